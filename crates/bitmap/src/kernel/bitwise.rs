@@ -1,0 +1,71 @@
+use std::ops::{BitAnd, BitOr, BitXor, Not};
+
+use fearless_simd::prelude::*;
+use fearless_simd::u64x8;
+
+use super::{any_set, dispatch, load, store};
+
+/// A set operation, as a type so that each gets its own loop.
+pub trait Operation {
+    /// Applies it to words or vectors.
+    fn apply<T>(left: T, right: T) -> T
+    where
+        T: BitAnd<Output = T> + BitOr<Output = T> + BitXor<Output = T> + Not<Output = T>;
+}
+
+macro_rules! operation {
+    ($(#[$doc:meta])* $name:ident, |$left:ident, $right:ident| $result:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name;
+
+        impl Operation for $name {
+            #[inline(always)]
+            fn apply<T>($left: T, $right: T) -> T
+            where
+                T: BitAnd<Output = T> + BitOr<Output = T> + BitXor<Output = T> + Not<Output = T>,
+            {
+                $result
+            }
+        }
+    };
+}
+
+operation!(
+    /// Intersection.
+    And, |left, right| left & right
+);
+operation!(
+    /// Union.
+    Or, |left, right| left | right
+);
+operation!(
+    /// Difference.
+    AndNot, |left, right| left & !right
+);
+
+/// Replaces `target` with `target O other`, and says whether any of its bits is set.
+///
+/// # Panics
+/// If the lengths differ.
+pub fn combine<O: Operation>(target: &mut [u8], other: &[u8]) -> bool {
+    assert_eq!(target.len(), other.len());
+    dispatch!(simd => combine_with::<_, O>(simd, target, other))
+}
+
+#[inline(always)]
+fn combine_with<S: Simd, O: Operation>(simd: S, target: &mut [u8], other: &[u8]) -> bool {
+    let ((target, target_tail), (other, other_tail)) = (target.as_chunks_mut(), other.as_chunks());
+    let mut seen = u64x8::splat(simd, 0);
+    for (target, other) in target.iter_mut().zip(other) {
+        let bits = O::apply(load(simd, target), load(simd, other));
+        store(bits, target);
+        seen |= bits;
+    }
+    let mut seen_in_tail = 0;
+    for (target, &other) in target_tail.iter_mut().zip(other_tail) {
+        *target = O::apply(*target, other);
+        seen_in_tail |= *target;
+    }
+    any_set(simd, seen) || seen_in_tail != 0
+}

@@ -1,0 +1,90 @@
+use fearless_simd::prelude::*;
+use fearless_simd::{u8x32, u64x4, u64x8};
+
+use super::{And, Operation, dispatch, load};
+use crate::Block;
+
+/// The number of set bits.
+pub fn count(bits: &[u8]) -> u64 {
+    // The compiler sees that `x & x` is `x`, and loads once.
+    dispatch!(simd => count_with::<_, And>(simd, bits, bits))
+}
+
+/// The number of bits set in both.
+///
+/// # Panics
+/// If the lengths differ.
+pub fn count_and(left: &[u8], right: &[u8]) -> u64 {
+    assert_eq!(left.len(), right.len());
+    dispatch!(simd => count_with::<_, And>(simd, left, right))
+}
+
+/// The number of unbroken runs of set bits.
+pub fn count_runs(block: &Block) -> u32 {
+    dispatch!(_simd => count_run_starts(block.words()))
+}
+
+#[inline(always)]
+fn count_run_starts(words: &[u64]) -> u32 {
+    let mut starts = (words[0] & !(words[0] << 1)).count_ones();
+    for (before, word) in words.iter().zip(&words[1..]) {
+        starts += (word & !(word << 1 | before >> 63)).count_ones();
+    }
+    starts
+}
+
+#[inline(always)]
+fn count_with<S: Simd, O: Operation>(simd: S, mut left: &[u8], mut right: &[u8]) -> u64 {
+    let mut total = 0;
+    if !has_vector_popcount(simd) {
+        let ((left_rounds, left_rest), (right_rounds, right_rest)) =
+            (left.as_chunks(), right.as_chunks());
+        total += count_by_adders::<S, O>(simd, left_rounds, right_rounds);
+        (left, right) = (left_rest, right_rest);
+    }
+    let ((left, left_tail), (right, right_tail)) = (left.as_chunks(), right.as_chunks());
+    let mut counts = u64x8::splat(simd, 0);
+    for (left, right) in left.iter().zip(right) {
+        counts += O::apply(load(simd, left), load(simd, right)).count_ones();
+    }
+    for (&left, &right) in left_tail.iter().zip(right_tail) {
+        total += u64::from(O::apply(left, right).count_ones());
+    }
+    total + counts.reduce_sum()
+}
+
+#[inline(always)]
+fn has_vector_popcount<S: Simd>(_: S) -> bool {
+    S::u8s::LEN == 64
+}
+
+/// Harley and Seal's method: carry-save adders fold eight vectors into one population count.
+#[inline(always)]
+fn count_by_adders<S: Simd, O: Operation>(simd: S, left: &[[u8; 256]], right: &[[u8; 256]]) -> u64 {
+    let zero = u64x4::splat(simd, 0);
+    let (mut ones, mut twos, mut fours, mut eights) = (zero, zero, zero, zero);
+    for (left, right) in left.iter().zip(right) {
+        let (left, right) = (left.as_chunks().0, right.as_chunks().0);
+        let mut input = [zero; 8];
+        for at in 0..8 {
+            let left: u64x4<S> = u8x32::load_array_ref(simd, &left[at]).bitcast();
+            input[at] = O::apply(left, u8x32::load_array_ref(simd, &right[at]).bitcast());
+        }
+        let (a, b) = (add(&mut ones, input[0], input[1]), add(&mut ones, input[2], input[3]));
+        let low = add(&mut twos, a, b);
+        let (a, b) = (add(&mut ones, input[4], input[5]), add(&mut ones, input[6], input[7]));
+        let high = add(&mut twos, a, b);
+        eights += add(&mut fours, low, high).count_ones();
+    }
+    let weighted = (eights << 3) + (fours.count_ones() << 2) + (twos.count_ones() << 1);
+    (weighted + ones.count_ones()).reduce_sum()
+}
+
+/// Adds two bits to `sum` in every position, and returns the carries.
+#[inline(always)]
+fn add<S: Simd>(sum: &mut u64x4<S>, a: u64x4<S>, b: u64x4<S>) -> u64x4<S> {
+    let differ = a ^ b;
+    let carry = (a & b) | (differ & *sum);
+    *sum ^= differ;
+    carry
+}

@@ -1,0 +1,59 @@
+//! The inner loops. Each is written once over a 512-bit vector and compiled for every
+//! [`Level`](crate::Level).
+//!
+//! Bits are passed as bytes, which need no alignment: bit `i` is bit `i % 8` of byte `i / 8`.
+
+mod bitwise;
+mod compare;
+mod count;
+mod members;
+mod search;
+mod transpose;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{u8x64, u64x8};
+
+pub use bitwise::{And, AndNot, Operation, Or, combine};
+pub(crate) use compare::{Bound, SLICES_PER_PASS, Ties, compare_pass};
+pub use count::{count, count_and, count_runs};
+pub use members::members;
+pub use search::mark_bytes;
+pub(crate) use transpose::{Plane, join_slices, plane_index, split_plane};
+
+/// Runs a kernel at the active level.
+macro_rules! dispatch {
+    ($simd:ident => $call:expr) => {
+        fearless_simd::dispatch!($crate::Level::active().token(), $simd => $call)
+    };
+}
+use dispatch;
+
+/// One cache line of bits, and the unit that kernels work in.
+type Stripe = [u8; 64];
+const STRIPES_PER_BLOCK: usize = crate::BLOCK_BYTES / 64;
+
+#[inline(always)]
+fn stripes(block: &crate::BlockBytes) -> &[Stripe; STRIPES_PER_BLOCK] {
+    bytemuck::must_cast_ref(block)
+}
+
+#[inline(always)]
+fn stripes_mut(block: &mut crate::Block) -> &mut [Stripe; STRIPES_PER_BLOCK] {
+    bytemuck::must_cast_mut(block)
+}
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, stripe: &Stripe) -> u64x8<S> {
+    u8x64::load_array_ref(simd, stripe).bitcast()
+}
+
+#[inline(always)]
+fn store<S: Simd>(bits: u64x8<S>, stripe: &mut Stripe) {
+    bits.to_bytes().store_array(stripe);
+}
+
+#[inline(always)]
+fn any_set<S: Simd>(simd: S, bits: u64x8<S>) -> bool {
+    let (low, high) = simd.split_u64x8(bits);
+    (low | high).simd_eq(0).any_false()
+}

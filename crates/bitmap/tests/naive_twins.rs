@@ -1,0 +1,178 @@
+//! Every kernel, at every level that this CPU has, against a loop over single bits or numbers.
+
+use bitsift_bitmap::kernel::{self, And, AndNot, Or};
+use bitsift_bitmap::sliced::{Slicer, Slices};
+use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerKind, ContainerView, Level, portable};
+use fastrand::Rng;
+
+fn on_every_level(cases: u64, test: impl Fn(&mut Rng)) {
+    for level in Level::supported() {
+        for seed in 0..cases {
+            println!("level {}, seed {seed}", level.name());
+            level.run(|| test(&mut Rng::with_seed(seed)));
+        }
+    }
+}
+
+fn random_members(rng: &mut Rng) -> Vec<u16> {
+    let flip_one_in = *rng.choice(&[1, 2, 9, 300, 20_000]).unwrap();
+    let keep_one_in = *rng.choice(&[1, 1, 2, 16, 5_000]).unwrap();
+    let mut on = rng.bool();
+    let mut keep = |_: &u16| {
+        on ^= rng.u32(..flip_one_in) == 0;
+        on && rng.u32(..keep_one_in) == 0
+    };
+    (0..=u16::MAX).filter(&mut keep).collect()
+}
+
+fn block_of(members: &[u16]) -> Box<Block> {
+    let mut block = Block::boxed();
+    members.iter().for_each(|&member| block.insert(member));
+    block
+}
+
+#[test]
+fn byte_kernels_at_any_length_and_alignment() {
+    on_every_level(300, |rng| {
+        let (skip, length, keep) = (rng.usize(..9), rng.usize(..1500), rng.u8(..));
+        let mut bytes = || (0..skip + length).map(|_| rng.u8(..) & keep).collect::<Vec<u8>>();
+        let (left, right) = (bytes(), bytes());
+        let (left, right) = (&left[skip..], &right[skip..]);
+        let ones = |bytes: &[u8]| bytes.iter().map(|byte| u64::from(byte.count_ones())).sum();
+        let naive = |apply: fn(u8, u8) -> u8| -> Vec<u8> {
+            left.iter().zip(right).map(|(&a, &b)| apply(a, b)).collect()
+        };
+        let check = |combine: fn(&mut [u8], &[u8]) -> bool, expected: Vec<u8>| {
+            let mut target = left.to_vec();
+            assert_eq!(combine(&mut target, right), ones(&expected) > 0);
+            assert_eq!(target, expected);
+        };
+        check(kernel::combine::<And>, naive(|a, b| a & b));
+        check(kernel::combine::<Or>, naive(|a, b| a | b));
+        check(kernel::combine::<AndNot>, naive(|a, b| a & !b));
+        assert_eq!(kernel::count(left), ones(left));
+        assert_eq!(kernel::count_and(left, right), ones(&naive(|a, b| a & b)));
+
+        let (needles, mut marks) = ([0, keep, rng.u8(..)], vec![7; 3]);
+        kernel::mark_bytes(left, needles, &mut marks);
+        assert_eq!(marks.len(), length.div_ceil(64));
+        for at in 0..marks.len() * 64 {
+            let expected = left.get(at).is_some_and(|byte| needles.contains(byte));
+            assert_eq!(marks[at / 64] >> (at % 64) & 1 == 1, expected);
+        }
+    });
+}
+
+#[test]
+fn containers_and_their_views() {
+    on_every_level(40, |rng| {
+        let (members, others) = (random_members(rng), random_members(rng));
+        let (block, other) = (block_of(&members), block_of(&others));
+        let mut listed = vec![1, 2, 3];
+        block.members(&mut listed);
+        assert_eq!(listed, members);
+        assert_eq!(block.first(), members.first().copied());
+
+        let sparse_bytes = *rng.choice(&[0, 2048, Container::SMALLEST]).unwrap();
+        let owned = Container::from_sorted(&members, sparse_bytes);
+        assert_eq!(
+            Container::from_block(&block, sparse_bytes).view().bytes(),
+            owned.view().bytes()
+        );
+        let unaligned = [&[0], owned.view().bytes()].concat();
+        let view = ContainerView::new(owned.view().kind(), &unaligned[1..]).unwrap();
+
+        assert_eq!(view.count() as usize, members.len());
+        assert_eq!((0..=u16::MAX).filter(|&at| view.contains(at)).collect::<Vec<_>>(), members);
+        assert_eq!(view.expand(&mut other.clone()), block.bytes());
+        let (shared, rest): (Vec<u16>, Vec<u16>) =
+            others.iter().partition(|other| members.binary_search(other).is_ok());
+        assert_eq!(view.count_in(&other) as usize, shared.len());
+        let mut changed = other.clone();
+        view.remove_from(&mut changed);
+        assert!(changed == block_of(&rest));
+        view.insert_into(&mut changed);
+        assert!(changed == block_of(&[members, rest].concat()));
+    });
+}
+
+#[test]
+fn an_array_holds_up_to_4096_members() {
+    let kind = |count: u16| {
+        let members: Vec<u16> = (0..count).map(|at| at * 2).collect();
+        Container::from_sorted(&members, Container::SMALLEST).view().kind()
+    };
+    assert_eq!((kind(4096), kind(4097)), (ContainerKind::Array, ContainerKind::Bitset));
+}
+
+#[test]
+fn sliced_numbers() {
+    on_every_level(40, |rng| {
+        let spread = u64::MAX >> rng.u32(..64);
+        let (base, skew) = (rng.u64(..=u64::MAX - spread), rng.u32(1..20));
+        let length = if rng.bool() { BLOCK_BITS } else { rng.usize(1..BLOCK_BITS) };
+        let mut numbers: Vec<u64> =
+            (0..length).map(|_| base + (rng.u64(..=spread) >> rng.u32(..skew))).collect();
+        if rng.u8(..4) == 0 {
+            numbers.sort_unstable();
+        }
+        let (min, max) = (*numbers.iter().min().unwrap(), *numbers.iter().max().unwrap());
+        let mut slicer = Slicer::new();
+        let stored = slicer.split(&numbers, 64, 2048);
+        let slices = Slices::new(min..=max, |bit| Ok::<_, ()>(stored[bit as usize].view()));
+
+        let mut rows = random_members(rng);
+        rows.retain(|&row| usize::from(row) < length);
+        let mut selected: Vec<u64> = rows.iter().map(|&row| numbers[usize::from(row)]).collect();
+        let mut gathered = vec![9];
+        slicer.gather(&slices, &rows, &mut gathered).unwrap();
+        assert!(gathered == selected);
+        let mask = block_of(&rows);
+        assert_eq!(slices.sum(&mask), Ok(selected.iter().map(|&number| u128::from(number)).sum()));
+
+        for _ in 0..10 {
+            let mut bound = || match rng.u8(..5) {
+                0 => 0,
+                1 => u64::MAX,
+                2 => numbers[rng.usize(..length)] & u64::MAX << rng.u32(..12),
+                _ => numbers[rng.usize(..length)],
+            };
+            let (low, high) = (bound(), bound());
+            for wanted in [low..=high, low..=low, high..=low.wrapping_sub(1)] {
+                let mut kept = mask.clone();
+                slicer.keep_between(&slices, wanted.clone(), &mut kept).unwrap();
+                let mut expected = rows.clone();
+                expected.retain(|&row| wanted.contains(&numbers[usize::from(row)]));
+                assert!(kept == block_of(&expected), "{wanted:?}");
+            }
+        }
+
+        selected.sort_unstable();
+        for rank in [0, 1, selected.len() / 2].into_iter().filter(|&rank| rank < selected.len()) {
+            let mut nth = |descending| slicer.nth(&slices, &mask, rank as u32, descending).unwrap();
+            assert_eq!(nth(false), selected[rank]);
+            assert_eq!(nth(true), selected[selected.len() - 1 - rank]);
+        }
+    });
+}
+
+#[test]
+fn the_roaring_crate_reads_what_is_written() {
+    for seed in 0..30 {
+        let mut rng = Rng::with_seed(seed);
+        let (mut members, mut key) = (Vec::new(), 0);
+        for _ in 0..rng.usize(..11) {
+            members.extend(random_members(&mut rng).iter().map(|&low| key << 16 | u64::from(low)));
+            key += rng.u64(1..if seed % 2 == 0 { 5 } else { 1 << 17 });
+        }
+        let mut bytes = Vec::new();
+        portable::write_sorted(&members, &mut bytes).unwrap();
+        let read: Vec<u64> = if members.iter().all(|&member| member < 1 << 32) {
+            let bitmap = roaring::RoaringBitmap::deserialize_from(&bytes[..]).unwrap();
+            bitmap.iter().map(u64::from).collect()
+        } else {
+            roaring::RoaringTreemap::deserialize_from(&bytes[..]).unwrap().iter().collect()
+        };
+        assert!(read == members, "seed {seed}");
+    }
+}

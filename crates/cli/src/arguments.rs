@@ -1,0 +1,43 @@
+//! Parsers for the values of options.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// Options that are each valid but do not go together.
+#[derive(Debug)]
+pub struct WrongUsage(pub String);
+
+impl fmt::Display for WrongUsage {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for WrongUsage {}
+
+/// A size such as `256M` or `1.5GB`, in powers of 1,024.
+pub fn memory(text: &str) -> Result<u64, String> {
+    let unit = text.trim_end_matches(['b', 'B']).trim_end_matches(['i', 'I']);
+    let binary =
+        if unit.ends_with(char::is_alphabetic) { format!("{unit}iB") } else { unit.into() };
+    match binary.parse::<bytesize::ByteSize>() {
+        Ok(size) if size.0 >= 1 << 20 => Ok(size.0),
+        _ => Err("expected a size from 1M up, such as 256M or 2G".into()),
+    }
+}
+
+/// One ASCII character, or a way to type a tab.
+pub fn delimiter(text: &str) -> Result<u8, String> {
+    match text.as_bytes() {
+        b"\\t" | b"tab" => Ok(b'\t'),
+        &[byte] => Ok(byte),
+        _ => Err("expected one ASCII character, or tab".into()),
+    }
+}
+
+/// `COLUMN=SETTING`, where the column's name may itself hold `=`.
+pub fn column_setting<T: FromStr<Err: fmt::Display>>(text: &str) -> Result<(String, T), String> {
+    let (column, setting) =
+        text.rsplit_once('=').ok_or("expected a column's name, = and a setting")?;
+    Ok((column.into(), setting.parse().map_err(|error: T::Err| error.to_string())?))
+}

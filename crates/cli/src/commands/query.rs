@@ -1,0 +1,142 @@
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+use bitsift_io::AtomicFile;
+use bitsift_table::{Index, Script};
+
+use crate::arguments::WrongUsage;
+use crate::output::{self, Format};
+use crate::source::TableOptions;
+use crate::{interrupt, report};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// An index, or a data file to index for this run only
+    source: PathBuf,
+    /// SELECT or EXPLAIN statements; the table is called t [default: read from standard input]
+    sql: Option<String>,
+    /// How to print rows [default: by the ending of -o; else table on a terminal, csv in a pipe]
+    #[arg(long)]
+    format: Option<Format>,
+    /// Write to this file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Replace an existing file
+    #[arg(long)]
+    force: bool,
+    /// Print each statement's time to standard error
+    #[arg(long)]
+    timer: bool,
+    #[command(flatten)]
+    table: TableOptions,
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    let path = arguments.output.as_deref().filter(|&path| path != Path::new("-"));
+    let to_terminal = path.is_none() && io::stdout().is_terminal();
+    let format = match (arguments.format, path) {
+        (Some(format), _) => format,
+        (None, Some(path)) => Format::of_ending(path)?,
+        (None, None) if to_terminal => Format::Table,
+        (None, None) => Format::Csv,
+    };
+    if format == Format::Roaring && to_terminal {
+        bail!(WrongUsage("a roaring bitmap is binary; write it to a file with -o".into()));
+    } else if arguments.sql.is_none() && arguments.source == Path::new("-") {
+        bail!(WrongUsage(
+            "the table comes from standard input, so give the SQL as an argument".into()
+        ));
+    }
+
+    let mut file = path.map(|path| AtomicFile::create(path, arguments.force)).transpose()?;
+    if let Some(draft) = file.as_ref().and_then(AtomicFile::draft_path) {
+        interrupt::remove_first(draft.to_owned())?;
+    }
+    let mut session = Session {
+        index: arguments.table.open(&arguments.source)?,
+        output: match &mut file {
+            Some(file) => file,
+            None => &mut io::stdout(),
+        },
+        output_name: path.map_or("standard output".into(), |path| path.display().to_string()),
+        format,
+        plain_plans: arguments.format.is_none() || format == Format::Table,
+        timer: arguments.timer,
+        statements: 0,
+    };
+    match &arguments.sql {
+        Some(sql) => session.run_script(std::iter::once(Ok(sql.clone())))?,
+        None if io::stdin().is_terminal() => session.prompt()?,
+        None => session.run_script(io::stdin().lines().map(|line| Ok(line? + "\n")))?,
+    }
+    if arguments.sql.is_some() && session.statements == 0 {
+        bail!(WrongUsage("the SQL has no statement".into()));
+    }
+    Ok(file.map_or(Ok(()), AtomicFile::commit)?)
+}
+
+struct Session<'a> {
+    index: Index,
+    output: &'a mut dyn Write,
+    output_name: String,
+    format: Format,
+    /// Whether `EXPLAIN` prints bare lines, which is unless a program asked for a format.
+    plain_plans: bool,
+    timer: bool,
+    statements: usize,
+}
+
+impl Session<'_> {
+    /// Runs statements as they arrive, and stops at the first that fails.
+    fn run_script(&mut self, pieces: impl Iterator<Item = io::Result<String>>) -> Result<()> {
+        let mut script = Script::default();
+        for piece in pieces {
+            let piece = piece.context("cannot read SQL from standard input")?;
+            script.push(&piece).iter().try_for_each(|statement| self.run_statement(statement))?;
+        }
+        script.finish().map_or(Ok(()), |last| self.run_statement(&last))
+    }
+
+    fn prompt(&mut self) -> Result<()> {
+        report::line("The table is called t. End each statement with ; and leave with Ctrl-D.");
+        let (mut script, mut lines) = (Script::default(), io::stdin().lines());
+        loop {
+            io::stderr().write_all(if script.is_open() { b"      .. " } else { b"bitsift> " })?;
+            let Some(line) = lines.next().transpose()? else {
+                report::line("");
+                return script.finish().map_or(Ok(()), |last| self.run_statement(&last));
+            };
+            for statement in script.push(&(line + "\n")) {
+                match self.run_statement(&statement) {
+                    Err(error) if !error.is::<io::Error>() => report::error(&error),
+                    other => other?,
+                }
+            }
+        }
+    }
+
+    fn run_statement(&mut self, statement: &str) -> Result<()> {
+        self.statements += 1;
+        if self.format == Format::Roaring && self.statements > 1 {
+            bail!("a roaring bitmap holds the result of one statement");
+        }
+        let start = Instant::now();
+        let answer = self.index.query(statement)?;
+        let written = match answer.is_plan() && self.plain_plans {
+            true => output::write_lines(answer, self.output),
+            false => self.format.write(answer, self.output),
+        };
+        written.and_then(|()| Ok(self.output.flush()?)).map_err(|error| {
+            match error.is::<io::Error>() {
+                true => error.context(format!("cannot write {}", self.output_name)),
+                false => error,
+            }
+        })?;
+        if self.timer {
+            report::line(format_args!("time: {:.3} ms", start.elapsed().as_secs_f64() * 1e3));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,72 @@
+//! The `bitsift` command as a library, so that other packages can carry it too.
+
+mod arguments;
+mod commands;
+mod interrupt;
+mod output;
+mod report;
+mod source;
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::num::NonZeroUsize;
+
+use clap::Parser;
+
+/// Index a CSV, TSV or Parquet table with compressed bitmaps, and answer SQL with bit operations.
+#[derive(Parser)]
+#[command(name = "bitsift", version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+    /// Threads to use [default: all cores]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+const EXAMPLES: &str = "Examples:
+  bitsift index flights.csv
+  bitsift query flights.sift \"SELECT carrier, count(*) FROM t GROUP BY carrier\"
+  bitsift count flights.sift \"origin = 'JFK' AND dep_delay > 60\"";
+
+const MOST_THREADS: usize = 1024;
+const FAILURE: u8 = 1;
+const WRONG_USAGE: u8 = 2;
+const INTERRUPTED: u8 = 130;
+
+/// Runs the command with `arguments`, the program's name first, and returns its exit status.
+///
+/// ```
+/// assert_eq!(bitsift::run(["bitsift", "verify", "no-such.sift"]), 1);
+/// ```
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { WRONG_USAGE } else { 0 };
+        }
+    };
+    // As a member of the pool, this thread works instead of waiting to be woken. Building fails
+    // only if a host program has its own pool, which then serves.
+    let threads = cli.threads.map_or(0, |threads| threads.get().min(MOST_THREADS));
+    let _ =
+        rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global();
+    cli.command.run().map_or_else(|error| fail(&error), |()| 0)
+}
+
+fn fail(error: &anyhow::Error) -> u8 {
+    if error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
+    {
+        return 0;
+    }
+    report::error(error);
+    match error.downcast_ref() {
+        Some(bitsift_table::Error::Interrupted) => INTERRUPTED,
+        Some(bitsift_table::Error::Option(_)) => WRONG_USAGE,
+        _ if error.is::<arguments::WrongUsage>() => WRONG_USAGE,
+        _ => FAILURE,
+    }
+}

@@ -1,0 +1,126 @@
+//! The options for reading tables, and opening what `query` and `count` are given.
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use bitsift_table::{
+    Builder, Built, DataType, DateOrder, DecimalMark, Index, Layout, Progress, ReadOptions,
+};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::arguments::{self, WrongUsage};
+use crate::report;
+
+#[derive(clap::Args)]
+pub struct TableOptions {
+    /// Memory budget, such as 256M [default: half of what the machine allows]
+    #[arg(long, value_name = "SIZE", value_parser = arguments::memory)]
+    memory: Option<u64>,
+    /// Directory for temporary files
+    #[arg(long, value_name = "DIR")]
+    tmp: Option<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(clap::Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = "Reading data files")]
+struct Reading {
+    /// A text that means NULL in every column; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    null: Vec<String>,
+    /// Set a column's type: boolean, bigint, ubigint, decimal(P,S), real, double, text, date,
+    /// timestamp or timestamptz
+    #[arg(long = "type", value_name = "COL=TYPE", value_parser = arguments::column_setting::<DataType>)]
+    types: Vec<(String, DataType)>,
+    /// Set a column's bitmaps: equality, range or sliced
+    #[arg(long, value_name = "COL=LAYOUT", value_parser = arguments::column_setting::<Layout>)]
+    layout: Vec<(String, Layout)>,
+    /// The character between fields [default: detected among , ; | and tab]
+    #[arg(long, value_name = "C", value_parser = arguments::delimiter)]
+    delimiter: Option<u8>,
+    /// The first row is data; columns are named column0, column1 and so on
+    #[arg(long)]
+    no_header: bool,
+    /// Read quotation marks as ordinary text
+    #[arg(long)]
+    no_quotes: bool,
+    /// The number of lines above the header [default: detected]
+    #[arg(long, value_name = "LINES")]
+    skip: Option<usize>,
+    /// Leave out rows that have only delimiters
+    #[arg(long)]
+    skip_empty_rows: bool,
+    /// Text encoding, such as windows-1252 or gbk [default: UTF-8, or UTF-16 by its mark]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// Whether 03/04/2025 has the day or the month first
+    #[arg(long, value_name = "ORDER", value_parser = PossibleValuesParser::new(["dmy", "mdy"]).map(date_order))]
+    date_order: Option<DateOrder>,
+    /// The decimal mark
+    #[arg(long, value_name = "MARK", value_parser = PossibleValuesParser::new([".", ","]).map(decimal_mark))]
+    decimal: Option<DecimalMark>,
+}
+
+fn date_order(name: String) -> DateOrder {
+    if name == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst }
+}
+
+fn decimal_mark(mark: String) -> DecimalMark {
+    if mark == "." { DecimalMark::Point } else { DecimalMark::Comma }
+}
+
+impl TableOptions {
+    /// Runs `build` under a progress bar, until it ends or `is_interrupted`.
+    pub fn build(
+        &self,
+        is_interrupted: impl Fn() -> bool + Sync,
+        build: impl FnOnce(Builder) -> bitsift_table::Result<Built>,
+    ) -> Result<Built> {
+        let bar = report::progress_bar("indexing");
+        let observer = |Progress { done, total }| {
+            bar.set_length(total);
+            bar.set_position(done);
+            if is_interrupted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        let reading = self.reading.clone();
+        let read = ReadOptions {
+            nulls: reading.null,
+            types: reading.types,
+            delimiter: reading.delimiter,
+            no_header: reading.no_header,
+            no_quotes: reading.no_quotes,
+            skip_lines: reading.skip,
+            skip_empty_rows: reading.skip_empty_rows,
+            encoding: reading.encoding,
+            date_order: reading.date_order,
+            decimal: reading.decimal,
+        };
+        Ok(build(Builder {
+            read,
+            layouts: reading.layout,
+            memory: self.memory,
+            temporary: self.tmp.clone(),
+            observer: Some(&observer),
+            ..Builder::default()
+        })?)
+    }
+
+    /// Opens an index, or indexes a data file for this run only.
+    pub fn open(&self, source: &Path) -> Result<Index> {
+        if !source.is_dir() {
+            let built = self.build(|| false, |builder| builder.build_transient(&[source]))?;
+            built.notices.iter().for_each(report::notice);
+            return Ok(built.index);
+        }
+        let index = Index::open(source)?;
+        if self.reading != Reading::default() {
+            let source = source.display();
+            Err(WrongUsage(format!(
+                "{source} is an index already; options for reading data files go to `bitsift index`"
+            )))?;
+        }
+        Ok(self.memory.into_iter().fold(index, Index::with_memory))
+    }
+}

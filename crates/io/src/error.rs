@@ -1,0 +1,66 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// A failure to read or write a file, with the file's name.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The operating system or a decompressor refused.
+    #[error("cannot {action} {}: {cause}", path.display())]
+    System {
+        /// What was tried, as a verb.
+        action: &'static str,
+        /// The file it was tried on.
+        path: PathBuf,
+        /// The refusal.
+        cause: io::Error,
+    },
+    /// An output would replace something, and that was not asked for.
+    #[error("{} already exists; pass --force to replace it", .0.display())]
+    Exists(PathBuf),
+    /// Stored bytes are not the ones that were written.
+    #[error("{} is damaged: {reason}; restore it or build it again", path.display())]
+    Damaged {
+        /// The damaged file.
+        path: PathBuf,
+        /// What gave the damage away.
+        reason: String,
+    },
+    /// Stored bytes come from a later release.
+    #[error(
+        "{} has {format} format version {found}, and this bitsift reads up to version {newest}; \
+         upgrade bitsift",
+        path.display()
+    )]
+    Newer {
+        /// The refused file.
+        path: PathBuf,
+        /// The name of its format.
+        format: &'static str,
+        /// Its version.
+        found: u32,
+        /// The newest version that this build reads.
+        newest: u32,
+    },
+}
+
+impl Error {
+    /// Reports that the file at `path` is damaged.
+    pub fn damaged(path: &Path, reason: impl Into<String>) -> Self {
+        Error::Damaged { path: path.to_owned(), reason: reason.into() }
+    }
+}
+
+/// The result of a file operation.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Adds the file's name to an [`io::Result`].
+pub trait PathContext<T> {
+    /// On failure, says that `action` could not be done to `path`.
+    fn at(self, action: &'static str, path: &Path) -> Result<T>;
+}
+
+impl<T> PathContext<T> for io::Result<T> {
+    fn at(self, action: &'static str, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::System { action, path: path.to_owned(), cause })
+    }
+}

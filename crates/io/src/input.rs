@@ -1,0 +1,120 @@
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::{PathContext, Result};
+
+/// An input that can be read any number of times, from several threads.
+///
+/// A pipe is first copied to a temporary file that has no name, so nothing is left behind however
+/// the process ends.
+///
+/// ```
+/// use std::io::Read;
+///
+/// let input = bitsift_io::Input::open("Cargo.toml".as_ref(), &std::env::temp_dir())?;
+/// let mut text = String::new();
+/// input.decompressed(&Default::default())?.read_to_string(&mut text)?;
+/// assert_eq!(text.len() as u64, input.size());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Input {
+    name: PathBuf,
+    /// A named file is opened anew for each reading, so many inputs hold no descriptors.
+    spooled: Option<Arc<File>>,
+    size: u64,
+}
+
+/// How many of an input's stored bytes a reader has taken; for progress bars.
+#[derive(Clone, Debug, Default)]
+pub struct Position(Arc<AtomicU64>);
+
+impl Position {
+    /// The number of bytes taken so far.
+    pub fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+impl Input {
+    /// Opens `path`, where `-` is standard input. A pipe is copied into `temporary`.
+    pub fn open(path: &Path, temporary: &Path) -> Result<Self> {
+        if path == Path::new("-") {
+            return Self::spool("standard input".as_ref(), io::stdin().lock(), temporary);
+        }
+        let file = File::open(path).at("open", path)?;
+        let metadata = file.metadata().at("open", path)?;
+        if metadata.is_file() {
+            Ok(Input { name: path.to_owned(), spooled: None, size: metadata.len() })
+        } else {
+            Self::spool(path, file, temporary)
+        }
+    }
+
+    fn spool(name: &Path, mut pipe: impl Read, temporary: &Path) -> Result<Self> {
+        let mut file = tempfile::tempfile_in(temporary).at("create a file in", temporary)?;
+        let size = io::copy(&mut pipe, &mut file).at("read", name)?;
+        Ok(Input { name: name.to_owned(), spooled: Some(Arc::new(file)), size })
+    }
+
+    /// What messages call this input.
+    pub fn name(&self) -> &Path {
+        &self.name
+    }
+
+    /// Its stored size in bytes.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// The stored bytes from `offset` on. Readers do not disturb one another.
+    pub fn stored(&self, offset: u64) -> Result<impl Read + Send + use<>> {
+        self.reader(Position(Arc::new(offset.into())))
+    }
+
+    /// The content, with gzip or zstd undone. `position` follows the stored bytes.
+    pub fn decompressed(&self, position: &Position) -> Result<Box<dyn Read + Send>> {
+        position.0.store(0, Ordering::Relaxed);
+        let mut reader = BufReader::with_capacity(1 << 16, self.reader(position.clone())?);
+        Ok(match reader.fill_buf().at("read", &self.name)? {
+            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(reader)),
+            // The second form is the skippable frame that parallel zstd starts with.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                Box::new(zstd::Decoder::with_buffer(reader).at("read", &self.name)?)
+            }
+            _ => Box::new(reader),
+        })
+    }
+
+    fn reader(&self, position: Position) -> Result<PositionedReader> {
+        let file = match &self.spooled {
+            Some(file) => Arc::clone(file),
+            None => Arc::new(File::open(&self.name).at("open", &self.name)?),
+        };
+        Ok(PositionedReader { file, position, end: self.size })
+    }
+}
+
+/// Stops at the size the file had when opened, so that every reading of a growing log agrees.
+struct PositionedReader {
+    file: Arc<File>,
+    position: Position,
+    end: u64,
+}
+
+impl Read for PositionedReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let offset = self.position.get();
+        let wanted = self.end.saturating_sub(offset).min(buffer.len() as u64) as usize;
+        let buffer = &mut buffer[..wanted];
+        #[cfg(unix)]
+        let read = std::os::unix::fs::FileExt::read_at(&*self.file, buffer, offset)?;
+        #[cfg(windows)]
+        let read = std::os::windows::fs::FileExt::seek_read(&*self.file, buffer, offset)?;
+        self.position.0.store(offset + read as u64, Ordering::Relaxed);
+        Ok(read)
+    }
+}

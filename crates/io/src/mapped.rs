@@ -1,0 +1,29 @@
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::ops::Deref;
+use std::path::Path;
+
+use crate::{PathContext, Result};
+
+/// The bytes of a file that bitsift stored, mapped into memory.
+#[derive(Debug)]
+pub struct Mapped(memmap2::Mmap);
+
+impl Mapped {
+    /// Maps `file`, which messages call `path`. The mapping outlives the file's name and handle.
+    pub fn new(file: &File, path: &Path) -> Result<Self> {
+        // SAFETY: a mapping is sound while nobody changes the file. bitsift never does: it writes
+        // a new file and renames it into place, and the manual asks the same of other programs.
+        unsafe { memmap2::Mmap::map(file) }.map(Mapped).at("map", path)
+    }
+}
+
+impl Deref for Mapped {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}

@@ -1,0 +1,20 @@
+//! One column of one segment.
+//!
+//! Its values map to unsigned *codes* that keep their order ([`coding`]). The codes are stored
+//! bit-sliced, and a [`Layout`] may add bitmaps that answer conditions from fewer bytes.
+
+mod bitmaps;
+mod bloom;
+mod coding;
+mod dictionary;
+mod encode;
+mod header;
+mod layout;
+mod reader;
+
+pub(crate) use coding::Coding;
+pub(crate) use encode::{EncodedColumn, encode};
+pub(crate) use header::Zone;
+pub(crate) use layout::Bin;
+pub use layout::Layout;
+pub(crate) use reader::{Codes, ColumnReader, Decoder};

@@ -1,0 +1,126 @@
+use std::fmt;
+
+use super::{Cell, DataType};
+use crate::spelling;
+
+pub(crate) const NANOS_PER_SECOND: i64 = 1_000_000_000;
+pub(crate) const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
+
+/// One value of a result. It prints as DuckDB prints it, and NULL as nothing.
+///
+/// ```
+/// use bitsift_table::Value;
+///
+/// assert_eq!(Value::Decimal { units: -5, scale: 2 }.to_string(), "-0.05");
+/// assert_eq!(Value::Date(-1).to_string(), "1969-12-31");
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value<'a> {
+    /// No value.
+    Null,
+    /// True or false.
+    Boolean(bool),
+    /// A whole number, of any exact type.
+    Integer(i128),
+    /// The exact number `units / 10^scale`, with a `scale` above 0.
+    Decimal {
+        /// Its digits.
+        units: i128,
+        /// How many of them are after the point.
+        scale: u8,
+    },
+    /// A 32-bit float.
+    Real(f32),
+    /// A 64-bit float.
+    Double(f64),
+    /// Text.
+    Text(&'a str),
+    /// Days since 1970-01-01.
+    Date(i64),
+    /// Nanoseconds since 1970-01-01 00:00:00, with no time zone.
+    Timestamp(i128),
+    /// Nanoseconds since 1970-01-01 00:00:00 UTC.
+    TimestampTz(i128),
+}
+
+impl<'a> Value<'a> {
+    #[inline]
+    pub(crate) fn of_cell(cell: Cell<'a>, data_type: DataType) -> Self {
+        let key = match cell {
+            Cell::Null => return Value::Null,
+            // Text is checked on its way into an index, and checksummed there.
+            Cell::Text(text) => return Value::Text(str::from_utf8(text).unwrap_or("\u{fffd}")),
+            Cell::Key(key) => key,
+        };
+        match data_type {
+            DataType::Boolean => Value::Boolean(key != 0),
+            DataType::Decimal { scale: scale @ 1.., .. } => Value::Decimal { units: key, scale },
+            DataType::Real => Value::Real(float_of_key(key) as f32),
+            DataType::Double => Value::Double(float_of_key(key)),
+            DataType::Date => Value::Date(key as i64),
+            DataType::Timestamp => Value::Timestamp(key),
+            DataType::TimestampTz => Value::TimestampTz(key),
+            _ => Value::Integer(key),
+        }
+    }
+
+    /// Appends the printed form to `output`.
+    pub fn write(self, output: &mut String) {
+        match self {
+            Value::Null => {}
+            Value::Boolean(truth) => output.push_str(if truth { "true" } else { "false" }),
+            Value::Integer(units) => spelling::write_decimal(units, 0, output),
+            Value::Decimal { units, scale } => spelling::write_decimal(units, scale, output),
+            Value::Real(number) if number.is_nan() => output.push_str("nan"),
+            Value::Real(number) => output.push_str(zmij::Buffer::new().format(number)),
+            Value::Double(number) if number.is_nan() => output.push_str("nan"),
+            Value::Double(number) => output.push_str(zmij::Buffer::new().format(number)),
+            Value::Text(text) => output.push_str(text),
+            Value::Date(days) => spelling::write_date(days, output),
+            Value::Timestamp(nanos) => spelling::write_timestamp(nanos, output),
+            Value::TimestampTz(nanos) => {
+                spelling::write_timestamp(nanos, output);
+                output.push_str("+00");
+            }
+        }
+    }
+}
+
+impl fmt::Display for Value<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let mut text = String::new();
+        self.write(&mut text);
+        formatter.pad(&text)
+    }
+}
+
+/// The key of a float. Every NaN has the one highest key, and -0.0 has -1, just below 0.0's 0.
+#[inline]
+pub(crate) fn float_key(number: f64) -> i128 {
+    const NAN: i64 = 0x7ff8 << 48;
+    flip_negatives(if number.is_nan() { NAN } else { number.to_bits() as i64 }).into()
+}
+
+#[inline]
+pub(crate) fn float_of_key(key: i128) -> f64 {
+    f64::from_bits(flip_negatives(key as i64) as u64)
+}
+
+#[inline]
+fn flip_negatives(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
+}
+
+/// Ten to the power of `exponent`, which is at most 38.
+#[inline]
+pub(crate) fn power_of_ten(exponent: u32) -> i128 {
+    const POWERS: [i128; 39] = {
+        let (mut powers, mut at) = ([1; 39], 1);
+        while at < powers.len() {
+            powers[at] = powers[at - 1] * 10;
+            at += 1;
+        }
+        powers
+    };
+    POWERS[exponent as usize]
+}

@@ -1,0 +1,45 @@
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::{Error, Result};
+
+/// Growing a table, merging threads' tables and building the result each copy what is held.
+const HEADROOM: u64 = 2;
+/// Any machine has this much, so small queries need not ask how much there is.
+const TRIFLE: u64 = 8 << 20;
+
+/// Keys longer than this are claimed one by one, since a block of them could pass any budget.
+pub(super) const LONG_KEY: usize = 64;
+
+/// The memory that one query may hold in groups, sets and sorted rows.
+pub(super) struct Budget {
+    limit: Option<u64>,
+    held: AtomicU64,
+}
+
+impl Budget {
+    pub fn new(limit: Option<u64>) -> Budget {
+        Budget { limit, held: AtomicU64::new(0) }
+    }
+
+    fn limit(&self) -> u64 {
+        self.limit.unwrap_or_else(bitsift_io::default_memory)
+    }
+
+    /// The size for a batch of results, of which a few forms exist at once.
+    pub fn batch_bytes(&self, most: u64) -> u64 {
+        if self.limit.is_none() && most <= TRIFLE { most } else { most.min(self.limit() / 16) }
+    }
+
+    /// Notes that a holder who had `claimed` bytes now has `bytes`.
+    pub fn claim(&self, claimed: &mut usize, bytes: usize) -> Result<()> {
+        let change = (bytes as u64).wrapping_sub(std::mem::replace(claimed, bytes) as u64);
+        if change == 0 {
+            return Ok(());
+        }
+        let needed = HEADROOM * self.held.fetch_add(change, Ordering::Relaxed).wrapping_add(change);
+        if (needed > TRIFLE || self.limit.is_some()) && needed > self.limit() {
+            return Err(Error::Memory(self.limit()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,62 @@
+//! Runs a query. [`scan`] takes one block at a time through the whole filter, and hands the rows
+//! that pass to [`stream`], [`sort`] or [`group`].
+
+mod accumulator;
+mod answer;
+mod budget;
+mod distinct;
+mod extreme;
+mod fetch;
+mod group;
+mod group_keys;
+mod groups;
+mod refine;
+mod scan;
+mod selection;
+mod share;
+mod sort;
+mod sort_key;
+mod sorter;
+mod stats;
+mod stream;
+mod sum;
+
+use std::time::Instant;
+
+pub use answer::Answer;
+
+use self::answer::Batches;
+use self::scan::Scan;
+use self::stats::{Stage, Stats};
+use crate::plan::{Mode, Query, explain};
+use crate::{Index, Result};
+
+/// Runs the query that `bind` makes.
+pub(crate) fn run(index: &Index, bind: impl FnOnce() -> Result<Query>) -> Result<Answer> {
+    let start = Instant::now();
+    let query = bind()?;
+    let stats = Stats::new(query.mode == Mode::Analyze);
+    stats.add_time(Stage::Parse, start);
+    let scan = std::sync::Arc::new(Scan::new(index, &query.filter, stats)?);
+    if query.mode == Mode::Run {
+        let batches = execute(&scan, &query)?;
+        return Ok(Answer::new(query.fields, batches));
+    }
+    let mut analysis = Vec::new();
+    if query.mode == Mode::Analyze {
+        let rows =
+            execute(&scan, &query)?.map(|batch| Ok(batch?.rows() as u64)).sum::<Result<u64>>()?;
+        analysis = scan.stats.report(rows, start.elapsed());
+    }
+    let plan = explain(index, &query, &scan.filters)?;
+    Ok(Answer::plan(plan.into_iter().chain([scan.skipping()]).chain(analysis).collect()))
+}
+
+fn execute(scan: &std::sync::Arc<Scan>, query: &Query) -> Result<Batches> {
+    Ok(match &query.grouping {
+        _ if query.limit == Some(0) => Box::new(std::iter::empty()),
+        Some(grouping) => Box::new(std::iter::once(Ok(group::run(scan, query, grouping)?))),
+        None if query.order.is_empty() => Box::new(stream::run(scan.clone(), query)?),
+        None => Box::new(sort::run(scan.clone(), query)?),
+    })
+}

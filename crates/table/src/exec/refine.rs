@@ -1,0 +1,188 @@
+//! The bit operations of a filter, on one block.
+//!
+//! Each function clears the rows that fail, and returns false if it knows that none is left; the
+//! block's bits may then be anything.
+
+use bitsift_bitmap::{Block, ContainerView};
+
+use super::selection::Workspace;
+use crate::Result;
+use crate::column::ColumnReader;
+use crate::plan::{CodeRange, CodeTest, Filter, Method, Piece, Step};
+
+/// Comparing slices with one more range takes as long as decoding this many rows.
+const ROWS_PER_RANGE: usize = 1000;
+/// Decoding reads every slice, which this many comparisons would not.
+const RANGES_ALWAYS_COMPARED: usize = 3;
+
+pub(super) fn refine(
+    filter: &Filter,
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    match &filter.step {
+        _ if filter.surely >> block & 1 != 0 => Ok(true),
+        _ if filter.maybe >> block & 1 == 0 => Ok(false),
+        Step::Settled => Ok(true),
+        Step::All(parts) => {
+            for part in parts {
+                if !refine(part, block, rows, work)? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        }
+        Step::Any(parts) => {
+            let possible = parts.iter().filter(|part| part.maybe >> block & 1 != 0);
+            keep_any(possible, rows, work, |part, rows, work| refine(part, block, rows, work))
+        }
+        Step::Null { reader, .. } => {
+            Ok(reader.present(block)?.is_some_and(|present| remove(present, rows)))
+        }
+        Step::Codes(test) => keep_codes(test, block, rows, work),
+    }
+}
+
+/// Keeps the rows that `keep` keeps for any of `parts`. Each sees only the rows not yet kept.
+fn keep_any<P>(
+    parts: impl Iterator<Item = P>,
+    rows: &mut Block,
+    work: &mut Workspace,
+    keep: impl Fn(P, &mut Block, &mut Workspace) -> Result<bool>,
+) -> Result<bool> {
+    let mut parts = parts.peekable();
+    let Some(first) = parts.next() else { return Ok(false) };
+    if parts.peek().is_none() {
+        return keep(first, rows, work);
+    }
+    work.with_block(|failed, work| {
+        *failed = *rows;
+        work.with_block(|trial, work| {
+            for part in std::iter::once(first).chain(parts) {
+                *trial = *failed;
+                if keep(part, trial, work)? && !failed.and_not(trial.bytes()) {
+                    return Ok(true);
+                }
+            }
+            Ok(rows.and_not(failed.bytes()))
+        })
+    })
+}
+
+#[inline]
+fn keep(container: ContainerView, rows: &mut Block, work: &mut Workspace) -> bool {
+    !container.bytes().is_empty() && work.with_block(|spare, _| rows.and(container.expand(spare)))
+}
+
+#[inline]
+fn remove(container: ContainerView, rows: &mut Block) -> bool {
+    if let ContainerView::Bitset(bits) = container {
+        return rows.and_not(bits);
+    }
+    container.remove_from(rows);
+    true
+}
+
+pub(super) fn keep_present(
+    reader: &ColumnReader,
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    Ok(reader.present(block)?.is_none_or(|present| keep(present, rows, work)))
+}
+
+// Kept apart so that its buffers are not on the stack at every level of a deep filter.
+#[inline(never)]
+fn keep_codes(
+    test: &CodeTest,
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    let reader = &*test.reader;
+    match &test.method {
+        Method::AnyOf(bins) if bins.len() == 1 => {
+            Ok(keep(reader.bin_rows(bins[0], block)?, rows, work))
+        }
+        Method::AnyOf(bins) => work.with_block(|union, _| {
+            union.clear();
+            for &bin in bins {
+                reader.bin_rows(bin, block)?.insert_into(union);
+            }
+            Ok(rows.and(union.bytes()))
+        }),
+        Method::NoneOf(bins) => {
+            for &bin in bins {
+                if !remove(reader.bin_rows(bin, block)?, rows) {
+                    return Ok(false);
+                }
+            }
+            keep_present(reader, block, rows, work)
+        }
+        Method::Cumulative(pieces) => keep_any(pieces.iter(), rows, work, |piece, rows, work| {
+            keep_piece(reader, piece, block, rows, work)
+        }),
+        Method::Slices => {
+            Ok(keep_present(reader, block, rows, work)? && keep_by_slices(test, block, rows, work)?)
+        }
+    }
+}
+
+fn keep_piece(
+    reader: &ColumnReader,
+    piece: &Piece,
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    if !keep(reader.bin_rows(piece.last, block)?, rows, work)
+        || piece.first > 0 && !remove(reader.bin_rows(piece.first - 1, block)?, rows)
+    {
+        return Ok(false);
+    }
+    if let Some(range) = piece.recheck {
+        let bin = reader.header.bins[piece.first];
+        let slices = reader.slices_within(block, bin.first..=bin.last);
+        work.slicer.keep_between(&slices, range.first..=range.last, rows)?;
+    }
+    Ok(true)
+}
+
+fn keep_by_slices(
+    test: &CodeTest,
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    let (zone, slices) = (test.reader.zone(block), test.reader.slices(block));
+    let compare = |range: CodeRange, rows: &mut Block, work: &mut Workspace| {
+        work.slicer.keep_between(&slices, range.first..=range.last, rows)?;
+        Ok(rows.first().is_some())
+    };
+    let ranges = test.ranges_within(zone.min, zone.max);
+    if ranges.len() > RANGES_ALWAYS_COMPARED
+        && ranges.len() > rows.count() as usize / ROWS_PER_RANGE
+    {
+        let Workspace { slicer, members, codes, .. } = work;
+        rows.members(members);
+        slicer.gather(&slices, members, &mut codes.codes)?;
+        let is_wanted = test.membership();
+        rows.clear();
+        members
+            .iter()
+            .zip(&codes.codes)
+            .filter(|&(_, &code)| is_wanted(code))
+            .for_each(|(&row, _)| rows.insert(row));
+        return Ok(true);
+    }
+    let gaps = || CodeRange::gaps(ranges, zone.min, zone.max);
+    if ranges.len() > 1 && gaps().count() < ranges.len() {
+        return work.with_block(|unwanted, work| {
+            *unwanted = *rows;
+            Ok(!keep_any(gaps(), unwanted, work, compare)? || rows.and_not(unwanted.bytes()))
+        });
+    }
+    keep_any(ranges.iter().copied(), rows, work, compare)
+}

@@ -1,0 +1,89 @@
+use super::budget::Budget;
+use super::refine::refine;
+use super::selection::{Selection, Workspace};
+use super::share;
+use super::stats::{Stage, Stats};
+use crate::plan::{Filter, Predicate};
+use crate::store::Segment;
+use crate::{Index, Result};
+
+/// One block of one segment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Task {
+    pub segment: usize,
+    pub block: usize,
+}
+
+/// A condition made ready to run, and what all stages of its query share.
+pub(super) struct Scan {
+    pub index: Index,
+    /// One for each segment.
+    pub filters: Vec<Filter>,
+    /// The blocks that may have a row that passes, in order.
+    pub tasks: Vec<Task>,
+    pub budget: Budget,
+    pub stats: Stats,
+}
+
+impl Scan {
+    pub fn new(index: &Index, predicate: &Predicate, stats: Stats) -> Result<Scan> {
+        let lower =
+            |at: usize| stats.measure(Stage::Skip, || Filter::new(predicate, &index.segments[at]));
+        let filters = share::map(index.segments.len(), lower)?;
+        let mut tasks = Vec::new();
+        for (segment, filter) in filters.iter().enumerate() {
+            tasks.extend(
+                (0..64)
+                    .filter(|block| filter.maybe >> block & 1 != 0)
+                    .map(|block| Task { segment, block }),
+            );
+        }
+        Ok(Scan { index: index.clone(), filters, tasks, budget: Budget::new(index.memory), stats })
+    }
+
+    pub fn segment(&self, task: Task) -> &Segment {
+        &self.index.segments[task.segment]
+    }
+
+    /// Filters a block and, if any row passes, hands the rows to `consume` as part of `stage`.
+    pub fn visit(
+        &self,
+        task: Task,
+        stage: Stage,
+        consume: impl FnOnce(&mut Selection, &mut Workspace) -> Result<()>,
+    ) -> Result<()> {
+        let filter = &self.filters[task.segment];
+        Workspace::with(|work| {
+            work.with_selection(|selection, work| {
+                self.stats.measure(Stage::Filter, || {
+                    selection.reset(self.segment(task), task.block);
+                    if filter.surely >> task.block & 1 != 0 {
+                        return Ok(());
+                    }
+                    selection.narrow(|rows| refine(filter, task.block, rows, work))
+                })?;
+                self.stats.add_block(selection.count);
+                if selection.count == 0 {
+                    return Ok(());
+                }
+                self.stats.measure(stage, || consume(selection, work))
+            })
+        })
+    }
+
+    /// The line of a plan that says how many blocks need no bit operation.
+    pub fn skipping(&self) -> String {
+        let count = |set: fn(&Filter) -> u64| {
+            self.filters.iter().map(|it| set(it).count_ones() as usize).sum::<usize>()
+        };
+        let blocks: usize = self.index.segments.iter().map(|segment| segment.blocks()).sum();
+        let (in_range, maybe, surely) =
+            (count(|it| it.in_range), count(|it| it.maybe), count(|it| it.surely));
+        format!(
+            "blocks skipped: {} of {blocks} ({} by minimum and maximum, {} by Bloom filter); passed whole: {surely}",
+            blocks - maybe,
+            blocks - in_range,
+            in_range - maybe
+        )
+    }
+}

@@ -1,0 +1,252 @@
+//! `ORDER BY` on rows. Only the sort keys are decoded until the order is known. With a limit,
+//! the last row that would place so far becomes a further filter on the blocks still to come.
+
+use std::sync::Arc;
+
+use bitsift_bitmap::BLOCK_BITS;
+
+use super::budget::LONG_KEY;
+use super::fetch::{Picked, batch_rows, fetch};
+use super::refine::{keep_present, refine};
+use super::scan::{Scan, Task};
+use super::selection::{Selection, Workspace};
+use super::share;
+use super::sort_key::{self, Direction};
+use super::sorter::Sorter;
+use super::stats::Stage;
+use crate::column::{Codes, ColumnReader};
+use crate::data::Datum;
+use crate::plan::{Comparison, Filter, Predicate, Query, Ranges, SortKey, Source, Spot};
+use crate::{Batch, DataType, Result};
+
+/// Sorted rows lie in every block, so each batch reads the whole table: few large ones are best.
+const BATCH_BYTES: u64 = 128 << 20;
+/// Ranking a block by its slices takes about as long as making this many sort keys.
+const ROWS_WORTH_RANKING: u64 = 200;
+
+impl From<&SortKey> for Direction {
+    fn from(key: &SortKey) -> Direction {
+        Direction { descending: key.descending, nulls_first: key.nulls_first }
+    }
+}
+
+pub(super) fn run(
+    scan: Arc<Scan>,
+    query: &Query,
+) -> Result<impl Iterator<Item = Result<Batch>> + use<>> {
+    let tasks = scan.stats.measure(Stage::Sort, || most_promising_first(&scan, query))?;
+    let start = || Ranker {
+        scan: &scan,
+        query,
+        sorter: Sorter::default(),
+        cutoff: None,
+        codes: Vec::new(),
+        claimed: 0,
+    };
+    let rankers = share::fold(tasks.len(), start, |ranker, at| ranker.visit(tasks[at]))?;
+    let rows = scan.stats.measure(Stage::Sort, || {
+        let sorters = rankers.into_iter().map(|ranker| ranker.sorter);
+        let all = sorters.reduce(|mut all, more| {
+            all.absorb(&more);
+            all
+        });
+        all.unwrap_or_default().finish(query.offset, query.rows_wanted())
+    });
+    let few = rows.len() <= BLOCK_BITS;
+    let size = batch_rows(&scan, &query.outputs, if few { BATCH_BYTES / 16 } else { BATCH_BYTES })?;
+    let outputs = query.outputs.clone();
+    let starts = (0..rows.len()).step_by(size);
+    Ok(starts.map(move |start| {
+        fetch_in_order(&scan, &outputs, &rows[start..rows.len().min(start + size)])
+    }))
+}
+
+/// Starting with the blocks that reach furthest tightens the cutoff soonest.
+fn most_promising_first(scan: &Scan, query: &Query) -> Result<Vec<Task>> {
+    let SortKey { source, descending, .. } = query.order[0];
+    if query.limit.is_none() || source.data_type == DataType::Text {
+        return Ok(scan.tasks.clone());
+    }
+    let mut ranked = Vec::with_capacity(scan.tasks.len());
+    for in_segment in scan.tasks.chunk_by(|a, b| a.segment == b.segment) {
+        let reader = scan.segment(in_segment[0]).column(source.column)?;
+        for &task in in_segment {
+            let zone = reader.zone(task.block);
+            ranked.push((
+                if descending { !reader.key(zone.max)? } else { reader.key(zone.min)? },
+                task,
+            ));
+        }
+    }
+    ranked.sort_by_key(|&(rank, _)| rank);
+    Ok(ranked.into_iter().map(|(_, task)| task).collect())
+}
+
+fn fetch_in_order(scan: &Scan, outputs: &[Source], rows: &[u64]) -> Result<Batch> {
+    let mut ascending: Vec<(u64, u32)> = rows.iter().copied().zip(0..).collect();
+    ascending.sort_unstable();
+    let (mut picked, mut places) = (Vec::<Picked>::new(), vec![0; rows.len()]);
+    let (segments, mut segment) = (&scan.index.segments, 0);
+    for (fetched_at, (row, wanted_at)) in (0..).zip(ascending) {
+        while segments.get(segment + 1).is_some_and(|next| next.first_row <= row) {
+            segment += 1;
+        }
+        let row = (row - segments[segment].first_row) as usize;
+        let task = Task { segment, block: row / BLOCK_BITS };
+        match picked.last_mut() {
+            Some((last, members)) if *last == task => members.push(row as u16),
+            _ => picked.push((task, vec![row as u16])),
+        }
+        places[wanted_at as usize] = fetched_at;
+    }
+    let Batch { columns, rows } = fetch(scan, outputs, &picked)?;
+    Ok(Batch { columns: columns.into_iter().map(|column| column.take(&places)).collect(), rows })
+}
+
+/// One thread's share of the rows.
+struct Ranker<'a> {
+    scan: &'a Scan,
+    query: &'a Query,
+    sorter: Sorter,
+    cutoff: Option<Cutoff>,
+    codes: Vec<Codes>,
+    claimed: usize,
+}
+
+/// The last row that is within the limit so far.
+struct Cutoff {
+    /// Its value under the first sort key.
+    value: Datum,
+    row: u64,
+    /// Made on demand, for a segment and for whether ties can still place.
+    filters: foldhash::HashMap<(usize, bool), Filter>,
+}
+
+impl Cutoff {
+    fn filter(&mut self, scan: &Scan, order: &[SortKey], task: Task) -> Result<&Filter> {
+        let segment = scan.segment(task);
+        let ties_place =
+            order.len() > 1 || segment.first_row + ((task.block * BLOCK_BITS) as u64) < self.row;
+        if !self.filters.contains_key(&(task.segment, ties_place)) {
+            let filter = Filter::new(&ahead_of(&self.value, order[0], ties_place), segment)?;
+            self.filters.insert((task.segment, ties_place), filter);
+        }
+        Ok(&self.filters[&(task.segment, ties_place)])
+    }
+}
+
+/// The rows that sort before `value` and, if `or_level`, with it.
+fn ahead_of(
+    value: &Datum,
+    SortKey { source, descending, nulls_first }: SortKey,
+    or_level: bool,
+) -> Predicate {
+    let column = source.column;
+    let (values, nulls) = if *value == Datum::Null {
+        (Ranges::default().inverted_if(!nulls_first), or_level)
+    } else {
+        let comparison = if or_level { Comparison::AtMost } else { Comparison::Less };
+        let comparison = if descending { comparison.mirrored() } else { comparison };
+        (Ranges::compared(comparison, Spot::at(value.clone(), source.data_type)), nulls_first)
+    };
+    let nulls = if nulls { Predicate::Null { column } } else { Predicate::Constant(false) };
+    Predicate::combine(false, vec![Predicate::In { column, values }, nulls])
+}
+
+impl Ranker<'_> {
+    fn visit(&mut self, task: Task) -> Result<()> {
+        let (scan, order, wanted) = (self.scan, &self.query.order, self.query.rows_wanted());
+        let mut cutoff = self.cutoff.take();
+        let filter = cutoff.as_mut().map(|cutoff| cutoff.filter(scan, order, task)).transpose()?;
+        let before = self.sorter.len();
+        if filter.is_none_or(|filter| filter.maybe >> task.block & 1 != 0) {
+            scan.visit(task, Stage::Sort, |selection, work| {
+                if let Some(filter) = filter {
+                    selection.narrow(|rows| refine(filter, task.block, rows, work))?;
+                }
+                if selection.count > 0 { self.add(task, selection, work) } else { Ok(()) }
+            })?;
+        }
+        // Waiting for half as many rows again keeps the cost of cutting in step with that of adding.
+        let due = if cutoff.is_some() { wanted.saturating_add(wanted / 2) } else { wanted };
+        if self.sorter.len() > before
+            && self.sorter.len() as u64 >= due
+            && let Some((key, row)) = self.sorter.keep_first(wanted)
+        {
+            let value = sort_key::read(&mut &key[..], (&order[0]).into());
+            cutoff = Some(Cutoff { value, row, filters: Default::default() });
+        }
+        self.cutoff = cutoff;
+        Ok(())
+    }
+
+    fn add(&mut self, task: Task, selection: &mut Selection, work: &mut Workspace) -> Result<()> {
+        let (segment, order) = (self.scan.segment(task), &self.query.order);
+        let readers = order
+            .iter()
+            .map(|key| segment.column(key.source.column))
+            .collect::<Result<Vec<_>>>()?;
+        let wanted = self.query.rows_wanted();
+        if u64::from(selection.count) > wanted.saturating_add(ROWS_WORTH_RANKING) {
+            keep_best(&readers[0], order[0], wanted as u32, selection, work)?;
+        }
+        let (first_row, members) = (selection.first_row, selection.members());
+        self.codes.resize_with(order.len(), Codes::default);
+        for (reader, codes) in readers.iter().zip(&mut self.codes) {
+            reader.gather(task.block, members, &mut work.slicer, codes)?;
+        }
+        let mut decoders: Vec<_> = readers.iter().map(|reader| reader.decoder()).collect();
+        let mut key = Vec::new();
+        for (at, &member) in members.iter().enumerate() {
+            key.clear();
+            for ((decoder, codes), part) in decoders.iter_mut().zip(&self.codes).zip(order) {
+                sort_key::write(
+                    decoder.cell(codes.get(at))?,
+                    part.source.data_type,
+                    part.into(),
+                    &mut key,
+                );
+            }
+            self.sorter.push(&key, first_row + u64::from(member));
+            if key.len() > LONG_KEY {
+                self.scan.budget.claim(&mut self.claimed, self.sorter.memory())?;
+            }
+        }
+        self.scan.budget.claim(&mut self.claimed, self.sorter.memory())
+    }
+}
+
+/// Drops rows that `count` others of the block beat under `key` alone, without decoding any.
+fn keep_best(
+    reader: &ColumnReader,
+    key: SortKey,
+    count: u32,
+    selection: &mut Selection,
+    work: &mut Workspace,
+) -> Result<()> {
+    let block = selection.block;
+    selection.narrow(|rows| {
+        work.with_block(|best, work| {
+            *best = *rows;
+            if !keep_present(reader, block, best, work)? || best.count() <= count {
+                return Ok(true);
+            }
+            let slices = reader.slices(block);
+            let last = work.slicer.nth(&slices, best, count - 1, key.descending)?;
+            // The neighbouring code may be the other zero, which ties.
+            let slack = u64::from(key.source.data_type.is_float());
+            let placing = if key.descending {
+                last.saturating_sub(slack)..=u64::MAX
+            } else {
+                0..=last.saturating_add(slack)
+            };
+            if key.nulls_first {
+                rows.and_not(best.bytes());
+            } else {
+                rows.clear();
+            }
+            work.slicer.keep_between(&slices, placing, best)?;
+            Ok(rows.or(best.bytes()))
+        })
+    })
+}

@@ -1,0 +1,72 @@
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::store::FORMAT;
+use crate::{Field, Index, Layout, Result};
+
+/// What an index holds.
+#[derive(Clone, Debug, Serialize)]
+pub struct Info {
+    /// The version of its format.
+    pub version: u32,
+    /// The table's name.
+    pub table: String,
+    /// The number of rows.
+    #[serde(rename = "count")]
+    pub rows: u64,
+    /// The size of its files.
+    pub bytes: u64,
+    /// The number of segments.
+    pub segments: usize,
+    /// Its columns, in order.
+    pub columns: Vec<ColumnInfo>,
+}
+
+/// How one column is stored.
+#[derive(Clone, Debug, Serialize)]
+pub struct ColumnInfo {
+    /// Its name and type.
+    #[serde(flatten)]
+    pub field: Field,
+    /// The layouts that its segments have.
+    pub layouts: BTreeSet<Layout>,
+    /// Whether any segment has Bloom filters for it.
+    pub bloom: bool,
+    /// The number of rows that are NULL.
+    pub nulls: u64,
+    /// The size of its bitmaps, filters and dictionaries.
+    pub bytes: u64,
+}
+
+impl Info {
+    pub(crate) fn of(index: &Index) -> Result<Info> {
+        let describe = |(at, field): (usize, &Field)| {
+            let field = field.clone();
+            let mut info =
+                ColumnInfo { field, layouts: BTreeSet::new(), bloom: false, nulls: 0, bytes: 0 };
+            for segment in index.segments.iter() {
+                let column = segment.column(at)?;
+                let header = &column.header;
+                info.layouts.insert(header.layout);
+                info.bloom |= header.blooms.is_some();
+                info.nulls += column.nulls();
+                let bitmaps =
+                    [header.present, header.slices, header.bin_bitmaps].map(|it| it.bytes());
+                let others = [header.coding.bytes(), header.blooms.map_or(0, |it| it.bytes())];
+                info.bytes =
+                    bitmaps.into_iter().chain(others).fold(info.bytes, u64::saturating_add);
+            }
+            Ok(info)
+        };
+        Ok(Info {
+            version: FORMAT.version,
+            table: index.names[0].clone(),
+            rows: index.rows(),
+            bytes: index.manifest_bytes
+                + index.segments.iter().map(|it| it.file_bytes()).sum::<u64>(),
+            segments: index.segments.len(),
+            columns: index.fields.iter().enumerate().map(describe).collect::<Result<_>>()?,
+        })
+    }
+}

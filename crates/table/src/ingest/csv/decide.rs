@@ -1,0 +1,227 @@
+//! From the evidence to each column's type, and to what the user must be told or asked.
+
+use super::evidence::{Evidence, Example, Numbers, way};
+use crate::data::MAX_PRECISION;
+use crate::error::excerpt;
+use crate::{DataType, DateOrder, DecimalMark, Error, Field, ReadOptions};
+
+/// The digits of a decimal that fits 64 bits.
+const NARROW_PRECISION: u8 = 18;
+/// After this many typed values, one that makes its column text is worth a notice.
+const VALUES_BEFORE_SURPRISE: u64 = 2;
+
+/// How to turn a column's text into values.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Reading {
+    pub data_type: DataType,
+    pub mark: DecimalMark,
+    pub order: DateOrder,
+}
+
+impl Reading {
+    pub const TEXT: Reading =
+        Reading { data_type: DataType::Text, mark: DecimalMark::Point, order: DateOrder::DayFirst };
+
+    /// Whether keys made under `other` are right under this one.
+    pub fn agrees_with(&self, other: &Reading) -> bool {
+        self.data_type.shares_keys_with(other.data_type)
+            && (self.mark, self.order) == (other.mark, other.order)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Decision {
+    pub readings: Vec<Reading>,
+    /// An ambiguity that only an option can settle. `readings` then hold a guess.
+    pub doubt: Option<Error>,
+    pub remarks: Vec<String>,
+}
+
+pub(super) fn decide(
+    fields: &[Field],
+    columns: &[Evidence],
+    delimiter: u8,
+    options: &ReadOptions,
+) -> Decision {
+    let mut judge = Judge {
+        columns,
+        delimiter,
+        options,
+        proven: 0,
+        name: String::new(),
+        decision: Decision::default(),
+    };
+    judge.proven = judge.proven_ways();
+    for (field, column) in fields.iter().zip(columns) {
+        judge.name = excerpt(&field.name);
+        let reading = judge.reading(column).unwrap_or_else(|| judge.text(column));
+        judge.decision.readings.push(reading);
+    }
+    judge.decision
+}
+
+struct Judge<'a> {
+    columns: &'a [Evidence],
+    delimiter: u8,
+    options: &'a ReadOptions,
+    /// The conventions that some column has no alternative to.
+    proven: u8,
+    /// Of the column being decided.
+    name: String,
+    decision: Decision,
+}
+
+impl Judge<'_> {
+    fn proven_ways(&self) -> u8 {
+        let sure =
+            self.columns.iter().filter(|it| it.telling.is_some() && it.ways.is_power_of_two());
+        let proven = sure.fold(0, |proven, column| proven | column.ways);
+        // Between commas, "1,5" may as well be a list.
+        if self.delimiter == b',' { proven & !way::COMMA } else { proven }
+    }
+
+    /// `None` for text.
+    fn reading(&mut self, column: &Evidence) -> Option<Reading> {
+        if column.values == 0 || column.ways == 0 {
+            let forced = column.forced.filter(|&forced| forced != DataType::Text);
+            forced.map(|data_type| Reading { data_type, ..Reading::TEXT })
+        } else if column.ways & way::NUMBER != 0 {
+            self.number(column)
+        } else if column.ways & way::MOMENT != 0 {
+            self.moment(column)
+        } else {
+            Some(Reading { data_type: DataType::Boolean, ..Reading::TEXT })
+        }
+    }
+
+    fn text(&mut self, column: &Evidence) -> Reading {
+        if let Some(spoiler) =
+            column.spoiler.as_ref().filter(|_| column.values >= VALUES_BEFORE_SURPRISE)
+        {
+            self.remark(spoiler, "is text", "--null or --type changes that");
+        }
+        if let Some(Example { text, .. }) = &column.marker {
+            let (name, count) = (&self.name, column.markers);
+            let typed = if text.contains(['\\', '#']) { format!("'{text}'") } else { text.clone() };
+            self.decision.remarks.push(format!(
+                "column {name} is text, so {text} stays text there ({count} in all); --null {typed} makes it NULL"
+            ));
+        }
+        Reading::TEXT
+    }
+
+    fn number(&mut self, column: &Evidence) -> Option<Reading> {
+        let mark = match (&column.telling, column.ways & way::NUMBER) {
+            (_, way::POINT) => DecimalMark::Point,
+            (Some(example), way::COMMA) if self.options.decimal.is_none() => {
+                self.lone_comma(column, example)?
+            }
+            (_, way::COMMA) => DecimalMark::Comma,
+            (Some(example), _) => self.either_mark(example),
+            (None, _) => DecimalMark::Point,
+        };
+        let numbers = if mark == DecimalMark::Point { &column.point } else { &column.comma };
+        let data_type = column.forced.or_else(|| number_type(numbers));
+        if data_type.is_none() {
+            let name = &self.name;
+            self.decision.remarks.push(format!(
+                "column {name} is text, because no number type keeps all its digits; \
+                 --type '{name}=double' rounds them"
+            ));
+        }
+        Some(Reading { data_type: data_type?, mark, ..Reading::TEXT })
+    }
+
+    /// For a column that is numbers only if the comma is the decimal mark.
+    fn lone_comma(&mut self, column: &Evidence, example: &Example) -> Option<DecimalMark> {
+        if column.forced.is_some() || self.delimiter == b';' {
+            return Some(DecimalMark::Comma);
+        }
+        if self.proven & way::NUMBER == way::COMMA {
+            self.remark(example, "is read with decimal commas", "--decimal . keeps it as text");
+            return Some(DecimalMark::Comma);
+        }
+        self.remark(example, "is text", "--decimal , reads it as numbers");
+        None
+    }
+
+    /// For a column such as `1,234` throughout.
+    fn either_mark(&mut self, example: &Example) -> DecimalMark {
+        match self.proven & way::NUMBER {
+            way::COMMA => return DecimalMark::Comma,
+            way::POINT => {}
+            // A point is a decimal point, except where semicolons hint at the other convention.
+            _ if example.text.contains('.') && self.delimiter != b';' => {}
+            _ => self.doubt(example, "a fraction or thousands", "--decimal . or --decimal ,"),
+        }
+        DecimalMark::Point
+    }
+
+    fn moment(&mut self, column: &Evidence) -> Option<Reading> {
+        let told = self.options.date_order.is_some() || column.forced.is_some();
+        if let Some(example) = column.short_year.as_ref().filter(|_| !told) {
+            self.remark(
+                example,
+                "is text",
+                "--date-order dmy or mdy reads dates with two-digit years",
+            );
+            return None;
+        }
+        let order = match (column.ways & way::MOMENT, self.proven & way::MOMENT, &column.telling) {
+            (way::MONTH_FIRST, ..) | (way::MOMENT, way::MONTH_FIRST, Some(_)) => {
+                DateOrder::MonthFirst
+            }
+            (way::MOMENT, 0 | way::MOMENT, Some(example)) => {
+                self.doubt(
+                    example,
+                    "day first or month first",
+                    "--date-order dmy or --date-order mdy",
+                );
+                DateOrder::DayFirst
+            }
+            _ => DateOrder::DayFirst,
+        };
+        let data_type = column.forced.unwrap_or(match column {
+            Evidence { has_offset: true, .. } => DataType::TimestampTz,
+            Evidence { has_time: true, .. } => DataType::Timestamp,
+            _ => DataType::Date,
+        });
+        Some(Reading { data_type, order, ..Reading::TEXT })
+    }
+
+    fn remark(&mut self, Example { path, line, text }: &Example, verdict: &str, remedy: &str) {
+        let (name, path) = (&self.name, path.display());
+        let remark = format!(
+            "column {name} {verdict}, because {path} has \"{text}\" on line {line}; {remedy}"
+        );
+        self.decision.remarks.push(remark);
+    }
+
+    fn doubt(&mut self, example: &Example, choices: &str, options: &str) {
+        let (name, text) = (&self.name, &example.text);
+        self.decision.doubt.get_or_insert(example.error(format!(
+            "\"{text}\" in column {name} could be {choices}, and no other value settles it; pass {options}"
+        )));
+    }
+}
+
+/// The narrowest type that keeps every digit.
+fn number_type(numbers: &Numbers) -> Option<DataType> {
+    let digits = numbers.whole_digits.saturating_add(numbers.scale);
+    let decimal = |precision| Some(DataType::Decimal { precision, scale: numbers.scale as u8 });
+    // Full-length digits that give their doubles back, at varying scales, were doubles.
+    let were_doubles = numbers.long && !numbers.not_doubles && !numbers.scales.is_power_of_two();
+    if numbers.needs_float || digits > MAX_PRECISION.into() {
+        (!numbers.too_precise).then_some(DataType::Double)
+    } else if numbers.scale == 0 && !numbers.beyond_signed {
+        Some(DataType::BigInt)
+    } else if numbers.scale == 0 && !numbers.beyond_unsigned && !numbers.negative {
+        Some(DataType::UBigInt)
+    } else if digits <= NARROW_PRECISION.into() {
+        decimal(NARROW_PRECISION)
+    } else if were_doubles && numbers.scale > 0 {
+        Some(DataType::Double)
+    } else {
+        decimal(MAX_PRECISION)
+    }
+}

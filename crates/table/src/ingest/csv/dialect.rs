@@ -1,0 +1,255 @@
+//! Works out from a file's first lines how it is delimited and where its header is.
+
+use std::io::Read;
+use std::path::Path;
+
+use bitsift_io::{Input, PathContext, Position};
+use encoding_rs::Encoding;
+
+use super::chunks::open_text;
+use super::fields::{BrokenQuote, Rows, Syntax};
+use crate::spelling::{DecimalMark, Moment, Number};
+use crate::{Error, ReadOptions, Result};
+
+/// The header and all above it must fit in this.
+const HEAD_BYTES: usize = 4 << 20;
+const SAMPLE_ROWS: usize = 200;
+const MOST_TITLE_ROWS: usize = 30;
+
+pub(super) struct Dialect {
+    pub encoding: Option<&'static Encoding>,
+    pub syntax: Syntax,
+    /// As written, so perhaps empty or repeated.
+    pub names: Vec<String>,
+    /// Where in the decoded text the data starts, and on which line.
+    pub data_offset: usize,
+    pub data_line: u64,
+}
+
+impl Dialect {
+    pub fn detect(
+        input: &Input,
+        options: &ReadOptions,
+        notices: &mut Vec<String>,
+    ) -> Result<Dialect> {
+        let (path, encoding) = (input.name(), find_encoding(options)?);
+        let mut head = Vec::new();
+        let text = open_text(input, encoding, &Position::default())?;
+        text.take(HEAD_BYTES as u64).read_to_end(&mut head).at("read", path)?;
+
+        let count = |byte| memchr::memchr_iter(byte, &head).count();
+        // CR CR LF, as Python writes on Windows, has twice as many CRs.
+        let line_end = if count(b'\r') > 2 * count(b'\n') { b'\r' } else { b'\n' };
+        let skipped = options.skip_lines.unwrap_or(0);
+        let mut line_starts =
+            std::iter::once(0).chain(memchr::memchr_iter(line_end, &head).map(|at| at + 1));
+        let start = line_starts.nth(skipped).unwrap_or(head.len());
+        let sample = |delimiter| {
+            let syntax = Syntax { delimiter, line_end, quotes: !options.no_quotes };
+            Sample::read(&head, start, skipped as u64 + 1, syntax, options)
+        };
+        let sample = match options.delimiter {
+            Some(delimiter @ (b'"' | b'\n' | b'\r' | 0x80..)) => {
+                let shown = delimiter.escape_ascii();
+                return Err(Error::Option(format!("{shown} cannot be the delimiter")));
+            }
+            Some(delimiter) => sample(delimiter),
+            None => {
+                let tables = b"|;\t,".map(sample).into_iter().filter(|sample| sample.width() > 1);
+                let best = tables.max_by_key(Sample::merit);
+                let is_tsv =
+                    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("tsv"));
+                best.unwrap_or_else(|| sample(if is_tsv { b'\t' } else { b',' }))
+            }
+        };
+
+        let Some(first) = sample.rows.get(sample.header) else {
+            return Err(match sample.broken {
+                _ if head.len() == HEAD_BYTES => {
+                    Error::input(path, "no header ends within the first 4 MiB")
+                }
+                Some(broken) => Error::at_line(path, broken.line, broken.problem()),
+                None => Error::input(path, "the file is empty"),
+            });
+        };
+        check_text(&head[first.start..first.end], encoding, line_end, path, first.line)?;
+        if head[first.start..first.end].contains(&0) {
+            let problem =
+                "this is binary data, or UTF-16 without its mark (then pass --encoding utf-16le)";
+            return Err(Error::at_line(path, first.line, problem));
+        }
+        let (name, syntax) = (path.display(), sample.syntax);
+        if options.no_header {
+            let names = vec![String::new(); first.fields.len()];
+            return Ok(Dialect {
+                encoding,
+                syntax,
+                names,
+                data_offset: first.start,
+                data_line: first.line,
+            });
+        }
+        if sample.rows[..sample.header].iter().any(|row| row.filled() > 0) {
+            let line = first.line;
+            notices.push(format!(
+                "{name}: line {line} is taken as the header, and the title above it is skipped; \
+                 --skip LINES sets this"
+            ));
+        }
+        if first.fields.iter().all(|field| is_typed(field)) {
+            notices.push(format!("{name}: the header looks like data; if it is, pass --no-header"));
+        }
+        let names = first.fields.iter().map(|name| name.trim().to_owned()).collect();
+        Ok(Dialect { encoding, syntax, names, data_offset: first.end, data_line: first.next_line })
+    }
+}
+
+fn find_encoding(options: &ReadOptions) -> Result<Option<&'static Encoding>> {
+    let Some(label) = &options.encoding else { return Ok(None) };
+    let spellings = [label.clone(), label.replace(['-', '_'], "")];
+    match spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes())) {
+        Some(encoding) => Ok((encoding != encoding_rs::UTF_8).then_some(encoding)),
+        None => Err(Error::Option(format!(
+            "there is no encoding {label}; some are utf-8, utf-16le, windows-1252, gbk and shift_jis"
+        ))),
+    }
+}
+
+/// Refuses text that was not in the encoding that it was read with.
+pub(super) fn check_text(
+    text: &[u8],
+    encoding: Option<&'static Encoding>,
+    line_end: u8,
+    path: &Path,
+    first_line: u64,
+) -> Result<()> {
+    let fault = match (simdutf8::compat::from_utf8(text), encoding) {
+        (Err(error), _) => Some(error.valid_up_to()),
+        // The decoder puts this for bytes that it cannot read.
+        (Ok(text), Some(_)) => text.find(char::REPLACEMENT_CHARACTER),
+        (Ok(_), None) => None,
+    };
+    let Some(fault) = fault else { return Ok(()) };
+    let line = first_line + memchr::memchr_iter(line_end, &text[..fault]).count() as u64;
+    let expected = encoding.unwrap_or(encoding_rs::UTF_8).name();
+    let problem =
+        format!("the text is not {expected}; name its encoding, as in --encoding windows-1252");
+    Err(Error::at_line(path, line, problem))
+}
+
+/// The first rows, as one delimiter splits them.
+struct Sample {
+    syntax: Syntax,
+    /// Without blank lines.
+    rows: Vec<Row>,
+    broken: Option<BrokenQuote>,
+    header: usize,
+}
+
+struct Row {
+    fields: Vec<String>,
+    start: usize,
+    end: usize,
+    line: u64,
+    next_line: u64,
+}
+
+impl Row {
+    fn filled(&self) -> usize {
+        self.fields.iter().filter(|field| !field.is_empty()).count()
+    }
+
+    /// Whether it is one cell of text, padded with delimiters or not.
+    fn is_lone(&self) -> bool {
+        self.fields[1..].iter().all(String::is_empty)
+    }
+}
+
+fn is_typed(field: &str) -> bool {
+    let is_number = |mark| Number::parse(field.as_bytes(), mark).is_some();
+    is_number(DecimalMark::Point)
+        || is_number(DecimalMark::Comma)
+        || Moment::parse(field.as_bytes()).is_some()
+}
+
+impl Sample {
+    fn read(head: &[u8], start: usize, line: u64, syntax: Syntax, options: &ReadOptions) -> Sample {
+        let text = &head[start..];
+        let mut reader = Rows::new(text, syntax, line);
+        let mut sample = Sample { syntax, rows: Vec::new(), broken: None, header: 0 };
+        let (mut spans, mut spare) = (Vec::new(), Vec::new());
+        while sample.rows.len() < SAMPLE_ROWS {
+            let (offset, line) = (reader.offset, reader.line);
+            spans.clear();
+            let read = reader.read_row(&mut spans);
+            sample.broken = read.err();
+            let is_cut_off = head.len() == HEAD_BYTES && reader.offset == text.len();
+            if !read.unwrap_or(false) || is_cut_off {
+                break;
+            }
+            if spans.len() > 1 || !spans[0].is_absent() {
+                let content = |span: &super::fields::FieldSpan| {
+                    String::from_utf8_lossy(span.content(text, &mut spare)).into_owned()
+                };
+                let (fields, end) = (spans.iter().map(content).collect(), start + reader.offset);
+                sample.rows.push(Row {
+                    fields,
+                    start: start + offset,
+                    end,
+                    line,
+                    next_line: reader.line,
+                });
+            }
+        }
+        if options.skip_lines.is_none() && !options.no_header {
+            sample.header = sample.header_below_title().unwrap_or(0);
+        }
+        sample
+    }
+
+    fn width(&self) -> usize {
+        self.rows.get(self.header).map_or(0, |header| header.fields.len())
+    }
+
+    /// The right delimiter gives rows of one width. Of those that do, the right one is more
+    /// likely a tab or semicolon, since commas are common in values, and else the most frequent.
+    fn merit(&self) -> (usize, bool, usize) {
+        let table = &self.rows[self.header..];
+        let regular = table.iter().filter(|row| row.fields.len() == self.width()).count();
+        let misquoted = self.broken.is_some_and(|broken| broken.closes);
+        let share = 1000 * regular / (table.len() + usize::from(misquoted));
+        (share, b";\t".contains(&self.syntax.delimiter), self.width())
+    }
+
+    /// The header's row, if the rows above it are plainly no part of the table.
+    fn header_below_title(&self) -> Option<usize> {
+        let widths = || self.rows.iter().map(|row| row.fields.len());
+        let width =
+            widths().max_by_key(|&width| (widths().filter(|&it| it == width).count(), width))?;
+        let is_table = |row: &Row| row.fields.len() == width && !row.is_lone();
+        let follows_gap = |at: usize| {
+            let above = &self.rows[at - 1];
+            above.next_line < self.rows[at].line || above.filled() == 0
+        };
+        (1..self.rows.len().min(MOST_TITLE_ROWS)).find(|&at| {
+            let (title, header) = (&self.rows[..at], &self.rows[at]);
+            let is_caption = |row: &Row| {
+                row.is_lone()
+                    || row.fields[0].starts_with('#') && row.fields.len() != width
+                    || follows_gap(at) && (row.fields.len() < width || 2 * row.filled() <= width)
+            };
+            let names_values = self.rows.get(at + 1).is_some_and(|next| {
+                next.fields
+                    .iter()
+                    .zip(&header.fields)
+                    .any(|(value, name)| is_typed(value) && !is_typed(name))
+            });
+            let is_prose = title[0].fields[0].contains([' ', '=', '#']);
+            is_table(header)
+                && 2 * header.filled() > width
+                && !is_typed(&header.fields[0])
+                && title.iter().all(is_caption)
+                && (follows_gap(at) || names_values || is_prose)
+        })
+    }
+}

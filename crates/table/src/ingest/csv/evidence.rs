@@ -1,0 +1,265 @@
+//! What a column's values so far allow its type to be.
+
+use std::path::Path;
+
+use crate::data::DataType;
+use crate::error::excerpt;
+use crate::spelling::{DateOrder, DecimalMark, Form, Moment, Number, parse_boolean};
+use crate::{Error, ReadOptions};
+
+use super::decide::Reading;
+
+/// The ways to read a column, as bits. A value strikes out those that cannot read it.
+pub(super) mod way {
+    pub const BOOLEAN: u8 = 1;
+    pub const POINT: u8 = 2;
+    pub const COMMA: u8 = 4;
+    pub const DAY_FIRST: u8 = 8;
+    pub const MONTH_FIRST: u8 = 16;
+    pub const NUMBER: u8 = POINT | COMMA;
+    pub const MOMENT: u8 = DAY_FIRST | MONTH_FIRST;
+}
+
+/// A value and where it stands, for a message.
+#[derive(Clone, Debug)]
+pub(super) struct Example {
+    pub path: Box<Path>,
+    pub line: u64,
+    pub text: String,
+}
+
+impl Example {
+    #[cold]
+    pub fn new(path: &Path, line: u64, text: &[u8]) -> Example {
+        Example { path: path.into(), line, text: excerpt(&String::from_utf8_lossy(text)) }
+    }
+
+    pub fn error(&self, problem: String) -> Error {
+        Error::at_line(&self.path, self.line, problem)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Evidence {
+    /// The type that the user asked for; then only the conventions are in question.
+    pub forced: Option<DataType>,
+    /// The [`way`]s that have read every value.
+    pub ways: u8,
+    /// How many values some way has read.
+    pub values: u64,
+    /// The numbers under each decimal mark.
+    pub point: Numbers,
+    pub comma: Numbers,
+    pub has_time: bool,
+    pub has_offset: bool,
+    /// How often NA and its like were seen, and the first one.
+    pub markers: u64,
+    pub marker: Option<Example>,
+    /// The first value that two conventions read differently, or that only one reads.
+    pub telling: Option<Example>,
+    /// The first date without its century.
+    pub short_year: Option<Example>,
+    /// The value that made the column text.
+    pub spoiler: Option<Example>,
+}
+
+/// What a type must hold to keep every digit of some numbers.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Numbers {
+    pub whole_digits: u32,
+    pub scale: u32,
+    /// A bit for each number of decimals seen, up to 63.
+    pub scales: u64,
+    pub negative: bool,
+    pub beyond_signed: bool,
+    pub beyond_unsigned: bool,
+    /// Some have an exponent, or are infinite or NaN.
+    pub needs_float: bool,
+    /// Some have 16 or more significant digits.
+    pub long: bool,
+    /// Some are not what their nearest double prints as.
+    pub not_doubles: bool,
+    /// Some have digits that are data, and that a double would lose.
+    pub too_precise: bool,
+}
+
+impl Numbers {
+    #[inline]
+    fn observe(&mut self, number: Number) {
+        self.whole_digits = self.whole_digits.max(number.whole_digits);
+        self.scale = self.scale.max(number.scale);
+        self.scales |= 1 << number.scale.min(63);
+        self.negative |= number.negative;
+        self.needs_float |= number.form != Form::Plain;
+        if number.form == Form::Plain && number.whole_digits + number.scale > 15 {
+            self.observe_large(number);
+        }
+    }
+
+    fn observe_large(&mut self, number: Number) {
+        let whole = number.floor_units(0).0;
+        self.beyond_signed |= i64::try_from(whole).is_err();
+        self.beyond_unsigned |= u64::try_from(whole).is_err();
+        if number.is_long() && !self.too_precise {
+            self.long = true;
+            let is_integer = number.scale == 0;
+            if (is_integer || !self.not_doubles) && !number.survives_as_double() {
+                self.not_doubles = true;
+                self.too_precise = is_integer;
+            }
+            self.too_precise |= number.is_longer_than_doubles();
+        }
+    }
+
+    fn absorb(&mut self, other: Numbers) {
+        self.whole_digits = self.whole_digits.max(other.whole_digits);
+        self.scale = self.scale.max(other.scale);
+        self.scales |= other.scales;
+        self.negative |= other.negative;
+        self.beyond_signed |= other.beyond_signed;
+        self.beyond_unsigned |= other.beyond_unsigned;
+        self.needs_float |= other.needs_float;
+        self.long |= other.long;
+        self.not_doubles |= other.not_doubles;
+        self.too_precise |= other.too_precise;
+    }
+}
+
+impl Evidence {
+    pub fn new(forced: Option<DataType>, options: &ReadOptions) -> Evidence {
+        let mut ways = match forced {
+            None => way::BOOLEAN | way::NUMBER | way::MOMENT,
+            Some(DataType::Text) => 0,
+            Some(DataType::Boolean) => way::BOOLEAN,
+            Some(forced) if forced.is_number() => way::NUMBER,
+            Some(_) => way::MOMENT,
+        };
+        match options.decimal {
+            Some(DecimalMark::Point) => ways &= !way::COMMA,
+            Some(DecimalMark::Comma) => ways &= !way::POINT,
+            None => {}
+        }
+        match options.date_order {
+            Some(DateOrder::DayFirst) => ways &= !way::MONTH_FIRST,
+            Some(DateOrder::MonthFirst) => ways &= !way::DAY_FIRST,
+            None => {}
+        }
+        Evidence { forced, ways, ..Evidence::default() }
+    }
+
+    /// The start for a later chunk, which need not try the ways that are struck out.
+    pub fn continuation(&self) -> Evidence {
+        let Evidence { forced, ways, point, comma, .. } = *self;
+        Evidence { forced, ways, point, comma, ..Evidence::default() }
+    }
+
+    /// Takes in a value that is not NULL, and returns its key under `reading` if it has one.
+    #[inline]
+    pub fn observe(
+        &mut self,
+        text: &[u8],
+        reading: Reading,
+        example: impl Fn() -> Example,
+    ) -> Option<i128> {
+        let mut key = None;
+        let mut readable = 0;
+        if self.ways & way::NUMBER != 0 {
+            readable |= self.observe_number(text, reading, &example, &mut key);
+        }
+        if self.ways & way::MOMENT != 0 {
+            readable |= self.observe_moment(text, reading, &example, &mut key);
+        }
+        if self.ways & way::BOOLEAN != 0
+            && let Some(truth) = parse_boolean(text, self.forced.is_some())
+        {
+            readable |= way::BOOLEAN;
+            key = (reading.data_type == DataType::Boolean).then_some(truth.into());
+        }
+        self.ways &= readable;
+        if self.ways == 0 {
+            self.spoiler.get_or_insert_with(example);
+        } else {
+            self.values += 1;
+        }
+        key
+    }
+
+    #[inline]
+    fn observe_number(
+        &mut self,
+        text: &[u8],
+        reading: Reading,
+        example: impl Fn() -> Example,
+        key: &mut Option<i128>,
+    ) -> u8 {
+        let parse = |way, mark| {
+            let number =
+                if self.ways & way != 0 { Number::parse(text, mark)? } else { return None };
+            // Such as 12E345, which is a code and not an overflow.
+            let overflows = number.form == Form::Scientific && !number.is_near(number.to_double());
+            (self.forced.is_some() || !number.is_code && !overflows).then_some(number)
+        };
+        let point = parse(way::POINT, DecimalMark::Point);
+        let comma = point
+            .filter(|number| !number.has_mark)
+            .or_else(|| parse(way::COMMA, DecimalMark::Comma));
+        if self.telling.is_none() && point.or(comma).is_some_and(|number| number.has_mark) {
+            self.telling = Some(example());
+        }
+        let mut readable = 0;
+        if let Some(number) = point {
+            self.point.observe(number);
+            readable |= way::POINT;
+        }
+        if let Some(number) = comma.filter(|_| self.ways & way::COMMA != 0) {
+            self.comma.observe(number);
+            readable |= way::COMMA;
+        }
+        if reading.data_type.is_number() {
+            let number = if reading.mark == DecimalMark::Point { point } else { comma };
+            *key = number.and_then(|number| number.key(reading.data_type));
+        }
+        readable
+    }
+
+    #[inline]
+    fn observe_moment(
+        &mut self,
+        text: &[u8],
+        reading: Reading,
+        example: impl Fn() -> Example,
+        key: &mut Option<i128>,
+    ) -> u8 {
+        let Some(moment) = Moment::parse(text) else { return 0 };
+        self.has_time |= moment.time.is_some();
+        self.has_offset |= moment.offset.is_some();
+        if moment.ambiguous {
+            self.telling.get_or_insert_with(&example);
+        }
+        if moment.short_year {
+            self.short_year.get_or_insert_with(&example);
+        }
+        if reading.data_type == DataType::Date || reading.data_type.is_timestamp() {
+            *key = moment.key(reading.data_type, reading.order);
+        }
+        let bit = |order, way| if moment.days(order).is_some() { way } else { 0 };
+        bit(DateOrder::DayFirst, way::DAY_FIRST) | bit(DateOrder::MonthFirst, way::MONTH_FIRST)
+    }
+
+    /// Adds what a later chunk showed.
+    pub fn absorb(&mut self, later: Evidence) {
+        if self.ways != 0 {
+            self.values += later.values;
+            self.spoiler = later.spoiler;
+        }
+        self.ways &= later.ways;
+        self.point.absorb(later.point);
+        self.comma.absorb(later.comma);
+        self.has_time |= later.has_time;
+        self.has_offset |= later.has_offset;
+        self.markers += later.markers;
+        self.marker = self.marker.take().or(later.marker);
+        self.telling = self.telling.take().or(later.telling);
+        self.short_year = self.short_year.take().or(later.short_year);
+    }
+}

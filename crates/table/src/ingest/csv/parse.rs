@@ -1,0 +1,172 @@
+//! Turns one chunk into columns, and gathers its evidence on the way.
+
+use super::File;
+use super::chunks::Chunk;
+use super::decide::Reading;
+use super::dialect::check_text;
+use super::evidence::{Evidence, Example};
+use super::fields::{FieldSpan, Quoting, Rows};
+use crate::data::{Column, Interner};
+use crate::error::excerpt;
+use crate::spelling::is_null_marker;
+use crate::{DataType, Error, Field, ReadOptions, Result};
+
+/// Fields split at a time: few enough to still be cached as each column goes through them.
+const TILE_FIELDS: usize = 4096;
+
+pub(super) struct Parser<'a> {
+    pub file: &'a File<'a>,
+    pub fields: &'a [Field],
+    pub options: &'a ReadOptions,
+    /// The table's evidence so far.
+    pub known: &'a [Evidence],
+    /// `None` to gather evidence only.
+    pub readings: Option<&'a [Reading]>,
+}
+
+/// In the order of the file's columns.
+pub(super) struct Parsed {
+    /// The values, or the first one that does not fit its reading.
+    pub columns: Result<Vec<Column>>,
+    pub evidence: Vec<Evidence>,
+    pub empty_rows: u64,
+}
+
+struct ColumnParser {
+    reading: Reading,
+    evidence: Evidence,
+    /// `None` when only evidence is wanted.
+    column: Option<Column>,
+    texts: Interner,
+    misfit: Option<Example>,
+}
+
+impl Parser<'_> {
+    pub fn parse(&self, chunk: &Chunk) -> Result<Parsed> {
+        let (path, dialect) = (self.file.input.name(), &self.file.dialect);
+        let (syntax, width) = (dialect.syntax, dialect.names.len());
+        check_text(&chunk.text, dialect.encoding, syntax.line_end, path, chunk.first_line)?;
+        let most_rows = (chunk.lines as usize + 1).min(chunk.text.len() / width + 1);
+        let start = |&place: &usize| self.column_parser(place, most_rows);
+        let mut columns: Vec<ColumnParser> = self.file.places.iter().map(start).collect();
+
+        let mut rows = Rows::new(&chunk.text, syntax, chunk.first_line);
+        let (mut spans, mut lines, mut empty_rows) = (Vec::new(), Vec::new(), 0);
+        while rows.offset < chunk.text.len() {
+            spans.clear();
+            lines.clear();
+            while spans.len() < TILE_FIELDS {
+                let (start, line) = (spans.len(), rows.line);
+                let read = rows.read_row(&mut spans);
+                if !read.map_err(|broken| Error::at_line(path, broken.line, broken.problem()))? {
+                    break;
+                }
+                let row = &spans[start..];
+                if width > 1 && row.iter().all(|span| span.is_absent()) {
+                    empty_rows += u64::from(row.len() == width);
+                    if row.len() != width || self.options.skip_empty_rows {
+                        spans.truncate(start);
+                        continue;
+                    }
+                } else if row.len() != width {
+                    return Err(self.ragged(line, row.len()));
+                }
+                lines.push(line);
+            }
+            for (at, column) in columns.iter_mut().enumerate() {
+                let own = spans.chunks_exact(width).map(|row| row[at]);
+                self.parse_fields(column, &chunk.text, own.zip(&lines));
+            }
+        }
+        self.finish(columns, empty_rows)
+    }
+
+    fn column_parser(&self, place: usize, rows: usize) -> ColumnParser {
+        let reading = self.readings.map(|readings| readings[place]);
+        ColumnParser {
+            reading: reading.unwrap_or(Reading::TEXT),
+            evidence: self.known[place].continuation(),
+            column: reading.map(|reading| Column::new(reading.data_type, rows)),
+            texts: Interner::default(),
+            misfit: None,
+        }
+    }
+
+    fn parse_fields<'a>(
+        &self,
+        parser: &mut ColumnParser,
+        text: &[u8],
+        spans: impl Iterator<Item = (FieldSpan, &'a u64)>,
+    ) {
+        let ColumnParser { reading, evidence, column, texts, misfit } = parser;
+        let mut spare = Vec::new();
+        for (span, &line) in spans {
+            let content = span.content(text, &mut spare);
+            let example = || Example::new(self.file.input.name(), line, content);
+            if span.is_absent() || self.options.nulls.iter().any(|null| null.as_bytes() == content)
+            {
+                column.iter_mut().for_each(Column::push_null);
+                continue;
+            }
+            let value = if span.quoting == Quoting::Bare { content } else { content.trim_ascii() };
+            let is_marker = is_null_marker(value);
+            if is_marker {
+                evidence.markers += 1;
+                evidence.marker.get_or_insert_with(example);
+            }
+            let is_missing = is_marker || value.is_empty();
+            let key = if is_missing || evidence.ways == 0 {
+                None
+            } else {
+                evidence.observe(value, *reading, example)
+            };
+            let Some(column) = column else { continue };
+            match key {
+                _ if reading.data_type == DataType::Text => {
+                    column.push_text_id(texts.intern(content))
+                }
+                Some(key) => column.push_key(key),
+                None if is_missing => column.push_null(),
+                None => drop(misfit.get_or_insert_with(example)),
+            }
+        }
+    }
+
+    fn finish(&self, parsers: Vec<ColumnParser>, empty_rows: u64) -> Result<Parsed> {
+        let mut parsed = Parsed { columns: Ok(Vec::new()), evidence: Vec::new(), empty_rows };
+        for (parser, &place) in parsers.into_iter().zip(&self.file.places) {
+            let misfit_error = |example: &Example, data_type| {
+                let (name, text) = (excerpt(&self.fields[place].name), &example.text);
+                example.error(format!(
+                    "\"{text}\" in column {name} does not fit the type {data_type}; \
+                     choose another --type, or name it with --null"
+                ))
+            };
+            if let Evidence { forced: Some(forced), spoiler: Some(spoiler), .. } = &parser.evidence
+            {
+                return Err(misfit_error(spoiler, *forced));
+            }
+            match (&mut parsed.columns, parser.column, parser.misfit) {
+                (Ok(_), _, Some(misfit)) => {
+                    parsed.columns = Err(misfit_error(&misfit, parser.reading.data_type))
+                }
+                (Ok(columns), Some(column), None) => columns.push(column.with_texts(parser.texts)),
+                _ => {}
+            }
+            parsed.evidence.push(parser.evidence);
+        }
+        Ok(parsed)
+    }
+
+    fn ragged(&self, line: u64, fields: usize) -> Error {
+        let dialect = &self.file.dialect;
+        let (width, delimiter) = (dialect.names.len(), dialect.syntax.delimiter.escape_ascii());
+        let first = if self.options.no_header { "the first row" } else { "the header" };
+        let plural = if fields == 1 { "" } else { "s" };
+        let problem = format!(
+            "this row has {fields} field{plural} where {first} has {width}, split at '{delimiter}'; \
+             mend the row, or set --delimiter, or --skip lines above the header"
+        );
+        Error::at_line(self.file.input.name(), line, problem)
+    }
+}

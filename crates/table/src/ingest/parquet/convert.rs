@@ -1,0 +1,167 @@
+//! From Arrow's arrays to columns.
+
+use std::fmt::Write;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{Array, ArrowPrimitiveType};
+use arrow_schema::{DataType as Arrow, TimeUnit};
+
+use crate::DataType;
+use crate::data::{Cell, Column, Interner, MAX_PRECISION, NANOS_PER_SECOND, float_key};
+use crate::spelling::write_time;
+
+/// The type that holds an Arrow type's values, if one does.
+pub(super) fn data_type(arrow: &Arrow) -> Option<DataType> {
+    Some(match *arrow {
+        Arrow::Boolean => DataType::Boolean,
+        Arrow::UInt64 => DataType::UBigInt,
+        _ if arrow.is_integer() => DataType::BigInt,
+        Arrow::Float16 | Arrow::Float32 => DataType::Real,
+        Arrow::Float64 => DataType::Double,
+        Arrow::Decimal128(precision @ ..=MAX_PRECISION, scale @ 0..)
+        | Arrow::Decimal256(precision @ ..=MAX_PRECISION, scale @ 0..) => {
+            DataType::Decimal { precision, scale: scale as u8 }
+        }
+        Arrow::Date32 => DataType::Date,
+        Arrow::Timestamp(_, None) => DataType::Timestamp,
+        Arrow::Timestamp(_, Some(_)) => DataType::TimestampTz,
+        Arrow::Utf8 | Arrow::Utf8View | Arrow::Binary | Arrow::BinaryView => DataType::Text,
+        Arrow::FixedSizeBinary(_) | Arrow::Time32(_) | Arrow::Time64(_) | Arrow::Null => {
+            DataType::Text
+        }
+        _ => return None,
+    })
+}
+
+/// Converts an array whose type [`data_type`] knows, with text and bytes as views.
+pub(super) fn column(array: &dyn Array) -> Column {
+    let data_type = data_type(array.data_type()).unwrap_or(DataType::Text);
+    let nanos = |unit: i64| move |count: i64| i128::from(count) * i128::from(unit);
+    let time = |unit: i64| {
+        move |count: i64, text: &mut String| write_time(count.saturating_mul(unit).max(0), text)
+    };
+    match array.data_type() {
+        Arrow::Boolean => Column::from_cells(
+            data_type,
+            array.as_boolean().iter().map(|it| cell(it.map(i128::from))),
+        ),
+        Arrow::Int8 => keys::<Int8Type>(array, data_type, i128::from),
+        Arrow::Int16 => keys::<Int16Type>(array, data_type, i128::from),
+        Arrow::Int32 => keys::<Int32Type>(array, data_type, i128::from),
+        Arrow::Int64 => keys::<Int64Type>(array, data_type, i128::from),
+        Arrow::UInt8 => keys::<UInt8Type>(array, data_type, i128::from),
+        Arrow::UInt16 => keys::<UInt16Type>(array, data_type, i128::from),
+        Arrow::UInt32 => keys::<UInt32Type>(array, data_type, i128::from),
+        Arrow::UInt64 => keys::<UInt64Type>(array, data_type, i128::from),
+        Arrow::Float16 => keys::<Float16Type>(array, data_type, |it| float_key(it.to_f64())),
+        Arrow::Float32 => keys::<Float32Type>(array, data_type, |it| float_key(it.into())),
+        Arrow::Float64 => keys::<Float64Type>(array, data_type, float_key),
+        Arrow::Decimal128(..) => keys::<Decimal128Type>(array, data_type, |units| units),
+        Arrow::Decimal256(..) => keys::<Decimal256Type>(array, data_type, |units| units.as_i128()),
+        Arrow::Date32 => keys::<Date32Type>(array, data_type, i128::from),
+        Arrow::Timestamp(TimeUnit::Second, _) => {
+            keys::<TimestampSecondType>(array, data_type, nanos(NANOS_PER_SECOND))
+        }
+        Arrow::Timestamp(TimeUnit::Millisecond, _) => {
+            keys::<TimestampMillisecondType>(array, data_type, nanos(1_000_000))
+        }
+        Arrow::Timestamp(TimeUnit::Microsecond, _) => {
+            keys::<TimestampMicrosecondType>(array, data_type, nanos(1_000))
+        }
+        Arrow::Timestamp(TimeUnit::Nanosecond, _) => {
+            keys::<TimestampNanosecondType>(array, data_type, nanos(1))
+        }
+        Arrow::Time32(TimeUnit::Millisecond) => {
+            let counts = array.as_primitive::<Time32MillisecondType>().iter();
+            spelled(counts.map(|count| count.map(i64::from)), time(1_000_000))
+        }
+        Arrow::Time64(TimeUnit::Microsecond) => {
+            spelled(array.as_primitive::<Time64MicrosecondType>().iter(), time(1_000))
+        }
+        Arrow::Time64(TimeUnit::Nanosecond) => {
+            spelled(array.as_primitive::<Time64NanosecondType>().iter(), time(1))
+        }
+        Arrow::Utf8View => {
+            texts(array.as_string_view().iter(), |text, texts| texts.intern(text.as_bytes()))
+        }
+        Arrow::BinaryView => spelled(array.as_binary_view().iter(), write_bytes),
+        Arrow::FixedSizeBinary(_) => spelled(array.as_fixed_size_binary().iter(), write_bytes),
+        Arrow::Null => Column::from_cells(data_type, std::iter::repeat_n(Cell::Null, array.len())),
+        other => unreachable!("Parquet was not asked for {other}"),
+    }
+}
+
+/// Joins nanoseconds that may have wrapped round with the milliseconds of the same timestamps.
+pub(super) fn int96(wrapped: &dyn Array, milliseconds: &dyn Array) -> Column {
+    let wrapped = wrapped.as_primitive::<TimestampNanosecondType>().iter();
+    let milliseconds = milliseconds.as_primitive::<TimestampMillisecondType>().values();
+    let keys = wrapped.zip(milliseconds).map(|(wrapped, &milliseconds)| {
+        let coarse = i128::from(milliseconds) * 1_000_000;
+        cell(wrapped.map(|wrapped| coarse + i128::from(wrapped.wrapping_sub(coarse as i64))))
+    });
+    Column::from_cells(DataType::Timestamp, keys)
+}
+
+pub(super) fn uuids(array: &dyn Array) -> Column {
+    let Some(uuids) = array.as_fixed_size_binary_opt() else { return column(array) };
+    spelled(uuids.iter(), |bytes: &[u8], text| {
+        for (at, byte) in bytes.iter().enumerate() {
+            let _ =
+                write!(text, "{}{byte:02x}", if matches!(at, 4 | 6 | 8 | 10) { "-" } else { "" });
+        }
+    })
+}
+
+/// Spells bytes as DuckDB does: `\xHH` for all but plain ASCII.
+fn write_bytes(bytes: &[u8], text: &mut String) {
+    for &byte in bytes {
+        match byte {
+            b' '..=b'~' if !b"\\'\"".contains(&byte) => text.push(byte.into()),
+            _ => drop(write!(text, "\\x{byte:02X}")),
+        }
+    }
+}
+
+fn cell(key: Option<i128>) -> Cell<'static> {
+    key.map_or(Cell::Null, Cell::Key)
+}
+
+fn keys<T: ArrowPrimitiveType>(
+    array: &dyn Array,
+    data_type: DataType,
+    key: impl Fn(T::Native) -> i128,
+) -> Column {
+    Column::from_cells(
+        data_type,
+        array.as_primitive::<T>().iter().map(|value| cell(value.map(&key))),
+    )
+}
+
+fn texts<T>(
+    values: impl Iterator<Item = Option<T>>,
+    mut intern: impl FnMut(T, &mut Interner) -> u32,
+) -> Column {
+    let (mut column, mut texts) =
+        (Column::new(DataType::Text, values.size_hint().0), Interner::default());
+    for value in values {
+        match value {
+            Some(value) => column.push_text_id(intern(value, &mut texts)),
+            None => column.push_null(),
+        }
+    }
+    column.with_texts(texts)
+}
+
+/// A text column of what `write` makes of each value.
+pub(super) fn spelled<T>(
+    values: impl Iterator<Item = Option<T>>,
+    write: impl Fn(T, &mut String),
+) -> Column {
+    let mut text = String::new();
+    texts(values, |value, texts| {
+        text.clear();
+        write(value, &mut text);
+        texts.intern(text.as_bytes())
+    })
+}

@@ -1,0 +1,108 @@
+use rayon::prelude::*;
+
+use super::Progress;
+use super::builder::Observer;
+use super::schema::by_column;
+use crate::column::{EncodedColumn, encode};
+use crate::data::Column;
+use crate::store::{Draft, MAX_SEGMENT_ROWS};
+use crate::{Batch, Builder, Error, Field, Index, Layout, Result};
+
+/// Past this, larger segments no longer make queries faster.
+const MOST_STAGED_BYTES: u64 = 320 << 20;
+/// The size of the pieces that input is read in, and so what one thread parses at a time.
+const LARGEST_CHUNK: u64 = 4 << 20;
+
+/// Gathers batches into segments. Readers take their share of the memory budget from it.
+pub(super) struct Writer<'a> {
+    draft: Draft,
+    memory: u64,
+    segment_rows: usize,
+    named_layouts: &'a [(String, Layout)],
+    layouts: Vec<Option<Layout>>,
+    observer: Option<&'a Observer<'a>>,
+    /// For each column, its piece of each batch that is not yet in a segment.
+    staged: Vec<Vec<Column>>,
+    staged_rows: usize,
+    staged_bytes: u64,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(draft: Draft, builder: &'a Builder<'a>) -> Self {
+        Writer {
+            draft,
+            memory: builder.memory.unwrap_or_else(bitsift_io::default_memory),
+            segment_rows: builder.segment_rows.unwrap_or(usize::MAX).clamp(1, MAX_SEGMENT_ROWS),
+            named_layouts: &builder.layouts,
+            layouts: Vec::new(),
+            observer: builder.observer,
+            staged: Vec::new(),
+            staged_rows: 0,
+            staged_bytes: 0,
+        }
+    }
+
+    /// How much input to make one batch from.
+    pub fn chunk_bytes(&self) -> usize {
+        (self.memory / 256).clamp(1 << 16, LARGEST_CHUNK) as usize
+    }
+
+    /// How many chunks to have in flight. Parsed, a chunk can be several times its size.
+    pub fn chunks_at_once(&self) -> usize {
+        let affordable = self.memory.min(4 * MOST_STAGED_BYTES) / 32 / self.chunk_bytes() as u64;
+        (affordable as usize).clamp(1, 4 * rayon::current_num_threads())
+    }
+
+    /// Begins the table, or begins it again with other types.
+    pub fn start(&mut self, fields: &[Field]) -> Result<()> {
+        self.layouts = by_column(fields, "--layout", self.named_layouts)?;
+        self.staged = vec![Vec::new(); fields.len()];
+        (self.staged_rows, self.staged_bytes) = (0, 0);
+        self.draft.restart()
+    }
+
+    pub fn push(&mut self, batch: Batch) -> Result<()> {
+        if batch.rows == 0 {
+            return Ok(());
+        } else if batch.rows > self.segment_rows {
+            let (rows, step) = (batch.rows, self.segment_rows);
+            return (0..rows)
+                .step_by(step)
+                .try_for_each(|start| self.push(batch.slice(start..rows.min(start + step))));
+        }
+        // Encoding takes up to several times the staged bytes again.
+        let most_bytes = (self.memory / 6).min(MOST_STAGED_BYTES);
+        let bytes = batch.memory() as u64;
+        if self.staged_rows + batch.rows > self.segment_rows
+            || self.staged_bytes + bytes > most_bytes
+        {
+            self.flush()?;
+        }
+        self.staged_rows += batch.rows;
+        self.staged_bytes += bytes;
+        self.staged.iter_mut().zip(batch.columns).for_each(|(pieces, piece)| pieces.push(piece));
+        Ok(())
+    }
+
+    pub fn report(&self, progress: Progress) -> Result<()> {
+        let stop = self.observer.is_some_and(|observer| observer(progress).is_break());
+        if stop { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        if self.staged_rows == 0 {
+            return Ok(());
+        }
+        let columns = self.staged.par_iter_mut().zip(&self.layouts).with_max_len(1);
+        let columns: Vec<EncodedColumn> =
+            columns.map(|(pieces, &layout)| encode(std::mem::take(pieces), layout)).collect();
+        self.staged_bytes = 0;
+        self.draft.add_segment(std::mem::take(&mut self.staged_rows), &columns)
+    }
+
+    pub fn finish(mut self, table: String, fields: Vec<Field>) -> Result<Index> {
+        self.flush()?;
+        self.report(Progress { done: 1, total: 1 })?;
+        self.draft.publish(table, fields)
+    }
+}

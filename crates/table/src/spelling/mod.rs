@@ -1,0 +1,30 @@
+//! Values as text: reading the ways that people spell them, and writing one way.
+
+mod number;
+mod time;
+
+pub use number::DecimalMark;
+pub(crate) use number::{Form, Number, write_decimal};
+pub use time::DateOrder;
+pub(crate) use time::{Moment, write_date, write_time, write_timestamp};
+
+/// `true` or `false` in any letter case and, if `lenient`, the other words that SQL casts.
+pub(crate) fn parse_boolean(text: &[u8], lenient: bool) -> Option<bool> {
+    let known = if lenient { 5 } else { 1 };
+    let is_among = |words: [&str; 5]| {
+        words[..known].iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
+    };
+    if is_among(["true", "t", "yes", "y", "1"]) {
+        Some(true)
+    } else {
+        is_among(["false", "f", "no", "n", "0"]).then_some(false)
+    }
+}
+
+/// Whether `text` is one of the usual ways to write a missing value.
+#[inline]
+pub(crate) fn is_null_marker(text: &[u8]) -> bool {
+    const MARKERS: [&[u8]; 5] = [b"NA", b"N/A", b"NULL", b"\\N", b"#N/A"];
+    matches!(text, [b'N' | b'n' | b'\\' | b'#', ..])
+        && MARKERS.iter().any(|marker| text.eq_ignore_ascii_case(marker))
+}

@@ -1,0 +1,331 @@
+use std::fmt::Write;
+
+use chrono::{Datelike, NaiveDate};
+
+use crate::data::{DataType, NANOS_PER_DAY, NANOS_PER_SECOND};
+
+/// Which comes first in a date such as `03/04/2025`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum DateOrder {
+    /// The day: 3 April.
+    #[default]
+    DayFirst,
+    /// The month: March 4.
+    MonthFirst,
+}
+
+/// A date as it was written, perhaps with a time and an offset from UTC.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Moment {
+    /// Days since 1970 under each order that makes it a date.
+    day_first: Option<i32>,
+    month_first: Option<i32>,
+    /// Nanoseconds since midnight.
+    pub time: Option<i64>,
+    /// Seconds ahead of UTC.
+    pub offset: Option<i32>,
+    /// Whether the century had to be supplied.
+    pub short_year: bool,
+    /// Whether the orders disagree, and custom does not settle it as it does for `03.04.2025`.
+    pub ambiguous: bool,
+}
+
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+
+impl Moment {
+    fn on(day_first: Option<i32>, month_first: Option<i32>) -> Moment {
+        Moment {
+            day_first,
+            month_first,
+            time: None,
+            offset: None,
+            short_year: false,
+            ambiguous: false,
+        }
+    }
+
+    pub fn parse(text: &[u8]) -> Option<Moment> {
+        let mut scanner = Scanner(text);
+        let mut moment = scanner.date()?;
+        if !scanner.0.is_empty() {
+            scanner.eat(b",");
+            scanner.eat(b" Tt")?;
+            moment.time = Some(scanner.time()?);
+        }
+        if !scanner.0.is_empty() {
+            moment.offset = Some(scanner.offset()?);
+        }
+        (scanner.0.is_empty() && moment.day_first.or(moment.month_first).is_some())
+            .then_some(moment)
+    }
+
+    pub fn days(self, order: DateOrder) -> Option<i32> {
+        match order {
+            DateOrder::DayFirst => self.day_first,
+            DateOrder::MonthFirst => self.month_first,
+        }
+    }
+
+    /// Nanoseconds since 1970, in UTC if there is an offset.
+    pub fn nanos(self, order: DateOrder) -> Option<i128> {
+        let offset = i64::from(self.offset.unwrap_or(0)) * NANOS_PER_SECOND;
+        let midnight = i128::from(self.days(order)?) * i128::from(NANOS_PER_DAY);
+        Some(midnight + i128::from(self.time.unwrap_or(0) - offset))
+    }
+
+    /// The key of this moment in a date or timestamp column, if that type holds it.
+    pub fn key(self, data_type: DataType, order: DateOrder) -> Option<i128> {
+        if data_type == DataType::Date {
+            self.days(order).filter(|_| self.time.unwrap_or(0) == 0).map(i128::from)
+        } else {
+            self.nanos(order)
+        }
+    }
+}
+
+struct Scanner<'a>(&'a [u8]);
+
+impl Scanner<'_> {
+    #[inline]
+    fn eat(&mut self, choices: &[u8]) -> Option<u8> {
+        let (&first, rest) = self.0.split_first().filter(|(first, _)| choices.contains(first))?;
+        self.0 = rest;
+        Some(first)
+    }
+
+    fn eat_word(&mut self, word: &str) -> bool {
+        let split = self.0.split_at_checked(word.len());
+        let found = split.filter(|(head, _)| head.eq_ignore_ascii_case(word.as_bytes()));
+        found.inspect(|(_, rest)| self.0 = rest).is_some()
+    }
+
+    /// Up to `most` digits, and how many there were.
+    #[inline]
+    fn digits(&mut self, most: usize) -> Option<(u32, usize)> {
+        let (mut number, mut count) = (0, 0);
+        while let [digit @ b'0'..=b'9', rest @ ..] = self.0
+            && count < most
+        {
+            (number, count, self.0) = (number * 10 + u32::from(digit - b'0'), count + 1, rest);
+        }
+        (count > 0).then_some((number, count))
+    }
+
+    /// Exactly two digits that are below `limit`.
+    #[inline]
+    fn pair(&mut self, limit: u32) -> Option<u32> {
+        self.digits(2).filter(|&(number, count)| count == 2 && number < limit).map(|it| it.0)
+    }
+
+    fn month_name(&mut self) -> Option<u32> {
+        let at = MONTHS.iter().position(|name| {
+            self.eat_word(name)
+                || *name == "september" && self.eat_word("sept")
+                || self.eat_word(&name[..3])
+        })?;
+        self.eat(b".");
+        Some(at as u32 + 1)
+    }
+
+    fn date(&mut self) -> Option<Moment> {
+        let Some((first, width)) = self.digits(4) else {
+            let month = self.month_name()?;
+            self.eat(b" -/")?;
+            let day = self.digits(2)?.0;
+            self.eat(b",");
+            self.eat(b" -/")?;
+            return self.year_of((month, day), (month, day));
+        };
+        let separator = self.eat(b"-/. ")?;
+        let (second, named) = match self.digits(2) {
+            Some((second, _)) if separator != b' ' => (second, false),
+            Some(_) => return None,
+            None => (self.month_name()?, true),
+        };
+        self.eat(&[separator])?;
+        match width {
+            4 => {
+                let days = days_since_1970(first, second, self.digits(2)?.0);
+                Some(Moment::on(days, days))
+            }
+            3 => None,
+            _ if named => self.year_of((second, first), (second, first)),
+            _ => {
+                let moment = self.year_of((second, first), (first, second))?;
+                Some(Moment { ambiguous: first != second && separator != b'.', ..moment })
+            }
+        }
+    }
+
+    /// Reads the year that ends a date, given its month and day under each order.
+    fn year_of(&mut self, day_first: (u32, u32), month_first: (u32, u32)) -> Option<Moment> {
+        let (year, short_year) = match self.digits(4)? {
+            (year, 4) => (year, false),
+            // POSIX's rule.
+            (year, 2) => (year + if year < 69 { 2000 } else { 1900 }, true),
+            _ => return None,
+        };
+        let [day_first, month_first] =
+            [day_first, month_first].map(|(month, day)| days_since_1970(year, month, day));
+        Some(Moment { short_year, ..Moment::on(day_first, month_first) })
+    }
+
+    fn time(&mut self) -> Option<i64> {
+        let mut hour = self.digits(2)?.0;
+        self.eat(b":")?;
+        let minute = self.pair(60)?;
+        let (mut second, mut nanos) = (0, 0);
+        if self.eat(b":").is_some() {
+            second = self.pair(60)?;
+            if self.eat(b".,").is_some() {
+                let (fraction, count) = self.digits(9)?;
+                nanos = fraction * 10u32.pow(9 - count as u32);
+                while self.eat(b"0").is_some() {}
+            }
+        }
+        if !self.0.is_empty() {
+            let _space = self.eat_word(" ") || self.eat_word("\u{202f}");
+            let afternoon = self.eat_word("pm");
+            if afternoon || self.eat_word("am") {
+                hour = (1..=12).contains(&hour).then_some(hour % 12 + 12 * u32::from(afternoon))?;
+                self.eat(b" ");
+            }
+        }
+        let seconds = i64::from((hour * 60 + minute) * 60 + second);
+        (hour < 24).then_some(seconds * NANOS_PER_SECOND + i64::from(nanos))
+    }
+
+    fn offset(&mut self) -> Option<i32> {
+        if ["z", "utc", "gmt"].into_iter().any(|name| self.eat_word(name)) && self.0.is_empty() {
+            return Some(0);
+        }
+        let sign = if self.eat(b"+-")? == b'+' { 1 } else { -1 };
+        let hours = self.pair(24)?;
+        let minutes =
+            if self.eat(b":").is_some() || !self.0.is_empty() { self.pair(60)? } else { 0 };
+        Some(sign * (hours * 3600 + minutes * 60) as i32)
+    }
+}
+
+#[inline]
+fn days_since_1970(year: u32, month: u32, day: u32) -> Option<i32> {
+    NaiveDate::from_ymd_opt(year as i32, month, day).map(|date| date.to_epoch_days())
+}
+
+fn write_pair(before: char, number: u32, output: &mut String) {
+    output.extend([
+        before,
+        char::from(b'0' + (number / 10) as u8),
+        char::from(b'0' + (number % 10) as u8),
+    ]);
+}
+
+/// Appends `YYYY-MM-DD`.
+pub(crate) fn write_date(days: i64, output: &mut String) {
+    // The calendar repeats every 400 years, which brings any day into the library's range.
+    const CYCLE: i64 = 146_097;
+    let date = NaiveDate::from_epoch_days(days.rem_euclid(CYCLE) as i32).unwrap_or_default();
+    match i64::from(date.year()) + 400 * days.div_euclid(CYCLE) {
+        year @ 1000.. => output.push_str(itoa::Buffer::new().format(year)),
+        year => drop(write!(output, "{}{:04}", if year < 0 { "-" } else { "" }, year.abs())),
+    }
+    write_pair('-', date.month(), output);
+    write_pair('-', date.day(), output);
+}
+
+/// Appends `HH:MM:SS`, and the fraction if there is one.
+pub(crate) fn write_time(nanos: i64, output: &mut String) {
+    let (seconds, fraction) = ((nanos / NANOS_PER_SECOND) as u32, nanos % NANOS_PER_SECOND);
+    let hours = seconds / 3600;
+    output.extend([hours / 10 % 10, hours % 10].map(|digit| char::from(b'0' + digit as u8)));
+    write_pair(':', seconds / 60 % 60, output);
+    write_pair(':', seconds % 60, output);
+    if fraction != 0 {
+        output.push('.');
+        let mut printer = itoa::Buffer::new();
+        output.push_str(printer.format(NANOS_PER_SECOND + fraction)[1..].trim_end_matches('0'));
+    }
+}
+
+pub(crate) fn write_timestamp(nanos: i128, output: &mut String) {
+    let days = nanos.div_euclid(NANOS_PER_DAY.into());
+    write_date(days as i64, output);
+    output.push(' ');
+    write_time((nanos - days * i128::from(NANOS_PER_DAY)) as i64, output);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn respell(text: &str, order: DateOrder) -> Option<String> {
+        let mut output = String::new();
+        write_timestamp(Moment::parse(text.as_bytes())?.nanos(order)?, &mut output);
+        Some(output)
+    }
+
+    #[test]
+    fn spellings_of_one_moment() {
+        for text in [
+            "2025-03-04 15:06:00",
+            "2025-03-04T15:06",
+            "2025/3/4 15:06:00.000000000000",
+            "2025-03-04T15:06:00Z",
+            "2025-03-04 15:06:00 UTC",
+            "2025-03-04T20:36:00+05:30",
+            "2025-03-04 07:06:00 -0800",
+            "2025-03-05 00:06:00+09",
+            "04.03.2025 15:06",
+            "4/3/2025, 3:06:00 PM",
+            "4 March 2025 3:06pm",
+            "04-MAR-25 15:06",
+            "Mar 4, 2025 15:06",
+        ] {
+            let respelled = respell(text, DateOrder::DayFirst);
+            assert_eq!(respelled.as_deref(), Some("2025-03-04 15:06:00"), "{text}");
+        }
+        assert_eq!(
+            respell("3/4/2025 12:30 AM", DateOrder::MonthFirst).unwrap(),
+            "2025-03-04 00:30:00"
+        );
+    }
+
+    #[test]
+    fn extremes_come_back_as_written() {
+        for text in
+            ["0001-01-01 00:00:00", "1969-12-31 23:59:59.999999999", "9999-12-31 23:59:59.5"]
+        {
+            assert_eq!(respell(text, DateOrder::DayFirst).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn near_misses_are_not_moments() {
+        for text in [
+            "2025-02-29",
+            "2025-03",
+            "2025-03-04 24:00",
+            "2025-03-04 10:00:00.0000000001",
+            "2025-03-04 10:00 CET",
+            "2025-03/04",
+            "13/13/2025",
+            "1 2 2025",
+            "1.2.3",
+        ] {
+            assert!(Moment::parse(text.as_bytes()).is_none(), "{text}");
+        }
+    }
+}

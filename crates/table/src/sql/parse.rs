@@ -1,0 +1,113 @@
+use sqlparser::ast::{DescribeAlias, Statement};
+use sqlparser::dialect::DuckDbDialect;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Token, Tokenizer};
+
+use super::scope::Scope;
+use super::{MAX_NESTING, condition, refuse_any, select, too_deep};
+use crate::plan::{Aggregate, Grouping, Mode, Query, Source};
+use crate::{DataType, Error, Field, Index, Result};
+
+const LONGEST_STATEMENT: usize = 32 << 20;
+/// A level of nesting is several levels of the parser's recursion.
+const PARSER_DEPTH: usize = 4 * MAX_NESTING;
+
+pub(crate) fn bind_statement(index: &Index, sql: &str) -> Result<Query> {
+    with_parser(sql, |parser| {
+        let statement = parser.parse_statement()?;
+        expect_end(parser)?;
+        bind(index, &statement, Mode::Run)
+    })
+}
+
+/// `SELECT count(*) FROM t WHERE condition`, built so that the condition can be nothing more.
+pub(crate) fn bind_count(index: &Index, condition: &str) -> Result<Query> {
+    let filter = with_parser(condition, |parser| {
+        let _ = parser.parse_keyword(sqlparser::keywords::Keyword::WHERE);
+        let condition = parser.parse_expr()?;
+        expect_end(parser)?;
+        condition::bind(&Scope::new(index), &condition)
+    })?;
+    Ok(Query {
+        mode: Mode::Run,
+        filter,
+        grouping: Some(Grouping { keys: Vec::new(), aggregates: vec![Aggregate::COUNT_ROWS] }),
+        outputs: vec![Source { column: 0, data_type: DataType::BigInt }],
+        order: Vec::new(),
+        offset: 0,
+        limit: None,
+        fields: vec![Field { name: "count".into(), data_type: DataType::BigInt }],
+    })
+}
+
+fn bind(index: &Index, statement: &Statement, mode: Mode) -> Result<Query> {
+    match statement {
+        Statement::Query(query) => select::bind(index, query, mode),
+        Statement::Explain {
+            describe_alias: DescribeAlias::Explain,
+            analyze,
+            verbose,
+            query_plan,
+            estimate,
+            statement,
+            format,
+            options,
+        } if mode == Mode::Run => {
+            let has_options =
+                *verbose || *query_plan || *estimate || format.is_some() || options.is_some();
+            refuse_any([(has_options, "EXPLAIN with options other than ANALYZE")])?;
+            bind(index, statement, if *analyze { Mode::Analyze } else { Mode::Explain })
+        }
+        other => {
+            let verb = super::shown(other).split(' ').next().unwrap_or_default().to_owned();
+            Err(Error::Unsupported(format!("the statement {verb}")))
+        }
+    }
+}
+
+fn expect_end(parser: &mut Parser) -> Result<()> {
+    while parser.consume_token(&Token::SemiColon) {}
+    match parser.peek_token() {
+        end if end.token == Token::EOF => Ok(()),
+        extra => Ok(parser.expected("the end of the statement", extra)?),
+    }
+}
+
+/// Parses and uses a syntax tree, with stack enough to drop it: a chain of ORs is as deep as long.
+fn with_parser<T>(sql: &str, work: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
+    if sql.len() > LONGEST_STATEMENT {
+        return Err(Error::Query("the statement is longer than 32 MiB".into()));
+    }
+    let dialect = DuckDbDialect {};
+    let tokens =
+        Tokenizer::new(&dialect, sql).tokenize_with_location().map_err(ParserError::from)?;
+    let mut depth = 0;
+    for token in &tokens {
+        match token.token {
+            Token::LParen | Token::LBracket if depth == MAX_NESTING => return Err(too_deep()),
+            Token::LParen | Token::LBracket => depth += 1,
+            Token::RParen | Token::RBracket => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    let stack = (256 << 10) + tokens.len().min(PARSER_DEPTH) * (16 << 10) + tokens.len() * 128;
+    stacker::maybe_grow(stack, stack, || {
+        work(
+            &mut Parser::new(&dialect)
+                .with_recursion_limit(PARSER_DEPTH)
+                .with_tokens_with_locations(tokens),
+        )
+    })
+}
+
+impl From<ParserError> for Error {
+    fn from(error: ParserError) -> Error {
+        match error {
+            ParserError::RecursionLimitExceeded => too_deep(),
+            ParserError::ParserError(fault) | ParserError::TokenizerError(fault) => {
+                let fault: String = fault.chars().filter(|it| !it.is_control()).take(200).collect();
+                Error::Query(format!("the SQL cannot be parsed: {fault}"))
+            }
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! A segment file is data followed by the CRC-32 of each 4 KiB page of it. Every read goes through
+//! [`Pages::read`], which checks a page the first time, so no damaged byte reaches a query.
+
+use std::cell::Cell;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bitsift_io::Mapped;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+const PAGE: usize = 4096;
+/// Bitmaps start on cache lines.
+pub(super) const ALIGNMENT: usize = 64;
+
+thread_local! {
+    static BYTES_READ: Cell<u64> = const { Cell::new(0) };
+}
+
+/// A running total, for `EXPLAIN ANALYZE` to take differences of.
+pub(crate) fn bytes_read_by_this_thread() -> u64 {
+    BYTES_READ.get()
+}
+
+/// What the manifest knows of a file, which ties the two together.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Seal {
+    /// The length of the data, without the checksums.
+    pub data_bytes: u64,
+    /// The hash of the checksums.
+    pub fingerprint: u64,
+}
+
+pub(super) struct PageWriter<W> {
+    output: W,
+    written: u64,
+    page: crc32fast::Hasher,
+    checksums: Vec<u8>,
+}
+
+impl<W: Write> PageWriter<W> {
+    pub fn new(output: W) -> Self {
+        PageWriter { output, written: 0, page: crc32fast::Hasher::new(), checksums: Vec::new() }
+    }
+
+    /// Writes `bytes` at the next aligned offset, and returns that offset.
+    pub fn append(&mut self, bytes: &[u8]) -> io::Result<u64> {
+        let padding = self.written.next_multiple_of(ALIGNMENT as u64) - self.written;
+        self.write(&[0; ALIGNMENT][..padding as usize])?;
+        let offset = self.written;
+        self.write(bytes)?;
+        Ok(offset)
+    }
+
+    fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        self.output.write_all(bytes)?;
+        while !bytes.is_empty() {
+            let room = PAGE - (self.written % PAGE as u64) as usize;
+            let part;
+            (part, bytes) = bytes.split_at(room.min(bytes.len()));
+            self.page.update(part);
+            self.written += part.len() as u64;
+            if part.len() == room {
+                self.end_page();
+            }
+        }
+        Ok(())
+    }
+
+    fn end_page(&mut self) {
+        self.checksums.extend(std::mem::take(&mut self.page).finalize().to_le_bytes());
+    }
+
+    pub fn finish(mut self) -> io::Result<Seal> {
+        if !self.written.is_multiple_of(PAGE as u64) {
+            self.end_page();
+        }
+        self.output.write_all(&self.checksums)?;
+        self.output.flush()?;
+        Ok(Seal { data_bytes: self.written, fingerprint: bitsift_sketch::hash(&self.checksums) })
+    }
+}
+
+/// A mapped segment file.
+pub(super) struct Pages {
+    path: PathBuf,
+    file: Mapped,
+    data_bytes: usize,
+    fingerprint: u64,
+    fingerprint_checked: AtomicBool,
+    checked: Box<[AtomicBool]>,
+}
+
+impl Pages {
+    pub fn new(file: Mapped, path: PathBuf, seal: Seal) -> Result<Self> {
+        let pages = seal.data_bytes.div_ceil(PAGE as u64);
+        let expected = seal.data_bytes.saturating_add(4 * pages);
+        if file.len() as u64 != expected {
+            let reason = format!("it has {} bytes instead of {expected}", file.len());
+            return Err(bitsift_io::Error::damaged(&path, reason).into());
+        }
+        Ok(Pages {
+            path,
+            file,
+            data_bytes: seal.data_bytes as usize,
+            fingerprint: seal.fingerprint,
+            fingerprint_checked: AtomicBool::new(false),
+            checked: (0..pages).map(|_| AtomicBool::new(false)).collect(),
+        })
+    }
+
+    pub fn file_bytes(&self) -> u64 {
+        self.file.len() as u64
+    }
+
+    pub fn data_bytes(&self) -> u64 {
+        self.data_bytes as u64
+    }
+
+    #[cold]
+    pub fn damaged(&self, reason: &str) -> Error {
+        bitsift_io::Error::damaged(&self.path, reason).into()
+    }
+
+    #[inline]
+    pub fn read(&self, offset: u64, length: u64) -> Result<&[u8]> {
+        let end = offset.saturating_add(length);
+        if end > self.data_bytes as u64 {
+            return Err(self.damaged("a part of it lies outside the file"));
+        }
+        let (start, end) = (offset as usize, end as usize);
+        for page in start / PAGE..end.div_ceil(PAGE) {
+            if !self.checked[page].load(Ordering::Relaxed) {
+                self.check(page)?;
+            }
+        }
+        BYTES_READ.set(BYTES_READ.get() + length);
+        Ok(&self.file[start..end])
+    }
+
+    #[cold]
+    fn check(&self, page: usize) -> Result<()> {
+        let (data, checksums) = self.file.split_at(self.data_bytes);
+        if !self.fingerprint_checked.load(Ordering::Relaxed) {
+            if bitsift_sketch::hash(checksums) != self.fingerprint {
+                return Err(self.damaged("its checksums are not the ones in the manifest"));
+            }
+            self.fingerprint_checked.store(true, Ordering::Relaxed);
+        }
+        let bytes = &data[page * PAGE..data.len().min((page + 1) * PAGE)];
+        if crc32fast::hash(bytes).to_le_bytes() != checksums.as_chunks().0[page] {
+            return Err(
+                self.damaged(&format!("the page at byte {} fails its checksum", page * PAGE))
+            );
+        }
+        self.checked[page].store(true, Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+/// Where some bytes are within a column's [`Blob`] or [`Region`].
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Span {
+    pub offset: u64,
+    pub length: u64,
+}
+
+/// A column's bytes while they are being written.
+#[derive(Default)]
+pub(crate) struct Blob(Vec<u8>);
+
+impl Blob {
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn end(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    pub fn align(&mut self) {
+        self.0.resize(self.0.len().next_multiple_of(ALIGNMENT), 0);
+    }
+
+    #[inline]
+    pub fn append(&mut self, bytes: &[u8]) -> Span {
+        let offset = self.end();
+        self.0.extend_from_slice(bytes);
+        self.since(offset)
+    }
+
+    /// All that was appended from `offset` on.
+    pub fn since(&self, offset: u64) -> Span {
+        Span { offset, length: self.end() - offset }
+    }
+}
+
+/// A column's bytes in a mapped file.
+pub(crate) struct Region {
+    pub(super) pages: Arc<Pages>,
+    pub(super) start: u64,
+}
+
+impl Region {
+    /// `length` bytes from `offset` within `span`.
+    #[inline]
+    pub fn read(&self, span: Span, offset: u64, length: u64) -> Result<&[u8]> {
+        if offset.saturating_add(length) > span.length {
+            return Err(self.damaged("an entry lies outside its table"));
+        }
+        self.pages.read(self.start.saturating_add(span.offset).saturating_add(offset), length)
+    }
+
+    /// Entry number `at` of the table in `span`.
+    #[inline]
+    pub fn entry<T: bytemuck::Pod>(&self, span: Span, at: u64) -> Result<T> {
+        let size = size_of::<T>() as u64;
+        self.read(span, at.saturating_mul(size), size).map(bytemuck::pod_read_unaligned)
+    }
+
+    pub fn damaged(&self, reason: &str) -> Error {
+        self.pages.damaged(reason)
+    }
+}
