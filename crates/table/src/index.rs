@@ -30,13 +30,7 @@ impl Index {
         for &entry in &manifest.segments {
             let path = path.join(entry.file_name());
             let file = File::open(&path).at("open", &path)?;
-            segments.push(Arc::new(Segment::open(
-                &file,
-                path,
-                entry,
-                rows,
-                manifest.fields.len(),
-            )?));
+            segments.push(Arc::new(Segment::open(&file, path, entry, rows)?));
             rows += u64::from(entry.rows);
         }
         let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();

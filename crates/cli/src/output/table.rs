@@ -19,7 +19,8 @@ pub fn write(answer: Answer, output: &mut dyn Write) -> anyhow::Result<()> {
             if page.len() == PAGE_ROWS {
                 writeln!(output, "{}", grid(&headings, page.drain(..)))?;
             }
-            let show = |value: Value| if value == Value::Null { "NULL".into() } else { value.to_string() };
+            let show =
+                |value: Value| if value == Value::Null { "NULL".into() } else { value.to_string() };
             page.push(batch.row(row).map(show).collect());
         }
     }

@@ -21,6 +21,14 @@ pub(crate) fn parse_boolean(text: &[u8], lenient: bool) -> Option<bool> {
     }
 }
 
+/// Whether `text` could be a number or a date, under any convention.
+pub(crate) fn is_typed(text: impl AsRef<[u8]>) -> bool {
+    let is_number = |mark| Number::parse(text.as_ref(), mark).is_some_and(|it| !it.is_code);
+    is_number(DecimalMark::Point)
+        || is_number(DecimalMark::Comma)
+        || Moment::parse(text.as_ref()).is_some()
+}
+
 /// Whether `text` is one of the usual ways to write a missing value.
 #[inline]
 pub(crate) fn is_null_marker(text: &[u8]) -> bool {

@@ -1,7 +1,8 @@
 use sqlparser::ast::{DescribeAlias, Statement};
 use sqlparser::dialect::DuckDbDialect;
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Token, Tokenizer};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::scope::Scope;
 use super::{MAX_NESTING, condition, refuse_any, select, too_deep};
@@ -23,7 +24,7 @@ pub(crate) fn bind_statement(index: &Index, sql: &str) -> Result<Query> {
 /// `SELECT count(*) FROM t WHERE condition`, built so that the condition can be nothing more.
 pub(crate) fn bind_count(index: &Index, condition: &str) -> Result<Query> {
     let filter = with_parser(condition, |parser| {
-        let _ = parser.parse_keyword(sqlparser::keywords::Keyword::WHERE);
+        let _ = parser.parse_keyword(Keyword::WHERE);
         let condition = parser.parse_expr()?;
         expect_end(parser)?;
         condition::bind(&Scope::new(index), &condition)
@@ -79,16 +80,15 @@ fn with_parser<T>(sql: &str, work: impl FnOnce(&mut Parser) -> Result<T>) -> Res
         return Err(Error::Query("the statement is longer than 32 MiB".into()));
     }
     let dialect = DuckDbDialect {};
-    let tokens =
+    let mut tokens =
         Tokenizer::new(&dialect, sql).tokenize_with_location().map_err(ParserError::from)?;
-    let mut depth = 0;
-    for token in &tokens {
-        match token.token {
-            Token::LParen | Token::LBracket if depth == MAX_NESTING => return Err(too_deep()),
-            Token::LParen | Token::LBracket => depth += 1,
-            Token::RParen | Token::RBracket => depth = depth.saturating_sub(1),
-            _ => {}
-        }
+    check_nesting(&tokens)?;
+    // DuckDB reads `FROM t WHERE ...` as selecting everything; the parser stops after the table.
+    let first = tokens.iter().find(|token| !matches!(token.token, Token::Whitespace(_)));
+    if first.is_some_and(|first| is_keyword(first, Keyword::FROM))
+        && !tokens.iter().any(|token| is_keyword(token, Keyword::SELECT))
+    {
+        tokens.splice(..0, [Token::make_keyword("SELECT"), Token::Mul].map(TokenWithSpan::wrap));
     }
     let stack = (256 << 10) + tokens.len().min(PARSER_DEPTH) * (16 << 10) + tokens.len() * 128;
     stacker::maybe_grow(stack, stack, || {
@@ -98,6 +98,28 @@ fn with_parser<T>(sql: &str, work: impl FnOnce(&mut Parser) -> Result<T>) -> Res
                 .with_tokens_with_locations(tokens),
         )
     })
+}
+
+fn is_keyword(token: &TokenWithSpan, keyword: Keyword) -> bool {
+    matches!(&token.token, Token::Word(word) if word.keyword == keyword)
+}
+
+/// Refuses deep brackets and long runs of NOT at once, and by their real cause.
+fn check_nesting(tokens: &[TokenWithSpan]) -> Result<()> {
+    let (mut brackets, mut negations) = (0usize, 0);
+    for token in tokens {
+        match token.token {
+            Token::Whitespace(_) => continue,
+            Token::LParen | Token::LBracket => brackets += 1,
+            Token::RParen | Token::RBracket => brackets = brackets.saturating_sub(1),
+            _ => {}
+        }
+        negations = if is_keyword(token, Keyword::NOT) { negations + 1 } else { 0 };
+        if brackets.max(negations) > MAX_NESTING {
+            return Err(too_deep());
+        }
+    }
+    Ok(())
 }
 
 impl From<ParserError> for Error {

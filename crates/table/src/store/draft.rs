@@ -85,7 +85,7 @@ impl Draft {
         let path = self.directory.join(entry.file_name());
         let first_row =
             self.segments.last().map_or(0, |last| last.first_row + u64::from(last.rows()));
-        let segment = Segment::open(&file, path.clone(), entry, first_row, columns.len())?;
+        let segment = Segment::open(&file, path.clone(), entry, first_row)?;
         self.segments.push(Arc::new(segment));
         if self.destination.is_some() {
             fs::rename(&unfinished, &path).at("write", self.name())?;

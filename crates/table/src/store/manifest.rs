@@ -27,6 +27,8 @@ pub(crate) struct Manifest {
 pub(crate) struct SegmentEntry {
     pub number: u64,
     pub rows: u32,
+    /// The table's columns, and after them any that were dropped for being blank.
+    pub columns: u32,
     #[serde(flatten)]
     pub seal: Seal,
 }
@@ -49,12 +51,18 @@ impl Manifest {
         }
         let bytes = std::fs::read(&path).at("read", &path)?;
         let manifest = serde_json::from_slice::<Manifest>(FORMAT.open(&bytes, &path)?).ok();
-        let is_sound =
-            |entry: &SegmentEntry| (1..=MAX_SEGMENT_ROWS).contains(&(entry.rows as usize));
-        let manifest = manifest.filter(|manifest| manifest.segments.iter().all(is_sound));
+        let manifest = manifest.filter(Manifest::is_sound);
         let manifest =
             manifest.ok_or_else(|| bitsift_io::Error::damaged(&path, "it is malformed"))?;
         Ok((manifest, bytes.len() as u64))
+    }
+
+    fn is_sound(&self) -> bool {
+        self.segments.iter().all(|entry| {
+            (1..=MAX_SEGMENT_ROWS).contains(&(entry.rows as usize))
+                && entry.columns as usize >= self.fields.len()
+                && u64::from(entry.columns) <= entry.seal.data_bytes
+        })
     }
 
     pub fn write(&self, index: &Path) -> Result<()> {

@@ -53,7 +53,12 @@ impl Segment {
             });
         }
         writer.append(bytemuck::cast_slice(&places))?;
-        Ok(SegmentEntry { number, rows: rows as u32, seal: writer.finish()? })
+        Ok(SegmentEntry {
+            number,
+            rows: rows as u32,
+            columns: columns.len() as u32,
+            seal: writer.finish()?,
+        })
     }
 
     /// Maps the file, and reads none of it.
@@ -62,10 +67,14 @@ impl Segment {
         path: PathBuf,
         entry: SegmentEntry,
         first_row: u64,
-        columns: usize,
     ) -> Result<Segment> {
         let pages = Arc::new(Pages::new(Mapped::new(file, &path)?, path, entry.seal)?);
-        Ok(Segment { entry, first_row, pages, columns: vec![OnceLock::new(); columns].into() })
+        Ok(Segment {
+            entry,
+            first_row,
+            pages,
+            columns: vec![OnceLock::new(); entry.columns as usize].into(),
+        })
     }
 
     pub fn rows(&self) -> u32 {

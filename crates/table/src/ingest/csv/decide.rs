@@ -7,8 +7,8 @@ use crate::{DataType, DateOrder, DecimalMark, Error, Field, ReadOptions};
 
 /// The digits of a decimal that fits 64 bits.
 const NARROW_PRECISION: u8 = 18;
-/// After this many typed values, one that makes its column text is worth a notice.
-const VALUES_BEFORE_SURPRISE: u64 = 2;
+/// Among this many typed values, one that makes its column text is worth a notice.
+const TYPED_FOR_SURPRISE: u64 = 2;
 
 /// How to turn a column's text into values.
 #[derive(Clone, Copy, Debug)]
@@ -95,9 +95,8 @@ impl Judge<'_> {
     }
 
     fn text(&mut self, column: &Evidence) -> Reading {
-        if let Some(spoiler) =
-            column.spoiler.as_ref().filter(|_| column.values >= VALUES_BEFORE_SURPRISE)
-        {
+        let typed = column.values + u64::from(column.typed_after);
+        if let Some(spoiler) = column.spoiler.as_ref().filter(|_| typed >= TYPED_FOR_SURPRISE) {
             self.remark(spoiler, "is text", "--null or --type changes that");
         }
         if let Some(Example { text, .. }) = &column.marker {

@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 
 use super::chunks::open_text;
 use super::fields::{BrokenQuote, Rows, Syntax};
-use crate::spelling::{DecimalMark, Moment, Number};
+use crate::spelling::is_typed;
 use crate::{Error, ReadOptions, Result};
 
 /// The header and all above it must fit in this.
@@ -163,13 +163,6 @@ impl Row {
     fn is_lone(&self) -> bool {
         self.fields[1..].iter().all(String::is_empty)
     }
-}
-
-fn is_typed(field: &str) -> bool {
-    let is_number = |mark| Number::parse(field.as_bytes(), mark).is_some();
-    is_number(DecimalMark::Point)
-        || is_number(DecimalMark::Comma)
-        || Moment::parse(field.as_bytes()).is_some()
 }
 
 impl Sample {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::data::DataType;
 use crate::error::excerpt;
-use crate::spelling::{DateOrder, DecimalMark, Form, Moment, Number, parse_boolean};
+use crate::spelling::{DateOrder, DecimalMark, Form, Moment, Number, is_typed, parse_boolean};
 use crate::{Error, ReadOptions};
 
 use super::decide::Reading;
@@ -19,6 +19,8 @@ pub(super) mod way {
     pub const NUMBER: u8 = POINT | COMMA;
     pub const MOMENT: u8 = DAY_FIRST | MONTH_FIRST;
 }
+
+const VALUES_AFTER_SPOILER: u8 = 20;
 
 /// A value and where it stands, for a message.
 #[derive(Clone, Debug)]
@@ -61,6 +63,9 @@ pub(super) struct Evidence {
     pub short_year: Option<Example>,
     /// The value that made the column text.
     pub spoiler: Option<Example>,
+    /// How many values right after it would have had a type, and whether that count is final.
+    pub typed_after: u8,
+    after_ended: bool,
 }
 
 /// What a type must hold to keep every digit of some numbers.
@@ -246,11 +251,27 @@ impl Evidence {
         bit(DateOrder::DayFirst, way::DAY_FIRST) | bit(DateOrder::MonthFirst, way::MONTH_FIRST)
     }
 
+    /// Takes in a value of a column that is text. A lone spoiler, such as a row of units under
+    /// the header, is worth telling.
+    #[inline]
+    pub fn observe_text(&mut self, text: &[u8]) {
+        if self.spoiler.is_some() && !self.after_ended {
+            let typed = is_typed(text);
+            self.typed_after = if typed { self.typed_after + 1 } else { 0 };
+            self.after_ended = !typed || self.typed_after == VALUES_AFTER_SPOILER;
+        }
+    }
+
+    /// Whether every field is known to have been empty.
+    pub fn is_blank(&self) -> bool {
+        self.forced.is_none() && self.ways != 0 && self.values + self.markers == 0
+    }
+
     /// Adds what a later chunk showed.
     pub fn absorb(&mut self, later: Evidence) {
         if self.ways != 0 {
             self.values += later.values;
-            self.spoiler = later.spoiler;
+            (self.spoiler, self.typed_after) = (later.spoiler, later.typed_after);
         }
         self.ways &= later.ways;
         self.point.absorb(later.point);

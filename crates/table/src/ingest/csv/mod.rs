@@ -79,13 +79,27 @@ pub(super) fn read(
             survey.empty_rows
         ));
     }
-    let typed = reader.fields.into_iter().zip(readings);
+    let kept = reader.columns_worth_keeping(&survey.evidence);
+    let typed = reader.fields.into_iter().zip(readings).take(kept);
     Ok(typed.map(|(field, reading)| Field { data_type: reading.data_type, ..field }).collect())
 }
 
 impl Reader<'_> {
     fn decide(&self, evidence: &[Evidence]) -> Decision {
         decide(&self.fields, evidence, self.files[0].dialect.syntax.delimiter, self.options)
+    }
+
+    /// Delimiters at the end of every line make columns with no name and no value; those go.
+    fn columns_worth_keeping(&self, evidence: &[Evidence]) -> usize {
+        let is_named = |column: usize| {
+            let mut names =
+                self.files.iter().flat_map(|file| file.places.iter().zip(&file.dialect.names));
+            self.options.no_header
+                || names.any(|(&place, name)| place == column && !name.is_empty())
+        };
+        (0..evidence.len())
+            .rfind(|&at| !evidence[at].is_blank() || is_named(at))
+            .map_or(1, |last| last + 1)
     }
 
     fn guess(&self, writer: &Writer) -> Result<Vec<Reading>> {

@@ -115,11 +115,12 @@ impl Parser<'_> {
                 evidence.marker.get_or_insert_with(example);
             }
             let is_missing = is_marker || value.is_empty();
-            let key = if is_missing || evidence.ways == 0 {
-                None
-            } else {
-                evidence.observe(value, *reading, example)
-            };
+            let mut key = None;
+            match evidence.ways {
+                _ if is_missing => {}
+                0 => evidence.observe_text(value),
+                _ => key = evidence.observe(value, *reading, example),
+            }
             let Some(column) = column else { continue };
             match key {
                 _ if reading.data_type == DataType::Text => {

@@ -14,6 +14,7 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::basic::{LogicalType, Type as Physical};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetStatisticsPolicy;
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::convert;
@@ -35,7 +36,12 @@ pub(super) struct ParquetFile<'a> {
 impl<'a> ParquetFile<'a> {
     pub fn open(input: &'a Input) -> Result<Self> {
         // Parquet's own types say all that is needed, and are fewer than Arrow's.
-        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        let options = ArrowReaderOptions::new()
+            .with_skip_arrow_metadata(true)
+            // Statistics are of no use here, and some writers get them wrong.
+            .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
+            .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll)
+            .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
         let metadata = ArrowReaderMetadata::load(&Source(input.clone()), options);
         let metadata = metadata.map_err(|cause| malformed(input, cause))?;
         if metadata.schema().fields().is_empty() {

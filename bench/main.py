@@ -1,0 +1,22 @@
+"""Picks a benchmark suite and runs it."""
+
+import argparse
+
+import table
+from report import Report
+
+SUITES = {"table": table.run}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/run", description="bitsift against its peers")
+    parser.add_argument("suite", choices=SUITES)
+    parser.add_argument("--quick", action="store_true", help="small data, under a minute")
+    parser.add_argument("--json", action="store_true", help="one JSON object a line")
+    parser.add_argument("--seed", type=int, default=1, help="of the generated data")
+    options = parser.parse_args()
+    SUITES[options.suite](Report(as_json=options.json), options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""Prints measurements, as a table or as JSON lines."""
+
+import json
+import os
+import platform
+import statistics
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+
+def cpu_name() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
+    return names[0] if names else platform.machine()
+
+
+@dataclass
+class Report:
+    as_json: bool
+
+    def note(self, text: str) -> None:
+        print(text, file=sys.stderr if self.as_json else sys.stdout, flush=True)
+
+    def heading(self, versions: dict[str, str]) -> None:
+        self.note(", ".join(f"{name} {version}" for name, version in versions.items()))
+        self.note(f"{cpu_name()}, {os.cpu_count()} cores; a ratio above 1 means bitsift is better")
+        if not self.as_json:
+            self.note(f"{'case':<44}{'peer':<12}{'ours':>11}{'theirs':>11} {'unit':<6}{'ratio':>7}")
+
+    def row(self, case: str, peer: str, ours: float, theirs: float, unit: str) -> None:
+        """Reports a figure of which less is better."""
+        ratio = theirs / ours
+        if self.as_json:
+            row = {"case": case, "peer": peer, "ours": ours, "theirs": theirs, "unit": unit}
+            print(json.dumps(row | {"ratio": ratio}), flush=True)
+        else:
+            self.note(f"{case:<44}{peer:<12}{ours:>11.3f}{theirs:>11.3f} {unit:<6}{ratio:>7.2f}")
+
+    def mean(self, case: str, peer: str, ours: list[float], theirs: list[float], unit: str) -> None:
+        means = [statistics.geometric_mean(figures) for figures in (ours, theirs)]
+        self.row(f"{case}: geometric mean", peer, means[0], means[1], unit)

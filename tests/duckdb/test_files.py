@@ -1,0 +1,49 @@
+"""Public sample files give their published values, or DuckDB's."""
+
+import json
+
+import pytest
+from oracle import DATA, assert_agree, bitsift, connect, needs_data, our_rows
+
+pytestmark = needs_data
+
+FLAT_PARQUET = """
+    alltypes_dictionary alltypes_plain alltypes_tiny_pages binary binary_truncated_min_max
+    byte_array_decimal column_chunk_key_value_metadata data_index_bloom_encoding_stats
+    datapage_v1-snappy-compressed-checksum datapage_v1-uncompressed-checksum
+    datapage_v2_empty_datapage.snappy delta_binary_packed delta_byte_array
+    delta_encoding_optional_column delta_encoding_required_column dict-page-offset-zero
+    fixed_length_byte_array fixed_length_decimal float16_nonzeros_and_nans float16_zeros_and_nans
+    int32_decimal int32_with_null_pages lz4_raw_compressed nan_in_stats overflow_i16_page_cnt
+    plain-dict-uncompressed-checksum rle-dict-snappy-checksum
+"""
+
+
+def parquet_file(name):
+    return DATA / "parquet-testing" / "data" / f"{name}.parquet"
+
+
+@pytest.mark.parametrize("name", FLAT_PARQUET.split())
+def test_parquet(name):
+    connection = connect()
+    connection.read_parquet(str(parquet_file(name))).create("t")
+    assert_agree(parquet_file(name), connection, "SELECT * FROM t")
+
+
+def test_int96_timestamps_reach_beyond_64_bits_of_nanoseconds():
+    values = [row[0] for row in our_rows(parquet_file("int96_from_spark"), "FROM t")]
+    assert values[:3] == [
+        "2024-01-01 20:34:56.123456",
+        "2024-01-01 01:00:00",
+        "9999-12-31 03:00:00",
+    ]
+
+
+def test_csv_spectrum():
+    sources = sorted((DATA / "csv-spectrum" / "csvs").glob("*.csv"))
+    assert sources
+    for source in sources:
+        expected = json.loads((source.parent.parent / "json" / f"{source.stem}.json").read_text())
+        as_text = [f"--type={name}=text" for name in expected[0]]
+        found = bitsift("query", source, "FROM t", "--format", "jsonl", *as_text)
+        assert [json.loads(line) for line in found.splitlines()] == expected, source.name
