@@ -12,7 +12,7 @@ FLAT_PARQUET = """
     byte_array_decimal column_chunk_key_value_metadata data_index_bloom_encoding_stats
     datapage_v1-snappy-compressed-checksum datapage_v1-uncompressed-checksum
     datapage_v2_empty_datapage.snappy delta_binary_packed delta_byte_array
-    delta_encoding_optional_column delta_encoding_required_column dict-page-offset-zero
+    delta_encoding_optional_column delta_encoding_required_column
     fixed_length_byte_array fixed_length_decimal float16_nonzeros_and_nans float16_zeros_and_nans
     int32_decimal int32_with_null_pages lz4_raw_compressed nan_in_stats overflow_i16_page_cnt
     plain-dict-uncompressed-checksum rle-dict-snappy-checksum

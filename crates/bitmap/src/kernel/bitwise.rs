@@ -3,7 +3,7 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 use fearless_simd::prelude::*;
 use fearless_simd::u64x8;
 
-use super::{any_set, dispatch, load, store};
+use super::{READ_AHEAD, any_set, dispatch, load, prefetch, store};
 
 /// A set operation, as a type so that each gets its own loop.
 pub trait Operation {
@@ -58,6 +58,7 @@ fn combine_with<S: Simd, O: Operation>(simd: S, target: &mut [u8], other: &[u8])
     let ((target, target_tail), (other, other_tail)) = (target.as_chunks_mut(), other.as_chunks());
     let mut seen = u64x8::splat(simd, 0);
     for (target, other) in target.iter_mut().zip(other) {
+        prefetch(other, READ_AHEAD);
         let bits = O::apply(load(simd, target), load(simd, other));
         store(bits, target);
         seen |= bits;

@@ -3,11 +3,14 @@
 use fearless_simd::prelude::*;
 use fearless_simd::u64x8;
 
-use super::{STRIPES_PER_BLOCK, any_set, dispatch, load, store, stripes, stripes_mut};
+use super::{STRIPES_PER_BLOCK, any_set, dispatch, load, prefetch, store, stripes, stripes_mut};
 use crate::{Block, BlockBytes};
 
 /// Slices compared per pass: more saves traffic on the ties, fewer stops reading sooner.
 pub(crate) const SLICES_PER_PASS: usize = 4;
+
+/// How many stripes ahead a pass prefetches.
+const TURNS_AHEAD: usize = 8;
 
 /// A bound's part in one pass.
 #[derive(Clone, Copy)]
@@ -83,6 +86,9 @@ fn pass<S: Simd, const LOW: bool, const HIGH: bool>(
     let mut still_open = 0;
     for turn in 0..ties.open_count {
         let stripe = usize::from(ties.open[turn]) % STRIPES_PER_BLOCK;
+        if let Some(&later) = ties.open[..ties.open_count].get(turn + TURNS_AHEAD) {
+            slices.iter().for_each(|slice| prefetch(*slice, 64 * usize::from(later)));
+        }
         let selected = load(simd, &rows[stripe]);
         let (mut rejected, mut undecided) = (zero, zero);
         if LOW {

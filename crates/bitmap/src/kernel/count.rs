@@ -1,7 +1,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x32, u64x4, u64x8};
 
-use super::{And, Operation, dispatch, load};
+use super::{And, Operation, READ_AHEAD, dispatch, load, prefetch};
 use crate::Block;
 
 /// The number of set bits.
@@ -45,6 +45,7 @@ fn count_with<S: Simd, O: Operation>(simd: S, mut left: &[u8], mut right: &[u8])
     let ((left, left_tail), (right, right_tail)) = (left.as_chunks(), right.as_chunks());
     let mut counts = u64x8::splat(simd, 0);
     for (left, right) in left.iter().zip(right) {
+        prefetch(right, READ_AHEAD);
         counts += O::apply(load(simd, left), load(simd, right)).count_ones();
     }
     for (&left, &right) in left_tail.iter().zip(right_tail) {
@@ -64,6 +65,7 @@ fn count_by_adders<S: Simd, O: Operation>(simd: S, left: &[[u8; 256]], right: &[
     let zero = u64x4::splat(simd, 0);
     let (mut ones, mut twos, mut fours, mut eights) = (zero, zero, zero, zero);
     for (left, right) in left.iter().zip(right) {
+        (0..4).for_each(|line| prefetch(right, READ_AHEAD + 64 * line));
         let (left, right) = (left.as_chunks().0, right.as_chunks().0);
         let mut input = [zero; 8];
         for at in 0..8 {

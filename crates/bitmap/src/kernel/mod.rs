@@ -7,6 +7,7 @@ mod bitwise;
 mod compare;
 mod count;
 mod members;
+mod prefetch;
 mod search;
 mod transpose;
 
@@ -17,6 +18,7 @@ pub use bitwise::{And, AndNot, Operation, Or, combine};
 pub(crate) use compare::{Bound, SLICES_PER_PASS, Ties, compare_pass};
 pub use count::{count, count_and, count_runs};
 pub use members::members;
+pub use prefetch::prefetch;
 pub use search::mark_bytes;
 pub(crate) use transpose::{Plane, join_slices, plane_index, split_plane};
 
@@ -27,6 +29,9 @@ macro_rules! dispatch {
     };
 }
 use dispatch;
+
+/// How far ahead of its reads a kernel prefetches. The CPU's own prefetcher stops at each page.
+const READ_AHEAD: usize = 2048;
 
 /// One cache line of bits, and the unit that kernels work in.
 type Stripe = [u8; 64];

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x32, u64x4};
 
-use super::dispatch;
+use super::{READ_AHEAD, dispatch, prefetch};
 use crate::{BLOCK_BITS, BLOCK_BYTES, Block, BlockBytes};
 
 /// One byte per row of a block, in the order that [`plane_index`] gives.
@@ -36,6 +36,7 @@ fn join_with<S: Simd>(simd: S, slices: [&BlockBytes; 8], plane: &mut Plane) {
     for (at, output) in plane.iter_mut().enumerate() {
         let mut vectors = [u64x4::splat(simd, 0); 8];
         for (vector, slice) in vectors.iter_mut().zip(slices) {
+            prefetch(slice, 32 * at + READ_AHEAD / 4);
             *vector = u8x32::load_array_ref(simd, &slice.as_chunks().0[at]).bitcast();
         }
         transpose(&mut vectors);

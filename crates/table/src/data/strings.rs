@@ -1,7 +1,6 @@
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 
 /// Byte strings, numbered from 0 and stored end to end.
 #[derive(Clone, Debug, Default)]
@@ -51,30 +50,45 @@ pub(crate) struct Interner {
     hasher: foldhash::fast::RandomState,
 }
 
-/// Holding the hash lets the table grow without visiting the strings.
-#[derive(Debug)]
+/// The tag settles most lookups, and lets the table grow, without a visit to the strings.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, packed(4))]
 struct Slot {
+    /// A string of up to seven bytes itself, under its length; or a longer one's hash, under [`LONG`].
+    tag: u64,
     id: u32,
-    hash: u32,
 }
 
-/// The table takes its buckets from the low bits and its tags from the high ones.
-#[inline]
-fn widen(hash: u32) -> u64 {
-    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
+const LONG: u64 = 0xff << 56;
 
 impl Interner {
     #[inline]
     pub fn intern(&mut self, string: &[u8]) -> u32 {
-        let hash = self.hasher.hash_one(string) as u32;
-        let is_it = |slot: &Slot| slot.hash == hash && self.strings.get(slot.id) == string;
-        match self.table.entry(widen(hash), is_it, |slot| widen(slot.hash)) {
-            Entry::Occupied(found) => found.get().id,
-            Entry::Vacant(place) => {
-                place.insert(Slot { id: self.strings.push(string), hash }).get().id
+        let length = string.len();
+        let tag = match (string.first_chunk(), string.last_chunk()) {
+            _ if length > 7 => self.hasher.hash_one(string) | LONG,
+            (Some(&head), Some(&tail)) => {
+                let [head, tail] = [head, tail].map(|half| u64::from(u32::from_le_bytes(half)));
+                (length as u64) << 56 | tail << (8 * (length - 4)) | head
             }
+            _ => {
+                string.iter().fold(0, |tag, &byte| tag << 8 | u64::from(byte))
+                    | (length as u64) << 56
+            }
+        };
+        let is_it = |slot: &Slot| { slot.tag } == tag && (tag < LONG || self.strings.get(slot.id) == string);
+        match self.table.find(self.hasher.hash_one(tag), is_it) {
+            Some(found) => found.id,
+            None => self.add(string, tag),
         }
+    }
+
+    fn add(&mut self, string: &[u8], tag: u64) -> u32 {
+        let (id, hasher) = (self.strings.push(string), &self.hasher);
+        self.table.insert_unique(hasher.hash_one(tag), Slot { tag, id }, |slot| {
+            hasher.hash_one(slot.tag)
+        });
+        id
     }
 
     pub fn strings(&self) -> &Strings {

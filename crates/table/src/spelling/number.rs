@@ -64,7 +64,7 @@ impl Number {
 
     /// Nearly every number: at most 18 digits, perhaps with a minus and a mark.
     #[inline(always)]
-    fn parse_short(text: &[u8], mark: u8) -> Option<Number> {
+    pub fn parse_short(text: &[u8], mark: u8) -> Option<Number> {
         let body = text.strip_prefix(b"-").unwrap_or(text);
         if body.len() > 18 || !body.first()?.is_ascii_digit() {
             return None;
@@ -194,7 +194,7 @@ impl Number {
 
     /// The number in units of `10^-scale`, rounded down, and whether nothing was rounded away.
     /// One that no type holds comes back just beyond those that some type does.
-    #[inline]
+    #[inline(always)]
     pub fn floor_units(self, scale: u8) -> (i128, bool) {
         let beyond = power_of_ten(MAX_PRECISION.into());
         let digits = self.digits as i128;
@@ -246,7 +246,7 @@ impl Number {
     }
 
     /// The key of this number in a column of a number type, if that type holds it.
-    #[inline]
+    #[inline(always)]
     pub fn key(self, data_type: DataType) -> Option<i128> {
         if let Some(scale) = data_type.scale() {
             let (units, exact) = self.floor_units(scale);

@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Result};
 
 const PAGE: usize = 4096;
+/// Aligned writes of this size let the page cache hold, and map, the file in huge pages.
+const WRITE_BYTES: usize = 2 << 20;
 /// Bitmaps start on cache lines.
 pub(super) const ALIGNMENT: usize = 64;
 
@@ -37,49 +39,40 @@ pub(crate) struct Seal {
 pub(super) struct PageWriter<W> {
     output: W,
     written: u64,
-    page: crc32fast::Hasher,
+    /// The data since the last multiple of [`WRITE_BYTES`].
+    pending: Vec<u8>,
     checksums: Vec<u8>,
 }
 
 impl<W: Write> PageWriter<W> {
     pub fn new(output: W) -> Self {
-        PageWriter { output, written: 0, page: crc32fast::Hasher::new(), checksums: Vec::new() }
+        PageWriter { output, written: 0, pending: Vec::new(), checksums: Vec::new() }
     }
 
     /// Writes `bytes` at the next aligned offset, and returns that offset.
-    pub fn append(&mut self, bytes: &[u8]) -> io::Result<u64> {
-        let padding = self.written.next_multiple_of(ALIGNMENT as u64) - self.written;
-        self.write(&[0; ALIGNMENT][..padding as usize])?;
-        let offset = self.written;
-        self.write(bytes)?;
+    pub fn append(&mut self, mut bytes: &[u8]) -> io::Result<u64> {
+        self.pending.resize(self.pending.len().next_multiple_of(ALIGNMENT), 0);
+        let offset = self.written + self.pending.len() as u64;
+        while let Some(part) = bytes.split_off(..WRITE_BYTES - self.pending.len()) {
+            self.pending.extend_from_slice(part);
+            self.write_pending()?;
+        }
+        self.pending.extend_from_slice(bytes);
         Ok(offset)
     }
 
-    fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
-        self.output.write_all(bytes)?;
-        while !bytes.is_empty() {
-            let room = PAGE - (self.written % PAGE as u64) as usize;
-            let part;
-            (part, bytes) = bytes.split_at(room.min(bytes.len()));
-            self.page.update(part);
-            self.written += part.len() as u64;
-            if part.len() == room {
-                self.end_page();
-            }
-        }
+    fn write_pending(&mut self) -> io::Result<()> {
+        self.checksums
+            .extend(self.pending.chunks(PAGE).flat_map(|page| crc32fast::hash(page).to_le_bytes()));
+        self.output.write_all(&self.pending)?;
+        self.written += self.pending.len() as u64;
+        self.pending.clear();
         Ok(())
     }
 
-    fn end_page(&mut self) {
-        self.checksums.extend(std::mem::take(&mut self.page).finalize().to_le_bytes());
-    }
-
     pub fn finish(mut self) -> io::Result<Seal> {
-        if !self.written.is_multiple_of(PAGE as u64) {
-            self.end_page();
-        }
+        self.write_pending()?;
         self.output.write_all(&self.checksums)?;
-        self.output.flush()?;
         Ok(Seal { data_bytes: self.written, fingerprint: bitsift_sketch::hash(&self.checksums) })
     }
 }

@@ -1,5 +1,5 @@
 use std::fs::File;
-use std::io::{self, BufWriter};
+use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -42,7 +42,7 @@ impl Segment {
         rows: usize,
         columns: &[EncodedColumn],
     ) -> io::Result<SegmentEntry> {
-        let mut writer = PageWriter::new(BufWriter::new(file));
+        let mut writer = PageWriter::new(file);
         let mut places = Vec::new();
         for EncodedColumn { blob, header } in columns {
             let start = writer.append(blob.bytes())?;

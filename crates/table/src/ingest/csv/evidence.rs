@@ -89,7 +89,7 @@ pub(super) struct Numbers {
 }
 
 impl Numbers {
-    #[inline]
+    #[inline(always)]
     fn observe(&mut self, number: Number) {
         self.whole_digits = self.whole_digits.max(number.whole_digits);
         self.scale = self.scale.max(number.scale);
@@ -166,13 +166,37 @@ impl Evidence {
         reading: Reading,
         example: impl Fn() -> Example,
     ) -> Option<i128> {
+        // A plain number in a column of them leaves the ways as they are.
+        if (self.ways == way::POINT || self.ways == way::NUMBER)
+            && let Some(number) = Number::parse_short(text, b'.')
+            && (!number.has_mark || self.ways == way::POINT && self.telling.is_some())
+        {
+            self.values += 1;
+            self.point.observe(number);
+            if self.ways == way::NUMBER {
+                self.comma.observe(number);
+            }
+            let fits = reading.data_type.is_number()
+                && (!number.has_mark || reading.mark == DecimalMark::Point);
+            return if fits { number.key(reading.data_type) } else { None };
+        }
+        self.observe_any(text, reading, &example)
+    }
+
+    #[inline(never)]
+    fn observe_any(
+        &mut self,
+        text: &[u8],
+        reading: Reading,
+        example: &dyn Fn() -> Example,
+    ) -> Option<i128> {
         let mut key = None;
         let mut readable = 0;
         if self.ways & way::NUMBER != 0 {
-            readable |= self.observe_number(text, reading, &example, &mut key);
+            readable |= self.observe_number(text, reading, example, &mut key);
         }
         if self.ways & way::MOMENT != 0 {
-            readable |= self.observe_moment(text, reading, &example, &mut key);
+            readable |= self.observe_moment(text, reading, example, &mut key);
         }
         if self.ways & way::BOOLEAN != 0
             && let Some(truth) = parse_boolean(text, self.forced.is_some())

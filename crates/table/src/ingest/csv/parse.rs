@@ -92,6 +92,7 @@ impl Parser<'_> {
         }
     }
 
+    #[inline(never)]
     fn parse_fields<'a>(
         &self,
         parser: &mut ColumnParser,
