@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use bitsift_table::{
     Builder, Built, DataType, DateOrder, DecimalMark, Index, Layout, Progress, ReadOptions,
 };
@@ -11,6 +11,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::arguments::{self, WrongUsage};
 use crate::report;
+
+/// With less, segments get so small that their overheads take more than is saved.
+const LEAST_TO_INDEX: u64 = 64 << 20;
 
 #[derive(clap::Args)]
 pub struct TableOptions {
@@ -78,6 +81,9 @@ impl TableOptions {
         is_interrupted: impl Fn() -> bool + Sync,
         build: impl FnOnce(Builder) -> bitsift_table::Result<Built>,
     ) -> Result<Built> {
+        if self.memory.is_some_and(|memory| memory < LEAST_TO_INDEX) {
+            report::notice("indexing takes about 64M of memory, whatever --memory says");
+        }
         let bar = report::progress_bar("indexing");
         let observer = |Progress { done, total }| {
             bar.set_length(total);
@@ -100,7 +106,7 @@ impl TableOptions {
         Ok(build(Builder {
             read,
             layouts: reading.layout,
-            memory: self.memory,
+            memory: self.memory.map(|memory| memory.max(LEAST_TO_INDEX)),
             temporary: self.tmp.clone(),
             observer: Some(&observer),
             ..Builder::default()
@@ -109,17 +115,18 @@ impl TableOptions {
 
     /// Opens an index, or indexes a data file for this run only.
     pub fn open(&self, source: &Path) -> Result<Index> {
-        if !source.is_dir() {
+        let index = if source.is_dir() {
+            Index::open(source)?
+        } else {
             let built = self.build(|| false, |builder| builder.build_transient(&[source]))?;
             built.notices.iter().for_each(report::notice);
-            return Ok(built.index);
-        }
-        let index = Index::open(source)?;
-        if self.reading != Reading::default() {
+            built.index
+        };
+        if source.is_dir() && self.reading != Reading::default() {
             let source = source.display();
-            Err(WrongUsage(format!(
+            bail!(WrongUsage(format!(
                 "{source} is an index already; options for reading data files go to `bitsift index`"
-            )))?;
+            )));
         }
         Ok(self.memory.into_iter().fold(index, Index::with_memory))
     }

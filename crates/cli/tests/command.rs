@@ -162,6 +162,7 @@ fn an_output_file_is_whole_and_replaced_only_by_force() {
             "--force",
         ])
         .code(1);
+    folder.run(&["query", "t.csv", "FROM t", "-o", "t.csv", "--force"]).code(2);
     assert_eq!(content(), "{\"a\":1}\n");
     folder.run(&["query", "t.csv", "SELECT a AS b FROM t", "-o", "out.jsonl", "--force"]).success();
     assert_eq!((content().as_str(), folder.names().len()), ("{\"b\":1}\n", 2));

@@ -50,6 +50,17 @@ pub fn run(arguments: Arguments) -> Result<()> {
         ));
     }
 
+    let real = |path: &Path| {
+        path.canonicalize().or_else(|_| bitsift_io::parent_of(path).canonicalize()).ok()
+    };
+    if let (Some(output), Ok(source)) = (path.and_then(real), arguments.source.canonicalize())
+        && output.starts_with(source)
+    {
+        bail!(WrongUsage(
+            "-o would write over the table that is being queried; choose another file".into()
+        ));
+    }
+
     let mut file = path.map(|path| AtomicFile::create(path, arguments.force)).transpose()?;
     if let Some(draft) = file.as_ref().and_then(AtomicFile::draft_path) {
         interrupt::remove_first(draft.to_owned())?;

@@ -16,4 +16,6 @@ pub(crate) use strings::{Interner, Strings};
 pub(crate) use types::MAX_PRECISION;
 pub use types::{DataType, Field};
 pub use value::Value;
-pub(crate) use value::{NANOS_PER_DAY, NANOS_PER_SECOND, float_key, float_of_key, power_of_ten};
+pub(crate) use value::{
+    ENDLESS_NANOS, NANOS_PER_DAY, NANOS_PER_SECOND, float_key, float_of_key, power_of_ten,
+};

@@ -5,6 +5,9 @@ use crate::spelling;
 
 pub(crate) const NANOS_PER_SECOND: i64 = 1_000_000_000;
 pub(crate) const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
+/// The keys of `infinity`, as DuckDB writes it in Parquet; those of `-infinity` are their negatives.
+pub(crate) const ENDLESS_DAYS: i64 = i32::MAX as i64;
+pub(crate) const ENDLESS_NANOS: i128 = ENDLESS_DAYS as i128 * NANOS_PER_DAY as i128;
 
 /// One value of a result. It prints as DuckDB prints it, and NULL as nothing.
 ///
@@ -76,6 +79,13 @@ impl<'a> Value<'a> {
             Value::Double(number) if number.is_nan() => output.push_str("nan"),
             Value::Double(number) => output.push_str(zmij::Buffer::new().format(number)),
             Value::Text(text) => output.push_str(text),
+            Value::Date(ENDLESS_DAYS)
+            | Value::Timestamp(ENDLESS_NANOS)
+            | Value::TimestampTz(ENDLESS_NANOS) => output.push_str("infinity"),
+            Value::Date(days) if days == -ENDLESS_DAYS => output.push_str("-infinity"),
+            Value::Timestamp(nanos) | Value::TimestampTz(nanos) if nanos == -ENDLESS_NANOS => {
+                output.push_str("-infinity")
+            }
             Value::Date(days) => spelling::write_date(days, output),
             Value::Timestamp(nanos) => spelling::write_timestamp(nanos, output),
             Value::TimestampTz(nanos) => {

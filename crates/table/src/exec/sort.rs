@@ -158,18 +158,19 @@ impl Ranker<'_> {
         let (scan, order, wanted) = (self.scan, &self.query.order, self.query.rows_wanted());
         let mut cutoff = self.cutoff.take();
         let filter = cutoff.as_mut().map(|cutoff| cutoff.filter(scan, order, task)).transpose()?;
-        let before = self.sorter.len();
+        let mut added = false;
         if filter.is_none_or(|filter| filter.maybe >> task.block & 1 != 0) {
             scan.visit(task, Stage::Sort, |selection, work| {
                 if let Some(filter) = filter {
                     selection.narrow(|rows| refine(filter, task.block, rows, work))?;
                 }
-                if selection.count > 0 { self.add(task, selection, work) } else { Ok(()) }
+                added = selection.count > 0;
+                if added { self.add(task, selection, work) } else { Ok(()) }
             })?;
         }
         // Waiting for half as many rows again keeps the cost of cutting in step with that of adding.
         let due = if cutoff.is_some() { wanted.saturating_add(wanted / 2) } else { wanted };
-        if self.sorter.len() > before
+        if added
             && self.sorter.len() as u64 >= due
             && let Some((key, row)) = self.sorter.keep_first(wanted)
         {
@@ -208,6 +209,10 @@ impl Ranker<'_> {
                 );
             }
             self.sorter.push(&key, first_row + u64::from(member));
+            // Ties under the first key can bring a whole block here.
+            if self.sorter.len() as u64 / 4 > wanted.max(ROWS_WORTH_RANKING) {
+                self.sorter.keep_first(wanted);
+            }
             if key.len() > LONG_KEY {
                 self.scan.budget.claim(&mut self.claimed, self.sorter.memory())?;
             }

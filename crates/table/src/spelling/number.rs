@@ -35,6 +35,8 @@ pub(crate) struct Number {
     pub scale: u32,
     /// Whether the other decimal mark would read it differently, or not at all.
     pub has_mark: bool,
+    /// Whether its thousands are separated.
+    pub is_grouped: bool,
     /// Whether it is rather a code, such as `007`, `+4930123456` or `192.168.100.200`.
     pub is_code: bool,
 }
@@ -53,6 +55,7 @@ impl Number {
         whole_digits: 0,
         scale: 0,
         has_mark: false,
+        is_grouped: false,
         is_code: false,
     };
 
@@ -163,7 +166,7 @@ impl Number {
             self.append(group);
             self.whole_digits += 3;
         }
-        self.has_mark = separator == other_mark;
+        (self.is_grouped, self.has_mark) = (true, separator == other_mark);
         self.is_code = match separator {
             "." => {
                 str::from_utf8(text).is_ok_and(|text| text.parse::<std::net::Ipv4Addr>().is_ok())

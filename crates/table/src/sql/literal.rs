@@ -4,7 +4,7 @@ use sqlparser::ast::{self, CastKind, Expr, TimezoneInfo, TypedString, UnaryOpera
 
 use super::scope::unwrap_parentheses;
 use super::shown;
-use crate::data::{Datum, MAX_PRECISION, NANOS_PER_DAY, float_key};
+use crate::data::{Datum, ENDLESS_NANOS, MAX_PRECISION, NANOS_PER_DAY, float_key};
 use crate::plan::Spot;
 use crate::spelling::{Form, Moment, Number, parse_boolean};
 use crate::{DataType, DateOrder, DecimalMark, Error, Result};
@@ -181,6 +181,9 @@ fn number(text: &str) -> Option<Number> {
 /// plain timestamp without its offset.
 fn instant(text: &str, data_type: DataType) -> Option<i128> {
     let text = text.trim().as_bytes();
+    if text.strip_prefix(b"-").unwrap_or(text).eq_ignore_ascii_case(b"infinity") {
+        return Some(if text[0] == b'-' { -ENDLESS_NANOS } else { ENDLESS_NANOS });
+    }
     let mut moment = Moment::parse(text).filter(|_| text.iter().take(4).all(u8::is_ascii_digit))?;
     moment.time = moment.time.filter(|_| data_type != DataType::Date);
     moment.offset = moment.offset.filter(|_| data_type == DataType::TimestampTz);

@@ -6,17 +6,20 @@ use super::{refuse_any, shown};
 use crate::data::{find_field, fold_case, no_such_column};
 use crate::error::excerpt;
 use crate::plan::Source;
+use crate::spelling::Moment;
 use crate::store::ROWID;
 use crate::{Error, Index, Result};
 
 pub(super) struct Scope<'a> {
     pub index: &'a Index,
     alias: Option<&'a str>,
+    /// Other names for columns, in lower case. A column's own name comes first.
+    column_aliases: Vec<(String, Source)>,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(index: &'a Index) -> Self {
-        Scope { index, alias: None }
+        Scope { index, alias: None, column_aliases: Vec::new() }
     }
 
     pub fn from_clause(index: &'a Index, from: &'a [TableWithJoins]) -> Result<Self> {
@@ -58,7 +61,15 @@ impl<'a> Scope<'a> {
             (alias.as_ref().is_some_and(renames), "renaming columns in FROM"),
         ])?;
         Scope::new(index).check_table(name)?;
-        Ok(Scope { index, alias: alias.as_ref().map(|alias| alias.name.value.as_str()) })
+        Ok(Scope {
+            index,
+            alias: alias.as_ref().map(|alias| alias.name.value.as_str()),
+            ..Scope::new(index)
+        })
+    }
+
+    pub fn with_aliases(&self, column_aliases: Vec<(String, Source)>) -> Self {
+        Scope { column_aliases, ..*self }
     }
 
     pub fn check_table(&self, name: &ObjectName) -> Result<()> {
@@ -105,6 +116,12 @@ impl<'a> Scope<'a> {
             Some(column) => Ok(Some(self.source(column))),
             None if name.value.eq_ignore_ascii_case("rowid") => Ok(Some(self.source(ROWID))),
             None => {
+                let folded = fold_case(&name.value);
+                if let Some(&(_, source)) =
+                    self.column_aliases.iter().rfind(|(alias, _)| *alias == folded)
+                {
+                    return Ok(Some(source));
+                }
                 let hint = if name.quote_style == Some('"') {
                     " (text goes in 'single quotes')"
                 } else {
@@ -130,6 +147,14 @@ pub(super) fn unsupported(expr: &Expr) -> Error {
         Expr::Subquery(_) | Expr::Exists { .. } => return Error::Unsupported("a subquery".into()),
         Expr::Function(function) if function.over.is_some() => "a window function (OVER)".into(),
         Expr::Function(function) => format!("the function {}", shown(&function.name)),
+        Expr::BinaryOp { .. }
+            if Moment::parse(shown(expr).replace(' ', "").as_bytes()).is_some() =>
+        {
+            return Error::Query(format!(
+                "a date goes in quotes, as in '{}'",
+                shown(expr).replace(' ', "")
+            ));
+        }
         Expr::BinaryOp { op, .. } => format!("the operator {op}"),
         Expr::Case { .. } => "CASE".into(),
         Expr::Cast { .. } => "CAST".into(),

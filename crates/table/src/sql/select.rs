@@ -7,7 +7,7 @@ use sqlparser::ast::{
 
 use super::clauses::Clauses;
 use super::literal::Literal;
-use super::scope::Scope;
+use super::scope::{Scope, unwrap_parentheses};
 use super::term::Term;
 use super::{condition, refuse_any, shown};
 use crate::data::fold_case;
@@ -20,15 +20,20 @@ struct Listed<'a> {
     scope: &'a Scope<'a>,
     terms: Vec<Term>,
     names: Vec<String>,
+    /// The names given with `AS`, in lower case.
+    aliases: Vec<(String, Term)>,
 }
 
 pub(super) fn bind(index: &Index, query: &ast::Query, mode: Mode) -> Result<Query> {
     let clauses = Clauses::of(query)?;
     let scope = Scope::from_clause(index, clauses.from)?;
     let listed = Listed::bind(&scope, clauses.projection)?;
+    let columns =
+        listed.aliases.iter().filter_map(|(alias, term)| Some((alias.clone(), term.column()?)));
+    let with_aliases = scope.with_aliases(columns.collect());
     let filter = clauses
         .selection
-        .map_or(Ok(Predicate::Constant(true)), |it| condition::bind(&scope, it))?;
+        .map_or(Ok(Predicate::Constant(true)), |it| condition::bind(&with_aliases, it))?;
     let order = listed.order(clauses.order_by)?;
     let mut grouping = listed.grouping(&clauses, order.iter().map(|(term, _)| *term))?;
 
@@ -87,6 +92,7 @@ impl<'a> Listed<'a> {
         // `FROM t` alone selects everything.
         let mut items: Vec<(Term, String)> =
             if projection.is_empty() { all().collect() } else { Vec::new() };
+        let mut aliases = Vec::new();
         for item in projection {
             let is_plain = |options: &WildcardAdditionalOptions| {
                 *options == WildcardAdditionalOptions::default()
@@ -94,7 +100,9 @@ impl<'a> Listed<'a> {
             match item {
                 SelectItem::UnnamedExpr(expr) => items.push(Term::bind(scope, expr)?),
                 SelectItem::ExprWithAlias { expr, alias } => {
-                    items.push((Term::bind(scope, expr)?.0, alias.value.clone()))
+                    let term = Term::bind(scope, expr)?.0;
+                    aliases.push((fold_case(&alias.value), term));
+                    items.push((term, alias.value.clone()));
                 }
                 SelectItem::Wildcard(options) if is_plain(options) => items.extend(all()),
                 SelectItem::QualifiedWildcard(
@@ -108,18 +116,18 @@ impl<'a> Listed<'a> {
             }
         }
         let (terms, names) = items.into_iter().unzip();
-        Ok(Listed { scope, terms, names })
+        Ok(Listed { scope, terms, names, aliases })
     }
 
-    /// The listed term that `expr` is the position or the name of.
+    /// The listed term that `expr` is the position or the alias of.
     fn reference(&self, clause: &str, expr: &Expr) -> Result<Option<Term>> {
-        if let Expr::Identifier(name) = expr {
+        if let Expr::Identifier(name) = unwrap_parentheses(expr) {
             let name = fold_case(&name.value);
             return Ok(self
-                .names
+                .aliases
                 .iter()
-                .rposition(|known| fold_case(known) == name)
-                .map(|at| self.terms[at]));
+                .rfind(|(alias, _)| *alias == name)
+                .map(|&(_, term)| term));
         }
         let Some(literal) = Literal::parse(expr)? else { return Ok(None) };
         let term = literal
@@ -158,7 +166,7 @@ impl<'a> Listed<'a> {
     fn grouping(
         &self,
         clauses: &Clauses,
-        ordered: impl Iterator<Item = Term>,
+        mut ordered: impl Iterator<Item = Term> + Clone,
     ) -> Result<Option<Grouping>> {
         let columns =
             || self.terms.iter().filter_map(|term| term.column()).collect::<Vec<Source>>();
@@ -167,16 +175,20 @@ impl<'a> Listed<'a> {
             None => columns(),
         };
         let aggregates =
-            self.terms.iter().copied().chain(ordered).any(|term| term.column().is_none());
+            self.terms.iter().copied().chain(ordered.clone()).any(|term| term.column().is_none());
         let groups = aggregates || !keys.is_empty();
         if clauses.distinct && !groups {
             keys = columns();
         }
         let hides_a_key = keys.iter().any(|&key| !self.terms.contains(&Term::Column(key)));
-        refuse_any([(
-            clauses.distinct && hides_a_key,
-            "SELECT DISTINCT without every GROUP BY column",
-        )])?;
+        let orders_by_hidden = ordered.any(|term| !self.terms.contains(&term));
+        refuse_any([
+            (clauses.distinct && hides_a_key, "SELECT DISTINCT without every GROUP BY column"),
+            (
+                clauses.distinct && orders_by_hidden,
+                "SELECT DISTINCT ordered by what it does not select",
+            ),
+        ])?;
         Ok((groups || clauses.distinct).then_some(Grouping { keys, aggregates: Vec::new() }))
     }
 

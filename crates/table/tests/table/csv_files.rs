@@ -213,3 +213,50 @@ fn files_join_by_column_name() {
     let index = Builder::default().build_transient(&files).unwrap().index;
     assert_eq!(rows(&index, "SELECT * FROM one"), ["1.0|x|NULL", "2.5|NULL|true"]);
 }
+
+#[test]
+fn no_header_or_row_is_mistaken_for_a_title() {
+    for (content, first_column, count) in [
+        ("Order ID,Browser\n1,Mozilla (X11; Linux)\n2,Mozilla (X11; BSD)\n", "Order ID", 2),
+        ("first name,last name,tags\nAda,L,a;b\nBob,M,c;d\n", "first name", 2),
+        ("user agent\nMozilla (X11; Linux)\nMozilla (X11; BSD)\n", "user agent", 2),
+        ("Customer name,\nAda,\nBob,\nCy,vip\nDi,\n", "Customer name", 4),
+        ("Full name,\nAda Lovelace,London\nAlan Turing,Leeds\n", "Full name", 2),
+        ("comment\nfine\ngood; thanks\n3; maybe\nslow; late\n", "comment", 4),
+    ] {
+        let index = index(content);
+        assert_eq!(
+            (index.fields()[0].name.as_str(), index.rows()),
+            (first_column, count),
+            "{content}"
+        );
+    }
+    assert_mentions(refusal("name,city\n\nAda,London,\nAlan,Leeds,\n"), &["line 3"]);
+    assert_mentions(notices("Staff\nname;city\nAda;London\n"), &["--skip 1"]);
+    assert_mentions(notices("Staff\nname;age\nAda;36\n"), &["\"Staff\"", "line 2"]);
+}
+
+#[test]
+fn a_convention_does_not_spread_in_silence() {
+    assert_mentions(refusal("score\tdepth\n1.250\t10,5\n"), &["1.250", "--decimal"]);
+    assert_mentions(notices("lat;ids\n52.123;1,2\n"), &["lat is read with thousands"]);
+    assert_mentions(notices("id,ids\n1,\"101,102,103\"\n"), &["ids is read with thousands"]);
+
+    let folder = tempfile::tempdir().unwrap();
+    let join = |contents: [&str; 2]| {
+        let files = ["one.csv", "two.csv"].map(|name| folder.path().join(name));
+        files
+            .iter()
+            .zip(contents)
+            .for_each(|(file, content)| std::fs::write(file, content).unwrap());
+        Builder::default()
+            .build_transient(&files)
+            .map(|built| rows(&built.index, "SELECT v FROM t"))
+    };
+    assert_mentions(join(["id;v\n3;1,5\n", "id,v\n1,1.250\n"]).unwrap_err(), &["two.csv", "1.250"]);
+    assert_mentions(
+        join(["id;v\n1;25/04/2025\n", "id,v\n2,03/04/2025\n"]).unwrap_err(),
+        &["two.csv"],
+    );
+    assert_eq!(join(["v\n25/04/2025\n", "v\n03/04/2025\n"]).unwrap(), ["2025-04-25", "2025-04-03"]);
+}

@@ -105,6 +105,8 @@ fn a_late_value_overturns_the_type_and_no_spelling_is_lost() {
 
 #[test]
 fn the_small_conveniences_of_sql() {
+    check("b a", "SELECT v AS other, other FROM t ORDER BY (other)", &["a|0", "b|0"]);
+    check("b a", "SELECT v AS k FROM t WHERE k > 'a'", &["b"]);
     check("b a b", "SELECT DISTINCT v FROM t", &["b", "a"]);
     check(
         "b a b",

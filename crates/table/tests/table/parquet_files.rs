@@ -70,6 +70,19 @@ fn row_groups_keep_their_order_and_prices_stay_small() {
 }
 
 #[test]
+fn endless_dates_stay_endless() {
+    let days = Date32Array::from(vec![i32::MAX, 0]);
+    let index = index(parquet(vec![
+        Arc::new(days),
+        Arc::new(TimestampMicrosecondArray::from(vec![-i64::MAX, 0])),
+    ]));
+    assert_eq!(
+        rows(&index, "FROM t WHERE c0 = 'infinity' AND c1 = '-infinity'"),
+        ["infinity|-infinity"]
+    );
+}
+
+#[test]
 fn a_type_can_be_set() {
     let file = parquet(vec![Arc::new(StringArray::from(vec!["1.5", "NA", "2.25"]))]);
     let read_as = |name: &str| {

@@ -34,6 +34,8 @@ pub(super) struct Decision {
     pub readings: Vec<Reading>,
     /// An ambiguity that only an option can settle. `readings` then hold a guess.
     pub doubt: Option<Error>,
+    /// The columns whose readings are such a guess.
+    pub doubted: Vec<usize>,
     pub remarks: Vec<String>,
 }
 
@@ -121,6 +123,14 @@ impl Judge<'_> {
         };
         let numbers = if mark == DecimalMark::Point { &column.point } else { &column.comma };
         let data_type = column.forced.or_else(|| number_type(numbers));
+        let was_told = column.forced.is_some() || self.options.decimal.is_some();
+        if let Some(example) = column.grouped[mark as usize].as_ref().filter(|_| !was_told) {
+            self.remark(
+                example,
+                "is read with thousands separators",
+                "--decimal or --type changes that",
+            );
+        }
         if data_type.is_none() {
             let name = &self.name;
             self.decision.remarks.push(format!(
@@ -147,10 +157,13 @@ impl Judge<'_> {
     /// For a column such as `1,234` throughout.
     fn either_mark(&mut self, example: &Example) -> DecimalMark {
         match self.proven & way::NUMBER {
-            way::COMMA => return DecimalMark::Comma,
+            way::COMMA if self.delimiter == b';' || example.text.contains(',') => {
+                return DecimalMark::Comma;
+            }
             way::POINT => {}
             // A point is a decimal point, except where semicolons hint at the other convention.
-            _ if example.text.contains('.') && self.delimiter != b';' => {}
+            0 if example.text.contains('.') && self.delimiter != b';' => {}
+            way::NUMBER if example.text.contains('.') && self.delimiter != b';' => {}
             _ => self.doubt(example, "a fraction or thousands", "--decimal . or --decimal ,"),
         }
         DecimalMark::Point
@@ -198,6 +211,7 @@ impl Judge<'_> {
 
     fn doubt(&mut self, example: &Example, choices: &str, options: &str) {
         let (name, text) = (&self.name, &example.text);
+        self.decision.doubted.push(self.decision.readings.len());
         self.decision.doubt.get_or_insert(example.error(format!(
             "\"{text}\" in column {name} could be {choices}, and no other value settles it; pass {options}"
         )));
@@ -222,5 +236,50 @@ fn number_type(numbers: &Numbers) -> Option<DataType> {
         Some(DataType::Double)
     } else {
         decimal(MAX_PRECISION)
+    }
+}
+
+/// How one file of several spells a column, where that could be read in two ways.
+pub(super) struct Habit {
+    column: usize,
+    /// `None` if the file alone does not tell.
+    reading: Option<Reading>,
+    example: Example,
+}
+
+impl Habit {
+    /// The habits of a file, from its own evidence and the decision on that alone.
+    pub fn of_file(columns: &[Evidence], alone: &Decision) -> Vec<Habit> {
+        let habit = |(column, evidence): (usize, &Evidence)| {
+            let reading = Some(alone.readings[column]).filter(|_| !alone.doubted.contains(&column));
+            Some(Habit { column, reading, example: evidence.telling.clone()? })
+        };
+        columns.iter().enumerate().filter_map(habit).collect()
+    }
+
+    /// One file's conventions must not overrule another's, nor speak for one saved differently.
+    pub fn check(
+        &self,
+        fields: &[Field],
+        table: &[Reading],
+        delimiters_differ: bool,
+    ) -> Result<(), Error> {
+        let table = table[self.column];
+        let agrees = match self.reading {
+            _ if table.data_type == DataType::Text => true,
+            Some(own) => {
+                own.data_type == DataType::Text
+                    || (own.mark, own.order) == (table.mark, table.order)
+            }
+            None => !delimiters_differ,
+        };
+        if agrees {
+            return Ok(());
+        }
+        let (name, text) = (excerpt(&fields[self.column].name), &self.example.text);
+        Err(self.example.error(format!(
+            "\"{text}\" in column {name} may not mean here what it would in the other files; \
+             save them all alike, or pass --decimal or --date-order if they are"
+        )))
     }
 }

@@ -8,11 +8,13 @@ use encoding_rs::Encoding;
 
 use super::chunks::open_text;
 use super::fields::{BrokenQuote, Rows, Syntax};
-use crate::spelling::is_typed;
+use crate::error::excerpt;
+use crate::spelling::{is_null_marker, is_typed};
 use crate::{Error, ReadOptions, Result};
 
 /// The header and all above it must fit in this.
 const HEAD_BYTES: usize = 4 << 20;
+const DELIMITERS: [u8; 4] = *b"|;\t,";
 const SAMPLE_ROWS: usize = 200;
 const MOST_TITLE_ROWS: usize = 30;
 
@@ -44,7 +46,7 @@ impl Dialect {
         let mut line_starts =
             std::iter::once(0).chain(memchr::memchr_iter(line_end, &head).map(|at| at + 1));
         let start = line_starts.nth(skipped).unwrap_or(head.len());
-        let sample = |delimiter| {
+        let sample_by = |delimiter| {
             let syntax = Syntax { delimiter, line_end, quotes: !options.no_quotes };
             Sample::read(&head, start, skipped as u64 + 1, syntax, options)
         };
@@ -53,13 +55,14 @@ impl Dialect {
                 let shown = delimiter.escape_ascii();
                 return Err(Error::Option(format!("{shown} cannot be the delimiter")));
             }
-            Some(delimiter) => sample(delimiter),
+            Some(delimiter) => sample_by(delimiter),
             None => {
-                let tables = b"|;\t,".map(sample).into_iter().filter(|sample| sample.width() > 1);
+                let tables =
+                    DELIMITERS.map(sample_by).into_iter().filter(|sample| sample.width() > 1);
                 let best = tables.max_by_key(Sample::merit);
                 let is_tsv =
                     path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("tsv"));
-                best.unwrap_or_else(|| sample(if is_tsv { b'\t' } else { b',' }))
+                best.unwrap_or_else(|| sample_by(if is_tsv { b'\t' } else { b',' }))
             }
         };
 
@@ -89,14 +92,25 @@ impl Dialect {
                 data_line: first.line,
             });
         }
-        if sample.rows[..sample.header].iter().any(|row| row.filled() > 0) {
-            let line = first.line;
+        if let Some(title) = sample.rows[..sample.header].iter().find(|row| row.filled() > 0) {
+            let (line, title) = (first.line, excerpt(&title.fields.join(" ")));
             notices.push(format!(
-                "{name}: line {line} is taken as the header, and the title above it is skipped; \
-                 --skip LINES sets this"
+                "{name}: line {line} is taken as the header, and the lines above it, from \"{}\" on, \
+                 are skipped as a title; --skip LINES sets this",
+                title.trim_end()
             ));
+        } else if first.is_lone() && options.skip_lines.is_none() && options.delimiter.is_none() {
+            let splits_body = |sample: Sample| {
+                sample.usual_width() > 1 && sample.rows.get(1).is_some_and(|row| !row.is_lone())
+            };
+            if DELIMITERS.into_iter().map(sample_by).any(splits_body) {
+                notices.push(format!(
+                    "{name}: the first line names one column, and later ones seem to have more; \
+                     if it is a title, pass --skip 1"
+                ));
+            }
         }
-        if first.fields.iter().all(|field| is_typed(field)) {
+        if first.fields.iter().all(is_typed) {
             notices.push(format!("{name}: the header looks like data; if it is, pass --no-header"));
         }
         let names = first.fields.iter().map(|name| name.trim().to_owned()).collect();
@@ -204,45 +218,57 @@ impl Sample {
         self.rows.get(self.header).map_or(0, |header| header.fields.len())
     }
 
-    /// The right delimiter gives rows of one width. Of those that do, the right one is more
-    /// likely a tab or semicolon, since commas are common in values, and else the most frequent.
+    /// The right delimiter gives rows of one width, from the first line on. Of those that do, it is
+    /// more likely a tab or semicolon, since commas are common in values, and else the most frequent.
     fn merit(&self) -> (usize, bool, usize) {
-        let table = &self.rows[self.header..];
-        let regular = table.iter().filter(|row| row.fields.len() == self.width()).count();
+        let table = self.rows[self.header..].iter();
+        let regular = table.filter(|row| row.fields.len() == self.width()).count();
         let misquoted = self.broken.is_some_and(|broken| broken.closes);
-        let share = 1000 * regular / (table.len() + usize::from(misquoted));
+        let share = 1000 * regular / (self.rows.len() + usize::from(misquoted));
         (share, b";\t".contains(&self.syntax.delimiter), self.width())
+    }
+
+    /// The width of most rows.
+    fn usual_width(&self) -> usize {
+        let widths = || self.rows.iter().map(|row| row.fields.len());
+        widths()
+            .max_by_key(|&width| (widths().filter(|&it| it == width).count(), width))
+            .unwrap_or(0)
     }
 
     /// The header's row, if the rows above it are plainly no part of the table.
     fn header_below_title(&self) -> Option<usize> {
-        let widths = || self.rows.iter().map(|row| row.fields.len());
-        let width =
-            widths().max_by_key(|&width| (widths().filter(|&it| it == width).count(), width))?;
-        let is_table = |row: &Row| row.fields.len() == width && !row.is_lone();
-        let follows_gap = |at: usize| {
-            let above = &self.rows[at - 1];
-            above.next_line < self.rows[at].line || above.filled() == 0
-        };
+        let width = self.usual_width();
         (1..self.rows.len().min(MOST_TITLE_ROWS)).find(|&at| {
-            let (title, header) = (&self.rows[..at], &self.rows[at]);
-            let is_caption = |row: &Row| {
-                row.is_lone()
+            let (title, header, body) = (&self.rows[..at], &self.rows[at], &self.rows[at + 1..]);
+            let follows_gap = title[at - 1].next_line < header.line || title[at - 1].filled() == 0;
+            let is_remark = |row: &Row| {
+                row.fields[0] == "sep="
                     || row.fields[0].starts_with('#') && row.fields.len() != width
-                    || follows_gap(at) && (row.fields.len() < width || 2 * row.filled() <= width)
             };
-            let names_values = self.rows.get(at + 1).is_some_and(|next| {
-                next.fields
+            let is_caption = |row: &Row| row.is_lone() || is_remark(row);
+            let is_sparse = |row: &Row| row.fields.len() < width || 2 * row.filled() <= width;
+            let is_padded = |row: &Row| row.is_lone() && row.fields.len() > 2;
+            // A name above a column of numbers or dates is the one sure sign of a header.
+            let names_values = |column: usize| {
+                let cells = body.iter().filter_map(|row| row.fields.get(column));
+                let mut values =
+                    cells.filter(|it| !it.is_empty() && !is_null_marker(it.as_bytes())).peekable();
+                !is_typed(&header.fields[column]) && values.peek().is_some() && values.all(is_typed)
+            };
+            if header.fields.len() != width
+                || header.is_lone()
+                || 2 * header.filled() <= width
+                || is_typed(&header.fields[0])
+            {
+                false
+            } else if (0..width).any(names_values) {
+                title.iter().all(|row| is_caption(row) || follows_gap && is_sparse(row))
+            } else {
+                title
                     .iter()
-                    .zip(&header.fields)
-                    .any(|(value, name)| is_typed(value) && !is_typed(name))
-            });
-            let is_prose = title[0].fields[0].contains([' ', '=', '#']);
-            is_table(header)
-                && 2 * header.filled() > width
-                && !is_typed(&header.fields[0])
-                && title.iter().all(is_caption)
-                && (follows_gap(at) || names_values || is_prose)
+                    .all(|row| follows_gap && is_caption(row) || is_remark(row) || is_padded(row))
+            }
         })
     }
 }

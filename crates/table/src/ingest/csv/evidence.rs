@@ -59,6 +59,8 @@ pub(super) struct Evidence {
     pub marker: Option<Example>,
     /// The first value that two conventions read differently, or that only one reads.
     pub telling: Option<Example>,
+    /// The first number with thousands separators under each decimal mark.
+    pub grouped: [Option<Example>; 2],
     /// The first date without its century.
     pub short_year: Option<Example>,
     /// The value that made the column text.
@@ -235,6 +237,11 @@ impl Evidence {
         if self.telling.is_none() && point.or(comma).is_some_and(|number| number.has_mark) {
             self.telling = Some(example());
         }
+        for (first, number) in self.grouped.iter_mut().zip([point, comma]) {
+            if number.is_some_and(|number| number.is_grouped) {
+                first.get_or_insert_with(&example);
+            }
+        }
         let mut readable = 0;
         if let Some(number) = point {
             self.point.observe(number);
@@ -305,6 +312,9 @@ impl Evidence {
         self.markers += later.markers;
         self.marker = self.marker.take().or(later.marker);
         self.telling = self.telling.take().or(later.telling);
+        for (first, later) in self.grouped.iter_mut().zip(later.grouped) {
+            *first = first.take().or(later);
+        }
         self.short_year = self.short_year.take().or(later.short_year);
     }
 }

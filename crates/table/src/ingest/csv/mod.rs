@@ -13,7 +13,7 @@ use bitsift_io::{Input, Position};
 use rayon::prelude::*;
 
 use self::chunks::{Chunk, Chunks};
-use self::decide::{Decision, Reading, decide};
+use self::decide::{Decision, Habit, Reading, decide};
 use self::dialect::Dialect;
 use self::evidence::Evidence;
 use self::parse::{Parsed, Parser};
@@ -41,6 +41,7 @@ struct Reader<'a> {
 /// What one reading of all files found.
 struct Survey {
     evidence: Vec<Evidence>,
+    habits: Vec<Habit>,
     /// Rows that have only delimiters.
     empty_rows: u64,
     /// Whether the writer got every row.
@@ -64,9 +65,13 @@ pub(super) fn read(
     let reader = Reader { files, fields: schema.fields, options, no_evidence };
 
     let survey = reader.read_all(&reader.guess(writer)?, true, writer)?;
-    let Decision { readings, doubt, remarks } = reader.decide(&survey.evidence);
+    let Decision { readings, doubt, remarks, .. } = reader.decide(&survey.evidence);
     if let Some(doubt) = doubt {
         return Err(doubt);
+    }
+    let delimiters = || reader.files.iter().map(|file| file.dialect.syntax.delimiter);
+    for habit in &survey.habits {
+        habit.check(&reader.fields, &readings, delimiters().min() != delimiters().max())?;
     }
     if !survey.complete && !reader.read_all(&readings, false, writer)?.complete {
         return Err(Error::input(inputs[0].name(), "the input changed while it was read"));
@@ -124,8 +129,12 @@ impl Reader<'_> {
     /// only `guessed`, a value that does not fit them is an error.
     fn read_all(&self, readings: &[Reading], guessed: bool, writer: &mut Writer) -> Result<Survey> {
         writer.start(&self.fields)?;
-        let mut survey =
-            Survey { evidence: self.no_evidence.clone(), empty_rows: 0, complete: true };
+        let mut survey = Survey {
+            evidence: self.no_evidence.clone(),
+            habits: Vec::new(),
+            empty_rows: 0,
+            complete: true,
+        };
         let total = self.files.iter().map(|file| file.input.size()).sum();
         let (mut finished, at_once) = (0, writer.chunks_at_once());
         for file in &self.files {
@@ -133,13 +142,13 @@ impl Reader<'_> {
             let mut chunks =
                 Chunks::open(file.input, &file.dialect, writer.chunk_bytes(), &position)?;
             let mut wave = chunks.next_wave(at_once, Vec::new())?;
-            let mut spent = Vec::new();
+            let (mut spent, mut own) = (Vec::new(), self.no_evidence.clone());
             while !wave.is_empty() {
                 let parser = Parser {
                     file,
                     fields: &self.fields,
                     options: self.options,
-                    known: &survey.evidence,
+                    known: &own,
                     readings: survey.complete.then_some(readings),
                 };
                 let parse = |chunk: &Chunk| parser.parse(chunk);
@@ -149,6 +158,7 @@ impl Reader<'_> {
                 );
                 for parsed in parsed {
                     let Parsed { columns, evidence, empty_rows } = parsed?;
+                    absorb(&mut own, file, evidence.clone());
                     absorb(&mut survey.evidence, file, evidence);
                     survey.empty_rows += empty_rows;
                     match columns {
@@ -172,6 +182,10 @@ impl Reader<'_> {
                 spent = std::mem::replace(&mut wave, next?);
             }
             finished += file.input.size();
+            if self.files.len() > 1 {
+                let alone = decide(&self.fields, &own, file.dialect.syntax.delimiter, self.options);
+                survey.habits.extend(Habit::of_file(&own, &alone));
+            }
         }
         Ok(survey)
     }

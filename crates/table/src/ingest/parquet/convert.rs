@@ -8,7 +8,9 @@ use arrow_array::{Array, ArrowPrimitiveType};
 use arrow_schema::{DataType as Arrow, TimeUnit};
 
 use crate::DataType;
-use crate::data::{Cell, Column, Interner, MAX_PRECISION, NANOS_PER_SECOND, float_key};
+use crate::data::{
+    Cell, Column, ENDLESS_NANOS, Interner, MAX_PRECISION, NANOS_PER_SECOND, float_key,
+};
 use crate::spelling::write_time;
 
 /// The type that holds an Arrow type's values, if one does.
@@ -37,7 +39,12 @@ pub(super) fn data_type(arrow: &Arrow) -> Option<DataType> {
 /// Converts an array whose type [`data_type`] knows, with text and bytes as views.
 pub(super) fn column(array: &dyn Array) -> Column {
     let data_type = data_type(array.data_type()).unwrap_or(DataType::Text);
-    let nanos = |unit: i64| move |count: i64| i128::from(count) * i128::from(unit);
+    let nanos = |unit: i64| {
+        move |count: i64| match count.unsigned_abs() == i64::MAX as u64 {
+            true => i128::from(count.signum()) * ENDLESS_NANOS,
+            false => i128::from(count) * i128::from(unit),
+        }
+    };
     let time = |unit: i64| {
         move |count: i64, text: &mut String| write_time(count.saturating_mul(unit).max(0), text)
     };
