@@ -1,11 +1,13 @@
 """Picks a benchmark suite and runs it."""
 
 import argparse
+from pathlib import Path
 
+import bitmap
 import table
 from report import Report
 
-SUITES = {"table": table.run}
+SUITES = {"table": table.run, "bitmap": bitmap.run}
 
 
 def main() -> None:
@@ -14,6 +16,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="small data, under a minute")
     parser.add_argument("--json", action="store_true", help="one JSON object a line")
     parser.add_argument("--seed", type=int, default=1, help="of the generated data")
+    parser.add_argument("--data", type=Path, help="bitmap: a folder of zipped real sets")
     options = parser.parse_args()
     SUITES[options.suite](Report(as_json=options.json), options)
 

@@ -27,7 +27,7 @@ class Report:
         self.note(", ".join(f"{name} {version}" for name, version in versions.items()))
         self.note(f"{cpu_name()}, {os.cpu_count()} cores; a ratio above 1 means bitsift is better")
         if not self.as_json:
-            self.note(f"{'case':<44}{'peer':<12}{'ours':>11}{'theirs':>11} {'unit':<6}{'ratio':>7}")
+            self.note(f"{'case':<56}{'peer':<12}{'ours':>11}{'theirs':>11} {'unit':<6}{'ratio':>7}")
 
     def row(self, case: str, peer: str, ours: float, theirs: float, unit: str) -> None:
         """Reports a figure of which less is better."""
@@ -36,7 +36,7 @@ class Report:
             row = {"case": case, "peer": peer, "ours": ours, "theirs": theirs, "unit": unit}
             print(json.dumps(row | {"ratio": ratio}), flush=True)
         else:
-            self.note(f"{case:<44}{peer:<12}{ours:>11.3f}{theirs:>11.3f} {unit:<6}{ratio:>7.2f}")
+            self.note(f"{case:<56}{peer:<12}{ours:>11.3f}{theirs:>11.3f} {unit:<6}{ratio:>7.2f}")
 
     def mean(self, case: str, peer: str, ours: list[float], theirs: list[float], unit: str) -> None:
         means = [statistics.geometric_mean(figures) for figures in (ours, theirs)]

@@ -3,22 +3,14 @@
 import json
 import math
 import os
-import subprocess
 from pathlib import Path
 
 import duckdb
 import pytest
+from command import bitsift
 
-ROOT = Path(__file__).resolve().parents[2]
-BITSIFT = ROOT / "target" / "debug" / "bitsift"
 DATA = Path(os.environ.get("BITSIFT_DATA", ""))
 needs_data = pytest.mark.skipif("BITSIFT_DATA" not in os.environ, reason="BITSIFT_DATA is not set")
-
-
-def bitsift(*arguments):
-    done = subprocess.run([BITSIFT, *arguments], capture_output=True, text=True)
-    assert done.returncode == 0, f"{arguments}\n{done.stderr}"
-    return done.stdout
 
 
 def column_types(index):

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from oracle import DATA, assert_agree, bitsift, connect, needs_data, our_rows
+from command import bitsift
+from oracle import DATA, assert_agree, connect, needs_data, our_rows
 
 pytestmark = needs_data
 

@@ -4,7 +4,8 @@ import os
 import zipfile
 
 import pytest
-from oracle import DATA, ROOT, assert_agree, bitsift, column_types, connect, needs_data
+from command import ROOT, bitsift
+from oracle import DATA, assert_agree, column_types, connect, needs_data
 from random_sql import RandomSql
 
 SEED = int(os.environ.get("BITSIFT_SEED", "0"))
@@ -34,7 +35,7 @@ def test_the_example_table(tmp_path):
 
 
 @needs_data
-@pytest.mark.parametrize("layout", [None, "equality", "range", "sliced"])
+@pytest.mark.parametrize("layout", [None, "equality", "range", "sliced", "wah"])
 def test_flights(flights, tmp_path, layout):
     index, options = tmp_path / "flights.sift", ["--null", "NA"]
     if layout:

@@ -2,7 +2,8 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::kernel::{self, And, AndNot, Or};
+use crate::kernel::{self, And, AndNot, Operation, Or};
+use crate::words;
 
 /// The number of bits in a block.
 pub const BLOCK_BITS: usize = 1 << 16;
@@ -41,6 +42,16 @@ impl Block {
     /// An empty block on the heap.
     pub fn boxed() -> Box<Block> {
         bytemuck::zeroed_box()
+    }
+
+    /// A copy of stored bits on the heap.
+    pub fn copy_of(bits: &BlockBytes) -> Box<Block> {
+        Box::new(bytemuck::must_cast(*bits))
+    }
+
+    #[inline]
+    pub(crate) fn words_mut(&mut self) -> &mut [u64] {
+        &mut self.words
     }
 
     /// The bits as stored.
@@ -86,34 +97,35 @@ impl Block {
         self.bytes_mut()[usize::from(bit / 8)] &= !(1 << (bit % 8));
     }
 
+    /// Sets the bits of ascending `members`.
+    #[inline]
+    pub(crate) fn insert_ascending(&mut self, members: impl Iterator<Item = u16>) {
+        // Gathering each word in a register spares neighbours the wait for each other's store.
+        let (mut current, mut word) = (0, 0u64);
+        for member in members {
+            word = std::hint::select_unpredictable(member / 64 == current, word, 0)
+                | 1 << (member % 64);
+            current = member / 64;
+            self.words[usize::from(current)] = word;
+        }
+    }
+
     /// Sets the bits in `range`, as far as the block reaches.
     #[inline]
     pub fn insert_range(&mut self, range: Range<usize>) {
-        self.update_range(range, |word, bits| word | bits);
+        words::update_range(&mut self.words, range.start as u64..range.end as u64, Or::apply);
     }
 
     /// Clears the bits in `range`, as far as the block reaches.
     #[inline]
     pub fn remove_range(&mut self, range: Range<usize>) {
-        self.update_range(range, |word, bits| word & !bits);
+        words::update_range(&mut self.words, range.start as u64..range.end as u64, AndNot::apply);
     }
 
+    /// Applies `O` to the bits in `range`, with set bits as its right side.
     #[inline]
-    fn update_range(&mut self, range: Range<usize>, update: impl Fn(u64, u64) -> u64) {
-        let end = range.end.min(BLOCK_BITS);
-        if range.start >= end {
-            return;
-        }
-        let (head, tail) = (u64::MAX << (range.start % 64), u64::MAX >> (63 - (end - 1) % 64));
-        match &mut self.words[range.start / 64..=(end - 1) / 64] {
-            [] => {}
-            [only] => *only = update(*only, head & tail),
-            [first, middle @ .., last] => {
-                *first = update(*first, head);
-                middle.iter_mut().for_each(|word| *word = update(*word, u64::MAX));
-                *last = update(*last, tail);
-            }
-        }
+    pub(crate) fn apply_to_range<O: Operation>(&mut self, range: Range<u32>) {
+        words::update_range(&mut self.words, range.start.into()..range.end.into(), O::apply);
     }
 
     /// The number of set bits.
@@ -123,8 +135,7 @@ impl Block {
 
     /// The lowest set bit.
     pub fn first(&self) -> Option<u16> {
-        let at = self.words.iter().position(|&word| word != 0)?;
-        Some((at * 64) as u16 + self.words[at].trailing_zeros() as u16)
+        words::next_bit(self.bytes(), 0, true).map(|bit| bit as u16)
     }
 
     /// Replaces the contents of `members` with the set bits, ascending.

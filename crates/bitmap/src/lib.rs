@@ -1,28 +1,60 @@
-//! Compressed bitmaps and the vector kernels under them.
+//! Sets of integers as bitmaps, on vector kernels that are picked for the CPU at run time.
 //!
-//! Everything works on 65,536 bits at a time. A [`Block`] holds them plainly, a [`Container`]
-//! holds them compressed as Roaring does, and a [`ContainerView`] reads a container straight from
-//! stored bytes. [`sliced`] treats one container per bit as a column of numbers.
+//! | Type | Members | Memory | Suits |
+//! |---|---|---|---|
+//! | [`Roaring`] | `u32` | at most about 2 bytes a member or 1 bit a possible member, less for runs | most sets |
+//! | [`Roaring64`] | `u64` | the same, and about 200 bytes for each distinct upper half | large ids |
+//! | [`RoaringView`], [`Roaring64View`] | | none: they read stored bytes in place | mapped files |
+//! | [`Bitset`] | `u64` | 1 bit a possible member | dense sets, id allocators, Redis's bitmaps |
+//! | [`Wah`] | `u64` | a word for each run or mixed group of bits | long runs, read in order |
 //!
 //! ```
-//! use bitsift_bitmap::{Block, Container};
+//! use bitsift_bitmap::{Roaring, RoaringView};
 //!
-//! let fives = Container::from_sorted(&[0, 5, 10, 15], Container::SMALLEST);
-//! let mut rows = Block::boxed();
-//! rows.insert_range(4..11);
-//! assert_eq!(fives.view().count_in(&rows), 2);
+//! let buyers = Roaring::from([3, 70_000, 4_000_000_000]);
+//! let mut active = Roaring::new();
+//! active.insert_range(0..100_000);
+//! assert_eq!((&buyers & &active).to_vec(), [3, 70_000]);
+//!
+//! // The bytes are Roaring's portable format. A view answers from them without a copy.
+//! let bytes = buyers.to_bytes();
+//! let stored = RoaringView::open(&bytes)?;
+//! assert_eq!(stored.difference_len(&active), 1);
+//! assert_eq!(stored.select(1), Some(70_000));
+//! # Ok::<(), bitsift_bitmap::Error>(())
 //! ```
+//!
+//! The `serde` feature stores each of the owned Roaring types as those bytes.
+//!
+//! Engines that work 65,536 rows at a time can use the parts directly: a [`Block`] holds those
+//! bits plainly, a [`Container`] compresses them, and [`sliced`] treats one container per bit as a
+//! column of numbers.
 
 #[cfg(target_endian = "big")]
 compile_error!("bitsift reads little-endian files in place, so it needs a little-endian CPU");
 
+mod bitset;
 mod block;
 mod container;
+mod error;
+mod iter;
 pub mod kernel;
 mod level;
-pub mod portable;
+mod operators;
+mod roaring;
+mod roaring64;
+#[cfg(feature = "serde")]
+mod serde;
 pub mod sliced;
+mod wah;
+mod words;
 
+pub use bitset::Bitset;
 pub use block::{BLOCK_BITS, BLOCK_BYTES, Block, BlockBytes};
 pub use container::{Container, ContainerKind, ContainerView, Run};
+pub use error::Error;
+pub use iter::Iter;
 pub use level::Level;
+pub use roaring::{Owned, Roaring, RoaringView, Store, Stored};
+pub use roaring64::{Roaring64, Roaring64View};
+pub use wah::{Wah, Word};

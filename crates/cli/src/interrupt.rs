@@ -1,10 +1,11 @@
 //! Ctrl-C, for the commands that have a half-written file to clear away.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use bitsift_io::AtomicFile;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 /// A flag that the first signal sets. A second one ends the process at once.
@@ -17,9 +18,15 @@ pub fn flag() -> io::Result<Arc<AtomicBool>> {
     Ok(interrupted)
 }
 
-/// Lets a signal end the process as usual, but remove `file` first.
+/// Starts an output file whose draft a signal removes before it ends the process.
+pub fn output_file(path: &Path, replace: bool) -> anyhow::Result<AtomicFile> {
+    let file = AtomicFile::create(path, replace)?;
+    file.draft_path().map(|draft| remove_first(draft.to_owned())).transpose()?;
+    Ok(file)
+}
+
 #[cfg(unix)]
-pub fn remove_first(file: PathBuf) -> io::Result<()> {
+fn remove_first(file: PathBuf) -> io::Result<()> {
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
     std::thread::Builder::new().spawn(move || {
         for signal in &mut signals {
@@ -31,6 +38,6 @@ pub fn remove_first(file: PathBuf) -> io::Result<()> {
 }
 
 #[cfg(not(unix))]
-pub fn remove_first(_: PathBuf) -> io::Result<()> {
+fn remove_first(_: PathBuf) -> io::Result<()> {
     Ok(())
 }

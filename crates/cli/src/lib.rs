@@ -3,8 +3,10 @@
 mod arguments;
 mod commands;
 mod interrupt;
+mod keys;
 mod output;
 mod report;
+mod saved;
 mod source;
 
 use std::ffi::OsString;
@@ -27,7 +29,9 @@ struct Cli {
 const EXAMPLES: &str = "Examples:
   bitsift index flights.csv
   bitsift query flights.sift \"SELECT carrier, count(*) FROM t GROUP BY carrier\"
-  bitsift count flights.sift \"origin = 'JFK' AND dep_delay > 60\"";
+  bitsift count flights.sift \"origin = 'JFK' AND dep_delay > 60\"
+  bitsift build bitmap blocked.txt -o blocked.bits
+  bitsift match blocked.bits access.log -f 1";
 
 const MOST_THREADS: usize = 1024;
 const FAILURE: u8 = 1;

@@ -37,7 +37,7 @@ struct Reading {
     /// timestamp or timestamptz
     #[arg(long = "type", value_name = "COL=TYPE", value_parser = arguments::column_setting::<DataType>)]
     types: Vec<(String, DataType)>,
-    /// Set a column's bitmaps: equality, range or sliced
+    /// Set a column's bitmaps: equality, range, sliced or wah
     #[arg(long, value_name = "COL=LAYOUT", value_parser = arguments::column_setting::<Layout>)]
     layout: Vec<(String, Layout)>,
     /// The character between fields [default: detected among , ; | and tab]

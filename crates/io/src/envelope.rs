@@ -12,12 +12,18 @@
 //! # Ok::<(), bitsift_io::Error>(())
 //! ```
 
+use std::io::{self, Write};
 use std::path::Path;
 
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"bitsift\0";
 const HEADER: usize = 16;
+
+/// Whether `bytes` begin as an envelope of any kind does.
+pub fn is_sealed(bytes: &[u8]) -> bool {
+    bytes.starts_with(MAGIC)
+}
 
 /// One kind of stored data, at the version that this build writes.
 #[derive(Clone, Copy, Debug)]
@@ -33,9 +39,23 @@ pub struct Format {
 impl Format {
     /// Wraps `payload`.
     pub fn seal(&self, payload: &[u8]) -> Vec<u8> {
-        let mut bytes = [MAGIC, &self.tag[..], &self.version.to_le_bytes(), payload].concat();
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        let mut bytes = Vec::new();
+        self.seal_to(&mut bytes, |output| output.write_all(payload))
+            .expect("a vector takes any bytes");
         bytes
+    }
+
+    /// Wraps what `payload` writes, on its way to `output`.
+    pub fn seal_to(
+        &self,
+        output: &mut dyn Write,
+        payload: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut summed = flate2::CrcWriter::new(output);
+        summed.write_all(&[MAGIC, &self.tag[..], &self.version.to_le_bytes()].concat())?;
+        payload(&mut summed)?;
+        let checksum = summed.crc().sum();
+        summed.write_all(&checksum.to_le_bytes())
     }
 
     /// Whether `bytes` begin as this kind does, whatever state the rest is in.

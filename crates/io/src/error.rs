@@ -17,6 +17,20 @@ pub enum Error {
     /// An output would replace something, and that was not asked for.
     #[error("{} already exists; pass --force to replace it", .0.display())]
     Exists(PathBuf),
+    /// A line is over the limit.
+    #[error(
+        "{}, line {line}: the line is longer than the limit of {} MiB; is this a text file?",
+        path.display(),
+        *limit as f64 / f64::from(1 << 20)
+    )]
+    LongLine {
+        /// The file.
+        path: PathBuf,
+        /// The line, from 1.
+        line: u64,
+        /// The limit in bytes.
+        limit: usize,
+    },
     /// Stored bytes are not the ones that were written.
     #[error("{} is damaged: {reason}; restore it or build it again", path.display())]
     Damaged {

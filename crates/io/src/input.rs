@@ -1,10 +1,10 @@
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::{PathContext, Result};
+use crate::{Mapped, PathContext, Result};
 
 /// An input that can be read any number of times, from several threads.
 ///
@@ -70,6 +70,11 @@ impl Input {
         self.size
     }
 
+    /// The stored bytes, mapped.
+    pub fn map(&self) -> Result<Mapped> {
+        Mapped::new(&self.reader(Position::default())?.file, &self.name)
+    }
+
     /// The stored bytes from `offset` on. Readers do not disturb one another.
     pub fn stored(&self, offset: u64) -> Result<impl Read + Send + use<>> {
         self.reader(Position(Arc::new(offset.into())))
@@ -78,15 +83,7 @@ impl Input {
     /// The content, with gzip or zstd undone. `position` follows the stored bytes.
     pub fn decompressed(&self, position: &Position) -> Result<Box<dyn Read + Send>> {
         position.0.store(0, Ordering::Relaxed);
-        let mut reader = BufReader::with_capacity(1 << 16, self.reader(position.clone())?);
-        Ok(match reader.fill_buf().at("read", &self.name)? {
-            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(reader)),
-            // The second form is the skippable frame that parallel zstd starts with.
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                Box::new(zstd::Decoder::with_buffer(reader).at("read", &self.name)?)
-            }
-            _ => Box::new(reader),
-        })
+        decompress(self.reader(position.clone())?).at("read", &self.name)
     }
 
     fn reader(&self, position: Position) -> Result<PositionedReader> {
@@ -96,6 +93,34 @@ impl Input {
         };
         Ok(PositionedReader { file, position, end: self.size })
     }
+}
+
+/// Undoes gzip or zstd, as the first bytes tell.
+pub(crate) fn decompress(stored: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
+    const GZIP: &[u8] = b"\x1f\x8b\x08";
+    // The second of zstd's is the skippable frame that its parallel tool starts with.
+    Ok(match peek(stored, &[GZIP, b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"])? {
+        (None, stored) => Box::new(stored),
+        (Some(GZIP), stored) => Box::new(flate2::read::MultiGzDecoder::new(stored)),
+        (Some(_), stored) => Box::new(zstd::Decoder::new(stored)?),
+    })
+}
+
+/// Which of `signatures` a stream starts with, and the whole stream again. It waits for no more
+/// bytes than it takes to tell.
+pub(crate) fn peek(
+    mut stream: impl Read + Send + 'static,
+    signatures: &[&'static [u8]],
+) -> io::Result<(Option<&'static [u8]>, impl Read + Send + 'static)> {
+    let (mut head, mut length) = ([0; 4096], 0);
+    while signatures.iter().any(|it| it.len() > length && it.starts_with(&head[..length])) {
+        match stream.read(&mut head[length..])? {
+            0 => break,
+            read => length += read,
+        }
+    }
+    let found = signatures.iter().copied().find(|signature| head[..length].starts_with(signature));
+    Ok((found, Cursor::new(head[..length].to_vec()).chain(stream)))
 }
 
 /// Stops at the size the file had when opened, so that every reading of a growing log agrees.

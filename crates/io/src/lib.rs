@@ -1,15 +1,19 @@
-//! Files as bitsift reads and writes them: inputs that may be pipes or compressed, outputs that
+//! Files as bitsift reads and writes them: inputs that may be pipes or compressed, lines and their
+//! fields, outputs that
 //! appear whole or not at all, mapped bytes, and the versioned envelope around stored data.
 
 pub mod envelope;
 mod error;
 mod input;
+pub mod lines;
+mod lock;
 mod mapped;
 mod memory;
 mod output;
 
 pub use error::{Error, PathContext, Result};
 pub use input::{Input, Position};
+pub use lock::lock_for_update;
 pub use mapped::Mapped;
 pub use memory::default_memory;
 pub use output::{AtomicFile, parent_of, sync_directory};

@@ -17,6 +17,13 @@ impl Mapped {
         // a new file and renames it into place, and the manual asks the same of other programs.
         unsafe { memmap2::Mmap::map(file) }.map(Mapped).at("map", path)
     }
+
+    /// Stops counting the pages read so far as this process's memory. They stay readable.
+    pub fn release(&self) {
+        // SAFETY: the mapping is shared and read-only, so the next read finds the same bytes.
+        #[cfg(unix)]
+        let _ = unsafe { self.0.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+    }
 }
 
 impl Deref for Mapped {

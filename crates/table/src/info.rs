@@ -41,11 +41,16 @@ pub struct ColumnInfo {
 
 impl Info {
     pub(crate) fn of(index: &Index) -> Result<Info> {
-        let describe = |(at, field): (usize, &Field)| {
-            let field = field.clone();
-            let mut info =
-                ColumnInfo { field, layouts: BTreeSet::new(), bloom: false, nulls: 0, bytes: 0 };
-            for segment in index.segments.iter() {
+        let start = |field: &Field| ColumnInfo {
+            field: field.clone(),
+            layouts: BTreeSet::new(),
+            bloom: false,
+            nulls: 0,
+            bytes: 0,
+        };
+        let mut columns: Vec<ColumnInfo> = index.fields.iter().map(start).collect();
+        for segment in index.segments.iter() {
+            for (at, info) in columns.iter_mut().enumerate() {
                 let column = segment.column(at)?;
                 let header = &column.header;
                 info.layouts.insert(header.layout);
@@ -57,8 +62,8 @@ impl Info {
                 info.bytes =
                     bitmaps.into_iter().chain(others).fold(info.bytes, u64::saturating_add);
             }
-            Ok(info)
-        };
+            segment.release();
+        }
         Ok(Info {
             version: FORMAT.version,
             table: index.names[0].clone(),
@@ -66,7 +71,7 @@ impl Info {
             bytes: index.manifest_bytes
                 + index.segments.iter().map(|it| it.file_bytes()).sum::<u64>(),
             segments: index.segments.len(),
-            columns: index.fields.iter().enumerate().map(describe).collect::<Result<_>>()?,
+            columns,
         })
     }
 }

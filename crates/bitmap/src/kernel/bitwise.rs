@@ -3,10 +3,17 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 use fearless_simd::prelude::*;
 use fearless_simd::u64x8;
 
-use super::{READ_AHEAD, any_set, dispatch, load, prefetch, store};
+use super::{any_set, dispatch, load, store};
 
 /// A set operation, as a type so that each gets its own loop.
 pub trait Operation {
+    /// Whether it keeps what only the left side has.
+    const KEEPS_LEFT: bool;
+    /// Whether it keeps what only the right side has.
+    const KEEPS_RIGHT: bool;
+    /// Whether it keeps what both have.
+    const KEEPS_BOTH: bool;
+
     /// Applies it to words or vectors.
     fn apply<T>(left: T, right: T) -> T
     where
@@ -20,6 +27,10 @@ macro_rules! operation {
         pub struct $name;
 
         impl Operation for $name {
+            const KEEPS_LEFT: bool = { let ($left, $right) = (true, false); $result };
+            const KEEPS_RIGHT: bool = { let ($left, $right) = (false, true); $result };
+            const KEEPS_BOTH: bool = { let ($left, $right) = (true, true); $result };
+
             #[inline(always)]
             fn apply<T>($left: T, $right: T) -> T
             where
@@ -40,6 +51,10 @@ operation!(
     Or, |left, right| left | right
 );
 operation!(
+    /// Symmetric difference.
+    Xor, |left, right| left ^ right
+);
+operation!(
     /// Difference.
     AndNot, |left, right| left & !right
 );
@@ -58,7 +73,6 @@ fn combine_with<S: Simd, O: Operation>(simd: S, target: &mut [u8], other: &[u8])
     let ((target, target_tail), (other, other_tail)) = (target.as_chunks_mut(), other.as_chunks());
     let mut seen = u64x8::splat(simd, 0);
     for (target, other) in target.iter_mut().zip(other) {
-        prefetch(other, READ_AHEAD);
         let bits = O::apply(load(simd, target), load(simd, other));
         store(bits, target);
         seen |= bits;

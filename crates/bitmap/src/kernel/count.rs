@@ -19,6 +19,14 @@ pub fn count_and(left: &[u8], right: &[u8]) -> u64 {
     dispatch!(simd => count_with::<_, And>(simd, left, right))
 }
 
+/// Replaces `target` with `target O other`, and returns the number of its set bits.
+///
+/// # Panics
+/// If the lengths differ.
+pub fn combine_and_count<O: Operation>(target: &mut [u8], other: &[u8]) -> u64 {
+    if super::combine::<O>(target, other) { count(target) } else { 0 }
+}
+
 /// The number of unbroken runs of set bits.
 pub fn count_runs(block: &Block) -> u32 {
     dispatch!(_simd => count_run_starts(block.words()))

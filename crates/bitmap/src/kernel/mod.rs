@@ -9,17 +9,23 @@ mod count;
 mod members;
 mod prefetch;
 mod search;
+mod sorted;
 mod transpose;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x64, u64x8};
 
-pub use bitwise::{And, AndNot, Operation, Or, combine};
+pub use bitwise::{And, AndNot, Operation, Or, Xor, combine};
 pub(crate) use compare::{Bound, SLICES_PER_PASS, Ties, compare_pass};
-pub use count::{count, count_and, count_runs};
+pub use count::{combine_and_count, count, count_and, count_runs};
 pub use members::members;
+pub(crate) use members::{Member, write_members};
 pub use prefetch::prefetch;
 pub use search::mark_bytes;
+pub(crate) use sorted::{
+    Buffer, COUNT_SHARED, KEEP_SHARED, KEEP_UNSHARED, MOST_MEMBERS, Packed, filter, is_ascending,
+    merge,
+};
 pub(crate) use transpose::{Plane, join_slices, plane_index, split_plane};
 
 /// Runs a kernel at the active level.
@@ -28,7 +34,7 @@ macro_rules! dispatch {
         fearless_simd::dispatch!($crate::Level::active().token(), $simd => $call)
     };
 }
-use dispatch;
+pub(crate) use dispatch;
 
 /// How far ahead of its reads a kernel prefetches. The CPU's own prefetcher stops at each page.
 const READ_AHEAD: usize = 2048;

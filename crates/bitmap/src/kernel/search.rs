@@ -3,14 +3,17 @@ use fearless_simd::u8x64;
 
 use super::{Stripe, dispatch};
 
-/// Replaces the contents of `marks` with a bitmap of the places where `text` has one of `needles`.
-pub fn mark_bytes(text: &[u8], needles: [u8; 3], marks: &mut Vec<u64>) {
-    marks.resize(text.len().div_ceil(64), 0);
-    dispatch!(simd => mark_with(simd, text, needles, marks));
+/// Sets a bit of `marks` for each byte of `text` that is one of `needles`. Words beyond the text
+/// are left as they are.
+///
+/// # Panics
+/// If `marks` is too short.
+pub fn mark_bytes<const N: usize>(text: &[u8], needles: [u8; N], marks: &mut [u64]) {
+    dispatch!(simd => mark_with(simd, text, needles, &mut marks[..text.len().div_ceil(64)]));
 }
 
 #[inline(always)]
-fn mark_with<S: Simd>(simd: S, text: &[u8], needles: [u8; 3], marks: &mut [u64]) {
+fn mark_with<S: Simd, const N: usize>(simd: S, text: &[u8], needles: [u8; N], marks: &mut [u64]) {
     let (stripes, tail) = text.as_chunks();
     for (stripe, mark) in stripes.iter().zip(&mut *marks) {
         *mark = mark_stripe(simd, stripe, needles);
@@ -23,7 +26,11 @@ fn mark_with<S: Simd>(simd: S, text: &[u8], needles: [u8; 3], marks: &mut [u64])
 }
 
 #[inline(always)]
-fn mark_stripe<S: Simd>(simd: S, stripe: &Stripe, [a, b, c]: [u8; 3]) -> u64 {
+fn mark_stripe<S: Simd, const N: usize>(simd: S, stripe: &Stripe, needles: [u8; N]) -> u64 {
     let bytes = u8x64::load_array_ref(simd, stripe);
-    (bytes.simd_eq(a) | bytes.simd_eq(b) | bytes.simd_eq(c)).to_bitmask()
+    let mut found = bytes.simd_eq(needles[0]);
+    for &needle in &needles[1..] {
+        found |= bytes.simd_eq(needle);
+    }
+    found.to_bitmask()
 }

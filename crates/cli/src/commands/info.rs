@@ -1,20 +1,27 @@
 use std::io::Write;
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
+use bitsift_bitmap::ContainerKind;
 use bitsift_table::{ColumnInfo, Index, Info};
 use bytesize::ByteSize;
 use indicatif::HumanCount;
+use serde_json::{Value, json};
 
 use crate::output::grid;
 use crate::report::counted;
+use crate::saved::bitmap::{KeyKind, Opened};
+use crate::saved::{self, SavedFile};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An index
+    /// An index or a saved structure
     path: PathBuf,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    from: saved::From,
 }
 
 #[derive(serde::Serialize)]
@@ -24,13 +31,63 @@ struct Described<'a> {
     info: Info,
 }
 
-pub fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let info = Index::open(&arguments.path)?.info()?;
-    let text = match arguments.json {
-        true => serde_json::to_string(&Described { kind: "index", info })?,
-        false => describe(&arguments.path, &info),
+pub fn run(Arguments { path, json, from }: Arguments) -> anyhow::Result<()> {
+    let text = if path.is_dir() {
+        let info = Index::open(&path)?.info()?;
+        if json {
+            serde_json::to_string(&Described { kind: "index", info })?
+        } else {
+            describe(&path, &info)
+        }
+    } else {
+        let facts = bitmap_facts(&from.open(&path)?)?;
+        if json { facts.to_string() } else { list_facts(&facts) }
     };
     Ok(writeln!(std::io::stdout(), "{text}")?)
+}
+
+fn bitmap_facts(file: &SavedFile) -> anyhow::Result<Value> {
+    let mut spare = Vec::new();
+    let Opened { format, kind, members } = Opened::new(file, &mut spare)?;
+    let spell = |member: u64| match u32::try_from(member) {
+        Ok(address) if kind == KeyKind::Addresses => json!(Ipv4Addr::from_bits(address)),
+        _ => json!(member),
+    };
+    let containers = |wanted| {
+        members
+            .buckets()
+            .flat_map(|(_, bucket)| bucket.containers())
+            .filter(|(_, it)| it.kind() == wanted)
+            .count()
+    };
+    Ok(json!({
+        "kind": "bitmap",
+        "format": format.name(),
+        "keys": kind.name(),
+        "count": members.len(),
+        "min": members.min().map(spell),
+        "max": members.max().map(spell),
+        "array_containers": containers(ContainerKind::Array),
+        "bitset_containers": containers(ContainerKind::Bitset),
+        "run_containers": containers(ContainerKind::Runs),
+        "bytes": file.bytes.len(),
+    }))
+}
+
+/// A line for each fact that has a value.
+fn list_facts(facts: &Value) -> String {
+    let line = |(name, value): (&String, &Value)| {
+        let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        format!("{:<20}{value}", name.replace('_', " "))
+    };
+    facts
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !value.is_null())
+        .map(line)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub fn describe(path: &Path, info: &Info) -> String {

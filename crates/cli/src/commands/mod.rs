@@ -1,9 +1,14 @@
 //! A file for each subcommand.
 
+mod build;
+mod change;
 mod completions;
 mod count;
 mod index;
 mod info;
+mod list;
+mod matching;
+mod merge;
 mod query;
 mod verify;
 
@@ -15,9 +20,21 @@ pub enum Command {
     Query(query::Arguments),
     /// Print the number of rows that meet a condition
     Count(count::Arguments),
-    /// Show what an index holds, its layouts and its bytes
+    /// Save the keys of some lines as a structure
+    Build(build::Arguments),
+    /// Print the lines whose key is in a saved structure
+    Match(matching::Arguments),
+    /// Add keys to a saved structure, all or none
+    Add(change::Arguments),
+    /// Remove keys from a saved structure, all or none
+    Remove(change::Arguments),
+    /// Combine saved structures into one
+    Merge(merge::Arguments),
+    /// Print the members of a saved structure
+    List(list::Arguments),
+    /// Show what an index or a saved structure holds
     Info(info::Arguments),
-    /// Check every byte of an index
+    /// Check every byte of an index or a saved structure
     Verify(verify::Arguments),
     /// Print a completion script for a shell
     Completions(completions::Arguments),
@@ -29,6 +46,12 @@ impl Command {
             Command::Index(arguments) => index::run(arguments),
             Command::Query(arguments) => query::run(arguments),
             Command::Count(arguments) => count::run(arguments),
+            Command::Build(arguments) => build::run(arguments),
+            Command::Match(arguments) => matching::run(arguments),
+            Command::Add(arguments) => change::run(arguments, change::Change::Add),
+            Command::Remove(arguments) => change::run(arguments, change::Change::Remove),
+            Command::Merge(arguments) => merge::run(arguments),
+            Command::List(arguments) => list::run(arguments),
             Command::Info(arguments) => info::run(arguments),
             Command::Verify(arguments) => verify::run(arguments),
             Command::Completions(arguments) => completions::run(arguments),

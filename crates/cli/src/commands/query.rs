@@ -61,10 +61,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         ));
     }
 
-    let mut file = path.map(|path| AtomicFile::create(path, arguments.force)).transpose()?;
-    if let Some(draft) = file.as_ref().and_then(AtomicFile::draft_path) {
-        interrupt::remove_first(draft.to_owned())?;
-    }
+    let mut file = path.map(|path| interrupt::output_file(path, arguments.force)).transpose()?;
     let mut session = Session {
         index: arguments.table.open(&arguments.source)?,
         output: match &mut file {

@@ -4,15 +4,31 @@ use std::path::PathBuf;
 use bitsift_table::Index;
 
 use crate::report::counted;
+use crate::saved::bitmap::Opened;
+use crate::saved::{self, Format};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An index
+    /// An index or a saved structure
     path: PathBuf,
+    #[command(flatten)]
+    from: saved::From,
 }
 
-pub fn run(Arguments { path }: Arguments) -> anyhow::Result<()> {
-    let index = Index::open(&path)?;
-    index.verify()?;
-    Ok(writeln!(std::io::stdout(), "{}: ok, {}", path.display(), counted(index.rows(), "row"))?)
+pub fn run(Arguments { path, from }: Arguments) -> anyhow::Result<()> {
+    let content = if path.is_dir() {
+        let index = Index::open(&path)?;
+        index.verify()?;
+        counted(index.rows(), "row")
+    } else {
+        let (file, mut spare) = (from.open(&path)?, Vec::new());
+        let Opened { format, members, .. } = Opened::new(&file, &mut spare)?;
+        let caveat = if format == Format::Native {
+            ""
+        } else {
+            " (well formed; this format has no checksum)"
+        };
+        counted(members.len(), "member") + caveat
+    };
+    Ok(writeln!(std::io::stdout(), "{}: ok, {content}", path.display())?)
 }

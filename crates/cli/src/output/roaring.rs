@@ -3,7 +3,7 @@
 use std::io::{BufWriter, Write};
 
 use anyhow::{anyhow, bail};
-use bitsift_bitmap::portable;
+use bitsift_bitmap::Roaring64;
 use bitsift_table::{Answer, Value};
 
 use crate::report;
@@ -19,7 +19,7 @@ pub fn write(answer: Answer, output: &mut dyn Write) -> anyhow::Result<()> {
             bail!("a roaring bitmap holds one column, and the query selects {}", fields.len())
         }
     }
-    let (mut members, mut distinct, mut nulls) = (Vec::new(), 0, 0);
+    let (mut set, mut members, mut nulls) = (Roaring64::new(), Vec::new(), 0);
     for batch in answer {
         let batch = batch?;
         for row in 0..batch.rows() {
@@ -32,18 +32,13 @@ pub fn write(answer: Answer, output: &mut dyn Write) -> anyhow::Result<()> {
             };
             members.push(u64::try_from(number).map_err(misfit)?);
         }
-        if members.len() > 2 * distinct {
-            members.sort_unstable();
-            members.dedup();
-            distinct = members.len();
-        }
+        set.extend(members.drain(..));
     }
-    members.sort_unstable();
-    members.dedup();
+    set.optimize();
     if nulls > 0 {
         report::notice(format_args!("the bitmap leaves out {}", report::counted(nulls, "NULL")));
     }
     let mut output = BufWriter::new(output);
-    portable::write_sorted(&members, &mut output)?;
+    set.write_narrowest_to(&mut output)?;
     Ok(output.flush()?)
 }

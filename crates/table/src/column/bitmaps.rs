@@ -1,6 +1,6 @@
-//! Numbered Roaring bitmaps over the rows of a segment, read one container at a time.
+//! Numbered bitmaps over the rows of a segment, read one container at a time.
 
-use bitsift_bitmap::{Container, ContainerKind, ContainerView};
+use bitsift_bitmap::{Block, Container, ContainerKind, ContainerView, Wah};
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,9 @@ pub(super) const SPARSE_BYTES: usize = 2048;
 
 const KINDS: [ContainerKind; 3] =
     [ContainerKind::Array, ContainerKind::Bitset, ContainerKind::Runs];
+
+/// The kind, after those of Roaring, of a block stored as 32-bit WAH words.
+const WAH: u16 = KINDS.len() as u16;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Bitmaps {
@@ -50,8 +53,36 @@ impl Bitmaps {
         bitmap: usize,
         block: usize,
     ) -> Result<ContainerView<'a>> {
-        let Some(slot) = self.slot(region, bitmap, block)? else { return Ok(ContainerView::EMPTY) };
-        let bytes = region.read(self.containers, slot.offset.into(), slot.length.into())?;
+        self.slot(region, bitmap, block)?
+            .map_or(Ok(ContainerView::EMPTY), |slot| self.view_of(region, slot))
+    }
+
+    /// Sets those rows in `rows`. This also reads WAH, which has no view.
+    pub fn insert_into(
+        &self,
+        region: &Region,
+        bitmap: usize,
+        block: usize,
+        rows: &mut Block,
+    ) -> Result<()> {
+        match self.slot(region, bitmap, block)? {
+            Some(slot) if slot.kind == WAH => {
+                Wah::<u32>::insert_stored(self.bytes_of(region, slot)?, rows)
+            }
+            Some(slot) => self.view_of(region, slot)?.insert_into(rows),
+            None => {}
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn bytes_of<'a>(&self, region: &'a Region, slot: Slot) -> Result<&'a [u8]> {
+        region.read(self.containers, slot.offset.into(), slot.length.into())
+    }
+
+    #[inline]
+    fn view_of<'a>(&self, region: &'a Region, slot: Slot) -> Result<ContainerView<'a>> {
+        let bytes = self.bytes_of(region, slot)?;
         let view =
             KINDS.get(usize::from(slot.kind)).and_then(|&kind| ContainerView::new(kind, bytes));
         view.ok_or_else(|| region.damaged("a container is malformed"))
@@ -94,26 +125,31 @@ impl<'a> BitmapsWriter<'a> {
         &mut self,
         containers: impl Iterator<Item = (usize, C)>,
     ) {
-        let mut head = Head { blocks: 0, first_slot: self.slots.len() as u32 };
+        self.heads.push(Head { blocks: 0, first_slot: self.slots.len() as u32 });
         for (block, container) in containers {
-            let view = container.borrow().view();
-            let members = view.count();
-            if members == 0 {
-                continue;
-            }
+            let (view, members) = (container.borrow().view(), container.borrow().count());
             if view.kind() == ContainerKind::Bitset {
                 self.blob.align();
             }
-            let span = self.blob.append(view.bytes());
-            head.blocks |= 1 << block;
-            self.slots.push(Slot {
-                offset: (span.offset - self.start) as u32,
-                members,
-                length: span.length as u16,
-                kind: KINDS.iter().take_while(|&&kind| kind != view.kind()).count() as u16,
-            });
+            let kind = KINDS.iter().take_while(|&&kind| kind != view.kind()).count() as u16;
+            self.add_block(block, kind, members, view.bytes());
         }
-        self.heads.push(head);
+    }
+
+    /// The same for WAH.
+    pub fn add_wah(&mut self, blocks: impl Iterator<Item = (usize, Wah<u32>)>) {
+        self.heads.push(Head { blocks: 0, first_slot: self.slots.len() as u32 });
+        for (block, wah) in blocks {
+            self.add_block(block, WAH, wah.count() as u32, bytemuck::must_cast_slice(wah.words()));
+        }
+    }
+
+    fn add_block(&mut self, block: usize, kind: u16, members: u32, bytes: &[u8]) {
+        if let Some(head) = self.heads.last_mut().filter(|_| members > 0) {
+            head.blocks |= 1 << block;
+            let offset = (self.blob.append(bytes).offset - self.start) as u32;
+            self.slots.push(Slot { offset, members, length: bytes.len() as u16, kind });
+        }
     }
 
     pub fn finish(self) -> Bitmaps {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use bitsift_bitmap::{BLOCK_BITS, Block, Container};
+use bitsift_bitmap::{BLOCK_BITS, Block, Container, Wah};
 use serde::{Deserialize, Serialize};
 
 use super::Coding;
@@ -31,6 +31,8 @@ pub enum Layout {
     Equality,
     /// For each value, or bin of values, a bitmap of the rows at or below it.
     Range,
+    /// A bitmap for each value, compressed as WAH and not as Roaring. Only on request.
+    Wah,
 }
 
 impl fmt::Display for Layout {
@@ -39,6 +41,7 @@ impl fmt::Display for Layout {
             Layout::Sliced => "sliced",
             Layout::Equality => "equality",
             Layout::Range => "range",
+            Layout::Wah => "wah",
         })
     }
 }
@@ -47,10 +50,11 @@ impl FromStr for Layout {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let mut layouts = [Layout::Equality, Layout::Range, Layout::Sliced].into_iter();
+        let mut layouts =
+            [Layout::Equality, Layout::Range, Layout::Sliced, Layout::Wah].into_iter();
         layouts.find(|layout| layout.to_string().eq_ignore_ascii_case(name)).ok_or_else(|| {
             Error::Option(format!(
-                "there is no layout {name}; the layouts are equality, range and sliced"
+                "there is no layout {name}; the layouts are equality, range, sliced and wah"
             ))
         })
     }
@@ -136,22 +140,36 @@ pub(super) fn write_bitmaps(
     let cumulative_blocks = if layout == Layout::Range { rows.blocks() } else { 0 };
     let mut cumulative = vec![*Block::EMPTY; cumulative_blocks];
     for bin in bins {
-        let mut own;
+        let own;
         (own, unwritten) = unwritten.split_at(bin.rows as usize);
-        if layout == Layout::Range {
-            own.iter().for_each(|&row| cumulative[row as usize / BLOCK_BITS].insert(row as u16));
-            writer.add(
-                cumulative.iter().map(|bits| Container::from_block(bits, SPARSE_BYTES)).enumerate(),
-            );
-        } else {
-            writer.add(std::iter::from_fn(|| {
-                let block = *own.first()? as usize / BLOCK_BITS;
-                let inside = own
-                    .split_off(..own.partition_point(|&row| row as usize / BLOCK_BITS == block))?;
+        let blocks = own
+            .chunk_by(|a, b| a >> 16 == b >> 16)
+            .map(|rows| (rows[0] as usize / BLOCK_BITS, rows));
+        match layout {
+            Layout::Range => {
+                own.iter()
+                    .for_each(|&row| cumulative[row as usize / BLOCK_BITS].insert(row as u16));
+                writer.add(
+                    cumulative
+                        .iter()
+                        .map(|bits| Container::from_block(bits, SPARSE_BYTES))
+                        .enumerate(),
+                );
+            }
+            Layout::Wah => writer.add_wah(blocks.map(|(block, rows)| {
+                (
+                    block,
+                    Wah::from_sorted(
+                        rows.iter().map(|&row| (row as u16).into()),
+                        BLOCK_BITS as u64,
+                    ),
+                )
+            })),
+            _ => writer.add(blocks.map(|(block, rows)| {
                 members.clear();
-                members.extend(inside.iter().map(|&row| row as u16));
-                Some((block, Container::from_sorted(&members, SPARSE_BYTES)))
-            }));
+                members.extend(rows.iter().map(|&row| row as u16));
+                (block, Container::from_sorted(&members, SPARSE_BYTES))
+            })),
         }
     }
     writer.finish()

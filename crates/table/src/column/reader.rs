@@ -152,7 +152,14 @@ impl ColumnReader {
         })
     }
 
-    /// The rows of `block` in the bitmap of `bin`.
+    /// Sets the rows of `block` that are in the bitmaps of `bins`.
+    pub fn insert_bins(&self, bins: &[usize], block: usize, rows: &mut Block) -> Result<()> {
+        bins.iter().try_for_each(|&bin| {
+            self.header.bin_bitmaps.insert_into(&self.region, bin, block, rows)
+        })
+    }
+
+    /// The rows of `block` in the bitmap of `bin`, unless the layout is WAH.
     #[inline]
     pub fn bin_rows(&self, bin: usize, block: usize) -> Result<ContainerView<'_>> {
         self.header.bin_bitmaps.container(&self.region, bin, block)

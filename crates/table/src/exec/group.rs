@@ -146,7 +146,8 @@ impl Grouper<'_> {
             && current.arguments.iter().all(Option::is_none)
             && current.keys.sole().is_some_and(|key| {
                 let header = &key.reader.header;
-                header.layout == Layout::Equality && header.bins.len() as u64 <= MOST_PARTS
+                matches!(header.layout, Layout::Equality | Layout::Wah)
+                    && header.bins.len() as u64 <= MOST_PARTS
             })
     }
 
@@ -171,7 +172,7 @@ impl Grouper<'_> {
                 work.with_block(|rows, _| {
                     rows.clear();
                     match bin {
-                        Some((at, _)) => reader.bin_rows(at, block)?.insert_into(rows),
+                        Some((at, _)) => reader.insert_bins(&[at], block, rows)?,
                         None => {
                             *rows = *selection.rows();
                             reader.present(block)?.inspect(|present| present.remove_from(rows));

@@ -6,9 +6,9 @@
 use bitsift_bitmap::{Block, ContainerView};
 
 use super::selection::Workspace;
-use crate::Result;
 use crate::column::ColumnReader;
 use crate::plan::{CodeRange, CodeTest, Filter, Method, Piece, Step};
+use crate::{Layout, Result};
 
 /// Comparing slices with one more range takes as long as decoding this many rows.
 const ROWS_PER_RANGE: usize = 1000;
@@ -101,26 +101,23 @@ fn keep_codes(
     rows: &mut Block,
     work: &mut Workspace,
 ) -> Result<bool> {
-    let reader = &*test.reader;
+    let (reader, is_roaring) = (&*test.reader, test.reader.header.layout != Layout::Wah);
     match &test.method {
-        Method::AnyOf(bins) if bins.len() == 1 => {
+        Method::AnyOf(bins) if bins.len() == 1 && is_roaring => {
             Ok(keep(reader.bin_rows(bins[0], block)?, rows, work))
         }
-        Method::AnyOf(bins) => work.with_block(|union, _| {
-            union.clear();
-            for &bin in bins {
-                reader.bin_rows(bin, block)?.insert_into(union);
-            }
-            Ok(rows.and(union.bytes()))
-        }),
-        Method::NoneOf(bins) => {
-            for &bin in bins {
-                if !remove(reader.bin_rows(bin, block)?, rows) {
-                    return Ok(false);
-                }
-            }
-            keep_present(reader, block, rows, work)
+        Method::NoneOf(bins) if bins.len() == 1 && is_roaring => {
+            Ok(remove(reader.bin_rows(bins[0], block)?, rows)
+                && keep_present(reader, block, rows, work)?)
         }
+        Method::AnyOf(bins) | Method::NoneOf(bins) => work.with_block(|union, work| {
+            union.clear();
+            reader.insert_bins(bins, block, union)?;
+            Ok(match test.method {
+                Method::AnyOf(_) => rows.and(union.bytes()),
+                _ => rows.and_not(union.bytes()) && keep_present(reader, block, rows, work)?,
+            })
+        }),
         Method::Cumulative(pieces) => keep_any(pieces.iter(), rows, work, |piece, rows, work| {
             keep_piece(reader, piece, block, rows, work)
         }),

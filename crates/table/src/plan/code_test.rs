@@ -109,8 +109,11 @@ impl CodeTest {
                 Layout::Range => cumulative(pieces),
                 _ => equality(&header.bins, &pieces, segment),
             };
-            // One range is what the range layout is for, even where slices would do as well.
-            if cost <= choice.1 || header.layout == Layout::Range && ranges.len() == 1 {
+            // One range is what the range layout is for, and WAH was asked for to be compared.
+            if cost <= choice.1
+                || header.layout == Layout::Range && ranges.len() == 1
+                || header.layout == Layout::Wah && cost < DECODE_COST
+            {
                 choice = (method, cost);
             }
         }

@@ -5,7 +5,7 @@ use super::{
 };
 use crate::error::excerpt;
 use crate::store::Segment;
-use crate::{Index, Result, Value};
+use crate::{Index, Layout, Result, Value};
 
 /// Segments have codes and layouts of their own, so their filters can differ.
 const MOST_VARIANTS: usize = 3;
@@ -95,9 +95,11 @@ fn describe_test(index: &Index, test: &CodeTest) -> Result<String> {
     let not_null = format!("bitmap({name} IS NOT NULL)");
     let (layout, operations) = match &test.method {
         _ if test.ranges.is_empty() => return Ok(format!("{name}: no value matches")),
-        Method::AnyOf(bins) => ("equality", equalities(bins)?),
-        Method::NoneOf(bins) if bins.is_empty() => ("equality", not_null),
-        Method::NoneOf(bins) => ("equality", format!("{not_null} AND NOT ({})", equalities(bins)?)),
+        Method::AnyOf(bins) => (header.layout, equalities(bins)?),
+        Method::NoneOf(bins) if bins.is_empty() => (header.layout, not_null),
+        Method::NoneOf(bins) => {
+            (header.layout, format!("{not_null} AND NOT ({})", equalities(bins)?))
+        }
         Method::Cumulative(pieces) => {
             let piece = |piece: &Piece| {
                 let mut text = format!("bitmap(<= {})", value(header.bins[piece.last].last)?);
@@ -106,7 +108,7 @@ fn describe_test(index: &Index, test: &CodeTest) -> Result<String> {
                 }
                 Ok(text + if piece.recheck.is_some() { ", rechecked on slices" } else { "" })
             };
-            ("range", list(pieces.iter().map(piece).collect::<Result<Vec<_>>>()?, " OR "))
+            (header.layout, list(pieces.iter().map(piece).collect::<Result<Vec<_>>>()?, " OR "))
         }
         Method::Slices => {
             let range = |range: &CodeRange| match range.first == range.last {
@@ -117,7 +119,7 @@ fn describe_test(index: &Index, test: &CodeTest) -> Result<String> {
             let has_blooms = header.blooms.is_some() && CodeRange::are_few(&test.ranges);
             let first = if has_blooms { "Bloom filter, then " } else { "" };
             (
-                "sliced",
+                Layout::Sliced,
                 format!("{first}compare up to {} bit slices with {ranges}", test.reader.width()),
             )
         }

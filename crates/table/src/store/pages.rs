@@ -109,6 +109,10 @@ impl Pages {
         self.file.len() as u64
     }
 
+    pub fn release(&self) {
+        self.file.release();
+    }
+
     pub fn data_bytes(&self) -> u64 {
         self.data_bytes as u64
     }

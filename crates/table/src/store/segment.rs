@@ -98,6 +98,11 @@ impl Segment {
         self.pages.file_bytes()
     }
 
+    /// Lets go of the mapped pages, so that a pass over all segments holds only one at a time.
+    pub fn release(&self) {
+        self.pages.release();
+    }
+
     /// A column by its position in the table, or [`ROWID`].
     pub fn column(&self, column: usize) -> Result<Arc<ColumnReader>> {
         let region = |start| Region { pages: Arc::clone(&self.pages), start };
@@ -119,6 +124,8 @@ impl Segment {
     /// Checks every byte of the file.
     pub fn verify(&self) -> Result<()> {
         self.pages.read(0, self.pages.data_bytes())?;
-        (0..self.columns.len()).try_for_each(|column| self.column(column).map(drop))
+        (0..self.columns.len()).try_for_each(|column| self.column(column).map(drop))?;
+        self.release();
+        Ok(())
     }
 }

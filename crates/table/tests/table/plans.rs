@@ -57,8 +57,12 @@ fn layouts_are_chosen_and_used() {
 
 #[test]
 fn layouts_can_be_forced() {
-    let layouts =
-        [("user", Layout::Range), ("month", Layout::Equality), ("device", Layout::Sliced)];
+    let layouts = [
+        ("user", Layout::Range),
+        ("month", Layout::Equality),
+        ("device", Layout::Wah),
+        ("sorted", Layout::Sliced),
+    ];
     let builder = Builder {
         layouts: layouts.map(|(name, layout)| (name.into(), layout)).into(),
         ..Builder::default()
@@ -67,5 +71,8 @@ fn layouts_can_be_forced() {
         &build_with(&builder, &*CSV).unwrap().index,
         "user > 12345 AND month = 3 AND device = 'tv'",
     );
-    assert_mentions(plan, &["user (range)", "rechecked", "month (equality)", "device (sliced)"]);
+    assert_mentions(
+        plan,
+        &["user (range)", "rechecked", "month (equality)", "device (wah): bitmap('tv')"],
+    );
 }

@@ -131,7 +131,7 @@ pub(super) struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(text: &'a [u8], syntax: Syntax, line: u64) -> Self {
-        let mut marks = Vec::new();
+        let mut marks = vec![0; text.len().div_ceil(64)];
         let quote = if syntax.quotes { QUOTE } else { syntax.delimiter };
         mark_bytes(text, [syntax.delimiter, syntax.line_end, quote], &mut marks);
         let word = marks.first().copied().unwrap_or(0);

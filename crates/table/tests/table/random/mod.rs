@@ -15,17 +15,23 @@ fn agree(seed: u64, rows: usize, segment_rows: usize, queries: usize) {
     let mut rng = Rng::with_seed(seed);
     let table = Table::random(&mut rng, rows);
     let csv = table.csv();
-    let indexes =
-        [None, Some(Layout::Equality), Some(Layout::Range), Some(Layout::Sliced)].map(|layout| {
-            let mut builder = Builder { segment_rows: Some(segment_rows), ..Builder::default() };
-            for column in &table.columns {
-                builder.read.types.push((column.name.clone(), column.kind.sql().parse().unwrap()));
-                builder.layouts.extend(layout.map(|layout| (column.name.clone(), layout)));
-            }
-            let index = build_with(&builder, &csv).unwrap().index;
-            assert!(index.info().unwrap().segments >= rows.div_ceil(segment_rows));
-            (layout, index)
-        });
+    let indexes = [
+        None,
+        Some(Layout::Equality),
+        Some(Layout::Range),
+        Some(Layout::Sliced),
+        Some(Layout::Wah),
+    ]
+    .map(|layout| {
+        let mut builder = Builder { segment_rows: Some(segment_rows), ..Builder::default() };
+        for column in &table.columns {
+            builder.read.types.push((column.name.clone(), column.kind.sql().parse().unwrap()));
+            builder.layouts.extend(layout.map(|layout| (column.name.clone(), layout)));
+        }
+        let index = build_with(&builder, &csv).unwrap().index;
+        assert!(index.info().unwrap().segments >= rows.div_ceil(segment_rows));
+        (layout, index)
+    });
     for _ in 0..queries {
         let query = Query::random(&mut rng, &table);
         let (sql, expected) = (query.sql(&table), query.scan(&table));

@@ -1,18 +1,11 @@
 //! Every kernel, at every level that this CPU has, against a loop over single bits or numbers.
 
-use bitsift_bitmap::kernel::{self, And, AndNot, Or};
+use bitsift_bitmap::kernel::{self, And, AndNot, Or, Xor};
 use bitsift_bitmap::sliced::{Slicer, Slices};
-use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerKind, ContainerView, Level, portable};
+use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerKind, ContainerView};
 use fastrand::Rng;
 
-fn on_every_level(cases: u64, test: impl Fn(&mut Rng)) {
-    for level in Level::supported() {
-        for seed in 0..cases {
-            println!("level {}, seed {seed}", level.name());
-            level.run(|| test(&mut Rng::with_seed(seed)));
-        }
-    }
-}
+use crate::on_every_level;
 
 fn random_members(rng: &mut Rng) -> Vec<u16> {
     let flip_one_in = *rng.choice(&[1, 2, 9, 300, 20_000]).unwrap();
@@ -38,7 +31,8 @@ fn byte_kernels_at_any_length_and_alignment() {
         let mut bytes = || (0..skip + length).map(|_| rng.u8(..) & keep).collect::<Vec<u8>>();
         let (left, right) = (bytes(), bytes());
         let (left, right) = (&left[skip..], &right[skip..]);
-        let ones = |bytes: &[u8]| bytes.iter().map(|byte| u64::from(byte.count_ones())).sum();
+        let ones =
+            |bytes: &[u8]| bytes.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>();
         let naive = |apply: fn(u8, u8) -> u8| -> Vec<u8> {
             left.iter().zip(right).map(|(&a, &b)| apply(a, b)).collect()
         };
@@ -49,13 +43,13 @@ fn byte_kernels_at_any_length_and_alignment() {
         };
         check(kernel::combine::<And>, naive(|a, b| a & b));
         check(kernel::combine::<Or>, naive(|a, b| a | b));
+        check(kernel::combine::<Xor>, naive(|a, b| a ^ b));
         check(kernel::combine::<AndNot>, naive(|a, b| a & !b));
         assert_eq!(kernel::count(left), ones(left));
         assert_eq!(kernel::count_and(left, right), ones(&naive(|a, b| a & b)));
 
-        let (needles, mut marks) = ([0, keep, rng.u8(..)], vec![7; 3]);
+        let (needles, mut marks) = ([0, keep, rng.u8(..)], vec![7; length.div_ceil(64)]);
         kernel::mark_bytes(left, needles, &mut marks);
-        assert_eq!(marks.len(), length.div_ceil(64));
         for at in 0..marks.len() * 64 {
             let expected = left.get(at).is_some_and(|byte| needles.contains(byte));
             assert_eq!(marks[at / 64] >> (at % 64) & 1 == 1, expected);
@@ -154,25 +148,4 @@ fn sliced_numbers() {
             assert_eq!(nth(true), selected[selected.len() - 1 - rank]);
         }
     });
-}
-
-#[test]
-fn the_roaring_crate_reads_what_is_written() {
-    for seed in 0..30 {
-        let mut rng = Rng::with_seed(seed);
-        let (mut members, mut key) = (Vec::new(), 0);
-        for _ in 0..rng.usize(..11) {
-            members.extend(random_members(&mut rng).iter().map(|&low| key << 16 | u64::from(low)));
-            key += rng.u64(1..if seed % 2 == 0 { 5 } else { 1 << 17 });
-        }
-        let mut bytes = Vec::new();
-        portable::write_sorted(&members, &mut bytes).unwrap();
-        let read: Vec<u64> = if members.iter().all(|&member| member < 1 << 32) {
-            let bitmap = roaring::RoaringBitmap::deserialize_from(&bytes[..]).unwrap();
-            bitmap.iter().map(u64::from).collect()
-        } else {
-            roaring::RoaringTreemap::deserialize_from(&bytes[..]).unwrap().iter().collect()
-        };
-        assert!(read == members, "seed {seed}");
-    }
 }

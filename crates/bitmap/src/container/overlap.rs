@@ -1,0 +1,96 @@
+//! What two containers share, found without building it.
+
+use std::ops::Range;
+
+use super::{ContainerView, Run, arrays};
+use crate::kernel::{self, Packed};
+use crate::words;
+
+impl ContainerView<'_> {
+    /// The number of members that both have.
+    #[inline]
+    pub fn count_shared(self, other: ContainerView) -> u32 {
+        use ContainerView::{Array, Bitset, Runs};
+        match (self, other) {
+            (Array(left), Array(right)) => arrays::count_shared(left, right),
+            (Bitset(left), Bitset(right)) => kernel::count_and(right, left) as u32,
+            (Array(members), bits @ Bitset(_)) | (bits @ Bitset(_), Array(members)) => members
+                .iter()
+                .map(|&member| u32::from(bits.contains(u16::from_le_bytes(member))))
+                .sum(),
+            (Runs(runs), Bitset(bits)) | (Bitset(bits), Runs(runs)) => {
+                let count = |run: &Run| {
+                    words::count_range(bits, run.range().start.into()..run.range().end.into())
+                };
+                runs.iter().map(count).sum::<u64>() as u32
+            }
+            (Array(members), Runs(runs)) | (Runs(runs), Array(members)) => {
+                let mut count = 0;
+                for_each_stretch(members, runs, |stretch| count += stretch.len() as u32);
+                count
+            }
+            (Runs(left), Runs(right)) => {
+                let mut count = 0u32;
+                for_each_overlap(left, right, |start, end| count = count.wrapping_add(end - start));
+                count
+            }
+        }
+    }
+}
+
+/// The first place from `from` on whose item is not `below`: a few steps, and then doubling ones.
+#[inline(always)]
+pub(crate) fn skip_while<T>(items: &[T], mut from: usize, below: impl Fn(&T) -> bool) -> usize {
+    const SHORT: usize = 16;
+    for _ in 0..SHORT {
+        if !items.get(from).is_some_and(&below) {
+            return from;
+        }
+        from += 1;
+    }
+    let mut step = SHORT;
+    while items.get(from + step - 1).is_some_and(&below) {
+        (from, step) = (from + step, 2 * step);
+    }
+    from + items[from..items.len().min(from + step)].partition_point(below)
+}
+
+/// Visits the places of each stretch of `members` that lies within a run.
+#[inline(always)]
+pub(super) fn for_each_stretch(
+    members: &[Packed],
+    runs: &[Run],
+    mut visit: impl FnMut(Range<usize>),
+) {
+    let value = |member: &Packed| u32::from(u16::from_le_bytes(*member));
+    let (mut at, mut run) = (0, 0);
+    while let Some(member) = members.get(at).map(value) {
+        run = skip_while(runs, run, |run| run.range().end <= member);
+        let Some(Range { start, end }) = runs.get(run).map(|run| run.range()) else { break };
+        if member < start {
+            at = skip_while(members, at + 1, |member| value(member) < start);
+        } else {
+            let first = at;
+            at = skip_while(members, at + 1, |member| value(member) < end);
+            visit(first..at);
+        }
+    }
+}
+
+/// Visits the start and end of each stretch that is in a run of both sides.
+#[inline(always)]
+pub(super) fn for_each_overlap(left: &[Run], right: &[Run], mut visit: impl FnMut(u32, u32)) {
+    let (mut i, mut j) = (0, 0);
+    while let (Some(a), Some(b)) =
+        (left.get(i).map(|run| run.range()), right.get(j).map(|run| run.range()))
+    {
+        if a.end <= b.start {
+            i = skip_while(left, i + 1, |run| run.range().end <= b.start);
+        } else if b.end <= a.start {
+            j = skip_while(right, j + 1, |run| run.range().end <= a.start);
+        } else {
+            visit(a.start.max(b.start), a.end.min(b.end));
+            (i, j) = (i + usize::from(a.end <= b.end), j + usize::from(b.end <= a.end));
+        }
+    }
+}

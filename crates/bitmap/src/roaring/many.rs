@@ -1,0 +1,124 @@
+//! Operations on many bitmaps at once. They finish one key before the next, so each result
+//! container is built in one cached block and counted once.
+
+use super::{Owned, Roaring, Store};
+use crate::kernel::{And, AndNot, MOST_MEMBERS, Operation, Or, Xor};
+use crate::{Block, Container, ContainerView, words};
+
+/// While the containers of a key have up to this many bytes times their number, merging them one
+/// by one is less work than clearing and reading a block.
+const MERGE_WORK: usize = 4096;
+
+impl Roaring {
+    /// The members of any of `sets`. This is much faster than `|` on each in turn.
+    ///
+    /// ```
+    /// use bitsift_bitmap::Roaring;
+    ///
+    /// let days = [Roaring::from([1, 2]), Roaring::from([2, 3]), Roaring::from([2, 9])];
+    /// assert_eq!(Roaring::union_of(&days), Roaring::from([1, 2, 3, 9]));
+    /// assert_eq!(Roaring::intersection_of(&days), Roaring::from([2]));
+    /// ```
+    pub fn union_of<'a, S: Store + 'a>(sets: impl IntoIterator<Item = &'a Roaring<S>>) -> Roaring {
+        accumulate::<Or, S>(sets)
+    }
+
+    /// The members of an odd number of `sets`.
+    pub fn symmetric_difference_of<'a, S: Store + 'a>(
+        sets: impl IntoIterator<Item = &'a Roaring<S>>,
+    ) -> Roaring {
+        accumulate::<Xor, S>(sets)
+    }
+
+    /// The members of all of `sets`; none if there are no sets.
+    pub fn intersection_of<'a, S: Store + 'a>(
+        sets: impl IntoIterator<Item = &'a Roaring<S>>,
+    ) -> Roaring {
+        let mut sets: Vec<&Roaring<S>> = sets.into_iter().collect();
+        sets.sort_by_cached_key(|set| set.len());
+        whittle::<And, S>(sets)
+    }
+
+    /// The members of the first of `sets` that are in no other.
+    pub fn difference_of<'a, S: Store + 'a>(
+        sets: impl IntoIterator<Item = &'a Roaring<S>>,
+    ) -> Roaring {
+        whittle::<AndNot, S>(sets)
+    }
+}
+
+fn whittle<'a, O: Operation, S: Store + 'a>(
+    sets: impl IntoIterator<Item = &'a Roaring<S>>,
+) -> Roaring {
+    let mut sets = sets.into_iter();
+    let Some(first) = sets.next() else { return Roaring::new() };
+    let mut result =
+        sets.next().map_or_else(|| first.to_roaring(), |second| first.combine::<O>(second));
+    while let Some(next) = sets.next().filter(|_| !result.is_empty()) {
+        result.apply::<O>(next);
+    }
+    result
+}
+
+fn accumulate<'a, O: Operation, S: Store + 'a>(
+    sets: impl IntoIterator<Item = &'a Roaring<S>>,
+) -> Roaring {
+    let stores: Vec<&S> = sets.into_iter().map(|set| &set.0).collect();
+    let (mut result, mut block) = (Owned::default(), Block::boxed());
+    for alike in by_key(&stores).chunk_by(|a, b| a.key == b.key) {
+        let bytes: usize = alike.iter().map(|part| part.view.bytes().len()).sum();
+        let container = match alike {
+            [only] => Container::copy_of(only.view, only.count),
+            [first, second, rest @ ..] if rest.len() * bytes <= MERGE_WORK => {
+                let mut merged =
+                    Container::combine::<O>((first.view, first.count), (second.view, second.count));
+                rest.iter().for_each(|part| merged.apply::<O>((part.view, part.count)));
+                merged
+            }
+            _ => {
+                block.clear();
+                for part in alike {
+                    part.view.apply_to::<O>(&mut block);
+                    // A full union can gain nothing.
+                    if O::KEEPS_BOTH
+                        && part.count as usize > MOST_MEMBERS
+                        && words::next_bit(block.bytes(), 0, false).is_none()
+                    {
+                        break;
+                    }
+                }
+                Container::copy_of_bits(&block, block.count())
+            }
+        };
+        result.push(alike[0].key, container);
+    }
+    Roaring(result)
+}
+
+#[derive(Clone, Copy)]
+struct Part<'a> {
+    key: u16,
+    count: u32,
+    view: ContainerView<'a>,
+}
+
+/// All the containers, in the order of their keys: a counting sort.
+fn by_key<'a, S: Store>(stores: &[&'a S]) -> Vec<Part<'a>> {
+    let keys =
+        || stores.iter().flat_map(|store| store.heads()).map(|&head| usize::from(S::key_of(head)));
+    let (lowest, highest) =
+        keys().fold((usize::MAX, 0), |(min, max), key| (min.min(key), max.max(key)));
+    let mut next = vec![0; (highest + 1).saturating_sub(lowest)];
+    keys().for_each(|key| next[key - lowest] += 1);
+    let total = next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    let mut parts = vec![Part { key: 0, count: 0, view: ContainerView::EMPTY }; total];
+    for store in stores {
+        for (at, &head) in store.heads().iter().enumerate() {
+            let (key, (view, count)) = (S::key_of(head), store.counted(at));
+            let place = &mut next[usize::from(key) - lowest];
+            parts[*place] = Part { key, count, view };
+            *place += 1;
+        }
+    }
+    parts
+}

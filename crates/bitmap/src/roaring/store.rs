@@ -1,0 +1,150 @@
+use smallvec::SmallVec;
+
+use crate::{Container, ContainerView};
+
+/// Where a bitmap's containers are: [`Owned`] or [`Stored`](crate::Stored). It cannot be
+/// implemented elsewhere.
+pub trait Store: sealed::Containers {}
+
+impl<S: sealed::Containers> Store for S {}
+
+pub(super) mod sealed {
+    use super::{Container, ContainerView};
+    use crate::container::skip_while;
+
+    /// Containers, none of them empty, in the order of their keys.
+    pub trait Containers {
+        /// What the array that is searched holds for each.
+        type Head: Copy;
+
+        fn heads(&self) -> &[Self::Head];
+        fn key_of(head: Self::Head) -> u16;
+        fn count(&self, at: usize) -> u32;
+        fn view(&self, at: usize) -> ContainerView<'_>;
+
+        #[inline]
+        fn key(&self, at: usize) -> Option<u16> {
+            self.heads().get(at).map(|&head| Self::key_of(head))
+        }
+
+        #[inline]
+        fn counted(&self, at: usize) -> (ContainerView<'_>, u32) {
+            (self.view(at), self.count(at))
+        }
+
+        #[inline]
+        fn copy(&self, at: usize) -> Container {
+            Container::copy_of(self.view(at), self.count(at))
+        }
+
+        /// The number of containers with lower keys.
+        #[inline]
+        fn place(&self, key: u16) -> usize {
+            let heads = self.heads();
+            match heads {
+                // No key is missing, so none has to be searched for.
+                &[first, .., last]
+                    if usize::from(Self::key_of(last).wrapping_sub(Self::key_of(first)))
+                        == heads.len() - 1 =>
+                {
+                    usize::from(key.saturating_sub(Self::key_of(first))).min(heads.len())
+                }
+                _ => heads.partition_point(|&head| Self::key_of(head) < key),
+            }
+        }
+
+        #[inline]
+        fn find(&self, key: u16) -> Result<usize, usize> {
+            let at = self.place(key);
+            if self.key(at) == Some(key) { Ok(at) } else { Err(at) }
+        }
+
+        /// The same as `place`, for a key that is near and not below the one at `from`.
+        #[inline]
+        fn advance(&self, from: usize, key: u16) -> usize {
+            skip_while(self.heads(), from, |&head| Self::key_of(head) < key)
+        }
+    }
+}
+
+/// Containers on the heap, which can be changed.
+#[derive(Default)]
+pub struct Owned {
+    pub(super) keys: SmallVec<[u16; 8]>,
+    pub(super) containers: Vec<Container>,
+}
+
+impl Clone for Owned {
+    fn clone(&self) -> Self {
+        Owned { keys: SmallVec::from_slice(&self.keys), containers: self.containers.clone() }
+    }
+}
+
+impl Owned {
+    pub(super) fn with_capacity(capacity: usize) -> Owned {
+        Owned { keys: SmallVec::with_capacity(capacity), containers: Vec::with_capacity(capacity) }
+    }
+
+    /// Adds a container with a key above the others, unless it is empty.
+    #[inline]
+    pub(super) fn push(&mut self, key: u16, container: Container) {
+        if container.count() > 0 {
+            self.keys.push(key);
+            self.containers.push(container);
+        }
+    }
+
+    /// Adds copies of the containers of `other` that are at `places`.
+    #[inline]
+    pub(super) fn push_copies<S: Store>(&mut self, other: &S, places: std::ops::Range<usize>) {
+        self.keys.extend(other.heads()[places.clone()].iter().map(|&head| S::key_of(head)));
+        self.containers.extend(places.map(|at| other.copy(at)));
+    }
+
+    /// Adds the containers of `other`, whose keys are not here yet.
+    pub(super) fn interleave(&mut self, other: Owned) {
+        let (mut unmoved, total) = (self.keys.len(), self.keys.len() + other.keys.len());
+        self.keys.resize(total, 0);
+        self.containers.resize_with(total, Container::default);
+        let mut free = total;
+        for (&key, container) in other.keys.iter().zip(other.containers).rev() {
+            while unmoved > 0 && self.keys[unmoved - 1] > key {
+                (unmoved, free) = (unmoved - 1, free - 1);
+                self.keys[free] = self.keys[unmoved];
+                self.containers.swap(unmoved, free);
+            }
+            free -= 1;
+            (self.keys[free], self.containers[free]) = (key, container);
+        }
+    }
+
+    pub(super) fn drop_empty(&mut self) {
+        let mut counts = self.containers.iter().map(Container::count);
+        self.keys.retain(|_| counts.next() != Some(0));
+        self.containers.retain(|container| container.count() > 0);
+    }
+}
+
+impl sealed::Containers for Owned {
+    type Head = u16;
+
+    #[inline]
+    fn heads(&self) -> &[u16] {
+        &self.keys
+    }
+
+    #[inline]
+    fn key_of(head: u16) -> u16 {
+        head
+    }
+
+    #[inline]
+    fn count(&self, at: usize) -> u32 {
+        self.containers[at].count()
+    }
+
+    #[inline]
+    fn view(&self, at: usize) -> ContainerView<'_> {
+        self.containers[at].view()
+    }
+}

@@ -1,0 +1,88 @@
+//! The 64-bit extension of the portable format: a count, then each upper half and its bitmap.
+
+use std::io::{self, Write};
+
+use super::{Roaring64, Roaring64View};
+use crate::{Error, RoaringView, Store};
+
+impl<'a> Roaring64View<'a> {
+    /// Views `bytes`, which must be exactly one sound bitmap. All of them are checked.
+    pub fn open(bytes: &'a [u8]) -> Result<Self, Error> {
+        Self::parse(bytes, true)
+    }
+
+    /// Checks only the headers; see [`RoaringView::open_unchecked`].
+    pub fn open_unchecked(bytes: &'a [u8]) -> Result<Self, Error> {
+        Self::parse(bytes, false)
+    }
+
+    /// Views a bitmap in the 32-bit or the 64-bit format, with all checks.
+    pub fn open_either(bytes: &'a [u8]) -> Result<Self, Error> {
+        // A count of upper halves can look like the 32-bit format's first bytes.
+        RoaringView::open(bytes).map(Self::from).or_else(|narrow| {
+            Self::open(bytes).map_err(|wide| if narrow == Error::Signature { wide } else { narrow })
+        })
+    }
+
+    fn parse(bytes: &'a [u8], check: bool) -> Result<Self, Error> {
+        let (&count, mut rest) = bytes.split_first_chunk().ok_or(Error::Truncated)?;
+        let count = u32::try_from(u64::from_le_bytes(count)).map_err(|_| Error::Signature)?;
+        let mut buckets: Vec<(u32, RoaringView)> = Vec::new();
+        for _ in 0..count {
+            let high;
+            (high, rest) = rest
+                .split_first_chunk()
+                .map(|(&high, rest)| (u32::from_le_bytes(high), rest))
+                .ok_or(Error::Truncated)?;
+            if buckets.last().is_some_and(|&(before, _)| before >= high) {
+                return Err(Error::Order);
+            }
+            buckets.push((high, RoaringView::open_prefix(&mut rest, check)?));
+        }
+        if check && !rest.is_empty() {
+            Err(Error::Trailing)
+        } else {
+            Ok(Roaring64::from_buckets(buckets.into_iter()))
+        }
+    }
+}
+
+impl Roaring64 {
+    /// Reads the portable format, with the checks of [`Roaring64View::open`].
+    pub fn from_bytes(bytes: &[u8]) -> Result<Roaring64, Error> {
+        Roaring64View::open(bytes).map(|view| view.to_roaring())
+    }
+}
+
+impl<S: Store> Roaring64<S> {
+    /// The number of bytes in the portable format.
+    pub fn serialized_size(&self) -> usize {
+        8 + self.buckets.values().map(|bucket| 4 + bucket.serialized_size()).sum::<usize>()
+    }
+
+    /// The portable format. See [`optimize`](Roaring64::optimize) for the smallest.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.serialized_size());
+        self.write_to(&mut bytes).expect("a vector takes any bytes");
+        bytes
+    }
+
+    /// Writes the portable format, in many small pieces: buffer a file.
+    pub fn write_to(&self, mut output: impl Write) -> io::Result<()> {
+        output.write_all(&(self.buckets.len() as u64).to_le_bytes())?;
+        self.buckets().try_for_each(|(high, bucket)| {
+            output.write_all(&high.to_le_bytes())?;
+            bucket.write_to(&mut output)
+        })
+    }
+
+    /// Writes the 32-bit format, which more libraries read, if every member fits it, and
+    /// otherwise the 64-bit one. [`Roaring64View::open_either`] reads both.
+    pub fn write_narrowest_to(&self, output: impl Write) -> io::Result<()> {
+        match self.buckets.last_key_value() {
+            None => crate::Roaring::new().write_to(output),
+            Some((0, only)) => only.write_to(output),
+            Some(_) => self.write_to(output),
+        }
+    }
+}

@@ -1,0 +1,41 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use crate::saved;
+use crate::saved::bitmap::{KeyKind, Opened};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The saved structure
+    saved: PathBuf,
+    /// Print IPv4 addresses, which the roaring and redis formats cannot remember to do
+    #[arg(long)]
+    addresses: bool,
+    /// End each line with NUL
+    #[arg(short, long = "zero-terminated")]
+    zero: bool,
+    #[command(flatten)]
+    from: saved::From,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let (file, mut spare) = (arguments.from.open(&arguments.saved)?, Vec::new());
+    let Opened { kind, members, .. } = Opened::new(&file, &mut spare)?;
+    if let Some(highest) =
+        members.max().filter(|&highest| arguments.addresses && highest > u32::MAX.into())
+    {
+        anyhow::bail!("{} has the member {highest}, which is no IPv4 address", file.name.display());
+    }
+    let kind = if arguments.addresses { KeyKind::Addresses } else { kind };
+    let (mut members, mut batch, mut text) = (members.iter(), vec![0; 1 << 13], Vec::new());
+    let mut output = std::io::stdout().lock();
+    while let count @ 1.. = members.next_batch(&mut batch) {
+        text.clear();
+        for &member in &batch[..count] {
+            kind.write(member, &mut text);
+            text.push(if arguments.zero { 0 } else { b'\n' });
+        }
+        output.write_all(&text)?;
+    }
+    Ok(output.flush()?)
+}

@@ -1,0 +1,68 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+use bitsift_bitmap::Roaring64;
+
+use crate::saved::bitmap::{self, KeyKind, Opened};
+use crate::saved::{self, Destination};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Operation {
+    /// The members of any
+    Or,
+    /// The members of all
+    And,
+    /// The members of an odd number
+    Xor,
+    /// The members of the first and no other
+    AndNot,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Saved structures of one kind
+    #[arg(required = true)]
+    saved: Vec<PathBuf>,
+    /// What to keep
+    #[arg(long, default_value = "or")]
+    op: Operation,
+    #[command(flatten)]
+    destination: Destination,
+    #[command(flatten)]
+    from: saved::From,
+}
+
+pub fn run(Arguments { saved: paths, op, destination, from }: Arguments) -> Result<()> {
+    // The output may be one of the inputs, and then nothing added meanwhile may be lost.
+    let _lock = (destination.force && destination.output.is_file())
+        .then(|| saved::lock(&destination.output))
+        .transpose()?;
+    let output = destination.create()?;
+    let files = paths.iter().map(|path| from.open(path)).collect::<Result<Vec<_>>>()?;
+    let (mut spares, mut sets, mut kind) =
+        (vec![Vec::new(); files.len()], Vec::new(), KeyKind::Either);
+    for (file, spare) in files.iter().zip(&mut spares) {
+        let opened = Opened::new(file, spare)?;
+        kind = kind.joined(opened.kind).ok_or_else(|| {
+            anyhow!(
+                "{} holds {}, and those before it {}",
+                file.name.display(),
+                opened.kind.name(),
+                kind.name()
+            )
+        })?;
+        sets.push(opened.members);
+    }
+    let merged = match op {
+        Operation::Or => Roaring64::union_of(&sets),
+        Operation::And => Roaring64::intersection_of(&sets),
+        Operation::Xor => Roaring64::symmetric_difference_of(&sets),
+        Operation::AndNot => Roaring64::difference_of(&sets),
+    };
+    if let Some(highest) =
+        merged.max().filter(|&highest| kind == KeyKind::Addresses && highest > u32::MAX.into())
+    {
+        return Err(anyhow!("{highest} cannot go in a bitmap of IPv4 addresses"));
+    }
+    output.write(|file| bitmap::write(merged, kind, destination.format(), file))
+}

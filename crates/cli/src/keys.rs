@@ -1,0 +1,58 @@
+//! The options of every command that reads keys from lines.
+
+use std::path::PathBuf;
+
+use bitsift_io::lines::{KeyRule, LineFormat, LineReader};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Lines and keys")]
+pub struct KeyOptions {
+    /// The key is this field, from 1, and not the whole line
+    #[arg(short, long, value_name = "FIELD", value_parser = clap::value_parser!(u32).range(1..))]
+    field: Option<u32>,
+    /// What separates fields; tab for a tab [default: runs of blanks]
+    #[arg(short, long, requires = "field", allow_hyphen_values = true, value_parser = delimiter)]
+    delimiter: Option<String>,
+    /// Keep a CR before LF, and a byte-order mark, as part of the line
+    #[arg(long)]
+    raw: bool,
+    /// NUL ends a line, in and out
+    #[arg(short, long = "zero-terminated")]
+    zero: bool,
+}
+
+fn delimiter(text: &str) -> Result<String, &'static str> {
+    match text {
+        "" => Err("it cannot be empty"),
+        "tab" | "\\t" => Ok("\t".into()),
+        _ => Ok(text.into()),
+    }
+}
+
+impl KeyOptions {
+    pub fn format(&self) -> LineFormat {
+        LineFormat { zero: self.zero, raw: self.raw }
+    }
+
+    pub fn rule(&self) -> KeyRule {
+        let delimiter = self.delimiter.as_deref().map(str::as_bytes);
+        self.field.map_or_else(KeyRule::default, |field| KeyRule::field(field as usize, delimiter))
+    }
+
+    pub fn open(&self, files: &[PathBuf]) -> Keys {
+        Keys { reader: LineReader::open(files, self.format()), rule: self.rule() }
+    }
+}
+
+/// Lines, and where their keys are.
+pub struct Keys {
+    pub reader: LineReader,
+    pub rule: KeyRule,
+}
+
+/// A key as it may stand in a message.
+pub fn excerpt(key: &[u8]) -> String {
+    const LONGEST: usize = 60;
+    let more = if key.len() > LONGEST { "..." } else { "" };
+    format!("\"{}{more}\"", String::from_utf8_lossy(&key[..key.len().min(LONGEST)]).escape_debug())
+}

@@ -1,0 +1,131 @@
+//! Saved structures: telling their files apart, and reading and replacing them.
+
+pub mod bitmap;
+
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use bitsift_io::{AtomicFile, Input, Mapped};
+
+use crate::{interrupt, report};
+
+/// How a structure is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// With a version and a checksum
+    Native,
+    /// A bitmap in the portable format of Roaring libraries
+    Roaring,
+    /// A bitmap as the string that Redis's SETBIT works on
+    Redis,
+}
+
+impl Format {
+    pub fn name(self) -> &'static str {
+        match self {
+            Format::Native => "native",
+            Format::Roaring => "roaring",
+            Format::Redis => "redis",
+        }
+    }
+}
+
+#[derive(clap::Args, Clone, Copy)]
+pub struct From {
+    /// Read a saved file that is not in the native format as a Redis bitmap string
+    #[arg(long, value_name = "FORMAT")]
+    from: Option<Unmarked>,
+}
+
+/// The formats that have no signature.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Unmarked {
+    Redis,
+}
+
+/// The bytes of a saved structure.
+pub struct SavedFile {
+    pub name: PathBuf,
+    pub bytes: Mapped,
+    pub is_redis: bool,
+}
+
+impl From {
+    pub fn open(self, path: &Path) -> Result<SavedFile> {
+        if path.is_dir() {
+            bail!(
+                "{} is a directory; this command takes a file that `bitsift build` made",
+                path.display()
+            );
+        }
+        let input = Input::open(path, &std::env::temp_dir())?;
+        Ok(SavedFile {
+            name: input.name().to_owned(),
+            bytes: input.map()?,
+            is_redis: self.from.is_some(),
+        })
+    }
+}
+
+/// Where a new structure goes.
+#[derive(clap::Args)]
+pub struct Destination {
+    /// The file to write
+    #[arg(short, long, value_name = "OUT")]
+    pub output: PathBuf,
+    /// How to write it [default: roaring if OUT ends in .roaring, else native]
+    #[arg(long)]
+    format: Option<Format>,
+    /// Replace an existing file
+    #[arg(long)]
+    pub force: bool,
+}
+
+impl Destination {
+    pub fn format(&self) -> Format {
+        let is_roaring = self.output.extension().is_some_and(|ending| ending == "roaring");
+        self.format.unwrap_or(if is_roaring { Format::Roaring } else { Format::Native })
+    }
+
+    /// Fails now if the file cannot be made, and not after the work.
+    pub fn create(&self) -> Result<Output> {
+        Output::create(&self.output, self.force)
+    }
+}
+
+/// A file that is written in one go, and appears whole or not at all.
+pub struct Output {
+    path: PathBuf,
+    /// `None` for standard output.
+    file: Option<AtomicFile>,
+}
+
+impl Output {
+    pub fn create(path: &Path, replace: bool) -> Result<Output> {
+        let file =
+            (path != Path::new("-")).then(|| interrupt::output_file(path, replace)).transpose()?;
+        Ok(Output { path: path.to_owned(), file })
+    }
+
+    pub fn write(mut self, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+        let mut standard = std::io::stdout();
+        let mut buffered =
+            BufWriter::new(self.file.as_mut().map_or(&mut standard as &mut dyn Write, |file| file));
+        let written = content(&mut buffered).and_then(|()| Ok(buffered.flush()?));
+        written.with_context(|| format!("cannot write {}", self.path.display()))?;
+        drop(buffered);
+        Ok(self.file.map_or(Ok(()), AtomicFile::commit)?)
+    }
+}
+
+/// Keeps other writers off `path` until the result is dropped.
+pub fn lock(path: &Path) -> Result<std::fs::File> {
+    let tell = || {
+        report::notice(format_args!(
+            "waiting for another process that is changing {}",
+            path.display()
+        ))
+    };
+    Ok(bitsift_io::lock_for_update(path, tell)?)
+}

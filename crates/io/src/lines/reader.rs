@@ -1,0 +1,207 @@
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use super::Chunk;
+use super::source::Source;
+use crate::{Error, PathContext, Result};
+
+/// How long lines that have arrived wait for more, in a chunk and again in a wave.
+const PATIENCE: Duration = Duration::from_millis(20);
+
+/// What ends a line. By default LF or CRLF does, and a byte-order mark is obeyed and dropped.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LineFormat {
+    /// NUL ends a line, and nothing else.
+    pub zero: bool,
+    /// A CR before LF, and a byte-order mark, are bytes like any others.
+    pub raw: bool,
+}
+
+impl LineFormat {
+    /// The byte that ends a line.
+    pub fn line_end(self) -> u8 {
+        if self.zero { 0 } else { b'\n' }
+    }
+}
+
+/// The memory that a [`LineReader`] takes: about twice a wave, or three times the longest line.
+#[derive(Clone, Copy, Debug)]
+pub struct ReadLimits {
+    /// The usual size of a chunk.
+    pub chunk_bytes: usize,
+    /// The most chunks in a wave.
+    pub wave_chunks: usize,
+    /// A longer line is an error.
+    pub longest_line: usize,
+}
+
+impl Default for ReadLimits {
+    fn default() -> Self {
+        ReadLimits { chunk_bytes: 512 << 10, wave_chunks: 16, longest_line: 256 << 20 }
+    }
+}
+
+/// Reads inputs one after another, on a thread of its own. Gzip and zstd are undone.
+///
+/// See the [module](super) for an example.
+pub struct LineReader {
+    chunks: Receiver<Result<Chunk>>,
+    spent: Sender<Vec<u8>>,
+    thread: Option<JoinHandle<()>>,
+    limits: ReadLimits,
+    wave: Vec<Chunk>,
+    /// Kept until the lines before it have been handed out.
+    error: Option<Error>,
+}
+
+impl LineReader {
+    /// Starts on `paths`, where `-` or none at all is standard input.
+    pub fn open(paths: &[impl AsRef<Path>], format: LineFormat) -> LineReader {
+        Self::with_limits(paths, format, ReadLimits::default())
+    }
+
+    /// The same, in other amounts of memory.
+    pub fn with_limits(
+        paths: &[impl AsRef<Path>],
+        format: LineFormat,
+        limits: ReadLimits,
+    ) -> LineReader {
+        let mut paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().into()).collect();
+        if paths.is_empty() {
+            paths.push("-".into());
+        }
+        let ((sender, chunks), (spent, buffers)) = (sync_channel(limits.wave_chunks), channel());
+        let first = paths[0].clone();
+        // It is joined only after its end, for it may be waiting on a pipe when the work is already over.
+        let thread = std::thread::Builder::new().spawn(move || {
+            let cutter = Cutter { format, limits, sender, buffers };
+            // A mistyped name should not come to light only after hours on the inputs before it.
+            let mut named = paths.iter().filter(|path| *path != Path::new("-"));
+            let found = named.try_for_each(|path| path.metadata().at("open", path).map(drop));
+            let read = found.map_err(Some).and_then(|()| {
+                paths.iter().enumerate().try_for_each(|(at, path)| cutter.cut(at, path))
+            });
+            if let Err(Some(error)) = read {
+                let _ = cutter.sender.send(Err(error));
+            }
+        });
+        let (thread, error) = match thread.at("read", &first) {
+            Ok(thread) => (Some(thread), None),
+            Err(error) => (None, Some(error)),
+        };
+        LineReader { chunks, spent, thread, limits, wave: Vec::new(), error }
+    }
+
+    /// The next chunks, in order; `None` at the end. On a live pipe they are what has arrived.
+    pub fn next_wave(&mut self) -> Result<Option<&[Chunk]>> {
+        for chunk in
+            self.wave.drain(..).filter(|chunk| chunk.buffer.len() <= self.limits.chunk_bytes)
+        {
+            let _ = self.spent.send(chunk.buffer);
+        }
+        let (mut deadline, mut bytes) = (None, 0);
+        while self.error.is_none()
+            && self.wave.len() < self.limits.wave_chunks
+            && bytes < self.limits.wave_chunks * self.limits.chunk_bytes
+        {
+            let next = match deadline {
+                None => self.chunks.recv().ok(),
+                Some(deadline) => self.chunks.recv_timeout(deadline - Instant::now()).ok(),
+            };
+            deadline.get_or_insert_with(|| Instant::now() + PATIENCE);
+            match next {
+                None => break,
+                Some(Err(error)) => self.error = Some(error),
+                Some(Ok(chunk)) => {
+                    bytes += chunk.length;
+                    self.wave.push(chunk);
+                }
+            }
+        }
+        if !self.wave.is_empty() {
+            return Ok(Some(&self.wave));
+        }
+        // A thread that died must not pass for the end of the input.
+        if let Some(Err(panic)) = self.thread.take().map(JoinHandle::join) {
+            std::panic::resume_unwind(panic);
+        }
+        self.error.take().map_or(Ok(None), Err)
+    }
+}
+
+/// The reading thread.
+struct Cutter {
+    format: LineFormat,
+    limits: ReadLimits,
+    sender: SyncSender<Result<Chunk>>,
+    buffers: Receiver<Vec<u8>>,
+}
+
+impl Cutter {
+    /// Sends the chunks of one input. The error is `None` if nobody wants them any more.
+    fn cut(&self, input: usize, path: &Path) -> std::result::Result<(), Option<Error>> {
+        let (mut source, line_end) = (Source::open(path, self.format.raw)?, self.format.line_end());
+        let (mut buffer, mut filled, mut first_line) = (self.buffer(0), 0, 1);
+        // Where the last whole line ends, and when the first one came.
+        let (mut whole, mut since) = (0, Instant::now());
+        loop {
+            if filled == buffer.len() {
+                buffer.resize((filled + filled / 2 + 1).min(self.limits.longest_line + 2), 0);
+            }
+            let room = (buffer.len() - filled).min(self.limits.chunk_bytes);
+            let read = match source.bytes.read(&mut buffer[filled..filled + room]) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                read => read.at("read", &source.name)?,
+            };
+            let mut added = filled..filled + read;
+            if read == 0 && filled > whole && room > 0 {
+                buffer[filled] = line_end;
+                added.end += 1;
+            }
+            if let Some(last) = memchr::memrchr(line_end, &buffer[added.clone()]) {
+                since = if whole == 0 { Instant::now() } else { since };
+                whole = added.start + last + 1;
+            }
+            filled = added.end;
+            if whole == 0 && filled > self.limits.longest_line + 1 {
+                let (path, limit) = (source.name.to_path_buf(), self.limits.longest_line);
+                return Err(Some(Error::LongLine { path, line: first_line, limit }));
+            }
+            let is_due = || {
+                read == 0
+                    || filled >= self.limits.chunk_bytes
+                    || !source.is_ready(PATIENCE.saturating_sub(since.elapsed()))
+            };
+            if whole > 0 && is_due() {
+                let mut next = self.buffer(filled - whole);
+                next[..filled - whole].copy_from_slice(&buffer[whole..filled]);
+                let line_count = memchr::memchr_iter(line_end, &buffer[..whole]).count();
+                let (buffer, name) = (std::mem::replace(&mut buffer, next), source.name.clone());
+                let chunk = Chunk {
+                    buffer,
+                    length: whole,
+                    format: self.format,
+                    name,
+                    input,
+                    first_line,
+                    line_count,
+                };
+                self.sender.send(Ok(chunk)).map_err(|_| None)?;
+                (filled, whole, first_line) = (filled - whole, 0, first_line + line_count as u64);
+            }
+            if read == 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    fn buffer(&self, least: usize) -> Vec<u8> {
+        let mut buffer =
+            self.buffers.try_recv().unwrap_or_else(|_| vec![0; self.limits.chunk_bytes]);
+        buffer.resize(buffer.len().max(least), 0);
+        buffer
+    }
+}
