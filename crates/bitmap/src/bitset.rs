@@ -93,7 +93,8 @@ impl Bitset {
         bit < self.len && self.words[(bit / 64) as usize] >> (bit % 64) & 1 != 0
     }
 
-    /// Sets `bit`, and says whether it was clear.
+    /// Sets `bit`, and says whether it was clear. Growing allocates as a `Vec` does, so for a bit
+    /// from outside call [`try_resize`](Self::try_resize) first.
     #[inline]
     pub fn set(&mut self, bit: u64) -> bool {
         if bit >= self.len {
@@ -117,7 +118,7 @@ impl Bitset {
     /// An open end stops at the length.
     fn bounded(&self, range: impl RangeBounds<u64>) -> Range<u64> {
         let is_open = range.end_bound() == std::ops::Bound::Unbounded;
-        let (first, last) = words::inclusive(range, u64::MAX).unwrap_or((1, 0));
+        let Some((first, last)) = words::inclusive(range, u64::MAX) else { return 0..0 };
         first..if is_open { self.len } else { last.saturating_add(1) }
     }
 
@@ -178,6 +179,11 @@ impl Bitset {
     /// The set bits, ascending.
     pub fn iter(&self) -> Iter<Self, &Self> {
         Iter::new(self, ..)
+    }
+
+    /// The set bits in `range`, ascending.
+    pub fn range(&self, range: impl RangeBounds<u64>) -> Iter<Self, &Self> {
+        Iter::new(self, range)
     }
 
     /// Reads a Redis bitmap: the string that `SETBIT` changes, with bit 0 highest in its first byte.
@@ -263,6 +269,15 @@ impl<'a> IntoIterator for &'a Bitset {
 
     fn into_iter(self) -> Self::IntoIter {
         self.iter()
+    }
+}
+
+impl IntoIterator for Bitset {
+    type Item = u64;
+    type IntoIter = Iter<Self, Self>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        Iter::new(self, ..)
     }
 }
 

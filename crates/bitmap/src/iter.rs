@@ -12,8 +12,9 @@ use crate::words;
 const FIRST_BATCH: usize = 4;
 const CACHE: usize = 256;
 
-/// What [`Iter`] needs of a set.
+/// What [`Iter`] needs of a set, and so the bound for code that takes any of them.
 pub trait Members {
+    /// `u32` or `u64`.
     type Member: Member;
 
     /// Writes the members from `from` up, as many as fit, and returns how many.
@@ -197,6 +198,35 @@ impl<S: Members, H: Borrow<S>> Iterator for Iter<S, H> {
 
     fn count(self) -> usize {
         self.size_hint().0
+    }
+
+    fn min(mut self) -> Option<S::Member> {
+        self.next()
+    }
+
+    fn max(mut self) -> Option<S::Member> {
+        self.next_back()
+    }
+
+    fn nth(&mut self, mut skip: usize) -> Option<S::Member> {
+        // A long way is found by halving, since a set counts far faster than it lists.
+        if skip > 64 * CACHE && !self.is_done {
+            let (mut low, mut high) = (self.first.into(), self.last.into());
+            while low < high {
+                let middle = S::Member::truncated(low.midpoint(high));
+                match usize::try_from(
+                    self.set.borrow().count_between(S::Member::truncated(low), middle),
+                ) {
+                    Ok(passed) if passed <= skip => {
+                        (low, skip) = (middle.into() + 1, skip - passed)
+                    }
+                    _ => high = middle.into(),
+                }
+            }
+            self.seek(S::Member::truncated(low));
+        }
+        (0..skip).try_for_each(|_| self.next().map(drop))?;
+        self.next()
     }
 
     fn last(mut self) -> Option<S::Member> {

@@ -4,7 +4,7 @@
 //! |---|---|---|---|
 //! | [`Roaring`] | `u32` | at most about 2 bytes a member or 1 bit a possible member, less for runs | most sets |
 //! | [`Roaring64`] | `u64` | the same, and about 200 bytes for each distinct upper half | large ids |
-//! | [`RoaringView`], [`Roaring64View`] | | none: they read stored bytes in place | mapped files |
+//! | [`RoaringView`], [`Roaring64View`] | | they read stored bytes in place; the second takes about 150 bytes for each upper half | mapped files |
 //! | [`Bitset`] | `u64` | 1 bit a possible member | dense sets, id allocators, Redis's bitmaps |
 //! | [`Wah`] | `u64` | a word for each run or mixed group of bits | long runs, read in order |
 //!
@@ -53,7 +53,8 @@ pub use bitset::Bitset;
 pub use block::{BLOCK_BITS, BLOCK_BYTES, Block, BlockBytes};
 pub use container::{Container, ContainerKind, ContainerView, Run};
 pub use error::Error;
-pub use iter::Iter;
+pub use iter::{Iter, Members};
+pub use kernel::Member;
 pub use level::Level;
 pub use roaring::{Owned, Roaring, RoaringView, Store, Stored};
 pub use roaring64::{Roaring64, Roaring64View};

@@ -21,6 +21,14 @@ macro_rules! set_operators {
             }
         }
 
+        impl<$($left_parameter)* $($parameter)*> std::ops::$trait<$right> for &$left {
+            type Output = $owned;
+
+            fn $method(self, other: $right) -> $owned {
+                self.combine::<$crate::kernel::$operation>(&other)
+            }
+        }
+
         impl<$($parameter)*> std::ops::$assign<&$right> for $owned {
             fn $assign_method(&mut self, other: &$right) {
                 self.apply::<$crate::kernel::$operation>(other);

@@ -271,6 +271,15 @@ impl<W: Word> Not for Wah<W> {
     }
 }
 
+impl<'a, W: Word> IntoIterator for &'a Wah<W> {
+    type Item = u64;
+    type IntoIter = Box<dyn Iterator<Item = u64> + 'a>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        Box::new(self.iter())
+    }
+}
+
 impl<W> Default for Wah<W> {
     fn default() -> Self {
         Wah { words: Vec::new(), len: 0 }

@@ -49,10 +49,3 @@ pub struct Keys {
     pub reader: LineReader,
     pub rule: KeyRule,
 }
-
-/// A key as it may stand in a message.
-pub fn excerpt(key: &[u8]) -> String {
-    const LONGEST: usize = 60;
-    let more = if key.len() > LONGEST { "..." } else { "" };
-    format!("\"{}{more}\"", String::from_utf8_lossy(&key[..key.len().min(LONGEST)]).escape_debug())
-}

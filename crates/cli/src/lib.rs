@@ -60,13 +60,15 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
 }
 
 fn fail(error: &anyhow::Error) -> u8 {
-    if error
-        .downcast_ref::<std::io::Error>()
-        .is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
-    {
+    let is_closed_pipe = |cause: &std::io::Error| cause.kind() == ErrorKind::BrokenPipe;
+    if error.chain().filter_map(|cause| cause.downcast_ref()).any(is_closed_pipe) {
         return 0;
     }
-    report::error(error);
+    // Every other file's errors come with its name.
+    match error.chain().next().and_then(|only| only.downcast_ref::<std::io::Error>()) {
+        Some(cause) => report::line(format_args!("error: cannot write standard output: {cause}")),
+        None => report::error(error),
+    }
     match error.downcast_ref() {
         Some(bitsift_table::Error::Interrupted) => INTERRUPTED,
         Some(bitsift_table::Error::Option(_)) => WRONG_USAGE,

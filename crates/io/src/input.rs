@@ -60,6 +60,11 @@ impl Input {
         Ok(Input { name: name.to_owned(), spooled: Some(Arc::new(file)), size })
     }
 
+    /// The same input with gzip or zstd undone, in a file in `temporary`.
+    pub fn expanded(&self, temporary: &Path) -> Result<Self> {
+        Self::spool(&self.name, self.decompressed(&Position::default())?, temporary)
+    }
+
     /// What messages call this input.
     pub fn name(&self) -> &Path {
         &self.name

@@ -18,8 +18,8 @@ use fearless_simd::{u8x64, u64x8};
 pub use bitwise::{And, AndNot, Operation, Or, Xor, combine};
 pub(crate) use compare::{Bound, SLICES_PER_PASS, Ties, compare_pass};
 pub use count::{combine_and_count, count, count_and, count_runs};
-pub use members::members;
-pub(crate) use members::{Member, write_members};
+pub(crate) use members::write_members;
+pub use members::{Member, members};
 pub use prefetch::prefetch;
 pub use search::mark_bytes;
 pub(crate) use sorted::{

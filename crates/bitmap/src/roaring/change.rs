@@ -47,7 +47,12 @@ impl Roaring {
         let Some((first, last)) = words::inclusive(range, u32::MAX.into()) else {
             return Roaring::new();
         };
-        let containers = (first >> 16..=last >> 16).map(|key| {
+        Roaring::range_at(first >> 16..=last >> 16, first, last)
+    }
+
+    /// The numbers from `first` to `last` that have one of `keys`, all of which some have.
+    fn range_at(keys: impl Iterator<Item = u64>, first: u64, last: u64) -> Roaring {
+        let containers = keys.map(|key| {
             let base = key << 16;
             let run = Run::between(
                 first.saturating_sub(base) as u32,
@@ -108,13 +113,11 @@ impl Roaring {
 
     /// Takes out all numbers in `range`.
     pub fn remove_range(&mut self, range: impl RangeBounds<u32>) {
-        if let (Some((first, last)), Some(min), Some(max)) =
-            (words::inclusive(range, u32::MAX.into()), self.min(), self.max())
-        {
-            self.apply::<AndNot>(&Roaring::from_range(
-                min.max(first as u32)..=max.min(last as u32),
-            ));
-        }
+        let Some((first, last)) = words::inclusive(range, u32::MAX.into()) else { return };
+        let reached =
+            self.0.keys[self.0.place((first >> 16) as u16)..].iter().map(|&key| u64::from(key));
+        let gone = Roaring::range_at(reached.take_while(|&key| key <= last >> 16), first, last);
+        self.apply::<AndNot>(&gone);
     }
 
     /// Makes the members in `range` absent, and the other numbers in it members.

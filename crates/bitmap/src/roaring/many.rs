@@ -64,7 +64,7 @@ fn accumulate<'a, O: Operation, S: Store + 'a>(
     sets: impl IntoIterator<Item = &'a Roaring<S>>,
 ) -> Roaring {
     let stores: Vec<&S> = sets.into_iter().map(|set| &set.0).collect();
-    let (mut result, mut block) = (Owned::default(), Block::boxed());
+    let (mut result, mut block) = (Owned::default(), None);
     for alike in by_key(&stores).chunk_by(|a, b| a.key == b.key) {
         let bytes: usize = alike.iter().map(|part| part.view.bytes().len()).sum();
         let container = match alike {
@@ -76,9 +76,10 @@ fn accumulate<'a, O: Operation, S: Store + 'a>(
                 merged
             }
             _ => {
+                let block = block.get_or_insert_with(Block::boxed);
                 block.clear();
                 for part in alike {
-                    part.view.apply_to::<O>(&mut block);
+                    part.view.apply_to::<O>(block);
                     // A full union can gain nothing.
                     if O::KEEPS_BOTH
                         && part.count as usize > MOST_MEMBERS
@@ -87,7 +88,7 @@ fn accumulate<'a, O: Operation, S: Store + 'a>(
                         break;
                     }
                 }
-                Container::copy_of_bits(&block, block.count())
+                Container::copy_of_bits(block, block.count())
             }
         };
         result.push(alike[0].key, container);
@@ -102,23 +103,39 @@ struct Part<'a> {
     view: ContainerView<'a>,
 }
 
-/// All the containers, in the order of their keys: a counting sort.
+/// All the containers, in the order of their keys.
 fn by_key<'a, S: Store>(stores: &[&'a S]) -> Vec<Part<'a>> {
+    let parts_of = |store: &&'a S| {
+        let store = *store;
+        let part = move |(at, &head)| Part {
+            key: S::key_of(head),
+            count: store.count(at),
+            view: store.view(at),
+        };
+        store.heads().iter().enumerate().map(part)
+    };
     let keys =
         || stores.iter().flat_map(|store| store.heads()).map(|&head| usize::from(S::key_of(head)));
     let (lowest, highest) =
         keys().fold((usize::MAX, 0), |(min, max), key| (min.min(key), max.max(key)));
-    let mut next = vec![0; (highest + 1).saturating_sub(lowest)];
+    let (span, total) = (
+        (highest + 1).saturating_sub(lowest),
+        stores.iter().map(|store| store.heads().len()).sum(),
+    );
+    // Counting beats comparing only while its table is not much larger than what it sorts.
+    if span > 8 * total {
+        let mut parts: Vec<Part> = stores.iter().flat_map(parts_of).collect();
+        parts.sort_unstable_by_key(|part| part.key);
+        return parts;
+    }
+    let mut next = vec![0; span];
     keys().for_each(|key| next[key - lowest] += 1);
-    let total = next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
     let mut parts = vec![Part { key: 0, count: 0, view: ContainerView::EMPTY }; total];
-    for store in stores {
-        for (at, &head) in store.heads().iter().enumerate() {
-            let (key, (view, count)) = (S::key_of(head), store.counted(at));
-            let place = &mut next[usize::from(key) - lowest];
-            parts[*place] = Part { key, count, view };
-            *place += 1;
-        }
+    for part in stores.iter().flat_map(parts_of) {
+        let place = &mut next[usize::from(part.key) - lowest];
+        parts[*place] = part;
+        *place += 1;
     }
     parts
 }

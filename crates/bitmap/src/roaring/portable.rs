@@ -111,13 +111,18 @@ impl Containers for Stored<'_> {
 impl<'a> RoaringView<'a> {
     /// Views `bytes`, which must be exactly one sound bitmap. All of them are checked.
     pub fn open(mut bytes: &'a [u8]) -> Result<Self, Error> {
-        let view = Self::open_prefix(&mut bytes, true)?;
+        let view = Self::open_next(&mut bytes)?;
         if bytes.is_empty() { Ok(view) } else { Err(Error::Trailing) }
+    }
+
+    /// Views the first of several bitmaps, with all checks, and moves `bytes` past it.
+    pub fn open_next(bytes: &mut &'a [u8]) -> Result<Self, Error> {
+        Self::open_prefix(bytes, true)
     }
 
     /// Views the bitmap at the start of `bytes` in constant time, for bytes that are known to be
     /// sound, as under a checksum. Damage gives meaningless answers, though never a panic or a
-    /// read out of bounds.
+    /// read out of bounds; and offsets forged to overlap make a copy far larger than the bytes.
     #[inline]
     pub fn open_unchecked(mut bytes: &'a [u8]) -> Result<Self, Error> {
         Self::open_prefix(&mut bytes, false)
@@ -146,6 +151,12 @@ impl Roaring {
     /// Reads the portable format, with the checks of [`RoaringView::open`].
     pub fn from_bytes(bytes: &[u8]) -> Result<Roaring, Error> {
         RoaringView::open(bytes).map(|view| view.to_roaring())
+    }
+}
+
+impl From<RoaringView<'_>> for Roaring {
+    fn from(view: RoaringView) -> Roaring {
+        view.to_roaring()
     }
 }
 

@@ -187,10 +187,13 @@ impl<S: Store> fmt::Debug for Roaring<S> {
     }
 }
 
-/// Equal sets hash alike, however their containers are stored.
+/// Equal sets hash alike, however their containers are stored. It reads the start of each.
 impl<S: Store> Hash for Roaring<S> {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.len().hash(hasher);
-        self.iter().for_each(|member| member.hash(hasher));
+        let mut members = [0u16; 64];
+        for (at, (key, view)) in self.containers().enumerate() {
+            let written = view.write_ascending(0, 0, &mut members);
+            (key, self.0.count(at), &members[..written]).hash(hasher);
+        }
     }
 }

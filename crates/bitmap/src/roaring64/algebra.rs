@@ -26,7 +26,18 @@ impl<S: Store> Roaring64<S> {
         &'a self,
         other: &'a Roaring64<T>,
     ) -> impl Iterator<Item = (&'a Roaring<S>, &'a Roaring<T>)> {
-        self.buckets.iter().filter_map(|(high, own)| Some((own, other.buckets.get(high)?)))
+        // Each side skips to where the other is, so the smaller one sets the cost.
+        let mut next = Some(0);
+        std::iter::from_fn(move || {
+            loop {
+                let (&high, own) = self.buckets.range(next?..).next()?;
+                let (&other_high, other) = other.buckets.range(high..).next()?;
+                next = other_high.checked_add(u32::from(high == other_high));
+                if high == other_high {
+                    return Some((own, other));
+                }
+            }
+        })
     }
 
     /// The number of members of `self & other`, without building it.

@@ -47,6 +47,12 @@ impl<'a> Roaring64View<'a> {
     }
 }
 
+impl From<Roaring64View<'_>> for Roaring64 {
+    fn from(view: Roaring64View) -> Roaring64 {
+        view.to_roaring()
+    }
+}
+
 impl Roaring64 {
     /// Reads the portable format, with the checks of [`Roaring64View::open`].
     pub fn from_bytes(bytes: &[u8]) -> Result<Roaring64, Error> {

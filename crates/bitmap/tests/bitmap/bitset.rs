@@ -112,6 +112,7 @@ fn bits_beyond_32_bits() {
         (2, (1 << 32) + 2)
     );
     assert_eq!(Roaring64::from(&bits).to_vec(), [(1 << 32) - 1, 1 << 32, (1 << 32) + 1]);
+    bits.clear_range((std::ops::Bound::Excluded(u64::MAX), std::ops::Bound::Unbounded));
     assert!(bits.try_resize(u64::MAX).is_err() && bits.test(1 << 32));
 }
 

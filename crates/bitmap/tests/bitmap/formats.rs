@@ -99,7 +99,7 @@ fn damaged_bytes_are_judged_as_croaring_judges_them_and_never_panic() {
             }
             if let Ok(view) = RoaringView::open_unchecked(&bytes) {
                 let mut mixed =
-                    Roaring::union_of([&(&view & &sound), &(&view ^ &sound), &(&sound - &view)]);
+                    Roaring::union_of([&(&view & &sound), &(&view ^ &sound), &(&sound - view)]);
                 mixed.flip(5..70_000);
                 mixed.optimize();
                 std::hint::black_box((

@@ -160,6 +160,9 @@ macro_rules! suite {
                         }
                     }
                     assert!(view.iter().rev().eq(members.iter().rev().copied()) && set.clone().into_iter().eq(members.iter().copied()));
+                    for skip in [3, 20_000, members.len().max(1) - 1, members.len()] {
+                        assert!(view.iter().skip(skip).take(2).eq(members.iter().copied().skip(skip).take(2)));
+                    }
                     let hasher = RandomState::new();
                     assert_eq!(hasher.hash_one(&view), hasher.hash_one($set::from_slice(&members)));
 

@@ -31,5 +31,5 @@ pub fn run(
     let output = destination.create()?;
     let (mut members, mut kind) = (Roaring64::new(), KeyKind::Either);
     bitmap::for_each_wave(keys.open(&files), &mut kind, |batch| members.extend(batch))?;
-    output.write(|file| bitmap::write(members, kind, destination.format(), file))
+    output.write(|file| bitmap::write(members, kind, destination.format(), 0, file))
 }

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use crate::keys::KeyOptions;
+use crate::report;
 use crate::saved::bitmap::{self, Opened};
-use crate::saved::{self, Output};
+use crate::saved::{self, Format, Output};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -30,11 +31,16 @@ pub fn run(
 ) -> anyhow::Result<()> {
     let _lock = saved::lock(&path)?;
     let (file, mut spare) = (from.open(&path)?, Vec::new());
-    let Opened { format, mut kind, members } = Opened::new(&file, &mut spare)?;
-    let (mut members, output) = (members.to_roaring(), Output::create(&path, true)?);
-    bitmap::for_each_wave(keys.open(&files), &mut kind, |batch| match change {
+    let Opened { format, kind, members } = Opened::new(&file, &mut spare)?;
+    let (mut members, output, mut kind_of_keys) =
+        (members.to_roaring(), Output::create(&path, true)?, kind);
+    bitmap::for_each_wave(keys.open(&files), &mut kind_of_keys, |batch| match change {
         Change::Add => members.extend(batch),
         Change::Remove => members.remove_all(batch.iter().copied()),
     })?;
-    output.write(|file| bitmap::write(members, kind, format, file))
+    if format == Format::Roaring && members.max() > Some(u32::MAX.into()) {
+        report::notice(format_args!("{} is now in Roaring's 64-bit format", path.display()));
+    }
+    let kind = if matches!(change, Change::Add) { kind_of_keys } else { kind };
+    output.write(|output| bitmap::write(members, kind, format, file.bytes.len(), output))
 }

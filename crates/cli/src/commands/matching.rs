@@ -3,11 +3,11 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use bitsift_io::lines::Chunk;
+use bitsift_io::lines::{Chunk, excerpt};
 use rayon::prelude::*;
 
 use crate::arguments::WrongUsage;
-use crate::keys::{KeyOptions, Keys, excerpt};
+use crate::keys::{KeyOptions, Keys};
 use crate::saved::bitmap::Opened;
 use crate::{report, saved};
 
@@ -97,9 +97,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         writeln!(output, "{}", all.count)?;
     }
     if let Some(first) = all.first_misfit {
+        let hint = if rule.field_number().is_none() { " (-f picks a field)" } else { "" };
         let lines = report::counted(all.misfits, "line");
         report::notice(format_args!(
-            "{lines} could not match, as the bitmap holds {}; the first is {first}",
+            "{lines} could not match, as the bitmap holds {}; the first is {first}{hint}",
             kind.name()
         ));
     }

@@ -64,5 +64,5 @@ pub fn run(Arguments { saved: paths, op, destination, from }: Arguments) -> Resu
     {
         return Err(anyhow!("{highest} cannot go in a bitmap of IPv4 addresses"));
     }
-    output.write(|file| bitmap::write(merged, kind, destination.format(), file))
+    output.write(|file| bitmap::write(merged, kind, destination.format(), 0, file))
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use bitsift_io::{AtomicFile, Input, Mapped};
 
+use crate::arguments::WrongUsage;
 use crate::{interrupt, report};
 
 /// How a structure is written.
@@ -15,8 +16,10 @@ use crate::{interrupt, report};
 pub enum Format {
     /// With a version and a checksum
     Native,
-    /// A bitmap in the portable format of Roaring libraries
+    /// A bitmap in the portable format of Roaring libraries, of 32 bits if its members fit
     Roaring,
+    /// The same, always of 64 bits
+    Roaring64,
     /// A bitmap as the string that Redis's SETBIT works on
     Redis,
 }
@@ -26,6 +29,7 @@ impl Format {
         match self {
             Format::Native => "native",
             Format::Roaring => "roaring",
+            Format::Roaring64 => "roaring64",
             Format::Redis => "redis",
         }
     }
@@ -33,7 +37,7 @@ impl Format {
 
 #[derive(clap::Args, Clone, Copy)]
 pub struct From {
-    /// Read a saved file that is not in the native format as a Redis bitmap string
+    /// Read a saved file that is in no other format as a Redis bitmap string
     #[arg(long, value_name = "FORMAT")]
     from: Option<Unmarked>,
 }
@@ -59,13 +63,20 @@ impl From {
                 path.display()
             );
         }
-        let input = Input::open(path, &std::env::temp_dir())?;
+        let mut input = Input::open(path, &std::env::temp_dir())?;
+        if is_compressed(path) {
+            input = input.expanded(&std::env::temp_dir())?;
+        }
         Ok(SavedFile {
             name: input.name().to_owned(),
             bytes: input.map()?,
             is_redis: self.from.is_some(),
         })
     }
+}
+
+fn is_compressed(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "gz" || ending == "zst")
 }
 
 /// Where a new structure goes.
@@ -103,6 +114,12 @@ pub struct Output {
 
 impl Output {
     pub fn create(path: &Path, replace: bool) -> Result<Output> {
+        if is_compressed(path) {
+            bail!(
+                "{} would not be compressed; use the plain file, and compress it afterwards",
+                path.display()
+            );
+        }
         let file =
             (path != Path::new("-")).then(|| interrupt::output_file(path, replace)).transpose()?;
         Ok(Output { path: path.to_owned(), file })
@@ -121,6 +138,11 @@ impl Output {
 
 /// Keeps other writers off `path` until the result is dropped.
 pub fn lock(path: &Path) -> Result<std::fs::File> {
+    if path == Path::new("-") {
+        bail!(WrongUsage(
+            "a structure is changed in place, so it cannot come from standard input".into()
+        ));
+    }
     let tell = || {
         report::notice(format_args!(
             "waiting for another process that is changing {}",

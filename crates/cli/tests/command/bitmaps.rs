@@ -157,3 +157,28 @@ fn writers_take_turns() {
     }
     assert_eq!(stdout(folder.run(&["list", "block.bits"])).lines().count(), 9);
 }
+
+#[test]
+fn a_change_keeps_all_that_a_format_says() {
+    let folder = Folder::with("string", [0, 0x80, 0]);
+    let content = |name| fs::read(folder.path().join(name)).unwrap();
+    folder.piped(&["remove", "string", "--from", "redis"], "8\n").success();
+    assert_eq!(content("string"), [0; 3]);
+
+    folder.piped(&["build", "bitmap", "-o", "wide", "--format", "roaring64"], "1\n").success();
+    folder.piped(&["add", "wide", "--from", "redis"], "5\n").success();
+    assert_eq!(
+        roaring::RoaringTreemap::deserialize_from(&content("wide")[..]).unwrap(),
+        [1, 5].into()
+    );
+
+    folder.piped(&["build", "bitmap", "-o", "empty"], "").success();
+    folder.piped(&["remove", "empty"], "1.2.3.4\n").success();
+    folder.piped(&["add", "empty"], "5\n").success();
+
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(&content("empty")).unwrap();
+    fs::write(folder.path().join("five.gz"), gzip.finish().unwrap()).unwrap();
+    folder.run(&["list", "five.gz"]).stdout("5\n");
+    folder.piped(&["add", "five.gz"], "6\n").code(1);
+}

@@ -45,3 +45,10 @@ impl KeyRule {
         Some(&rest[..find(rest).unwrap_or(rest.len())])
     }
 }
+
+/// A key as it may stand in a message: in quotes, short, and with no control character.
+pub fn excerpt(key: &[u8]) -> String {
+    const LONGEST: usize = 60;
+    let more = if key.len() > LONGEST { "..." } else { "" };
+    format!("\"{}{more}\"", String::from_utf8_lossy(&key[..key.len().min(LONGEST)]).escape_debug())
+}

@@ -24,5 +24,5 @@ mod reader;
 mod source;
 
 pub use chunk::{Chunk, Lines};
-pub use key::KeyRule;
+pub use key::{KeyRule, excerpt};
 pub use reader::{LineFormat, LineReader, ReadLimits};

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::{Result, bail};
-use bitsift_bitmap::{Bitset, Error, Roaring64, Roaring64View};
+use bitsift_bitmap::{Bitset, Error, Roaring64, Roaring64View, RoaringView};
 use bitsift_io::envelope;
 
 use super::KeyKind;
@@ -36,14 +36,19 @@ impl<'a> Opened<'a> {
             let members = Roaring64View::open(portable).map_err(|error| damaged(&error))?;
             return Ok(Opened { format: Format::Native, kind, members });
         }
-        let (format, portable) = if file.is_redis {
-            *spare = Roaring64::from(&Bitset::from_redis(&file.bytes)).to_bytes();
-            (Format::Redis, &spare[..])
-        } else {
-            (Format::Roaring, &file.bytes[..])
-        };
+        // Any bytes are a Redis string, but by chance only zeros are also a sound Roaring bitmap.
+        let portable = &file.bytes[..];
         match Roaring64View::open_either(portable) {
-            Ok(members) => Ok(Opened { format, kind: KeyKind::Either, members }),
+            opened if file.is_redis && opened.as_ref().ok().is_none_or(Roaring64View::is_empty) => {
+                *spare = Roaring64::from(&Bitset::from_redis(portable)).to_bytes();
+                let members = Roaring64View::open_unchecked(spare)?;
+                Ok(Opened { format: Format::Redis, kind: KeyKind::Either, members })
+            }
+            Ok(members) => {
+                let is_narrow = RoaringView::open(portable).is_ok();
+                let format = if is_narrow { Format::Roaring } else { Format::Roaring64 };
+                Ok(Opened { format, kind: KeyKind::Either, members })
+            }
             Err(error) if error == Error::Signature || portable.len() < 8 => bail!(
                 "{} is damaged, or no saved structure: `bitsift build` makes one from lines, and \
                  --from redis reads a Redis bitmap string",
@@ -54,10 +59,12 @@ impl<'a> Opened<'a> {
     }
 }
 
+/// A Redis string gets at least `least_bytes`, since Redis never shortens one.
 pub fn write(
     mut members: Roaring64,
     kind: KeyKind,
     format: Format,
+    least_bytes: usize,
     output: &mut dyn Write,
 ) -> Result<()> {
     members.optimize();
@@ -67,11 +74,14 @@ pub fn write(
             members.write_to(payload)
         })?,
         Format::Roaring => members.write_narrowest_to(output)?,
+        Format::Roaring64 => members.write_to(output)?,
         Format::Redis => {
             if let Some(highest) = members.max().filter(|&highest| highest > u32::MAX.into()) {
                 bail!("a Redis bitmap ends at bit {}, and {highest} is a member", u32::MAX);
             }
-            output.write_all(&Bitset::from(&members).to_redis())?;
+            let mut string = Bitset::from(&members).to_redis();
+            string.resize(string.len().max(least_bytes), 0);
+            output.write_all(&string)?;
         }
     }
     Ok(())

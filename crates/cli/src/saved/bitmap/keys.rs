@@ -1,10 +1,10 @@
 //! From lines to members, and back.
 
 use anyhow::{Result, anyhow};
-use bitsift_io::lines::{Chunk, KeyRule, numeric};
+use bitsift_io::lines::{Chunk, KeyRule, excerpt, numeric};
 use rayon::prelude::*;
 
-use crate::keys::{Keys, excerpt};
+use crate::keys::Keys;
 
 /// What a bitmap's members stand for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,7 +128,11 @@ fn fault(line: &[u8], rule: &KeyRule, kind: KeyKind) -> String {
     }
     let key = key.trim_ascii();
     let is_numeric = key.iter().all(|&byte| byte.is_ascii_digit() || byte == b'.');
-    let hint = if key.contains(&b'\r') {
+    let hint = if key.starts_with(b"#") {
+        "; a bitmap takes no comments"
+    } else if key.contains(&b'/') {
+        "; a bitmap takes single addresses, not networks"
+    } else if key.contains(&b'\r') {
         "; only LF and CRLF end a line"
     } else if key.contains(&b' ')
         || key.contains(&b'\t')
