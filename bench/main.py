@@ -4,10 +4,11 @@ import argparse
 from pathlib import Path
 
 import bitmap
+import lines
 import table
 from report import Report
 
-SUITES = {"table": table.run, "bitmap": bitmap.run}
+SUITES = {"table": table.run, "bitmap": bitmap.run, "lines": lines.run}
 
 
 def main() -> None:

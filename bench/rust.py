@@ -3,7 +3,7 @@
 import json
 import subprocess
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,11 +25,16 @@ def versions(*crates: str) -> dict[str, str]:
     return {it["name"]: it["version"] for it in packages if it["name"] in crates}
 
 
+def build() -> Path:
+    target = ROOT / "target" / "rivals"
+    command = ["cargo", "build", "--quiet", "--release", "--locked", "--target-dir", str(target)]
+    subprocess.run(command, cwd=PROJECT, check=True)
+    return target / "release" / "rivals"
+
+
 def cases(quick: bool, *arguments: str | Path) -> Iterator[Case]:
-    cargo: Sequence[str | Path] = ["cargo", "run", "--quiet", "--release", "--locked"]
-    command = [*cargo, "--target-dir", ROOT / "target" / "rivals", "--", *arguments]
-    command += ["--quick"] * quick
-    with subprocess.Popen(command, cwd=PROJECT, stdout=subprocess.PIPE, text=True) as process:
+    command = [build(), *arguments, *["--quick"] * quick]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         yield from (Case(**json.loads(line)) for line in process.stdout or [])
     if process.returncode != 0:
         raise SystemExit(process.returncode)

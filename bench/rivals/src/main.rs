@@ -1,7 +1,8 @@
 //! Measures bitsift's structures against other libraries, and prints a JSON line for each case.
-//! `bench/run` starts it and reports.
+//! `bench/run` starts it and reports. It also generates lines, faster than Python could.
 
 mod bitmap;
+mod generate;
 mod race;
 
 fn main() {
@@ -11,6 +12,13 @@ fn main() {
         [suite, seed, folders @ ..] if suite == "bitmap" => {
             bitmap::run(quick, seed.parse().expect("the seed is a number"), folders);
         }
-        _ => panic!("usage: rivals [--quick] bitmap SEED [FOLDER...]"),
+        [command, kind, lines, seed] if command == "generate" => {
+            generate::run(
+                kind,
+                lines.parse().expect("a number of lines"),
+                seed.parse().expect("a seed"),
+            );
+        }
+        _ => panic!("usage: rivals [--quick] bitmap SEED [FOLDER...] | generate KIND LINES SEED"),
     }
 }

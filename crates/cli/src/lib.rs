@@ -15,7 +15,7 @@ use std::num::NonZeroUsize;
 
 use clap::Parser;
 
-/// Index a CSV, TSV or Parquet table with compressed bitmaps, and answer SQL with bit operations.
+/// Answer SQL on a table with bit operations, and do exact set jobs on huge files.
 #[derive(Parser)]
 #[command(name = "bitsift", version, max_term_width = 100, after_help = EXAMPLES)]
 struct Cli {
@@ -30,6 +30,7 @@ const EXAMPLES: &str = "Examples:
   bitsift index flights.csv
   bitsift query flights.sift \"SELECT carrier, count(*) FROM t GROUP BY carrier\"
   bitsift count flights.sift \"origin = 'JFK' AND dep_delay > 60\"
+  bitsift top access.log -f 1
   bitsift build bitmap blocked.txt -o blocked.bits
   bitsift match blocked.bits access.log -f 1";
 

@@ -6,6 +6,7 @@ mod completions;
 mod count;
 mod index;
 mod info;
+mod line_jobs;
 mod list;
 mod matching;
 mod merge;
@@ -20,6 +21,8 @@ pub enum Command {
     Query(query::Arguments),
     /// Print the number of rows that meet a condition
     Count(count::Arguments),
+    #[command(flatten)]
+    LineJob(line_jobs::Command),
     /// Save the keys of some lines as a structure
     Build(build::Arguments),
     /// Print the lines whose key is in a saved structure
@@ -46,6 +49,7 @@ impl Command {
             Command::Index(arguments) => index::run(arguments),
             Command::Query(arguments) => query::run(arguments),
             Command::Count(arguments) => count::run(arguments),
+            Command::LineJob(command) => line_jobs::run(command),
             Command::Build(arguments) => build::run(arguments),
             Command::Match(arguments) => matching::run(arguments),
             Command::Add(arguments) => change::run(arguments, change::Change::Add),

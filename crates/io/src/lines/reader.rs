@@ -1,6 +1,6 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -27,7 +27,7 @@ impl LineFormat {
     }
 }
 
-/// The memory that a [`LineReader`] takes: about twice a wave, or three times the longest line.
+/// The memory that a [`LineReader`] takes: about twice a wave, and twice the longest line.
 #[derive(Clone, Copy, Debug)]
 pub struct ReadLimits {
     /// The usual size of a chunk.
@@ -73,11 +73,11 @@ impl LineReader {
         if paths.is_empty() {
             paths.push("-".into());
         }
-        let ((sender, chunks), (spent, buffers)) = (sync_channel(limits.wave_chunks), channel());
+        let ((sender, chunks), (spent, buffers)) = (channel(), channel());
         let first = paths[0].clone();
         // It is joined only after its end, for it may be waiting on a pipe when the work is already over.
         let thread = std::thread::Builder::new().spawn(move || {
-            let cutter = Cutter { format, limits, sender, buffers };
+            let mut cutter = Cutter { format, limits, sender, buffers, lent: 0 };
             // A mistyped name should not come to light only after hours on the inputs before it.
             let mut named = paths.iter().filter(|path| *path != Path::new("-"));
             let found = named.try_for_each(|path| path.metadata().at("open", path).map(drop));
@@ -97,11 +97,7 @@ impl LineReader {
 
     /// The next chunks, in order; `None` at the end. On a live pipe they are what has arrived.
     pub fn next_wave(&mut self) -> Result<Option<&[Chunk]>> {
-        for chunk in
-            self.wave.drain(..).filter(|chunk| chunk.buffer.len() <= self.limits.chunk_bytes)
-        {
-            let _ = self.spent.send(chunk.buffer);
-        }
+        self.wave.drain(..).for_each(|chunk| _ = self.spent.send(chunk.buffer));
         let (mut deadline, mut bytes) = (None, 0);
         while self.error.is_none()
             && self.wave.len() < self.limits.wave_chunks
@@ -116,7 +112,7 @@ impl LineReader {
                 None => break,
                 Some(Err(error)) => self.error = Some(error),
                 Some(Ok(chunk)) => {
-                    bytes += chunk.length;
+                    bytes += chunk.buffer.len();
                     self.wave.push(chunk);
                 }
             }
@@ -136,15 +132,17 @@ impl LineReader {
 struct Cutter {
     format: LineFormat,
     limits: ReadLimits,
-    sender: SyncSender<Result<Chunk>>,
+    sender: Sender<Result<Chunk>>,
     buffers: Receiver<Vec<u8>>,
+    /// The size of the buffers that have not come back.
+    lent: usize,
 }
 
 impl Cutter {
     /// Sends the chunks of one input. The error is `None` if nobody wants them any more.
-    fn cut(&self, input: usize, path: &Path) -> std::result::Result<(), Option<Error>> {
+    fn cut(&mut self, input: usize, path: &Path) -> std::result::Result<(), Option<Error>> {
         let (mut source, line_end) = (Source::open(path, self.format.raw)?, self.format.line_end());
-        let (mut buffer, mut filled, mut first_line) = (self.buffer(0), 0, 1);
+        let (mut buffer, mut filled, mut first_line) = (vec![0; self.limits.chunk_bytes], 0, 1);
         // Where the last whole line ends, and when the first one came.
         let (mut whole, mut since) = (0, Instant::now());
         loop {
@@ -176,10 +174,10 @@ impl Cutter {
                     || !source.is_ready(PATIENCE.saturating_sub(since.elapsed()))
             };
             if whole > 0 && is_due() {
-                let mut next = self.buffer(filled - whole);
-                next[..filled - whole].copy_from_slice(&buffer[whole..filled]);
+                let rest = buffer[whole..filled].to_vec();
+                self.lent += buffer.len();
                 let line_count = memchr::memchr_iter(line_end, &buffer[..whole]).count();
-                let (buffer, name) = (std::mem::replace(&mut buffer, next), source.name.clone());
+                let name = source.name.clone();
                 let chunk = Chunk {
                     buffer,
                     length: whole,
@@ -190,6 +188,8 @@ impl Cutter {
                     line_count,
                 };
                 self.sender.send(Ok(chunk)).map_err(|_| None)?;
+                buffer = self.next_buffer().ok_or(None)?;
+                buffer[..rest.len()].copy_from_slice(&rest);
                 (filled, whole, first_line) = (filled - whole, 0, first_line + line_count as u64);
             }
             if read == 0 {
@@ -198,10 +198,21 @@ impl Cutter {
         }
     }
 
-    fn buffer(&self, least: usize) -> Vec<u8> {
-        let mut buffer =
-            self.buffers.try_recv().unwrap_or_else(|_| vec![0; self.limits.chunk_bytes]);
-        buffer.resize(buffer.len().max(least), 0);
-        buffer
+    /// Waits while two waves are out, which bounds the memory however long lines are.
+    fn next_buffer(&mut self) -> Option<Vec<u8>> {
+        let ReadLimits { chunk_bytes, wave_chunks, .. } = self.limits;
+        loop {
+            let must_wait = self.lent >= 2 * wave_chunks * chunk_bytes;
+            let back = if must_wait {
+                Some(self.buffers.recv().ok()?)
+            } else {
+                self.buffers.try_recv().ok()
+            };
+            let Some(buffer) = back else { return Some(vec![0; chunk_bytes]) };
+            self.lent -= buffer.len();
+            if buffer.len() == chunk_bytes {
+                return Some(buffer);
+            }
+        }
     }
 }

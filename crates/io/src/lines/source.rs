@@ -1,7 +1,7 @@
 //! One input as a stream, read once and never ahead of what a live pipe has to give.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -38,7 +38,8 @@ impl Source {
                 Some(UTF8_MARK) => {
                     marked.read_exact(&mut [0; 3]).at("read", &name).map(|()| Box::new(marked))?
                 }
-                Some(_) => Box::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(marked)),
+                // Asked for fewer bytes than its last character has, the decoder loses some.
+                Some(_) => Box::new(BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(marked))),
             };
         }
         Ok(Source { name, bytes, pipe })

@@ -1,6 +1,6 @@
 //! Cuts a file into chunks of whole rows, which threads can parse on their own.
 
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 
 use bitsift_io::{Input, PathContext, Position};
 use encoding_rs::Encoding;
@@ -27,7 +27,8 @@ pub(super) fn open_text(
 ) -> Result<impl Read + Send + 'static> {
     let mut decoder = DecodeReaderBytesBuilder::new();
     decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
-    Ok(decoder.build(input.decompressed(position)?))
+    // Asked for fewer bytes than its last character has, the decoder loses some.
+    Ok(BufReader::new(decoder.build(input.decompressed(position)?)))
 }
 
 pub(super) struct Chunks<'a> {

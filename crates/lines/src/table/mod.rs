@@ -1,0 +1,185 @@
+//! A hash table that spills.
+//!
+//! Keys go into the table until the memory is used up. It is then *frozen*: its own keys are still
+//! updated, and all others are written to spill files by their hash. Each file is later a level of
+//! its own, with a new hash. So every key in a table was first seen before every key that it
+//! spilled, and each level finishes some keys however badly they hash.
+
+mod drain;
+mod key;
+mod partition;
+mod piece;
+mod spill;
+
+use rayon::prelude::*;
+
+use self::key::Hasher;
+use self::partition::Partition;
+pub use self::piece::Piece;
+use self::spill::{Spill, Spilled};
+use crate::Result;
+use crate::job::Context;
+use crate::plan::{Order, Plan};
+use crate::runs::merge_files;
+use crate::sink::{Sink, write_run};
+
+/// The share of slots in use at which a table grows, in sixteenths.
+const FULL: usize = 10;
+
+pub struct Level<'a, const WORDS: usize> {
+    plan: Plan,
+    context: &'a Context<'a>,
+    depth: usize,
+    hasher: Hasher,
+    /// Threads work on one each, so none needs a lock.
+    partitions: Vec<Partition<WORDS>>,
+    /// Once frozen.
+    spill: Option<Spill<'a>>,
+    longest_key: usize,
+}
+
+impl<'a, const WORDS: usize> Level<'a, WORDS> {
+    /// Has room for about `expected` keys, if half the memory holds them.
+    pub fn new(plan: Plan, context: &'a Context, depth: usize, expected: u64) -> Result<Self> {
+        let count = (4 * rayon::current_num_threads()).next_power_of_two().min(256);
+        let slots = (expected.saturating_mul(2) as usize)
+            .min(context.budget.keys / 2 / (8 * WORDS))
+            / count;
+        let partitions = (0..count).map(|_| Partition::new(slots)).collect::<Result<_>>()?;
+        let hasher = Hasher::new(count, context.budget.hash_mask);
+        Ok(Level { plan, context, depth, hasher, partitions, spill: None, longest_key: 0 })
+    }
+
+    pub fn hasher(&self) -> &Hasher {
+        &self.hasher
+    }
+
+    pub fn memory(&self) -> usize {
+        self.partitions.iter().map(Partition::memory).sum()
+    }
+
+    /// Takes in the next pieces, each with the text that its keys are from. `others` bytes of the
+    /// budget are in other hands.
+    pub fn take(
+        &mut self,
+        pieces: &mut [Piece],
+        texts: &[&[u8]],
+        others: usize,
+        sink: &Sink,
+    ) -> Result<()> {
+        if pieces.iter().all(Piece::is_empty) {
+            return Ok(());
+        }
+        self.longest_key =
+            pieces.iter().fold(self.longest_key, |longest, piece| longest.max(piece.longest_key));
+        let may_add = pieces.iter().any(|piece| piece.may_add(self.plan.tally));
+        let text_bytes: usize = texts.iter().map(|text| text.len()).sum();
+        if self.spill.is_none() && may_add && !self.make_room(others + text_bytes)? {
+            self.spill = Some(Spill::new(
+                self.context.budget.fan_out[self.depth.min(1)],
+                &self.context.temporary,
+            ));
+        }
+
+        let (plan, hasher, is_frozen) = (self.plan, &self.hasher, self.spill.is_some());
+        self.partitions.par_iter_mut().enumerate().with_max_len(1).try_for_each(
+            |(number, partition)| {
+                let mut parts = pieces.iter().zip(texts);
+                parts.try_for_each(|(piece, text)| {
+                    partition.take(piece, number, text, plan, hasher, is_frozen)
+                })
+            },
+        )?;
+
+        let each_piece = pieces.par_iter_mut().zip(texts).with_max_len(1);
+        if let Some(spill) = &mut self.spill {
+            each_piece.for_each(|(piece, text)| {
+                piece.encode_marked_for_spill(text, plan, hasher, spill.fan_out())
+            });
+            spill.write(pieces)?;
+        } else if plan.streams() {
+            each_piece.for_each(|(piece, text)| piece.encode_marked(text, sink.encoding));
+            pieces.iter().try_for_each(|piece| sink.write(piece.encoded()))?;
+        }
+        pieces.iter_mut().for_each(|piece| piece.trim(self.context.budget.reading.chunk_bytes));
+        Ok(())
+    }
+
+    /// Grows the table if it is due to, and says whether it can go on with `reserved` bytes less.
+    fn make_room(&mut self, reserved: usize) -> Result<bool> {
+        let sum = |measure: fn(&Partition<WORDS>) -> usize| {
+            self.partitions.iter().map(measure).sum::<usize>()
+        };
+        let (keys, slots, memory) =
+            (sum(Partition::len), sum(Partition::slots), sum(Partition::memory_soon));
+        let limit = self.context.budget.keys.saturating_sub(reserved);
+        if keys == 0 || 16 * keys < FULL * slots {
+            return Ok(keys == 0 || memory <= limit);
+        }
+        // Long keys will grow with the slots, and each thread has an old partition while it works.
+        let old = slots * 8 * WORDS * rayon::current_num_threads().min(self.partitions.len())
+            / self.partitions.len();
+        let wanted = if slots < 1 << 20 { 4.0 } else { 2.0 };
+        let factor = (limit.saturating_sub(old) as f64 / memory as f64).min(wanted);
+        if factor < 1.25 {
+            return Ok(false);
+        }
+        let (each, hasher) =
+            ((slots as f64 * factor) as usize / self.partitions.len(), &self.hasher);
+        self.partitions
+            .par_iter_mut()
+            .with_max_len(1)
+            .try_for_each(|partition| partition.grow(each, hasher))?;
+        Ok(true)
+    }
+
+    /// Writes the results of the table, and of all that it spilled.
+    pub fn finish(self, sink: &Sink) -> Result<()> {
+        let Level { plan, context, depth, partitions, spill, longest_key, .. } = self;
+        let Some(spill) = spill else { return drain::drain(partitions, plan, sink) };
+        let (spilled, mut runs, mut limit) = (spill.finish()?, Vec::new(), u64::MAX);
+        if let Order::Frequency(most) = plan.order {
+            runs.push(write_run(&context.temporary, |run| drain::drain(partitions, plan, run))?);
+            limit = most;
+        } else {
+            drain::drain(partitions, plan, sink)?;
+        }
+        for file in spilled {
+            let solve = |sink: &Sink| {
+                Self::from_spilled(file, plan, context, depth + 1, sink)?.finish(sink)
+            };
+            if plan.order == Order::Any {
+                solve(sink)?
+            } else {
+                runs.push(write_run(&context.temporary, solve)?)
+            }
+        }
+        merge_files(runs, longest_key, limit, context, sink)
+    }
+
+    fn from_spilled(
+        file: Spilled,
+        plan: Plan,
+        context: &'a Context,
+        depth: usize,
+        sink: &Sink,
+    ) -> Result<Self> {
+        let mut level = Level::new(plan, context, depth, file.admitted)?;
+        let (reading, mut frames) = (context.budget.reading, file.frames());
+        let mut texts = vec![Vec::new(); reading.wave_chunks];
+        let mut pieces: Vec<Piece> = texts.iter().map(|_| Piece::default()).collect();
+        while let count @ 1.. =
+            context.temporary.check(frames.read_wave(&mut texts, reading.chunk_bytes))?
+        {
+            let (pieces, texts) =
+                (&mut pieces[..count], Vec::from_iter(texts[..count].iter().map(Vec::as_slice)));
+            pieces
+                .par_iter_mut()
+                .zip(&texts)
+                .with_max_len(1)
+                .for_each(|(piece, text)| piece.decode(text, plan, &level.hasher));
+            level.take(pieces, &texts, 0, sink)?;
+        }
+        Ok(level)
+    }
+}
