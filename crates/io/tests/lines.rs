@@ -70,7 +70,11 @@ fn compression_and_marks_are_undone() {
     }
     assert!(plainly(&gzip[..gzip.len() - 1]).is_err() && plainly(&zstd[..zstd.len() - 1]).is_err());
     for chunk_bytes in 1..9 {
-        let cut_in_half = read(&[b"\xff\xfea\0b"], LineFormat::default(), ReadLimits { chunk_bytes, ..ReadLimits::default() });
+        let cut_in_half = read(
+            &[b"\xff\xfea\0b"],
+            LineFormat::default(),
+            ReadLimits { chunk_bytes, ..ReadLimits::default() },
+        );
         assert_eq!(cut_in_half.unwrap(), ["a\u{fffd}".as_bytes()]);
     }
     assert_eq!(plainly(b"\xef\xbb").unwrap(), [b"\xef\xbb"]);

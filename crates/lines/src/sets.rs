@@ -26,7 +26,7 @@ fn run_with<const WORDS: usize>(
     context: &Context,
     sink: &Sink,
 ) -> Result<u64> {
-    let mut table = Level::<WORDS>::new(plan, context, 0, 0)?;
+    let mut table = Level::<WORDS>::first(plan, context)?;
     let (mut numbers, mut is_decided) = (None, !plan.suits_bitmaps());
     let (mut pieces, mut picked) = (Vec::<Piece>::new(), Vec::<Picked>::new());
     let (mut position, mut skipped) = (0, 0);
@@ -42,15 +42,13 @@ fn run_with<const WORDS: usize>(
         let split = |((piece, picked), chunk): ((&mut Piece, &mut Picked), &Chunk)| {
             let (mut lacking, text) = (0, chunk.text());
             picked.start(chunk.input);
-            for line in chunk.lines() {
-                match context.rule.key(line) {
-                    None => lacking += 1,
-                    Some(key) => match kind.and_then(|kind| kind.parse(key)) {
-                        Some(number) => picked.push(number),
-                        None => piece.push(key, text, table.hasher()),
-                    },
-                }
-            }
+            chunk.lines().for_each(|line| match context.rule.key(line) {
+                None => lacking += 1,
+                Some(key) => match kind.and_then(|kind| kind.parse(key)) {
+                    Some(number) => picked.push(number),
+                    None => piece.push(key, text, table.hasher()),
+                },
+            });
             picked.sort();
             piece.sort(table.hasher());
             lacking

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use bitsift_io::lines::numeric::write_integer;
+use bitsift_io::lines::numeric::{append, write_integer};
 
 use crate::temporary::{Spool, Temporary};
 use crate::{Error, Result, varint};
@@ -51,7 +51,7 @@ impl Encoding {
                 [rank, count, key.len() as u64].into_iter().for_each(|it| varint::write(it, output))
             }
         }
-        output.extend_from_slice(key);
+        append(key, output);
         if let Encoding::Key { end } | Encoding::CountAndKey { end } | Encoding::KeySuffix { end } =
             self
         {
@@ -129,8 +129,14 @@ pub struct Batch<'s, 'a> {
 impl Batch<'_, '_> {
     #[inline]
     pub fn push(&mut self, record: Record) -> Result<()> {
+        self.push_encoded(|encoding, bytes| encoding.encode(record, bytes))
+    }
+
+    /// Lets `encode` append one record.
+    #[inline]
+    pub fn push_encoded(&mut self, encode: impl FnOnce(Encoding, &mut Vec<u8>)) -> Result<()> {
         const FULL: usize = 64 << 10;
-        self.sink.encoding.encode(record, &mut self.bytes);
+        encode(self.sink.encoding, &mut self.bytes);
         if self.bytes.len() >= FULL {
             self.sink.write(&self.bytes)?;
             self.bytes.clear();

@@ -49,6 +49,10 @@ impl Spool<'_> {
         Ok(self.length - bytes.len() as u64)
     }
 
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
     /// The file, to be read from its start.
     pub fn finish(self) -> Result<File> {
         self.temporary.written.fetch_add(self.length, Ordering::Relaxed);

@@ -55,6 +55,13 @@ pub struct Lines<'a> {
     words_taken: usize,
 }
 
+impl<'a> Lines<'a> {
+    #[inline(always)]
+    fn trimmed(&self, line: &'a [u8]) -> &'a [u8] {
+        if self.drops_return { line.strip_suffix(b"\r").unwrap_or(line) } else { line }
+    }
+}
+
 impl<'a> Iterator for Lines<'a> {
     type Item = &'a [u8];
 
@@ -75,6 +82,25 @@ impl<'a> Iterator for Lines<'a> {
         let end = 64 * (self.words_taken - 1) + self.word.trailing_zeros() as usize;
         self.word &= self.word - 1;
         let line = &self.text[std::mem::replace(&mut self.start, end + 1)..end];
-        Some(if self.drops_return { line.strip_suffix(b"\r").unwrap_or(line) } else { line })
+        Some(self.trimmed(line))
+    }
+
+    /// Keeps its place in registers, so this and `for_each` are faster than a loop.
+    #[inline]
+    fn fold<B, F: FnMut(B, &'a [u8]) -> B>(self, mut state: B, mut step: F) -> B {
+        let (text, mut start, mut marks) = (self.text, self.start, [0; 64]);
+        for (base, page) in
+            (start..).step_by(64 * marks.len()).zip(text[start..].chunks(64 * marks.len()))
+        {
+            mark_bytes(page, [self.line_end], &mut marks);
+            for (base, mut word) in (base..base + page.len()).step_by(64).zip(marks) {
+                while word != 0 {
+                    let end = base + word.trailing_zeros() as usize;
+                    state = step(state, self.trimmed(&text[start..end]));
+                    (start, word) = (end + 1, word & (word - 1));
+                }
+            }
+        }
+        state
     }
 }

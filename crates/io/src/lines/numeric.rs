@@ -1,8 +1,12 @@
 //! Keys that are numbers. Only the one plain spelling of each counts, so `007` is not `7`, and a
 //! key always prints as it was read.
 
+use bitsift_bitmap::Level;
+use fearless_simd::prelude::*;
+use fearless_simd::{u8x16, u32x4, u64x2};
+
 /// The bytes of a key of up to 16, first byte lowest, read by at most three overlapping loads.
-#[inline]
+#[inline(always)]
 pub fn pack(key: &[u8]) -> u128 {
     let length = key.len() as u32;
     if let (Some(&head), Some(&tail)) = (key.first_chunk(), key.last_chunk()) {
@@ -39,7 +43,7 @@ fn eight_digits(values: u64) -> u64 {
 }
 
 /// An unsigned integer of up to 64 bits.
-#[inline]
+#[inline(always)]
 pub fn parse_integer(key: &[u8]) -> Option<u64> {
     if matches!(key, [] | [b'0', _, ..]) || key.len() > 20 {
         return None;
@@ -57,45 +61,118 @@ pub fn parse_integer(key: &[u8]) -> Option<u64> {
         })
 }
 
-/// An IPv4 address, with its first part highest. No branch depends on the lengths of its parts.
+/// An IPv4 address, with its first part highest.
 #[inline]
 pub fn parse_address(key: &[u8]) -> Option<u32> {
     if !(7..=15).contains(&key.len()) {
         return None;
     }
-    let values = pack(key) ^ u128::from_ne_bytes([b'0'; 16]);
-    let gather =
-        |half: u64| ((not_digits(half) >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u32;
-    // A bit for each byte that ends a part: the dots, and the first byte after the key.
-    let mut ends =
-        (gather(values as u64) | gather((values >> 64) as u64) << 8) & ((2 << key.len()) - 1);
-    let (mut address, mut start, mut is_sound) = (0, 0, true);
-    for part in 0..4 {
-        let (end, digits) = (ends.trailing_zeros(), (values >> (8 * (start % 16))) as u32);
-        let length = end.wrapping_sub(start);
-        let aligned = digits.wrapping_shl(32u32.wrapping_sub(length.wrapping_mul(8))) >> 8;
-        let number = (aligned & 0xff) * 100 + (aligned >> 8 & 0xff) * 10 + (aligned >> 16);
-        is_sound &=
-            (1..=3).contains(&length) & (number < 256) & ((length == 1) | (digits as u8 != 0));
-        let follower = digits.wrapping_shr(length.wrapping_mul(8)) as u8 ^ b'0';
-        is_sound &= if part < 3 { follower == b'.' } else { end as usize == key.len() };
-        (address, start, ends) = (address << 8 | number, end + 1, ends & ends.wrapping_sub(1));
+    fearless_simd::dispatch!(Level::active().token(), simd => parse_address_with(simd, key))
+}
+
+/// The lengths of an address's four parts, as a shuffle that puts each part's digits, ones first, in
+/// a lane of its own, and the least value of each length.
+struct Shape {
+    shuffle: [u8; 16],
+    least: [u32; 4],
+}
+
+/// All shapes, and for each set of places where parts end, which shape that is; 255 for none.
+static SHAPES: ([Shape; 81], [u8; 1 << 16]) = {
+    // The last byte is never part of a key, and is made 0.
+    let mut shapes = [const { Shape { shuffle: [15; 16], least: [0; 4] } }; 81];
+    let (mut by_ends, mut number) = ([255; 1 << 16], 0);
+    while number < 81 {
+        let (mut part, mut start, mut ends) = (0, 0, 0);
+        while part < 4 {
+            let (length, mut digit) = (1 + number / 3usize.pow(part as u32) % 3, 0);
+            while digit < length {
+                shapes[number].shuffle[4 * part + digit] = (start + length - 1 - digit) as u8;
+                digit += 1;
+            }
+            shapes[number].least[part] = [0, 10, 100][length - 1];
+            (ends, start, part) = (ends | 1 << (start + length), start + length + 1, part + 1);
+        }
+        (by_ends[ends], number) = (number as u8, number + 1);
     }
-    is_sound.then_some(address)
+    (shapes, by_ends)
+};
+
+#[inline(always)]
+fn parse_address_with<S: Simd>(simd: S, key: &[u8]) -> Option<u32> {
+    let packed = pack(key);
+    let bytes: u8x16<S> = u64x2::load_array(simd, [packed as u64, (packed >> 64) as u64]).bitcast();
+    let (dots, are_digits) =
+        (bytes.simd_eq(b'.').to_bitmask(), (bytes - b'0').simd_lt(10).to_bitmask());
+    let end = 1 << key.len();
+    let shape = SHAPES
+        .0
+        .get(usize::from(SHAPES.1[(dots | end) as u16 as usize]))
+        .filter(|_| dots | are_digits == end - 1)?;
+    let digits: u32x4<S> = (bytes & 0x0f)
+        .swizzle_dyn_within_blocks(u8x16::load_array_ref(simd, &shape.shuffle))
+        .bitcast();
+    let parts = (digits & 0xff) + (digits >> 8 & 0xff) * 10 + (digits >> 16) * 100;
+    let is_sound =
+        (parts.simd_lt(256) & parts.simd_ge(u32x4::load_array_ref(simd, &shape.least))).all_true();
+    let highest_first = u8x16::load_array(simd, [12, 8, 4, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]);
+    is_sound.then(|| parts.swizzle_dyn_within_blocks(highest_first).as_array()[0])
+}
+
+/// Appends a key. A short one takes a fixed store, which is far quicker than a call to copy it.
+#[inline]
+pub fn append(key: &[u8], output: &mut Vec<u8>) {
+    if key.len() <= 16 {
+        append_packed(pack(key), key.len(), output)
+    } else {
+        output.extend_from_slice(key)
+    }
+}
+
+#[inline]
+fn append_packed(bytes: u128, length: usize, output: &mut Vec<u8>) {
+    let end = output.len() + length;
+    output.extend_from_slice(&bytes.to_le_bytes());
+    output.truncate(end);
+}
+
+/// The inverse of [`eight_digits`].
+#[inline]
+fn spread_digits(number: u64) -> u64 {
+    let fours = (number / 10_000) | ((number % 10_000) << 32);
+    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
+    let pairs = hundreds | ((fours - 100 * hundreds) << 16);
+    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
+    tens | ((pairs - 10 * tens) << 8)
 }
 
 /// The inverse of [`parse_integer`].
 #[inline]
 pub fn write_integer(number: u64, output: &mut Vec<u8>) {
-    output.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    const HALF: u64 = 100_000_000;
+    if number >= HALF * HALF {
+        return output.extend_from_slice(number.to_string().as_bytes());
+    }
+    let values =
+        u128::from(spread_digits(number / HALF)) | u128::from(spread_digits(number % HALF)) << 64;
+    let zeros = (values.trailing_zeros() / 8).min(15);
+    append_packed(
+        (values | u128::from_ne_bytes([b'0'; 16])) >> (8 * zeros),
+        16 - zeros as usize,
+        output,
+    );
 }
 
 /// The inverse of [`parse_address`].
 #[inline]
 pub fn write_address(address: u32, output: &mut Vec<u8>) {
-    for part in address.to_be_bytes() {
-        write_integer(part.into(), output);
-        output.push(b'.');
+    for part in address.to_be_bytes().map(u32::from) {
+        let zeros = u32::from(part < 100) + u32::from(part < 10);
+        let digits = u32::from_le_bytes(*b"000.")
+            + (part / 100)
+            + ((part / 10 % 10) << 8)
+            + ((part % 10) << 16);
+        append_packed((digits >> (8 * zeros)).into(), 4 - zeros as usize, output);
     }
     output.pop();
 }
@@ -108,6 +185,10 @@ mod tests {
 
     #[test]
     fn only_what_prints_back_is_a_number() {
+        Level::supported().into_iter().for_each(|level| level.run(check_random_keys));
+    }
+
+    fn check_random_keys() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..200_000 {
             let number = rng.u64(..) >> rng.u32(..64);

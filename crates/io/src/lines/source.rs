@@ -39,7 +39,9 @@ impl Source {
                     marked.read_exact(&mut [0; 3]).at("read", &name).map(|()| Box::new(marked))?
                 }
                 // Asked for fewer bytes than its last character has, the decoder loses some.
-                Some(_) => Box::new(BufReader::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(marked))),
+                Some(_) => Box::new(BufReader::new(
+                    DecodeReaderBytesBuilder::new().strip_bom(true).build(marked),
+                )),
             };
         }
         Ok(Source { name, bytes, pipe })

@@ -16,7 +16,7 @@ use self::bucket::Bucket;
 use crate::Result;
 use crate::job::Context;
 use crate::plan::Tally;
-use crate::sink::{Encoding, Record, Sink};
+use crate::sink::{Encoding, Sink};
 use crate::temporary::Spool;
 
 const BUCKETS: usize = 256;
@@ -29,7 +29,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    #[inline]
+    #[inline(always)]
     pub fn parse(self, key: &[u8]) -> Option<u32> {
         match self {
             Kind::Integers => numeric::parse_integer(key)?.try_into().ok(),
@@ -154,7 +154,7 @@ impl<'a> Numbers<'a> {
         let waiting = Mutex::new((0..).zip(self.buckets).filter(|(_, bucket)| !bucket.is_empty()));
         let next = || waiting.lock().ok()?.next();
         (0..workers).into_par_iter().try_for_each(|_| {
-            let (mut spare, mut key) = (None, Vec::new());
+            let mut spare = None;
             sink.batch(|batch| {
                 while let Some((number, bucket)) = next() {
                     let mut bits = bucket.into_bits(
@@ -163,14 +163,14 @@ impl<'a> Numbers<'a> {
                         spilled.as_ref(),
                         &self.context.temporary,
                     )?;
-                    if sink.encoding == Encoding::Nothing {
-                        sink.count(bits.drain_count());
-                    } else {
-                        bits.drain(|low| {
-                            key.clear();
-                            self.kind.write(number << 24 | low, &mut key);
-                            batch.push(Record { rank: 0, count: 0, key: &key })
-                        })?;
+                    match sink.encoding {
+                        Encoding::Key { end } => bits.drain(|low| {
+                            batch.push_encoded(|_, bytes| {
+                                self.kind.write(number << 24 | low, bytes);
+                                bytes.push(end);
+                            })
+                        })?,
+                        _ => sink.count(bits.drain_count()),
                     }
                     spare = Some(bits);
                 }

@@ -11,6 +11,8 @@ mod partition;
 mod piece;
 mod spill;
 
+use std::sync::Mutex;
+
 use rayon::prelude::*;
 
 use self::key::Hasher;
@@ -26,10 +28,24 @@ use crate::sink::{Sink, write_run};
 /// The share of slots in use at which a table grows, in sixteenths.
 const FULL: usize = 10;
 
+/// What a level may use.
+#[derive(Clone, Copy)]
+struct Share {
+    threads: usize,
+    memory: usize,
+}
+
+impl Share {
+    fn all(context: &Context) -> Share {
+        Share { threads: rayon::current_num_threads(), memory: context.budget.keys }
+    }
+}
+
 pub struct Level<'a, const WORDS: usize> {
     plan: Plan,
     context: &'a Context<'a>,
     depth: usize,
+    share: Share,
     hasher: Hasher,
     /// Threads work on one each, so none needs a lock.
     partitions: Vec<Partition<WORDS>>,
@@ -39,15 +55,30 @@ pub struct Level<'a, const WORDS: usize> {
 }
 
 impl<'a, const WORDS: usize> Level<'a, WORDS> {
-    /// Has room for about `expected` keys, if half the memory holds them.
-    pub fn new(plan: Plan, context: &'a Context, depth: usize, expected: u64) -> Result<Self> {
-        let count = (4 * rayon::current_num_threads()).next_power_of_two().min(256);
-        let slots = (expected.saturating_mul(2) as usize)
-            .min(context.budget.keys / 2 / (8 * WORDS))
-            / count;
-        let partitions = (0..count).map(|_| Partition::new(slots)).collect::<Result<_>>()?;
+    /// The level that takes the input itself.
+    pub fn first(plan: Plan, context: &'a Context) -> Result<Self> {
+        Self::new(plan, context, 0, Share::all(context), 0, 0)
+    }
+
+    /// Starts with room for about so many `keys` and `bytes` of them, as far as its share allows.
+    fn new(
+        plan: Plan,
+        context: &'a Context,
+        depth: usize,
+        share: Share,
+        keys: u64,
+        bytes: u64,
+    ) -> Result<Self> {
+        let count = if share.threads == 1 && depth > 0 {
+            1
+        } else {
+            (4 * share.threads).next_power_of_two().min(256)
+        };
+        let slots = (2 * keys).min((share.memory / 2 / (8 * WORDS)) as u64) as usize / count;
+        let slab = (bytes / 4).min(share.memory as u64 / 16) as usize / count;
+        let partitions = (0..count).map(|_| Partition::new(slots, slab)).collect::<Result<_>>()?;
         let hasher = Hasher::new(count, context.budget.hash_mask);
-        Ok(Level { plan, context, depth, hasher, partitions, spill: None, longest_key: 0 })
+        Ok(Level { plan, context, depth, share, hasher, partitions, spill: None, longest_key: 0 })
     }
 
     pub fn hasher(&self) -> &Hasher {
@@ -112,12 +143,12 @@ impl<'a, const WORDS: usize> Level<'a, WORDS> {
         };
         let (keys, slots, memory) =
             (sum(Partition::len), sum(Partition::slots), sum(Partition::memory_soon));
-        let limit = self.context.budget.keys.saturating_sub(reserved);
+        let limit = self.share.memory.saturating_sub(reserved);
         if keys == 0 || 16 * keys < FULL * slots {
             return Ok(keys == 0 || memory <= limit);
         }
         // Long keys will grow with the slots, and each thread has an old partition while it works.
-        let old = slots * 8 * WORDS * rayon::current_num_threads().min(self.partitions.len())
+        let old = slots * 8 * WORDS * self.share.threads.min(self.partitions.len())
             / self.partitions.len();
         let wanted = if slots < 1 << 20 { 4.0 } else { 2.0 };
         let factor = (limit.saturating_sub(old) as f64 / memory as f64).min(wanted);
@@ -135,7 +166,7 @@ impl<'a, const WORDS: usize> Level<'a, WORDS> {
 
     /// Writes the results of the table, and of all that it spilled.
     pub fn finish(self, sink: &Sink) -> Result<()> {
-        let Level { plan, context, depth, partitions, spill, longest_key, .. } = self;
+        let Level { plan, context, depth, share, partitions, spill, longest_key, .. } = self;
         let Some(spill) = spill else { return drain::drain(partitions, plan, sink) };
         let (spilled, mut runs, mut limit) = (spill.finish()?, Vec::new(), u64::MAX);
         if let Order::Frequency(most) = plan.order {
@@ -144,16 +175,39 @@ impl<'a, const WORDS: usize> Level<'a, WORDS> {
         } else {
             drain::drain(partitions, plan, sink)?;
         }
-        for file in spilled {
-            let solve = |sink: &Sink| {
-                Self::from_spilled(file, plan, context, depth + 1, sink)?.finish(sink)
-            };
-            if plan.order == Order::Any {
-                solve(sink)?
-            } else {
-                runs.push(write_run(&context.temporary, solve)?)
+        // Files that surely fit side by side get a thread each, which spares all waiting on others.
+        let largest =
+            spilled.iter().map(|file| 2 * file.bytes + 4 * file.admitted * 8 * WORDS as u64).max();
+        let need =
+            largest.unwrap_or(0) + 4 * (longest_key + context.budget.reading.chunk_bytes) as u64;
+        let side_by_side = need.saturating_mul(share.threads as u64) <= share.memory as u64;
+        let (workers, each) = match side_by_side {
+            true => (share.threads, Share { threads: 1, memory: share.memory / share.threads }),
+            false => (1, share),
+        };
+        let waiting = Mutex::new(spilled.into_iter());
+        let work = |_| {
+            let mut runs = Vec::new();
+            while let Some(file) = waiting.lock().ok().and_then(|mut waiting| waiting.next()) {
+                let solve = |sink: &Sink| {
+                    Self::from_spilled(file, plan, context, depth + 1, each, sink)?.finish(sink)
+                };
+                if plan.order == Order::Any {
+                    solve(sink)?
+                } else {
+                    runs.push(write_run(&context.temporary, solve)?)
+                }
             }
-        }
+            Ok(runs)
+        };
+        runs.extend(
+            (0..workers)
+                .into_par_iter()
+                .map(work)
+                .collect::<Result<Vec<_>>>()?
+                .into_iter()
+                .flatten(),
+        );
         merge_files(runs, longest_key, limit, context, sink)
     }
 
@@ -162,11 +216,12 @@ impl<'a, const WORDS: usize> Level<'a, WORDS> {
         plan: Plan,
         context: &'a Context,
         depth: usize,
+        share: Share,
         sink: &Sink,
     ) -> Result<Self> {
-        let mut level = Level::new(plan, context, depth, file.admitted)?;
+        let mut level = Level::new(plan, context, depth, share, file.admitted, file.bytes)?;
         let (reading, mut frames) = (context.budget.reading, file.frames());
-        let mut texts = vec![Vec::new(); reading.wave_chunks];
+        let mut texts = vec![Vec::new(); if share.threads == 1 { 1 } else { reading.wave_chunks }];
         let mut pieces: Vec<Piece> = texts.iter().map(|_| Piece::default()).collect();
         while let count @ 1.. =
             context.temporary.check(frames.read_wave(&mut texts, reading.chunk_bytes))?

@@ -1,4 +1,6 @@
-//! One thread's part of a table: open addressing, with the slots of a batch prefetched together.
+//! One thread's part of a table: open addressing, with slots prefetched well ahead.
+
+use std::hint::select_unpredictable;
 
 use bitsift_bitmap::kernel::prefetch;
 
@@ -8,7 +10,10 @@ use crate::Result;
 use crate::memory::Pages;
 use crate::plan::Plan;
 
-const BATCH: usize = 64;
+const BATCH: usize = 2048;
+/// How many keys ahead slots are prefetched, and then the bytes of the long keys in them.
+const SLOTS_AHEAD: usize = 24;
+const BYTES_AHEAD: usize = 10;
 const FEWEST_SLOTS: usize = 16;
 
 /// The key's two words, then its state, then the position at which it was first seen.
@@ -36,11 +41,19 @@ fn home(hash: u64, slots: usize) -> usize {
     ((u128::from(hash) * slots as u128) >> 64) as usize
 }
 
+/// A search seldom goes beyond the next cache line.
+#[inline]
+fn prefetch_near<const WORDS: usize>(slot: &Slot<WORDS>) {
+    prefetch(slot, 0);
+    prefetch(slot, 64);
+}
+
 impl<const WORDS: usize> Partition<WORDS> {
-    pub fn new(slots: usize) -> Result<Self> {
+    /// Long keys will start in a slab of about `slab` bytes.
+    pub fn new(slots: usize, slab: usize) -> Result<Self> {
         Ok(Partition {
             slots: Pages::huge(slots.max(FEWEST_SLOTS))?,
-            arena: Arena::default(),
+            arena: Arena { first_slab: slab, ..Arena::default() },
             len: 0,
         })
     }
@@ -89,7 +102,8 @@ impl<const WORDS: usize> Partition<WORDS> {
         hasher: &Hasher,
         is_frozen: bool,
     ) -> Result<()> {
-        let (tally, marks_new) = (plan.tally, plan.streams());
+        let (tally, marks_new, has_long_keys) = (plan.tally, plan.streams(), piece.has_long_keys());
+        let mut homes = Vec::new();
         for batch in piece.partition(number).chunks(BATCH) {
             // Tables grow between waves. Only a small one can fill up within a wave.
             while !is_frozen
@@ -98,21 +112,30 @@ impl<const WORDS: usize> Partition<WORDS> {
             {
                 self.grow(2 * self.slots(), hasher)?;
             }
-            let (slots, mut homes) = (&mut *self.slots, [0; BATCH]);
-            for (home_of_key, &number) in homes.iter_mut().zip(batch) {
-                *home_of_key = home(hasher.hash(piece.key(number)), slots.len());
-                prefetch(&slots[*home_of_key], 0);
-                prefetch(&slots[*home_of_key], 16 * WORDS - 1);
-            }
-            for (&home, &number) in homes.iter().zip(batch).take_while(|_| piece.has_long_keys()) {
-                let mut near = slots[home..].iter().take(2).map(key_of);
-                if let Some(key) =
-                    near.find(|key| key.is_long() && key.0[0] == piece.key(number).0[0])
-                {
-                    self.arena.prefetch(key.place());
+            let slots = &mut *self.slots;
+            homes.clear();
+            homes.extend(
+                batch.iter().map(|&number| home(hasher.hash(piece.key(number)), slots.len())),
+            );
+            homes.iter().take(SLOTS_AHEAD).for_each(|&home| prefetch_near(&slots[home]));
+            for (turn, (&home, &number)) in homes.iter().zip(batch).enumerate() {
+                homes
+                    .get(turn + SLOTS_AHEAD)
+                    .into_iter()
+                    .for_each(|&later| prefetch_near(&slots[later]));
+                if has_long_keys && let Some(&later) = batch.get(turn + BYTES_AHEAD) {
+                    let (wanted, near) =
+                        (piece.key(later).0[0], slots[homes[turn + BYTES_AHEAD]..].iter().take(4));
+                    // The slot with the same hash, if any, found without a branch on each.
+                    let held = near.map(key_of).fold(Key([0; 2]), |found, &held| {
+                        select_unpredictable(held.0[0] == wanted, held, found)
+                    });
+                    if held.is_long() {
+                        self.arena.prefetch(held.place());
+                    }
+                    prefetch(piece.bytes(later, text), 0);
+                    prefetch(piece.bytes(later, text), 48);
                 }
-            }
-            for (&home, &number) in homes.iter().zip(batch) {
                 let (key, mut at) = (piece.key(number), home);
                 let is_match = |held: Key| match key.is_long() {
                     false => held == key,
@@ -155,6 +178,7 @@ impl<const WORDS: usize> Partition<WORDS> {
 #[derive(Default)]
 pub struct Arena {
     slabs: Vec<Pages<u8>>,
+    first_slab: usize,
     used: usize,
     bytes: usize,
 }
@@ -162,7 +186,7 @@ pub struct Arena {
 impl Arena {
     /// Slabs grow with the arena, so little is ever spare.
     fn next_slab(&self) -> usize {
-        (self.bytes / 8).clamp(4 << 10, 16 << 20).next_power_of_two()
+        (self.bytes / 8).max(self.first_slab).clamp(4 << 10, 16 << 20).next_power_of_two()
     }
 
     #[inline]

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use bitsift_io::lines::numeric::append;
+
 use super::key::{Hasher, Key};
 use crate::plan::{Order, Plan, Tally};
 use crate::sink::{Encoding, Record};
@@ -66,7 +68,7 @@ impl Piece {
     }
 
     /// `key` is a part of `text`.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, key: &[u8], text: &[u8], hasher: &Hasher) {
         let mut packed = Key::new(key, text, hasher);
         if packed.is_long() {
@@ -225,7 +227,7 @@ impl Piece {
             {
                 let key = self.bytes(number, text);
                 varint::write(key.len() as u64, &mut encoded);
-                encoded.extend_from_slice(key);
+                append(key, &mut encoded);
                 if plan.tally != Tally::Seen {
                     varint::write(tag, &mut encoded);
                 }

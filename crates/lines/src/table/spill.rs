@@ -42,8 +42,9 @@ impl<'a> Spill<'a> {
     }
 
     pub fn finish(self) -> Result<Vec<Spilled>> {
-        let finish =
-            |(spool, admitted): (Spool, u64)| Ok(Spilled { file: spool.finish()?, admitted });
+        let finish = |(spool, admitted): (Spool, u64)| {
+            Ok(Spilled { bytes: spool.length(), file: spool.finish()?, admitted })
+        };
         self.files.into_iter().flatten().map(finish).collect()
     }
 }
@@ -52,6 +53,7 @@ pub struct Spilled {
     file: File,
     /// It has at most so many distinct keys that matter.
     pub admitted: u64,
+    pub bytes: u64,
 }
 
 impl Spilled {
