@@ -70,12 +70,10 @@ fn compression_and_marks_are_undone() {
     }
     assert!(plainly(&gzip[..gzip.len() - 1]).is_err() && plainly(&zstd[..zstd.len() - 1]).is_err());
     for chunk_bytes in 1..9 {
-        let cut_in_half = read(
-            &[b"\xff\xfea\0b"],
-            LineFormat::default(),
-            ReadLimits { chunk_bytes, ..ReadLimits::default() },
-        );
-        assert_eq!(cut_in_half.unwrap(), ["a\u{fffd}".as_bytes()]);
+        let limits = ReadLimits { chunk_bytes, ..ReadLimits::default() };
+        let read = |content: &[u8]| read(&[content], LineFormat::default(), limits);
+        assert_eq!(read(b"\xff\xfea\0\xac\x20").unwrap(), ["a€".as_bytes()]);
+        assert!(read(b"\xff\xfea\0b").is_err());
     }
     assert_eq!(plainly(b"\xef\xbb").unwrap(), [b"\xef\xbb"]);
     let raw =

@@ -11,7 +11,7 @@ pub enum Error {
     #[error("cannot write the output")]
     Output(#[source] io::Error),
     /// A temporary file could not be made, written or read.
-    #[error("cannot use a temporary file in {}: {cause}; make room there, or choose another --tmp", directory.display())]
+    #[error("cannot use a temporary file in {}: {cause}; choose a --tmp that exists and has room", directory.display())]
     Temporary {
         /// Where it was to be.
         directory: PathBuf,

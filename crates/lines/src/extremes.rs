@@ -42,6 +42,7 @@ pub fn run(
         memory: 0,
         bar: None,
         runs: Vec::new(),
+        in_runs: 0,
         longest: 0,
     };
     let (mut position, mut skipped) = (0, 0);
@@ -107,7 +108,13 @@ fn nearest(number: &[u8]) -> Option<f64> {
     }
     // The standard parser also takes words such as "nan", which do not end in a digit.
     let has_digits = matches!(number, [.., b'0'..=b'9'] | [.., b'0'..=b'9', b'.']);
-    str::from_utf8(number).ok().filter(|_| has_digits)?.parse().ok()
+    let text = str::from_utf8(number).ok().filter(|_| has_digits)?;
+    // Larger exponents could not be compared exactly.
+    let is_in_range = || {
+        text.split_once(['e', 'E'])
+            .is_none_or(|(_, power)| power.trim_start_matches(['+', '-', '0']).len() <= 18)
+    };
+    text.parse().ok().filter(|number: &f64| number.is_normal() || is_in_range())
 }
 
 /// Appends bytes that sort as the number does, which [`nearest`] has accepted.
@@ -149,6 +156,8 @@ struct Best<'a> {
     /// What a candidate has to beat.
     bar: Option<Entry>,
     runs: Vec<File>,
+    /// The number of entries in the runs.
+    in_runs: u64,
     longest: usize,
 }
 
@@ -208,9 +217,11 @@ impl Best<'_> {
 
     fn spill(&mut self) -> Result<()> {
         let temporary = &self.context.temporary;
+        self.in_runs += self.count.min(self.entries.len() as u64);
         let run = write_run(temporary, |run| self.write_entries(run))?;
         self.runs.push(run);
-        if self.runs.len() == MOST_RUNS {
+        if self.runs.len() == MOST_RUNS || self.in_runs / 2 > self.count {
+            self.in_runs = self.in_runs.min(self.count);
             let runs = std::mem::take(&mut self.runs);
             self.runs.push(write_run(temporary, |run| {
                 merge_files(runs, self.longest, self.count, self.context, run)

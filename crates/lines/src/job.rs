@@ -101,6 +101,10 @@ impl Job {
     ) -> Result<Summary> {
         let temporary =
             Temporary::new(options.temporary.clone().unwrap_or_else(std::env::temp_dir));
+        // A mistyped directory should not come to light only at the first spill.
+        if options.temporary.is_some() {
+            temporary.create()?;
+        }
         let context = Context { rule: &options.rule, budget, temporary };
         let reader = LineReader::with_limits(inputs, options.format, budget.reading);
         let plan = Plan::new(self, inputs.len().max(1) as u64, options);

@@ -10,6 +10,9 @@ use bitsift_io::lines::numeric::{append, write_integer};
 use crate::temporary::{Spool, Temporary};
 use crate::{Error, Result, varint};
 
+/// A batch is written when it has so many bytes.
+const FULL: usize = 64 << 10;
+
 /// One key of a result. Results are ordered by rank, and then by key.
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
@@ -70,11 +73,22 @@ pub struct Sink<'a> {
     pub encoding: Encoding,
     target: Mutex<Target<'a>>,
     counted: AtomicU64,
+    /// Held while a long key is copied and written, so that threads do not each wait with a copy.
+    long_key: Mutex<()>,
 }
 
 impl<'a> Sink<'a> {
     pub fn output(output: &'a mut (dyn Write + Send), encoding: Encoding) -> Self {
-        Sink { encoding, target: Mutex::new(Target::Output(output)), counted: AtomicU64::new(0) }
+        Self::new(Target::Output(output), encoding)
+    }
+
+    fn new(target: Target<'a>, encoding: Encoding) -> Self {
+        Sink {
+            encoding,
+            target: Mutex::new(target),
+            counted: AtomicU64::new(0),
+            long_key: Mutex::new(()),
+        }
     }
 
     /// Writes `bytes`, which are whole encoded records.
@@ -111,8 +125,7 @@ impl<'a> Sink<'a> {
 
 /// The file of the records that `fill` writes, which it must do in order.
 pub fn write_run(temporary: &Temporary, fill: impl FnOnce(&Sink) -> Result<()>) -> Result<File> {
-    let target = Mutex::new(Target::Run(temporary.create()?));
-    let sink = Sink { encoding: Encoding::Run, target, counted: AtomicU64::new(0) };
+    let sink = Sink::new(Target::Run(temporary.create()?), Encoding::Run);
     fill(&sink)?;
     match sink.target.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()) {
         Target::Run(spool) => spool.finish(),
@@ -129,13 +142,13 @@ pub struct Batch<'s, 'a> {
 impl Batch<'_, '_> {
     #[inline]
     pub fn push(&mut self, record: Record) -> Result<()> {
+        let _turn = (record.key.len() >= FULL).then(|| self.sink.long_key.lock());
         self.push_encoded(|encoding, bytes| encoding.encode(record, bytes))
     }
 
     /// Lets `encode` append one record.
     #[inline]
     pub fn push_encoded(&mut self, encode: impl FnOnce(Encoding, &mut Vec<u8>)) -> Result<()> {
-        const FULL: usize = 64 << 10;
         encode(self.sink.encoding, &mut self.bytes);
         if self.bytes.len() >= FULL {
             self.sink.write(&self.bytes)?;

@@ -18,7 +18,7 @@ pub enum Command {
         #[arg(short, long)]
         count: bool,
         /// Print only the keys that occur once
-        #[arg(long, conflicts_with = "repeated")]
+        #[arg(short = 'u', long, conflicts_with = "repeated")]
         once: bool,
         /// Print only the keys that occur more than once
         #[arg(long)]

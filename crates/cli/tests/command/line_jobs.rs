@@ -24,10 +24,23 @@ fn each_job_prints_its_keys() {
     }
     folder.piped(&["uniq"], "foo\nbar\nfoo\nbaz").stdout("foo\nbar\nbaz\n");
     folder.piped(&["uniq", "-z"], b"a\nb\0\xff\0a\nb").stdout(&b"a\nb\0\xff\0"[..]);
+    folder.piped(&["distinct", "-z"], b"\xff\xfe\0\xff\xfd\0").stdout("2\n");
     folder.piped(&["diff", "-", "two"], "c\ne\n").stdout("e\n");
     folder.piped(&["distinct"], "").stdout("0\n");
     folder.piped(&["largest", "-k", "2"], "9\n-3\n\n10.5\n10.5\n").stdout("10.5\n10.5\n");
     folder.piped(&["smallest", "-k1", "-f2", "-d,"], "a,9\nb,-3\n").stdout("-3\n");
+}
+
+#[test]
+fn many_files_of_integers_intersect() {
+    let (folder, names) = (Folder::with("none", ""), ["2", "3", "5", "7", "11", "13"]);
+    let multiples =
+        |step| (0..400_000).step_by(step).map(|it| format!("{it}\n")).collect::<String>();
+    for name in names {
+        fs::write(folder.path().join(name), multiples(name.parse().unwrap())).unwrap();
+    }
+    let shared = stdout(folder.run(&[&["intersect", "--unordered"], &names[..]].concat()));
+    folder.piped(&["smallest", "-k", "99"], shared).stdout(multiples(30_030));
 }
 
 #[test]
@@ -42,11 +55,18 @@ fn failures_name_their_cause() {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(&b"a\n".repeat(1000)).unwrap();
     fs::write(folder.path().join("cut.gz"), &gzip.finish().unwrap()[..20]).unwrap();
+    fs::write(folder.path().join("packed"), b"\xfd7zXZ\0\0\x04").unwrap();
+    fs::write(folder.path().join("unpaired"), b"\xff\xfe\0\xd8\n\0").unwrap();
+    fs::write(folder.path().join("vast"), "1e999\n1e9223372036854775809\n").unwrap();
     for (arguments, cause) in [
         (&["distinct", "cut.gz"][..], "cut.gz"),
         (&["distinct", "long", "--memory", "64M"], "long, line 1"),
         (&["largest", "long"], "long, line 1"),
         (&["distinct", "long", "missing"], "missing"),
+        (&["uniq", "long", "--tmp", "nowhere"], "nowhere"),
+        (&["distinct", "packed"], "xz"),
+        (&["distinct", "unpaired"], "UTF-16"),
+        (&["largest", "vast"], "vast, line 2"),
     ] {
         assert!(stderr(folder.run(arguments).code(1).stdout("")).contains(cause), "{arguments:?}");
     }

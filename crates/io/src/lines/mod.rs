@@ -22,6 +22,7 @@ mod key;
 pub mod numeric;
 mod reader;
 mod source;
+mod utf16;
 
 pub use chunk::{Chunk, Lines};
 pub use key::{KeyRule, excerpt};

@@ -14,7 +14,7 @@ const PATIENCE: Duration = Duration::from_millis(20);
 /// What ends a line. By default LF or CRLF does, and a byte-order mark is obeyed and dropped.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LineFormat {
-    /// NUL ends a line, and nothing else.
+    /// NUL ends a line, and nothing else. A byte-order mark is not looked for.
     pub zero: bool,
     /// A CR before LF, and a byte-order mark, are bytes like any others.
     pub raw: bool,
@@ -141,7 +141,7 @@ struct Cutter {
 impl Cutter {
     /// Sends the chunks of one input. The error is `None` if nobody wants them any more.
     fn cut(&mut self, input: usize, path: &Path) -> std::result::Result<(), Option<Error>> {
-        let (mut source, line_end) = (Source::open(path, self.format.raw)?, self.format.line_end());
+        let (mut source, line_end) = (Source::open(path, self.format)?, self.format.line_end());
         let (mut buffer, mut filled, mut first_line) = (vec![0; self.limits.chunk_bytes], 0, 1);
         // Where the last whole line ends, and when the first one came.
         let (mut whole, mut since) = (0, Instant::now());

@@ -1,18 +1,34 @@
 //! One input as a stream, read once and never ahead of what a live pipe has to give.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
+use super::LineFormat;
+use super::utf16::Utf16;
 use crate::input::{decompress, peek};
 use crate::{PathContext, Result};
 
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 const MARKS: [&[u8]; 3] = [UTF8_MARK, b"\xff\xfe", b"\xfe\xff"];
+
+/// Xz, lz4, zip and bzip2 at each level. Read as lines, they would give answers that mean nothing.
+const UNREADABLE: [&[u8]; 12] = [
+    b"\xfd7zXZ\0",
+    b"\x04\x22\x4d\x18",
+    b"PK\x03\x04",
+    b"BZh11AY&SY",
+    b"BZh21AY&SY",
+    b"BZh31AY&SY",
+    b"BZh41AY&SY",
+    b"BZh51AY&SY",
+    b"BZh61AY&SY",
+    b"BZh71AY&SY",
+    b"BZh81AY&SY",
+    b"BZh91AY&SY",
+];
 
 pub(super) struct Source {
     pub name: Arc<Path>,
@@ -22,8 +38,8 @@ pub(super) struct Source {
 }
 
 impl Source {
-    /// `-` is standard input. Unless `raw`, a byte-order mark is obeyed and dropped.
-    pub fn open(path: &Path, raw: bool) -> Result<Source> {
+    /// `-` is standard input.
+    pub fn open(path: &Path, format: LineFormat) -> Result<Source> {
         let is_standard = path == Path::new("-");
         let name: Arc<Path> = if is_standard { Path::new("standard input") } else { path }.into();
         let file = Arc::new(
@@ -31,18 +47,8 @@ impl Source {
         );
         let pipe = (!file.metadata().at("open", &name)?.is_file()).then(|| file.clone());
         let mut bytes = decompress(file).at("read", &name)?;
-        if !raw {
-            let (mark, mut marked) = peek(bytes, &MARKS).at("read", &name)?;
-            bytes = match mark {
-                None => Box::new(marked),
-                Some(UTF8_MARK) => {
-                    marked.read_exact(&mut [0; 3]).at("read", &name).map(|()| Box::new(marked))?
-                }
-                // Asked for fewer bytes than its last character has, the decoder loses some.
-                Some(_) => Box::new(BufReader::new(
-                    DecodeReaderBytesBuilder::new().strip_bom(true).build(marked),
-                )),
-            };
+        if !format.raw {
+            bytes = text(bytes, format.zero).at("read", &name)?;
         }
         Ok(Source { name, bytes, pipe })
     }
@@ -51,6 +57,21 @@ impl Source {
     pub fn is_ready(&self, patience: Duration) -> bool {
         self.pipe.as_ref().is_none_or(|pipe| !patience.is_zero() && has_data(pipe, patience))
     }
+}
+
+/// Obeys and drops a byte-order mark, unless the keys are `binary`.
+fn text(bytes: Box<dyn Read + Send>, binary: bool) -> io::Result<Box<dyn Read + Send>> {
+    let (None, bytes) = peek(bytes, &UNREADABLE)? else {
+        return Err(io::Error::other(
+            "it is packed with xz, bzip2, lz4 or zip; unpack it into a pipe, or pass --raw for its bytes",
+        ));
+    };
+    let (mark, mut bytes) = peek(bytes, if binary { &[] } else { &MARKS })?;
+    Ok(match mark {
+        None => Box::new(bytes),
+        Some(UTF8_MARK) => bytes.read_exact(&mut [0; 3]).map(|()| Box::new(bytes))?,
+        Some(_) => Box::new(Utf16::new(bytes)),
+    })
 }
 
 #[cfg(unix)]

@@ -6,6 +6,7 @@ use crate::{Keep, Result};
 
 const WORDS: usize = (1 << 24) / 64;
 const AHEAD: usize = 24;
+const FEW_WORDS: usize = 2048;
 
 /// One or two bitmaps of the lower 24 bits of a bucket's numbers.
 ///
@@ -17,6 +18,9 @@ pub struct Bits {
     input: usize,
     /// For each block of 65,536 numbers, whether it had any. Few numbers then cost little time.
     touched: [bool; 256],
+    /// For an intersection, the words that still have candidates, once those are few. Many small
+    /// inputs then cost no sweep each.
+    live: Option<Vec<u32>>,
 }
 
 fn bitmaps(tally: Tally) -> usize {
@@ -34,6 +38,7 @@ impl Bits {
             tally,
             input: 0,
             touched: [false; 256],
+            live: None,
         })
     }
 
@@ -51,7 +56,7 @@ impl Bits {
                 (*twice, *seen) = (*twice | *seen & bit, *seen | bit)
             }),
             Tally::InAll(_) if input > 0 => {
-                self.update(numbers, |[_, current], bit| *current |= bit)
+                self.update(numbers, |[seen, current], bit| *current |= *seen & bit)
             }
             Tally::InAll(_) => self.update(numbers, |[seen, _], bit| *seen |= bit),
         }
@@ -82,8 +87,24 @@ impl Bits {
         if matches!(self.tally, Tally::InAll(_)) && passed > 0 {
             // Past the first, they had no number here at all.
             let shared = if passed == 1 { u64::MAX } else { 0 };
-            let pairs = self.touched_blocks().flat_map(|(_, words)| words.as_chunks_mut().0);
-            pairs.for_each(|[seen, current]| *seen &= std::mem::take(current) & shared);
+            let survives = |[seen, current]: &mut [u64; 2]| {
+                *seen = std::mem::take(current) & shared;
+                *seen != 0
+            };
+            if let Some(live) = &mut self.live {
+                let pairs = self.words.as_chunks_mut().0;
+                live.retain(|&word| survives(&mut pairs[word as usize]));
+            } else {
+                let (mut live, mut count) = (vec![0; FEW_WORDS + 1], 0);
+                for (base, words) in self.touched_blocks() {
+                    for (word, pair) in (base / 64..).zip(words.as_chunks_mut().0) {
+                        live[count.min(FEW_WORDS)] = word;
+                        count += usize::from(survives(pair));
+                    }
+                }
+                live.truncate(count);
+                self.live = (count <= FEW_WORDS).then_some(live);
+            }
         }
         self.input = input;
     }
@@ -94,7 +115,7 @@ impl Bits {
         if let Tally::InAll(inputs) = self.tally {
             self.advance_to(inputs as usize);
         }
-        self.input = 0;
+        (self.input, self.live) = (0, None);
         let (mut block, mut members) = (bitsift_bitmap::Block::boxed(), Vec::new());
         let tally = self.tally;
         for (base, words) in self.touched_blocks() {
