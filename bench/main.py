@@ -5,10 +5,11 @@ from pathlib import Path
 
 import bitmap
 import lines
+import sketch
 import table
 from report import Report
 
-SUITES = {"table": table.run, "bitmap": bitmap.run, "lines": lines.run}
+SUITES = {"table": table.run, "bitmap": bitmap.run, "lines": lines.run, "sketch": sketch.run}
 
 
 def main() -> None:

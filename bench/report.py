@@ -27,16 +27,17 @@ class Report:
         self.note(", ".join(f"{name} {version}" for name, version in versions.items()))
         self.note(f"{cpu_name()}, {os.cpu_count()} cores; a ratio above 1 means bitsift is better")
         if not self.as_json:
-            self.note(f"{'case':<56}{'peer':<12}{'ours':>11}{'theirs':>11} {'unit':<6}{'ratio':>7}")
+            self.note(f"{'case':<56}{'peer':<17}{'ours':>11}{'theirs':>11} {'unit':<6}{'ratio':>7}")
 
     def row(self, case: str, peer: str, ours: float, theirs: float, unit: str) -> None:
         """Reports a figure of which less is better."""
-        ratio = theirs / ours
+        ratio = theirs / ours if ours else None
         if self.as_json:
             row = {"case": case, "peer": peer, "ours": ours, "theirs": theirs, "unit": unit}
             print(json.dumps(row | {"ratio": ratio}), flush=True)
         else:
-            self.note(f"{case:<56}{peer:<12}{ours:>11.3f}{theirs:>11.3f} {unit:<6}{ratio:>7.2f}")
+            shown = "" if ratio is None else f"{ratio:.2f}"
+            self.note(f"{case:<56}{peer:<17}{ours:>11.4f}{theirs:>11.4f} {unit:<6}{shown:>7}")
 
     def mean(self, case: str, peer: str, ours: list[float], theirs: list[float], unit: str) -> None:
         means = [statistics.geometric_mean(figures) for figures in (ours, theirs)]

@@ -4,6 +4,7 @@
 mod bitmap;
 mod generate;
 mod race;
+mod sketch;
 
 fn main() {
     let mut arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -12,6 +13,7 @@ fn main() {
         [suite, seed, folders @ ..] if suite == "bitmap" => {
             bitmap::run(quick, seed.parse().expect("the seed is a number"), folders);
         }
+[suite, seed] if suite == "sketch" => sketch::run(quick, seed.parse().expect("the seed is a number")),
         [command, kind, lines, seed] if command == "generate" => {
             generate::run(
                 kind,
@@ -19,6 +21,6 @@ fn main() {
                 seed.parse().expect("a seed"),
             );
         }
-        _ => panic!("usage: rivals [--quick] bitmap SEED [FOLDER...] | generate KIND LINES SEED"),
+        _ => panic!("usage: rivals [--quick] bitmap SEED [FOLDER...] | sketch SEED | generate KIND LINES SEED"),
     }
 }

@@ -41,3 +41,12 @@ pub fn column_setting<T: FromStr<Err: fmt::Display>>(text: &str) -> Result<(Stri
         text.rsplit_once('=').ok_or("expected a column's name, = and a setting")?;
     Ok((column.into(), setting.parse().map_err(|error: T::Err| error.to_string())?))
 }
+
+/// A share such as 0.01, 1e-6 or 1%.
+pub fn probability(text: &str) -> Result<f64, &'static str> {
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
+    let share = number.parse::<f64>().ok().map(|number| number / whole);
+    share
+        .filter(|&share| share > 0.0 && share < 1.0)
+        .ok_or("expected a number between 0 and 1, such as 0.01 or 1%")
+}

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use bitsift_io::lines::{KeyRule, LineFormat, LineReader};
 
+use crate::report;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Lines and keys")]
 pub struct KeyOptions {
@@ -48,4 +50,14 @@ impl KeyOptions {
 pub struct Keys {
     pub reader: LineReader,
     pub rule: KeyRule,
+}
+
+/// Tells of the lines that lacked the key's field.
+pub fn report_skipped(lines: u64, rule: &KeyRule) {
+    if let (1.., Some(field)) = (lines, rule.field_number()) {
+        report::notice(format_args!(
+            "skipped {} with no field {field}",
+            report::counted(lines, "line")
+        ));
+    }
 }

@@ -39,25 +39,22 @@ pub enum Error {
         /// What gave the damage away.
         reason: String,
     },
-    /// Stored bytes come from a later release.
-    #[error(
-        "{} has {format} format version {found}, and this bitsift reads up to version {newest}; \
-         upgrade bitsift",
-        path.display()
-    )]
-    Newer {
+    /// An envelope is damaged, of another kind, or from a later release.
+    #[error("{} {cause}", path.display())]
+    Stored {
         /// The refused file.
         path: PathBuf,
-        /// The name of its format.
-        format: &'static str,
-        /// Its version.
-        found: u32,
-        /// The newest version that this build reads.
-        newest: u32,
+        /// Which of those.
+        cause: bitsift_envelope::Error,
     },
 }
 
 impl Error {
+    /// Reports that the envelope at `path` cannot be opened.
+    pub fn stored(path: &Path, cause: bitsift_envelope::Error) -> Self {
+        Error::Stored { path: path.to_owned(), cause }
+    }
+
     /// Reports that the file at `path` is damaged.
     pub fn damaged(path: &Path, reason: impl Into<String>) -> Self {
         Error::Damaged { path: path.to_owned(), reason: reason.into() }

@@ -1,8 +1,7 @@
 //! Files as bitsift reads and writes them: inputs that may be pipes or compressed, lines and their
 //! fields, outputs that
-//! appear whole or not at all, mapped bytes, and the versioned envelope around stored data.
+//! appear whole or not at all, and mapped bytes.
 
-pub mod envelope;
 mod error;
 mod input;
 pub mod lines;

@@ -3,14 +3,9 @@ use std::path::PathBuf;
 use bitsift_bitmap::Roaring64;
 
 use crate::keys::KeyOptions;
-use crate::saved::Destination;
 use crate::saved::bitmap::{self, KeyKind};
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Kind {
-    /// An exact set of unsigned integers of up to 64 bits, or of IPv4 addresses
-    Bitmap,
-}
+use crate::saved::sketch::Sizing;
+use crate::saved::{Destination, Kind};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,13 +17,18 @@ pub struct Arguments {
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
+    sizing: Sizing,
+    #[command(flatten)]
     keys: KeyOptions,
 }
 
-pub fn run(
-    Arguments { kind: Kind::Bitmap, files, destination, keys }: Arguments,
-) -> anyhow::Result<()> {
+pub fn run(Arguments { kind, files, destination, sizing, keys }: Arguments) -> anyhow::Result<()> {
+    let hasher = sizing.check(kind, destination.format())?;
     let output = destination.create()?;
+    if kind != Kind::Bitmap {
+        let sketch = sizing.build(kind, hasher, keys.open(&files))?;
+        return output.write(|file| sketch.write(destination.format(), file));
+    }
     let (mut members, mut kind) = (Roaring64::new(), KeyKind::Either);
     bitmap::for_each_wave(keys.open(&files), &mut kind, |batch| members.extend(batch))?;
     output.write(|file| bitmap::write(members, kind, destination.format(), 0, file))

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use crate::keys::KeyOptions;
 use crate::report;
 use crate::saved::bitmap::{self, Opened};
+use crate::saved::sketch::{self, ColumnType, Promise};
 use crate::saved::{self, Format, Output};
 
 #[derive(clap::Args)]
@@ -17,6 +18,10 @@ pub struct Arguments {
     #[command(flatten)]
     from: saved::From,
     #[command(flatten)]
+    column: ColumnType,
+    #[command(flatten)]
+    promise: Promise,
+    #[command(flatten)]
     keys: KeyOptions,
 }
 
@@ -26,11 +31,21 @@ pub enum Change {
 }
 
 pub fn run(
-    Arguments { saved: path, files, from, keys }: Arguments,
+    Arguments { saved: path, files, from, column, promise, keys }: Arguments,
     change: Change,
 ) -> anyhow::Result<()> {
     let _lock = saved::lock(&path)?;
     let (file, mut spare) = (from.open(&path)?, Vec::new());
+    if let Some(sketch::Opened { format, sketch }) = sketch::Opened::new(&file)? {
+        let output = Output::create(&path, true)?;
+        let changed = match change {
+            Change::Add => {
+                sketch.with_added(column.hasher_of(&sketch)?, keys.open(&files), promise)?
+            }
+            Change::Remove => sketch.with_removed(keys.open(&files))?,
+        };
+        return output.write(|output| changed.write(format, output));
+    }
     let Opened { format, kind, members } = Opened::new(&file, &mut spare)?;
     let (mut members, output, mut kind_of_keys) =
         (members.to_roaring(), Output::create(&path, true)?, kind);

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::output::grid;
 use crate::report::counted;
 use crate::saved::bitmap::{KeyKind, Opened};
-use crate::saved::{self, SavedFile};
+use crate::saved::{self, SavedFile, sketch};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -40,7 +40,11 @@ pub fn run(Arguments { path, json, from }: Arguments) -> anyhow::Result<()> {
             describe(&path, &info)
         }
     } else {
-        let facts = bitmap_facts(&from.open(&path)?)?;
+        let file = from.open(&path)?;
+        let facts = match sketch::Opened::new(&file)? {
+            Some(opened) => opened.facts(file.bytes.len()),
+            None => bitmap_facts(&file)?,
+        };
         if json { facts.to_string() } else { list_facts(&facts) }
     };
     Ok(writeln!(std::io::stdout(), "{text}")?)

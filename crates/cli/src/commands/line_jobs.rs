@@ -6,30 +6,42 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 use bitsift_lines::{Job, Keep, LEAST_MEMORY, Options};
 
+use super::approximate::Approximation;
 use crate::arguments::{self, WrongUsage};
-use crate::keys::KeyOptions;
-use crate::report;
+use crate::keys::{self, KeyOptions};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Print each key once, in first-seen order
     Uniq {
         /// Print each key's count and a tab before it
-        #[arg(short, long)]
+        #[arg(short, long, conflicts_with = "approx")]
         count: bool,
         /// Print only the keys that occur once
-        #[arg(short = 'u', long, conflicts_with = "repeated")]
+        #[arg(short = 'u', long, conflicts_with_all = ["repeated", "approx"])]
         once: bool,
         /// Print only the keys that occur more than once
-        #[arg(long)]
+        #[arg(long, conflicts_with = "approx")]
         repeated: bool,
+        #[command(flatten)]
+        approximation: Approximation,
         #[command(flatten)]
         inputs: AnyInputs,
     },
     /// Print the number of distinct keys
-    Distinct(AnyInputs),
+    Distinct {
+        #[command(flatten)]
+        approximation: Approximation,
+        #[command(flatten)]
+        inputs: AnyInputs,
+    },
     /// Print the most frequent keys, each after its count and a tab
-    Top(Ranked),
+    Top {
+        #[command(flatten)]
+        approximation: Approximation,
+        #[command(flatten)]
+        ranked: Ranked,
+    },
     /// Print the keys with the highest values as numbers
     Largest(Ranked),
     /// Print the keys with the lowest values as numbers
@@ -92,13 +104,16 @@ fn memory(text: &str) -> Result<u64, &'static str> {
 }
 
 pub fn run(command: Command) -> anyhow::Result<()> {
-    let any = |job, AnyInputs { files, options }| run_job(job, &files, options);
+    let any = |job, AnyInputs { files, options }, approximation| {
+        run_job(job, &files, options, approximation)
+    };
+    let exactly = Approximation::default();
     let several = |job, SeveralInputs { files, options }| match files.len() {
         1 => bail!(WrongUsage("this takes two or more files; - is standard input".into())),
-        _ => run_job(job, &files, options),
+        _ => run_job(job, &files, options, Approximation::default()),
     };
     match command {
-        Command::Uniq { count, once, repeated, inputs } => {
+        Command::Uniq { count, once, repeated, approximation, inputs } => {
             let keep = if once {
                 Keep::Once
             } else if repeated {
@@ -106,12 +121,14 @@ pub fn run(command: Command) -> anyhow::Result<()> {
             } else {
                 Keep::All
             };
-            any(Job::Uniq { counts: count, keep }, inputs)
+            any(Job::Uniq { counts: count, keep }, inputs, approximation)
         }
-        Command::Distinct(inputs) => any(Job::Distinct, inputs),
-        Command::Top(Ranked { k, inputs }) => any(Job::Top(k), inputs),
-        Command::Largest(Ranked { k, inputs }) => any(Job::Largest(k), inputs),
-        Command::Smallest(Ranked { k, inputs }) => any(Job::Smallest(k), inputs),
+        Command::Distinct { approximation, inputs } => any(Job::Distinct, inputs, approximation),
+        Command::Top { approximation, ranked: Ranked { k, inputs } } => {
+            any(Job::Top(k), inputs, approximation)
+        }
+        Command::Largest(Ranked { k, inputs }) => any(Job::Largest(k), inputs, exactly),
+        Command::Smallest(Ranked { k, inputs }) => any(Job::Smallest(k), inputs, exactly),
         Command::Intersect(inputs) => several(Job::Intersect, inputs),
         Command::Union(inputs) => several(Job::Uniq { counts: false, keep: Keep::All }, inputs),
         Command::Diff(inputs) => several(Job::Diff, inputs),
@@ -122,9 +139,13 @@ fn run_job(
     job: Job,
     files: &[PathBuf],
     JobOptions { unordered, memory, tmp, keys }: JobOptions,
+    approximation: Approximation,
 ) -> anyhow::Result<()> {
     if files.iter().filter(|&file| file == Path::new("-")).count() > 1 {
         bail!(WrongUsage("standard input can be read only once".into()));
+    }
+    if approximation.approx {
+        return approximation.run(job, files, &keys, memory);
     }
     let options =
         Options { format: keys.format(), rule: keys.rule(), memory, temporary: tmp, unordered };
@@ -132,11 +153,6 @@ fn run_job(
     if job == Job::Distinct {
         writeln!(std::io::stdout(), "{}", summary.distinct)?;
     }
-    if let (1.., Some(field)) = (summary.skipped, options.rule.field_number()) {
-        report::notice(format_args!(
-            "skipped {} with no field {field}",
-            report::counted(summary.skipped, "line")
-        ));
-    }
+    keys::report_skipped(summary.skipped, &options.rule);
     Ok(())
 }

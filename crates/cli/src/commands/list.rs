@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use crate::saved;
 use crate::saved::bitmap::{KeyKind, Opened};
+use crate::saved::sketch::{self, Sketch};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,6 +21,16 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let (file, mut spare) = (arguments.from.open(&arguments.saved)?, Vec::new());
+    let line_end = if arguments.zero { 0 } else { b'\n' };
+    match sketch::Opened::new(&file)?.map(|opened| opened.sketch) {
+        None => {}
+        Some(Sketch::TopK(top)) => return sketch::print_leaders(&top, line_end),
+        Some(other) => anyhow::bail!(
+            "{} is a {}, which does not keep its keys",
+            file.name.display(),
+            other.kind()
+        ),
+    }
     let Opened { kind, members, .. } = Opened::new(&file, &mut spare)?;
     if let Some(highest) =
         members.max().filter(|&highest| arguments.addresses && highest > u32::MAX.into())
@@ -33,7 +44,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         text.clear();
         for &member in &batch[..count] {
             kind.write(member, &mut text);
-            text.push(if arguments.zero { 0 } else { b'\n' });
+            text.push(line_end);
         }
         output.write_all(&text)?;
     }

@@ -1,14 +1,14 @@
 //! `match`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bitsift_io::lines::{Chunk, excerpt};
 use rayon::prelude::*;
 
-use crate::arguments::WrongUsage;
 use crate::keys::{KeyOptions, Keys};
 use crate::saved::bitmap::Opened;
+use crate::saved::sketch::{self, ColumnType};
 use crate::{report, saved};
 
 #[derive(clap::Args)]
@@ -27,6 +27,8 @@ pub struct Arguments {
     #[command(flatten)]
     from: saved::From,
     #[command(flatten)]
+    column: ColumnType,
+    #[command(flatten)]
     keys: KeyOptions,
 }
 
@@ -40,25 +42,51 @@ struct Matches {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let is_standard = |path: &PathBuf| path == Path::new("-");
-    if is_standard(&arguments.saved)
-        && (arguments.files.is_empty() || arguments.files.iter().any(is_standard))
-    {
-        anyhow::bail!(WrongUsage(
-            "the structure and the lines cannot both come from standard input".into()
-        ));
-    }
+    saved::check_one_standard_input(&arguments.saved, &arguments.files)?;
     let (file, mut spare) = (arguments.from.open(&arguments.saved)?, Vec::new());
-    let Opened { kind, members, .. } = Opened::new(&file, &mut spare)?;
+    let Some(sketch::Opened { sketch, .. }) = sketch::Opened::new(&file)? else {
+        let Opened { kind, members, .. } = Opened::new(&file, &mut spare)?;
+        let test = |keys: &[u64], found: &mut Vec<bool>| {
+            found.extend(keys.iter().map(|&key| members.contains(key)))
+        };
+        return print(
+            &arguments,
+            |key| kind.member(key),
+            test,
+            &format!("the bitmap holds {}", kind.name()),
+        );
+    };
+    let Some(filter) = sketch.as_filter() else {
+        anyhow::bail!(
+            "{} is a {}, which has no members; `match` takes a filter or a bitmap",
+            file.name.display(),
+            sketch.kind()
+        );
+    };
+    let hasher = arguments.column.hasher_of(&sketch)?;
+    print(
+        &arguments,
+        |key| hasher.hash(key),
+        |hashes, found| filter.contains_hashes(hashes, found),
+        "they have no such key",
+    )
+}
+
+/// `encode` makes of a key what `test` takes. Where it cannot, `reason` says why.
+fn print(
+    arguments: &Arguments,
+    encode: impl Fn(&[u8]) -> Option<u64> + Sync,
+    test: impl Fn(&[u64], &mut Vec<bool>) + Sync,
+    reason: &str,
+) -> anyhow::Result<()> {
     let (Keys { mut reader, rule }, line_end) =
         (arguments.keys.open(&arguments.files), arguments.keys.format().line_end());
     let filter = |chunk: &Chunk| {
         let mut matches = Matches::default();
         // Parsing all keys first lets the lookups, which miss the cache, overlap.
-        let keys: Vec<Option<u64>> =
-            chunk.lines().map(|line| kind.member(rule.key(line)?)).collect();
-        let found: Vec<bool> =
-            keys.iter().map(|key| key.is_some_and(|key| members.contains(key))).collect();
+        let keys: Vec<Option<u64>> = chunk.lines().map(|line| encode(rule.key(line)?)).collect();
+        let mut found = Vec::new();
+        test(&keys.iter().map(|key| key.unwrap_or(0)).collect::<Vec<_>>(), &mut found);
         for ((number, line), (key, found)) in
             (chunk.first_line..).zip(chunk.lines()).zip(keys.iter().zip(found))
         {
@@ -73,7 +101,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
                 };
                 matches.first_misfit.get_or_insert_with(place);
             }
-            if found != arguments.invert {
+            if (found && key.is_some()) != arguments.invert {
                 matches.count += 1;
                 if !arguments.count {
                     matches.text.extend_from_slice(line);
@@ -100,8 +128,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         let hint = if rule.field_number().is_none() { " (-f picks a field)" } else { "" };
         let lines = report::counted(all.misfits, "line");
         report::notice(format_args!(
-            "{lines} could not match, as the bitmap holds {}; the first is {first}{hint}",
-            kind.name()
+            "{lines} could not match, as {reason}; the first is {first}{hint}"
         ));
     }
     Ok(())

@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use bitsift_bitmap::Roaring64;
 
 use crate::saved::bitmap::{self, KeyKind, Opened};
+use crate::saved::sketch::{self, Promise};
 use crate::saved::{self, Destination};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -30,15 +31,24 @@ pub struct Arguments {
     destination: Destination,
     #[command(flatten)]
     from: saved::From,
+    #[command(flatten)]
+    promise: Promise,
 }
 
-pub fn run(Arguments { saved: paths, op, destination, from }: Arguments) -> Result<()> {
+pub fn run(Arguments { saved: paths, op, destination, from, promise }: Arguments) -> Result<()> {
     // The output may be one of the inputs, and then nothing added meanwhile may be lost.
     let _lock = (destination.force && destination.output.is_file())
         .then(|| saved::lock(&destination.output))
         .transpose()?;
     let output = destination.create()?;
     let files = paths.iter().map(|path| from.open(path)).collect::<Result<Vec<_>>>()?;
+    if let Some(sketch::Opened { sketch, .. }) = sketch::Opened::new(&files[0])? {
+        if matches!(op, Operation::Xor | Operation::AndNot) {
+            bail!("--op xor and and-not are only for bitmaps");
+        }
+        let merged = sketch::merge(&sketch, &files[1..], matches!(op, Operation::And), promise)?;
+        return output.write(|file| merged.write(destination.format(), file));
+    }
     let (mut spares, mut sets, mut kind) =
         (vec![Vec::new(); files.len()], Vec::new(), KeyKind::Either);
     for (file, spare) in files.iter().zip(&mut spares) {

@@ -1,5 +1,6 @@
 //! A file for each subcommand.
 
+mod approximate;
 mod build;
 mod change;
 mod completions;
@@ -8,6 +9,7 @@ mod index;
 mod info;
 mod line_jobs;
 mod list;
+mod lookup;
 mod matching;
 mod merge;
 mod query;
@@ -27,13 +29,19 @@ pub enum Command {
     Build(build::Arguments),
     /// Print the lines whose key is in a saved structure
     Match(matching::Arguments),
+    /// Print each key with its estimated count
+    Lookup(lookup::Arguments),
     /// Add keys to a saved structure, all or none
     Add(change::Arguments),
     /// Remove keys from a saved structure, all or none
+    ///
+    /// It takes a bitmap, or a counting or cuckoo filter, from which each line takes one copy. Give a
+    /// filter only keys that were added: it cannot tell another key from a false positive, and would
+    /// give up the copy of a real key, which could then stop matching.
     Remove(change::Arguments),
     /// Combine saved structures into one
     Merge(merge::Arguments),
-    /// Print the members of a saved structure
+    /// Print the members of a bitmap, or the leaders of a top-k
     List(list::Arguments),
     /// Show what an index or a saved structure holds
     Info(info::Arguments),
@@ -52,6 +60,7 @@ impl Command {
             Command::LineJob(command) => line_jobs::run(command),
             Command::Build(arguments) => build::run(arguments),
             Command::Match(arguments) => matching::run(arguments),
+            Command::Lookup(arguments) => lookup::run(arguments),
             Command::Add(arguments) => change::run(arguments, change::Change::Add),
             Command::Remove(arguments) => change::run(arguments, change::Change::Remove),
             Command::Merge(arguments) => merge::run(arguments),

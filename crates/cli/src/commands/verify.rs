@@ -5,7 +5,7 @@ use bitsift_table::Index;
 
 use crate::report::counted;
 use crate::saved::bitmap::Opened;
-use crate::saved::{self, Format};
+use crate::saved::{self, Format, sketch};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,13 +22,17 @@ pub fn run(Arguments { path, from }: Arguments) -> anyhow::Result<()> {
         counted(index.rows(), "row")
     } else {
         let (file, mut spare) = (from.open(&path)?, Vec::new());
-        let Opened { format, members, .. } = Opened::new(&file, &mut spare)?;
+        let (format, content) = match sketch::Opened::new(&file)? {
+            Some(sketch::Opened { format, sketch }) => (format, sketch.kind().to_owned()),
+            None => Opened::new(&file, &mut spare)
+                .map(|it| (it.format, counted(it.members.len(), "member")))?,
+        };
         let caveat = if format == Format::Native {
             ""
         } else {
             " (well formed; this format has no checksum)"
         };
-        counted(members.len(), "member") + caveat
+        content + caveat
     };
     Ok(writeln!(std::io::stdout(), "{}: ok, {content}", path.display())?)
 }

@@ -1,6 +1,7 @@
 //! Saved structures: telling their files apart, and reading and replacing them.
 
 pub mod bitmap;
+pub mod sketch;
 
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -11,6 +12,36 @@ use bitsift_io::{AtomicFile, Input, Mapped};
 use crate::arguments::WrongUsage;
 use crate::{interrupt, report};
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Kind {
+    /// An exact set of unsigned integers of up to 64 bits, or of IPv4 addresses
+    Bitmap,
+    /// A filter of any keys, which takes more up to its capacity
+    Bloom,
+    /// A filter that keys can be removed from, even if they repeat
+    Counting,
+    /// A filter that grows without end
+    Scalable,
+    /// A small filter that grows, and that keys can be removed from
+    Cuckoo,
+    /// The smallest filter, for a set that never changes
+    Fuse,
+    /// An estimate of the number of distinct keys
+    Hll,
+    /// An estimate of each key's count
+    CountMin,
+    /// The most frequent keys, with bounds on their counts
+    TopK,
+}
+
+impl Kind {
+    pub fn name(self) -> String {
+        clap::ValueEnum::to_possible_value(&self)
+            .map(|it| it.get_name().to_owned())
+            .unwrap_or_default()
+    }
+}
+
 /// How a structure is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -20,8 +51,10 @@ pub enum Format {
     Roaring,
     /// The same, always of 64 bits
     Roaring64,
-    /// A bitmap as the string that Redis's SETBIT works on
+    /// A bitmap or hll as the string that Redis's SETBIT or PFADD works on
     Redis,
+    /// A bloom filter as it stands in a Parquet file
+    Parquet,
 }
 
 impl Format {
@@ -31,11 +64,12 @@ impl Format {
             Format::Roaring => "roaring",
             Format::Roaring64 => "roaring64",
             Format::Redis => "redis",
+            Format::Parquet => "parquet",
         }
     }
 }
 
-#[derive(clap::Args, Clone, Copy)]
+#[derive(clap::Args, Clone, Copy, Default)]
 pub struct From {
     /// Read a saved file that is in no other format as a Redis bitmap string
     #[arg(long, value_name = "FORMAT")]
@@ -134,6 +168,16 @@ impl Output {
         drop(buffered);
         Ok(self.file.map_or(Ok(()), AtomicFile::commit)?)
     }
+}
+
+pub fn check_one_standard_input(saved: &Path, files: &[PathBuf]) -> Result<()> {
+    let standard = Path::new("-");
+    if saved == standard && (files.is_empty() || files.iter().any(|file| file == standard)) {
+        bail!(WrongUsage(
+            "the structure and the lines cannot both come from standard input".into()
+        ));
+    }
+    Ok(())
 }
 
 /// Keeps other writers off `path` until the result is dropped.

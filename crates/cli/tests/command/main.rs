@@ -2,6 +2,7 @@
 
 mod bitmaps;
 mod line_jobs;
+mod sketches;
 mod tables;
 
 use std::fs;

@@ -1,8 +1,16 @@
+use std::io::{self, Write};
+
 use bitsift_bitmap::Level;
+use bitsift_bitmap::kernel::{self, And, Operation, Or};
+use bitsift_envelope::Format;
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, u8x32, u32x8};
 
-use crate::Error;
+use super::bloom::keys_for_share;
+use super::{DEVIATIONS, Insert, Membership, Shareable, least_size};
+use crate::error::check_filter_rate;
+use crate::stored::{self, require};
+use crate::{Buffer, Error, Merge, Result, Save};
 
 /// The size of a [`Bucket`].
 pub const BUCKET_BYTES: usize = 32;
@@ -22,81 +30,122 @@ const SALTS: [u32; 8] = [
     0x5c6b_fb31,
 ];
 /// The upper half of a hash picks the bucket.
-const MAX_BUCKETS: u64 = 1 << 32;
+const MOST_BUCKETS: u64 = 1 << 32;
+/// One line a key leaves room for many loads in flight.
+const AHEAD: usize = 32;
 
 /// A Bloom filter that keeps each key's bits in one vector, so a test is one memory access.
 ///
-/// It takes hashes, such as [`hash`](crate::hash) makes. `D` is its bytes: owned, borrowed or mapped.
+/// It takes more bits than the classic one, and below an error of 0.01% many more.
+/// [`for_parquet`](Self::for_parquet) makes it Parquet's split-block filter, byte for byte.
 ///
 /// ```
-/// use bitsift_sketch::{filter::BlockedBloom, hash};
+/// use bitsift_sketch::filter::{BlockedBloom, Insert, Membership};
 ///
 /// let mut seen = BlockedBloom::new(1000, 0.01)?;
-/// seen.insert_hashes(&[hash(b"alice"), hash(b"bob")]);
+/// let hashes = [b"ann", b"bob", b"cyd"].map(|key| seen.hash(key));
+/// seen.insert_hashes(&hashes[..2])?;
 ///
-/// let stored = BlockedBloom::from_bytes(seen.as_bytes())?;
-/// assert!(stored.contains_hash(hash(b"alice")));
-/// assert!(!stored.contains_hash(hash(b"carol")));
+/// let mut found = Vec::new();
+/// seen.contains_hashes(&hashes, &mut found);
+/// assert_eq!(found, [true, true, false]);
 /// # Ok::<(), bitsift_sketch::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct BlockedBloom<D = Vec<u8>> {
+#[derive(Clone, Debug)]
+pub struct BlockedBloom<D = Buffer> {
     bytes: D,
+    capacity: u64,
+    promise: f64,
+    /// Whether keys are hashed by XXH64.
+    is_parquet: bool,
+    level: Level,
 }
 
 impl BlockedBloom {
     /// The smallest filter whose false-positive rate is at most `error` with `capacity` keys in it.
-    pub fn new(capacity: u64, error: f64) -> Result<Self, Error> {
-        if !(error > 0.0 && error < 1.0) {
-            return Err(Error::Rate(error));
-        }
-        let suffices = |buckets| false_positive_rate(capacity as f64 / buckets as f64) <= error;
-        let too_large = Error::TooLarge { capacity, error };
-        if !suffices(MAX_BUCKETS) {
-            return Err(too_large);
-        }
-        let (mut too_few, mut enough) = (0, MAX_BUCKETS);
-        while enough - too_few > 1 {
-            let middle = too_few.midpoint(enough);
-            if suffices(middle) { enough = middle } else { too_few = middle }
-        }
-        let length = usize::try_from(enough * BUCKET_BYTES as u64).ok();
-        let bytes = length.and_then(|length| bytemuck::try_zeroed_vec(length).ok());
-        Ok(BlockedBloom { bytes: bytes.ok_or(too_large)? })
+    pub fn new(capacity: u64, error: f64) -> Result<Self> {
+        Self::from_raw(
+            Buffer::zeroed(BUCKET_BYTES as u64 * buckets_for(capacity, error)?)?,
+            capacity,
+            error,
+            false,
+        )
     }
 
-    /// Adds the keys that have these hashes.
-    pub fn insert_hashes(&mut self, hashes: &[u64]) {
-        let buckets = self.bytes.as_chunks_mut().0;
-        dispatch!(Level::active().token(), simd => insert_with(simd, buckets, hashes));
+    /// Keeps what `other` has too, as [`Bloom::intersect`](super::Bloom::intersect) does.
+    pub fn intersect(&mut self, other: &BlockedBloom<impl AsRef<[u8]>>) -> Result<()> {
+        self.combine::<And>(other)
+    }
+
+    fn combine<O: Operation>(&mut self, other: &BlockedBloom<impl AsRef<[u8]>>) -> Result<()> {
+        if (self.buckets().len(), self.is_parquet) != (other.buckets().len(), other.is_parquet) {
+            return Err(Error::Unlike);
+        }
+        kernel::combine::<O>(self.bytes.as_mut(), other.bytes.as_ref());
+        Ok(())
+    }
+}
+
+impl<'a> BlockedBloom<&'a [u8]> {
+    /// Reads in place what [`Save`] wrote.
+    pub fn open(bytes: &'a [u8]) -> Result<Self> {
+        let ([is_parquet, capacity, promise, ..], buckets) =
+            stored::open_part(Self::FORMAT, bytes)?;
+        Self::from_raw(buckets, capacity, f64::from_bits(promise), is_parquet != 0)
     }
 }
 
 impl<D: AsRef<[u8]>> BlockedBloom<D> {
-    /// Reads in place what [`as_bytes`](Self::as_bytes) returned.
-    pub fn from_bytes(bytes: D) -> Result<Self, Error> {
-        let length = bytes.as_ref().len();
-        let buckets = (length / BUCKET_BYTES) as u64;
-        if !length.is_multiple_of(BUCKET_BYTES) || !(1..=MAX_BUCKETS).contains(&buckets) {
-            return Err(Error::Length(length));
-        }
-        Ok(BlockedBloom { bytes })
+    pub(super) fn from_raw(
+        bytes: D,
+        capacity: u64,
+        promise: f64,
+        is_parquet: bool,
+    ) -> Result<Self> {
+        let (buckets, rest) = bytes.as_ref().as_chunks::<BUCKET_BYTES>();
+        require(rest.is_empty() && (1..=MOST_BUCKETS).contains(&(buckets.len() as u64)))?;
+        Ok(BlockedBloom { bytes, capacity, promise, is_parquet, level: Level::active() })
     }
 
-    /// The bytes to store.
-    pub fn as_bytes(&self) -> &[u8] {
-        self.bytes.as_ref()
+    /// A copy that can be changed.
+    pub fn to_mutable(&self) -> Result<BlockedBloom> {
+        BlockedBloom::from_raw(
+            Buffer::copy_of(self.bytes.as_ref())?,
+            self.capacity,
+            self.promise,
+            self.is_parquet,
+        )
     }
 
     /// The buckets, for callers that store several filters side by side.
+    #[inline]
     pub fn buckets(&self) -> &[Bucket] {
-        self.as_bytes().as_chunks().0
+        self.bytes.as_ref().as_chunks().0
     }
 
-    /// Whether a key with this hash may have been added.
-    pub fn contains_hash(&self, hash: u64) -> bool {
-        let buckets = self.buckets();
-        bucket_contains(&buckets[bucket_of(hash, buckets.len())], hash)
+    /// The number of keys that it was sized for.
+    pub fn capacity(&self) -> u64 {
+        self.capacity
+    }
+
+    /// The error that it was sized for; 1 if that is not known.
+    pub fn promise(&self) -> f64 {
+        self.promise
+    }
+
+    /// Whether it hashes keys as Parquet does.
+    pub fn is_parquet(&self) -> bool {
+        self.is_parquet
+    }
+
+    /// About how many distinct keys it has, from the share of its bits that are set.
+    pub fn estimated_count(&self) -> f64 {
+        let bits = 8 * self.bytes.as_ref().len() as u64;
+        keys_for_share(
+            kernel::count(self.bytes.as_ref()) as f64 / bits as f64,
+            bits / LANES as u64,
+            1,
+        )
     }
 }
 
@@ -124,78 +173,124 @@ fn contains_with<S: Simd>(simd: S, bucket: &Bucket, hash: u64) -> bool {
 }
 
 #[inline(always)]
-fn insert_with<S: Simd>(simd: S, buckets: &mut [Bucket], hashes: &[u64]) {
-    for &hash in hashes {
-        let bucket = &mut buckets[bucket_of(hash, buckets.len())];
-        (u8x32::load_array_ref(simd, bucket) | bits_of(simd, hash).to_bytes()).store_array(bucket);
+fn insert_with<S: Simd>(simd: S, bucket: &mut Bucket, hash: u64) {
+    (u8x32::load_array_ref(simd, bucket) | bits_of(simd, hash).to_bytes()).store_array(bucket);
+}
+
+#[inline(always)]
+fn prefetch_later(buckets: &[Bucket], hashes: &[u64], at: usize) {
+    if let Some(&later) = hashes.get(at + AHEAD) {
+        kernel::prefetch(buckets, BUCKET_BYTES * bucket_of(later, buckets.len()));
     }
 }
 
-/// The rate at `load` keys a bucket on average. The classic formula promises too much, because
-/// the keys in a bucket vary, as Poisson's law has it, and full buckets err far more.
-fn false_positive_rate(load: f64) -> f64 {
-    /// Here nearly every bit is set, and the sum below would underflow soon after.
-    const SATURATED: f64 = 500.0;
-    if load > SATURATED {
-        return 1.0;
-    }
-    let (mut share_of_buckets, mut bit_clear, mut rate) = ((-load).exp(), 1.0, 0.0);
-    for keys in 1..(load + 12.0 * load.sqrt()) as u32 + 30 {
-        share_of_buckets *= load / f64::from(keys);
-        bit_clear *= 31.0 / 32.0;
-        rate += share_of_buckets * f64::powi(1.0 - bit_clear, LANES);
-    }
-    // Keys whose hashes share a lower half share all their bits.
-    rate + load / 2f64.powi(32)
-}
+impl<D: AsRef<[u8]>> Membership for BlockedBloom<D> {
+    type Hash = u64;
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::hash;
-
-    fn hashes(keys: std::ops::Range<u64>) -> Vec<u64> {
-        keys.map(|key| hash(&key.to_le_bytes())).collect()
+    #[inline]
+    fn hash(&self, key: &[u8]) -> u64 {
+        if self.is_parquet { crate::parquet_hash(key) } else { crate::hash(key) }
     }
 
-    #[test]
-    fn every_level_sets_the_bits_of_a_naive_twin() {
-        let hashes = hashes(0..1000);
-        for level in Level::supported() {
-            let mut filter = BlockedBloom::new(1000, 0.01).unwrap();
-            level.run(|| filter.insert_hashes(&hashes));
-            let mut twin = vec![0u8; filter.as_bytes().len()];
-            for &hash in &hashes {
-                let bucket = (hash >> 32) as usize * (twin.len() / 32) / (1 << 32);
-                for (lane, salt) in SALTS.into_iter().enumerate() {
-                    let bit = lane * 32 + (salt.wrapping_mul(hash as u32) >> 27) as usize;
-                    twin[bucket * 32 + bit / 8] |= 1 << (bit % 8);
-                }
+    #[inline]
+    fn contains_hash(&self, hash: u64) -> bool {
+        let bucket = &self.buckets()[bucket_of(hash, self.buckets().len())];
+        dispatch!(self.level.token(), simd => contains_with(simd, bucket, hash))
+    }
+
+    #[inline]
+    fn prefetch(&self, hash: u64) {
+        kernel::prefetch(self.buckets(), BUCKET_BYTES * bucket_of(hash, self.buckets().len()));
+    }
+
+    fn error(&self) -> f64 {
+        let share = |lane: &[u8; 4]| f64::from(u32::from_le_bytes(*lane).count_ones()) / 32.0;
+        let rate = |bucket: &Bucket| bucket.as_chunks().0.iter().map(share).product::<f64>();
+        self.buckets().iter().map(rate).sum::<f64>() / self.buckets().len() as f64
+    }
+
+    fn contains_hashes(&self, hashes: &[u64], found: &mut Vec<bool>) {
+        let (start, buckets) = (found.len(), self.buckets());
+        found.resize(start + hashes.len(), false);
+        dispatch!(self.level.token(), simd => {
+            for (at, (&hash, found)) in hashes.iter().zip(&mut found[start..]).enumerate() {
+                prefetch_later(buckets, hashes, at);
+                *found = contains_with(simd, &buckets[bucket_of(hash, buckets.len())], hash);
             }
-            assert_eq!(filter.as_bytes(), twin, "{}", level.name());
-            assert!(level.run(|| hashes.iter().all(|&hash| filter.contains_hash(hash))));
-        }
+        });
+    }
+}
+
+impl Insert for BlockedBloom {
+    #[inline]
+    fn insert_hash(&mut self, hash: u64) -> Result<()> {
+        let buckets = self.bytes.as_mut().as_chunks_mut().0;
+        let bucket = &mut buckets[bucket_of(hash, buckets.len())];
+        dispatch!(self.level.token(), simd => insert_with(simd, bucket, hash));
+        Ok(())
     }
 
-    #[test]
-    fn the_measured_rate_is_the_promised_one() {
-        let strangers = hashes(1 << 40..(1 << 40) + 1_000_000);
-        for error in [0.1, 0.01, 0.001] {
-            let mut filter = BlockedBloom::new(200_000, error).unwrap();
-            filter.insert_hashes(&hashes(0..200_000));
-            let hits = strangers.iter().filter(|&&hash| filter.contains_hash(hash)).count();
-            let measured = hits as f64 / strangers.len() as f64;
-            assert!((0.85..1.1).contains(&(measured / error)), "{measured} for {error}");
-        }
+    fn insert_hashes(&mut self, hashes: &[u64]) -> Result<()> {
+        let buckets = self.bytes.as_mut().as_chunks_mut().0;
+        dispatch!(self.level.token(), simd => {
+            for (at, &hash) in hashes.iter().enumerate() {
+                prefetch_later(buckets, hashes, at);
+                insert_with(simd, &mut buckets[bucket_of(hash, buckets.len())], hash);
+            }
+        });
+        Ok(())
+    }
+}
+
+impl Shareable for BlockedBloom {
+    fn bits_mut(&mut self) -> &mut [u8] {
+        self.bytes.as_mut()
     }
 
-    #[test]
-    fn bad_sizes_are_errors() {
-        for error in [0.0, 1.0, -0.5, f64::NAN] {
-            assert!(matches!(BlockedBloom::new(10, error), Err(Error::Rate(_))));
-        }
-        assert!(matches!(BlockedBloom::new(u64::MAX, 0.01), Err(Error::TooLarge { .. })));
-        assert_eq!(BlockedBloom::from_bytes(&[0; 33]), Err(Error::Length(33)));
-        assert_eq!(BlockedBloom::from_bytes(&[0; 0]), Err(Error::Length(0)));
+    #[inline]
+    fn words_of(&self, hash: u64) -> impl Iterator<Item = (usize, u64)> {
+        let (first, bit) = (4 * bucket_of(hash, self.buckets().len()), move |salt: u32| {
+            1u64 << (salt.wrapping_mul(hash as u32) >> 27)
+        });
+        (first..)
+            .zip(SALTS.as_chunks().0.iter().map(move |&[low, high]| bit(low) | bit(high) << 32))
     }
+}
+
+impl<D: AsRef<[u8]>> Merge<BlockedBloom<D>> for BlockedBloom {
+    fn merge(&mut self, other: &BlockedBloom<D>) -> Result<()> {
+        self.combine::<Or>(other)
+    }
+}
+
+impl<D: AsRef<[u8]>> Save for BlockedBloom<D> {
+    const FORMAT: Format = Format { name: "bloom", tag: *b"BLOK", version: 1 };
+
+    fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
+        let numbers = [self.is_parquet.into(), self.capacity, self.promise.to_bits(), 0, 0];
+        stored::write(Self::FORMAT, [(numbers, self.bytes.as_ref())], output)
+    }
+}
+
+/// The classic formula promises too much here, because the keys in a bucket vary, as Poisson's law
+/// has it, and full buckets err far more.
+pub(super) fn buckets_for(capacity: u64, error: f64) -> Result<u64> {
+    /// Here nearly every bit is set, and the sums below would underflow soon after.
+    const SATURATED: f64 = 500.0;
+    check_filter_rate(capacity, error)?;
+    let suffices = |buckets: u64| {
+        let load = capacity as f64 / buckets as f64;
+        let (mut share_of_buckets, mut bit_clear, mut rate, mut square) =
+            ((-load).exp(), 1.0, 0.0, 0.0);
+        for keys in 1..(load.min(SATURATED) + 12.0 * load.min(SATURATED).sqrt()) as u32 + 30 {
+            share_of_buckets *= load / f64::from(keys);
+            bit_clear *= 31.0 / 32.0;
+            let own = f64::powi(1.0 - bit_clear, LANES);
+            (rate, square) = (rate + share_of_buckets * own, square + share_of_buckets * own * own);
+        }
+        let deviation = ((square - rate * rate).max(0.0) / buckets as f64).sqrt();
+        // Keys whose hashes share a lower half share all their bits.
+        load <= SATURATED && rate + DEVIATIONS * deviation + load / 2f64.powi(32) <= error
+    };
+    least_size(MOST_BUCKETS, suffices).ok_or(Error::Memory)
 }

@@ -3,7 +3,7 @@
 //! The filters are interleaved bucket by bucket, so testing a code against every block of a
 //! segment is one sequential read.
 
-use bitsift_sketch::filter::{BUCKET_BYTES, BlockedBloom, bucket_contains, bucket_of};
+use bitsift_sketch::filter::{BUCKET_BYTES, BlockedBloom, Insert, bucket_contains, bucket_of};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -48,10 +48,9 @@ impl Blooms {
         let empty = BlockedBloom::new(capacity, FALSE_POSITIVES).ok()?;
         let filled = blocks().map(|block| {
             let mut filter = empty.clone();
-            filter.insert_hashes(&hashes(block));
-            filter
+            filter.insert_hashes(&hashes(block)).ok().map(|()| filter)
         });
-        let filters: Vec<BlockedBloom> = filled.collect();
+        let filters: Vec<BlockedBloom> = filled.collect::<Option<_>>()?;
         blob.align();
         let (start, buckets) = (blob.end(), empty.buckets().len());
         for bucket in 0..buckets {

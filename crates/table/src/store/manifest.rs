@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use bitsift_io::envelope::Format;
+use bitsift_envelope::Format;
 use bitsift_io::{AtomicFile, PathContext};
 use serde::{Deserialize, Serialize};
 
@@ -50,7 +50,10 @@ impl Manifest {
             return Err(Error::input(index, problem));
         }
         let bytes = std::fs::read(&path).at("read", &path)?;
-        let manifest = serde_json::from_slice::<Manifest>(FORMAT.open(&bytes, &path)?).ok();
+        let manifest = serde_json::from_slice::<Manifest>(
+            FORMAT.open(&bytes).map_err(|cause| bitsift_io::Error::stored(&path, cause))?,
+        )
+        .ok();
         let manifest = manifest.filter(Manifest::is_sound);
         let manifest =
             manifest.ok_or_else(|| bitsift_io::Error::damaged(&path, "it is malformed"))?;

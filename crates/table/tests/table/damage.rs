@@ -4,7 +4,7 @@ use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use bitsift_io::envelope::Format;
+use bitsift_envelope::Format;
 use bitsift_table::{Builder, Error, Index};
 use tempfile::TempDir;
 

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 use bitsift_bitmap::{Bitset, Error, Roaring64, Roaring64View, RoaringView};
-use bitsift_io::envelope;
+use bitsift_envelope as envelope;
 
 use super::KeyKind;
 use crate::saved::{Format, SavedFile};
@@ -27,7 +27,8 @@ impl<'a> Opened<'a> {
             |reason: &dyn ToString| bitsift_io::Error::damaged(&file.name, reason.to_string());
         if envelope::is_sealed(&file.bytes) {
             let (kind, portable) = NATIVE
-                .open(&file.bytes, &file.name)?
+                .open(&file.bytes)
+                .map_err(|cause| bitsift_io::Error::stored(&file.name, cause))?
                 .split_first()
                 .ok_or_else(|| damaged(&Error::Truncated))?;
             let kind = *KINDS
@@ -75,6 +76,7 @@ pub fn write(
         })?,
         Format::Roaring => members.write_narrowest_to(output)?,
         Format::Roaring64 => members.write_to(output)?,
+        Format::Parquet => bail!("a bitmap cannot have the parquet format"),
         Format::Redis => {
             if let Some(highest) = members.max().filter(|&highest| highest > u32::MAX.into()) {
                 bail!("a Redis bitmap ends at bit {}, and {highest} is a member", u32::MAX);

@@ -1,0 +1,32 @@
+//! Filters and sketches: their speed beside other libraries', and their measured errors.
+
+mod accuracy;
+mod counting;
+mod filters;
+
+use std::hint::black_box;
+use std::time::Instant;
+
+/// The hashes of consecutive integers, in a range that belongs to the seed.
+fn hashes(seed: u64, numbers: std::ops::Range<usize>) -> Vec<u64> {
+    numbers.map(|number| bitsift_sketch::hash(&(seed << 40 | number as u64).to_le_bytes())).collect()
+}
+
+/// Nanoseconds for each of the `calls` that `work` makes, and its result.
+fn timed<T>(calls: usize, work: impl FnOnce() -> T) -> (f64, T) {
+    let start = Instant::now();
+    let result = black_box(work());
+    (start.elapsed().as_secs_f64() * 1e9 / calls as f64, result)
+}
+
+fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}
+
+pub fn run(quick: bool, seed: u64) {
+    filters::run("in cache", 100_000, if quick { 3 } else { 15 }, seed);
+    filters::run("out of cache", if quick { 2_000_000 } else { 100_000_000 }, 1, seed);
+    counting::run(quick, seed);
+    accuracy::run(quick, seed);
+}

@@ -1,0 +1,52 @@
+use bytemuck::{Pod, Zeroable};
+
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([u8; 64]);
+
+/// The bytes of a structure that owns them, aligned to a cache line.
+#[derive(Clone)]
+pub struct Buffer {
+    lines: Vec<Line>,
+    length: usize,
+}
+
+impl Buffer {
+    pub(crate) fn zeroed(length: u64) -> Result<Buffer> {
+        let length = usize::try_from(length).map_err(|_| Error::Memory)?;
+        Ok(Buffer { lines: zeroed(length.div_ceil(64))?, length })
+    }
+
+    pub(crate) fn copy_of(bytes: &[u8]) -> Result<Buffer> {
+        let mut buffer = Buffer::zeroed(bytes.len() as u64)?;
+        buffer.as_mut().copy_from_slice(bytes);
+        Ok(buffer)
+    }
+}
+
+/// `count` zeros, or an error if the memory is refused.
+pub(crate) fn zeroed<T: Zeroable>(count: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(count).map_err(|()| Error::Memory)
+}
+
+impl AsRef<[u8]> for Buffer {
+    #[inline]
+    fn as_ref(&self) -> &[u8] {
+        &bytemuck::must_cast_slice(&self.lines)[..self.length]
+    }
+}
+
+impl AsMut<[u8]> for Buffer {
+    #[inline]
+    fn as_mut(&mut self) -> &mut [u8] {
+        &mut bytemuck::must_cast_slice_mut(&mut self.lines)[..self.length]
+    }
+}
+
+impl std::fmt::Debug for Buffer {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{} bytes", self.length)
+    }
+}

@@ -1,0 +1,224 @@
+use std::io::{self, Write};
+use std::marker::PhantomData;
+
+use bitsift_bitmap::kernel::{self, And, Operation, Or};
+use bitsift_envelope::Format;
+
+use super::{Insert, Membership, Native, Scheme, Shareable};
+use crate::error::check_filter_rate;
+use crate::stored::{self, Part, require};
+use crate::{Buffer, Error, Merge, Result, Save};
+
+const MOST_PROBES: u32 = 1100;
+
+/// The classic Bloom filter: each key sets some bits anywhere in it.
+///
+/// Past its capacity it still takes keys, and its [`error`](Membership::error) passes the promise.
+///
+/// ```
+/// use bitsift_sketch::filter::{Bloom, Insert, Membership};
+///
+/// let mut seen = Bloom::new(1_000_000, 0.01)?;
+/// seen.insert(b"alice")?;
+/// assert!(seen.contains(b"alice"));
+/// assert_eq!((seen.bit_count() / 100_000, seen.probes()), (96, 7));
+/// # Ok::<(), bitsift_sketch::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Bloom<D = Buffer, S = Native> {
+    bits: D,
+    probes: u32,
+    capacity: u64,
+    promise: f64,
+    scheme: PhantomData<S>,
+}
+
+impl Bloom {
+    /// The smallest filter whose false-positive rate is at most `error` with `capacity` keys in it.
+    pub fn new(capacity: u64, error: f64) -> Result<Bloom> {
+        Bloom::with_scheme(capacity, error)
+    }
+
+    /// `bits` bits, rounded up to a multiple of 64, of which each key sets `probes`. It promises nothing.
+    pub fn with_bits(bits: u64, probes: u32) -> Result<Bloom> {
+        Bloom::from_raw(Buffer::zeroed(bits.div_ceil(64) * 8)?, probes, 0, 1.0)
+    }
+}
+
+impl<S: Scheme> Bloom<Buffer, S> {
+    /// As [`new`](Bloom::new), under any scheme.
+    pub fn with_scheme(capacity: u64, error: f64) -> Result<Self> {
+        check_filter_rate(capacity, error)?;
+        let (bits, probes) = S::shape(capacity, error).ok_or(Error::Memory)?;
+        Bloom::from_raw(Buffer::zeroed(bits / 8)?, probes, capacity, error)
+    }
+
+    /// Keeps what `other` has too. Every key of both stays, with more false positives than a filter
+    /// of only those keys would have.
+    pub fn intersect(&mut self, other: &Bloom<impl AsRef<[u8]>, S>) -> Result<()> {
+        self.combine::<And>(other)
+    }
+
+    fn combine<O: Operation>(&mut self, other: &Bloom<impl AsRef<[u8]>, S>) -> Result<()> {
+        if (self.bit_count(), self.probes) != (other.bit_count(), other.probes) {
+            return Err(Error::Unlike);
+        }
+        kernel::combine::<O>(self.bits.as_mut(), other.as_bytes());
+        Ok(())
+    }
+
+    /// Its bits, for loading a filter piece by piece.
+    pub fn as_bytes_mut(&mut self) -> &mut [u8] {
+        self.bits.as_mut()
+    }
+}
+
+impl<'a> Bloom<&'a [u8]> {
+    /// Reads in place what [`Save`] wrote.
+    pub fn open(bytes: &'a [u8]) -> Result<Self> {
+        Bloom::from_part(stored::open_part(Self::FORMAT, bytes)?)
+    }
+}
+
+impl<'a, S: Scheme> Bloom<&'a [u8], S> {
+    pub(super) fn from_part(
+        ([scheme, probes, capacity, promise, _], bits): Part<'a>,
+    ) -> Result<Self> {
+        require(scheme == S::ID)?;
+        Bloom::from_raw(bits, probes.try_into().unwrap_or(0), capacity, f64::from_bits(promise))
+            .or(Err(crate::error::MALFORMED))
+    }
+}
+
+impl<D: AsRef<[u8]>, S: Scheme> Bloom<D, S> {
+    /// A filter of these `bits`, which are whole words, that promises `error` up to `capacity` keys.
+    pub fn from_raw(bits: D, probes: u32, capacity: u64, error: f64) -> Result<Self> {
+        if bits.as_ref().is_empty()
+            || !bits.as_ref().len().is_multiple_of(8)
+            || !(1..=MOST_PROBES).contains(&probes)
+        {
+            return Err(Error::Size(
+                "a Bloom filter has whole words of bits, and from 1 to 1,100 probes",
+            ));
+        }
+        Ok(Bloom { bits, probes, capacity, promise: error, scheme: PhantomData })
+    }
+
+    /// A copy that can be changed.
+    pub fn to_mutable(&self) -> Result<Bloom<Buffer, S>> {
+        Bloom::from_raw(Buffer::copy_of(self.as_bytes())?, self.probes, self.capacity, self.promise)
+    }
+
+    /// Its bits: bit `i` is bit `i % 8` of byte `i / 8`.
+    #[inline]
+    pub fn as_bytes(&self) -> &[u8] {
+        self.bits.as_ref()
+    }
+
+    /// The number of bits.
+    #[inline]
+    pub fn bit_count(&self) -> u64 {
+        8 * self.as_bytes().len() as u64
+    }
+
+    /// How many bits a key sets.
+    pub fn probes(&self) -> u32 {
+        self.probes
+    }
+
+    /// The number of keys that it was sized for.
+    pub fn capacity(&self) -> u64 {
+        self.capacity
+    }
+
+    /// The error that it was sized for.
+    pub fn promise(&self) -> f64 {
+        self.promise
+    }
+
+    /// About how many distinct keys it has, from the share of its bits that are set.
+    pub fn estimated_count(&self) -> f64 {
+        keys_for_share(self.share_set(), self.bit_count(), self.probes)
+    }
+
+    fn share_set(&self) -> f64 {
+        kernel::count(self.as_bytes()) as f64 / self.bit_count() as f64
+    }
+
+    #[inline]
+    fn bits_of(&self, hash: S::Hash) -> impl Iterator<Item = u64> + use<D, S> {
+        S::bits(hash, self.bit_count()).take(self.probes as usize)
+    }
+
+    /// With one more number of the caller's.
+    pub(super) fn part(&self, extra: u64) -> Part<'_> {
+        ([S::ID, self.probes.into(), self.capacity, self.promise.to_bits(), extra], self.as_bytes())
+    }
+}
+
+/// How many keys fill this `share` of so many places, with `probes` each.
+pub(super) fn keys_for_share(share: f64, places: u64, probes: u32) -> f64 {
+    (-share).ln_1p() / (-1.0 / places as f64).ln_1p() / f64::from(probes)
+}
+
+impl<D: AsRef<[u8]>, S: Scheme> Membership for Bloom<D, S> {
+    type Hash = S::Hash;
+
+    #[inline]
+    fn hash(&self, key: &[u8]) -> S::Hash {
+        S::hash(key)
+    }
+
+    #[inline]
+    fn contains_hash(&self, hash: S::Hash) -> bool {
+        // Half of all bits are set, so a branch on each would be a toss-up. Four rule out most keys.
+        let (bytes, mut all) = (self.as_bytes(), 1);
+        self.bits_of(hash).enumerate().all(|(probe, bit)| {
+            all &= bytes[(bit / 8) as usize] >> (bit % 8);
+            probe % 4 != 3 || all & 1 != 0
+        }) && all & 1 != 0
+    }
+
+    #[inline]
+    fn prefetch(&self, hash: S::Hash) {
+        self.bits_of(hash).for_each(|bit| kernel::prefetch(self.as_bytes(), (bit / 8) as usize));
+    }
+
+    fn error(&self) -> f64 {
+        self.share_set().powi(self.probes as i32)
+    }
+}
+
+impl<S: Scheme> Insert for Bloom<Buffer, S> {
+    #[inline]
+    fn insert_hash(&mut self, hash: S::Hash) -> Result<()> {
+        let (bits, bytes) = (self.bits_of(hash), self.bits.as_mut());
+        bits.for_each(|bit| bytes[(bit / 8) as usize] |= 1 << (bit % 8));
+        Ok(())
+    }
+}
+
+impl<S: Scheme> Shareable for Bloom<Buffer, S> {
+    fn bits_mut(&mut self) -> &mut [u8] {
+        self.bits.as_mut()
+    }
+
+    #[inline]
+    fn words_of(&self, hash: S::Hash) -> impl Iterator<Item = (usize, u64)> {
+        self.bits_of(hash).map(|bit| ((bit / 64) as usize, 1 << (bit % 64)))
+    }
+}
+
+impl<D: AsRef<[u8]>, S: Scheme> Merge<Bloom<D, S>> for Bloom<Buffer, S> {
+    fn merge(&mut self, other: &Bloom<D, S>) -> Result<()> {
+        self.combine::<Or>(other)
+    }
+}
+
+impl<D: AsRef<[u8]>> Save for Bloom<D> {
+    const FORMAT: Format = Format { name: "bloom", tag: *b"BLOM", version: 1 };
+
+    fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
+        stored::write(Self::FORMAT, [self.part(0)], output)
+    }
+}

@@ -1,0 +1,78 @@
+use std::f64::consts::LN_2;
+
+use super::{DEVIATIONS, least_size};
+use crate::hash::{murmur64, places};
+
+/// How a classic Bloom filter is sized, and how it turns a key into bits.
+pub trait Scheme: Copy {
+    /// What it makes of a key.
+    type Hash: Copy;
+    /// What tells it from other schemes in stored bytes.
+    const ID: u64;
+
+    /// Hashes `key`.
+    fn hash(key: &[u8]) -> Self::Hash;
+    /// A key's bits, without end, among so many.
+    fn bits(hash: Self::Hash, count: u64) -> impl Iterator<Item = u64>;
+    /// The number of bits, a multiple of 64, and how many a key sets; `None` if too many.
+    fn shape(capacity: u64, error: f64) -> Option<(u64, u32)>;
+}
+
+/// bitsift's own scheme, whose error holds at every size.
+#[derive(Clone, Copy, Debug)]
+pub struct Native;
+
+impl Scheme for Native {
+    type Hash = u64;
+    const ID: u64 = 0;
+
+    #[inline]
+    fn hash(key: &[u8]) -> u64 {
+        crate::hash(key)
+    }
+
+    #[inline]
+    fn bits(hash: u64, count: u64) -> impl Iterator<Item = u64> {
+        places(hash, count)
+    }
+
+    fn shape(capacity: u64, error: f64) -> Option<(u64, u32)> {
+        let shape = |probes: f64| {
+            let suffices = |words: u64| {
+                let (bits, throws) = (64.0 * words as f64, capacity as f64 * probes);
+                let clear = (throws * (-1.0 / bits).ln_1p()).exp();
+                let variance = clear * (1.0 - clear * (1.0 + throws / bits)).max(0.0) / bits;
+                (1.0 - clear + DEVIATIONS * variance.sqrt()).powf(probes) <= error
+            };
+            Some((64 * least_size(1 << 56, suffices)?, probes as u32))
+        };
+        let best = (-error.log2()).max(1.0);
+        [best.floor(), best.ceil()].into_iter().filter_map(shape).min()
+    }
+}
+
+/// RedisBloom's scheme, for filters that it made or will read.
+#[derive(Clone, Copy, Debug)]
+pub struct RedisBloom;
+
+impl Scheme for RedisBloom {
+    type Hash = (u64, u64);
+    const ID: u64 = 1;
+
+    #[inline]
+    fn hash(key: &[u8]) -> (u64, u64) {
+        let first = murmur64(key, 0xc6a4_a793_5bd1_e995);
+        (first, murmur64(key, first))
+    }
+
+    #[inline]
+    fn bits((first, stride): (u64, u64), count: u64) -> impl Iterator<Item = u64> {
+        (0..).map(move |probe| first.wrapping_add(stride.wrapping_mul(probe)) % count)
+    }
+
+    fn shape(capacity: u64, error: f64) -> Option<(u64, u32)> {
+        let bits_a_key = -error.ln() / (LN_2 * LN_2);
+        let bits = ((capacity as f64 * bits_a_key) as u64).max(1).checked_next_multiple_of(64)?;
+        Some((bits, (bits_a_key * LN_2).ceil() as u32))
+    }
+}
