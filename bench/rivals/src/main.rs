@@ -13,7 +13,9 @@ fn main() {
         [suite, seed, folders @ ..] if suite == "bitmap" => {
             bitmap::run(quick, seed.parse().expect("the seed is a number"), folders);
         }
-[suite, seed] if suite == "sketch" => sketch::run(quick, seed.parse().expect("the seed is a number")),
+        [suite, seed] if suite == "sketch" => {
+            sketch::run(quick, seed.parse().expect("the seed is a number"))
+        }
         [command, kind, lines, seed] if command == "generate" => {
             generate::run(
                 kind,
@@ -21,6 +23,8 @@ fn main() {
                 seed.parse().expect("a seed"),
             );
         }
-        _ => panic!("usage: rivals [--quick] bitmap SEED [FOLDER...] | sketch SEED | generate KIND LINES SEED"),
+        _ => panic!(
+            "usage: rivals [--quick] bitmap SEED [FOLDER...] | sketch SEED | generate KIND LINES SEED"
+        ),
     }
 }

@@ -28,7 +28,26 @@ impl Buffer {
 
 /// `count` zeros, or an error if the memory is refused.
 pub(crate) fn zeroed<T: Zeroable>(count: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(count).map_err(|()| Error::Memory)
+    let mut zeros = Vec::new();
+    zeros.try_reserve_exact(count).map_err(|_| Error::Memory)?;
+    #[cfg(target_os = "linux")]
+    prefer_huge_pages(zeros.spare_capacity_mut());
+    zeros.resize_with(count, T::zeroed);
+    Ok(zeros)
+}
+
+/// On small pages, each random access to a large structure would also miss in the page tables.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn prefer_huge_pages<T>(memory: &mut [T]) {
+    use rustix::mm::{Advice, madvise};
+    const HUGE: usize = 2 << 20;
+    let start = memory.as_mut_ptr().cast::<std::ffi::c_void>();
+    let skipped = start.addr().next_multiple_of(HUGE) - start.addr();
+    if let length @ 1.. = size_of_val(memory).saturating_sub(skipped) / HUGE * HUGE {
+        // SAFETY: the range is within `memory`, and this advice changes no content.
+        let _ = unsafe { madvise(start.wrapping_byte_add(skipped), length, Advice::LinuxHugepage) };
+    }
 }
 
 impl AsRef<[u8]> for Buffer {

@@ -35,8 +35,12 @@ pub(crate) fn remix(hash: u64) -> u64 {
 /// does, gives so few patterns that a small filter misses its error by orders of magnitude.
 #[inline]
 pub(crate) fn places(hash: u64, count: u64) -> impl Iterator<Item = u64> + Clone {
-    let next = |state: &u64| Some(state.wrapping_mul(0xd134_2543_de82_ef95).wrapping_add(1));
-    std::iter::successors(Some(hash), next).map(move |state| reduce(state, count))
+    let mut state = hash;
+    std::iter::repeat_with(move || {
+        let place = reduce(state, count);
+        state = state.wrapping_mul(0xd134_2543_de82_ef95).wrapping_add(1);
+        place
+    })
 }
 
 /// The last bytes of a key as a little-endian number.

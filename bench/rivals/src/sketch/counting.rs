@@ -8,7 +8,13 @@ use super::{hashes, median, timed};
 use crate::race::print;
 
 /// Each entrant returns its nanoseconds a call.
-fn compare(data: &str, operation: &str, peer: &'static str, ours: impl Fn() -> f64, theirs: impl Fn() -> f64) {
+fn compare(
+    data: &str,
+    operation: &str,
+    peer: &'static str,
+    ours: impl Fn() -> f64,
+    theirs: impl Fn() -> f64,
+) {
     let (ours, theirs) = (0..5).map(|_| (ours(), theirs())).unzip();
     print(data, operation, "ns", [("bitsift", median(ours)), (peer, median(theirs))].into_iter());
 }
@@ -28,17 +34,32 @@ pub fn run(quick: bool, seed: u64) {
         "insert",
         "hyperloglockless",
         || each(&mut HyperLogLog::new(14).unwrap(), &all, |it, &hash| it.insert_hash(hash)),
-        || each(&mut hyperloglockless::HyperLogLog::new(14), &all, |it, &hash| it.insert_hash(hash)),
+        || {
+            each(&mut hyperloglockless::HyperLogLog::new(14), &all, |it, &hash| {
+                it.insert_hash(hash)
+            })
+        },
     );
 
-    for (place, width) in [("in cache", 2719), ("out of cache", if quick { 300_000 } else { 6_000_000 })] {
+    for (place, width) in
+        [("in cache", 2719), ("out of cache", if quick { 300_000 } else { 6_000_000 })]
+    {
         let (data, ours, theirs) = (
             format!("Count-Min, {place}"),
             || CountMin::with_size(width, 5).unwrap(),
             || CountMinSketch::<u64>::new(5, width as u32).unwrap(),
         );
-        let (add, update) = (|it: &mut CountMin, key: &u64| it.add(&key.to_le_bytes(), 1), |it: &mut CountMinSketch<u64>, key: &u64| it.update(key));
-        compare(&data, "add", "datasketches", || each(&mut ours(), &all, add), || each(&mut theirs(), &all, update));
+        let (add, update) = (
+            |it: &mut CountMin, key: &u64| it.add(&key.to_le_bytes(), 1),
+            |it: &mut CountMinSketch<u64>, key: &u64| it.update(key),
+        );
+        compare(
+            &data,
+            "add",
+            "datasketches",
+            || each(&mut ours(), &all, add),
+            || each(&mut theirs(), &all, update),
+        );
         let (mut ours, mut theirs) = (ours(), theirs());
         each(&mut ours, &all, add);
         each(&mut theirs, &all, update);
@@ -52,7 +73,8 @@ pub fn run(quick: bool, seed: u64) {
     }
 
     let mut random = fastrand::Rng::with_seed(seed);
-    let skewed: Vec<String> = all.iter().map(|_| format!("/items/{}", 1e7f64.powf(random.f64()) as u64)).collect();
+    let skewed: Vec<String> =
+        all.iter().map(|_| format!("/items/{}", 1e7f64.powf(random.f64()) as u64)).collect();
     for (place, size) in [("in cache", 1 << 12), ("out of cache", 1 << 21)] {
         let theirs = || FrequentItemsSketch::<String>::new(size).unwrap();
         let error = FrequentItemsSketch::<String>::epsilon_for_max_map_size(size).unwrap();
@@ -60,7 +82,11 @@ pub fn run(quick: bool, seed: u64) {
             &format!("top-k, {place}"),
             "add",
             "datasketches",
-            || each(&mut TopK::new(10, error).unwrap(), &skewed, |it, key| it.add(key.as_bytes(), 1)),
+            || {
+                each(&mut TopK::new(10, error).unwrap(), &skewed, |it, key| {
+                    it.add(key.as_bytes(), 1)
+                })
+            },
             || each(&mut theirs(), &skewed, |it, key| it.update_ref(key.as_str())),
         );
     }

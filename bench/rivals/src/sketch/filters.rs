@@ -14,8 +14,14 @@ const QUERIES: usize = 2_000_000;
 const BLOOM_ERROR: f64 = 0.0082;
 const FUSE_ERROR: f64 = 1.0 / 256.0;
 const REMOVAL_ERROR: f64 = 0.025;
-const COLUMNS: [(&str, &str); 6] =
-    [("insert", "ns"), ("contains", "ns"), ("contains in batches", "ns"), ("remove", "ns"), ("size", "bits"), ("measured error", "%")];
+const COLUMNS: [(&str, &str); 6] = [
+    ("insert", "ns"),
+    ("contains", "ns"),
+    ("contains in batches", "ns"),
+    ("remove", "ns"),
+    ("size", "bits"),
+    ("measured error", "%"),
+];
 
 /// By [`COLUMNS`]; not a number where a filter has no such call.
 type Figures = [f64; 6];
@@ -29,13 +35,21 @@ struct Work {
 
 impl Work {
     /// A library without batch calls makes single ones in their place.
-    fn measure<F>(&self, build: impl FnOnce() -> F, contains: impl Fn(&F, u64) -> bool, bytes: impl Fn(&F) -> usize) -> (Figures, F) {
+    fn measure<F>(
+        &self,
+        build: impl FnOnce() -> F,
+        contains: impl Fn(&F, u64) -> bool,
+        bytes: impl Fn(&F) -> usize,
+    ) -> (Figures, F) {
         let (insert, filter) = timed(self.keys.len(), build);
         let hits = |hashes: &[u64]| hashes.iter().filter(|&&hash| contains(&filter, hash)).count();
         let sample = &self.keys[..self.keys.len().min(QUERIES)];
         assert_eq!(hits(sample), sample.len(), "a false negative");
         let ask = median((0..3).map(|_| timed(QUERIES, || hits(&self.queries)).0).collect());
-        let (bits, error) = (8.0 * bytes(&filter) as f64 / self.keys.len() as f64, 100.0 * hits(&self.strangers) as f64 / QUERIES as f64);
+        let (bits, error) = (
+            8.0 * bytes(&filter) as f64 / self.keys.len() as f64,
+            100.0 * hits(&self.strangers) as f64 / QUERIES as f64,
+        );
         ([insert, ask, ask, f64::NAN, bits, error], filter)
     }
 
@@ -45,7 +59,8 @@ impl Work {
     }
 
     fn ours<F: Membership<Hash = u64> + Save>(&self, build: impl FnOnce() -> F) -> (Figures, F) {
-        let (mut figures, filter) = self.measure(build, F::contains_hash, |filter| filter.to_bytes().len());
+        let (mut figures, filter) =
+            self.measure(build, F::contains_hash, |filter| filter.to_bytes().len());
         let mut found = Vec::new();
         let mut ask = || {
             found.clear();
@@ -56,13 +71,26 @@ impl Work {
         (figures, filter)
     }
 
-    fn inserted<F: Insert<Hash = u64> + Save>(&self, new: fn(u64, f64) -> bitsift_sketch::Result<F>, error: f64) -> (Figures, F) {
-        self.ours(|| self.fill(new(self.keys.len() as u64, error).unwrap(), |filter, hash| filter.insert_hash(hash).unwrap()))
+    fn inserted<F: Insert<Hash = u64> + Save>(
+        &self,
+        new: fn(u64, f64) -> bitsift_sketch::Result<F>,
+        error: f64,
+    ) -> (Figures, F) {
+        self.ours(|| {
+            self.fill(new(self.keys.len() as u64, error).unwrap(), |filter, hash| {
+                filter.insert_hash(hash).unwrap()
+            })
+        })
     }
 
-    fn emptied<F>(&self, (mut figures, mut filter): (Figures, F), remove: impl Fn(&mut F, u64) -> bool) -> Figures {
+    fn emptied<F>(
+        &self,
+        (mut figures, mut filter): (Figures, F),
+        remove: impl Fn(&mut F, u64) -> bool,
+    ) -> Figures {
         let keys = &self.keys[..self.keys.len().min(QUERIES)];
-        let (time, removed) = timed(keys.len(), || keys.iter().filter(|&&hash| remove(&mut filter, hash)).count());
+        let (time, removed) =
+            timed(keys.len(), || keys.iter().filter(|&&hash| remove(&mut filter, hash)).count());
         assert_eq!(removed, keys.len());
         figures[3] = time;
         figures
@@ -75,7 +103,9 @@ struct AlreadyHashed(u64);
 
 impl Hasher for AlreadyHashed {
     fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes.iter().fold(self.0, |state, &byte| (state ^ u64::from(byte)).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        self.0 = bytes.iter().fold(self.0, |state, &byte| {
+            (state ^ u64::from(byte)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        });
     }
 
     fn write_u64(&mut self, hash: u64) {
@@ -88,39 +118,101 @@ impl Hasher for AlreadyHashed {
 }
 
 pub fn run(place: &str, count: usize, turns: usize, seed: u64) {
-    let (keys, strangers, mut random) = (hashes(seed, 0..count), hashes(seed, count..count + QUERIES), fastrand::Rng::with_seed(seed));
-    let queries = strangers.iter().map(|&stranger| if random.bool() { stranger } else { keys[random.usize(..count)] }).collect();
+    let (keys, strangers, mut random) = (
+        hashes(seed, 0..count),
+        hashes(seed, count..count + QUERIES),
+        fastrand::Rng::with_seed(seed),
+    );
+    let queries = strangers
+        .iter()
+        .map(|&stranger| if random.bool() { stranger } else { keys[random.usize(..count)] })
+        .collect();
     let work = Work { keys, strangers, queries };
     let compare = |group: &str, entrants: &[Entrant]| {
-        let rounds: Vec<Vec<Figures>> = (0..turns).map(|_| entrants.iter().map(|(_, run)| run()).collect()).collect();
-        for (column, (operation, unit)) in COLUMNS.into_iter().enumerate().filter(|&(at, _)| !rounds[0][0][at].is_nan()) {
-            let figure = |(at, &(name, _)): (usize, &Entrant)| (name, median(rounds.iter().map(|round| round[at][column]).collect()));
-            print(&format!("{group}, {place}"), operation, unit, entrants.iter().enumerate().map(figure));
+        let rounds: Vec<Vec<Figures>> =
+            (0..turns).map(|_| entrants.iter().map(|(_, run)| run()).collect()).collect();
+        for (column, (operation, unit)) in
+            COLUMNS.into_iter().enumerate().filter(|&(at, _)| !rounds[0][0][at].is_nan())
+        {
+            let figure = |(at, &(name, _)): (usize, &Entrant)| {
+                (name, median(rounds.iter().map(|round| round[at][column]).collect()))
+            };
+            print(
+                &format!("{group}, {place}"),
+                operation,
+                unit,
+                entrants.iter().enumerate().map(figure),
+            );
         }
     };
 
     let fastbloom = || {
         let empty = || fastbloom::BloomFilter::with_false_pos(BLOOM_ERROR).expected_items(count);
-        work.measure(|| work.fill(empty(), |it, hash| _ = it.insert_hash(hash)), |it, hash| it.contains_hash(hash), |it| it.num_bits() / 8).0
+        work.measure(
+            || work.fill(empty(), |it, hash| _ = it.insert_hash(hash)),
+            |it, hash| it.contains_hash(hash),
+            |it| it.num_bits() / 8,
+        )
+        .0
     };
     let sbbf = || {
-        let build = || work.fill(sbbf_rs_safe::Filter::new(11, count), |it, hash| _ = it.insert_hash(hash));
+        let build =
+            || work.fill(sbbf_rs_safe::Filter::new(11, count), |it, hash| _ = it.insert_hash(hash));
         work.measure(build, |it, hash| it.contains_hash(hash), |it| it.as_bytes().len()).0
     };
-    compare("classic Bloom", &[("bitsift", &|| work.inserted(Bloom::new, BLOOM_ERROR).0), ("fastbloom", &fastbloom)]);
-    compare("blocked Bloom", &[("bitsift", &|| work.inserted(BlockedBloom::new, BLOOM_ERROR).0), ("sbbf-rs", &sbbf)]);
+    compare(
+        "classic Bloom",
+        &[("bitsift", &|| work.inserted(Bloom::new, BLOOM_ERROR).0), ("fastbloom", &fastbloom)],
+    );
+    compare(
+        "blocked Bloom",
+        &[("bitsift", &|| work.inserted(BlockedBloom::new, BLOOM_ERROR).0), ("sbbf-rs", &sbbf)],
+    );
 
-    let xorf = || work.measure(|| xorf::BinaryFuse8::try_from(&work.keys).unwrap(), |it, hash| it.contains(&hash), |it| it.len()).0;
-    compare("fuse", &[("bitsift", &|| work.ours(|| Fuse::from_hashes(work.keys.clone(), FUSE_ERROR).unwrap()).0), ("xorf", &xorf)]);
+    let xorf = || {
+        work.measure(
+            || xorf::BinaryFuse8::try_from(&work.keys).unwrap(),
+            |it, hash| it.contains(&hash),
+            |it| it.len(),
+        )
+        .0
+    };
+    compare(
+        "fuse",
+        &[
+            ("bitsift", &|| {
+                work.ours(|| Fuse::from_hashes(work.keys.clone(), FUSE_ERROR).unwrap()).0
+            }),
+            ("xorf", &xorf),
+        ],
+    );
 
     let qfilter = || {
-        let build = || work.fill(qfilter::Filter::new(count as u64, REMOVAL_ERROR).unwrap(), |it, hash| _ = it.insert_fingerprint(true, hash).unwrap());
-        work.emptied(work.measure(build, |it, hash| it.contains_fingerprint(hash), |it| it.memory_usage()), |it, hash| it.remove_fingerprint(hash))
+        let build = || {
+            work.fill(qfilter::Filter::new(count as u64, REMOVAL_ERROR).unwrap(), |it, hash| {
+                _ = it.insert_fingerprint(true, hash).unwrap()
+            })
+        };
+        work.emptied(
+            work.measure(build, |it, hash| it.contains_fingerprint(hash), |it| it.memory_usage()),
+            |it, hash| it.remove_fingerprint(hash),
+        )
     };
     let cuckoofilter = || {
-        let build = || work.fill(cuckoofilter::CuckooFilter::<AlreadyHashed>::with_capacity(count), |it, hash| it.add(&hash).unwrap());
-        work.emptied(work.measure(build, |it, hash| it.contains(&hash), |it| it.memory_usage()), |it, hash| it.delete(&hash))
+        let build = || {
+            work.fill(
+                cuckoofilter::CuckooFilter::<AlreadyHashed>::with_capacity(count),
+                |it, hash| it.add(&hash).unwrap(),
+            )
+        };
+        work.emptied(
+            work.measure(build, |it, hash| it.contains(&hash), |it| it.memory_usage()),
+            |it, hash| it.delete(&hash),
+        )
     };
     let cuckoo = || work.emptied(work.inserted(Cuckoo::new, REMOVAL_ERROR), Cuckoo::remove_hash);
-    compare("cuckoo", &[("bitsift", &cuckoo), ("qfilter", &qfilter), ("cuckoofilter", &cuckoofilter)]);
+    compare(
+        "cuckoo",
+        &[("bitsift", &cuckoo), ("qfilter", &qfilter), ("cuckoofilter", &cuckoofilter)],
+    );
 }

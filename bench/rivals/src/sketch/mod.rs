@@ -9,7 +9,9 @@ use std::time::Instant;
 
 /// The hashes of consecutive integers, in a range that belongs to the seed.
 fn hashes(seed: u64, numbers: std::ops::Range<usize>) -> Vec<u64> {
-    numbers.map(|number| bitsift_sketch::hash(&(seed << 40 | number as u64).to_le_bytes())).collect()
+    numbers
+        .map(|number| bitsift_sketch::hash(&(seed << 40 | number as u64).to_le_bytes()))
+        .collect()
 }
 
 /// Nanoseconds for each of the `calls` that `work` makes, and its result.

@@ -195,6 +195,14 @@ impl<D: AsRef<[u8]>> Membership for BlockedBloom<D> {
     #[inline]
     fn contains_hash(&self, hash: u64) -> bool {
         let bucket = &self.buckets()[bucket_of(hash, self.buckets().len())];
+        // Unlike `dispatch!`, this passes its arguments in registers.
+        #[cfg(target_arch = "x86_64")]
+        if let Some(simd) = self.level.token().as_avx2() {
+            return simd.vectorize(
+                #[inline(always)]
+                move || contains_with(simd, bucket, hash),
+            );
+        }
         dispatch!(self.level.token(), simd => contains_with(simd, bucket, hash))
     }
 
@@ -226,6 +234,14 @@ impl Insert for BlockedBloom {
     fn insert_hash(&mut self, hash: u64) -> Result<()> {
         let buckets = self.bytes.as_mut().as_chunks_mut().0;
         let bucket = &mut buckets[bucket_of(hash, buckets.len())];
+        #[cfg(target_arch = "x86_64")]
+        if let Some(simd) = self.level.token().as_avx2() {
+            simd.vectorize(
+                #[inline(always)]
+                move || insert_with(simd, bucket, hash),
+            );
+            return Ok(());
+        }
         dispatch!(self.level.token(), simd => insert_with(simd, bucket, hash));
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use bitsift_bitmap::kernel::{self, And, Operation, Or};
 use bitsift_envelope::Format;
 
-use super::{Insert, Membership, Native, Scheme, Shareable};
+use super::{CACHED_BYTES, Insert, Membership, Native, Scheme, Shareable};
 use crate::error::check_filter_rate;
 use crate::stored::{self, Part, require};
 use crate::{Buffer, Error, Merge, Result, Save};
@@ -141,6 +141,11 @@ impl<D: AsRef<[u8]>, S: Scheme> Bloom<D, S> {
         keys_for_share(self.share_set(), self.bit_count(), self.probes)
     }
 
+    #[inline]
+    fn words(&self) -> &[[u8; 8]] {
+        self.as_bytes().as_chunks().0
+    }
+
     fn share_set(&self) -> f64 {
         kernel::count(self.as_bytes()) as f64 / self.bit_count() as f64
     }
@@ -154,6 +159,11 @@ impl<D: AsRef<[u8]>, S: Scheme> Bloom<D, S> {
     pub(super) fn part(&self, extra: u64) -> Part<'_> {
         ([S::ID, self.probes.into(), self.capacity, self.promise.to_bits(), extra], self.as_bytes())
     }
+}
+
+#[inline]
+fn is_set(words: &[[u8; 8]], bit: u64) -> bool {
+    u64::from_le_bytes(words[(bit / 64) as usize]) >> (bit % 64) & 1 != 0
 }
 
 /// How many keys fill this `share` of so many places, with `probes` each.
@@ -171,12 +181,42 @@ impl<D: AsRef<[u8]>, S: Scheme> Membership for Bloom<D, S> {
 
     #[inline]
     fn contains_hash(&self, hash: S::Hash) -> bool {
-        // Half of all bits are set, so a branch on each would be a toss-up. Four rule out most keys.
-        let (bytes, mut all) = (self.as_bytes(), 1);
-        self.bits_of(hash).enumerate().all(|(probe, bit)| {
-            all &= bytes[(bit / 8) as usize] >> (bit % 8);
-            probe % 4 != 3 || all & 1 != 0
-        }) && all & 1 != 0
+        // Half of all bits are set, so a branch on each would be a toss-up. Eight go without one.
+        let (words, mut bits) = (self.words(), S::bits(hash, self.bit_count()));
+        let mut are_set = |count: u32| {
+            (0..count).fold(true, |all, _| all & is_set(words, bits.next().unwrap_or(0)))
+        };
+        if self.probes <= 8 { are_set(self.probes) } else { are_set(8) && are_set(self.probes - 8) }
+    }
+
+    /// Takes a group of keys a probe at a time, so that only the bits that matter are loaded.
+    fn contains_hashes(&self, hashes: &[S::Hash], found: &mut Vec<bool>) {
+        if self.as_bytes().len() <= CACHED_BYTES {
+            return found.extend(hashes.iter().map(|&hash| self.contains_hash(hash)));
+        }
+        let (words, mut alive) = (self.words(), Vec::new());
+        let load = |bit: u64| kernel::prefetch(words, (bit / 8) as usize);
+        for group in hashes.chunks(256) {
+            alive.extend((found.len()..).zip(group).map(|(at, &hash)| {
+                let mut later = S::bits(hash, self.bit_count());
+                let bit = later.next().unwrap_or(0);
+                load(bit);
+                (at, bit, later)
+            }));
+            for left in (0..self.probes).rev() {
+                let mut kept = 0;
+                for place in 0..alive.len() {
+                    let (at, bit, mut later) = alive[place].clone();
+                    let (passes, next) = (is_set(words, bit), later.next().unwrap_or(0));
+                    load(std::hint::select_unpredictable(passes & (left > 0), next, bit));
+                    alive[kept] = (at, next, later);
+                    kept += usize::from(passes);
+                }
+                alive.truncate(kept);
+            }
+            found.resize(found.len() + group.len(), false);
+            alive.drain(..).for_each(|(at, ..)| found[at] = true);
+        }
     }
 
     #[inline]
@@ -192,8 +232,11 @@ impl<D: AsRef<[u8]>, S: Scheme> Membership for Bloom<D, S> {
 impl<S: Scheme> Insert for Bloom<Buffer, S> {
     #[inline]
     fn insert_hash(&mut self, hash: S::Hash) -> Result<()> {
-        let (bits, bytes) = (self.bits_of(hash), self.bits.as_mut());
-        bits.for_each(|bit| bytes[(bit / 8) as usize] |= 1 << (bit % 8));
+        let (bits, words) = (self.bits_of(hash), self.bits.as_mut().as_chunks_mut().0);
+        for bit in bits {
+            let word = &mut words[(bit / 64) as usize];
+            *word = (u64::from_le_bytes(*word) | 1 << (bit % 64)).to_le_bytes();
+        }
         Ok(())
     }
 }

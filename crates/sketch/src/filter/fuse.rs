@@ -3,7 +3,7 @@ use std::io::{self, Write};
 use bitsift_bitmap::kernel;
 use bitsift_envelope::Format;
 
-use super::Membership;
+use super::{CACHED_BYTES, Membership};
 use crate::buffer::zeroed;
 use crate::error::check_filter_rate;
 use crate::hash::{reduce, remix};
@@ -70,16 +70,21 @@ impl Shape {
     /// The XOR of a key's slots and its fingerprint, which is 0 for a member.
     #[inline]
     fn mismatch(self, slots: &[u8], mixed: u64) -> u64 {
+        let ([a, b, c], fingerprint) =
+            (self.slots_of(mixed), mixed.wrapping_mul(0xbf58_476d_1ce4_e5b9));
+        if self.width == 8 {
+            return (slots[a as usize]
+                ^ slots[b as usize]
+                ^ slots[c as usize]
+                ^ (fingerprint >> 56) as u8)
+                .into();
+        }
         let read = |slot: u64| {
             let bit = slot * u64::from(self.width);
-            bytemuck::pod_read_unaligned::<u64>(&slots[(bit / 8) as usize..][..8]) >> (bit % 8)
+            let byte = (bit / 8) as usize;
+            bytemuck::pod_read_unaligned::<u64>(&slots[byte..byte + 8]) >> (bit % 8)
         };
-        let [a, b, c] = self.slots_of(mixed);
-        (read(a)
-            ^ read(b)
-            ^ read(c)
-            ^ mixed.wrapping_mul(0xbf58_476d_1ce4_e5b9) >> (64 - self.width))
-            & ((1 << self.width) - 1)
+        (read(a) ^ read(b) ^ read(c) ^ fingerprint >> (64 - self.width)) & ((1 << self.width) - 1)
     }
 }
 
@@ -158,7 +163,9 @@ fn solve(shape: Shape, hashes: &[u64]) -> Result<Option<Buffer>> {
             continue;
         }
         (order[peeled], owners[peeled], peeled) = (mixed, tally % 4, peeled + 1);
-        for (which, slot) in (0..).zip(shape.slots_of(mixed).map(|slot| slot as usize)) {
+        let slots = shape.slots_of(mixed);
+        for which in [[1, 2], [2, 0], [0, 1], [0, 0]][usize::from(tally % 4)] {
+            let slot = slots[usize::from(which)] as usize;
             (keys[slot], tallies[slot]) = (keys[slot] ^ mixed, (tallies[slot] - 4) ^ which);
             alone[waiting] = slot;
             waiting += usize::from(tallies[slot] / 4 == 1);
@@ -175,6 +182,10 @@ fn solve(shape: Shape, hashes: &[u64]) -> Result<Option<Buffer>> {
             shape.mismatch(slots, mixed),
             shape.slots_of(mixed)[usize::from(owner)] * u64::from(shape.width),
         );
+        if shape.width == 8 {
+            slots[(bit / 8) as usize] = value as u8;
+            continue;
+        }
         let word = &mut slots[(bit / 8) as usize..][..8];
         let filled = bytemuck::pod_read_unaligned::<u64>(word) | value << (bit % 8);
         word.copy_from_slice(&filled.to_le_bytes());
@@ -223,6 +234,9 @@ impl<D: AsRef<[u8]>> Membership for Fuse<D> {
 
     #[inline]
     fn prefetch(&self, hash: u64) {
+        if self.slots.as_ref().len() <= CACHED_BYTES {
+            return;
+        }
         for slot in self.shape.slots_of(self.shape.mix(hash)) {
             kernel::prefetch(
                 self.slots.as_ref(),

@@ -34,6 +34,8 @@ use crate::Result;
 
 /// How many keys ahead a batch call prefetches.
 const AHEAD: usize = 16;
+/// Up to this size, prefetching costs more than it saves.
+const CACHED_BYTES: usize = 1 << 20;
 
 /// What every filter can be asked.
 pub trait Membership {

@@ -13,7 +13,7 @@ pub trait Scheme: Copy {
     /// Hashes `key`.
     fn hash(key: &[u8]) -> Self::Hash;
     /// A key's bits, without end, among so many.
-    fn bits(hash: Self::Hash, count: u64) -> impl Iterator<Item = u64>;
+    fn bits(hash: Self::Hash, count: u64) -> impl Iterator<Item = u64> + Clone;
     /// The number of bits, a multiple of 64, and how many a key sets; `None` if too many.
     fn shape(capacity: u64, error: f64) -> Option<(u64, u32)>;
 }
@@ -32,7 +32,7 @@ impl Scheme for Native {
     }
 
     #[inline]
-    fn bits(hash: u64, count: u64) -> impl Iterator<Item = u64> {
+    fn bits(hash: u64, count: u64) -> impl Iterator<Item = u64> + Clone {
         places(hash, count)
     }
 
@@ -66,7 +66,7 @@ impl Scheme for RedisBloom {
     }
 
     #[inline]
-    fn bits((first, stride): (u64, u64), count: u64) -> impl Iterator<Item = u64> {
+    fn bits((first, stride): (u64, u64), count: u64) -> impl Iterator<Item = u64> + Clone {
         (0..).map(move |probe| first.wrapping_add(stride.wrapping_mul(probe)) % count)
     }
 

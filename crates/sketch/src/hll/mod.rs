@@ -40,10 +40,8 @@ pub struct HyperLogLog {
 /// A hash's register is its lowest bits, and its rank the place of the next set bit, as in Redis.
 #[inline]
 fn split(hash: u64, precision: u32) -> (usize, u8) {
-    (
-        (hash & ((1 << precision) - 1)) as usize,
-        (hash >> precision | 1 << (64 - precision)).trailing_zeros() as u8 + 1,
-    )
+    let register = hash & ((1 << precision) - 1);
+    (register as usize, ((hash ^ register).trailing_zeros() + 1 - precision) as u8)
 }
 
 /// A hash that gives this sparse entry.
@@ -125,7 +123,8 @@ impl HyperLogLog {
     pub fn insert_hash(&mut self, hash: u64) {
         let (register, rank) = split(hash, self.precision);
         match self.registers.get_mut(register) {
-            Some(highest) => *highest = rank.max(*highest),
+            Some(highest) if *highest < rank => *highest = rank,
+            Some(_) => {}
             None => self.insert_sparse(hash),
         }
     }

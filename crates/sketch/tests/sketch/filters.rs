@@ -95,6 +95,18 @@ fn merging_and_sharing_give_the_filter_of_all_keys() {
 }
 
 #[test]
+fn batches_on_a_large_filter_agree_with_single_calls() {
+    let hashes: Vec<u64> =
+        (0..1_500_001).map(|number| bitsift_sketch::hash(&key(number))).collect();
+    for error in [0.01, 1e-4] {
+        let (mut filter, mut found) = (Bloom::new(1_000_000, error).unwrap(), vec![true]);
+        filter.insert_hashes(&hashes[..1_000_000]).unwrap();
+        filter.contains_hashes(&hashes, &mut found);
+        assert!(hashes.iter().map(|&hash| filter.contains_hash(hash)).eq(found.drain(1..)));
+    }
+}
+
+#[test]
 fn an_intersection_keeps_the_shared_keys() {
     let [mut first, second] = [0..6000, 4000..10_000].map(|numbers| {
         let mut filter = Bloom::new(10_000, 0.01).unwrap();

@@ -171,8 +171,7 @@ impl Layer<Buffer> {
     /// Stores a key by moving others along. If that finds no room, every move is undone.
     pub fn insert_by_kicks(&mut self, hash: u64) -> bool {
         let ((mut homeless, buckets), width) = (self.place(hash), self.shape.width);
-        let (mut bucket, mut random, mut moves) =
-            (buckets[hash as usize % 2], hash, Vec::with_capacity(32));
+        let (mut bucket, mut random, mut moves) = (buckets[hash as usize % 2], hash, Vec::new());
         for _ in 0..MOST_KICKS {
             let slots = self.read(bucket);
             let held =
@@ -185,12 +184,12 @@ impl Layer<Buffer> {
             let slot = with_room.unwrap_or((random >> 62) as usize);
             let (start, bits) = (slot as u32 * width, held[slot] ^ homeless);
             self.flip(bucket, start, bits);
-            moves.push((bucket, start, bits));
-            (homeless, bucket) = (held[slot], others[slot]);
-            if with_room.is_some() && self.replace([bucket; 2], 0, homeless) {
+            if with_room.is_some() && self.replace([others[slot]; 2], 0, held[slot]) {
                 self.count += 1;
                 return true;
             }
+            moves.push((bucket, start, bits));
+            (homeless, bucket) = (held[slot], others[slot]);
         }
         moves.into_iter().for_each(|(bucket, start, bits)| self.flip(bucket, start, bits));
         false

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use bitsift_envelope::Format;
 
 use self::layer::{Layer, Shape, WIDEST};
-use super::{Insert, Membership, Remove};
+use super::{CACHED_BYTES, Insert, Membership, Remove};
 use crate::error::check_filter_rate;
 use crate::stored::{self, require};
 use crate::{Buffer, Error, Result, Save};
@@ -142,7 +142,8 @@ impl<D: AsRef<[u8]>> Membership for Cuckoo<D> {
 
     #[inline]
     fn prefetch(&self, hash: u64) {
-        self.layers.iter().for_each(|layer| layer.prefetch(hash));
+        let large = self.layers.iter().filter(|layer| layer.bytes.as_ref().len() > CACHED_BYTES);
+        large.for_each(|layer| layer.prefetch(hash));
     }
 
     fn error(&self) -> f64 {
