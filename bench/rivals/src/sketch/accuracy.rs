@@ -84,7 +84,7 @@ fn hyperloglog(count: u64, seeds: std::ops::Range<u64>) {
 
 pub fn run(quick: bool, seed: u64) {
     filters(if quick { 100_000 } else { 10_000_000 }, seed);
-    for (count, seeds) in [(1_000_000, 200), (30_000_000, 40), (1_000_000_000, 10)]
+    for (count, seeds) in [(1_000_000, 200), (30_000_000, 40), (1_000_000_000, 40)]
         .into_iter()
         .take(if quick { 1 } else { 3 })
     {

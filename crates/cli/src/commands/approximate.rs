@@ -16,7 +16,7 @@ const DROPPED: f64 = 0.0001;
 const FIRST_CAPACITY: u64 = 1 << 20;
 const AHEAD: usize = 8;
 /// For the program and its buffers.
-const RESERVE: u64 = 16 << 20;
+const RESERVE: u64 = 24 << 20;
 
 #[derive(clap::Args, Default)]
 pub struct Approximation {
@@ -40,7 +40,7 @@ impl Approximation {
     ) -> Result<()> {
         let longest_line =
             memory.map_or(ReadLimits::default().longest_line, |memory| (memory / 64) as usize);
-        let limits = ReadLimits { chunk_bytes: 256 << 10, wave_chunks: 8, longest_line };
+        let limits = ReadLimits { chunk_bytes: 256 << 10, wave_chunks: 24, longest_line };
         let keys = Keys {
             reader: LineReader::with_limits(files, options.format(), limits),
             rule: options.rule(),

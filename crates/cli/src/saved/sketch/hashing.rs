@@ -1,7 +1,7 @@
 //! From lines to the hashes of their keys, on all cores.
 
 use anyhow::{Result, anyhow, bail};
-use bitsift_io::lines::{Chunk, excerpt};
+use bitsift_io::lines::{Chunk, KeyRule, excerpt};
 use rayon::prelude::*;
 
 use super::Sketch;
@@ -88,33 +88,20 @@ impl Hasher {
         mut visit: impl FnMut(&[u64]) -> Result<()>,
     ) -> Result<()> {
         let (Keys { mut reader, rule }, mut skipped) = (keys, 0);
-        let hash_chunk = |chunk: &Chunk| {
-            let (mut hashes, mut lacking, mut misfit) =
-                (Vec::with_capacity(chunk.line_count), 0, None);
-            chunk.lines().enumerate().for_each(|(at, line)| {
-                match rule.key(line).map(|key| (key, self.hash(key))) {
-                    None => lacking += 1,
-                    Some((_, Some(hash))) => hashes.push(hash),
-                    // A blank in a column of numbers is NULL, which filters leave out.
-                    Some((key, None)) if key.trim_ascii().is_empty() => {}
-                    Some((key, None)) => {
-                        _ = misfit
-                            .get_or_insert_with(|| (chunk.first_line + at as u64, excerpt(key)))
-                    }
-                }
-            });
-            misfit.map_or(Ok((hashes, lacking)), |(line, key)| {
-                Err(anyhow!(
-                    "{}, line {line}: {key} is no value of this --type",
-                    chunk.name.display()
-                ))
-            })
+        let hash_chunk = |(chunk, hashes): (&Chunk, &mut Vec<u64>)| match self {
+            // Its own copy of the loop, with the hash inlined.
+            Hasher::Native => {
+                hash_lines(chunk, &rule, |key| Some(bitsift_sketch::hash(key)), hashes)
+            }
+            _ => hash_lines(chunk, &rule, |key| self.hash(key), hashes),
         };
+        let mut batches = Vec::new();
         while let Some(wave) = reader.next_wave()? {
-            for hashed in wave.par_iter().map(hash_chunk).collect::<Vec<_>>() {
-                let (hashes, lacking) = hashed?;
-                visit(&hashes)?;
-                skipped += lacking;
+            batches.resize(batches.len().max(wave.len()), Vec::new());
+            let results: Vec<_> = wave.par_iter().zip(&mut batches).map(hash_chunk).collect();
+            for (lacking, hashes) in results.into_iter().zip(&batches) {
+                skipped += lacking?;
+                visit(hashes)?;
             }
         }
         crate::keys::report_skipped(skipped, &rule);
@@ -140,4 +127,31 @@ impl Hasher {
         settle(&mut all);
         Ok(all)
     }
+}
+
+/// Replaces `hashes`, and returns the number of lines that lack the field.
+fn hash_lines(
+    chunk: &Chunk,
+    rule: &KeyRule,
+    hash: impl Fn(&[u8]) -> Option<u64>,
+    hashes: &mut Vec<u64>,
+) -> Result<u64> {
+    let (mut lacking, mut misfit) = (0, None);
+    hashes.clear();
+    chunk.lines().enumerate().for_each(|(at, line)| {
+        match rule.key(line).map(|key| (key, hash(key))) {
+            None => lacking += 1,
+            Some((_, Some(hash))) => hashes.push(hash),
+            // A blank in a column of numbers is NULL, which filters leave out.
+            Some((key, None)) if key.trim_ascii().is_empty() => {}
+            Some((key, None)) => _ = misfit.get_or_insert((chunk.first_line + at as u64, key)),
+        }
+    });
+    misfit.map_or(Ok(lacking), |(line, key)| {
+        Err(anyhow!(
+            "{}, line {line}: {} is no value of this --type",
+            chunk.name.display(),
+            excerpt(key)
+        ))
+    })
 }
