@@ -28,10 +28,8 @@ fn the_measured_error_is_at_most_the_promised_one() {
             .into_iter()
             .flat_map(|count| [0.1, 0.01, 1e-3, 1e-4, 1e-5].map(|error| (count, error)))
         {
-            let (members, strangers) = (
-                &all[..count as usize],
-                &all[50_000..][..(300.0 / error as f64).min(2e6) as usize],
-            );
+            let (members, strangers) =
+                (&all[..count as usize], &all[50_000..][..f64::min(300.0 / error, 2e6) as usize]);
             let filters = [
                 filled(Bloom::new(count, error), members),
                 filled(BlockedBloom::new(count, error), members),
