@@ -36,7 +36,7 @@ fn every_vector_level_writes_the_bytes_of_the_parquet_crate() {
 #[ignore = "needs BITSIFT_DATA"]
 fn the_filter_that_parquet_mr_wrote() {
     let folder = std::path::PathBuf::from(std::env::var_os("BITSIFT_DATA").unwrap());
-    let bytes = std::fs::read(folder.join("parquet-testing/bloom_filter.xxhash.bin")).unwrap();
+    let bytes = std::fs::read(folder.join("parquet-testing/data/bloom_filter.xxhash.bin")).unwrap();
     let filter = BlockedBloom::open_parquet(&bytes).unwrap();
     assert!(
         ["hello", "parquet", "bloom", "filter"].iter().all(|word| filter.contains(word.as_bytes()))
