@@ -6,16 +6,16 @@ pub enum Error {
     #[error("the error must be between 0 and 1, and {0} is not")]
     Rate(f64),
     /// The error asked for is lower than this structure can promise at its size.
-    #[error("an error of {0:e} is lower than this structure can promise")]
+    #[error("an error of {0:e} is lower than this structure can promise at its capacity")]
     TooExact(f64),
     /// A size is out of range; the text says what the range is.
     #[error("{0}")]
     Size(&'static str),
     /// The memory was refused.
-    #[error("the structure needs more memory than can be had")]
+    #[error("the structure needs more memory than can be had, at this error and capacity")]
     Memory,
     /// The two structures differ in size, layout or hash.
-    #[error("only structures of the same size and layout can be merged")]
+    #[error("only structures of the same size, layout and hash can be merged")]
     Unlike,
     /// A key that is already there cannot be stored once more.
     #[error("another copy of a repeated key cannot be stored")]

@@ -26,7 +26,7 @@ pub fn run(Arguments { saved: path, files, keys: options }: Arguments) -> anyhow
         sketch::Opened::new(&file)?.map(|opened| opened.sketch)
     else {
         anyhow::bail!(
-            "{} is not a count-min; `match` asks filters and bitmaps",
+            "{} is not a count-min; `match` asks filters and bitmaps, and `list` shows a top-k",
             file.name.display()
         );
     };

@@ -150,5 +150,6 @@ fn approximate_jobs_are_close() {
     assert!(stderr(folder.words("distinct --approx", &*lines)).contains("95%"));
     let top = folder.words("top --approx -k 1", "hot\n".repeat(900) + &lines).stdout("900\thot\n");
     assert!(stderr(top).contains("bounds"));
+    assert!(stderr(folder.words("top --approx", keys(0..20_000))).contains("stand out"));
     folder.words("uniq --approx -c", "").code(2);
 }

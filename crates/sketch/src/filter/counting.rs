@@ -13,7 +13,7 @@ use crate::{Buffer, Error, Merge, Result, Save};
 /// A Bloom filter with a small counter in place of each bit, so that keys can be removed.
 ///
 /// A counter that reaches its highest value stays there, since it no longer knows its count. So no
-/// key is ever lost, though one that had that many copies cannot be removed.
+/// key is ever lost. It holds up to 14 copies of a key, or 254 with 8-bit counters.
 ///
 /// ```
 /// use bitsift_sketch::filter::{CountingBloom, Insert, Membership, Remove};
@@ -158,10 +158,10 @@ impl<D: AsRef<[u8]>> Membership for CountingBloom<D> {
 }
 
 impl Insert for CountingBloom {
-    /// Fails if all of the key's counters are at their highest, so that it would change nothing.
+    /// Fails if all of the key's counters would be at their highest, so that it could never be removed.
     #[inline]
     fn insert_hash(&mut self, hash: u64) -> Result<()> {
-        if self.counters_of(hash).all(|counter| self.get(counter) == self.highest()) {
+        if self.counters_of(hash).all(|counter| self.get(counter) >= self.highest() - 1) {
             return Err(Error::TooManyCopies);
         }
         self.counters_of(hash).for_each(|counter| self.update(counter, |count| count + 1));

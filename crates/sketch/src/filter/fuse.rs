@@ -229,7 +229,7 @@ impl<D: AsRef<[u8]>> Membership for Fuse<D> {
 
     #[inline]
     fn contains_hash(&self, hash: u64) -> bool {
-        self.shape.mismatch(self.slots.as_ref(), self.shape.mix(hash)) == 0
+        (self.shape.mismatch(self.slots.as_ref(), self.shape.mix(hash)) == 0) & (self.count > 0)
     }
 
     #[inline]

@@ -54,7 +54,10 @@ fn a_repeated_key_is_refused_before_it_bloats_a_cuckoo_filter() {
 #[test]
 fn a_saturated_counter_stays_and_an_absent_key_changes_nothing() {
     let mut filter = CountingBloom::new(100, 0.001, 4).unwrap();
-    assert_eq!((0..20).filter(|_| filter.insert(b"same").is_ok()).count(), 15);
+    assert_eq!((0..20).filter(|_| filter.insert(b"same").is_ok()).count(), 14);
+    let mut emptied = filter.clone();
+    assert_eq!((0..20).filter(|_| emptied.remove(b"same")).count(), 14);
+    filter.merge(&filter.clone()).unwrap();
     let before = filter.to_bytes();
     assert!((0..20).all(|_| filter.remove(b"same")) && !filter.remove(b"other"));
     assert_eq!(filter.to_bytes(), before);
@@ -136,6 +139,8 @@ fn a_scalable_filter_keeps_its_keys_under_either_scheme() {
 
 #[test]
 fn a_fuse_filter_builds_for_every_size_and_with_repeats() {
+    let empty = Fuse::from_hashes(Vec::new(), 0.1).unwrap();
+    assert!(!(0..1000).any(|number| empty.contains(&key(number))));
     for count in (0..400).chain((400..13_000).step_by(211)) {
         let bytes =
             Fuse::from_keys((0..count).chain(0..count % 3).map(key), 0.004).unwrap().to_bytes();

@@ -94,11 +94,11 @@ impl Sketch {
             Sketch::Scalable(filter) => (filter.insert_hashes(hashes), ""),
             Sketch::Counting(filter) => (
                 filter.insert_hashes(hashes),
-                "; a counting filter holds 15, or 255 with --counter-bits 8, and fewer when it is over its --capacity, unlike a scalable one",
+                "; a counting filter within its --capacity holds 14, or 254 if its counters have 8 bits, and `bitsift uniq` drops repeats",
             ),
             Sketch::Cuckoo(filter) => (
                 filter.insert_hashes(hashes),
-                "; a cuckoo filter holds about 8, and a counting one up to 255",
+                "; a cuckoo filter holds at most 8, fewer if many keys repeat, and a counting one up to 254",
             ),
             Sketch::Hll(sketch) => {
                 hashes.iter().for_each(|&hash| sketch.insert_hash(hash));
@@ -142,7 +142,7 @@ impl Sketch {
         {
             Some((promise, error)) if error > promise => bail!(
                 "these keys would raise the filter's error to {error:.2e}, past its {promise}, so nothing was written; \
-                 build it with a larger --capacity, or as a scalable filter"
+                 build it with a larger --capacity, or as a scalable filter and `add` to that"
             ),
             _ => Ok(()),
         }
@@ -178,7 +178,7 @@ pub fn merge(
         };
         result.map_err(|error| {
             anyhow!(
-                "{} is unlike the {} before it: {error}; build all with the same options, and filters with one --capacity",
+                "{} is unlike the {} before it: {error}; build all with the same --error and --format, and filters with one --capacity",
                 file.name.display(),
                 first.kind()
             )

@@ -74,5 +74,10 @@ pub fn print_leaders(top: &TopK, line_end: u8) -> anyhow::Result<()> {
         "bounds: each true count is from the one printed to {gap} more, and no other key has over {}",
         top.most_for_others()
     ));
+    if leaders.first().map_or(0, |first| first.at_least) < top.most_for_others() {
+        report::notice(
+            "no key is frequent enough to stand out at this --error; lower it, or use the exact `top`",
+        );
+    }
     Ok(())
 }

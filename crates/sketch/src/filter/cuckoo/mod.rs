@@ -21,7 +21,7 @@ const MOST_BUCKETS: u64 = 1 << 52;
 /// A cuckoo filter: a short fingerprint of each key, in one of two buckets. Keys can be removed.
 ///
 /// When it is full it grows by a layer with longer fingerprints, so its error always holds. It can
-/// store about eight copies of one key; for more, use a [`CountingBloom`](super::CountingBloom).
+/// store at most eight copies of a key; where many repeat, use a [`CountingBloom`](super::CountingBloom).
 ///
 /// ```
 /// use bitsift_sketch::filter::{Cuckoo, Insert, Membership, Remove};
