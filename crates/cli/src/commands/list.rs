@@ -1,6 +1,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use bitsift_io::lines::LineFormat;
+
 use crate::saved;
 use crate::saved::bitmap::{KeyKind, Opened};
 use crate::saved::sketch::{self, Sketch};
@@ -21,7 +23,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let (file, mut spare) = (arguments.from.open(&arguments.saved)?, Vec::new());
-    let line_end = if arguments.zero { 0 } else { b'\n' };
+    let line_end = LineFormat { zero: arguments.zero, raw: false }.line_end();
     match sketch::Opened::new(&file)?.map(|opened| opened.sketch) {
         None => {}
         Some(Sketch::TopK(top)) => return sketch::print_leaders(&top, line_end),

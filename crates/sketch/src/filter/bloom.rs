@@ -9,7 +9,7 @@ use crate::error::check_filter_rate;
 use crate::stored::{self, Part, require};
 use crate::{Buffer, Error, Merge, Result, Save};
 
-const MOST_PROBES: u32 = 1100;
+pub(super) const MOST_PROBES: u32 = 1100;
 
 /// The classic Bloom filter: each key sets some bits anywhere in it.
 ///

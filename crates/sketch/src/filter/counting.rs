@@ -3,7 +3,7 @@ use std::io::{self, Write};
 use bitsift_bitmap::kernel;
 use bitsift_envelope::Format;
 
-use super::bloom::keys_for_share;
+use super::bloom::{MOST_PROBES, keys_for_share};
 use super::{Insert, Membership, Native, Remove, Scheme};
 use crate::error::check_filter_rate;
 use crate::hash::places;
@@ -61,7 +61,11 @@ impl<'a> CountingBloom<&'a [u8]> {
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
         let ([width, probes, capacity, promise, _], counters) =
             stored::open_part(Self::FORMAT, bytes)?;
-        require(matches!(width, 4 | 8) && (1..=1100).contains(&probes) && !counters.is_empty())?;
+        require(
+            matches!(width, 4 | 8)
+                && (1..=MOST_PROBES.into()).contains(&probes)
+                && !counters.is_empty(),
+        )?;
         Ok(CountingBloom {
             counters,
             width: width as u32,
