@@ -36,7 +36,7 @@ fn filters(count: u64, seed: u64) {
                 ("counting", filled(CountingBloom::new(count, error, 4), members)),
                 ("scalable", filled(ScalableBloom::new(count / 3 + 1, error), members)),
                 ("cuckoo", filled(Cuckoo::new(count, error), members)),
-                ("fuse", Box::new(Fuse::from_hashes(members.to_vec(), error).unwrap())),
+                ("fuse", Box::new(Fuse::from_hashes(members, error).unwrap())),
             ] {
                 let mut found = Vec::new();
                 filter.contains_hashes(

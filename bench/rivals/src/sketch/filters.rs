@@ -180,9 +180,7 @@ pub fn run(place: &str, count: usize, turns: usize, seed: u64) {
     compare(
         "fuse",
         &[
-            ("bitsift", &|| {
-                work.ours(|| Fuse::from_hashes(work.keys.clone(), FUSE_ERROR).unwrap()).0
-            }),
+            ("bitsift", &|| work.ours(|| Fuse::from_hashes(&work.keys, FUSE_ERROR).unwrap()).0),
             ("xorf", &xorf),
         ],
     );
@@ -210,9 +208,17 @@ pub fn run(place: &str, count: usize, turns: usize, seed: u64) {
             |it, hash| it.delete(&hash),
         )
     };
-    let cuckoo = || work.emptied(work.inserted(Cuckoo::new, REMOVAL_ERROR), Cuckoo::remove_hash);
+    let cuckoo = |capacity: usize, error: f64| {
+        let empty = || Cuckoo::new(capacity as u64, error).unwrap();
+        let build = || work.fill(empty(), |filter, hash| filter.insert_hash(hash).unwrap());
+        work.emptied(work.ours(build), Cuckoo::remove_hash)
+    };
     compare(
-        "cuckoo",
-        &[("bitsift", &cuckoo), ("qfilter", &qfilter), ("cuckoofilter", &cuckoofilter)],
+        "cuckoo, full",
+        &[("bitsift", &|| cuckoo(count, REMOVAL_ERROR)), ("qfilter", &qfilter)],
     );
+    // cuckoofilter has fingerprints of 8 bits and a power of two of slots. Ours gets the same
+    // table, and so the same error.
+    let same_table = || cuckoo(count.next_power_of_two() / 100 * 94, 0.035);
+    compare("cuckoo, part full", &[("bitsift", &same_table), ("cuckoofilter", &cuckoofilter)]);
 }

@@ -10,6 +10,8 @@ use crate::stored::{self, Part, require};
 use crate::{Buffer, Error, Merge, Result, Save};
 
 pub(super) const MOST_PROBES: u32 = 1100;
+/// Beyond this size, most probes miss every cache.
+const FAR_BYTES: usize = 32 << 20;
 
 /// The classic Bloom filter: each key sets some bits anywhere in it.
 ///
@@ -181,8 +183,17 @@ impl<D: AsRef<[u8]>, S: Scheme> Membership for Bloom<D, S> {
 
     #[inline]
     fn contains_hash(&self, hash: S::Hash) -> bool {
-        // Half of all bits are set, so a branch on each would be a toss-up. Eight go without one.
         let (words, mut bits) = (self.words(), S::bits(hash, self.bit_count()));
+        if self.as_bytes().len() > FAR_BYTES {
+            // Each probe waits for memory, which costs more than a wrong guess at a branch.
+            for _ in 0..self.probes {
+                if !is_set(words, bits.next().unwrap_or(0)) {
+                    return false;
+                }
+            }
+            return true;
+        }
+        // Half of all bits are set, so a branch on each would be a toss-up. Eight go without one.
         let mut are_set = |count: u32| {
             (0..count).fold(true, |all, _| all & is_set(words, bits.next().unwrap_or(0)))
         };
@@ -232,11 +243,8 @@ impl<D: AsRef<[u8]>, S: Scheme> Membership for Bloom<D, S> {
 impl<S: Scheme> Insert for Bloom<Buffer, S> {
     #[inline]
     fn insert_hash(&mut self, hash: S::Hash) -> Result<()> {
-        let (bits, words) = (self.bits_of(hash), self.bits.as_mut().as_chunks_mut().0);
-        for bit in bits {
-            let word = &mut words[(bit / 64) as usize];
-            *word = (u64::from_le_bytes(*word) | 1 << (bit % 64)).to_le_bytes();
-        }
+        let (bits, bytes) = (self.bits_of(hash), self.bits.as_mut());
+        bits.for_each(|bit| bytes[(bit / 8) as usize] |= 1 << (bit % 8));
         Ok(())
     }
 }

@@ -12,6 +12,8 @@ use crate::{Buffer, Error, Result, Save};
 
 const WIDEST: u32 = 56;
 const LONGEST_SEGMENT: u32 = 18;
+/// The slots that are scanned between two rounds of peeling.
+const STRETCH: usize = 1 << 16;
 
 /// A binary fuse filter: the smallest for a set that never changes.
 ///
@@ -91,11 +93,12 @@ impl Shape {
 impl Fuse {
     /// The filter of `keys`, which may repeat.
     pub fn from_keys(keys: impl IntoIterator<Item: AsRef<[u8]>>, error: f64) -> Result<Fuse> {
-        Fuse::from_hashes(keys.into_iter().map(|key| crate::hash(key.as_ref())).collect(), error)
+        let hashes: Vec<u64> = keys.into_iter().map(|key| crate::hash(key.as_ref())).collect();
+        Fuse::from_hashes(&hashes, error)
     }
 
-    /// The same from their [hashes](crate::hash). Building takes about 35 bytes a key.
-    pub fn from_hashes(mut hashes: Vec<u64>, error: f64) -> Result<Fuse> {
+    /// The same from their [hashes](crate::hash). Building takes about 21 bytes a key.
+    pub fn from_hashes(hashes: &[u64], error: f64) -> Result<Fuse> {
         check_filter_rate(hashes.len() as u64, error)?;
         let width = Some((-error.log2()).ceil() as u32)
             .filter(|&width| width <= WIDEST)
@@ -107,15 +110,16 @@ impl Fuse {
         for attempt in 1.. {
             let span = (room as u64).div_ceil(segment).saturating_sub(2).max(1) * segment;
             let shape = Shape { seed: remix(attempt), width: width.max(1), segment, span };
-            if let Some(slots) = solve(shape, &hashes)? {
+            if let Some(slots) = solve(shape, hashes)? {
                 return Ok(Fuse { slots, shape, count: hashes.len() as u64 });
             } else if attempt == 1 {
                 // Repeats always fail, and looking for them costs more than most builds.
-                let before = hashes.len();
-                hashes.sort_unstable();
-                hashes.dedup();
-                if hashes.len() < before {
-                    return Fuse::from_hashes(hashes, error);
+                let mut distinct = hashes.to_vec();
+                distinct.sort_unstable();
+                distinct.dedup();
+                if distinct.len() < hashes.len() {
+                    distinct.shrink_to_fit();
+                    return Fuse::from_hashes(&distinct, error);
                 }
             } else if attempt % 4 == 0 {
                 room *= 1.02;
@@ -150,25 +154,33 @@ fn solve(shape: Shape, hashes: &[u64]) -> Result<Option<Buffer>> {
             is_crowded |= tallies[slot] < 4;
         }
     }
-    let (mut alone, mut waiting) = (zeroed::<usize>(slot_count + 1)?, 0);
-    for (slot, tally) in tallies.iter().enumerate().filter(|_| !is_crowded) {
-        alone[waiting] = slot;
-        waiting += usize::from(tally / 4 == 1);
+    if is_crowded {
+        return Ok(None);
     }
-    let (mut owners, mut peeled) = (zeroed::<u8>(hashes.len())?, 0);
-    while waiting > 0 {
-        waiting -= 1;
-        let (mixed, tally) = (keys[alone[waiting]], tallies[alone[waiting]]);
-        if tally / 4 != 1 {
-            continue;
+    // Peeling follows the scan through memory, a stretch at a time, so that it stays in cache. The
+    // queue is first in, first out: the next keys do not depend on this one, and their loads overlap.
+    let (mut alone, mut owners, mut peeled) = (Vec::new(), zeroed::<u8>(hashes.len())?, 0);
+    for start in (0..slot_count).step_by(STRETCH) {
+        let (end, mut taken, mut queued) = (slot_count.min(start + STRETCH), 0, 0);
+        alone.resize(alone.len().max(STRETCH + 1), 0);
+        for (slot, tally) in (start..).zip(&tallies[start..end]) {
+            alone[queued] = slot;
+            queued += usize::from(tally / 4 == 1);
         }
-        (order[peeled], owners[peeled], peeled) = (mixed, tally % 4, peeled + 1);
-        let slots = shape.slots_of(mixed);
-        for which in [[1, 2], [2, 0], [0, 1], [0, 0]][usize::from(tally % 4)] {
-            let slot = slots[usize::from(which)] as usize;
-            (keys[slot], tallies[slot]) = (keys[slot] ^ mixed, (tallies[slot] - 4) ^ which);
-            alone[waiting] = slot;
-            waiting += usize::from(tallies[slot] / 4 == 1);
+        while taken < queued {
+            let (mixed, tally) = (keys[alone[taken]], tallies[alone[taken]]);
+            taken += 1;
+            if tally / 4 != 1 {
+                continue;
+            } else if queued + 3 > alone.len() {
+                alone.resize(2 * queued, 0);
+            }
+            (order[peeled], owners[peeled], peeled) = (mixed, tally % 4, peeled + 1);
+            for (which, slot) in (0..).zip(shape.slots_of(mixed).map(|slot| slot as usize)) {
+                (keys[slot], tallies[slot]) = (keys[slot] ^ mixed, (tallies[slot] - 4) ^ which);
+                alone[queued] = slot;
+                queued += usize::from((tallies[slot] / 4 == 1) & (slot < end));
+            }
         }
     }
     if peeled < hashes.len() {

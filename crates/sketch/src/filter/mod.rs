@@ -69,6 +69,23 @@ pub trait Membership {
     }
 }
 
+/// Sets `found` where a hash passes. `load` works out its places and prefetches them, some keys
+/// before `test` reads them.
+#[inline(always)]
+fn test_ahead<P: Copy>(
+    hashes: &[u64],
+    found: &mut [bool],
+    load: impl Fn(u64) -> P,
+    test: impl Fn(P) -> bool,
+) {
+    let Some(&last) = hashes.last() else { return };
+    let load = |at: usize| load(*hashes.get(at).unwrap_or(&last));
+    let mut places: [P; AHEAD] = std::array::from_fn(load);
+    for (at, found) in found.iter_mut().enumerate() {
+        *found |= test(std::mem::replace(&mut places[at % AHEAD], load(at + AHEAD)));
+    }
+}
+
 /// A filter that takes more keys.
 pub trait Insert: Membership {
     /// Adds a key with this hash. After an error, the filter is as it was.

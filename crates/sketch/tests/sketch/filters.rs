@@ -139,7 +139,7 @@ fn a_scalable_filter_keeps_its_keys_under_either_scheme() {
 
 #[test]
 fn a_fuse_filter_builds_for_every_size_and_with_repeats() {
-    let empty = Fuse::from_hashes(Vec::new(), 0.1).unwrap();
+    let empty = Fuse::from_hashes(&[], 0.1).unwrap();
     assert!(!(0..1000).any(|number| empty.contains(&key(number))));
     for count in (0..400).chain((400..13_000).step_by(211)) {
         let bytes =

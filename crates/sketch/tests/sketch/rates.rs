@@ -37,7 +37,7 @@ fn the_measured_error_is_at_most_the_promised_one() {
                 filled(ScalableBloom::new(count / 50, error), members),
                 filled(Cuckoo::new(count, error), members),
                 filled(Cuckoo::new(count / 50, error), members),
-                Box::new(Fuse::from_hashes(members.to_vec(), error).unwrap()),
+                Box::new(Fuse::from_hashes(members, error).unwrap()),
             ];
             for (which, filter) in filters.iter().enumerate() {
                 let case = format!("filter {which}, {count} keys, error {error}");

@@ -79,7 +79,7 @@ impl Sizing {
                 return Ok(Sketch::TopK(find_leaders(self.k.unwrap_or(10), self.error, keys)?));
             }
             (Kind::Fuse, _) => {
-                return Ok(Sketch::Fuse(Fuse::from_hashes(hasher.collect(keys, false)?, error)?));
+                return Ok(Sketch::Fuse(Fuse::from_hashes(&hasher.collect(keys, false)?, error)?));
             }
             (Kind::CountMin, _) => {
                 let plain = CountMin::new(self.error.unwrap_or(OVERCOUNT), FAILURE)?;

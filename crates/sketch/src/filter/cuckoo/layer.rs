@@ -11,6 +11,7 @@ use crate::{Buffer, Result};
 /// A bucket starts on a half byte, and is read as 128 bits.
 pub const WIDEST: u32 = 31;
 const MOST_KICKS: usize = 500;
+const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
@@ -36,31 +37,6 @@ impl Shape {
         2.0 / ((1u64 << self.first_width) - 1) as f64
             / (1u64 << (self.width - self.first_width)) as f64
     }
-
-    /// Never 0, which marks an empty slot.
-    #[inline]
-    fn fingerprint(self, hash: u64) -> u32 {
-        let other = remix(hash);
-        let (first, extension) = (
-            1 + reduce(other, (1 << self.first_width) - 1),
-            (other ^ other >> 32) << self.first_width,
-        );
-        ((first | extension) & ((1 << self.width) - 1)) as u32
-    }
-
-    /// A fingerprint's other bucket; from there, this one again.
-    #[inline]
-    fn other_bucket(self, bucket: u64, fingerprint: u32) -> u64 {
-        let mixed = remix((fingerprint & ((1 << self.first_width) - 1)).into());
-        let (sum, coarse) = (reduce(mixed, self.first_buckets), bucket >> self.doublings);
-        let mirrored = sum.wrapping_sub(coarse).wrapping_add(if sum < coarse {
-            self.first_buckets
-        } else {
-            0
-        });
-        let fine = bucket ^ u64::from(mixed as u32) << 8 >> (40 - self.doublings);
-        mirrored << self.doublings | fine & ((1 << self.doublings) - 1)
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -68,24 +44,60 @@ pub struct Layer<D> {
     pub shape: Shape,
     pub bytes: D,
     pub count: u64,
-    /// The lowest bit of each slot of a bucket.
+    /// The lowest bit of each slot of a bucket, and the highest.
     lowest: u128,
+    highest: u128,
+    /// The bits of a fingerprint that the first layer has too.
+    first_bits: u64,
 }
+
+/// A key's fingerprint and its two buckets.
+#[derive(Clone, Copy)]
+pub struct Place(u32, [u64; 2]);
 
 impl<D: AsRef<[u8]>> Layer<D> {
     pub fn new(shape: Shape, bytes: D, count: u64) -> Self {
-        Layer { shape, bytes, count, lowest: (0..4).map(|slot| 1 << (slot * shape.width)).sum() }
+        let lowest: u128 = (0..4).map(|slot| 1 << (slot * shape.width)).sum();
+        let (highest, first_bits) = (lowest << (shape.width - 1), (1 << shape.first_width) - 1);
+        Layer { shape, bytes, count, lowest, highest, first_bits }
     }
 
     pub fn to_mutable(&self) -> Result<Layer<Buffer>> {
         Ok(Layer::new(self.shape, Buffer::copy_of(self.bytes.as_ref())?, self.count))
     }
 
-    #[inline]
-    fn place(&self, hash: u64) -> (u32, [u64; 2]) {
-        let (fingerprint, bucket) =
-            (self.shape.fingerprint(hash), reduce(hash, self.shape.buckets()));
-        (fingerprint, [bucket, self.shape.other_bucket(bucket, fingerprint)])
+    /// A fingerprint's other bucket; from there, this one again.
+    #[inline(always)]
+    fn other_bucket(&self, bucket: u64, fingerprint: u32) -> u64 {
+        let Shape { first_buckets, doublings, .. } = self.shape;
+        // One product alone would put all mirrors on a lattice, and the table would fill unevenly.
+        let mixed = (u64::from(fingerprint) & self.first_bits).wrapping_mul(SCATTER);
+        let mixed = mixed.wrapping_mul(mixed ^ SCATTER.swap_bytes());
+        let sum = reduce(mixed, first_buckets);
+        let mirror = |coarse: u64| {
+            let difference = sum.wrapping_sub(coarse);
+            difference.min(difference.wrapping_add(first_buckets))
+        };
+        if doublings == 0 {
+            return mirror(bucket);
+        }
+        // Each doubling takes one more bit from the top, so earlier ones keep theirs.
+        let fine = bucket ^ mixed << 24 >> (64 - doublings);
+        mirror(bucket >> doublings) << doublings | fine & ((1 << doublings) - 1)
+    }
+
+    #[inline(always)]
+    pub fn place(&self, hash: u64) -> Place {
+        let Shape { first_width, width, doublings, .. } = self.shape;
+        // Never 0, which marks an empty slot.
+        let mut fingerprint = 1 + reduce(hash.wrapping_mul(SCATTER), self.first_bits) as u32;
+        let mut buckets = self.shape.first_buckets;
+        if doublings > 0 {
+            fingerprint |= (hash << first_width) as u32 & ((1 << width) - 1);
+            buckets <<= doublings;
+        }
+        let bucket = reduce(hash, buckets);
+        Place(fingerprint, [bucket, self.other_bucket(bucket, fingerprint)])
     }
 
     /// The bucket's first byte, and its first bit there.
@@ -101,82 +113,108 @@ impl<D: AsRef<[u8]>> Layer<D> {
         bytemuck::pod_read_unaligned::<u128>(&self.bytes.as_ref()[byte..byte + 16]) >> shift
     }
 
+    /// Whether a bucket fits 64 bits: nearly every filter, and half the work.
+    #[inline]
+    fn is_narrow(&self) -> bool {
+        self.shape.width <= 15
+    }
+
     /// Not 0 if a slot holds `value`; then its lowest bit is the top bit of the first such slot.
     #[inline]
     fn matches(&self, bucket: u64, value: u32) -> u128 {
-        let width = self.shape.width;
-        if width <= 15 {
-            // Nearly every filter, and half the work.
-            let ((byte, shift), lowest) = (self.locate(bucket), self.lowest as u64);
-            let slots =
-                bytemuck::pod_read_unaligned::<u64>(&self.bytes.as_ref()[byte..byte + 8]) >> shift;
-            let differences = slots ^ (lowest * u64::from(value));
-            return (differences.wrapping_sub(lowest) & !differences & lowest << (width - 1))
-                .into();
+        if self.is_narrow() {
+            return self.narrow_matches(bucket, value).into();
         }
         let differences = self.read(bucket) ^ (self.lowest * u128::from(value));
-        differences.wrapping_sub(self.lowest) & !differences & self.lowest << (width - 1)
+        differences.wrapping_sub(self.lowest) & !differences & self.highest
     }
 
-    #[inline]
-    pub fn contains(&self, hash: u64) -> bool {
-        let (fingerprint, [first, second]) = self.place(hash);
-        self.matches(first, fingerprint) | self.matches(second, fingerprint) != 0
+    #[inline(always)]
+    fn narrow_matches(&self, bucket: u64, value: u32) -> u64 {
+        let ((byte, shift), lowest) = (self.locate(bucket), self.lowest as u64);
+        let slots = bytemuck::pod_read_unaligned::<u64>(&self.bytes.as_ref()[byte..byte + 8]);
+        let differences = slots >> shift ^ (lowest * u64::from(value));
+        differences.wrapping_sub(lowest) & !differences & self.highest as u64
     }
 
-    #[inline]
-    pub fn prefetch(&self, hash: u64) {
-        self.place(hash)
-            .1
-            .into_iter()
-            .for_each(|bucket| kernel::prefetch(self.bytes.as_ref(), self.locate(bucket).0));
+    #[inline(always)]
+    pub fn contains(&self, Place(fingerprint, [first, second]): Place) -> bool {
+        if self.is_narrow() {
+            self.narrow_matches(first, fingerprint) | self.narrow_matches(second, fingerprint) != 0
+        } else {
+            self.matches(first, fingerprint) | self.matches(second, fingerprint) != 0
+        }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, Place(_, buckets): Place) {
+        for bucket in buckets {
+            kernel::prefetch(self.bytes.as_ref(), self.locate(bucket).0);
+        }
     }
 }
 
 impl Layer<Buffer> {
+    /// Flips `bits` in the 64 that start at `byte`.
+    #[inline(always)]
+    fn flip_word(&mut self, byte: usize, bits: u64) {
+        let word = &mut self.bytes.as_mut()[byte..byte + 8];
+        let flipped = bytemuck::pod_read_unaligned::<u64>(word) ^ bits;
+        word.copy_from_slice(&flipped.to_le_bytes());
+    }
+
     /// Flips `bits` in the slot that starts at bit `start` of a bucket.
     #[inline]
     fn flip(&mut self, bucket: u64, start: u32, bits: u32) {
         let (byte, shift) = self.locate(bucket);
-        let word = &mut self.bytes.as_mut()[byte + ((shift + start) / 8) as usize..][..8];
-        let flipped =
-            bytemuck::pod_read_unaligned::<u64>(word) ^ u64::from(bits) << ((shift + start) % 8);
-        word.copy_from_slice(&flipped.to_le_bytes());
+        let start = shift + start;
+        self.flip_word(byte + start as usize / 8, u64::from(bits) << (start % 8));
     }
 
-    /// Puts `new` in a slot that holds `old`, in the first of two buckets that has one.
-    #[inline]
-    fn replace(&mut self, buckets: [u64; 2], old: u32, new: u32) -> bool {
-        let found = buckets.map(|bucket| self.matches(bucket, old));
-        let which = usize::from(found[0] == 0);
-        if found[which] != 0 {
-            self.flip(
-                buckets[which],
-                found[which].trailing_zeros() + 1 - self.shape.width,
-                old ^ new,
-            );
+    /// Puts `new` in a slot of the bucket that holds `old`, if one does.
+    #[inline(always)]
+    fn replace(&mut self, bucket: u64, old: u32, new: u32) -> bool {
+        if !self.is_narrow() {
+            return self.replace_wide(bucket, old, new);
         }
-        found[which] != 0
+        let found = self.narrow_matches(bucket, old);
+        if found != 0 {
+            // The address does not depend on what was loaded, so later calls need not wait for it.
+            let (byte, shift) = self.locate(bucket);
+            let start = shift + found.trailing_zeros() + 1 - self.shape.width;
+            self.flip_word(byte, u64::from(old ^ new) << start);
+        }
+        found != 0
+    }
+
+    #[inline(never)]
+    fn replace_wide(&mut self, bucket: u64, old: u32, new: u32) -> bool {
+        let found = self.matches(bucket, old);
+        if found != 0 {
+            self.flip(bucket, found.trailing_zeros() + 1 - self.shape.width, old ^ new);
+        }
+        found != 0
     }
 
     /// Stores a key if one of its buckets has room.
-    #[inline]
+    #[inline(always)]
     pub fn insert_if_room(&mut self, hash: u64) -> bool {
-        let (fingerprint, buckets) = self.place(hash);
-        let is_stored = self.replace(buckets, 0, fingerprint);
+        let place @ Place(fingerprint, [first, second]) = self.place(hash);
+        self.prefetch(place);
+        let is_stored = self.replace(first, 0, fingerprint) || self.replace(second, 0, fingerprint);
         self.count += u64::from(is_stored);
         is_stored
     }
 
     /// Stores a key by moving others along. If that finds no room, every move is undone.
     pub fn insert_by_kicks(&mut self, hash: u64) -> bool {
-        let ((mut homeless, buckets), width) = (self.place(hash), self.shape.width);
+        let (Place(mut homeless, buckets), width) = (self.place(hash), self.shape.width);
         let (mut bucket, mut random, mut moves) = (buckets[hash as usize % 2], hash, Vec::new());
         for _ in 0..MOST_KICKS {
             let slots = self.read(bucket);
             let held =
                 [0, 1, 2, 3].map(|slot| (slots >> (slot * width)) as u32 & ((1 << width) - 1));
-            let others = held.map(|fingerprint| self.shape.other_bucket(bucket, fingerprint));
+            let others = held.map(|fingerprint| self.other_bucket(bucket, fingerprint));
             // Looking at all four first overlaps their loads, and shortens the walk by much.
             let with_room =
                 others.map(|other| self.matches(other, 0)).iter().position(|&room| room != 0);
@@ -184,7 +222,7 @@ impl Layer<Buffer> {
             let slot = with_room.unwrap_or((random >> 62) as usize);
             let (start, bits) = (slot as u32 * width, held[slot] ^ homeless);
             self.flip(bucket, start, bits);
-            if with_room.is_some() && self.replace([others[slot]; 2], 0, held[slot]) {
+            if with_room.is_some() && self.replace(others[slot], 0, held[slot]) {
                 self.count += 1;
                 return true;
             }
@@ -195,17 +233,20 @@ impl Layer<Buffer> {
         false
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, hash: u64) -> bool {
-        let (fingerprint, buckets) = self.place(hash);
-        let is_removed = self.replace(buckets, fingerprint, 0);
+        let place @ Place(fingerprint, [first, second]) = self.place(hash);
+        self.prefetch(place);
+        let is_removed =
+            self.replace(first, fingerprint, 0) || self.replace(second, fingerprint, 0);
         self.count = self.count.saturating_sub(is_removed.into());
         is_removed
     }
 
     /// Whether the key's own copies fill both of its buckets.
     pub fn is_crowded_by(&self, hash: u64) -> bool {
-        let ((fingerprint, buckets), all) = (self.place(hash), (1 << (4 * self.shape.width)) - 1);
+        let (Place(fingerprint, buckets), all) =
+            (self.place(hash), (1 << (4 * self.shape.width)) - 1);
         buckets
             .iter()
             .all(|&bucket| self.read(bucket) & all == self.lowest * u128::from(fingerprint))

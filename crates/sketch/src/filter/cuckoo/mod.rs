@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use bitsift_envelope::Format;
 
 use self::layer::{Layer, Shape, WIDEST};
-use super::{CACHED_BYTES, Insert, Membership, Remove};
+use super::{CACHED_BYTES, Insert, Membership, Remove, test_ahead};
 use crate::error::check_filter_rate;
 use crate::stored::{self, require};
 use crate::{Buffer, Error, Result, Save};
@@ -63,6 +63,18 @@ impl Cuckoo {
         }
         self.layers.push(Layer::new(shape, Buffer::zeroed(shape.bytes())?, 0));
         Ok(())
+    }
+
+    /// Stores a key whose buckets in the last layer are full.
+    #[inline(never)]
+    fn make_room_for(&mut self, hash: u64) -> Result<()> {
+        if self.layers.iter_mut().rev().skip(1).any(|layer| layer.insert_if_room(hash))
+            || self.layers.last_mut().is_some_and(|last| last.insert_by_kicks(hash))
+        {
+            return Ok(());
+        }
+        self.grow_for(hash)?;
+        self.insert_hash(hash)
     }
 
     #[cold]
@@ -137,13 +149,29 @@ impl<D: AsRef<[u8]>> Membership for Cuckoo<D> {
 
     #[inline]
     fn contains_hash(&self, hash: u64) -> bool {
-        self.layers.iter().fold(false, |found, layer| found | layer.contains(hash))
+        match &self.layers[..] {
+            [only] => only.contains(only.place(hash)),
+            layers => any_contains(layers, hash),
+        }
+    }
+
+    fn contains_hashes(&self, hashes: &[u64], found: &mut Vec<bool>) {
+        let start = found.len();
+        found.resize(start + hashes.len(), false);
+        for layer in &self.layers {
+            let load = |hash| {
+                let place = layer.place(hash);
+                layer.prefetch(place);
+                place
+            };
+            test_ahead(hashes, &mut found[start..], load, |place| layer.contains(place));
+        }
     }
 
     #[inline]
     fn prefetch(&self, hash: u64) {
         let large = self.layers.iter().filter(|layer| layer.bytes.as_ref().len() > CACHED_BYTES);
-        large.for_each(|layer| layer.prefetch(hash));
+        large.for_each(|layer| layer.prefetch(layer.place(hash)));
     }
 
     fn error(&self) -> f64 {
@@ -156,15 +184,19 @@ impl<D: AsRef<[u8]>> Membership for Cuckoo<D> {
     }
 }
 
+/// Apart, so that the call for one layer stays short enough to overlap with the next.
+#[inline(never)]
+fn any_contains(layers: &[Layer<impl AsRef<[u8]>>], hash: u64) -> bool {
+    layers.iter().fold(false, |found, layer| found | layer.contains(layer.place(hash)))
+}
+
 impl Insert for Cuckoo {
     #[inline]
     fn insert_hash(&mut self, hash: u64) -> Result<()> {
-        while !self.layers.iter_mut().rev().any(|layer| layer.insert_if_room(hash))
-            && !self.layers.last_mut().is_some_and(|last| last.insert_by_kicks(hash))
-        {
-            self.grow_for(hash)?;
+        if self.layers.last_mut().is_some_and(|last| last.insert_if_room(hash)) {
+            return Ok(());
         }
-        Ok(())
+        self.make_room_for(hash)
     }
 }
 
