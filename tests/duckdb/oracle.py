@@ -1,8 +1,11 @@
 """Runs bitsift and DuckDB on the same table, and compares what they print."""
 
+import csv
+import io
 import json
 import math
 import os
+import re
 from pathlib import Path
 
 import duckdb
@@ -10,6 +13,8 @@ import pytest
 from command import bitsift
 
 DATA = Path(os.environ.get("BITSIFT_DATA", ""))
+FIELD, EMPTY = re.compile(r'"(?:[^"]|"")*"'), "\ue000"
+SEED = int(os.environ.get("BITSIFT_SEED", "0"))
 needs_data = pytest.mark.skipif("BITSIFT_DATA" not in os.environ, reason="BITSIFT_DATA is not set")
 
 
@@ -23,9 +28,12 @@ def connect():
 
 
 def our_rows(source, sql):
-    lines = bitsift("query", source, sql, "--format", "jsonl").split("\n")[:-1]
-    rows = [json.loads(line, parse_float=str, parse_int=str).values() for line in lines]
-    return [[json.dumps(it) if isinstance(it, bool) else it for it in row] for row in rows]
+    """Each value as it is printed, or None."""
+    text = bitsift("query", source, sql, "--format", "csv")
+    # The reader cannot tell NULL from the empty text, so that one is marked.
+    marked = FIELD.sub(lambda field: EMPTY if field[0] == '""' else field[0], text)
+    rows = list(csv.reader(io.StringIO(marked, newline="")))[1:]
+    return [[{"": None, EMPTY: ""}.get(it, it) for it in row or [""]] for row in rows]
 
 
 def assert_agree(source, connection, sql):

@@ -1,14 +1,12 @@
 """Random queries agree with DuckDB. BITSIFT_SEED picks others."""
 
-import os
 import zipfile
 
 import pytest
 from command import ROOT, bitsift
-from oracle import DATA, assert_agree, column_types, connect, needs_data
+from oracle import DATA, SEED, assert_agree, column_types, connect, needs_data
 from random_sql import RandomSql
 
-SEED = int(os.environ.get("BITSIFT_SEED", "0"))
 
 
 def load(source, index, *options):

@@ -42,6 +42,16 @@ pub fn column_setting<T: FromStr<Err: fmt::Display>>(text: &str) -> Result<(Stri
     Ok((column.into(), setting.parse().map_err(|error: T::Err| error.to_string())?))
 }
 
+/// `COLUMN` or `COLUMN=SEPARATOR`.
+pub fn tags(text: &str) -> Result<(String, Option<String>), &'static str> {
+    match text.split_once('=') {
+        None => Ok((text.into(), None)),
+        Some((_, "")) => Err("the separator cannot be empty"),
+        Some((column, "tab" | "\\t")) => Ok((column.into(), Some("\t".into()))),
+        Some((column, separator)) => Ok((column.into(), Some(separator.into()))),
+    }
+}
+
 /// A share such as 0.01, 1e-6 or 1%.
 pub fn probability(text: &str) -> Result<f64, &'static str> {
     let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));

@@ -5,6 +5,7 @@ mod commands;
 mod interrupt;
 mod keys;
 mod output;
+mod prompt;
 mod report;
 mod saved;
 mod source;

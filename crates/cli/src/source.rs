@@ -34,9 +34,15 @@ struct Reading {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     null: Vec<String>,
     /// Set a column's type: boolean, bigint, ubigint, decimal(P,S), real, double, text, date,
-    /// timestamp or timestamptz
+    /// timestamp or timestamptz, or a list of one, such as bigint[]
     #[arg(long = "type", value_name = "COL=TYPE", value_parser = arguments::column_setting::<DataType>)]
     types: Vec<(String, DataType)>,
+    /// Split a text column into a list of tags, with a bitmap for each [default separators: , ; |]
+    #[arg(long, value_name = "COL[=SEPARATOR]", value_parser = arguments::tags)]
+    tags: Vec<(String, Option<String>)>,
+    /// Sort the rows of each segment by these columns, which makes their bitmaps smaller
+    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
+    sort_by: Vec<String>,
     /// Set a column's bitmaps: equality, range, sliced or wah
     #[arg(long, value_name = "COL=LAYOUT", value_parser = arguments::column_setting::<Layout>)]
     layout: Vec<(String, Layout)>,
@@ -94,6 +100,7 @@ impl TableOptions {
         let read = ReadOptions {
             nulls: reading.null,
             types: reading.types,
+            tags: reading.tags,
             delimiter: reading.delimiter,
             no_header: reading.no_header,
             no_quotes: reading.no_quotes,
@@ -106,6 +113,7 @@ impl TableOptions {
         Ok(build(Builder {
             read,
             layouts: reading.layout,
+            sort_by: reading.sort_by.iter().map(|name| name.trim().into()).collect(),
             memory: self.memory.map(|memory| memory.max(LEAST_TO_INDEX)),
             temporary: self.tmp.clone(),
             observer: Some(&observer),
@@ -115,14 +123,14 @@ impl TableOptions {
 
     /// Opens an index, or indexes a data file for this run only.
     pub fn open(&self, source: &Path) -> Result<Index> {
-        let index = if source.is_dir() {
+        let index = if Index::is_at(source) {
             Index::open(source)?
         } else {
             let built = self.build(|| false, |builder| builder.build_transient(&[source]))?;
             built.notices.iter().for_each(report::notice);
             built.index
         };
-        if source.is_dir() && self.reading != Reading::default() {
+        if Index::is_at(source) && self.reading != Reading::default() {
             let source = source.display();
             bail!(WrongUsage(format!(
                 "{source} is an index already; options for reading data files go to `bitsift index`"

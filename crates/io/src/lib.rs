@@ -1,7 +1,7 @@
 //! Files as bitsift reads and writes them: inputs that may be pipes or compressed, lines and their
-//! fields, outputs that
-//! appear whole or not at all, and mapped bytes.
+//! fields, outputs that appear whole or not at all, mapped bytes, and saved bitmaps.
 
+mod bitmap_file;
 mod error;
 mod input;
 pub mod lines;
@@ -10,6 +10,7 @@ mod mapped;
 mod memory;
 mod output;
 
+pub use bitmap_file::{BitmapFile, BitmapFormat, KeyKind};
 pub use error::{Error, PathContext, Result};
 pub use input::{Input, Position};
 pub use lock::lock_for_update;

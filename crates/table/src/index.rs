@@ -38,6 +38,11 @@ impl Index {
         Ok(Index { names, manifest_bytes, ..Index::new(manifest, segments) })
     }
 
+    /// Whether `path` is an index, sound or not, and no other folder or file.
+    pub fn is_at(path: impl AsRef<Path>) -> bool {
+        crate::store::is_index(path.as_ref())
+    }
+
     pub(crate) fn new(manifest: Manifest, segments: Vec<Arc<Segment>>) -> Index {
         Index {
             names: [manifest.table].into(),
@@ -78,9 +83,14 @@ impl Index {
 
     /// The number of rows for which an SQL `condition` is true.
     pub fn count(&self, condition: &str) -> Result<u64> {
-        let batch = exec::run(self, || sql::bind_count(self, condition))?.next().transpose()?;
-        match batch.as_ref().map(|batch| batch.value(0, 0)) {
-            Some(Value::Integer(count)) => Ok(count as u64),
+        self.count_with_notices(condition).map(|(count, _)| count)
+    }
+
+    /// The same, with what [`Answer::notices`] would have.
+    pub fn count_with_notices(&self, condition: &str) -> Result<(u64, Vec<String>)> {
+        let mut answer = exec::run(self, || sql::bind_count(self, condition))?;
+        match answer.next().transpose()?.as_ref().map(|batch| batch.value(0, 0)) {
+            Some(Value::Integer(count)) => Ok((count as u64, answer.notices().to_vec())),
             _ => unreachable!("count(*) has one row with one integer"),
         }
     }

@@ -33,6 +33,8 @@ pub struct ColumnInfo {
     pub layouts: BTreeSet<Layout>,
     /// Whether any segment has Bloom filters for it.
     pub bloom: bool,
+    /// Whether any segment has a bitmap for each element of its lists.
+    pub tags: bool,
     /// The number of rows that are NULL.
     pub nulls: u64,
     /// The size of its bitmaps, filters and dictionaries.
@@ -45,6 +47,7 @@ impl Info {
             field: field.clone(),
             layouts: BTreeSet::new(),
             bloom: false,
+            tags: false,
             nulls: 0,
             bytes: 0,
         };
@@ -55,10 +58,15 @@ impl Info {
                 let header = &column.header;
                 info.layouts.insert(header.layout);
                 info.bloom |= header.blooms.is_some();
+                info.tags |= header.tags.is_some();
                 info.nulls += column.nulls();
                 let bitmaps =
                     [header.present, header.slices, header.bin_bitmaps].map(|it| it.bytes());
-                let others = [header.coding.bytes(), header.blooms.map_or(0, |it| it.bytes())];
+                let others = [
+                    header.coding.bytes(),
+                    header.blooms.map_or(0, |it| it.bytes()),
+                    header.tags.map_or(0, |it| it.bytes()),
+                ];
                 info.bytes =
                     bitmaps.into_iter().chain(others).fold(info.bytes, u64::saturating_add);
             }

@@ -1,4 +1,4 @@
-//! A bitmap index over a CSV, TSV or Parquet table that answers SQL with bit operations.
+//! A bitmap index over a CSV, JSON Lines or Parquet table that answers SQL with bit operations.
 //!
 //! ```
 //! use bitsift_table::{Builder, Index, Value};
@@ -23,6 +23,8 @@ mod column;
 mod data;
 mod error;
 mod exec;
+mod export;
+mod expr;
 mod index;
 mod info;
 mod ingest;
@@ -32,11 +34,12 @@ mod sql;
 mod store;
 
 pub use column::Layout;
-pub use data::{Batch, DataType, Field, Value, unique_names};
+pub use data::{Batch, DataType, Element, Field, List, Value, unique_names};
 pub use error::{Error, Result};
 pub use exec::Answer;
+pub use export::ArrowBatches;
 pub use index::Index;
 pub use info::{ColumnInfo, Info};
 pub use ingest::{Builder, Built, Progress, ReadOptions, table_name};
 pub use spelling::{DateOrder, DecimalMark};
-pub use sql::Script;
+pub use sql::{Script, quote_name};

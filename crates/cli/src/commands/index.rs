@@ -9,7 +9,7 @@ use crate::{interrupt, report};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Files with the rows; - is standard input
+    /// CSV, TSV, JSON Lines or Parquet files, or folders of them; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The directory to make [default: the first file's stem + .sift]

@@ -95,9 +95,11 @@ fn list_facts(facts: &Value) -> String {
 }
 
 pub fn describe(path: &Path, info: &Info) -> String {
-    let row = |ColumnInfo { field, layouts, bloom, nulls, bytes }: &ColumnInfo| {
+    let row = |ColumnInfo { field, layouts, bloom, tags, nulls, bytes }: &ColumnInfo| {
         let layouts: Vec<String> = layouts.iter().map(ToString::to_string).collect();
-        let layout = layouts.join(", ") + if *bloom { " + Bloom" } else { "" };
+        let layout = layouts.join(", ")
+            + if *bloom { " + Bloom" } else { "" }
+            + if *tags { " + tags" } else { "" };
         let (nulls, bytes) = (HumanCount(*nulls).to_string(), ByteSize(*bytes).to_string());
         vec![field.name.clone(), field.data_type.to_string(), layout, nulls, bytes]
     };

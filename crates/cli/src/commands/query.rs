@@ -8,12 +8,13 @@ use bitsift_table::{Index, Script};
 
 use crate::arguments::WrongUsage;
 use crate::output::{self, Format};
+use crate::prompt::Prompt;
 use crate::source::TableOptions;
 use crate::{interrupt, report};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An index, or a data file to index for this run only
+    /// An index, or a data file or folder to index for this run only
     source: PathBuf,
     /// SELECT or EXPLAIN statements; the table is called t [default: read from standard input]
     sql: Option<String>,
@@ -42,8 +43,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
         (None, None) if to_terminal => Format::Table,
         (None, None) => Format::Csv,
     };
-    if format == Format::Roaring && to_terminal {
-        bail!(WrongUsage("a roaring bitmap is binary; write it to a file with -o".into()));
+    if format.is_binary() && to_terminal {
+        bail!(WrongUsage("this format is binary; write it to a file with -o".into()));
     } else if arguments.sql.is_none() && arguments.source == Path::new("-") {
         bail!(WrongUsage(
             "the table comes from standard input, so give the SQL as an argument".into()
@@ -109,29 +110,26 @@ impl Session<'_> {
 
     fn prompt(&mut self) -> Result<()> {
         report::line("The table is called t. End each statement with ; and leave with Ctrl-D.");
-        let (mut script, mut lines) = (Script::default(), io::stdin().lines());
-        loop {
-            io::stderr().write_all(if script.is_open() { b"      .. " } else { b"bitsift> " })?;
-            let Some(line) = lines.next().transpose()? else {
-                report::line("");
-                return script.finish().map_or(Ok(()), |last| self.run_statement(&last));
-            };
-            for statement in script.push(&(line + "\n")) {
+        let mut prompt = Prompt::new(self.index.fields())?;
+        while let Some(statements) = prompt.read()? {
+            for statement in statements {
                 match self.run_statement(&statement) {
                     Err(error) if !error.is::<io::Error>() => report::error(&error),
                     other => other?,
                 }
             }
         }
+        Ok(())
     }
 
     fn run_statement(&mut self, statement: &str) -> Result<()> {
         self.statements += 1;
-        if self.format == Format::Roaring && self.statements > 1 {
-            bail!("a roaring bitmap holds the result of one statement");
+        if self.format.is_binary() && self.statements > 1 {
+            bail!("a file of this format holds the result of one statement");
         }
         let start = Instant::now();
         let answer = self.index.query(statement)?;
+        let notices = answer.notices().to_vec();
         let written = match answer.is_plan() && self.plain_plans {
             true => output::write_lines(answer, self.output),
             false => self.format.write(answer, self.output),
@@ -142,6 +140,7 @@ impl Session<'_> {
                 false => error,
             }
         })?;
+        notices.iter().for_each(report::notice);
         if self.timer {
             report::line(format_args!("time: {:.3} ms", start.elapsed().as_secs_f64() * 1e3));
         }

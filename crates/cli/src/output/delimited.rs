@@ -19,17 +19,21 @@ pub fn write(answer: Answer, delimiter: u8, output: &mut dyn Write) -> anyhow::R
 fn print_row<'a>(values: impl Iterator<Item = Value<'a>>, delimiter: u8, line: &mut String) {
     for value in values {
         match value {
-            Value::Text(text) if needs_quotes(text, delimiter) => {
-                line.push('"');
-                line.push_str(&text.replace('"', "\"\""));
-                line.push('"');
-            }
+            Value::Text(text) => print_text(text, delimiter, line),
+            Value::List(_) => print_text(&value.to_string(), delimiter, line),
             value => value.write(line),
         }
         line.push(delimiter.into());
     }
     line.pop();
     line.push('\n');
+}
+
+fn print_text(text: &str, delimiter: u8, line: &mut String) {
+    match needs_quotes(text, delimiter) {
+        true => line.extend(["\"", &text.replace('"', "\"\""), "\""]),
+        false => line.push_str(text),
+    }
 }
 
 /// Bare, an empty text would be read as NULL and blanks at the ends as padding.

@@ -1,5 +1,4 @@
-//! One JSON object a line. Numbers keep all their digits; NaN and the infinities, which JSON
-//! lacks, are strings.
+//! One JSON object a line.
 
 use std::io::Write;
 
@@ -12,7 +11,7 @@ pub fn write(answer: Answer, output: &mut dyn Write) -> anyhow::Result<()> {
         line.push('{');
         for (key, value) in keys.iter().zip(batch.row(row)) {
             line.push_str(key);
-            print_value(value, line);
+            value.write_json(line);
             line.push(',');
         }
         line.pop();
@@ -21,20 +20,7 @@ pub fn write(answer: Answer, output: &mut dyn Write) -> anyhow::Result<()> {
 }
 
 fn quote(text: &str) -> String {
-    serde_json::to_string(text).expect("any text is a JSON string")
-}
-
-fn print_value(value: Value, line: &mut String) {
-    match value {
-        Value::Null => line.push_str("null"),
-        Value::Text(text) => line.push_str(&quote(text)),
-        Value::Boolean(_) | Value::Integer(_) | Value::Decimal { .. } => value.write(line),
-        Value::Real(number) if number.is_finite() => value.write(line),
-        Value::Double(number) if number.is_finite() => value.write(line),
-        _ => {
-            line.push('"');
-            value.write(line);
-            line.push('"');
-        }
-    }
+    let mut quoted = String::new();
+    Value::Text(text).write_json(&mut quoted);
+    quoted
 }

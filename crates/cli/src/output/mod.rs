@@ -25,6 +25,7 @@ pub enum Format {
     Csv,
     Tsv,
     Jsonl,
+    Parquet,
     Roaring,
 }
 
@@ -35,11 +36,17 @@ impl Format {
             "tsv" | "tab" => Ok(Format::Tsv),
             "jsonl" | "ndjson" | "json" => Ok(Format::Jsonl),
             "roaring" => Ok(Format::Roaring),
-            "parquet" | "xlsx" | "xls" | "gz" | "zst" => Err(WrongUsage(format!(
-                "bitsift does not write .{ending} files; the formats are table, csv, tsv, jsonl and roaring"
+            "parquet" | "pq" => Ok(Format::Parquet),
+            "xlsx" | "xls" | "gz" | "zst" => Err(WrongUsage(format!(
+                "bitsift does not write .{ending} files; the formats are table, csv, tsv, jsonl, parquet and roaring"
             ))),
             _ => Ok(Format::Csv),
         }
+    }
+
+    /// Whether its bytes are no text, and hold the result of one statement.
+    pub fn is_binary(self) -> bool {
+        matches!(self, Format::Parquet | Format::Roaring)
     }
 
     pub fn write(self, answer: Answer, output: &mut dyn Write) -> Result<()> {
@@ -48,6 +55,7 @@ impl Format {
             Format::Csv => delimited::write(answer, b',', output),
             Format::Tsv => delimited::write(answer, b'\t', output),
             Format::Jsonl => jsonl::write(answer, output),
+            Format::Parquet => Ok(answer.write_parquet(output)??),
             Format::Roaring => roaring::write(answer, output),
         }
     }

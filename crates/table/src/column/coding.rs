@@ -32,7 +32,7 @@ impl Coding {
     /// Chooses a coding for the rows of `pieces`, and returns it with their codes; NULL's is 0.
     pub(super) fn assign(pieces: &[Column], blob: &mut Blob) -> (Coding, Vec<u64>) {
         let data_type = pieces[0].data_type;
-        if data_type == DataType::Text {
+        if data_type.has_bytes() {
             return assign_texts(pieces, blob);
         }
         if data_type == DataType::Double

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::bitmaps::{Bitmaps, BitmapsWriter, SPARSE_BYTES};
 use super::bloom::Blooms;
 use super::header::Header;
+use super::tags::Tags;
 use super::{Coding, Layout, Zone, layout};
 use crate::data::Column;
 use crate::store::{Blob, Span};
@@ -95,11 +96,25 @@ impl CodedRows {
     }
 }
 
+/// A number for each row of `pieces` that sorts as its value does, with NULL last.
+pub(crate) fn ranks(pieces: &[Column]) -> Vec<u64> {
+    let (_, mut codes) = Coding::assign(pieces, &mut Blob::default());
+    let nulls = pieces.iter().flat_map(|piece| (0..piece.len()).map(|row| piece.is_null(row)));
+    codes
+        .iter_mut()
+        .zip(nulls)
+        .filter(|(_, is_null)| *is_null)
+        .for_each(|(code, _)| *code = u64::MAX);
+    codes
+}
+
 /// Encodes the rows of `pieces`, of which there is at least one, as one column of a segment.
 pub(crate) fn encode(pieces: Vec<Column>, forced: Option<Layout>) -> EncodedColumn {
     let mut blob = Blob::default();
     let (coding, codes) = Coding::assign(&pieces, &mut blob);
     let mut rows = CodedRows::new(codes, &pieces);
+    let (tags, is_list) =
+        (Tags::write(&pieces, &mut blob), pieces[0].data_type.element().is_some());
     drop(pieces);
     let zones: Vec<Zone> =
         (0..rows.blocks()).into_par_iter().map(|block| rows.zone(block)).collect();
@@ -112,7 +127,7 @@ pub(crate) fn encode(pieces: Vec<Column>, forced: Option<Layout>) -> EncodedColu
         present: rows.write_present(&mut blob),
         slices: rows.write_slices(&mut blob),
         bin_bitmaps: layout::write_bitmaps(&rows, layout, &bins, &mut blob),
-        blooms: if layout == Layout::Sliced {
+        blooms: if layout == Layout::Sliced && !is_list {
             Blooms::write(&rows, &zones, &mut blob)
         } else {
             None
@@ -120,6 +135,7 @@ pub(crate) fn encode(pieces: Vec<Column>, forced: Option<Layout>) -> EncodedColu
         zones,
         layout,
         bins,
+        tags,
     };
     let header = postcard::to_stdvec(&header).expect("a header has only sized fields");
     EncodedColumn { header: blob.append(&header), blob }

@@ -2,6 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bitmaps::Bitmaps;
 use super::bloom::Blooms;
+use super::tags::Tags;
 use super::{Bin, Coding, Layout};
 
 /// What is parsed when a column is first used; all else is read in place.
@@ -21,6 +22,7 @@ pub(crate) struct Header {
     /// A bitmap for each bin: its rows and, in the range layout, those of the bins before it.
     pub bin_bitmaps: Bitmaps,
     pub blooms: Option<Blooms>,
+    pub tags: Option<Tags>,
 }
 
 /// A summary of the rows of one block that are not NULL.

@@ -6,14 +6,16 @@
 mod bitmaps;
 mod bloom;
 mod coding;
+mod decode;
 mod dictionary;
 mod encode;
 mod header;
 mod layout;
 mod reader;
+mod tags;
 
 pub(crate) use coding::Coding;
-pub(crate) use encode::{EncodedColumn, encode};
+pub(crate) use encode::{EncodedColumn, encode, ranks};
 pub(crate) use header::Zone;
 pub(crate) use layout::Bin;
 pub use layout::Layout;

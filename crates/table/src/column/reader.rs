@@ -7,6 +7,7 @@ use bitsift_bitmap::{BLOCK_BITS, Block, ContainerView};
 use super::coding::unscale;
 use super::dictionary::Cursor;
 use super::header::Header;
+use super::tags::TagReader;
 use super::{Coding, Zone};
 use crate::Result;
 use crate::data::{Cell, float_key};
@@ -47,25 +48,18 @@ impl Codes {
         self.present.get(at).is_none_or(|&present| present).then(|| self.codes[at])
     }
 
+    /// Visits the group and code of each of `rows` that is not NULL.
     #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = Option<u64>> {
-        (0..self.codes.len()).map(|at| self.get(at))
-    }
-
-    /// Visits the code of each row that is not NULL, with that row's item of `beside`.
-    #[inline]
-    pub fn for_each_present<T>(
+    pub fn for_each_present(
         &self,
-        beside: impl Iterator<Item = T>,
-        mut visit: impl FnMut(T, u64) -> Result<()>,
+        rows: &[u32],
+        groups: &[u32],
+        mut visit: impl FnMut(usize, u64) -> Result<()>,
     ) -> Result<()> {
-        let mut rows = self.codes.iter().zip(beside);
-        if self.present.is_empty() {
-            return rows.try_for_each(|(&code, item)| visit(item, code));
-        }
-        rows.zip(&self.present)
-            .filter(|(_, present)| **present)
-            .try_for_each(|((&code, item), _)| visit(item, code))
+        let mut rows = rows.iter().zip(groups);
+        rows.try_for_each(|(&row, &group)| {
+            self.get(row as usize).map_or(Ok(()), |code| visit(group as usize, code))
+        })
     }
 }
 
@@ -170,6 +164,11 @@ impl ColumnReader {
         self.header.bin_bitmaps.members(&self.region, bin, block)
     }
 
+    /// The bitmaps of a list column's elements, if it has them.
+    pub fn tags(&self) -> Option<TagReader<'_>> {
+        self.header.tags.as_ref().map(|tags| TagReader { tags, region: &self.region })
+    }
+
     /// The set of blocks whose Bloom filters, if there are any, let them hold `code`.
     pub fn blocks_with(&self, code: u64) -> Result<u64> {
         let blocks = self.header.zones.len();
@@ -228,11 +227,18 @@ impl ColumnReader {
         }
     }
 
-    /// About how many bytes a decoded value takes.
-    pub fn value_bytes(&self) -> u64 {
+    /// Whether every key is a multiple of `unit`.
+    pub fn has_multiples_of(&self, unit: i128) -> Result<bool> {
+        let is_even = matches!(self.header.coding, Coding::Offset { .. });
+        let telling = if is_even { self.header.max_code.min(1) } else { self.header.max_code };
+        (0..=telling).try_fold(true, |all, code| Ok(all && self.key(code)? % unit == 0))
+    }
+
+    /// The mean length of its texts.
+    pub fn text_bytes(&self) -> u64 {
         match self.header.coding {
-            Coding::Text(dictionary) => 16 + dictionary.text_bytes / dictionary.texts.max(1),
-            _ => 16,
+            Coding::Text(dictionary) => dictionary.text_bytes / dictionary.texts.max(1),
+            _ => 0,
         }
     }
 }

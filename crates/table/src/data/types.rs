@@ -49,6 +49,36 @@ pub enum DataType {
     Timestamp,
     /// An instant to the nanosecond, shown in UTC.
     TimestampTz,
+    /// A length of time, to the nanosecond. Only expressions have it.
+    Interval,
+    /// A list of values of one other type.
+    List(Element),
+}
+
+/// The type of a list's elements, which is any but a list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Element(ElementKind);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum ElementKind {
+    /// A place in [`PLAIN`].
+    Plain(u8),
+    Decimal(u8, u8),
+}
+
+const PLAIN: [DataType; 10] = {
+    use DataType::*;
+    [Boolean, BigInt, UBigInt, Real, Double, Text, Date, Timestamp, TimestampTz, Interval]
+};
+
+impl Element {
+    /// That type.
+    pub fn data_type(self) -> DataType {
+        match self.0 {
+            ElementKind::Plain(at) => PLAIN[usize::from(at)],
+            ElementKind::Decimal(precision, scale) => DataType::Decimal { precision, scale },
+        }
+    }
 }
 
 /// A column's name and type.
@@ -62,6 +92,59 @@ pub struct Field {
 }
 
 impl DataType {
+    /// The widest exact type with so many decimals.
+    pub(crate) fn exact(scale: u8) -> DataType {
+        DataType::Decimal { precision: MAX_PRECISION, scale }
+    }
+
+    /// The type of lists of this one, unless it is a list itself.
+    pub fn list(self) -> Option<DataType> {
+        Some(DataType::List(Element(match self {
+            DataType::Decimal { precision, scale } => ElementKind::Decimal(precision, scale),
+            _ => ElementKind::Plain(PLAIN.iter().position(|&plain| plain == self)? as u8),
+        })))
+    }
+
+    /// The type of its elements, if it is a list.
+    pub fn element(self) -> Option<DataType> {
+        if let DataType::List(element) = self { Some(element.data_type()) } else { None }
+    }
+
+    /// Whether its values are bytes, and not keys.
+    #[inline]
+    pub(crate) fn has_bytes(self) -> bool {
+        matches!(self, DataType::Text | DataType::List(_))
+    }
+
+    /// Whether it is a date or a timestamp.
+    pub(crate) fn is_moment(self) -> bool {
+        self == DataType::Date || self.is_timestamp()
+    }
+
+    /// The type for the values of both, if they are of one kind.
+    pub(crate) fn widened(self, other: DataType) -> Option<DataType> {
+        let whole_digits = |exact| match exact {
+            DataType::Decimal { precision, scale } => precision - scale,
+            DataType::UBigInt => 20,
+            _ => 19,
+        };
+        Some(match (self, other) {
+            _ if self == other => self,
+            (DataType::List(a), DataType::List(b)) => {
+                a.data_type().widened(b.data_type())?.list()?
+            }
+            (DataType::Date, later) | (later, DataType::Date) if later.is_timestamp() => later,
+            _ if self.is_timestamp() && other.is_timestamp() => DataType::TimestampTz,
+            _ if !self.is_number() || !other.is_number() => return None,
+            _ if self.is_float() || other.is_float() => DataType::Double,
+            _ => {
+                let scale = self.scale().max(other.scale())?;
+                let digits = whole_digits(self).max(whole_digits(other)) + scale;
+                DataType::Decimal { precision: digits.min(MAX_PRECISION), scale }
+            }
+        })
+    }
+
     /// The digits after the point, for the types that hold exact numbers.
     pub fn scale(self) -> Option<u8> {
         match self {
@@ -120,6 +203,8 @@ impl fmt::Display for DataType {
             DataType::Date => "date",
             DataType::Timestamp => "timestamp",
             DataType::TimestampTz => "timestamptz",
+            DataType::Interval => "interval",
+            DataType::List(element) => return formatter.pad(&format!("{}[]", element.data_type())),
         })
     }
 }
@@ -128,6 +213,11 @@ impl FromStr for DataType {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
+        if let Some(element) = name.strip_suffix("[]").filter(|element| !element.ends_with(']'))
+            && let Some(list) = element.parse::<DataType>()?.list()
+        {
+            return Ok(list);
+        }
         Ok(match name.to_ascii_lowercase().replace(' ', "").as_str() {
             "boolean" | "bool" => DataType::Boolean,
             "bigint" | "integer" | "int" | "int64" => DataType::BigInt,

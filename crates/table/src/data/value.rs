@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::{Cell, DataType};
+use super::{Cell, DataType, List};
 use crate::spelling;
 
 pub(crate) const NANOS_PER_SECOND: i64 = 1_000_000_000;
@@ -44,6 +44,10 @@ pub enum Value<'a> {
     Timestamp(i128),
     /// Nanoseconds since 1970-01-01 00:00:00 UTC.
     TimestampTz(i128),
+    /// A length of time in nanoseconds.
+    Interval(i128),
+    /// A list.
+    List(List<'a>),
 }
 
 impl<'a> Value<'a> {
@@ -51,8 +55,10 @@ impl<'a> Value<'a> {
     pub(crate) fn of_cell(cell: Cell<'a>, data_type: DataType) -> Self {
         let key = match cell {
             Cell::Null => return Value::Null,
-            // Text is checked on its way into an index, and checksummed there.
-            Cell::Text(text) => return Value::Text(str::from_utf8(text).unwrap_or("\u{fffd}")),
+            Cell::Text(elements) => match data_type {
+                DataType::List(element) => return Value::List(List { elements, element }),
+                _ => return Value::Text(cell.text()),
+            },
             Cell::Key(key) => key,
         };
         match data_type {
@@ -63,6 +69,7 @@ impl<'a> Value<'a> {
             DataType::Date => Value::Date(key as i64),
             DataType::Timestamp => Value::Timestamp(key),
             DataType::TimestampTz => Value::TimestampTz(key),
+            DataType::Interval => Value::Interval(key),
             _ => Value::Integer(key),
         }
     }
@@ -75,9 +82,13 @@ impl<'a> Value<'a> {
             Value::Integer(units) => spelling::write_decimal(units, 0, output),
             Value::Decimal { units, scale } => spelling::write_decimal(units, scale, output),
             Value::Real(number) if number.is_nan() => output.push_str("nan"),
-            Value::Real(number) => output.push_str(zmij::Buffer::new().format(number)),
+            Value::Real(number) => {
+                spelling::write_float(zmij::Buffer::new().format(number), output)
+            }
             Value::Double(number) if number.is_nan() => output.push_str("nan"),
-            Value::Double(number) => output.push_str(zmij::Buffer::new().format(number)),
+            Value::Double(number) => {
+                spelling::write_float(zmij::Buffer::new().format(number), output)
+            }
             Value::Text(text) => output.push_str(text),
             Value::Date(ENDLESS_DAYS)
             | Value::Timestamp(ENDLESS_NANOS)
@@ -91,6 +102,28 @@ impl<'a> Value<'a> {
             Value::TimestampTz(nanos) => {
                 spelling::write_timestamp(nanos, output);
                 output.push_str("+00");
+            }
+            Value::Interval(nanos) => spelling::write_interval(nanos, output),
+            Value::List(list) => list.write(output),
+        }
+    }
+
+    /// Appends it as JSON. Numbers keep all their digits; NaN and the infinities, which JSON lacks,
+    /// are strings.
+    pub fn write_json(self, output: &mut String) {
+        match self {
+            Value::Null => output.push_str("null"),
+            Value::Text(text) => {
+                output.push_str(&serde_json::to_string(text).expect("any text is a JSON string"))
+            }
+            Value::List(list) => list.write_with(",", output, |it, output| it.write_json(output)),
+            Value::Boolean(_) | Value::Integer(_) | Value::Decimal { .. } => self.write(output),
+            Value::Real(number) if number.is_finite() => self.write(output),
+            Value::Double(number) if number.is_finite() => self.write(output),
+            _ => {
+                output.push('"');
+                self.write(output);
+                output.push('"');
             }
         }
     }

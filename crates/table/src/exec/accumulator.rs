@@ -4,21 +4,29 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use bitsift_sketch::{HyperLogLog, Merge};
+
 use super::distinct::{Distinct, Numbering};
 use super::extreme::Extremes;
+use super::quantile::Collected;
 use super::selection::{Selection, Workspace};
-use super::sum::{ExactTotal, FloatTotal, Total, is_linear};
+use super::sum::{self, ExactTotal, FloatTotal, Total, is_linear};
+use super::variance::Spread;
 use crate::Result;
-use crate::column::{Codes, ColumnReader};
-use crate::data::{Cell, DataType};
-use crate::plan::{Aggregate, Function, Source};
+use crate::column::ColumnReader;
+use crate::data::{Cell, Column, DataType};
+use crate::expr::{BlockRows, evaluate};
+use crate::plan::{Aggregate, Measure};
 
 /// With fewer rows than this, decoding them beats counting the bits of every slice.
 const FEWEST_ROWS_FOR_SLICES: u32 = 64;
+/// A standard error of 0.81%, in at most 16 KiB a group.
+const ESTIMATE_PRECISION: u32 = 14;
 
-/// A column of one segment.
+/// A stored column of one segment.
 pub(super) struct Input {
-    pub source: Source,
+    pub column: usize,
+    pub data_type: DataType,
     pub segment: usize,
     pub reader: Arc<ColumnReader>,
 }
@@ -29,19 +37,28 @@ pub(super) enum Accumulator {
     FloatSum(Vec<FloatTotal>),
     Extreme(Extremes),
     Distinct(Box<Distinct>),
+    Collected(Collected),
+    Spread(Vec<Spread>),
+    /// With the number of values that were added.
+    Estimate(Vec<HyperLogLog>, usize),
 }
 
 impl Accumulator {
     /// `numbering` is for `count(DISTINCT ...)`, and must be given only for that.
-    pub fn new(aggregate: Aggregate, numbering: Option<Numbering>) -> Accumulator {
-        let is_float = aggregate.argument.is_some_and(|argument| argument.data_type.is_float());
-        match (aggregate.function, numbering) {
+    pub fn new(aggregate: &Aggregate, numbering: Option<Numbering>) -> Accumulator {
+        let argument = aggregate.argument_type();
+        match (aggregate.measure, numbering) {
             (_, Some(numbering)) => Accumulator::Distinct(Box::new(Distinct::new(numbering))),
-            (Function::Count | Function::CountDistinct, _) => Accumulator::Count(Vec::new()),
-            (Function::Sum | Function::Avg, _) if is_float => Accumulator::FloatSum(Vec::new()),
-            (Function::Sum | Function::Avg, _) => Accumulator::ExactSum(Vec::new()),
-            (Function::Min, _) => Accumulator::Extreme(Extremes::new(Ordering::Less)),
-            (Function::Max, _) => Accumulator::Extreme(Extremes::new(Ordering::Greater)),
+            (Measure::Count, _) => Accumulator::Count(Vec::new()),
+            (Measure::Estimate, _) => Accumulator::Estimate(Vec::new(), 0),
+            (Measure::Min, _) => Accumulator::Extreme(Extremes::new(Ordering::Less)),
+            (Measure::Max, _) => Accumulator::Extreme(Extremes::new(Ordering::Greater)),
+            (Measure::Variance { .. }, _) => Accumulator::Spread(Vec::new()),
+            (Measure::Sum | Measure::Avg, _) if !aggregate.distinct => match argument.is_float() {
+                true => Accumulator::FloatSum(Vec::new()),
+                false => Accumulator::ExactSum(Vec::new()),
+            },
+            _ => Accumulator::Collected(Collected::new(argument)),
         }
     }
 
@@ -52,108 +69,168 @@ impl Accumulator {
             Accumulator::FloatSum(totals) => totals.resize(groups, FloatTotal::default()),
             Accumulator::Extreme(extremes) => extremes.grow(groups),
             Accumulator::Distinct(distinct) => distinct.grow(groups),
+            Accumulator::Collected(collected) => collected.grow(groups),
+            Accumulator::Spread(spreads) => spreads.resize(groups, Spread::default()),
+            Accumulator::Estimate(sketches, _) => sketches.resize_with(groups, || {
+                HyperLogLog::new(ESTIMATE_PRECISION).expect("the precision is valid")
+            }),
         }
     }
 
-    /// Adds all the selected rows to one group, by bit operations where that can be done.
+    /// Adds rows to a `count(*)`.
+    #[inline]
+    pub fn add_count(&mut self, group: u32, count: u32) {
+        if let Accumulator::Count(counts) = self {
+            counts[group as usize] += u64::from(count);
+        }
+    }
+
+    /// Whether [`add_block`](Self::add_block) can ever take a stored column.
+    pub fn takes_bitmaps(&self) -> bool {
+        use Accumulator::{Count, ExactSum, Extreme, FloatSum};
+        matches!(self, Count(_) | ExactSum(_) | FloatSum(_) | Extreme(_))
+    }
+
+    /// Adds all the selected rows of a stored column to one group by bit operations, or returns
+    /// false. Without a column, it counts the rows.
     pub fn add_block(
         &mut self,
         group: usize,
         input: Option<&Input>,
-        selection: &mut Selection,
+        selection: &Selection,
         work: &mut Workspace,
-    ) -> Result<()> {
-        let added = match (&mut *self, input) {
+    ) -> Result<bool> {
+        match (self, input) {
             (Accumulator::Count(counts), input) => {
-                counts[group] += u64::from(
-                    input.map_or(Ok(selection.count), |input| count_present(input, selection))?,
-                );
-                true
+                let count =
+                    input.map_or(Ok(selection.count), |input| count_present(input, selection))?;
+                counts[group] += u64::from(count);
+                Ok(true)
             }
             (Accumulator::ExactSum(totals), Some(input)) => {
-                add_slices(&mut totals[group], input, selection, work)?
+                add_slices(&mut totals[group], input, selection, work)
             }
             (Accumulator::FloatSum(totals), Some(input)) => {
-                add_slices(&mut totals[group], input, selection, work)?
+                add_slices(&mut totals[group], input, selection, work)
             }
             (Accumulator::Extreme(extremes), Some(input)) => {
-                extremes.offer_block(group, input, selection, work)?;
-                true
+                extremes.offer_block(group, input, selection, work).map(|()| true)
             }
-            _ => false,
-        };
-        if added { Ok(()) } else { self.add_rows(std::iter::repeat(group), input, selection, work) }
+            _ => Ok(false),
+        }
     }
 
-    /// Adds each selected row to the next of `groups`.
+    /// Adds each of `rows` to its group. `input` is the argument, if that is a stored column.
     pub fn add_rows(
         &mut self,
-        groups: impl Iterator<Item = usize>,
-        input: Option<&Input>,
-        selection: &mut Selection,
-        work: &mut Workspace,
+        (aggregate, input): (&Aggregate, Option<&Input>),
+        source: &mut BlockRows,
+        rows: &[u32],
+        groups: &[u32],
     ) -> Result<()> {
-        let (block, count) = (selection.block, selection.count as usize);
-        let needs_codes = |input: &&Input| {
-            !matches!(self, Accumulator::Count(_)) || input.reader.has_nulls(block)
-        };
-        let Some(input) = input.filter(needs_codes) else {
-            if let Accumulator::Count(counts) = self {
-                groups.take(count).for_each(|group| counts[group] += 1);
-            }
-            return Ok(());
-        };
-        let codes = selection.codes(input.source.column, &input.reader, &mut work.slicer)?;
-        match self {
-            Accumulator::Count(counts) => {
-                groups
-                    .zip(&codes.present)
-                    .for_each(|(group, &present)| counts[group] += u64::from(present));
+        match (self, input, &aggregate.argument) {
+            (Accumulator::Count(counts), _, None) => {
+                groups.iter().for_each(|&group| counts[group as usize] += 1);
                 Ok(())
             }
-            Accumulator::ExactSum(totals) => add_each(totals, input, codes, groups),
-            Accumulator::FloatSum(totals) => add_each(totals, input, codes, groups),
-            Accumulator::Extreme(extremes) => {
+            (Accumulator::Count(counts), Some(input), _) => {
+                source.codes(input.column)?.for_each_present(rows, groups, |group, _| {
+                    counts[group] += 1;
+                    Ok(())
+                })
+            }
+            (Accumulator::Extreme(extremes), Some(input), _) => {
                 let mut decoder = input.reader.decoder();
-                codes.for_each_present(groups, |group, code| {
+                source.codes(input.column)?.for_each_present(rows, groups, |group, code| {
                     extremes.offer_code(group, input.segment, code, &mut decoder)
                 })
             }
-            Accumulator::Distinct(distinct) => distinct.add_rows(input, codes, groups),
+            (Accumulator::Distinct(distinct), Some(input), _) => {
+                distinct.add_codes(input, source.codes(input.column)?, rows, groups)
+            }
+            (accumulator, _, argument) => argument.iter().try_for_each(|argument| {
+                evaluate(argument, source, rows)
+                    .map(|values| accumulator.add_values(&values, groups))
+            }),
+        }
+    }
+
+    fn add_values(&mut self, values: &Column, groups: &[u32]) {
+        let present = values.cells().zip(groups).filter(|(cell, _)| *cell != Cell::Null);
+        let present = present.map(|(cell, &group)| (group as usize, cell));
+        match self {
+            Accumulator::Count(counts) => present.for_each(|(group, _)| counts[group] += 1),
+            Accumulator::ExactSum(totals) => add_each(totals, values, groups, present),
+            Accumulator::FloatSum(totals) => add_each(totals, values, groups, present),
+            Accumulator::Extreme(extremes) => {
+                present.for_each(|(group, cell)| extremes.offer(group, cell))
+            }
+            Accumulator::Distinct(distinct) => distinct.add_values(values, groups),
+            Accumulator::Collected(collected) => {
+                present.for_each(|(group, cell)| collected.add(group, cell))
+            }
+            Accumulator::Spread(spreads) => {
+                present.for_each(|(group, cell)| spreads[group].add(cell.float()))
+            }
+            Accumulator::Estimate(sketches, added) => {
+                *added += groups.len();
+                present.for_each(|(group, hash)| sketches[group].insert_hash(hash.key() as u64))
+            }
         }
     }
 
     /// Adds each group of `other`, for the same aggregate, to the one at its place in `groups`.
     pub fn absorb(&mut self, other: Accumulator, groups: &[u32]) {
+        use Accumulator::*;
         let places = groups.iter().map(|&group| group as usize);
         match (self, other) {
-            (Accumulator::Count(own), Accumulator::Count(other)) => {
-                places.zip(other).for_each(|(at, it)| own[at] += it)
-            }
-            (Accumulator::ExactSum(own), Accumulator::ExactSum(other)) => {
+            (Count(own), Count(other)) => places.zip(other).for_each(|(at, it)| own[at] += it),
+            (ExactSum(own), ExactSum(other)) => {
                 places.zip(other).for_each(|(at, it)| own[at].absorb(&it))
             }
-            (Accumulator::FloatSum(own), Accumulator::FloatSum(other)) => {
+            (FloatSum(own), FloatSum(other)) => {
                 places.zip(other).for_each(|(at, it)| own[at].absorb(&it))
             }
-            (Accumulator::Extreme(own), Accumulator::Extreme(other)) => {
+            (Spread(own), Spread(other)) => {
+                places.zip(other).for_each(|(at, it)| own[at].absorb(it))
+            }
+            (Extreme(own), Extreme(other)) => {
                 places.enumerate().for_each(|(from, at)| own.offer(at, other.value(from)));
             }
-            (Accumulator::Distinct(own), Accumulator::Distinct(other)) => {
-                own.absorb(*other, groups)
-            }
+            (Distinct(own), Distinct(other)) => own.absorb(*other, groups),
+            (Collected(own), Collected(other)) => own.absorb(other, groups),
+            (Estimate(own, _), Estimate(other, _)) => places
+                .zip(other)
+                .for_each(|(at, it)| own[at].merge(&it).expect("the precisions are the same")),
             _ => unreachable!("threads run the same aggregates"),
         }
     }
 
-    pub fn value(&self, group: usize, aggregate: Aggregate) -> Result<Cell<'_>> {
-        match self {
-            Accumulator::Count(counts) => Ok(Cell::Key(counts[group].into())),
-            Accumulator::ExactSum(totals) => finish(&totals[group], aggregate),
-            Accumulator::FloatSum(totals) => finish(&totals[group], aggregate),
-            Accumulator::Extreme(extremes) => Ok(extremes.value(group)),
-            Accumulator::Distinct(distinct) => Ok(Cell::Key(distinct.count(group).into())),
+    /// The results of these groups.
+    pub fn values(&mut self, aggregate: &Aggregate, groups: &[u32]) -> Result<Column> {
+        let mut column = Column::new(aggregate.data_type(), groups.len());
+        let of_sample = aggregate.measure == Measure::Variance { of_sample: true };
+        for group in groups.iter().map(|&group| group as usize) {
+            match self {
+                Accumulator::Count(counts) => column.push_key(counts[group].into()),
+                Accumulator::ExactSum(totals) => {
+                    column.push(sum::finish(&totals[group], aggregate)?)
+                }
+                Accumulator::FloatSum(totals) => {
+                    column.push(sum::finish(&totals[group], aggregate)?)
+                }
+                Accumulator::Extreme(extremes) => column.push(extremes.value(group)),
+                Accumulator::Distinct(distinct) => column.push_key(distinct.count(group).into()),
+                Accumulator::Collected(collected) => {
+                    column.push(collected.value(group, aggregate)?.cell())
+                }
+                Accumulator::Spread(spreads) => column.push(spreads[group].variance(of_sample)),
+                Accumulator::Estimate(sketches, _) => {
+                    column.push_key(sketches[group].estimate().round() as i128)
+                }
+            }
         }
+        Ok(column)
     }
 
     pub fn memory(&self) -> usize {
@@ -161,8 +238,13 @@ impl Accumulator {
             Accumulator::Count(counts) => size_of_val(&counts[..]),
             Accumulator::ExactSum(totals) => size_of_val(&totals[..]),
             Accumulator::FloatSum(totals) => size_of_val(&totals[..]),
+            Accumulator::Spread(spreads) => size_of_val(&spreads[..]),
             Accumulator::Extreme(extremes) => extremes.memory(),
             Accumulator::Distinct(distinct) => distinct.memory(),
+            Accumulator::Collected(collected) => collected.memory(),
+            Accumulator::Estimate(sketches, added) => {
+                size_of_val(&sketches[..]) + (8 * added).min(sketches.len() << ESTIMATE_PRECISION)
+            }
         }
     }
 }
@@ -183,7 +265,7 @@ fn add_slices(
     work: &mut Workspace,
 ) -> Result<bool> {
     let (reader, block) = (&*input.reader, selection.block);
-    if !is_linear(reader, input.source.data_type) || selection.count < FEWEST_ROWS_FOR_SLICES {
+    if !is_linear(reader, input.data_type) || selection.count < FEWEST_ROWS_FOR_SLICES {
         return Ok(false);
     }
     let (count, codes) = if selection.is_whole() {
@@ -200,22 +282,18 @@ fn add_slices(
     Ok(total.add_codes(&reader.header.coding, count, codes).is_some())
 }
 
-fn add_each(
+fn add_each<'a>(
     totals: &mut [impl Total],
-    input: &Input,
-    codes: &Codes,
-    groups: impl Iterator<Item = usize>,
-) -> Result<()> {
-    codes.for_each_present(groups, |group, code| {
-        input.reader.key(code).map(|key| totals[group].add(key))
-    })
-}
-
-fn finish(total: &impl Total, aggregate: Aggregate) -> Result<Cell<'static>> {
-    let argument = aggregate.argument.map_or(DataType::BigInt, |argument| argument.data_type);
-    if aggregate.function == Function::Avg {
-        Ok(total.average(argument))
-    } else {
-        total.sum(aggregate.data_type())
+    values: &Column,
+    groups: &[u32],
+    present: impl Iterator<Item = (usize, Cell<'a>)>,
+) {
+    match (values.narrow().filter(|_| !values.has_nulls()), totals) {
+        (Some(keys), [only]) => only.add_all(keys),
+        (Some(keys), totals) => keys
+            .iter()
+            .zip(groups)
+            .for_each(|(&key, &group)| totals[group as usize].add(key.into())),
+        (None, totals) => present.for_each(|(group, cell)| totals[group].add(cell.key())),
     }
 }

@@ -1,5 +1,5 @@
 use crate::data::{Cell, Column};
-use crate::{Batch, DataType, Field, Result};
+use crate::{Batch, DataType, Field, Index, Result};
 
 pub(super) type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 
@@ -10,26 +10,56 @@ pub struct Answer {
     fields: Vec<Field>,
     batches: Option<Batches>,
     is_plan: bool,
+    notices: Vec<String>,
+    index: Index,
 }
 
 impl Answer {
-    pub(super) fn new(fields: Vec<Field>, batches: Batches) -> Answer {
-        Answer { fields, batches: Some(batches), is_plan: false }
+    pub(super) fn new(
+        index: &Index,
+        fields: Vec<Field>,
+        batches: Batches,
+        notices: Vec<String>,
+    ) -> Answer {
+        Answer { fields, batches: Some(batches), is_plan: false, notices, index: index.clone() }
     }
 
-    pub(super) fn plan(lines: Vec<String>) -> Answer {
+    pub(super) fn plan(index: &Index, lines: Vec<String>) -> Answer {
         let column = Column::from_cells(
             DataType::Text,
             lines.iter().map(|line| Cell::Text(line.as_bytes())),
         );
         let batch = Batch { columns: vec![column], rows: lines.len() };
         let fields = vec![Field { name: "plan".into(), data_type: DataType::Text }];
-        Answer { fields, batches: Some(Box::new(std::iter::once(Ok(batch)))), is_plan: true }
+        Answer {
+            is_plan: true,
+            ..Answer::new(index, fields, Box::new(std::iter::once(Ok(batch))), Vec::new())
+        }
     }
 
     /// The result's columns.
     pub fn fields(&self) -> &[Field] {
         &self.fields
+    }
+
+    /// Whether it has times, and the table has some that microseconds do not hold.
+    pub(crate) fn needs_nanos(&self) -> Result<bool> {
+        let is_time =
+            |it: &Field| it.data_type.is_timestamp() || it.data_type == DataType::Interval;
+        let stored = self.index.fields.iter().enumerate().filter(|(_, field)| is_time(field));
+        for (column, _) in stored.filter(|_| self.fields.iter().any(is_time)) {
+            for segment in self.index.segments.iter() {
+                if !segment.column(column)?.has_multiples_of(1000)? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// What the user should know, such as that a text exists only in another letter case.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
     }
 
     /// Whether this comes from `EXPLAIN`, and so has one column with a line of text in each row.

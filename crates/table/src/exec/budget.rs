@@ -30,15 +30,30 @@ impl Budget {
         if self.limit.is_none() && most <= TRIFLE { most } else { most.min(self.limit() / 16) }
     }
 
-    /// Notes that a holder who had `claimed` bytes now has `bytes`.
-    pub fn claim(&self, claimed: &mut usize, bytes: usize) -> Result<()> {
-        let change = (bytes as u64).wrapping_sub(std::mem::replace(claimed, bytes) as u64);
+    /// A share of it that starts empty.
+    pub fn holder(&self) -> Claim<'_> {
+        Claim { budget: self, bytes: 0 }
+    }
+}
+
+/// What one thread holds.
+pub(super) struct Claim<'a> {
+    budget: &'a Budget,
+    bytes: usize,
+}
+
+impl Claim<'_> {
+    /// Notes that it now has `bytes`.
+    pub fn set(&mut self, bytes: usize) -> Result<()> {
+        let budget = self.budget;
+        let change = (bytes as u64).wrapping_sub(std::mem::replace(&mut self.bytes, bytes) as u64);
         if change == 0 {
             return Ok(());
         }
-        let needed = HEADROOM * self.held.fetch_add(change, Ordering::Relaxed).wrapping_add(change);
-        if (needed > TRIFLE || self.limit.is_some()) && needed > self.limit() {
-            return Err(Error::Memory(self.limit()));
+        let needed =
+            HEADROOM * budget.held.fetch_add(change, Ordering::Relaxed).wrapping_add(change);
+        if (needed > TRIFLE || budget.limit.is_some()) && needed > budget.limit() {
+            return Err(Error::Memory(budget.limit()));
         }
         Ok(())
     }

@@ -4,10 +4,10 @@
 use hashbrown::HashSet;
 
 use super::accumulator::Input;
-use super::sort_key::{self, Direction};
 use crate::column::{Codes, Coding};
-use crate::data::Interner;
-use crate::plan::Source;
+use crate::data::sort_key::{self, Direction};
+use crate::data::{Column, Interner, Strings};
+use crate::expr::{ELEMENT, Expr};
 use crate::{Index, Result};
 
 /// A bitmap is at most about twice the size of a hash set that has one number in this many.
@@ -28,12 +28,19 @@ pub(super) struct Numbering {
 }
 
 impl Numbering {
-    pub fn new(index: &Index, source: Source, is_grouped: bool) -> Result<Numbering> {
+    pub fn new(index: &Index, argument: &Expr, is_grouped: bool) -> Result<Numbering> {
+        let Some(column) = argument.as_column().filter(|&column| column != ELEMENT) else {
+            return Ok(Numbering {
+                least_key: None,
+                highest: u32::MAX.into(),
+                starts_dense: false,
+            });
+        };
         let (mut least, mut most, mut values) = (i128::MAX, i128::MIN, 0u64);
         // Floats are left to sort keys, which make one value of the two zeros.
-        let mut by_distance = !source.data_type.is_float();
+        let mut by_distance = !argument.data_type.is_float();
         for segment in index.segments.iter() {
-            let reader = segment.column(source.column)?;
+            let reader = segment.column(column)?;
             values += reader.code_count().min(segment.rows().into()) as u64;
             by_distance &= matches!(reader.header.coding, Coding::Offset { .. });
             if by_distance && reader.nulls() < segment.rows().into() {
@@ -143,11 +150,31 @@ impl Distinct {
         }
     }
 
-    pub fn add_rows(
+    pub fn add_values(&mut self, values: &Column, groups: &[u32]) {
+        let (mut keys, mut numbers) = (Strings::default(), Vec::new());
+        for cell in values.cells() {
+            keys.push_with(|key| {
+                sort_key::write(cell, values.data_type, Direction::default(), key)
+            });
+        }
+        self.met.intern_all(&keys, &mut numbers);
+        for (row, (&number, &group)) in numbers.iter().zip(groups).enumerate() {
+            if !values.is_null(row) {
+                self.sets[group as usize].insert(
+                    number.into(),
+                    self.numbering.highest,
+                    &mut self.set_bytes,
+                );
+            }
+        }
+    }
+
+    pub fn add_codes(
         &mut self,
         input: &Input,
         codes: &Codes,
-        groups: impl Iterator<Item = usize>,
+        rows: &[u32],
+        groups: &[u32],
     ) -> Result<()> {
         let Distinct {
             numbering: Numbering { least_key, highest, .. },
@@ -159,7 +186,7 @@ impl Distinct {
         let reader = &*input.reader;
         if let (Some(least), Coding::Offset { base, step }) = (*least_key, reader.header.coding) {
             let (start, step) = (base.wrapping_sub(least) as u64, step as u64);
-            return codes.for_each_present(groups, |group, code| {
+            return codes.for_each_present(rows, groups, |group, code| {
                 sets[group].insert(
                     start.wrapping_add(code.wrapping_mul(step)),
                     *highest,
@@ -173,14 +200,14 @@ impl Distinct {
             *remembered = (input.segment, vec![0; size.unwrap_or(0) as usize]);
         }
         let (mut decoder, mut key) = (reader.decoder(), Vec::new());
-        codes.for_each_present(groups, |group, code| {
+        codes.for_each_present(rows, groups, |group, code| {
             let mut forgotten = 0;
             let known = remembered.1.get_mut(code as usize).unwrap_or(&mut forgotten);
             if *known == 0 {
                 key.clear();
                 sort_key::write(
                     decoder.cell(Some(code))?,
-                    input.source.data_type,
+                    input.data_type,
                     Direction::default(),
                     &mut key,
                 );

@@ -1,7 +1,10 @@
 //! `GROUP BY` and aggregates. A block's rows are either split into a bitmap for each group, which
 //! the aggregates then take whole, or decoded and added one by one, whichever is less work.
 
+use bitsift_bitmap::Block;
+
 use super::accumulator::{Accumulator, Input};
+use super::budget::Claim;
 use super::distinct::Numbering;
 use super::group_keys::SegmentKeys;
 use super::groups::Groups;
@@ -10,7 +13,9 @@ use super::scan::{Scan, Task};
 use super::selection::{Selection, Workspace};
 use super::share;
 use super::stats::Stage;
-use crate::plan::{Aggregate, CodeRange, Filter, Function, Grouping, Query, Source};
+use super::tag_counts::TagCounts;
+use crate::expr::{ELEMENT, Evaluator, Expr, POSITION, STRIP, rows_where};
+use crate::plan::{Aggregate, CodeRange, Filter, Grouping, Measure, Predicate, Query};
 use crate::{Batch, Layout, Result};
 
 /// Costs in nanoseconds: one pass over a block's bits, and decoding and adding one value.
@@ -20,11 +25,13 @@ const VALUE_COST: u64 = 3;
 const MOST_PARTS: u64 = 1024;
 
 pub(super) fn run(scan: &Scan, query: &Query, grouping: &Grouping) -> Result<Batch> {
+    let has_keys = !grouping.keys.is_empty();
     let numbering = |aggregate: &Aggregate| {
-        let distinct = aggregate.argument.filter(|_| aggregate.function == Function::CountDistinct);
-        distinct
-            .map(|source| Numbering::new(&scan.index, source, !grouping.keys.is_empty()))
-            .transpose()
+        let counted = aggregate
+            .argument
+            .as_ref()
+            .filter(|_| aggregate.distinct && aggregate.measure == Measure::Count);
+        counted.map(|argument| Numbering::new(&scan.index, argument, has_keys)).transpose()
     };
     let numberings = grouping.aggregates.iter().map(numbering).collect::<Result<Vec<_>>>()?;
     let start = || {
@@ -32,19 +39,17 @@ pub(super) fn run(scan: &Scan, query: &Query, grouping: &Grouping) -> Result<Bat
             .aggregates
             .iter()
             .zip(&numberings)
-            .map(|(&it, &numbering)| Accumulator::new(it, numbering));
-        let mut groups = Groups::new(accumulators.collect());
-        if grouping.keys.is_empty() {
-            groups.find(&[], 0);
-            groups.make_room();
-        }
-        Grouper { scan, grouping, groups, current: None, claimed: 0 }
+            .map(|(it, &numbering)| Accumulator::new(it, numbering));
+        let groups = Groups::new(accumulators.collect(), has_keys);
+        (Grouper { scan, grouping, groups, claim: scan.budget.holder() }, None)
     };
-    let groupers =
-        share::fold(scan.tasks.len(), start, |grouper, at| grouper.visit(scan.tasks[at]))?;
+    let visit = |(grouper, current): &mut (Grouper, Option<InSegment>), at| {
+        grouper.visit(scan.tasks[at], current)
+    };
+    let groupers = share::fold(scan.tasks.len(), start, visit)?;
     scan.stats.measure(Stage::Aggregate, || {
-        let mut partials = groupers.into_iter().map(|grouper| grouper.groups);
-        let mut all = partials.next().unwrap_or_else(|| start().groups);
+        let mut partials = groupers.into_iter().map(|(grouper, _)| grouper.groups);
+        let mut all = partials.next().unwrap_or_else(|| start().0.groups);
         partials.for_each(|partial| all.absorb(partial));
         all.finish(query, grouping)
     })
@@ -55,95 +60,173 @@ struct Grouper<'a> {
     scan: &'a Scan,
     grouping: &'a Grouping,
     groups: Groups,
-    current: Option<InSegment>,
-    claimed: usize,
+    claim: Claim<'a>,
 }
 
 /// What a thread keeps while it is in one segment.
 struct InSegment {
     segment: usize,
+    evaluator: Evaluator,
     keys: SegmentKeys,
-    /// For each aggregate, its column.
+    /// For each aggregate, its argument if that is a stored column, and its `FILTER`.
     arguments: Vec<Option<Input>>,
-    /// For each code of a sole key, and for NULL, the filter for its rows; made on demand.
+    filters: Vec<Option<Filter>>,
+    /// For each code of the keys' sole column, and for NULL, the filter for its rows; made on demand.
     parts: Vec<(Option<u64>, Filter)>,
+    tags: Option<TagCounts>,
 }
 
 impl Grouper<'_> {
-    fn visit(&mut self, task: Task) -> Result<()> {
-        let scan = self.scan;
-        scan.visit(task, Stage::Aggregate, |selection, work| {
-            let mut current = match self.current.take() {
+    fn visit(&mut self, task: Task, current: &mut Option<InSegment>) -> Result<()> {
+        self.scan.visit(task, Stage::Aggregate, |selection, work| {
+            let current = match current {
                 Some(current) if current.segment == task.segment => current,
-                _ => self.enter(task)?,
+                _ => current.insert(self.enter(task)?),
             };
-            if self.grouping.keys.is_empty() {
-                self.add_block(0, &current.arguments, selection, work)?;
-            } else if self.has_stored_counts(&current, selection) {
-                self.add_stored_counts(&mut current, selection, work)?;
-            } else if self.splitting_pays(&current, selection) {
-                self.add_parts(task, &mut current, selection, work)?;
+            let Grouping { unnest, keys, aggregates, .. } = self.grouping;
+            if let Some(tags) = current.tags.as_mut().filter(|tags| tags.pays(selection)) {
+                tags.add(keys, selection, &mut self.groups, &mut self.claim, work)?;
+            } else if unnest.is_none() && keys.is_empty() {
+                self.add_block(0, current, selection, work)?;
+            } else if unnest.is_none() && self.has_stored_counts(current, selection) {
+                self.add_stored_counts(current, selection, work)?;
+            } else if unnest.is_none() && self.splitting_pays(current, selection) {
+                self.add_parts(task, current, selection, work)?;
             } else {
-                let mut claim =
-                    |groups: &Groups| scan.budget.claim(&mut self.claimed, groups.memory());
-                let groups =
-                    current.keys.groups_of_rows(selection, &mut self.groups, work, &mut claim)?;
-                for (accumulator, argument) in
-                    self.groups.accumulators.iter_mut().zip(&current.arguments)
-                {
-                    accumulator.add_rows(
-                        groups.iter().map(|&group| group as usize),
-                        argument.as_ref(),
-                        selection,
-                        work,
-                    )?;
-                }
+                self.add_rows(
+                    None,
+                    &(0..aggregates.len()).collect::<Vec<_>>(),
+                    current,
+                    selection,
+                    work,
+                )?;
             }
-            let memory = self.groups.memory() + self.current.insert(current).keys.memory();
-            scan.budget.claim(&mut self.claimed, memory)
+            self.claim.set(self.groups.memory() + current.keys.memory())
         })
     }
 
     fn enter(&self, task: Task) -> Result<InSegment> {
-        let input = |source: Source| -> Result<Input> {
-            Ok(Input {
-                source,
-                segment: task.segment,
-                reader: self.scan.segment(task).column(source.column)?,
-            })
+        let (segment, Grouping { keys, aggregates, .. }) = (self.scan.segment(task), self.grouping);
+        let input = |column: usize| -> Result<Option<Input>> {
+            if column == ELEMENT || column == POSITION {
+                return Ok(None);
+            }
+            let (data_type, reader) =
+                (self.scan.index.field(column).data_type, segment.column(column)?);
+            Ok(Some(Input { column, data_type, segment: task.segment, reader }))
         };
-        let arguments = self
-            .grouping
-            .aggregates
-            .iter()
-            .map(|aggregate| aggregate.argument.map(input).transpose());
+        let argument =
+            |it: &Aggregate| it.argument.as_ref().and_then(Expr::as_column).map_or(Ok(None), input);
+        let filter = |it: &Aggregate| {
+            it.filter.as_ref().map(|it| Filter::new(&Predicate::of(it, true)?, segment)).transpose()
+        };
+        let mut key_columns = Vec::new();
+        keys.iter().for_each(|key| key.list_columns(&mut key_columns));
         Ok(InSegment {
             segment: task.segment,
+            evaluator: Evaluator::new(segment),
             keys: SegmentKeys::new(
-                self.grouping.keys.iter().copied().map(input).collect::<Result<_>>()?,
+                keys.clone(),
+                key_columns.into_iter().map(input).collect::<Result<_>>()?,
             ),
-            arguments: arguments.collect::<Result<_>>()?,
+            arguments: aggregates.iter().map(argument).collect::<Result<_>>()?,
+            filters: aggregates.iter().map(filter).collect::<Result<_>>()?,
             parts: Vec::new(),
+            tags: TagCounts::new(self.grouping, segment)?,
         })
     }
 
+    /// Adds all the selected rows to one group, by bit operations where that can be done.
     fn add_block(
         &mut self,
         group: u32,
-        arguments: &[Option<Input>],
+        current: &mut InSegment,
         selection: &mut Selection,
         work: &mut Workspace,
     ) -> Result<()> {
-        let mut aggregates = self.groups.accumulators.iter_mut().zip(arguments);
-        aggregates.try_for_each(|(it, argument)| {
-            it.add_block(group as usize, argument.as_ref(), selection, work)
-        })
+        let mut left = Vec::new();
+        for (at, accumulator) in self.groups.accumulators.iter_mut().enumerate() {
+            let input = current.arguments[at].as_ref();
+            let is_added = match &current.filters[at] {
+                _ if input.is_none() && self.grouping.aggregates[at].argument.is_some() => false,
+                None => accumulator.add_block(group as usize, input, selection, work)?,
+                Some(filter) => work.with_selection(|part, work| {
+                    part.copy_from(selection);
+                    part.narrow(|rows| refine(filter, selection.block, rows, work))?;
+                    Result::Ok(
+                        part.count == 0
+                            || accumulator.add_block(group as usize, input, part, work)?,
+                    )
+                })?,
+            };
+            left.extend((!is_added).then_some(at));
+        }
+        if left.is_empty() {
+            Ok(())
+        } else {
+            self.add_rows(Some(group), &left, current, selection, work)
+        }
     }
 
-    /// Whether the sizes of a sole key's equality bitmaps are all that the block has to tell.
+    /// Decodes the selected rows, and adds each to these `aggregates` of its own group or of `group`.
+    fn add_rows(
+        &mut self,
+        group: Option<u32>,
+        aggregates: &[usize],
+        current: &mut InSegment,
+        selection: &mut Selection,
+        work: &mut Workspace,
+    ) -> Result<()> {
+        let passing = |&at: &usize| -> Result<Option<Box<Block>>> {
+            let Some(filter) = &current.filters[at] else { return Ok(None) };
+            let mut rows = Box::new(*selection.rows());
+            Ok(Some(if refine(filter, selection.block, &mut rows, work)? {
+                rows
+            } else {
+                Block::boxed()
+            }))
+        };
+        let passing = aggregates.iter().map(passing).collect::<Result<Vec<_>>>()?;
+        let (block, first_row) = (selection.block, selection.first_row);
+        let mut source = current.evaluator.rows(block, selection.members(), &mut work.slicer);
+        let mut rows = source.all();
+        if let Some(unnest) = &self.grouping.unnest {
+            source.unnest(&unnest.list)?;
+            rows = source.all();
+            rows = rows_where(&unnest.condition, &mut source, &rows)?;
+        }
+        for strip in rows.chunks(STRIP) {
+            let groups = match group.or(self.grouping.keys.is_empty().then_some(0)) {
+                Some(group) => vec![group; strip.len()],
+                None => current.keys.groups_of_rows(
+                    &mut source,
+                    first_row,
+                    strip,
+                    &mut self.groups,
+                    &mut self.claim,
+                )?,
+            };
+            for (&at, passing) in aggregates.iter().zip(&passing) {
+                let kept: Option<(Vec<u32>, Vec<u32>)> = passing.as_ref().map(|passing| {
+                    strip
+                        .iter()
+                        .zip(&groups)
+                        .filter(|(row, _)| passing.contains(source.members[**row as usize]))
+                        .unzip()
+                });
+                let (rows, groups) =
+                    kept.as_ref().map_or((strip, &groups), |(rows, groups)| (rows, groups));
+                let argument = (&self.grouping.aggregates[at], current.arguments[at].as_ref());
+                self.groups.accumulators[at].add_rows(argument, &mut source, rows, groups)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the sizes of a sole column's equality bitmaps are all that the block has to tell.
     fn has_stored_counts(&self, current: &InSegment, selection: &Selection) -> bool {
         selection.is_whole()
-            && current.arguments.iter().all(Option::is_none)
+            && self.grouping.aggregates.iter().all(|it| *it == Aggregate::COUNT_ROWS)
             && current.keys.sole().is_some_and(|key| {
                 let header = &key.reader.header;
                 matches!(header.layout, Layout::Equality | Layout::Wah)
@@ -159,8 +242,7 @@ impl Grouper<'_> {
     ) -> Result<()> {
         let Some(reader) = current.keys.sole().map(|key| key.reader.clone()) else { return Ok(()) };
         let block = selection.block;
-        let bins = reader.header.bins.iter().enumerate().map(Some).chain([None]);
-        for bin in bins {
+        for bin in reader.header.bins.iter().enumerate().map(Some).chain([None]) {
             let count = match bin {
                 Some((at, _)) => reader.bin_members(at, block)?,
                 None => selection.count.saturating_sub(reader.zone(block).present),
@@ -181,16 +263,10 @@ impl Grouper<'_> {
                     Ok(selection.first_row + u64::from(rows.first().unwrap_or(0)))
                 })
             };
-            let group = current.keys.group_of_code(
-                bin.map(|(_, bin)| bin.first),
-                &mut self.groups,
-                first_row,
-            )?;
-            for accumulator in &mut self.groups.accumulators {
-                if let Accumulator::Count(counts) = accumulator {
-                    counts[group as usize] += u64::from(count);
-                }
-            }
+            let code = bin.map(|(_, bin)| bin.first);
+            let group =
+                current.keys.group_of_code(code, &mut self.groups, &mut self.claim, first_row)?;
+            self.groups.accumulators.iter_mut().for_each(|it| it.add_count(group, count));
         }
         Ok(())
     }
@@ -204,12 +280,14 @@ impl Grouper<'_> {
         let to_split = if key.reader.header.bins.is_empty() { 3 + key.reader.width() } else { 4 };
         let to_add: u32 =
             current.arguments.iter().flatten().map(|argument| argument.reader.width()).sum();
-        let decodes_anyway =
-            self.grouping.aggregates.iter().any(|it| it.function == Function::CountDistinct);
+        let to_filter: f64 = current.filters.iter().flatten().map(Filter::passes).sum();
+        let mut aggregates = self.grouping.aggregates.iter().zip(&current.arguments);
         let values = u64::from(selection.count) * (1 + current.arguments.len() as u64);
-        !decodes_anyway
-            && (zone.max - zone.min + 1) * u64::from(to_split + to_add) * PASS_COST
-                < values * VALUE_COST
+        self.groups.accumulators.iter().all(Accumulator::takes_bitmaps)
+            && aggregates.all(|(aggregate, input)| aggregate.argument.is_some() == input.is_some())
+            && ((zone.max - zone.min + 1) * PASS_COST) as f64
+                * (f64::from(to_split + to_add) + to_filter)
+                < (values * VALUE_COST) as f64
     }
 
     fn add_parts(
@@ -219,17 +297,14 @@ impl Grouper<'_> {
         selection: &Selection,
         work: &mut Workspace,
     ) -> Result<()> {
-        let InSegment { keys, arguments, parts, .. } = current;
-        if let Some(Input { source, reader, .. }) = keys.sole().filter(|_| parts.is_empty()) {
+        let mut parts = std::mem::take(&mut current.parts);
+        if let Some(Input { column, reader, .. }) = current.keys.sole().filter(|_| parts.is_empty())
+        {
             let segment = self.scan.segment(task);
-            parts.push((None, Filter::null(source.column, segment)?));
+            parts.push((None, Filter::null(*column, segment)?));
             for code in 0..=reader.header.max_code {
-                let filter = Filter::codes(
-                    source.column,
-                    vec![CodeRange::single(code)],
-                    reader.clone(),
-                    segment,
-                )?;
+                let filter =
+                    Filter::codes(*column, vec![CodeRange::single(code)], reader.clone(), segment)?;
                 parts.push((Some(code), filter));
             }
         }
@@ -240,13 +315,18 @@ impl Grouper<'_> {
                 part.copy_from(selection);
                 part.narrow(|rows| refine(filter, task.block, rows, work))?;
                 if part.count > 0 {
-                    let first_row =
-                        || Ok(part.first_row + u64::from(part.rows().first().unwrap_or(0)));
-                    let group = keys.group_of_code(*code, &mut self.groups, first_row)?;
-                    self.add_block(group, arguments, part, work)?;
+                    let group = current.keys.group_of_code(
+                        *code,
+                        &mut self.groups,
+                        &mut self.claim,
+                        || Ok(part.first()),
+                    )?;
+                    self.add_block(group, current, part, work)?;
                 }
             }
-            Ok(())
-        })
+            Result::Ok(())
+        })?;
+        current.parts = parts;
+        Ok(())
     }
 }

@@ -10,16 +10,18 @@ mod fetch;
 mod group;
 mod group_keys;
 mod groups;
+mod quantile;
 mod refine;
 mod scan;
 mod selection;
 mod share;
 mod sort;
-mod sort_key;
 mod sorter;
 mod stats;
 mod stream;
 mod sum;
+mod tag_counts;
+mod variance;
 
 use std::time::Instant;
 
@@ -28,7 +30,7 @@ pub use answer::Answer;
 use self::answer::Batches;
 use self::scan::Scan;
 use self::stats::{Stage, Stats};
-use crate::plan::{Mode, Query, explain};
+use crate::plan::{Mode, Query, explain, near_misses};
 use crate::{Index, Result};
 
 /// Runs the query that `bind` makes.
@@ -40,7 +42,8 @@ pub(crate) fn run(index: &Index, bind: impl FnOnce() -> Result<Query>) -> Result
     let scan = std::sync::Arc::new(Scan::new(index, &query.filter, stats)?);
     if query.mode == Mode::Run {
         let batches = execute(&scan, &query)?;
-        return Ok(Answer::new(query.fields, batches));
+        let notices = [query.notices, near_misses(index, &query.filter)?].concat();
+        return Ok(Answer::new(index, query.fields, batches, notices));
     }
     let mut analysis = Vec::new();
     if query.mode == Mode::Analyze {
@@ -49,7 +52,7 @@ pub(crate) fn run(index: &Index, bind: impl FnOnce() -> Result<Query>) -> Result
         analysis = scan.stats.report(rows, start.elapsed());
     }
     let plan = explain(index, &query, &scan.filters)?;
-    Ok(Answer::plan(plan.into_iter().chain([scan.skipping()]).chain(analysis).collect()))
+    Ok(Answer::plan(index, plan.into_iter().chain([scan.skipping()]).chain(analysis).collect()))
 }
 
 fn execute(scan: &std::sync::Arc<Scan>, query: &Query) -> Result<Batches> {

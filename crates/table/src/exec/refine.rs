@@ -3,11 +3,15 @@
 //! Each function clears the rows that fail, and returns false if it knows that none is left; the
 //! block's bits may then be anything.
 
+use std::sync::Arc;
+
 use bitsift_bitmap::{Block, ContainerView};
 
 use super::selection::Workspace;
 use crate::column::ColumnReader;
-use crate::plan::{CodeRange, CodeTest, Filter, Method, Piece, Step};
+use crate::expr::{Evaluator, Expr, STRIP, rows_where};
+use crate::plan::{CodeRange, CodeTest, Filter, Method, Piece, Step, TagTest};
+use crate::store::Segment;
 use crate::{Layout, Result};
 
 /// Comparing slices with one more range takes as long as decoding this many rows.
@@ -41,7 +45,60 @@ pub(super) fn refine(
             Ok(reader.present(block)?.is_some_and(|present| remove(present, rows)))
         }
         Step::Codes(test) => keep_codes(test, block, rows, work),
+        Step::Tags(test) => keep_tagged(test, block, rows, work),
+        Step::Rows { condition, segment } => keep_computed(condition, segment, block, rows, work),
     }
+}
+
+fn keep_tagged(
+    test: &TagTest,
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    let keep_matching = |rows: &mut Block, work: &mut Workspace| {
+        let mut containers = test.bitmaps.iter().map(|&bitmap| {
+            let stored = test.reader.tags().zip(bitmap);
+            stored.map_or(Ok(ContainerView::EMPTY), |(tags, bitmap)| tags.rows(bitmap, block))
+        });
+        if test.all {
+            return containers.try_fold(true, |any, next| Ok(any && keep(next?, rows, work)));
+        }
+        work.with_block(|union, _| -> Result<bool> {
+            union.clear();
+            containers.try_for_each(|next| next.map(|next| next.insert_into(union)))?;
+            Ok(rows.and(union.bytes()))
+        })
+    };
+    if !keep_present(&test.reader, block, rows, work)? {
+        return Ok(false);
+    } else if !test.negated {
+        return keep_matching(rows, work);
+    }
+    work.with_block(|matching, work| {
+        *matching = *rows;
+        Ok(!keep_matching(matching, work)? || rows.and_not(matching.bytes()))
+    })
+}
+
+#[inline(never)]
+fn keep_computed(
+    condition: &Expr,
+    segment: &Arc<Segment>,
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    rows.members(&mut work.members);
+    rows.clear();
+    let (mut evaluator, mut any) = (Evaluator::new(segment), false);
+    let mut source = evaluator.rows(block, &work.members, &mut work.slicer);
+    for strip in source.all().chunks(STRIP) {
+        let passing = rows_where(condition, &mut source, strip)?;
+        passing.iter().for_each(|&row| rows.insert(work.members[row as usize]));
+        any |= !passing.is_empty();
+    }
+    Ok(any)
 }
 
 /// Keeps the rows that `keep` keeps for any of `parts`. Each sees only the rows not yet kept.

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use super::budget::Budget;
 use super::refine::refine;
 use super::selection::{Selection, Workspace};
@@ -41,7 +43,7 @@ impl Scan {
         Ok(Scan { index: index.clone(), filters, tasks, budget: Budget::new(index.memory), stats })
     }
 
-    pub fn segment(&self, task: Task) -> &Segment {
+    pub fn segment(&self, task: Task) -> &Arc<Segment> {
         &self.index.segments[task.segment]
     }
 

@@ -6,7 +6,7 @@ use bitsift_bitmap::sliced::Slicer;
 use bitsift_bitmap::{BLOCK_BITS, Block};
 
 use crate::Result;
-use crate::column::{Codes, ColumnReader};
+use crate::column::Codes;
 use crate::store::Segment;
 
 /// Buffers that a thread keeps from block to block and from query to query.
@@ -58,24 +58,12 @@ pub(super) struct Selection {
     rows: Box<Block>,
     /// The same rows as a list, once that has been asked for.
     members: Vec<u16>,
-    codes: Codes,
-    /// The column that `codes` are of.
-    gathered: Option<usize>,
 }
 
 impl Selection {
     fn new() -> Selection {
-        let (rows, members, codes) = (Block::boxed(), Vec::new(), Codes::default());
-        Selection {
-            block: 0,
-            first_row: 0,
-            count: 0,
-            block_rows: 0,
-            rows,
-            members,
-            codes,
-            gathered: None,
-        }
+        let (rows, members) = (Block::boxed(), Vec::new());
+        Selection { block: 0, first_row: 0, count: 0, block_rows: 0, rows, members }
     }
 
     /// Selects every row of a block.
@@ -103,7 +91,7 @@ impl Selection {
     }
 
     fn changed(&mut self, count: u32) {
-        (self.count, self.gathered) = (count, None);
+        self.count = count;
         self.members.clear();
     }
 
@@ -124,18 +112,8 @@ impl Selection {
         &self.members
     }
 
-    /// The selected rows' codes in the table's `column`, which `reader` reads.
-    pub fn codes(
-        &mut self,
-        column: usize,
-        reader: &ColumnReader,
-        slicer: &mut Slicer,
-    ) -> Result<&Codes> {
-        if self.gathered.take() != Some(column) {
-            self.members();
-            reader.gather(self.block, &self.members, slicer, &mut self.codes)?;
-        }
-        self.gathered = Some(column);
-        Ok(&self.codes)
+    /// The `rowid` of the first selected row.
+    pub fn first(&self) -> u64 {
+        self.first_row + u64::from(self.rows.first().unwrap_or(0))
     }
 }

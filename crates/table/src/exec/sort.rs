@@ -5,19 +5,20 @@ use std::sync::Arc;
 
 use bitsift_bitmap::BLOCK_BITS;
 
-use super::budget::LONG_KEY;
+use super::budget::{Claim, LONG_KEY};
 use super::fetch::{Picked, batch_rows, fetch};
 use super::refine::{keep_present, refine};
 use super::scan::{Scan, Task};
 use super::selection::{Selection, Workspace};
 use super::share;
-use super::sort_key::{self, Direction};
 use super::sorter::Sorter;
 use super::stats::Stage;
-use crate::column::{Codes, ColumnReader};
-use crate::data::Datum;
-use crate::plan::{Comparison, Filter, Predicate, Query, Ranges, SortKey, Source, Spot};
-use crate::{Batch, DataType, Result};
+use crate::column::ColumnReader;
+use crate::data::sort_key::{self, Direction};
+use crate::data::{Cell, Datum};
+use crate::expr::{Comparison, Evaluator, Expr, Ranges, STRIP, Spot, evaluate};
+use crate::plan::{Filter, Predicate, Query, SortKey};
+use crate::{Batch, Result};
 
 /// Sorted rows lie in every block, so each batch reads the whole table: few large ones are best.
 const BATCH_BYTES: u64 = 128 << 20;
@@ -40,8 +41,8 @@ pub(super) fn run(
         query,
         sorter: Sorter::default(),
         cutoff: None,
-        codes: Vec::new(),
-        claimed: 0,
+        evaluator: None,
+        claim: scan.budget.holder(),
     };
     let rankers = share::fold(tasks.len(), start, |ranker, at| ranker.visit(tasks[at]))?;
     let rows = scan.stats.measure(Stage::Sort, || {
@@ -63,13 +64,15 @@ pub(super) fn run(
 
 /// Starting with the blocks that reach furthest tightens the cutoff soonest.
 fn most_promising_first(scan: &Scan, query: &Query) -> Result<Vec<Task>> {
-    let SortKey { source, descending, .. } = query.order[0];
-    if query.limit.is_none() || source.data_type == DataType::Text {
+    let SortKey { ref expr, descending, .. } = query.order[0];
+    let Some(column) =
+        expr.as_column().filter(|_| query.limit.is_some() && !expr.data_type.has_bytes())
+    else {
         return Ok(scan.tasks.clone());
-    }
+    };
     let mut ranked = Vec::with_capacity(scan.tasks.len());
     for in_segment in scan.tasks.chunk_by(|a, b| a.segment == b.segment) {
-        let reader = scan.segment(in_segment[0]).column(source.column)?;
+        let reader = scan.segment(in_segment[0]).column(column)?;
         for &task in in_segment {
             let zone = reader.zone(task.block);
             ranked.push((
@@ -82,7 +85,7 @@ fn most_promising_first(scan: &Scan, query: &Query) -> Result<Vec<Task>> {
     Ok(ranked.into_iter().map(|(_, task)| task).collect())
 }
 
-fn fetch_in_order(scan: &Scan, outputs: &[Source], rows: &[u64]) -> Result<Batch> {
+fn fetch_in_order(scan: &Scan, outputs: &[Expr], rows: &[u64]) -> Result<Batch> {
     let mut ascending: Vec<(u64, u32)> = rows.iter().copied().zip(0..).collect();
     ascending.sort_unstable();
     let (mut picked, mut places) = (Vec::<Picked>::new(), vec![0; rows.len()]);
@@ -109,8 +112,9 @@ struct Ranker<'a> {
     query: &'a Query,
     sorter: Sorter,
     cutoff: Option<Cutoff>,
-    codes: Vec<Codes>,
-    claimed: usize,
+    /// For the segment of the last block.
+    evaluator: Option<(usize, Evaluator)>,
+    claim: Claim<'a>,
 }
 
 /// The last row that is within the limit so far.
@@ -128,7 +132,7 @@ impl Cutoff {
         let ties_place =
             order.len() > 1 || segment.first_row + ((task.block * BLOCK_BITS) as u64) < self.row;
         if !self.filters.contains_key(&(task.segment, ties_place)) {
-            let filter = Filter::new(&ahead_of(&self.value, order[0], ties_place), segment)?;
+            let filter = Filter::new(&ahead_of(&self.value, &order[0], ties_place), segment)?;
             self.filters.insert((task.segment, ties_place), filter);
         }
         Ok(&self.filters[&(task.segment, ties_place)])
@@ -136,18 +140,15 @@ impl Cutoff {
 }
 
 /// The rows that sort before `value` and, if `or_level`, with it.
-fn ahead_of(
-    value: &Datum,
-    SortKey { source, descending, nulls_first }: SortKey,
-    or_level: bool,
-) -> Predicate {
-    let column = source.column;
+fn ahead_of(value: &Datum, key: &SortKey, or_level: bool) -> Predicate {
+    let SortKey { ref expr, descending, nulls_first } = *key;
+    let Some(column) = expr.as_column() else { return Predicate::Constant(true) };
     let (values, nulls) = if *value == Datum::Null {
         (Ranges::default().inverted_if(!nulls_first), or_level)
     } else {
         let comparison = if or_level { Comparison::AtMost } else { Comparison::Less };
         let comparison = if descending { comparison.mirrored() } else { comparison };
-        (Ranges::compared(comparison, Spot::at(value.clone(), source.data_type)), nulls_first)
+        (Ranges::compared(comparison, Spot::at(value.clone(), expr.data_type)), nulls_first)
     };
     let nulls = if nulls { Predicate::Null { column } } else { Predicate::Constant(false) };
     Predicate::combine(false, vec![Predicate::In { column, values }, nulls])
@@ -157,6 +158,7 @@ impl Ranker<'_> {
     fn visit(&mut self, task: Task) -> Result<()> {
         let (scan, order, wanted) = (self.scan, &self.query.order, self.query.rows_wanted());
         let mut cutoff = self.cutoff.take();
+        let cutoff_value = cutoff.as_ref().map(|cutoff| cutoff.value.clone());
         let filter = cutoff.as_mut().map(|cutoff| cutoff.filter(scan, order, task)).transpose()?;
         let mut added = false;
         if filter.is_none_or(|filter| filter.maybe >> task.block & 1 != 0) {
@@ -165,66 +167,86 @@ impl Ranker<'_> {
                     selection.narrow(|rows| refine(filter, task.block, rows, work))?;
                 }
                 added = selection.count > 0;
-                if added { self.add(task, selection, work) } else { Ok(()) }
+                if added { self.add(task, cutoff_value.as_ref(), selection, work) } else { Ok(()) }
             })?;
         }
         // Waiting for half as many rows again keeps the cost of cutting in step with that of adding.
         let due = if cutoff.is_some() { wanted.saturating_add(wanted / 2) } else { wanted };
         if added
             && self.sorter.len() as u64 >= due
-            && let Some((key, row)) = self.sorter.keep_first(wanted)
+            && let Some((mut key, row)) = self.sorter.keep_first(wanted)
         {
-            let value = sort_key::read(&mut &key[..], (&order[0]).into());
+            key.iter_mut().filter(|_| order[0].descending).for_each(|byte| *byte = !*byte);
+            let value = sort_key::read(&mut &key[..], &mut Vec::new()).into();
             cutoff = Some(Cutoff { value, row, filters: Default::default() });
         }
         self.cutoff = cutoff;
         Ok(())
     }
 
-    fn add(&mut self, task: Task, selection: &mut Selection, work: &mut Workspace) -> Result<()> {
+    fn add(
+        &mut self,
+        task: Task,
+        cutoff: Option<&Datum>,
+        selection: &mut Selection,
+        work: &mut Workspace,
+    ) -> Result<()> {
         let (segment, order) = (self.scan.segment(task), &self.query.order);
-        let readers = order
-            .iter()
-            .map(|key| segment.column(key.source.column))
-            .collect::<Result<Vec<_>>>()?;
         let wanted = self.query.rows_wanted();
-        if u64::from(selection.count) > wanted.saturating_add(ROWS_WORTH_RANKING) {
-            keep_best(&readers[0], order[0], wanted as u32, selection, work)?;
+        if let Some(column) = order[0].expr.as_column()
+            && u64::from(selection.count) > wanted.saturating_add(ROWS_WORTH_RANKING)
+        {
+            keep_best(&*segment.column(column)?, &order[0], wanted as u32, selection, work)?;
         }
-        let (first_row, members) = (selection.first_row, selection.members());
-        self.codes.resize_with(order.len(), Codes::default);
-        for (reader, codes) in readers.iter().zip(&mut self.codes) {
-            reader.gather(task.block, members, &mut work.slicer, codes)?;
-        }
-        let mut decoders: Vec<_> = readers.iter().map(|reader| reader.decoder()).collect();
+        self.evaluator.take_if(|(number, _)| *number != task.segment);
+        let (_, evaluator) =
+            self.evaluator.get_or_insert_with(|| (task.segment, Evaluator::new(segment)));
+        let mut source = evaluator.rows(task.block, selection.members(), &mut work.slicer);
         let mut key = Vec::new();
-        for (at, &member) in members.iter().enumerate() {
-            key.clear();
-            for ((decoder, codes), part) in decoders.iter_mut().zip(&self.codes).zip(order) {
-                sort_key::write(
-                    decoder.cell(codes.get(at))?,
-                    part.source.data_type,
-                    part.into(),
-                    &mut key,
-                );
-            }
-            self.sorter.push(&key, first_row + u64::from(member));
-            // Ties under the first key can bring a whole block here.
-            if self.sorter.len() as u64 / 4 > wanted.max(ROWS_WORTH_RANKING) {
-                self.sorter.keep_first(wanted);
-            }
-            if key.len() > LONG_KEY {
-                self.scan.budget.claim(&mut self.claimed, self.sorter.memory())?;
+        for strip in source.all().chunks(STRIP) {
+            let columns = order.iter().map(|part| evaluate(&part.expr, &mut source, strip));
+            let columns = columns.collect::<Result<Vec<_>>>()?;
+            for (at, &row) in strip.iter().enumerate() {
+                if cutoff
+                    .is_some_and(|cutoff| is_behind(columns[0].cell(at), cutoff.cell(), &order[0]))
+                {
+                    continue;
+                }
+                key.clear();
+                for (column, part) in columns.iter().zip(order) {
+                    sort_key::write(column.cell(at), column.data_type, part.into(), &mut key);
+                }
+                self.sorter
+                    .push(&key, selection.first_row + u64::from(source.members[row as usize]));
+                // Ties under the first key can bring a whole block here.
+                if self.sorter.len() as u64 / 4 > wanted.max(ROWS_WORTH_RANKING) {
+                    self.sorter.keep_first(wanted);
+                }
+                if key.len() > LONG_KEY {
+                    self.claim.set(self.sorter.memory())?;
+                }
             }
         }
-        self.scan.budget.claim(&mut self.claimed, self.sorter.memory())
+        self.claim.set(self.sorter.memory())
+    }
+}
+
+/// Whether `value` sorts after `cutoff`, which spares making its key.
+#[inline]
+fn is_behind(value: Cell, cutoff: Cell, key: &SortKey) -> bool {
+    match (value.canonical(key.expr.data_type.is_float()), cutoff) {
+        (Cell::Null, Cell::Null) => false,
+        (Cell::Null, _) => !key.nulls_first,
+        (_, Cell::Null) => key.nulls_first,
+        (value, _) if key.descending => value < cutoff,
+        (value, _) => value > cutoff,
     }
 }
 
 /// Drops rows that `count` others of the block beat under `key` alone, without decoding any.
 fn keep_best(
     reader: &ColumnReader,
-    key: SortKey,
+    key: &SortKey,
     count: u32,
     selection: &mut Selection,
     work: &mut Workspace,
@@ -239,7 +261,7 @@ fn keep_best(
             let slices = reader.slices(block);
             let last = work.slicer.nth(&slices, best, count - 1, key.descending)?;
             // The neighbouring code may be the other zero, which ties.
-            let slack = u64::from(key.source.data_type.is_float());
+            let slack = u64::from(key.expr.data_type.is_float());
             let placing = if key.descending {
                 last.saturating_sub(slack)..=u64::MAX
             } else {

@@ -1,4 +1,4 @@
-//! Sorts row numbers by [sort keys](super::sort_key), and equal keys by row number.
+//! Sorts row numbers by [sort keys](crate::data::sort_key), and equal keys by row number.
 
 use std::cmp::Ordering;
 

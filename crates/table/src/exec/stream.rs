@@ -7,7 +7,8 @@ use super::fetch::{Picked, batch_rows, fetch};
 use super::scan::Scan;
 use super::share;
 use super::stats::Stage;
-use crate::plan::{Query, Source};
+use crate::expr::Expr;
+use crate::plan::Query;
 use crate::{Batch, Result};
 
 const BATCH_BYTES: u64 = 8 << 20;
@@ -16,7 +17,7 @@ const LARGEST_WAVE: usize = 256;
 
 struct Stream {
     scan: Arc<Scan>,
-    outputs: Vec<Source>,
+    outputs: Vec<Expr>,
     batch_rows: usize,
     next_task: usize,
     wave: usize,

@@ -2,18 +2,32 @@
 
 use crate::column::{Coding, ColumnReader};
 use crate::data::{Cell, DataType, float_key, float_of_key, power_of_ten};
+use crate::plan::{Aggregate, Measure};
 use crate::{Error, Result};
 
 /// The running sum of a column's values.
 pub(super) trait Total: Clone + Default {
     /// Adds the value that has this key.
     fn add(&mut self, key: i128);
+    /// Adds values whose keys fit 64 bits.
+    fn add_all(&mut self, keys: &[i64]) {
+        keys.iter().for_each(|&key| self.add(key.into()));
+    }
     /// Adds `count` values whose codes sum to `codes`, or returns `None` if it cannot.
     fn add_codes(&mut self, coding: &Coding, count: u32, codes: u128) -> Option<()>;
     fn absorb(&mut self, other: &Self);
     /// The sum, of the type that `sum` has.
-    fn sum(&self, result: DataType) -> Result<Cell<'static>>;
+    fn sum(&self) -> Result<Cell<'static>>;
     fn average(&self, argument: DataType) -> Cell<'static>;
+}
+
+/// The value of `sum` or `avg`.
+pub(super) fn finish(total: &impl Total, aggregate: &Aggregate) -> Result<Cell<'static>> {
+    if aggregate.measure == Measure::Avg {
+        Ok(total.average(aggregate.argument_type()))
+    } else {
+        total.sum()
+    }
 }
 
 /// Whether the sum of a column's codes tells the sum of its values.
@@ -55,6 +69,10 @@ impl Total for ExactTotal {
         self.add_many(key, 1);
     }
 
+    fn add_all(&mut self, keys: &[i64]) {
+        self.add_many(keys.iter().map(|&key| i128::from(key)).sum(), keys.len() as u64);
+    }
+
     fn add_codes(&mut self, coding: &Coding, count: u32, codes: u128) -> Option<()> {
         let Coding::Offset { base, step } = *coding else { return None };
         self.add_many(linear_sum(base, step, count, codes)?, count.into());
@@ -66,8 +84,8 @@ impl Total for ExactTotal {
         self.wraps += other.wraps;
     }
 
-    fn sum(&self, result: DataType) -> Result<Cell<'static>> {
-        if self.wraps != 0 || !result.key_range().contains(&self.low) {
+    fn sum(&self) -> Result<Cell<'static>> {
+        if self.wraps != 0 || !DataType::exact(0).key_range().contains(&self.low) {
             return Err(Error::Query("a sum overflows 38 digits".into()));
         }
         Ok(if self.count == 0 { Cell::Null } else { Cell::Key(self.low) })
@@ -78,6 +96,9 @@ impl Total for ExactTotal {
         let unit = power_of_ten(argument.scale().unwrap_or(0).into()) as f64;
         if self.count == 0 {
             Cell::Null
+        } else if argument == DataType::Interval {
+            // To the microsecond, as DuckDB does.
+            Cell::Key(self.low / i128::from(self.count) / 1000 * 1000)
         } else {
             Cell::Key(float_key(sum / (self.count as f64 * unit)))
         }
@@ -125,7 +146,7 @@ impl Total for FloatTotal {
         self.error += other.error;
     }
 
-    fn sum(&self, _: DataType) -> Result<Cell<'static>> {
+    fn sum(&self) -> Result<Cell<'static>> {
         Ok(self.divided_by(1))
     }
 

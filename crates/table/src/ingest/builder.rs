@@ -1,11 +1,8 @@
-use std::io::Read;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use bitsift_io::{Input, PathContext};
-
 use super::writer::Writer;
-use super::{ReadOptions, csv, parquet};
+use super::{ReadOptions, reading, sources};
 use crate::store::Draft;
 use crate::{Error, Index, Layout, Result};
 
@@ -21,7 +18,7 @@ pub struct Progress {
 
 pub(super) type Observer<'a> = dyn Fn(Progress) -> ControlFlow<()> + Sync + 'a;
 
-/// Indexes CSV, TSV or Parquet files as one table, on rayon's current thread pool.
+/// Indexes CSV, TSV, JSON Lines or Parquet files, or folders of them, as one table, on rayon's current thread pool.
 ///
 /// ```
 /// use bitsift_table::{Builder, Layout};
@@ -43,6 +40,8 @@ pub struct Builder<'a> {
     pub read: ReadOptions,
     /// Columns, by name, that must have a given layout.
     pub layouts: Vec<(String, Layout)>,
+    /// Columns, by name, that the rows of each segment are sorted by.
+    pub sort_by: Vec<String>,
     /// The memory budget in bytes; by default half of what the machine allows.
     pub memory: Option<u64>,
     /// Where pipes and transient indexes are put; by default the system's temporary directory.
@@ -83,57 +82,11 @@ impl Builder<'_> {
     fn fill(&self, files: &[impl AsRef<Path>], draft: Draft) -> Result<Built> {
         let first =
             files.first().ok_or_else(|| Error::Option("there is no file to index".into()))?;
-        let temporary = self.temporary_directory();
-        let open = |file: &_| Input::open(AsRef::as_ref(file), &temporary);
-        let inputs = files.iter().map(open).collect::<bitsift_io::Result<Vec<Input>>>()?;
-        let is_parquet = inputs.iter().map(is_parquet).collect::<Result<Vec<bool>>>()?;
-        if let Some(odd) = is_parquet.iter().position(|&it| it != is_parquet[0]) {
-            let problem = "Parquet and text files cannot be mixed in one index";
-            return Err(Error::input(inputs[odd].name(), problem));
-        }
-        let mut writer = Writer::new(draft, self);
         let mut notices = Vec::new();
-        let fields = if is_parquet[0] {
-            parquet::read(&inputs, &self.read, &mut writer)?
-        } else {
-            csv::read(&inputs, &self.read, &mut writer, &mut notices)?
-        };
-        let index = writer.finish(table_name(first.as_ref()), fields)?;
+        let sources = sources::open_all(files, &self.temporary_directory(), &mut notices)?;
+        let mut writer = Writer::new(draft, self);
+        let fields = reading::read(&sources, &self.read, &mut writer, &mut notices)?;
+        let index = writer.finish(sources::table_name(first.as_ref()), fields)?;
         Ok(Built { index: Index { memory: self.memory, ..index }, notices })
     }
-}
-
-/// The name of the table in a file: its stem, so `flights` for `data/flights.csv.gz`.
-pub fn table_name(file: &Path) -> String {
-    let is_compressed = file.extension().is_some_and(|ending| ending == "gz" || ending == "zst");
-    let file = if is_compressed { Path::new(file.file_stem().unwrap_or_default()) } else { file };
-    match file.file_stem() {
-        Some(stem) if stem != "-" => stem.to_string_lossy().into_owned(),
-        _ => "stdin".into(),
-    }
-}
-
-/// Tells Parquet from text by the first bytes, and names the formats that are neither.
-fn is_parquet(input: &Input) -> Result<bool> {
-    let mut head = Vec::new();
-    input
-        .decompressed(&Default::default())?
-        .take(64)
-        .read_to_end(&mut head)
-        .at("read", input.name())?;
-    let ending = input.name().extension().unwrap_or_default().to_ascii_lowercase();
-    let problem = match head.trim_ascii_start() {
-        // A header may begin with the same four letters, but no control character follows there.
-        [b'P', b'A', b'R', b'1', ..=8 | 11..=12 | 14..=31, ..] => return Ok(true),
-        _ if ending == "parquet" => return Ok(true),
-        [b'P', b'K', 3, 4, ..] if ending == "zip" => "this is a zip archive; unzip it first",
-        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-            "this is a spreadsheet workbook; export the sheet as CSV (UTF-8) and index that"
-        }
-        [b'{', b'"', ..] | [b'[', b'{' | b'\n', ..] => {
-            "this is JSON; the formats read are CSV, TSV and Parquet"
-        }
-        _ => return Ok(false),
-    };
-    Err(Error::input(input.name(), problem))
 }

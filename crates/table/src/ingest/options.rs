@@ -1,14 +1,18 @@
+use crate::data::fold_case;
 use crate::{DataType, DateOrder, DecimalMark};
 
 /// How to read data files. Whatever is left at its default is worked out from the files.
 ///
-/// Only `types` applies to Parquet.
+/// Only `types` and `tags` apply to Parquet.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
     /// Texts that mean NULL in every column.
     pub nulls: Vec<String>,
     /// Columns, by name, that must have a given type.
     pub types: Vec<(String, DataType)>,
+    /// Text columns, by name, that are lists of tags, each with what separates those. Without a
+    /// separator, `,`, `;` and `|` do, and brackets around the list and quotes around a tag are dropped.
+    pub tags: Vec<(String, Option<String>)>,
     /// The ASCII character between fields.
     pub delimiter: Option<u8>,
     /// The first row is data, and columns are named `column0`, `column1` and so on.
@@ -25,4 +29,23 @@ pub struct ReadOptions {
     pub date_order: Option<DateOrder>,
     /// How to read `1,234`.
     pub decimal: Option<DecimalMark>,
+}
+
+impl ReadOptions {
+    /// The type that the user gave a column.
+    pub(super) fn forced_type(&self, name: &str) -> Option<DataType> {
+        let folded = fold_case(name);
+        self.types.iter().rfind(|(name, _)| fold_case(name) == folded).map(|&(_, forced)| forced)
+    }
+
+    /// The type that a column's text has to be read as. Tags are split afterwards.
+    pub(super) fn forced_reading(&self, name: &str) -> Option<DataType> {
+        let (folded, forced) = (fold_case(name), self.forced_type(name));
+        let has_tags = self.tags.iter().any(|(name, _)| fold_case(name) == folded);
+        if has_tags || forced.is_some_and(DataType::has_bytes) {
+            Some(DataType::Text)
+        } else {
+            forced
+        }
+    }
 }

@@ -26,16 +26,27 @@ impl Schema {
     }
 }
 
+/// A column of a file, with its type unless it has only NULLs.
+pub(super) struct Found {
+    pub name: String,
+    pub data_type: Option<DataType>,
+}
+
+/// The column that an `option` names.
+pub(super) fn place_of(fields: &[Field], option: &str, name: &str) -> Result<usize> {
+    let missing = || Error::Option(format!("{option}: {}", no_such_column(fields, name)));
+    find_field(fields, name).ok_or_else(missing)
+}
+
 /// For each field, what the `option` says of it by name.
-pub(super) fn by_column<T: Copy>(
+pub(super) fn by_column<T: Clone>(
     fields: &[Field],
     option: &str,
     settings: &[(String, T)],
 ) -> Result<Vec<Option<T>>> {
     let mut found = vec![None; fields.len()];
     for (name, setting) in settings {
-        let missing = || Error::Option(format!("{option}: {}", no_such_column(fields, name)));
-        found[find_field(fields, name).ok_or_else(missing)?] = Some(*setting);
+        found[place_of(fields, option, name)?] = Some(setting.clone());
     }
     Ok(found)
 }
@@ -43,13 +54,13 @@ pub(super) fn by_column<T: Copy>(
 /// Puts a file's columns in their `places`; the table's other columns are NULL.
 pub(super) fn arrange(
     columns: Vec<Column>,
+    rows: usize,
     places: &[usize],
     types: impl ExactSizeIterator<Item = DataType>,
 ) -> Batch {
-    let rows = columns.first().map_or(0, Column::len);
     let mut arranged = vec![None; types.len()];
     places.iter().zip(columns).for_each(|(&place, column)| arranged[place] = Some(column));
-    let nulls = |data_type| Column::from_cells(data_type, std::iter::repeat_n(Cell::Null, rows));
+    let nulls = |data_type| Column::repeated(data_type, Cell::Null, rows);
     let columns = arranged
         .into_iter()
         .zip(types)

@@ -2,8 +2,8 @@ use rayon::prelude::*;
 
 use super::Progress;
 use super::builder::Observer;
-use super::schema::by_column;
-use crate::column::{EncodedColumn, encode};
+use super::schema::{by_column, place_of};
+use crate::column::{EncodedColumn, encode, ranks};
 use crate::data::Column;
 use crate::store::{Draft, MAX_SEGMENT_ROWS};
 use crate::{Batch, Builder, Error, Field, Index, Layout, Result};
@@ -20,11 +20,15 @@ pub(super) struct Writer<'a> {
     segment_rows: usize,
     named_layouts: &'a [(String, Layout)],
     layouts: Vec<Option<Layout>>,
+    named_order: &'a [String],
+    order: Vec<usize>,
     observer: Option<&'a Observer<'a>>,
     /// For each column, its piece of each batch that is not yet in a segment.
     staged: Vec<Vec<Column>>,
     staged_rows: usize,
     staged_bytes: u64,
+    /// Of the files that have been read to their ends.
+    progress: Progress,
 }
 
 impl<'a> Writer<'a> {
@@ -35,10 +39,13 @@ impl<'a> Writer<'a> {
             segment_rows: builder.segment_rows.unwrap_or(usize::MAX).clamp(1, MAX_SEGMENT_ROWS),
             named_layouts: &builder.layouts,
             layouts: Vec::new(),
+            named_order: &builder.sort_by,
+            order: Vec::new(),
             observer: builder.observer,
             staged: Vec::new(),
             staged_rows: 0,
             staged_bytes: 0,
+            progress: Progress { done: 0, total: 0 },
         }
     }
 
@@ -56,6 +63,8 @@ impl<'a> Writer<'a> {
     /// Begins the table, or begins it again with other types.
     pub fn start(&mut self, fields: &[Field]) -> Result<()> {
         self.layouts = by_column(fields, "--layout", self.named_layouts)?;
+        let place = |name: &String| place_of(fields, "--sort-by", name);
+        self.order = self.named_order.iter().map(place).collect::<Result<_>>()?;
         self.staged = vec![Vec::new(); fields.len()];
         (self.staged_rows, self.staged_bytes) = (0, 0);
         self.draft.restart()
@@ -71,7 +80,8 @@ impl<'a> Writer<'a> {
                 .try_for_each(|start| self.push(batch.slice(start..rows.min(start + step))));
         }
         // Encoding takes up to several times the staged bytes again.
-        let most_bytes = (self.memory / 6).min(MOST_STAGED_BYTES);
+        let share = if self.order.is_empty() { 6 } else { 12 };
+        let most_bytes = (self.memory / share).min(MOST_STAGED_BYTES);
         let bytes = batch.memory() as u64;
         if self.staged_rows + batch.rows > self.segment_rows
             || self.staged_bytes + bytes > most_bytes
@@ -84,7 +94,18 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    pub fn report(&self, progress: Progress) -> Result<()> {
+    /// Begins a reading of files that have so many bytes.
+    pub fn expect_bytes(&mut self, total: u64) {
+        self.progress = Progress { done: 0, total };
+    }
+
+    pub fn end_file(&mut self, bytes: u64) {
+        self.progress.done += bytes;
+    }
+
+    /// Tells the observer that so many `bytes` of the current file are read.
+    pub fn report(&self, bytes: u64) -> Result<()> {
+        let progress = Progress { done: self.progress.done + bytes, ..self.progress };
         let stop = self.observer.is_some_and(|observer| observer(progress).is_break());
         if stop { Err(Error::Interrupted) } else { Ok(()) }
     }
@@ -93,16 +114,34 @@ impl<'a> Writer<'a> {
         if self.staged_rows == 0 {
             return Ok(());
         }
+        let sorted = (!self.order.is_empty()).then(|| self.sorted_rows());
+        let encode = |(pieces, &layout): (&mut Vec<Column>, _)| match &sorted {
+            Some(rows) => {
+                encode(vec![Column::concatenate(std::mem::take(pieces)).take(rows)], layout)
+            }
+            None => encode(std::mem::take(pieces), layout),
+        };
         let columns = self.staged.par_iter_mut().zip(&self.layouts).with_max_len(1);
-        let columns: Vec<EncodedColumn> =
-            columns.map(|(pieces, &layout)| encode(std::mem::take(pieces), layout)).collect();
+        let columns: Vec<EncodedColumn> = columns.map(encode).collect();
         self.staged_bytes = 0;
         self.draft.add_segment(std::mem::take(&mut self.staged_rows), &columns)
     }
 
+    /// The staged rows in the order of `--sort-by`.
+    fn sorted_rows(&self) -> Vec<u32> {
+        let ranks: Vec<Vec<u64>> = self.order.iter().map(|&at| ranks(&self.staged[at])).collect();
+        let mut rows: Vec<(u64, u32)> = (0..self.staged_rows as u32).map(|row| (0, row)).collect();
+        // A stable sort for each column, from the last.
+        for ranks in ranks.iter().rev() {
+            rows.iter_mut().for_each(|(rank, row)| *rank = ranks[*row as usize]);
+            rows.par_sort_by_key(|&(rank, _)| rank);
+        }
+        rows.into_iter().map(|(_, row)| row).collect()
+    }
+
     pub fn finish(mut self, table: String, fields: Vec<Field>) -> Result<Index> {
         self.flush()?;
-        self.report(Progress { done: 1, total: 1 })?;
+        self.report(0)?;
         self.draft.publish(table, fields)
     }
 }

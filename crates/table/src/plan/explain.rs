@@ -1,9 +1,8 @@
 //! A plan in words.
 
-use super::{
-    Aggregate, CodeRange, CodeTest, Filter, Function, Method, Piece, Query, SortKey, Source, Step,
-};
+use super::{CodeRange, CodeTest, Filter, Measure, Method, Piece, Query, SortKey, Step, TagTest};
 use crate::error::excerpt;
+use crate::expr::{ELEMENT, Expr, POSITION};
 use crate::store::Segment;
 use crate::{Index, Layout, Result, Value};
 
@@ -70,13 +69,27 @@ fn describe_filter(
             (format!("{name}: NOT bitmap({name} IS NOT NULL)"), &[][..])
         }
         Step::Codes(test) => (describe_test(index, test)?, &[][..]),
+        Step::Tags(TagTest { column, bitmaps, all, negated, .. }) => {
+            let (name, count) = (column_name(index, *column), bitmaps.len());
+            let (not, operation) =
+                (if *negated { "NOT " } else { "" }, if *all { "AND" } else { "OR" });
+            (format!("{name} (tags): {not}the {operation} of {count} tag bitmaps"), &[][..])
+        }
+        Step::Rows { condition, .. } => {
+            let condition = condition.describe(&|column| column_name(index, column));
+            (format!("decode the rows that are left, and compute {condition}"), &[][..])
+        }
     };
     lines.push("  ".repeat(depth) + &text);
     parts.iter().try_for_each(|part| describe_filter(index, segment, part, depth + 1, lines))
 }
 
 fn column_name(index: &Index, column: usize) -> String {
-    excerpt(&index.field(column).name)
+    match column {
+        ELEMENT => "element".into(),
+        POSITION => "position".into(),
+        _ => excerpt(&index.field(column).name),
+    }
 }
 
 fn describe_test(index: &Index, test: &CodeTest) -> Result<String> {
@@ -128,9 +141,15 @@ fn describe_test(index: &Index, test: &CodeTest) -> Result<String> {
 }
 
 fn describe_result(index: &Index, query: &Query, lines: &mut Vec<String>) {
-    let column = |source: &Source| column_name(index, source.column);
+    let column = |expr: &Expr| expr.describe(&|column| column_name(index, column));
     let mut slots = Vec::new();
     if let Some(grouping) = &query.grouping {
+        lines.extend(grouping.unnest.as_ref().map(|unnest| {
+            format!(
+                "unnest {}: popcount of each tag's bitmap, or decode the lists",
+                column(&unnest.list)
+            )
+        }));
         slots.extend(grouping.keys.iter().map(column));
         if !slots.is_empty() {
             lines.push(format!(
@@ -138,26 +157,36 @@ fn describe_result(index: &Index, query: &Query, lines: &mut Vec<String>) {
                 list(slots.clone(), ", ")
             ));
         }
-        for Aggregate { function, argument } in &grouping.aggregates {
-            let argument = argument.as_ref().map_or("*".into(), column);
-            let (call, how) = match function {
-                Function::Count => ("count(", "popcount"),
-                Function::CountDistinct => ("count(DISTINCT ", "a set of codes from the slices"),
-                Function::Sum => ("sum(", "popcount of each slice, or codes from the slices"),
-                Function::Avg => ("avg(", "popcount of each slice, or codes from the slices"),
-                Function::Min => ("min(", "block minimums, then slices from the top"),
-                Function::Max => ("max(", "block maximums, then slices from the top"),
+        for aggregate in &grouping.aggregates {
+            let is_stored = aggregate.argument.as_ref().is_none_or(|it| it.as_column().is_some());
+            let how = match (aggregate.measure, aggregate.distinct) {
+                (Measure::Count, false) if is_stored => "popcount",
+                (Measure::Count, true) if is_stored => "a set of codes from the slices",
+                (Measure::Sum | Measure::Avg, false) if is_stored => {
+                    "popcount of each slice, or codes from the slices"
+                }
+                (Measure::Min, _) if is_stored => "block minimums, then slices from the top",
+                (Measure::Max, _) if is_stored => "block maximums, then slices from the top",
+                _ => "values from the slices",
             };
-            slots.push(format!("{call}{argument})"));
-            lines.push(format!("{call}{argument}): {how}"));
+            let call = aggregate.describe(&|column| column_name(index, column));
+            lines.push(format!("{call}: {how}"));
+            slots.push(call);
         }
     }
+    let result = |expr: &Expr| match query.grouping {
+        Some(_) => expr.describe(&|slot| slots[slot].clone()),
+        None => column(expr),
+    };
+    let having = query.grouping.as_ref().and_then(|grouping| grouping.having.as_ref());
+    lines.extend(having.map(|having| format!("having {}", result(having))));
     if !query.order.is_empty() {
-        let key = |SortKey { source, descending, .. }: &SortKey| {
-            let name = slots.get(source.column).cloned().unwrap_or_else(|| column(source));
-            name + if *descending { " DESC" } else { "" }
+        let key = |SortKey { expr, descending, .. }: &SortKey| {
+            result(expr) + if *descending { " DESC" } else { "" }
         };
-        let ranks = query.limit.is_some() && query.grouping.is_none();
+        let ranks = query.limit.is_some()
+            && query.grouping.is_none()
+            && query.order[0].expr.as_column().is_some();
         let how =
             if ranks { ": top rows by slices, skipping blocks that cannot place" } else { "" };
         lines.push(format!("order by {}{how}", list(query.order.iter().map(key), ", ")));

@@ -1,11 +1,10 @@
 use std::sync::Arc;
 
-use regex::bytes::Regex;
-
 use super::code_test::BITMAP_COST;
-use super::{CodeRange, CodeTest, Predicate, Ranges};
+use super::{CodeRange, CodeTest, Predicate, computed};
 use crate::Result;
 use crate::column::ColumnReader;
+use crate::expr::{Expr, Function, Pattern, Ranges, Uses};
 use crate::store::Segment;
 
 /// A predicate as one segment runs it. Sets of blocks have a bit for each.
@@ -33,33 +32,104 @@ pub(crate) enum Step {
         reader: Arc<ColumnReader>,
     },
     Codes(Box<CodeTest>),
+    Tags(TagTest),
+    /// Computed for each row that is left.
+    Rows {
+        condition: Expr,
+        segment: Arc<Segment>,
+    },
+}
+
+/// The lists that are in all, or else any, of some tags' bitmaps; if `negated`, the other lists.
+pub(crate) struct TagTest {
+    pub column: usize,
+    pub reader: Arc<ColumnReader>,
+    /// `None` for a tag that the segment lacks.
+    pub bitmaps: Vec<Option<usize>>,
+    pub all: bool,
+    pub negated: bool,
 }
 
 impl Filter {
-    pub fn new(predicate: &Predicate, segment: &Segment) -> Result<Filter> {
-        let lower = |parts: &[Predicate]| {
-            parts.iter().map(|part| Filter::new(part, segment)).collect::<Result<_>>()
-        };
+    pub fn new(predicate: &Predicate, segment: &Arc<Segment>) -> Result<Filter> {
+        Filter::lower(predicate, segment, segment.rows().into())
+    }
+
+    /// It will be asked about so many `rows`, roughly.
+    fn lower(predicate: &Predicate, segment: &Arc<Segment>, mut rows: f64) -> Result<Filter> {
         match predicate {
             Predicate::Constant(truth) => {
                 Ok(Filter::settled(if *truth { segment.all_blocks() } else { 0 }))
             }
-            Predicate::All(parts) => Ok(Filter::all(lower(parts)?, segment)),
-            Predicate::Any(parts) => Ok(Filter::any(lower(parts)?)),
+            Predicate::All(parts) => {
+                let is_plain = |part: &&Predicate| {
+                    matches!(part, Predicate::In { .. } | Predicate::Null { .. })
+                };
+                let mut filters = Vec::new();
+                for part in
+                    parts.iter().filter(is_plain).chain(parts.iter().filter(|it| !is_plain(it)))
+                {
+                    let filter = Filter::lower(part, segment, rows)?;
+                    rows *= if filter.maybe == 0 { 0.0 } else { filter.share };
+                    filters.push(filter);
+                }
+                Ok(Filter::all(filters, segment))
+            }
+            Predicate::Any(parts) => {
+                let filters = parts.iter().map(|part| Filter::lower(part, segment, rows));
+                Ok(Filter::any(filters.collect::<Result<_>>()?))
+            }
             &Predicate::Null { column } => Filter::null(column, segment),
             &Predicate::In { column, ref values } => {
                 let reader = segment.column(column)?;
                 Filter::codes(column, code_ranges(&reader, values)?, reader, segment)
             }
-            &Predicate::Like { column, ref candidates, ref test, negated } => {
+            &Predicate::Like { column, ref pattern, negated } => {
                 let reader = segment.column(column)?;
-                let mut passing = passing_codes(&reader, candidates, test)?;
+                let mut passing = matching_codes(&reader, pattern)?;
                 if negated {
                     passing = CodeRange::gaps(&passing, 0, reader.header.max_code).collect();
                 }
                 Filter::codes(column, passing, reader, segment)
             }
+            Predicate::Computed(condition) => Filter::computed(condition, segment, rows),
         }
+    }
+
+    fn computed(condition: &Expr, segment: &Arc<Segment>, rows: f64) -> Result<Filter> {
+        let unknown = |step, cost| Filter {
+            step,
+            surely: 0,
+            share: 0.5,
+            cost,
+            ..Filter::settled(segment.all_blocks())
+        };
+        if let Uses::Column(column) = condition.uses {
+            let reader = segment.column(column)?;
+            if let Some(test) = TagTest::new(condition, column, &reader)? {
+                let cost = BITMAP_COST * test.bitmaps.len() as f64;
+                return Ok(unknown(Step::Tags(test), cost));
+            } else if let Some((ranges, takes_null)) =
+                computed::passing_codes(condition, &reader, rows)
+            {
+                let values = Filter::codes(column, ranges, reader, segment)?;
+                return Ok(if takes_null {
+                    Filter::any(vec![values, Filter::null(column, segment)?])
+                } else {
+                    values
+                });
+            }
+        }
+        // These come last and in the order written, so what other parts reject cannot fail them.
+        Ok(unknown(
+            Step::Rows { condition: condition.clone(), segment: segment.clone() },
+            f64::INFINITY,
+        ))
+    }
+
+    /// Its cost in passes over a block's bits.
+    pub fn passes(&self) -> f64 {
+        1.0 + self.cost / BITMAP_COST
     }
 
     fn settled(blocks: u64) -> Filter {
@@ -142,6 +212,24 @@ impl Filter {
     }
 }
 
+impl TagTest {
+    fn new(condition: &Expr, column: usize, reader: &Arc<ColumnReader>) -> Result<Option<TagTest>> {
+        let (negated, call) = match condition.as_call() {
+            Some((Function::Not, [inner])) => (true, inner.as_call()),
+            call => (false, call),
+        };
+        match (call, reader.tags()) {
+            (Some((&Function::HasTags { all, ref tags }, [list])), Some(stored))
+                if list.as_column().is_some() =>
+            {
+                let bitmaps = tags.iter().map(|tag| stored.find(tag)).collect::<Result<_>>()?;
+                Ok(Some(TagTest { column, reader: reader.clone(), bitmaps, all, negated }))
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
 fn blocks_where(segment: &Segment, holds: impl Fn(usize) -> bool) -> u64 {
     (0..segment.blocks()).fold(0, |set, block| set | u64::from(holds(block)) << block)
 }
@@ -167,14 +255,10 @@ fn code_ranges(reader: &ColumnReader, values: &Ranges) -> Result<Vec<CodeRange>>
 }
 
 /// Tests each distinct text once.
-fn passing_codes(
-    reader: &ColumnReader,
-    candidates: &Ranges,
-    test: &Regex,
-) -> Result<Vec<CodeRange>> {
+fn matching_codes(reader: &ColumnReader, pattern: &Pattern) -> Result<Vec<CodeRange>> {
     // A clone has its own scratch space, which threads would otherwise contend for.
-    let (mut decoder, mut passing, test) = (reader.decoder(), Vec::new(), test.clone());
-    for code in CodeRange::codes(&code_ranges(reader, candidates)?) {
+    let (mut decoder, mut passing, test) = (reader.decoder(), Vec::new(), pattern.test.clone());
+    for code in CodeRange::codes(&code_ranges(reader, &pattern.candidates)?) {
         if test.is_match(decoder.text(code)?) {
             CodeRange::single(code).append_to(&mut passing);
         }

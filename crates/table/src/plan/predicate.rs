@@ -1,11 +1,11 @@
 use std::collections::BTreeMap;
 
-use regex::bytes::Regex;
+use crate::Result;
+use crate::data::Cell;
+use crate::expr::{Expr, Function, Pattern, Ranges, logic};
 
-use super::Ranges;
-
-/// The rows for which a condition is true. NOT has been pushed into the leaves, none of which
-/// but `Null` takes a NULL, so three-valued logic needs nothing more.
+/// The rows for which a condition is true. NOT has been pushed into the leaves, each of which
+/// knows whether it takes a NULL, so three-valued logic needs nothing more.
 #[derive(Clone, Debug)]
 pub(crate) enum Predicate {
     Constant(bool),
@@ -18,17 +18,60 @@ pub(crate) enum Predicate {
         column: usize,
         values: Ranges,
     },
-    /// The `candidates` that pass `test` or, if `negated`, all other texts.
+    /// The texts that match or, if `negated`, all others.
     Like {
         column: usize,
-        candidates: Ranges,
-        test: Regex,
+        pattern: Pattern,
         negated: bool,
     },
+    /// Any other condition.
+    Computed(Expr),
 }
 
 impl Predicate {
-    pub fn not_null(column: usize) -> Predicate {
+    /// The rows for which `condition` has the `wanted` truth value, which NULL never is.
+    pub fn of(condition: &Expr, wanted: bool) -> Result<Predicate> {
+        let computed = |condition: &Expr, wanted: bool| {
+            logic::negated_if(!wanted, condition.clone()).map(Predicate::Computed)
+        };
+        let Some((function, arguments)) = condition.as_call() else {
+            return match condition.as_constant() {
+                Some(truth) => Ok(Predicate::Constant(truth == Cell::Key(wanted.into()))),
+                None => Predicate::of(
+                    &logic::among(condition.clone(), vec![Expr::boolean(wanted)])?,
+                    true,
+                ),
+            };
+        };
+        Ok(match (function, arguments.first().and_then(Expr::as_column)) {
+            (Function::And | Function::Or, _) => {
+                let parts = arguments.iter().map(|part| Predicate::of(part, wanted));
+                Predicate::combine(
+                    (*function == Function::And) == wanted,
+                    parts.collect::<Result<_>>()?,
+                )
+            }
+            (Function::Not, _) => Predicate::of(&arguments[0], !wanted)?,
+            (Function::IsNull, Some(column)) if wanted => Predicate::Null { column },
+            (Function::IsNull, Some(column)) => Predicate::not_null(column),
+            (Function::Within(values), column) => {
+                let values = values.clone().inverted_if(!wanted);
+                match column {
+                    Some(column) => Predicate::In { column, values },
+                    None => Predicate::Computed(logic::test(
+                        Function::Within(values),
+                        arguments[0].clone(),
+                    )?),
+                }
+            }
+            (Function::Like(pattern), Some(column)) => {
+                Predicate::Like { column, pattern: pattern.clone(), negated: !wanted }
+            }
+            _ => computed(condition, wanted)?,
+        })
+    }
+
+    fn not_null(column: usize) -> Predicate {
         Predicate::In { column, values: Ranges::default().inverted_if(true) }
     }
 

@@ -1,19 +1,22 @@
-use super::Predicate;
-use crate::{DataType, Field};
+use super::{Aggregate, Predicate};
+use crate::Field;
+use crate::expr::Expr;
 
 /// A statement with its names resolved and its types checked.
 pub(crate) struct Query {
     pub mode: Mode,
     pub filter: Predicate,
     pub grouping: Option<Grouping>,
-    /// Without grouping these are columns of the table, as are those in `order`. With it, they are
-    /// places among the keys followed by the aggregates.
-    pub outputs: Vec<Source>,
+    /// Without grouping these read columns of the table, as do those in `order`. With it, their
+    /// columns are the keys followed by the aggregates.
+    pub outputs: Vec<Expr>,
     pub order: Vec<SortKey>,
     pub offset: u64,
     pub limit: Option<u64>,
     /// The names and types of `outputs`.
     pub fields: Vec<Field>,
+    /// What the user should know about how it was read.
+    pub notices: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,40 +26,28 @@ pub(crate) enum Mode {
     Analyze,
 }
 
-/// A column to read from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Source {
-    pub column: usize,
-    pub data_type: DataType,
-}
-
 #[derive(Default)]
 pub(crate) struct Grouping {
+    pub unnest: Option<Unnest>,
     /// With none, all rows are one group, even if there are no rows.
-    pub keys: Vec<Source>,
+    pub keys: Vec<Expr>,
     pub aggregates: Vec<Aggregate>,
+    /// Reads the keys and aggregates.
+    pub having: Option<Expr>,
+    /// Whether groups that give the same outputs are shown once.
+    pub drops_repeats: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Aggregate {
-    pub function: Function,
-    /// `None` for `count(*)`.
-    pub argument: Option<Source>,
+/// Each row stands for one row for each element of `list`.
+pub(crate) struct Unnest {
+    pub list: Expr,
+    /// The part of `WHERE` that reads the element.
+    pub condition: Expr,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Function {
-    Count,
-    CountDistinct,
-    Sum,
-    Avg,
-    Min,
-    Max,
-}
-
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct SortKey {
-    pub source: Source,
+    pub expr: Expr,
     pub descending: bool,
     pub nulls_first: bool,
 }
@@ -65,22 +56,5 @@ impl Query {
     /// How many rows from the start can be in the result.
     pub fn rows_wanted(&self) -> u64 {
         self.limit.map_or(u64::MAX, |limit| limit.saturating_add(self.offset))
-    }
-}
-
-impl Aggregate {
-    pub const COUNT_ROWS: Aggregate = Aggregate { function: Function::Count, argument: None };
-
-    pub fn data_type(self) -> DataType {
-        let argument = self.argument.map_or(DataType::BigInt, |argument| argument.data_type);
-        match self.function {
-            Function::Count | Function::CountDistinct => DataType::BigInt,
-            Function::Min | Function::Max => argument,
-            Function::Sum if !argument.is_float() => DataType::Decimal {
-                precision: crate::data::MAX_PRECISION,
-                scale: argument.scale().unwrap_or(0),
-            },
-            Function::Sum | Function::Avg => DataType::Double,
-        }
     }
 }

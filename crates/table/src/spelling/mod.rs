@@ -4,9 +4,11 @@ mod number;
 mod time;
 
 pub use number::DecimalMark;
-pub(crate) use number::{Form, Number, write_decimal};
+pub(crate) use number::{Form, Number, write_decimal, write_float};
 pub use time::DateOrder;
-pub(crate) use time::{Moment, write_date, write_time, write_timestamp};
+pub(crate) use time::{
+    Moment, civil_date, write_date, write_interval, write_time, write_timestamp,
+};
 
 /// `true` or `false` in any letter case and, if `lenient`, the other words that SQL casts.
 pub(crate) fn parse_boolean(text: &[u8], lenient: bool) -> Option<bool> {

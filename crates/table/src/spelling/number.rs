@@ -190,9 +190,12 @@ impl Number {
         }
     }
 
-    /// The same number as a double, which a number with an exponent is to SQL.
-    pub fn as_scientific(self) -> Number {
-        Number { form: if self.form == Form::Plain { Form::Scientific } else { self.form }, ..self }
+    /// The number in units of `10^-scale`, with a half rounded away from zero.
+    pub fn rounded_units(self, scale: u8) -> i128 {
+        let size = Number { negative: false, ..self };
+        let (units, exact) = size.floor_units(scale);
+        let next_digit = if exact { 0 } else { size.floor_units(scale + 1).0 % 10 };
+        (units + i128::from(next_digit >= 5)) * if self.negative { -1 } else { 1 }
     }
 
     /// The number in units of `10^-scale`, rounded down, and whether nothing was rounded away.
@@ -315,6 +318,22 @@ pub(crate) fn write_decimal(units: i128, scale: u8, output: &mut String) {
         output.push('.');
         output.extend(std::iter::repeat_n('0', usize::from(scale) - fraction.len()));
         output.push_str(fraction);
+    }
+}
+
+/// Appends the shortest digits of a float, with an exponent of two digits or more below 0.0001.
+pub(crate) fn write_float(shortest: &str, output: &mut String) {
+    let (sign, size) = shortest.split_at(usize::from(shortest.starts_with('-')));
+    if let Some(digits) = size.strip_prefix("0.0000") {
+        let zeros = digits.bytes().take_while(|&digit| digit == b'0').count();
+        let (first, rest) = digits[zeros..].split_at(1);
+        let point = if rest.is_empty() { "" } else { "." };
+        output.push_str(&format!("{sign}{first}{point}{rest}e-{:02}", zeros + 5));
+    } else {
+        output.push_str(shortest);
+        if let [.., b'e', b'-', _] = shortest.as_bytes() {
+            output.insert(output.len() - 1, '0');
+        }
     }
 }
 

@@ -233,12 +233,17 @@ fn write_pair(before: char, number: u32, output: &mut String) {
     ]);
 }
 
-/// Appends `YYYY-MM-DD`.
-pub(crate) fn write_date(days: i64, output: &mut String) {
-    // The calendar repeats every 400 years, which brings any day into the library's range.
+/// A day's date, moved by so many years into the library's range: the calendar repeats every 400.
+pub(crate) fn civil_date(days: i64) -> (NaiveDate, i64) {
     const CYCLE: i64 = 146_097;
     let date = NaiveDate::from_epoch_days(days.rem_euclid(CYCLE) as i32).unwrap_or_default();
-    match i64::from(date.year()) + 400 * days.div_euclid(CYCLE) {
+    (date, 400 * days.div_euclid(CYCLE))
+}
+
+/// Appends `YYYY-MM-DD`.
+pub(crate) fn write_date(days: i64, output: &mut String) {
+    let (date, more_years) = civil_date(days);
+    match i64::from(date.year()) + more_years {
         year @ 1000.. => output.push_str(itoa::Buffer::new().format(year)),
         year => drop(write!(output, "{}{:04}", if year < 0 { "-" } else { "" }, year.abs())),
     }
@@ -249,8 +254,8 @@ pub(crate) fn write_date(days: i64, output: &mut String) {
 /// Appends `HH:MM:SS`, and the fraction if there is one.
 pub(crate) fn write_time(nanos: i64, output: &mut String) {
     let (seconds, fraction) = ((nanos / NANOS_PER_SECOND) as u32, nanos % NANOS_PER_SECOND);
-    let hours = seconds / 3600;
-    output.extend([hours / 10 % 10, hours % 10].map(|digit| char::from(b'0' + digit as u8)));
+    output.extend((seconds < 36_000).then_some('0'));
+    output.push_str(itoa::Buffer::new().format(seconds / 3600));
     write_pair(':', seconds / 60 % 60, output);
     write_pair(':', seconds % 60, output);
     if fraction != 0 {
@@ -265,6 +270,18 @@ pub(crate) fn write_timestamp(nanos: i128, output: &mut String) {
     write_date(days as i64, output);
     output.push(' ');
     write_time((nanos - days * i128::from(NANOS_PER_DAY)) as i64, output);
+}
+
+/// Appends `2 days 03:00:00`.
+pub(crate) fn write_interval(nanos: i128, output: &mut String) {
+    let (days, rest) = (nanos / i128::from(NANOS_PER_DAY), nanos % i128::from(NANOS_PER_DAY));
+    if days != 0 {
+        let _ = write!(output, "{days} day{}", if days.abs() == 1 { "" } else { "s" });
+    }
+    if days == 0 || rest != 0 {
+        output.push_str(&" -"[usize::from(days == 0)..1 + usize::from(rest < 0)]);
+        write_time(rest.abs() as i64, output);
+    }
 }
 
 #[cfg(test)]

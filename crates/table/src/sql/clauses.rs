@@ -5,7 +5,7 @@ use sqlparser::ast::{
     SetExpr, TableWithJoins,
 };
 
-use super::literal::Literal;
+use super::literal;
 use super::{refuse_any, shown};
 use crate::{Error, Result};
 
@@ -16,6 +16,7 @@ pub(super) struct Clauses<'a> {
     pub selection: Option<&'a Expr>,
     /// `None` for `GROUP BY ALL`.
     pub group_by: Option<&'a [Expr]>,
+    pub having: Option<&'a Expr>,
     pub order_by: Option<&'a OrderByKind>,
     pub offset: u64,
     pub limit: Option<u64>,
@@ -98,7 +99,6 @@ impl<'a> Clauses<'a> {
             (!cluster_by.is_empty(), "CLUSTER BY"),
             (!distribute_by.is_empty(), "DISTRIBUTE BY"),
             (!sort_by.is_empty(), "SORT BY (use ORDER BY)"),
-            (having.is_some(), "HAVING"),
             (!named_window.is_empty(), "WINDOW"),
             (qualify.is_some(), "QUALIFY"),
         ])?;
@@ -121,6 +121,7 @@ impl<'a> Clauses<'a> {
             from,
             selection: selection.as_ref(),
             group_by,
+            having: having.as_ref(),
             order_by: order_by.as_ref().map(|order_by| &order_by.kind),
             offset: offset.unwrap_or(0),
             limit,
@@ -130,10 +131,10 @@ impl<'a> Clauses<'a> {
 
 fn row_count(clause: &str, expr: Option<&Expr>) -> Result<Option<u64>> {
     let Some(expr) = expr else { return Ok(None) };
-    match Literal::parse(expr)? {
-        Some(Literal::Null) => Ok(None),
-        literal => literal.and_then(Literal::count).map(Some).ok_or_else(|| {
-            Error::Query(format!("{clause} takes a whole number from 0 up, not {}", shown(expr)))
-        }),
+    if matches!(expr, Expr::Value(value) if value.value == ast::Value::Null) {
+        return Ok(None);
     }
+    literal::count(expr).map(Some).ok_or_else(|| {
+        Error::Query(format!("{clause} takes a whole number from 0 up, not {}", shown(expr)))
+    })
 }

@@ -1,269 +1,137 @@
-//! `WHERE`. Each function returns the rows for which an expression has a `wanted` truth value,
-//! which is how NOT reaches the leaves and why NULL, being neither value, is never among them.
+//! From the syntax of a condition to an [`Expr`].
 
-use sqlparser::ast::{BinaryOperator, Expr, InTarget, UnaryOperator};
+use sqlparser::ast::{self, BinaryOperator, InTarget, UnaryOperator};
 
-use super::literal::Literal;
-use super::scope::{Scope, unsupported, unwrap_parentheses};
-use super::{MAX_NESTING, refuse_any, shown, too_deep};
-use crate::data::Datum;
-use crate::plan::{Comparison, Pattern, Predicate, Ranges, Spot};
-use crate::{DataType, Error, Result};
+use super::expression::{Binder, refuse_bare_date};
+use super::scope::unwrap_parentheses;
+use super::{key_file, refuse_any, shown};
+use crate::expr::logic::{self, negated_if};
+use crate::expr::{self, Comparison, Expr, like, time};
+use crate::{Error, Result};
 
-pub(super) fn bind(scope: &Scope, condition: &Expr) -> Result<Predicate> {
-    Binder { scope, depth: 0 }.rows_where(condition, true)
-}
-
-#[derive(Clone, Copy)]
-struct Binder<'a> {
-    scope: &'a Scope<'a>,
-    depth: usize,
-}
-
-/// The left side of a test.
-struct Subject<'a> {
-    expr: &'a Expr,
-    data_type: DataType,
-    /// A column, or a constant as in `1 = 1`.
-    column: std::result::Result<usize, Datum>,
+/// Says which part of the statement a fault of types is in.
+fn about<T>(syntax: &ast::Expr, result: Result<T>) -> Result<T> {
+    result.map_err(|error| match error {
+        Error::Query(problem) => Error::Query(format!("{}: {problem}", shown(syntax))),
+        other => other,
+    })
 }
 
 impl Binder<'_> {
-    fn rows_where(self, expr: &Expr, wanted: bool) -> Result<Predicate> {
-        if self.depth > MAX_NESTING {
-            return Err(too_deep());
-        }
-        let inner = Binder { depth: self.depth + 1, ..self };
-        match unwrap_parentheses(expr) {
-            chain @ Expr::BinaryOp {
-                op: op @ (BinaryOperator::And | BinaryOperator::Or), ..
-            } => {
-                let parts = operands(chain, op).map(|part| inner.rows_where(part, wanted));
-                Ok(Predicate::combine(
-                    (*op == BinaryOperator::And) == wanted,
-                    parts.collect::<Result<_>>()?,
-                ))
-            }
-            Expr::UnaryOp { op: UnaryOperator::Not, expr } => inner.rows_where(expr, !wanted),
-            test => self.test(test, wanted),
-        }
+    pub fn condition(self, syntax: &ast::Expr) -> Result<Expr> {
+        about(syntax, logic::condition(self.bind(syntax)?))
     }
 
-    fn test(self, test: &Expr, wanted: bool) -> Result<Predicate> {
-        match test {
-            Expr::BinaryOp { left, op, right } => {
-                let comparison = comparison(op).ok_or_else(|| unsupported(test))?;
-                self.compare(left, comparison, right, wanted)
-            }
-            Expr::Between { expr, negated, low, high } => {
-                let inside = wanted != *negated;
-                let low = self.compare(expr, Comparison::AtLeast, low, inside)?;
-                Ok(Predicate::combine(
-                    inside,
-                    vec![low, self.compare(expr, Comparison::AtMost, high, inside)?],
-                ))
-            }
-            Expr::In { expr, target, negated, global } => {
-                let InTarget::List(items) = target else {
-                    return Err(Error::Unsupported("IN with a subquery or table".into()));
-                };
-                refuse_any([(*global, "GLOBAL IN")])?;
-                self.among(expr, items, wanted != *negated)
-            }
-            Expr::IsNull(expr) => Ok(self.subject(expr)?.null(wanted)),
-            Expr::IsNotNull(expr) => Ok(self.subject(expr)?.null(!wanted)),
-            Expr::IsTrue(expr) => self.subject(expr)?.is(Literal::Boolean(true), test, wanted),
-            Expr::IsNotTrue(expr) => self.subject(expr)?.is(Literal::Boolean(true), test, !wanted),
-            Expr::IsFalse(expr) => self.subject(expr)?.is(Literal::Boolean(false), test, wanted),
-            Expr::IsNotFalse(expr) => {
-                self.subject(expr)?.is(Literal::Boolean(false), test, !wanted)
-            }
-            Expr::IsNotDistinctFrom(expr, other) => {
-                self.subject(expr)?.is(self.literal(other)?, other, wanted)
-            }
-            Expr::IsDistinctFrom(expr, other) => {
-                self.subject(expr)?.is(self.literal(other)?, other, !wanted)
-            }
-            Expr::Like { negated, any, expr, pattern, escape_char }
-            | Expr::ILike { negated, any, expr, pattern, escape_char } => {
-                refuse_any([(*any, "LIKE ANY")])?;
-                let ignore_case = matches!(test, Expr::ILike { .. });
-                self.like(expr, pattern, escape_char.as_deref(), ignore_case, wanted != *negated)
-            }
-            bare => {
-                let subject = self.subject(bare)?;
-                if subject.column == Err(Datum::Null) {
-                    return Ok(Predicate::Constant(false));
-                }
-                let zero = Literal::Text("0")
-                    .spot(subject.data_type)
-                    .filter(|_| subject.data_type != DataType::Text);
-                let zero = zero.ok_or_else(|| {
-                    subject.mismatch("is no condition; compare it with something")
-                })?;
-                Ok(subject.within(Ranges::compared(Comparison::Unequal, zero), wanted))
-            }
-        }
-    }
-
-    fn subject(self, expr: &Expr) -> Result<Subject<'_>> {
-        if let Some(source) = self.scope.column(expr)? {
-            return Ok(Subject { expr, data_type: source.data_type, column: Ok(source.column) });
-        }
-        let (value, data_type) = self.literal(expr)?.value();
-        Ok(Subject { expr, data_type, column: Err(value) })
-    }
-
-    fn literal(self, expr: &Expr) -> Result<Literal<'_>> {
-        match Literal::parse(expr)? {
-            Some(literal) => Ok(literal),
-            None if self.scope.column(expr)?.is_some() => Err(Error::Unsupported(format!(
-                "comparing one column with another, here {},",
-                shown(expr)
-            ))),
-            None => Err(unsupported(expr)),
-        }
-    }
-
-    fn compare(
-        self,
-        left: &Expr,
-        comparison: Comparison,
-        right: &Expr,
-        wanted: bool,
-    ) -> Result<Predicate> {
-        if Literal::parse(left)?.is_some() && Literal::parse(right)?.is_none() {
-            return self.compare(right, comparison.mirrored(), left, wanted);
-        }
-        let subject = self.subject(left)?;
-        Ok(match subject.spot(self.literal(right)?, right)? {
-            Some(spot) => subject.within(Ranges::compared(comparison, spot), wanted),
-            None => Predicate::Constant(false),
-        })
-    }
-
-    fn among(self, expr: &Expr, items: &[Expr], wanted: bool) -> Result<Predicate> {
-        let subject = self.subject(expr)?;
-        let spots = items.iter().map(|item| subject.spot(self.literal(item)?, item));
-        let spots = spots.collect::<Result<Vec<Option<Spot>>>>()?;
-        // No value is known to differ from NULL.
-        if !wanted && spots.iter().any(Option::is_none) {
-            return Ok(Predicate::Constant(false));
-        }
-        let values =
-            spots.into_iter().flatten().map(|spot| Ranges::compared(Comparison::Equal, spot));
-        Ok(subject.within(Ranges::union(values), wanted))
-    }
-
-    fn like(
-        self,
-        expr: &Expr,
-        pattern: &Expr,
-        escape: Option<&Expr>,
-        ignore_case: bool,
-        wanted: bool,
-    ) -> Result<Predicate> {
-        let subject = self.subject(expr)?;
-        if subject.data_type != DataType::Text {
-            return Err(subject.mismatch("LIKE needs text"));
-        }
-        let escape = escape.map_or(Ok(Literal::Text("")), |escape| self.literal(escape))?;
-        let Pattern { candidates, test } = match (self.literal(pattern)?, escape) {
-            (Literal::Null, _) | (_, Literal::Null) => return Ok(Predicate::Constant(false)),
-            (Literal::Text(pattern), Literal::Text(escape)) if escape.chars().count() <= 1 => {
-                Pattern::new(pattern, escape.chars().next(), ignore_case)?
-            }
-            (Literal::Text(_), _) => return Err(Error::Query("ESCAPE takes one character".into())),
-            _ => {
-                return Err(Error::Query(format!(
-                    "the LIKE pattern {} must be in 'quotes'",
-                    shown(pattern)
-                )));
-            }
+    /// `None` if `syntax` is no test.
+    pub(super) fn test(self, syntax: &ast::Expr) -> Result<Option<Expr>> {
+        use ast::Expr as Sql;
+        let is = |subject: &Sql, truth: bool, negated: bool| {
+            negated_if(negated, logic::is_same(self.condition(subject)?, Expr::boolean(truth))?)
         };
-        Ok(match (test, &subject.column) {
-            (None, _) => subject.within(candidates, wanted),
-            (Some(test), &Ok(column)) => {
-                Predicate::Like { column, candidates, test, negated: !wanted }
+        let test = match syntax {
+            Sql::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => {
+                let parts =
+                    operands(syntax, op).map(|part| self.condition(part)).collect::<Result<_>>()?;
+                if *op == BinaryOperator::And { logic::all(parts) } else { logic::any(parts) }
             }
-            (Some(test), Err(value)) => Predicate::Constant(
-                matches!(value, Datum::Text(text) if test.is_match(text) == wanted),
+            Sql::UnaryOp { op: UnaryOperator::Not, expr } => {
+                negated_if(true, self.condition(expr)?)
+            }
+            Sql::BinaryOp { left, op, right } if let Some(comparison) = comparison(op) => about(
+                syntax,
+                logic::compare(self.compared(left)?, comparison, self.compared(right)?),
             ),
-        })
-    }
-}
-
-impl Subject<'_> {
-    /// `None` if either side is NULL.
-    fn spot(&self, literal: Literal, written: &Expr) -> Result<Option<Spot>> {
-        if matches!(literal, Literal::Null) || self.column == Err(Datum::Null) {
-            return Ok(None);
-        }
-        literal.spot(self.data_type).map(Some).ok_or_else(|| {
-            let remedy = match self.data_type {
-                DataType::Text => "; put the value in 'quotes', or index the column with --type",
-                DataType::Date | DataType::Timestamp | DataType::TimestampTz => {
-                    "; write it as '2025-03-04' or '2025-03-04 15:06:00'"
-                }
-                _ => "",
-            };
-            self.mismatch(&format!("cannot be compared with {}{remedy}", shown(written)))
-        })
-    }
-
-    fn mismatch(&self, problem: &str) -> Error {
-        Error::Query(format!("{} is {}, and {problem}", shown(self.expr), self.data_type))
-    }
-
-    fn within(&self, values: Ranges, wanted: bool) -> Predicate {
-        let values = values.inverted_if(!wanted);
-        match &self.column {
-            &Ok(column) => Predicate::In { column, values },
-            Err(value) => {
-                Predicate::Constant(*value != Datum::Null && values.contains(value.cell()))
+            Sql::BinaryOp {
+                left,
+                op: op @ (BinaryOperator::PGRegexMatch | BinaryOperator::PGRegexNotMatch),
+                right,
+            } => {
+                let matches = expr::call("regexp_matches", self.bind_all([&**left, right])?)?;
+                negated_if(*op == BinaryOperator::PGRegexNotMatch, matches)
             }
-        }
-    }
-
-    fn null(&self, wanted: bool) -> Predicate {
-        match &self.column {
-            &Ok(column) if wanted => Predicate::Null { column },
-            &Ok(column) => Predicate::not_null(column),
-            Err(value) => Predicate::Constant((*value == Datum::Null) == wanted),
-        }
-    }
-
-    /// `IS NOT DISTINCT FROM`, which is never NULL.
-    fn is(&self, literal: Literal, written: &Expr, wanted: bool) -> Result<Predicate> {
-        if matches!(
-            written,
-            Expr::IsTrue(_) | Expr::IsNotTrue(_) | Expr::IsFalse(_) | Expr::IsNotFalse(_)
-        ) && self.data_type != DataType::Boolean
-        {
-            return Err(self.mismatch("IS TRUE and IS FALSE need a boolean"));
-        }
-        Ok(match self.spot(literal, written)? {
-            None if matches!(literal, Literal::Null) => self.null(wanted),
-            None => Predicate::Constant(!wanted),
-            Some(spot) => {
-                let compared = self.within(Ranges::compared(Comparison::Equal, spot), wanted);
-                if wanted {
-                    compared
-                } else {
-                    Predicate::combine(false, vec![compared, self.null(true)])
-                }
+            Sql::Between { expr, negated, low, high } => {
+                let subject = self.bind(expr)?;
+                let end = |comparison, end| {
+                    about(syntax, logic::compare(subject.clone(), comparison, self.compared(end)?))
+                };
+                negated_if(
+                    *negated,
+                    logic::all(vec![
+                        end(Comparison::AtLeast, low)?,
+                        end(Comparison::AtMost, high)?,
+                    ])?,
+                )
             }
-        })
+            Sql::In { expr, target, negated, global } => {
+                refuse_any([(*global, "GLOBAL IN")])?;
+                negated_if(*negated, self.among(expr, target)?)
+            }
+            Sql::IsNull(expr) => logic::is_null(self.bind(expr)?),
+            Sql::IsNotNull(expr) => negated_if(true, logic::is_null(self.bind(expr)?)?),
+            Sql::IsTrue(expr) => is(expr, true, false),
+            Sql::IsNotTrue(expr) => is(expr, true, true),
+            Sql::IsFalse(expr) => is(expr, false, false),
+            Sql::IsNotFalse(expr) => is(expr, false, true),
+            Sql::IsNotDistinctFrom(left, right) | Sql::IsDistinctFrom(left, right) => {
+                let is_same =
+                    about(syntax, logic::is_same(self.compared(left)?, self.compared(right)?))?;
+                negated_if(matches!(syntax, Sql::IsDistinctFrom(..)), is_same)
+            }
+            Sql::Like { negated, any, expr, pattern, escape_char }
+            | Sql::ILike { negated, any, expr, pattern, escape_char } => {
+                refuse_any([(*any, "LIKE ANY")])?;
+                let arguments =
+                    self.bind_all([&**expr, pattern].into_iter().chain(escape_char.as_deref()))?;
+                negated_if(
+                    *negated,
+                    about(syntax, like(arguments, matches!(syntax, Sql::ILike { .. })))?,
+                )
+            }
+            _ => return Ok(None),
+        };
+        test.map(Some)
+    }
+
+    /// A side of a comparison, where a month is 30 days.
+    fn compared(self, syntax: &ast::Expr) -> Result<Expr> {
+        refuse_bare_date(syntax)?;
+        match unwrap_parentheses(syntax) {
+            ast::Expr::Interval(interval) => {
+                self.interval(interval).and_then(|(period, count)| time::interval(period, count))
+            }
+            _ => self.bind(syntax),
+        }
+    }
+
+    fn among(self, syntax: &ast::Expr, target: &InTarget) -> Result<Expr> {
+        let subject = self.bind(syntax)?;
+        match target {
+            InTarget::List(items) => {
+                let items = items.iter().map(|item| self.compared(item)).collect::<Result<_>>()?;
+                about(syntax, logic::among(subject, items))
+            }
+            InTarget::Subquery(query) => key_file::among(self.scope, subject, query),
+            InTarget::Table { name, args: None }
+                if let [list] = &name.0[..]
+                    && let Some(list) = list.as_ident() =>
+            {
+                expr::call("list_contains", vec![self.scope.column(None, list)?, subject])
+            }
+            _ => Err(Error::Unsupported("IN with a table".into())),
+        }
     }
 }
 
 /// The operands of a chain of one operator, left to right and without recursion.
-fn operands<'a>(chain: &'a Expr, operator: &'a BinaryOperator) -> impl Iterator<Item = &'a Expr> {
+fn operands<'a>(
+    chain: &'a ast::Expr,
+    operator: &'a BinaryOperator,
+) -> impl Iterator<Item = &'a ast::Expr> {
     let mut pending = vec![chain];
     std::iter::from_fn(move || {
         loop {
             match unwrap_parentheses(pending.pop()?) {
-                Expr::BinaryOp { left, op, right } if op == operator => {
+                ast::Expr::BinaryOp { left, op, right } if op == operator => {
                     pending.extend([&**right, &**left])
                 }
                 operand => return Some(operand),

@@ -1,15 +1,20 @@
 //! From SQL text to a [`Query`](crate::plan::Query). Every part of the syntax tree is either used
 //! or refused by name: structs are taken apart field by field, so the compiler enforces it.
 
+mod aggregate;
 mod clauses;
 mod condition;
+mod expression;
+mod from;
+mod key_file;
+mod label;
 mod literal;
 mod parse;
 mod scope;
 mod script;
 mod select;
-mod term;
 
+pub use label::quote_name;
 pub(crate) use parse::{bind_count, bind_statement};
 pub use script::Script;
 

@@ -4,9 +4,11 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
+use super::expression::Binder;
 use super::scope::Scope;
-use super::{MAX_NESTING, condition, refuse_any, select, too_deep};
-use crate::plan::{Aggregate, Grouping, Mode, Query, Source};
+use super::{MAX_NESTING, refuse_any, select, too_deep};
+use crate::expr::Expr;
+use crate::plan::{Aggregate, Grouping, Mode, Predicate, Query};
 use crate::{DataType, Error, Field, Index, Result};
 
 const LONGEST_STATEMENT: usize = 32 << 20;
@@ -23,21 +25,23 @@ pub(crate) fn bind_statement(index: &Index, sql: &str) -> Result<Query> {
 
 /// `SELECT count(*) FROM t WHERE condition`, built so that the condition can be nothing more.
 pub(crate) fn bind_count(index: &Index, condition: &str) -> Result<Query> {
+    let scope = Scope::new(index);
     let filter = with_parser(condition, |parser| {
         let _ = parser.parse_keyword(Keyword::WHERE);
         let condition = parser.parse_expr()?;
         expect_end(parser)?;
-        condition::bind(&Scope::new(index), &condition)
+        Predicate::of(&Binder::new(&scope, "WHERE").condition(&condition)?, true)
     })?;
     Ok(Query {
         mode: Mode::Run,
         filter,
-        grouping: Some(Grouping { keys: Vec::new(), aggregates: vec![Aggregate::COUNT_ROWS] }),
-        outputs: vec![Source { column: 0, data_type: DataType::BigInt }],
+        grouping: Some(Grouping { aggregates: vec![Aggregate::COUNT_ROWS], ..Grouping::default() }),
+        outputs: vec![Expr::column(0, DataType::BigInt)],
         order: Vec::new(),
         offset: 0,
         limit: None,
         fields: vec![Field { name: "count".into(), data_type: DataType::BigInt }],
+        notices: scope.notices.take(),
     })
 }
 
@@ -80,16 +84,10 @@ fn with_parser<T>(sql: &str, work: impl FnOnce(&mut Parser) -> Result<T>) -> Res
         return Err(Error::Query("the statement is longer than 32 MiB".into()));
     }
     let dialect = DuckDbDialect {};
-    let mut tokens =
+    let tokens =
         Tokenizer::new(&dialect, sql).tokenize_with_location().map_err(ParserError::from)?;
     check_nesting(&tokens)?;
-    // DuckDB reads `FROM t WHERE ...` as selecting everything; the parser stops after the table.
-    let first = tokens.iter().find(|token| !matches!(token.token, Token::Whitespace(_)));
-    if first.is_some_and(|first| is_keyword(first, Keyword::FROM))
-        && !tokens.iter().any(|token| is_keyword(token, Keyword::SELECT))
-    {
-        tokens.splice(..0, [Token::make_keyword("SELECT"), Token::Mul].map(TokenWithSpan::wrap));
-    }
+    let tokens = with_implied_selects(without_named_arguments(tokens));
     let stack = (256 << 10) + tokens.len().min(PARSER_DEPTH) * (16 << 10) + tokens.len() * 128;
     stacker::maybe_grow(stack, stack, || {
         work(
@@ -98,6 +96,47 @@ fn with_parser<T>(sql: &str, work: impl FnOnce(&mut Parser) -> Result<T>) -> Res
                 .with_tokens_with_locations(tokens),
         )
     })
+}
+
+/// The parser takes `count_if(a = 1)` to name an argument, and DuckDB to compare.
+fn without_named_arguments(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let mut depth = 0usize;
+    for TokenWithSpan { token, .. } in &mut tokens {
+        match token {
+            Token::LParen => depth += 1,
+            Token::RParen => depth = depth.saturating_sub(1),
+            Token::Eq if depth > 0 => *token = Token::DoubleEq,
+            _ => {}
+        }
+    }
+    tokens
+}
+
+/// DuckDB reads `FROM t WHERE ...` as selecting everything; the parser stops after the table.
+fn with_implied_selects(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    // For each open bracket, where its query starts with FROM and has no SELECT so far.
+    let (mut open, mut starts, mut is_first) = (vec![None], Vec::new(), true);
+    for (at, token) in tokens.iter().enumerate() {
+        match (&token.token, open.last_mut()) {
+            (Token::Whitespace(_), _) => continue,
+            (Token::LParen, _) => open.push(None),
+            (Token::RParen, _) => starts.extend(open.pop().flatten()),
+            (_, Some(start)) if is_first && is_keyword(token, Keyword::FROM) => *start = Some(at),
+            (_, Some(start)) if is_keyword(token, Keyword::SELECT) => *start = None,
+            _ => {}
+        }
+        let follows_in =
+            || tokens[..at].iter().rfind(|it| !matches!(it.token, Token::Whitespace(_)));
+        is_first = token.token == Token::LParen
+            && follows_in().is_some_and(|it| is_keyword(it, Keyword::IN))
+            || is_first
+                && (is_keyword(token, Keyword::EXPLAIN) || is_keyword(token, Keyword::ANALYZE));
+    }
+    starts.extend(open.into_iter().flatten());
+    starts.sort_unstable();
+    let select = || [Token::make_keyword("SELECT"), Token::Mul].map(TokenWithSpan::wrap);
+    let implied = |at| starts.binary_search(&at).ok().map(|_| select()).into_iter().flatten();
+    tokens.into_iter().enumerate().flat_map(|(at, token)| implied(at).chain([token])).collect()
 }
 
 fn is_keyword(token: &TokenWithSpan, keyword: Keyword) -> bool {

@@ -13,6 +13,8 @@ pub struct Script {
     has_content: bool,
     /// What ends the quote or comment that is open.
     closer: Option<&'static str>,
+    /// How many `/*` are open.
+    comments: usize,
 }
 
 impl Script {
@@ -20,11 +22,17 @@ impl Script {
     pub fn push(&mut self, mut text: &str) -> Vec<String> {
         let mut ended = Vec::new();
         while let Some(character) = text.chars().next() {
-            let length = if let Some(closer) = self.closer {
+            let length = if self.closer.is_none() && text.starts_with("/*") {
+                self.comments += 1;
+                2
+            } else if self.comments > 0 {
+                self.comments -= usize::from(text.starts_with("*/"));
+                if text.starts_with("*/") { 2 } else { character.len_utf8() }
+            } else if let Some(closer) = self.closer {
                 let end = text.find(closer).inspect(|_| self.closer = None);
                 end.map_or(text.len(), |at| at + closer.len())
             } else if let Some((opener, closer)) =
-                [("--", "\n"), ("/*", "*/"), ("'", "'"), ("\"", "\""), ("$$", "$$")]
+                [("--", "\n"), ("'", "'"), ("\"", "\""), ("$$", "$$")]
                     .into_iter()
                     .find(|(opener, _)| text.starts_with(opener))
             {

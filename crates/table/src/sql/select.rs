@@ -1,204 +1,230 @@
 //! `SELECT`: resolves what is listed, grouped and ordered.
 
 use sqlparser::ast::{
-    self, Expr, OrderByExpr, OrderByKind, OrderByOptions, OrderBySort, SelectItem,
+    self, ExcludeSelectItem, OrderByExpr, OrderByKind, OrderByOptions, OrderBySort, SelectItem,
     SelectItemQualifiedWildcardKind, WildcardAdditionalOptions,
 };
 
 use super::clauses::Clauses;
-use super::literal::Literal;
+use super::expression::Binder;
+use super::label::label;
 use super::scope::{Scope, unwrap_parentheses};
-use super::term::Term;
-use super::{condition, refuse_any, shown};
+use super::{aggregate, from, literal, refuse_any, shown};
 use crate::data::fold_case;
 use crate::error::excerpt;
-use crate::plan::{Grouping, Mode, Predicate, Query, SortKey, Source};
-use crate::{Error, Field, Index, Result};
-
-/// The select list.
-struct Listed<'a> {
-    scope: &'a Scope<'a>,
-    terms: Vec<Term>,
-    names: Vec<String>,
-    /// The names given with `AS`, in lower case.
-    aliases: Vec<(String, Term)>,
-}
+use crate::expr::{ELEMENT, Expr, Function, Kind, POSITION, Uses, logic};
+use crate::plan::{Grouping, Mode, Predicate, Query, SortKey, Unnest};
+use crate::store::ROWID;
+use crate::{DataType, Error, Field, Index, Result};
 
 pub(super) fn bind(index: &Index, query: &ast::Query, mode: Mode) -> Result<Query> {
     let clauses = Clauses::of(query)?;
-    let scope = Scope::from_clause(index, clauses.from)?;
-    let listed = Listed::bind(&scope, clauses.projection)?;
-    let columns =
-        listed.aliases.iter().filter_map(|(alias, term)| Some((alias.clone(), term.column()?)));
-    let with_aliases = scope.with_aliases(columns.collect());
-    let filter = clauses
+    let (mut scope, list) = from::bind(index, clauses.from)?;
+    let (mut outputs, names): (Vec<Expr>, Vec<String>) =
+        listed(&mut scope, clauses.projection)?.into_iter().unzip();
+    let scope = &scope;
+    let condition = clauses
         .selection
-        .map_or(Ok(Predicate::Constant(true)), |it| condition::bind(&with_aliases, it))?;
-    let order = listed.order(clauses.order_by)?;
-    let mut grouping = listed.grouping(&clauses, order.iter().map(|(term, _)| *term))?;
-
-    let mut place = |term| place(&scope, term, grouping.as_mut());
-    let outputs = listed.terms.iter().map(|&term| place(term)).collect::<Result<Vec<Source>>>()?;
-    let sort_key = |(term, OrderByOptions { sort, nulls_first }): (Term, &OrderByOptions)| {
-        refuse_any([(matches!(sort, Some(OrderBySort::Using(_))), "ORDER BY with USING")])?;
-        let descending = matches!(sort, Some(OrderBySort::Desc));
-        Ok(SortKey { source: place(term)?, descending, nulls_first: nulls_first.unwrap_or(false) })
+        .map_or(Ok(Expr::boolean(true)), |it| Binder::new(scope, "WHERE").condition(it))?;
+    let is_aggregated = |expr: &Expr| expr.uses == Uses::Aggregates;
+    let keys = match clauses.group_by {
+        Some(keys) => {
+            keys.iter().map(|key| group_key(scope, &outputs, key)).collect::<Result<_>>()?
+        }
+        None => outputs
+            .iter()
+            .filter(|it| !is_aggregated(it) && it.uses != Uses::Nothing)
+            .cloned()
+            .collect::<Vec<_>>(),
     };
-    let order = order.into_iter().map(sort_key).collect::<Result<_>>()?;
-    let named = listed.names.into_iter().zip(&outputs);
-    let fields = named.map(|(name, source)| Field { name, data_type: source.data_type }).collect();
+    let mut is_grouped =
+        !keys.is_empty() || clauses.having.is_some() || outputs.iter().any(is_aggregated);
+    let binder = Binder::with_aggregates(scope, is_grouped.then_some(&keys));
+    let having = clauses.having.map(|having| binder.condition(having)).transpose()?;
+    let mut order = order(binder, &outputs, clauses.order_by)?;
+    is_grouped |= order.iter().any(|key| is_aggregated(&key.expr));
+
+    let mut grouping =
+        Grouping { keys, drops_repeats: clauses.distinct && is_grouped, ..Grouping::default() };
+    let mut filter = condition.clone();
+    if let Some(list) = list {
+        let (of_elements, of_rows) =
+            conjuncts(&condition).into_iter().partition(|it| it.reads(ELEMENT));
+        (grouping.unnest, filter) =
+            (Some(Unnest { list, condition: logic::all(of_elements)? }), logic::all(of_rows)?);
+    }
+    let mut having = having;
+    if !scope.has_table {
+        refuse_any([(is_grouped, "an aggregate without FROM")])?;
+        (having, filter, is_grouped) = (Some(condition), Expr::boolean(false), true);
+    } else if !is_grouped && clauses.distinct {
+        (grouping.keys, is_grouped) = (outputs.clone(), true);
+    } else if !is_grouped && grouping.unnest.is_some() {
+        // Each element is a group of its own.
+        grouping.keys = vec![scope.expr(ROWID), Expr::column(POSITION, DataType::BigInt)];
+        grouping.keys.extend(outputs.iter().chain(order.iter().map(|key| &key.expr)).cloned());
+        is_grouped = true;
+    }
+    if is_grouped {
+        let lists = if clauses.distinct && !grouping.drops_repeats {
+            "SELECT DISTINCT's list"
+        } else {
+            "GROUP BY, or inside an aggregate such as min"
+        };
+        let ordered = order.iter_mut().map(|key| &mut key.expr);
+        for expr in outputs.iter_mut().chain(ordered).chain(&mut having) {
+            *expr = over_groups(expr, &mut grouping).map_err(|column| {
+                Error::Query(format!(
+                    "the column {} must be in {lists}",
+                    excerpt(&scope.field(column).name)
+                ))
+            })?;
+        }
+        grouping.having = having;
+    }
+    let fields =
+        names.into_iter().zip(&outputs).map(|(name, it)| Field { name, data_type: it.data_type });
     Ok(Query {
         mode,
-        filter,
-        grouping,
+        filter: Predicate::of(&filter, true)?,
+        grouping: is_grouped.then_some(grouping),
+        fields: fields.collect(),
         outputs,
         order,
         offset: clauses.offset,
         limit: clauses.limit,
-        fields,
+        notices: scope.notices.take(),
     })
 }
 
-/// Where a term's values are found: in the table, or else among the keys and aggregates.
-fn place(scope: &Scope, term: Term, grouping: Option<&mut Grouping>) -> Result<Source> {
-    match (term, grouping) {
-        (Term::Column(source), None) => Ok(source),
-        (Term::Column(source), Some(grouping)) => {
-            match grouping.keys.iter().position(|&key| key == source) {
-                Some(column) => Ok(Source { column, ..source }),
-                None => Err(Error::Query(format!(
-                    "the column {} must be in GROUP BY, or inside an aggregate such as min",
-                    excerpt(scope.name(source))
-                ))),
-            }
-        }
-        (Term::Aggregate(aggregate), Some(Grouping { keys, aggregates })) => {
-            let at =
-                aggregates.iter().position(|&known| known == aggregate).unwrap_or(aggregates.len());
-            if at == aggregates.len() {
-                aggregates.push(aggregate);
-            }
-            Ok(Source { column: keys.len() + at, data_type: aggregate.data_type() })
-        }
-        (Term::Aggregate(_), None) => unreachable!("a query with an aggregate is grouped"),
+fn conjuncts(condition: &Expr) -> Vec<Expr> {
+    match condition.as_call() {
+        Some((Function::And, parts)) => parts.to_vec(),
+        _ => vec![condition.clone()],
     }
 }
 
-impl<'a> Listed<'a> {
-    fn bind(scope: &'a Scope<'a>, projection: &[SelectItem]) -> Result<Self> {
-        let all = || {
-            scope.all_columns().map(|source| (Term::Column(source), scope.name(source).to_owned()))
-        };
-        // `FROM t` alone selects everything.
-        let mut items: Vec<(Term, String)> =
-            if projection.is_empty() { all().collect() } else { Vec::new() };
-        let mut aliases = Vec::new();
-        for item in projection {
-            let is_plain = |options: &WildcardAdditionalOptions| {
-                *options == WildcardAdditionalOptions::default()
-            };
-            match item {
-                SelectItem::UnnamedExpr(expr) => items.push(Term::bind(scope, expr)?),
-                SelectItem::ExprWithAlias { expr, alias } => {
-                    let term = Term::bind(scope, expr)?.0;
-                    aliases.push((fold_case(&alias.value), term));
-                    items.push((term, alias.value.clone()));
-                }
-                SelectItem::Wildcard(options) if is_plain(options) => items.extend(all()),
-                SelectItem::QualifiedWildcard(
-                    SelectItemQualifiedWildcardKind::ObjectName(table),
-                    options,
-                ) if is_plain(options) => {
-                    scope.check_table(table)?;
-                    items.extend(all());
-                }
-                other => return Err(Error::Unsupported(shown(other))),
+/// `expr` as it reads the keys and aggregates, which it adds to; or a column that is in neither.
+fn over_groups(expr: &Expr, grouping: &mut Grouping) -> std::result::Result<Expr, usize> {
+    let place = match (&expr.kind, grouping.keys.iter().position(|key| key == expr)) {
+        _ if expr.uses == Uses::Nothing => return Ok(expr.clone()),
+        (_, Some(key)) => key,
+        (Kind::Aggregate(aggregate), _) => {
+            let known = grouping.aggregates.iter().position(|known| known == &**aggregate);
+            grouping.aggregates.extend(known.is_none().then(|| (**aggregate).clone()));
+            grouping.keys.len() + known.unwrap_or(grouping.aggregates.len() - 1)
+        }
+        (&Kind::Column(column), _) => return Err(column),
+        _ => return expr.map_arguments(|argument| over_groups(argument, grouping)),
+    };
+    Ok(Expr::column(place, expr.data_type))
+}
+
+/// The select list with its names. Its aliases join the scope.
+fn listed(scope: &mut Scope, projection: &[SelectItem]) -> Result<Vec<(Expr, String)>> {
+    let mut items = Vec::new();
+    for item in projection {
+        match item {
+            SelectItem::UnnamedExpr(syntax) => {
+                let expr = Binder::with_aggregates(scope, None).bind(syntax)?;
+                let is_name = matches!(
+                    unwrap_parentheses(syntax),
+                    ast::Expr::Identifier(_) | ast::Expr::CompoundIdentifier(_)
+                );
+                let column = expr.as_column().filter(|_| is_name);
+                items.push((
+                    expr,
+                    column.map_or_else(|| label(syntax), |it| scope.field(it).name.clone()),
+                ));
             }
-        }
-        let (terms, names) = items.into_iter().unzip();
-        Ok(Listed { scope, terms, names, aliases })
-    }
-
-    /// The listed term that `expr` is the position or the alias of.
-    fn reference(&self, clause: &str, expr: &Expr) -> Result<Option<Term>> {
-        if let Expr::Identifier(name) = unwrap_parentheses(expr) {
-            let name = fold_case(&name.value);
-            return Ok(self
-                .aliases
-                .iter()
-                .rfind(|(alias, _)| *alias == name)
-                .map(|&(_, term)| term));
-        }
-        let Some(literal) = Literal::parse(expr)? else { return Ok(None) };
-        let term = literal
-            .count()
-            .and_then(|position| self.terms.get(usize::try_from(position).ok()?.checked_sub(1)?));
-        let (expr, count) = (shown(expr), self.terms.len());
-        let problem = || {
-            Error::Query(format!(
-                "{clause} {expr} is neither a column nor a position from 1 to {count}"
-            ))
-        };
-        term.copied().map(Some).ok_or_else(problem)
-    }
-
-    fn order<'q>(
-        &self,
-        order_by: Option<&'q OrderByKind>,
-    ) -> Result<Vec<(Term, &'q OrderByOptions)>> {
-        let bind = |OrderByExpr { expr, options, with_fill }: &'q OrderByExpr| {
-            refuse_any([(with_fill.is_some(), "WITH FILL")])?;
-            match self.reference("ORDER BY", expr)? {
-                Some(term) => Ok((term, options)),
-                None => Ok((Term::bind(self.scope, expr)?.0, options)),
+            SelectItem::ExprWithAlias { expr, alias } => {
+                let expr = Binder::with_aggregates(scope, None).bind(expr)?;
+                scope.aliases.push((fold_case(&alias.value), expr.clone()));
+                items.push((expr, alias.value.clone()));
             }
-        };
-        match order_by {
-            None => Ok(Vec::new()),
-            Some(OrderByKind::All(options)) => {
-                Ok(self.terms.iter().map(|&term| (term, options)).collect())
+            SelectItem::Wildcard(options) => items.extend(wildcard(scope, options)?),
+            SelectItem::QualifiedWildcard(
+                SelectItemQualifiedWildcardKind::ObjectName(table),
+                options,
+            ) if scope.element.is_none() => {
+                scope.check_table(table)?;
+                items.extend(wildcard(scope, options)?);
             }
-            Some(OrderByKind::Expressions(keys)) => keys.iter().map(bind).collect(),
+            other => return Err(Error::Unsupported(shown(other))),
         }
     }
-
-    /// The keys, if the query groups at all. Its aggregates are added as they are placed.
-    fn grouping(
-        &self,
-        clauses: &Clauses,
-        mut ordered: impl Iterator<Item = Term> + Clone,
-    ) -> Result<Option<Grouping>> {
-        let columns =
-            || self.terms.iter().filter_map(|term| term.column()).collect::<Vec<Source>>();
-        let mut keys = match clauses.group_by {
-            Some(keys) => keys.iter().map(|key| self.group_key(key)).collect::<Result<_>>()?,
-            None => columns(),
-        };
-        let aggregates =
-            self.terms.iter().copied().chain(ordered.clone()).any(|term| term.column().is_none());
-        let groups = aggregates || !keys.is_empty();
-        if clauses.distinct && !groups {
-            keys = columns();
-        }
-        let hides_a_key = keys.iter().any(|&key| !self.terms.contains(&Term::Column(key)));
-        let orders_by_hidden = ordered.any(|term| !self.terms.contains(&term));
-        refuse_any([
-            (clauses.distinct && hides_a_key, "SELECT DISTINCT without every GROUP BY column"),
-            (
-                clauses.distinct && orders_by_hidden,
-                "SELECT DISTINCT ordered by what it does not select",
-            ),
-        ])?;
-        Ok((groups || clauses.distinct).then_some(Grouping { keys, aggregates: Vec::new() }))
+    if items.is_empty() {
+        Err(Error::Query("the query selects no column".into()))
+    } else {
+        Ok(items)
     }
+}
 
-    /// A column of the table comes before an alias here, and after it in `ORDER BY`.
-    fn group_key(&self, expr: &Expr) -> Result<Source> {
-        let term = match Term::bind(self.scope, expr) {
-            Ok((term, _)) => term,
-            Err(error) => self.reference("GROUP BY", expr)?.ok_or(error)?,
+fn wildcard(scope: &Scope, options: &WildcardAdditionalOptions) -> Result<Vec<(Expr, String)>> {
+    let others = WildcardAdditionalOptions { opt_exclude: None, ..options.clone() };
+    if others != WildcardAdditionalOptions::default() {
+        return Err(Error::Unsupported(format!("*{}", shown(&others))));
+    }
+    let names = match &options.opt_exclude {
+        None => &[][..],
+        Some(ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
+        Some(ExcludeSelectItem::Multiple(names)) => names,
+    };
+    let column = |name: &ast::ObjectName| match name.0.last().and_then(|last| last.as_ident()) {
+        Some(name) => scope.column(None, name),
+        None => Err(Error::Unsupported(format!("EXCLUDE {}", shown(name)))),
+    };
+    let excluded = names.iter().map(column).collect::<Result<Vec<_>>>()?;
+    Ok(scope.all_columns()?.filter(|(column, _)| !excluded.contains(column)).collect())
+}
+
+/// The output that a constant is the position of.
+fn at_position(clause: &str, outputs: &[Expr], syntax: &ast::Expr) -> Result<Option<Expr>> {
+    let unsigned = match unwrap_parentheses(syntax) {
+        ast::Expr::UnaryOp { expr, .. } => expr,
+        other => other,
+    };
+    if !matches!(unsigned, ast::Expr::Value(_)) {
+        return Ok(None);
+    }
+    let output = literal::count(syntax)
+        .and_then(|at| outputs.get(usize::try_from(at).ok()?.checked_sub(1)?));
+    output.cloned().map(Some).ok_or_else(|| {
+        let (written, count) = (shown(syntax), outputs.len());
+        Error::Query(format!(
+            "{clause} {written} is neither a column nor a position from 1 to {count}"
+        ))
+    })
+}
+
+/// A column of the table comes before an alias here, and after it in `ORDER BY`.
+fn group_key(scope: &Scope, outputs: &[Expr], syntax: &ast::Expr) -> Result<Expr> {
+    match at_position("GROUP BY", outputs, syntax)? {
+        Some(key) if key.uses == Uses::Aggregates => Err(aggregate::misplaced(syntax, "GROUP BY")),
+        Some(key) => Ok(key),
+        None => Binder::new(scope, "GROUP BY").bind(syntax),
+    }
+}
+
+fn order(binder: Binder, outputs: &[Expr], order_by: Option<&OrderByKind>) -> Result<Vec<SortKey>> {
+    let key = |expr: Expr, OrderByOptions { sort, nulls_first }: &OrderByOptions| {
+        refuse_any([(matches!(sort, Some(OrderBySort::Using(_))), "ORDER BY with USING")])?;
+        let descending = matches!(sort, Some(OrderBySort::Desc));
+        Ok(SortKey { expr, descending, nulls_first: nulls_first.unwrap_or(false) })
+    };
+    let bind = |OrderByExpr { expr, options, with_fill }: &OrderByExpr| {
+        refuse_any([(with_fill.is_some(), "WITH FILL")])?;
+        let listed = match unwrap_parentheses(expr) {
+            ast::Expr::Identifier(name) => binder.scope.alias(name).cloned(),
+            _ => at_position("ORDER BY", outputs, expr)?,
         };
-        term.column()
-            .ok_or_else(|| Error::Query(format!("GROUP BY {} is an aggregate", shown(expr))))
+        key(listed.map_or_else(|| binder.bind(expr), Ok)?, options)
+    };
+    match order_by {
+        None => Ok(Vec::new()),
+        Some(OrderByKind::All(options)) => {
+            outputs.iter().map(|expr| key(expr.clone(), options)).collect()
+        }
+        Some(OrderByKind::Expressions(keys)) => keys.iter().map(bind).collect(),
     }
 }

@@ -168,7 +168,7 @@ fn check_destination(path: &Path, replace: bool) -> Result<()> {
 }
 
 /// A damaged index is an index too, so that it can be rebuilt in place.
-fn is_index(path: &Path) -> bool {
+pub(crate) fn is_index(path: &Path) -> bool {
     fs::read(path.join(MANIFEST_FILE)).is_ok_and(|bytes| FORMAT.recognises(&bytes))
         || fs::read_dir(path)
             .is_ok_and(|entries| entries.flatten().any(|it| is_segment(&it.path())))

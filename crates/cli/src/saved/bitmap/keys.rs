@@ -1,58 +1,11 @@
 //! From lines to members, and back.
 
 use anyhow::{Result, anyhow};
-use bitsift_io::lines::{Chunk, KeyRule, excerpt, numeric};
+use bitsift_io::KeyKind;
+use bitsift_io::lines::{Chunk, KeyRule, excerpt};
 use rayon::prelude::*;
 
 use crate::keys::Keys;
-
-/// What a bitmap's members stand for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum KeyKind {
-    /// Nothing says: the bitmap never had a key, or its format has no place for this.
-    Either,
-    Integers,
-    Addresses,
-}
-
-impl KeyKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            KeyKind::Either => "integers or IPv4 addresses",
-            KeyKind::Integers => "integers",
-            KeyKind::Addresses => "IPv4 addresses",
-        }
-    }
-
-    /// The member that `key` is, if it is of this kind. Blanks around a number do not change it.
-    #[inline]
-    pub fn member(self, key: &[u8]) -> Option<u64> {
-        let key = key.trim_ascii();
-        let address = || numeric::parse_address(key).map(u64::from);
-        match self {
-            KeyKind::Either => numeric::parse_integer(key).or_else(address),
-            KeyKind::Integers => numeric::parse_integer(key),
-            KeyKind::Addresses => address(),
-        }
-    }
-
-    #[inline]
-    pub fn write(self, member: u64, output: &mut Vec<u8>) {
-        match u32::try_from(member) {
-            Ok(address) if self == KeyKind::Addresses => numeric::write_address(address, output),
-            _ => numeric::write_integer(member, output),
-        }
-    }
-
-    /// The kind of a bitmap that has members of both, unless they cannot mix.
-    pub fn joined(self, other: KeyKind) -> Option<KeyKind> {
-        if self == KeyKind::Either {
-            Some(other)
-        } else {
-            (other == KeyKind::Either || other == self).then_some(self)
-        }
-    }
-}
 
 /// Shows `take` the members in `keys`, some millions at a time, in runs that ascend. The first key
 /// settles `kind` if nothing has. Blank lines are skipped, and any other misfit is an error.

@@ -3,5 +3,6 @@
 mod file;
 mod keys;
 
+pub use bitsift_io::KeyKind;
 pub use file::{Opened, write};
-pub use keys::{KeyKind, for_each_wave};
+pub use keys::for_each_wave;

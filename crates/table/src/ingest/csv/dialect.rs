@@ -1,14 +1,13 @@
 //! Works out from a file's first lines how it is delimited and where its header is.
 
 use std::io::Read;
-use std::path::Path;
 
 use bitsift_io::{Input, PathContext, Position};
 use encoding_rs::Encoding;
 
-use super::chunks::open_text;
 use super::fields::{BrokenQuote, Rows, Syntax};
 use crate::error::excerpt;
+use crate::ingest::text::{Framing, check_text, find_encoding, open_text};
 use crate::spelling::{is_null_marker, is_typed};
 use crate::{Error, ReadOptions, Result};
 
@@ -29,6 +28,19 @@ pub(super) struct Dialect {
 }
 
 impl Dialect {
+    pub fn framing(&self) -> Framing {
+        let Dialect { syntax, encoding, data_offset: offset, data_line: line, .. } = *self;
+        let last_end = Box::new(move |text: &[u8]| syntax.last_row_end(text));
+        Framing {
+            encoding,
+            offset,
+            line,
+            line_end: syntax.line_end,
+            delimiter: syntax.delimiter,
+            last_end,
+        }
+    }
+
     pub fn detect(
         input: &Input,
         options: &ReadOptions,
@@ -116,39 +128,6 @@ impl Dialect {
         let names = first.fields.iter().map(|name| name.trim().to_owned()).collect();
         Ok(Dialect { encoding, syntax, names, data_offset: first.end, data_line: first.next_line })
     }
-}
-
-fn find_encoding(options: &ReadOptions) -> Result<Option<&'static Encoding>> {
-    let Some(label) = &options.encoding else { return Ok(None) };
-    let spellings = [label.clone(), label.replace(['-', '_'], "")];
-    match spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes())) {
-        Some(encoding) => Ok((encoding != encoding_rs::UTF_8).then_some(encoding)),
-        None => Err(Error::Option(format!(
-            "there is no encoding {label}; some are utf-8, utf-16le, windows-1252, gbk and shift_jis"
-        ))),
-    }
-}
-
-/// Refuses text that was not in the encoding that it was read with.
-pub(super) fn check_text(
-    text: &[u8],
-    encoding: Option<&'static Encoding>,
-    line_end: u8,
-    path: &Path,
-    first_line: u64,
-) -> Result<()> {
-    let fault = match (simdutf8::compat::from_utf8(text), encoding) {
-        (Err(error), _) => Some(error.valid_up_to()),
-        // The decoder puts this for bytes that it cannot read.
-        (Ok(text), Some(_)) => text.find(char::REPLACEMENT_CHARACTER),
-        (Ok(_), None) => None,
-    };
-    let Some(fault) = fault else { return Ok(()) };
-    let line = first_line + memchr::memchr_iter(line_end, &text[..fault]).count() as u64;
-    let expected = encoding.unwrap_or(encoding_rs::UTF_8).name();
-    let problem =
-        format!("the text is not {expected}; name its encoding, as in --encoding windows-1252");
-    Err(Error::at_line(path, line, problem))
 }
 
 /// The first rows, as one delimiter splits them.

@@ -1,193 +1,232 @@
 //! Delimited text. Chunks of whole rows are parsed in parallel with the types that the first chunk
-//! suggests, while [`evidence`] checks those against every value. If a later value overturns them,
+//! suggests, while evidence checks those against every value. If a later value overturns them,
 //! the rest is only surveyed, and the files are then read again.
 
-mod chunks;
-mod decide;
 mod dialect;
-mod evidence;
 mod fields;
 mod parse;
 
-use bitsift_io::{Input, Position};
-use rayon::prelude::*;
+use bitsift_io::Input;
 
-use self::chunks::{Chunk, Chunks};
-use self::decide::{Decision, Habit, Reading, decide};
 use self::dialect::Dialect;
-use self::evidence::Evidence;
 use self::parse::{Parsed, Parser};
-use super::schema::{Schema, arrange, by_column};
+use super::ReadOptions;
+use super::destination::Destination;
+use super::schema::{Found, Schema, arrange, by_column};
+use super::text::{Chunks, Decision, Evidence, Habit, Reading, Waves, decide};
 use super::writer::Writer;
-use super::{Progress, ReadOptions};
-use crate::{Error, Field, Result};
+use crate::data::Column;
+use crate::{DataType, Field, Result};
 
 /// One input, with what its first lines told.
 struct File<'a> {
     input: &'a Input,
     dialect: Dialect,
-    /// Where in the table each of its columns is.
+    /// Where among the columns of all files each of its own is.
     places: Vec<usize>,
 }
 
-struct Reader<'a> {
+/// All the delimited files of a table.
+pub(super) struct Csv<'a> {
     files: Vec<File<'a>>,
     fields: Vec<Field>,
     options: &'a ReadOptions,
-    /// What is known of each column before any value is seen.
+    /// What is known of each column before any value is seen, and after all that were.
     no_evidence: Vec<Evidence>,
-}
-
-/// What one reading of all files found.
-struct Survey {
     evidence: Vec<Evidence>,
-    habits: Vec<Habit>,
-    /// Rows that have only delimiters.
-    empty_rows: u64,
-    /// Whether the writer got every row.
-    complete: bool,
+    readings: Vec<Reading>,
+    /// Whether the writer has every row so far.
+    is_written: bool,
 }
 
-/// Writes the rows of `inputs`, and returns their columns.
-pub(super) fn read(
-    inputs: &[Input],
-    options: &ReadOptions,
-    writer: &mut Writer,
-    notices: &mut Vec<String>,
-) -> Result<Vec<Field>> {
-    let (mut schema, mut files) = (Schema::default(), Vec::new());
-    for input in inputs {
-        let dialect = Dialect::detect(input, options, notices)?;
-        files.push(File { input, places: schema.add_file(&dialect.names), dialect });
+impl<'a> Csv<'a> {
+    /// Reads every value to find the types. If it `writes`, the rows go to the writer on the way.
+    pub fn survey(
+        inputs: impl Iterator<Item = &'a Input>,
+        options: &'a ReadOptions,
+        writes: bool,
+        writer: &mut Writer,
+        notices: &mut Vec<String>,
+    ) -> Result<Self> {
+        let (mut schema, mut files) = (Schema::default(), Vec::new());
+        for input in inputs {
+            let dialect = Dialect::detect(input, options, notices)?;
+            files.push(File { input, places: schema.add_file(&dialect.names), dialect });
+        }
+        let fields = schema.fields;
+        let no_evidence: Vec<Evidence> = fields
+            .iter()
+            .map(|it| Evidence::new(options.forced_reading(&it.name), options))
+            .collect();
+        let evidence = no_evidence.clone();
+        let mut csv = Csv {
+            files,
+            fields,
+            options,
+            no_evidence,
+            evidence,
+            readings: Vec::new(),
+            is_written: writes,
+        };
+        if writes {
+            by_column(&csv.fields, "--type", &options.types)?;
+            csv.readings = csv.guess(writer)?;
+            writer.start(&csv.fields)?;
+        }
+        let (mut habits, mut empty_rows) = (Vec::new(), 0);
+        for at in 0..csv.files.len() {
+            let own = csv.survey_file(at, &mut empty_rows, writer)?;
+            if csv.files.len() > 1 {
+                let alone =
+                    decide(&csv.fields, &own, csv.files[at].dialect.syntax.delimiter, options);
+                habits.extend(Habit::of_file(&own, &alone));
+            }
+        }
+        let Decision { readings, doubt, remarks, .. } = csv.decide(&csv.evidence);
+        doubt.map_or(Ok(()), Err)?;
+        let delimiters = || csv.files.iter().map(|file| file.dialect.syntax.delimiter);
+        for habit in &habits {
+            habit.check(&csv.fields, &readings, delimiters().min() != delimiters().max())?;
+        }
+        notices.extend(remarks);
+        if empty_rows > 0 && !options.skip_empty_rows {
+            notices.push(format!(
+                "empty rows (delimiters only) are kept as rows of NULLs, {empty_rows} in all; \
+                 --skip-empty-rows leaves them out"
+            ));
+        }
+        Ok(Csv { readings, ..csv })
     }
-    let forced = by_column(&schema.fields, "--type", &options.types)?;
-    let no_evidence = forced.into_iter().map(|forced| Evidence::new(forced, options)).collect();
-    let reader = Reader { files, fields: schema.fields, options, no_evidence };
 
-    let survey = reader.read_all(&reader.guess(writer)?, true, writer)?;
-    let Decision { readings, doubt, remarks, .. } = reader.decide(&survey.evidence);
-    if let Some(doubt) = doubt {
-        return Err(doubt);
+    /// The columns, if the survey has written all rows with their final types.
+    pub fn written_fields(&self) -> Option<Vec<Field>> {
+        let kept = self
+            .files
+            .iter()
+            .flat_map(|file| &file.places[..self.width(file)])
+            .max()
+            .map_or(0, |last| last + 1);
+        let typed = self.fields.iter().zip(&self.readings).take(kept);
+        let fields =
+            typed.map(|(field, it)| Field { name: field.name.clone(), data_type: it.data_type });
+        self.is_written.then(|| fields.collect())
     }
-    let delimiters = || reader.files.iter().map(|file| file.dialect.syntax.delimiter);
-    for habit in &survey.habits {
-        habit.check(&reader.fields, &readings, delimiters().min() != delimiters().max())?;
-    }
-    if !survey.complete && !reader.read_all(&readings, false, writer)?.complete {
-        return Err(Error::input(inputs[0].name(), "the input changed while it was read"));
-    }
-    notices.extend(remarks);
-    if survey.empty_rows > 0 && !options.skip_empty_rows {
-        notices.push(format!(
-            "empty rows (delimiters only) are kept as rows of NULLs, {} in all; \
-             --skip-empty-rows leaves them out",
-            survey.empty_rows
-        ));
-    }
-    let kept = reader.columns_worth_keeping(&survey.evidence);
-    let typed = reader.fields.into_iter().zip(readings).take(kept);
-    Ok(typed.map(|(field, reading)| Field { data_type: reading.data_type, ..field }).collect())
-}
 
-impl Reader<'_> {
-    fn decide(&self, evidence: &[Evidence]) -> Decision {
-        decide(&self.fields, evidence, self.files[0].dialect.syntax.delimiter, self.options)
+    pub fn outline(&self, file: usize) -> Vec<Found> {
+        let found = |&place: &usize| {
+            let data_type =
+                (!self.evidence[place].is_blank()).then_some(self.readings[place].data_type);
+            Found { name: self.fields[place].name.clone(), data_type }
+        };
+        let file = &self.files[file];
+        file.places[..self.width(file)].iter().map(found).collect()
     }
 
     /// Delimiters at the end of every line make columns with no name and no value; those go.
-    fn columns_worth_keeping(&self, evidence: &[Evidence]) -> usize {
-        let is_named = |column: usize| {
-            let mut names =
-                self.files.iter().flat_map(|file| file.places.iter().zip(&file.dialect.names));
-            self.options.no_header
-                || names.any(|(&place, name)| place == column && !name.is_empty())
+    fn width(&self, file: &File) -> usize {
+        let is_kept = |(&place, name): (&usize, &String)| {
+            self.options.no_header || !name.is_empty() || !self.evidence[place].is_blank()
         };
-        (0..evidence.len())
-            .rfind(|&at| !evidence[at].is_blank() || is_named(at))
-            .map_or(1, |last| last + 1)
+        file.places.iter().zip(&file.dialect.names).rposition(is_kept).map_or(1, |last| last + 1)
+    }
+
+    fn decide(&self, evidence: &[Evidence]) -> Decision {
+        let delimiter = self.files.first().map_or(b',', |file| file.dialect.syntax.delimiter);
+        decide(&self.fields, evidence, delimiter, self.options)
+    }
+
+    fn parser<'p>(
+        &'p self,
+        file: &'p File,
+        known: &'p [Evidence],
+        readings: Option<&'p [Reading]>,
+    ) -> Parser<'p> {
+        Parser { file, fields: &self.fields, options: self.options, known, readings }
     }
 
     fn guess(&self, writer: &Writer) -> Result<Vec<Reading>> {
-        let file = &self.files[0];
-        let mut evidence = self.no_evidence.clone();
-        let mut chunks =
-            Chunks::open(file.input, &file.dialect, writer.chunk_bytes(), &Position::default())?;
-        if let Some(chunk) = chunks.next()? {
-            let parser = Parser {
+        let (file, mut evidence) = (&self.files[0], self.no_evidence.clone());
+        if let Some(chunk) =
+            Chunks::open(file.input, file.dialect.framing(), writer.chunk_bytes())?.next()?
+        {
+            absorb(
+                &mut evidence,
                 file,
-                fields: &self.fields,
-                options: self.options,
-                known: &self.no_evidence,
-                readings: None,
-            };
-            absorb(&mut evidence, file, parser.parse(&chunk)?.evidence);
+                self.parser(file, &self.no_evidence, None).parse(&chunk)?.evidence,
+            );
         }
         Ok(self.decide(&evidence).readings)
     }
 
-    /// Reads every file, and writes its rows for as long as `readings` hold. Unless they are
-    /// only `guessed`, a value that does not fit them is an error.
-    fn read_all(&self, readings: &[Reading], guessed: bool, writer: &mut Writer) -> Result<Survey> {
-        writer.start(&self.fields)?;
-        let mut survey = Survey {
-            evidence: self.no_evidence.clone(),
-            habits: Vec::new(),
-            empty_rows: 0,
-            complete: true,
-        };
-        let total = self.files.iter().map(|file| file.input.size()).sum();
-        let (mut finished, at_once) = (0, writer.chunks_at_once());
-        for file in &self.files {
-            let position = Position::default();
-            let mut chunks =
-                Chunks::open(file.input, &file.dialect, writer.chunk_bytes(), &position)?;
-            let mut wave = chunks.next_wave(at_once, Vec::new())?;
-            let (mut spent, mut own) = (Vec::new(), self.no_evidence.clone());
-            while !wave.is_empty() {
-                let parser = Parser {
-                    file,
-                    fields: &self.fields,
-                    options: self.options,
-                    known: &own,
-                    readings: survey.complete.then_some(readings),
-                };
-                let parse = |chunk: &Chunk| parser.parse(chunk);
-                let (next, parsed): (_, Vec<Result<Parsed>>) = rayon::join(
-                    || chunks.next_wave(at_once, spent),
-                    || wave.par_iter().with_max_len(1).map(parse).collect(),
-                );
-                for parsed in parsed {
-                    let Parsed { columns, evidence, empty_rows } = parsed?;
-                    absorb(&mut own, file, evidence.clone());
-                    absorb(&mut survey.evidence, file, evidence);
-                    survey.empty_rows += empty_rows;
-                    match columns {
-                        Ok(columns) if survey.complete => {
-                            writer.push(arrange(
-                                columns,
-                                &file.places,
-                                readings.iter().map(|it| it.data_type),
-                            ))?;
-                        }
-                        Err(misfit) if !guessed => return Err(misfit),
-                        _ => survey.complete = false,
+    /// Writes its rows for as long as the guess holds, and returns its own evidence.
+    fn survey_file(
+        &mut self,
+        at: usize,
+        empty_rows: &mut u64,
+        writer: &mut Writer,
+    ) -> Result<Vec<Evidence>> {
+        let (file, mut own) = (&self.files[at], self.no_evidence.clone());
+        let mut waves = file.waves(writer)?;
+        loop {
+            let parser = self.parser(file, &own, self.is_written.then_some(&self.readings));
+            let Some(wave) = waves.next(|chunk| parser.parse(chunk))? else { break };
+            for Parsed { columns, evidence, empty_rows: more } in wave {
+                absorb(&mut own, file, evidence.clone());
+                absorb(&mut self.evidence, file, evidence);
+                *empty_rows += more;
+                match columns {
+                    Ok(columns) if self.is_written => {
+                        let (rows, types) =
+                            (columns[0].len(), self.readings.iter().map(|it| it.data_type));
+                        writer.push(arrange(columns, rows, &file.places, types))?
                     }
+                    _ => self.is_written = false,
                 }
-                if guessed && survey.complete {
-                    let now = self.decide(&survey.evidence).readings;
-                    survey.complete =
-                        now.iter().zip(readings).all(|(now, then)| now.agrees_with(then));
-                }
-                writer.report(Progress { done: finished + position.get(), total })?;
-                spent = std::mem::replace(&mut wave, next?);
             }
-            finished += file.input.size();
-            if self.files.len() > 1 {
-                let alone = decide(&self.fields, &own, file.dialect.syntax.delimiter, self.options);
-                survey.habits.extend(Habit::of_file(&own, &alone));
+            if self.is_written {
+                let now = self.decide(&self.evidence).readings;
+                self.is_written =
+                    now.iter().zip(&self.readings).all(|(now, then)| now.agrees_with(then));
+            }
+            writer.report(waves.position())?;
+        }
+        writer.end_file(file.input.size());
+        Ok(own)
+    }
+
+    pub fn write(&self, file: usize, destination: &Destination, writer: &mut Writer) -> Result<()> {
+        let (file, mut readings) = (&self.files[file], self.readings.clone());
+        let width = self.width(file);
+        for (at, &place) in file.places[..width].iter().enumerate() {
+            // Read as text, a value keeps its spelling.
+            if destination.data_type(at).has_bytes() {
+                readings[place].data_type = DataType::Text;
             }
         }
-        Ok(survey)
+        let (mut waves, parser) =
+            (file.waves(writer)?, self.parser(file, &self.evidence, Some(&readings)));
+        let parse = |chunk: &_| -> Result<Vec<Column>> {
+            let mut columns = parser.parse(chunk)?.columns?;
+            columns.truncate(width);
+            destination.conform_all(columns)
+        };
+        while let Some(wave) = waves.next(parse)? {
+            for columns in wave {
+                let rows = columns[0].len();
+                writer.push(destination.arrange(columns, rows))?;
+            }
+            writer.report(waves.position())?;
+        }
+        Ok(())
+    }
+}
+
+impl<'a> File<'a> {
+    fn waves(&self, writer: &Writer) -> Result<Waves<'a>> {
+        Waves::new(
+            Chunks::open(self.input, self.dialect.framing(), writer.chunk_bytes())?,
+            writer.chunks_at_once(),
+        )
     }
 }
 

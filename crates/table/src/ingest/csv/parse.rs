@@ -1,13 +1,9 @@
 //! Turns one chunk into columns, and gathers its evidence on the way.
 
 use super::File;
-use super::chunks::Chunk;
-use super::decide::Reading;
-use super::dialect::check_text;
-use super::evidence::{Evidence, Example};
 use super::fields::{FieldSpan, Quoting, Rows};
 use crate::data::{Column, Interner};
-use crate::error::excerpt;
+use crate::ingest::text::{Chunk, Evidence, Example, Reading, check_text};
 use crate::spelling::is_null_marker;
 use crate::{DataType, Error, Field, ReadOptions, Result};
 
@@ -137,13 +133,8 @@ impl Parser<'_> {
     fn finish(&self, parsers: Vec<ColumnParser>, empty_rows: u64) -> Result<Parsed> {
         let mut parsed = Parsed { columns: Ok(Vec::new()), evidence: Vec::new(), empty_rows };
         for (parser, &place) in parsers.into_iter().zip(&self.file.places) {
-            let misfit_error = |example: &Example, data_type| {
-                let (name, text) = (excerpt(&self.fields[place].name), &example.text);
-                example.error(format!(
-                    "\"{text}\" in column {name} does not fit the type {data_type}; \
-                     choose another --type, or name it with --null"
-                ))
-            };
+            let misfit_error =
+                |example: &Example, data_type| example.misfit(&self.fields[place].name, data_type);
             if let Evidence { forced: Some(forced), spoiler: Some(spoiler), .. } = &parser.evidence
             {
                 return Err(misfit_error(spoiler, *forced));

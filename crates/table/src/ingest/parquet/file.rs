@@ -5,24 +5,31 @@ use std::io::{BufReader, Read};
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
-use arrow_schema::{DataType as Arrow, Schema, TimeUnit};
+use arrow_schema::{DataType as Arrow, FieldRef, Schema, TimeUnit};
 use bitsift_io::Input;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
     ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::{LogicalType, Type as Physical};
+use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::ParquetStatisticsPolicy;
+use parquet::file::metadata::{
+    FileMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
+    ParquetStatisticsPolicy,
+};
 use parquet::file::reader::{ChunkReader, Length};
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
-use super::convert;
+use super::nested::{self, Leaf};
+use crate::Error;
 use crate::data::Column;
-use crate::error::excerpt;
-use crate::{DataType, Error, Result};
+use crate::ingest::schema::Found;
+
+type Result<T, E = Error> = std::result::Result<T, E>;
 
 const MOST_BATCH_ROWS: u64 = 1 << 18;
+const DEEPEST: usize = 128;
 
 pub(super) fn malformed(input: &Input, cause: impl Display) -> Error {
     Error::input(input.name(), format!("this is not a sound Parquet file ({cause})"))
@@ -31,50 +38,43 @@ pub(super) fn malformed(input: &Input, cause: impl Display) -> Error {
 pub(super) struct ParquetFile<'a> {
     input: &'a Input,
     metadata: ArrowReaderMetadata,
+    /// What each column of single values is, in the order of the schema.
+    leaves: Vec<Leaf>,
 }
 
 impl<'a> ParquetFile<'a> {
     pub fn open(input: &'a Input) -> Result<Self> {
-        // Parquet's own types say all that is needed, and are fewer than Arrow's.
-        let options = ArrowReaderOptions::new()
-            .with_skip_arrow_metadata(true)
-            // Statistics are of no use here, and some writers get them wrong.
+        // Statistics are of no use here, and some writers get them wrong.
+        let options = ParquetMetaDataOptions::new()
             .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
             .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll)
             .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let metadata = ArrowReaderMetadata::load(&Source(input.clone()), options);
-        let metadata = metadata.map_err(|cause| malformed(input, cause))?;
-        if metadata.schema().fields().is_empty() {
+        let open = || {
+            let reader = ParquetMetaDataReader::new().with_metadata_options(Some(options));
+            let stored = reader.parse_and_finish(&Source(input.clone()))?;
+            let leaves = stored.file_metadata().schema_descr().columns().iter().map(leaf).collect();
+            let metadata =
+                ArrowReaderMetadata::try_new(Arc::new(plain(stored)?), ArrowReaderOptions::new())?;
+            Ok::<_, ParquetError>(ParquetFile { input, metadata, leaves })
+        };
+        let file = open().map_err(|cause| malformed(input, cause))?;
+        if file.metadata.schema().fields().is_empty() {
             return Err(Error::input(input.name(), "the file has no columns"));
         }
-        Ok(ParquetFile { input, metadata })
+        Ok(file)
     }
 
-    pub fn names(&self) -> Vec<String> {
-        self.metadata.schema().fields().iter().map(|field| field.name().clone()).collect()
+    pub fn outline(&self) -> Vec<Found> {
+        let found = |field: &FieldRef| Found {
+            name: field.name().clone(),
+            data_type: nested::data_type(field.data_type()),
+        };
+        self.metadata.schema().fields().iter().map(found).collect()
     }
 
     pub fn rows(&self) -> u64 {
         let groups = self.metadata.metadata().row_groups().iter();
         groups.fold(0, |rows, group| rows.saturating_add(group.num_rows() as u64))
-    }
-
-    /// `None` for a column that has only NULLs and no type.
-    pub fn types(&self) -> Result<Vec<Option<DataType>>> {
-        let type_of = |field: &Arc<arrow_schema::Field>| match convert::data_type(field.data_type())
-        {
-            _ if field.data_type().is_null() => Ok(None),
-            None => Err(Error::input(
-                self.input.name(),
-                format!(
-                    "column {} has the type {}, which bitsift does not index; write the file without it",
-                    excerpt(field.name()),
-                    excerpt(&field.data_type().to_string())
-                ),
-            )),
-            known => Ok(known),
-        };
-        self.metadata.schema().fields().iter().map(type_of).collect()
     }
 
     /// A reader for each column, such that a batch from all of them takes about `batch_bytes`.
@@ -93,35 +93,41 @@ impl<'a> ParquetFile<'a> {
                 Source(self.input.clone()),
                 metadata.clone(),
             )
-            .with_projection(ProjectionMask::leaves(metadata.parquet_schema(), [at]))
+            .with_projection(ProjectionMask::roots(metadata.parquet_schema(), [at]))
             .with_batch_size(rows)
             .build()
             .map_err(|cause| malformed(self.input, cause))
         };
-        let column_reader = |at: usize| {
-            let is_int96 = columns[at].physical_type() == Physical::INT96;
+        let schema = self.metadata.parquet_schema();
+        let mut leaves = vec![Vec::new(); schema.root_schema().get_fields().len()];
+        self.leaves
+            .iter()
+            .enumerate()
+            .for_each(|(at, &leaf)| leaves[schema.get_column_root_idx(at)].push(leaf));
+        let column_reader = |(at, leaves): (usize, Vec<Leaf>)| {
             Ok(ColumnReader {
                 input: self.input,
                 values: reader(&fine, at)?,
-                milliseconds: is_int96.then(|| reader(&coarse, at)).transpose()?,
-                is_uuid: matches!(columns[at].logical_type_ref(), Some(LogicalType::Uuid)),
+                milliseconds: leaves
+                    .contains(&Leaf::Int96)
+                    .then(|| reader(&coarse, at))
+                    .transpose()?,
+                leaves,
             })
         };
-        (0..columns.len()).map(column_reader).collect()
+        leaves
+            .into_iter()
+            .enumerate()
+            .filter(|(_, leaves)| !leaves.is_empty())
+            .map(column_reader)
+            .collect()
     }
 
     /// Asks for text as views, which repeat no bytes, and for INT96 timestamps in `unit`.
     fn decoded_with(&self, unit: TimeUnit) -> Result<ArrowReaderMetadata> {
-        let columns =
-            self.metadata.schema().fields().iter().zip(self.metadata.parquet_schema().columns());
-        let fields = columns.map(|(field, column)| {
-            field.as_ref().clone().with_data_type(match field.data_type() {
-                Arrow::Utf8 => Arrow::Utf8View,
-                Arrow::Binary => Arrow::BinaryView,
-                _ if column.physical_type() == Physical::INT96 => Arrow::Timestamp(unit, None),
-                other => other.clone(),
-            })
-        });
+        let mut leaves = self.leaves.iter();
+        let fields =
+            self.metadata.schema().fields().iter().map(|it| decoded(it, &mut leaves, unit));
         let options = ArrowReaderOptions::new()
             .with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
         ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options)
@@ -129,28 +135,94 @@ impl<'a> ParquetFile<'a> {
     }
 }
 
+fn leaf(column: &ColumnDescPtr) -> Leaf {
+    match column.logical_type_ref() {
+        Some(LogicalType::Uuid) => Leaf::Uuid,
+        _ if column.physical_type() == Physical::INT96 => Leaf::Int96,
+        _ if column.converted_type() == ConvertedType::INTERVAL => Leaf::Interval,
+        _ => Leaf::Plain,
+    }
+}
+
+/// The metadata without Arrow's own schema, since Parquet's types say all that is needed, and with
+/// the types that the library would read wrongly or not at all set right.
+fn plain(stored: ParquetMetaData) -> parquet::errors::Result<ParquetMetaData> {
+    fn retyped(node: &TypePtr, depth: usize) -> parquet::errors::Result<TypePtr> {
+        let info = node.get_basic_info();
+        let bare = |physical| {
+            Type::primitive_type_builder(info.name(), physical).with_repetition(info.repetition())
+        };
+        Ok(Arc::new(match (&**node, info.converted_type()) {
+            _ if depth > DEEPEST => {
+                return Err(ParquetError::General(format!("it nests over {DEEPEST} levels deep")));
+            }
+            (Type::GroupType { fields, .. }, _) => {
+                let fields = fields
+                    .iter()
+                    .map(|field| retyped(field, depth + 1))
+                    .collect::<Result<_, _>>()?;
+                Type::GroupType { basic_info: info.clone(), fields }
+            }
+            (_, ConvertedType::INTERVAL) => {
+                bare(Physical::FIXED_LEN_BYTE_ARRAY).with_length(12).build()?
+            }
+            (_, ConvertedType::ENUM) => {
+                bare(Physical::BYTE_ARRAY).with_converted_type(ConvertedType::UTF8).build()?
+            }
+            _ => return Ok(node.clone()),
+        }))
+    }
+    let file = stored.file_metadata();
+    let schema =
+        Arc::new(SchemaDescriptor::new(retyped(&file.schema_descr().root_schema_ptr(), 0)?));
+    let file = FileMetaData::new(
+        file.version(),
+        file.num_rows(),
+        file.created_by().map(String::from),
+        None,
+        schema,
+        None,
+    );
+    Ok(ParquetMetaData::new(file, stored.into_builder().take_row_groups()))
+}
+
+fn decoded(field: &FieldRef, leaves: &mut std::slice::Iter<Leaf>, unit: TimeUnit) -> FieldRef {
+    let data_type = match field.data_type() {
+        Arrow::List(element) => Arrow::List(decoded(element, leaves, unit)),
+        Arrow::Map(entry, sorted) => Arrow::Map(decoded(entry, leaves, unit), *sorted),
+        Arrow::Struct(fields) => {
+            Arrow::Struct(fields.iter().map(|it| decoded(it, leaves, unit)).collect())
+        }
+        flat => match (leaves.next(), flat) {
+            (Some(Leaf::Int96), _) => Arrow::Timestamp(unit, None),
+            (_, Arrow::Utf8) => Arrow::Utf8View,
+            (_, Arrow::Binary) => Arrow::BinaryView,
+            _ => flat.clone(),
+        },
+    };
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
+}
+
 pub(super) struct ColumnReader<'a> {
     input: &'a Input,
     values: ParquetRecordBatchReader,
     /// INT96 reaches beyond 64 bits of nanoseconds, so it is read a second time, coarsely.
     milliseconds: Option<ParquetRecordBatchReader>,
-    is_uuid: bool,
+    leaves: Vec<Leaf>,
 }
 
 impl ColumnReader<'_> {
-    /// The next rows; none at the end.
-    pub fn next(&mut self) -> Result<Column> {
+    /// The next rows, unless there are no more.
+    pub fn next(&mut self) -> Result<Option<Column>> {
         let next = |reader: &mut ParquetRecordBatchReader| -> Result<Option<ArrayRef>> {
             let batch = reader.next().transpose().map_err(|cause| malformed(self.input, cause))?;
             Ok(batch.map(|batch| batch.column(0).clone()))
         };
         let milliseconds = self.milliseconds.as_mut().map(next).transpose()?.flatten();
-        Ok(match (next(&mut self.values)?, milliseconds) {
-            (None, _) => Column::new(DataType::Text, 0),
-            (Some(wrapped), Some(milliseconds)) => convert::int96(&wrapped, &milliseconds),
-            (Some(values), None) if self.is_uuid => convert::uuids(&values),
-            (Some(values), None) => convert::column(&values),
-        })
+        let column = |values: ArrayRef| {
+            nested::column(&values, milliseconds.as_ref().unwrap_or(&values), &self.leaves)
+        };
+        Ok(next(&mut self.values)?.map(column))
     }
 }
 

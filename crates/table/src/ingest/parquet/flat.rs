@@ -1,4 +1,4 @@
-//! From Arrow's arrays to columns.
+//! From Arrow's arrays of single values to columns.
 
 use std::fmt::Write;
 
@@ -25,6 +25,7 @@ pub(super) fn data_type(arrow: &Arrow) -> Option<DataType> {
         | Arrow::Decimal256(precision @ ..=MAX_PRECISION, scale @ 0..) => {
             DataType::Decimal { precision, scale: scale as u8 }
         }
+        Arrow::Decimal256(..) => DataType::Text,
         Arrow::Date32 => DataType::Date,
         Arrow::Timestamp(_, None) => DataType::Timestamp,
         Arrow::Timestamp(_, Some(_)) => DataType::TimestampTz,
@@ -65,6 +66,11 @@ pub(super) fn column(array: &dyn Array) -> Column {
         Arrow::Float32 => keys::<Float32Type>(array, data_type, |it| float_key(it.into())),
         Arrow::Float64 => keys::<Float64Type>(array, data_type, float_key),
         Arrow::Decimal128(..) => keys::<Decimal128Type>(array, data_type, |units| units),
+        Arrow::Decimal256(..) if data_type == DataType::Text => {
+            let decimals = array.as_primitive::<Decimal256Type>();
+            let rows = (0..array.len()).map(|row| array.is_valid(row).then_some(row));
+            spelled(rows, |row, text| text.push_str(&decimals.value_as_string(row)))
+        }
         Arrow::Decimal256(..) => keys::<Decimal256Type>(array, data_type, |units| units.as_i128()),
         Arrow::Date32 => keys::<Date32Type>(array, data_type, i128::from),
         Arrow::Timestamp(TimeUnit::Second, _) => {
@@ -117,6 +123,25 @@ pub(super) fn uuids(array: &dyn Array) -> Column {
             let _ =
                 write!(text, "{}{byte:02x}", if matches!(at, 4 | 6 | 8 | 10) { "-" } else { "" });
         }
+    })
+}
+
+/// Parquet's months, days and milliseconds, as text.
+pub(super) fn intervals(array: &dyn Array) -> Column {
+    let Some(intervals) = array.as_fixed_size_binary_opt() else { return column(array) };
+    spelled(intervals.iter(), |bytes: &[u8], text| {
+        let [months, days, millis] =
+            bytemuck::try_pod_read_unaligned::<[u32; 3]>(bytes).unwrap_or_default();
+        let (months, days) = (months as i32, days as i32);
+        for (count, unit) in [(months / 12, "year"), (months % 12, "month"), (days, "day")] {
+            if count != 0 {
+                let _ = write!(text, "{count} {unit}{} ", if count.abs() == 1 { "" } else { "s" });
+            }
+        }
+        if millis > 0 || text.is_empty() {
+            write_time(i64::from(millis) * 1_000_000, text);
+        }
+        text.truncate(text.trim_end().len());
     })
 }
 

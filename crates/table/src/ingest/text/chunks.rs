@@ -1,40 +1,84 @@
 //! Cuts a file into chunks of whole rows, which threads can parse on their own.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 
 use bitsift_io::{Input, PathContext, Position};
 use encoding_rs::Encoding;
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use rayon::prelude::*;
 
-use super::dialect::Dialect;
-use super::fields::Syntax;
+use super::open_text;
 use crate::{Error, Result};
 
 const LONGEST_ROW: usize = 128 << 20;
 
-pub(super) struct Chunk {
+pub(crate) struct Chunk {
     pub text: Vec<u8>,
     pub first_line: u64,
     /// The number of line ends in it.
     pub lines: u64,
 }
 
-/// The text of `input` as UTF-8, without a byte-order mark.
-pub(super) fn open_text(
-    input: &Input,
-    encoding: Option<&'static Encoding>,
-    position: &Position,
-) -> Result<impl Read + Send + 'static> {
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    decoder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
-    // Asked for fewer bytes than its last character has, the decoder loses some.
-    Ok(BufReader::new(decoder.build(input.decompressed(position)?)))
+/// Where a file's rows start and end.
+pub(crate) struct Framing {
+    pub encoding: Option<&'static Encoding>,
+    /// Where in the decoded text the rows start, and on which line.
+    pub offset: usize,
+    pub line: u64,
+    pub line_end: u8,
+    /// Never counts as a blank.
+    pub delimiter: u8,
+    /// Where the last row ends that a text, which starts with a row, holds whole.
+    pub last_end: Box<LastEnd>,
 }
 
-pub(super) struct Chunks<'a> {
+type LastEnd = dyn Fn(&[u8]) -> Option<usize> + Send;
+
+/// Parses some chunks on all threads while the next are read.
+pub(crate) struct Waves<'a> {
+    chunks: Chunks<'a>,
+    at_once: usize,
+    wave: Vec<Chunk>,
+    spent: Vec<Chunk>,
+}
+
+impl<'a> Waves<'a> {
+    pub fn new(mut chunks: Chunks<'a>, at_once: usize) -> Result<Self> {
+        Ok(Waves {
+            wave: chunks.next_wave(at_once, Vec::new())?,
+            chunks,
+            at_once,
+            spent: Vec::new(),
+        })
+    }
+
+    /// What `parse` makes of each chunk of the next wave, in order; `None` at the end.
+    pub fn next<T: Send>(
+        &mut self,
+        parse: impl Fn(&Chunk) -> Result<T> + Sync,
+    ) -> Result<Option<Vec<T>>> {
+        if self.wave.is_empty() {
+            return Ok(None);
+        }
+        let (next, parsed): (_, Vec<Result<T>>) = rayon::join(
+            || self.chunks.next_wave(self.at_once, std::mem::take(&mut self.spent)),
+            || self.wave.par_iter().with_max_len(1).map(&parse).collect(),
+        );
+        let parsed = parsed.into_iter().collect::<Result<_>>()?;
+        self.spent = std::mem::replace(&mut self.wave, next?);
+        Ok(Some(parsed))
+    }
+
+    /// How many of the file's stored bytes have been read.
+    pub fn position(&self) -> u64 {
+        self.chunks.position.get()
+    }
+}
+
+pub(crate) struct Chunks<'a> {
     input: &'a Input,
     reader: Box<dyn Read + Send>,
-    syntax: Syntax,
+    framing: Framing,
+    position: Position,
     size: usize,
     /// What was read beyond the last chunk's end.
     pending: Vec<u8>,
@@ -43,27 +87,24 @@ pub(super) struct Chunks<'a> {
 
 impl<'a> Chunks<'a> {
     /// Starts at the first row of data.
-    pub fn open(
-        input: &'a Input,
-        dialect: &Dialect,
-        size: usize,
-        position: &Position,
-    ) -> Result<Self> {
-        let mut reader = Box::new(open_text(input, dialect.encoding, position)?);
-        let mut above = reader.by_ref().take(dialect.data_offset as u64);
+    pub fn open(input: &'a Input, framing: Framing, size: usize) -> Result<Self> {
+        let position = Position::default();
+        let mut reader = Box::new(open_text(input, framing.encoding, &position)?);
+        let mut above = reader.by_ref().take(framing.offset as u64);
         io::copy(&mut above, &mut io::sink()).at("read", input.name())?;
         Ok(Chunks {
             input,
             reader,
-            syntax: dialect.syntax,
+            line: framing.line,
+            framing,
+            position,
             size,
             pending: Vec::new(),
-            line: dialect.data_line,
         })
     }
 
     /// Up to `count` chunks, in the buffers of `spent` ones.
-    pub fn next_wave(&mut self, count: usize, mut spent: Vec<Chunk>) -> Result<Vec<Chunk>> {
+    fn next_wave(&mut self, count: usize, mut spent: Vec<Chunk>) -> Result<Vec<Chunk>> {
         let (mut wave, mut bytes) = (Vec::new(), 0);
         while wave.len() < count && bytes < count * self.size {
             let buffer = spent.pop().map(|chunk| chunk.text).unwrap_or_default();
@@ -90,7 +131,7 @@ impl<'a> Chunks<'a> {
                 break self.end_of_content(&text[..filled]);
             }
             // Blank lines wait for the next chunk: only a row after them makes them count.
-            let whole = self.syntax.last_row_end(&text).unwrap_or(0);
+            let whole = (self.framing.last_end)(&text).unwrap_or(0);
             match self.end_of_content(&text[..whole]) {
                 0 if wanted > LONGEST_ROW => {
                     let problem =
@@ -104,7 +145,7 @@ impl<'a> Chunks<'a> {
         self.pending.clear();
         self.pending.extend_from_slice(&text[end..filled]);
         text.truncate(end);
-        let lines = memchr::memchr_iter(self.syntax.line_end, &text).count() as u64;
+        let lines = memchr::memchr_iter(self.framing.line_end, &text).count() as u64;
         self.line += lines;
         Ok((end > 0).then_some(Chunk { text, first_line: self.line - lines, lines }))
     }
@@ -122,8 +163,10 @@ impl<'a> Chunks<'a> {
 
     /// Where the last line that is not blank ends.
     fn end_of_content(&self, text: &[u8]) -> usize {
-        let line_end = self.syntax.line_end;
-        let last = text.iter().rposition(|&byte| byte != line_end && !self.syntax.is_blank(byte));
+        let line_end = self.framing.line_end;
+        let last = text.iter().rposition(|&byte| {
+            byte == self.framing.delimiter || !b" \t\r".contains(&byte) && byte != line_end
+        });
         last.map_or(0, |last| {
             memchr::memchr(line_end, &text[last..]).map_or(text.len(), |at| last + at + 1)
         })

@@ -12,7 +12,7 @@ const TYPED_FOR_SURPRISE: u64 = 2;
 
 /// How to turn a column's text into values.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Reading {
+pub(crate) struct Reading {
     pub data_type: DataType,
     pub mark: DecimalMark,
     pub order: DateOrder,
@@ -30,7 +30,7 @@ impl Reading {
 }
 
 #[derive(Default)]
-pub(super) struct Decision {
+pub(crate) struct Decision {
     pub readings: Vec<Reading>,
     /// An ambiguity that only an option can settle. `readings` then hold a guess.
     pub doubt: Option<Error>,
@@ -39,7 +39,7 @@ pub(super) struct Decision {
     pub remarks: Vec<String>,
 }
 
-pub(super) fn decide(
+pub(crate) fn decide(
     fields: &[Field],
     columns: &[Evidence],
     delimiter: u8,
@@ -240,7 +240,7 @@ fn number_type(numbers: &Numbers) -> Option<DataType> {
 }
 
 /// How one file of several spells a column, where that could be read in two ways.
-pub(super) struct Habit {
+pub(crate) struct Habit {
     column: usize,
     /// `None` if the file alone does not tell.
     reading: Option<Reading>,

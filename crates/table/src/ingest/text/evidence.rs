@@ -10,7 +10,7 @@ use crate::{Error, ReadOptions};
 use super::decide::Reading;
 
 /// The ways to read a column, as bits. A value strikes out those that cannot read it.
-pub(super) mod way {
+pub(crate) mod way {
     pub const BOOLEAN: u8 = 1;
     pub const POINT: u8 = 2;
     pub const COMMA: u8 = 4;
@@ -24,7 +24,7 @@ const VALUES_AFTER_SPOILER: u8 = 20;
 
 /// A value and where it stands, for a message.
 #[derive(Clone, Debug)]
-pub(super) struct Example {
+pub(crate) struct Example {
     pub path: Box<Path>,
     pub line: u64,
     pub text: String,
@@ -36,13 +36,22 @@ impl Example {
         Example { path: path.into(), line, text: excerpt(&String::from_utf8_lossy(text)) }
     }
 
+    /// The error for a value that the type of its `column` does not hold.
+    pub fn misfit(&self, column: &str, data_type: DataType) -> Error {
+        let (name, text) = (excerpt(column), &self.text);
+        self.error(format!(
+            "\"{text}\" in column {name} does not fit the type {data_type}; \
+             choose another --type, or name it with --null"
+        ))
+    }
+
     pub fn error(&self, problem: String) -> Error {
         Error::at_line(&self.path, self.line, problem)
     }
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Evidence {
+pub(crate) struct Evidence {
     /// The type that the user asked for; then only the conventions are in question.
     pub forced: Option<DataType>,
     /// The [`way`]s that have read every value.
@@ -72,7 +81,7 @@ pub(super) struct Evidence {
 
 /// What a type must hold to keep every digit of some numbers.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Numbers {
+pub(crate) struct Numbers {
     pub whole_digits: u32,
     pub scale: u32,
     /// A bit for each number of decimals seen, up to 63.

@@ -1,0 +1,135 @@
+use std::hash::BuildHasher;
+
+use bitsift_bitmap::kernel::prefetch;
+
+use super::Strings;
+
+/// How many strings ahead a batch prefetches.
+const AHEAD: usize = 16;
+
+/// Numbers distinct byte strings in the order that they are first seen.
+#[derive(Debug)]
+pub(crate) struct Interner {
+    strings: Strings,
+    /// A power of two of them, probed in line, so that a batch can prefetch its slots.
+    slots: Vec<Slot>,
+    hasher: foldhash::fast::RandomState,
+}
+
+/// The tag settles most lookups, and lets the table grow, without a visit to the strings.
+#[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
+#[repr(C, packed(4))]
+struct Slot {
+    /// A string of up to seven bytes itself, under its length; or a longer one's hash, under [`LONG`].
+    tag: u64,
+    /// The string's number plus one; 0 in a free slot.
+    ordinal: u32,
+}
+
+const LONG: u64 = 0xff << 56;
+
+impl Default for Interner {
+    fn default() -> Self {
+        let (strings, hasher) = Default::default();
+        Interner { strings, slots: bytemuck::zeroed_vec(16), hasher }
+    }
+}
+
+impl Interner {
+    #[inline]
+    pub fn intern(&mut self, string: &[u8]) -> u32 {
+        self.intern_tagged(string, self.tag(string))
+    }
+
+    /// Appends the number of each string. On a large table this is several times faster.
+    pub fn intern_all(&mut self, strings: &Strings, ids: &mut Vec<u32>) {
+        let mut tags = [0; AHEAD];
+        for at in 0..strings.len() + AHEAD {
+            if let Some(due) = at.checked_sub(AHEAD) {
+                ids.push(self.intern_tagged(strings.get(due as u32), tags[at % AHEAD]));
+            }
+            if at < strings.len() {
+                tags[at % AHEAD] = self.tag(strings.get(at as u32));
+                prefetch(&self.slots[self.home(tags[at % AHEAD])], 0);
+            }
+        }
+    }
+
+    pub fn find(&self, string: &[u8]) -> Option<u32> {
+        self.search(string, self.tag(string)).ok()
+    }
+
+    #[inline]
+    fn tag(&self, string: &[u8]) -> u64 {
+        let length = string.len();
+        match (string.first_chunk(), string.last_chunk()) {
+            _ if length > 7 => self.hasher.hash_one(string) | LONG,
+            (Some(&head), Some(&tail)) => {
+                let [head, tail] = [head, tail].map(|half| u64::from(u32::from_le_bytes(half)));
+                (length as u64) << 56 | tail << (8 * (length - 4)) | head
+            }
+            _ => {
+                string.iter().fold(0, |tag, &byte| tag << 8 | u64::from(byte))
+                    | (length as u64) << 56
+            }
+        }
+    }
+
+    #[inline]
+    fn home(&self, tag: u64) -> usize {
+        // The fast hash alone leaves counting numbers in clumps under some seeds.
+        let mixed = self.hasher.hash_one(tag).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (mixed >> 31) as usize & (self.slots.len() - 1)
+    }
+
+    /// The string's number, or else the free slot for it.
+    #[inline]
+    fn search(&self, string: &[u8], tag: u64) -> Result<u32, usize> {
+        let mut at = self.home(tag);
+        loop {
+            let slot = self.slots[at];
+            let id = slot.ordinal.checked_sub(1).ok_or(at)?;
+            if { slot.tag } == tag && (tag < LONG || self.strings.get(id) == string) {
+                return Ok(id);
+            }
+            at = (at + 1) & (self.slots.len() - 1);
+        }
+    }
+
+    #[inline]
+    fn intern_tagged(&mut self, string: &[u8], tag: u64) -> u32 {
+        self.search(string, tag).unwrap_or_else(|free| self.add(string, tag, free))
+    }
+
+    fn add(&mut self, string: &[u8], tag: u64, free: usize) -> u32 {
+        let id = self.strings.push(string);
+        self.slots[free] = Slot { tag, ordinal: id + 1 };
+        // A small table is kept roomy, since each collision is a mispredicted branch.
+        let eighths = if self.slots.len() < 1 << 14 { 1 } else { 5 };
+        if self.strings.len() > self.slots.len() / 8 * eighths {
+            let doubled = bytemuck::zeroed_vec(2 * self.slots.len());
+            for slot in std::mem::replace(&mut self.slots, doubled) {
+                if slot.ordinal != 0 {
+                    let mut at = self.home(slot.tag);
+                    while self.slots[at].ordinal != 0 {
+                        at = (at + 1) & (self.slots.len() - 1);
+                    }
+                    self.slots[at] = slot;
+                }
+            }
+        }
+        id
+    }
+
+    pub fn strings(&self) -> &Strings {
+        &self.strings
+    }
+
+    pub fn into_strings(self) -> Strings {
+        self.strings
+    }
+
+    pub fn memory(&self) -> usize {
+        self.strings.memory() + size_of_val(&self.slots[..])
+    }
+}

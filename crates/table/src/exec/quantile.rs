@@ -1,0 +1,103 @@
+//! The aggregates that need all of a group's values: quantiles, and sums of distinct values.
+
+use super::sum::{self, ExactTotal, FloatTotal, Total};
+use crate::Result;
+use crate::data::{Cell, Column, DataType, Datum, Values, float_key, power_of_ten};
+use crate::expr::cast::to_double;
+use crate::plan::{Aggregate, Measure};
+
+/// Each group's values, but for NULL.
+pub(super) struct Collected {
+    data_type: DataType,
+    groups: Vec<Column>,
+    bytes: usize,
+}
+
+impl Collected {
+    pub fn new(data_type: DataType) -> Self {
+        Collected { data_type, groups: Vec::new(), bytes: 0 }
+    }
+
+    pub fn grow(&mut self, groups: usize) {
+        self.groups.resize_with(groups, || Column::new(self.data_type, 0));
+    }
+
+    #[inline]
+    pub fn add(&mut self, group: usize, cell: Cell) {
+        self.groups[group].push(cell.canonical(self.data_type.is_float()));
+        self.bytes += 12 + cell.bytes().len();
+    }
+
+    pub fn absorb(&mut self, other: Collected, places: &[u32]) {
+        places
+            .iter()
+            .zip(other.groups)
+            .for_each(|(&at, values)| self.groups[at as usize].append(values));
+    }
+
+    pub fn value(&mut self, group: usize, aggregate: &Aggregate) -> Result<Datum> {
+        let values = &mut self.groups[group];
+        match aggregate.measure {
+            _ if values.len() == 0 => Ok(Datum::Null),
+            Measure::Quantile { units, scale, continuous: false } => {
+                let reached = (units as u128 * values.len() as u128)
+                    .div_ceil(power_of_ten(scale.into()) as u128);
+                Ok(nth(values, (reached as usize).max(1) - 1))
+            }
+            Measure::Quantile { units, scale, continuous: true } => {
+                let place = (values.len() - 1) as f64 * to_double(units, scale);
+                let [below, above] =
+                    [place.floor(), place.ceil()].map(|rank| nth(values, rank as usize));
+                Ok(Datum::Key(between(below.cell(), above.cell(), place.fract(), self.data_type)))
+            }
+            _ if self.data_type.is_float() => {
+                sum_distinct(FloatTotal::default(), values, aggregate)
+            }
+            _ => sum_distinct(ExactTotal::default(), values, aggregate),
+        }
+    }
+
+    pub fn memory(&self) -> usize {
+        size_of_val(&self.groups[..]) + self.bytes
+    }
+}
+
+fn nth(values: &mut Column, rank: usize) -> Datum {
+    match &mut values.values {
+        Values::Narrow(keys) => Datum::Key((*keys.select_nth_unstable(rank).1).into()),
+        Values::Wide(keys) => Datum::Key(*keys.select_nth_unstable(rank).1),
+        Values::Text { strings, ids } => {
+            let id = *ids.select_nth_unstable_by_key(rank, |&id| strings.get(id)).1;
+            Datum::Text(strings.get(id).into())
+        }
+    }
+}
+
+/// A `share` of the way from one value to the next. As in DuckDB, a decimal keeps its decimals.
+fn between(below: Cell, above: Cell, share: f64, data_type: DataType) -> i128 {
+    let blend = |below: f64, above: f64| {
+        if below == above { below } else { below * (1.0 - share) + above * share }
+    };
+    let gap = (above.key() as f64 - below.key() as f64, above.key().checked_sub(below.key()));
+    let step = gap.1.map_or(gap.0, |gap| gap as f64) * share;
+    match data_type {
+        DataType::Double => float_key(blend(below.float(), above.float())),
+        DataType::Real => float_key((blend(below.float(), above.float()) as f32).into()),
+        DataType::BigInt | DataType::UBigInt => {
+            float_key(blend(below.key() as f64, above.key() as f64))
+        }
+        DataType::Decimal { .. } => {
+            let floor = below.key().saturating_add(step as i128);
+            (floor + i128::from(floor < 0 && step.fract() > 0.0)).min(above.key())
+        }
+        _ => (below.key() + (step / 1e3).round() as i128 * 1000).min(above.key()),
+    }
+}
+
+fn sum_distinct(mut total: impl Total, values: &Column, aggregate: &Aggregate) -> Result<Datum> {
+    let mut keys: Vec<i128> = values.cells().map(Cell::key).collect();
+    keys.sort_unstable();
+    keys.dedup();
+    keys.into_iter().for_each(|key| total.add(key));
+    sum::finish(&total, aggregate).map(Datum::from)
+}

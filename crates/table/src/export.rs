@@ -1,0 +1,162 @@
+//! Results as Arrow batches, and as Parquet.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow_array::types::*;
+use arrow_array::{
+    ArrayRef, ArrowPrimitiveType, BooleanArray, ListArray, PrimitiveArray, RecordBatch, StringArray,
+};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_schema::{Field as ArrowField, Schema, SchemaRef};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
+
+use crate::data::{Cell, Column, ENDLESS_NANOS, sort_key};
+use crate::expr::describe_value;
+use crate::{Answer, DataType, Error, Result, unique_names};
+
+/// A row group is written once it takes this much memory.
+const ROW_GROUP_BYTES: usize = 32 << 20;
+
+/// The rows of an [`Answer`] as Arrow batches.
+///
+/// Timestamps are in microseconds, unless the table has finer ones.
+#[derive(Debug)]
+pub struct ArrowBatches {
+    answer: Answer,
+    schema: SchemaRef,
+    in_nanos: bool,
+}
+
+impl Answer {
+    /// The same rows as Arrow batches.
+    pub fn into_arrow(self) -> Result<ArrowBatches> {
+        let in_nanos = self.needs_nanos()?;
+        let names: Vec<&str> = self.fields().iter().map(|field| field.name.as_str()).collect();
+        let field = |(name, field): (String, &crate::Field)| {
+            Ok(ArrowField::new(
+                name,
+                array(&Column::new(field.data_type, 0), in_nanos)?.data_type().clone(),
+                true,
+            ))
+        };
+        let fields = unique_names(&names)
+            .into_iter()
+            .zip(self.fields())
+            .map(field)
+            .collect::<Result<Vec<_>>>()?;
+        Ok(ArrowBatches { answer: self, schema: Arc::new(Schema::new(fields)), in_nanos })
+    }
+
+    /// Writes the rows as a Parquet file. The inner error is that of `output`.
+    pub fn write_parquet(self, output: &mut dyn Write) -> Result<std::io::Result<()>> {
+        let batches = self.into_arrow()?;
+        let refused =
+            |cause| Error::Query(format!("the result cannot be written as Parquet: {cause}"));
+        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        let mut writer = ArrowWriter::try_new(Vec::new(), batches.schema(), Some(properties))
+            .map_err(refused)?;
+        for batch in batches {
+            writer.write(&batch?).map_err(refused)?;
+            if writer.memory_size() > ROW_GROUP_BYTES {
+                writer.flush().map_err(refused)?;
+            }
+            if let failed @ Err(_) = output.write_all(&std::mem::take(writer.inner_mut())) {
+                return Ok(failed);
+            }
+        }
+        Ok(output.write_all(&writer.into_inner().map_err(refused)?))
+    }
+}
+
+impl ArrowBatches {
+    /// The names and types of every batch.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+}
+
+impl Iterator for ArrowBatches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Result<RecordBatch>> {
+        Some(self.answer.next()?.and_then(|batch| {
+            let arrays =
+                batch.columns.iter().map(|it| array(it, self.in_nanos)).collect::<Result<_>>()?;
+            RecordBatch::try_new(self.schema(), arrays)
+                .map_err(|cause| Error::Query(cause.to_string()))
+        }))
+    }
+}
+
+fn array(column: &Column, in_nanos: bool) -> Result<ArrayRef> {
+    let present = || column.cells().map(|cell| (cell != Cell::Null).then_some(cell));
+    let count = |cell: Cell| match (cell.key(), if in_nanos { 1 } else { 1000 }) {
+        (endless, _) if endless.abs() == ENDLESS_NANOS => Some(endless.signum() as i64 * i64::MAX),
+        (nanos, unit) => i64::try_from(nanos / unit).ok().filter(|_| nanos % unit == 0),
+    };
+    let zone = (column.data_type == DataType::TimestampTz).then_some("UTC");
+    Ok(match column.data_type {
+        DataType::Boolean => {
+            Arc::new(BooleanArray::from_iter(present().map(|it| it.map(|it| it.key() != 0))))
+        }
+        DataType::BigInt => Arc::new(numbers::<Int64Type>(column, |it| it.key().try_into().ok())?),
+        DataType::UBigInt => {
+            Arc::new(numbers::<UInt64Type>(column, |it| it.key().try_into().ok())?)
+        }
+        DataType::Decimal { precision, scale } => Arc::new(
+            numbers::<Decimal128Type>(column, |it| Some(it.key()))?
+                .with_data_type(arrow_schema::DataType::Decimal128(precision, scale as i8)),
+        ),
+        DataType::Real => Arc::new(numbers::<Float32Type>(column, |it| Some(it.float() as f32))?),
+        DataType::Double => Arc::new(numbers::<Float64Type>(column, |it| Some(it.float()))?),
+        DataType::Date => Arc::new(numbers::<Date32Type>(column, |it| it.key().try_into().ok())?),
+        DataType::Interval if in_nanos => {
+            Arc::new(numbers::<DurationNanosecondType>(column, count)?)
+        }
+        DataType::Interval => Arc::new(numbers::<DurationMicrosecondType>(column, count)?),
+        DataType::Timestamp | DataType::TimestampTz => match in_nanos {
+            true => {
+                Arc::new(numbers::<TimestampNanosecondType>(column, count)?.with_timezone_opt(zone))
+            }
+            false => Arc::new(
+                numbers::<TimestampMicrosecondType>(column, count)?.with_timezone_opt(zone),
+            ),
+        },
+        DataType::Text
+            if column.cells().map(|it| it.bytes().len()).sum::<usize>() > i32::MAX as usize =>
+        {
+            return Err(Error::Query(
+                "a batch of the result has over 2 GiB of text, which Arrow does not take".into(),
+            ));
+        }
+        DataType::Text => Arc::new(StringArray::from_iter(present().map(|it| it.map(Cell::text)))),
+        DataType::List(element) => {
+            let (mut elements, mut spare) = (Column::new(element.data_type(), 0), Vec::new());
+            let offsets = OffsetBuffer::from_lengths(column.cells().map(|list| {
+                sort_key::split(list.bytes())
+                    .map(|mut it| elements.push(sort_key::read(&mut it, &mut spare)))
+                    .count()
+            }));
+            let (values, valid) = (array(&elements, in_nanos)?, present().map(|it| it.is_some()));
+            let field = Arc::new(ArrowField::new_list_field(values.data_type().clone(), true));
+            Arc::new(ListArray::new(field, offsets, values, Some(NullBuffer::from_iter(valid))))
+        }
+    })
+}
+
+fn numbers<T: ArrowPrimitiveType>(
+    column: &Column,
+    convert: impl Fn(Cell) -> Option<T::Native>,
+) -> Result<PrimitiveArray<T>> {
+    let convert = |cell: Cell| match cell {
+        Cell::Null => Ok(None),
+        _ => convert(cell).map(Some).ok_or_else(|| {
+            let value = describe_value(cell, column.data_type);
+            Error::Query(format!("{value} does not fit Arrow's {}; CAST it to text", T::DATA_TYPE))
+        }),
+    };
+    column.cells().map(convert).collect()
+}

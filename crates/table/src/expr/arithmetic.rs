@@ -1,0 +1,155 @@
+//! `+ - * / // %`. Integers and decimals are exact, and a result that its type cannot hold is an error.
+
+use super::cast::{cast, common_type};
+use super::evaluate::either_null;
+use super::{Expr, Function, describe_value, time};
+use crate::data::{Cell, Column, DataType, MAX_PRECISION, float_key, float_of_key};
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    /// Division, which between whole numbers drops the remainder.
+    Quotient,
+    Remainder,
+}
+
+impl Operator {
+    pub(super) fn symbol(self) -> &'static str {
+        [" + ", " - ", " * ", " / ", " // ", " % "][self as usize]
+    }
+
+    /// Whether, with this exact right side, the result never falls as the left side rises.
+    pub(super) fn keeps_order(self, right: Option<Cell>) -> bool {
+        match self {
+            Operator::Add | Operator::Subtract => true,
+            Operator::Multiply | Operator::Quotient => right > Some(Cell::Key(0)),
+            Operator::Divide | Operator::Remainder => false,
+        }
+    }
+}
+
+pub(crate) fn apply(left: Expr, operator: Operator, right: Expr) -> Result<Expr> {
+    let is_time = |it: &Expr| it.data_type.is_moment() || it.data_type == DataType::Interval;
+    let type_of = |it: &Expr, other: &Expr| match it.is_untyped() && other.data_type.is_number() {
+        true => other.data_type,
+        false if it.is_null() => DataType::BigInt,
+        false => it.data_type,
+    };
+    let (a, b) = (type_of(&left, &right), type_of(&right, &left));
+    let misuse = || Error::Query(format!("there is no {a}{}{b}; CAST may help", operator.symbol()));
+    if is_time(&left) || is_time(&right) {
+        return time::arithmetic(left, operator, right)?.ok_or_else(misuse);
+    }
+    let common = common_type(a, b).filter(|_| a.is_number() && b.is_number()).ok_or_else(misuse)?;
+    let exact = |scale| if common == DataType::BigInt { common } else { DataType::exact(scale) };
+    let (result, sides) = match (operator, common.scale()) {
+        (_, None) => (common, [common; 2]),
+        (Operator::Divide, _) | (Operator::Quotient, Some(1..)) => {
+            (DataType::Double, [DataType::Double; 2])
+        }
+        (Operator::Multiply, _) => match a.scale().unwrap_or(0) + b.scale().unwrap_or(0) {
+            scale @ ..=MAX_PRECISION => (exact(scale), [a, b]),
+            _ => {
+                return Err(Error::Query(
+                    "a product has over 38 decimals; CAST a factor to DOUBLE".into(),
+                ));
+            }
+        },
+        (_, Some(scale)) => (
+            exact(scale),
+            [a, b].map(|own| if own.scale() == Some(scale) { own } else { exact(scale) }),
+        ),
+    };
+    let sides = vec![cast(left, sides[0])?, cast(right, sides[1])?];
+    Expr::apply(Function::Arithmetic(operator), result, sides)
+}
+
+pub(crate) fn negate(expr: Expr) -> Result<Expr> {
+    // Unlike subtracting from 0, this gives a float's zero its sign.
+    apply(expr, Operator::Multiply, Expr::integer(-1))
+}
+
+pub(super) fn compute(
+    operator: Operator,
+    data_type: DataType,
+    left: &Column,
+    right: &Column,
+) -> Result<Column> {
+    let narrow = left.narrow().zip(right.narrow()).and_then(|(a, b)| match data_type.is_float() {
+        true => Some(on_floats(operator, data_type, a, b)),
+        false => on_narrow(operator, a, b),
+    });
+    if let Some(keys) = narrow {
+        return Ok(Column::from_keys(data_type, keys, either_null(left, right)));
+    }
+    let (mut output, range) = (Column::new(data_type, left.len()), data_type.key_range());
+    for cells in left.cells().zip(right.cells()) {
+        let (Cell::Key(a), Cell::Key(b)) = cells else {
+            output.push_null();
+            continue;
+        };
+        let key = match operator {
+            Operator::Add => a.checked_add(b),
+            Operator::Subtract => a.checked_sub(b),
+            Operator::Multiply => a.checked_mul(b),
+            Operator::Divide | Operator::Quotient => a.checked_div(b),
+            Operator::Remainder => a.checked_rem(b),
+        };
+        output.push_key(key.filter(|key| range.contains(key)).ok_or_else(|| {
+            let sides =
+                [describe_value(cells.0, left.data_type), describe_value(cells.1, right.data_type)];
+            let operation = sides.join(operator.symbol());
+            Error::Query(match b {
+                0 => format!("{operation} divides by zero; nullif(divisor, 0) makes it NULL"),
+                _ => format!("{operation} overflows {data_type}; CAST a side to a wider type"),
+            })
+        })?);
+    }
+    Ok(output)
+}
+
+/// `None` if any row, NULL or not, leaves 64 bits.
+fn on_narrow(operator: Operator, left: &[i64], right: &[i64]) -> Option<Vec<i64>> {
+    fn each(
+        left: &[i64],
+        right: &[i64],
+        step: impl Fn(i64, i64) -> (i64, bool),
+    ) -> Option<Vec<i64>> {
+        let mut failed = false;
+        let note = |(key, fails): (i64, bool)| {
+            failed |= fails;
+            key
+        };
+        let keys = left.iter().zip(right).map(|(&a, &b)| step(a, b)).map(note).collect();
+        (!failed).then_some(keys)
+    }
+    let flagged = |key: Option<i64>| (key.unwrap_or(0), key.is_none());
+    match operator {
+        Operator::Add => each(left, right, i64::overflowing_add),
+        Operator::Subtract => each(left, right, i64::overflowing_sub),
+        Operator::Multiply => each(left, right, i64::overflowing_mul),
+        Operator::Divide | Operator::Quotient => {
+            each(left, right, |a, b| flagged(a.checked_div(b)))
+        }
+        Operator::Remainder => each(left, right, |a, b| flagged(a.checked_rem(b))),
+    }
+}
+
+fn on_floats(operator: Operator, data_type: DataType, left: &[i64], right: &[i64]) -> Vec<i64> {
+    let step = |(&a, &b): (&i64, &i64)| {
+        let (a, b) = (float_of_key(a.into()), float_of_key(b.into()));
+        let result = match operator {
+            Operator::Add => a + b,
+            Operator::Subtract => a - b,
+            Operator::Multiply => a * b,
+            Operator::Divide | Operator::Quotient => a / b,
+            Operator::Remainder => a % b,
+        };
+        float_key(if data_type == DataType::Real { (result as f32).into() } else { result }) as i64
+    };
+    left.iter().zip(right).map(step).collect()
+}

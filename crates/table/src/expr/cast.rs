@@ -1,0 +1,206 @@
+//! `CAST`, which rounds as DuckDB's does, and the common type of several values.
+
+use super::math::divide_rounding;
+use super::{Expr, Function, describe_value, time};
+use crate::data::{
+    Cell, Column, DataType, ENDLESS_NANOS, NANOS_PER_DAY, Strings, float_key, float_of_key,
+    power_of_ten, sort_key,
+};
+use crate::spelling::{Moment, Number, parse_boolean};
+use crate::{DateOrder, DecimalMark, Error, Result, Value};
+
+/// A constant that does not convert is an error at once.
+pub(crate) fn cast(expr: Expr, to: DataType) -> Result<Expr> {
+    let is_constant = expr.as_constant().is_some();
+    let cast = convert(expr, to, false)?;
+    if is_constant { cast.folded() } else { Ok(cast) }
+}
+
+pub(crate) fn convert(expr: Expr, to: DataType, lenient: bool) -> Result<Expr> {
+    let from = expr.data_type;
+    if from == to {
+        Ok(expr)
+    } else if expr.is_null() {
+        Ok(Expr::null(to))
+    } else if converts(from, to) {
+        Expr::apply(Function::Cast { lenient }, to, vec![expr])
+    } else {
+        Err(Error::Query(format!("a {from} cannot be cast to {to}")))
+    }
+}
+
+fn converts(from: DataType, to: DataType) -> bool {
+    let is_numeric = |it: DataType| it.is_number() || it == DataType::Boolean;
+    match (from.element(), to.element()) {
+        (Some(from), Some(to)) => converts(from, to),
+        (None, Some(_)) => false,
+        _ => {
+            from == to
+                || from == DataType::Text
+                || to == DataType::Text
+                || is_numeric(from) && is_numeric(to)
+                || from.is_moment() && to.is_moment()
+        }
+    }
+}
+
+/// The type that values of both are compared or combined in.
+pub(crate) fn common_type(a: DataType, b: DataType) -> Option<DataType> {
+    match (a, b) {
+        (DataType::Real, other) | (other, DataType::Real) if other.scale().is_some() => {
+            Some(DataType::Real)
+        }
+        (DataType::Boolean, other) | (other, DataType::Boolean) if other.scale() == Some(0) => {
+            Some(other)
+        }
+        _ => a.widened(b),
+    }
+}
+
+/// The common type of `values`, and all of them in it.
+pub(crate) fn unify(values: Vec<Expr>) -> Result<(DataType, Vec<Expr>)> {
+    let mut types = values.iter().filter(|it| !it.is_untyped()).map(|it| it.data_type);
+    let quoted =
+        || values.iter().find(|it| !it.is_null()).or(values.first()).map(|it| it.data_type);
+    let first = types.next().or_else(quoted).unwrap_or(DataType::Text);
+    let common = types.try_fold(first, |a, b| {
+        common_type(a, b).ok_or_else(|| {
+            Error::Query(format!(
+                "a {a} and a {b} do not go together; CAST one to the other's type"
+            ))
+        })
+    })?;
+    Ok((common, values.into_iter().map(|value| cast(value, common)).collect::<Result<_>>()?))
+}
+
+pub(super) fn compute(input: &Column, to: DataType, lenient: bool) -> Result<Column> {
+    let from = input.data_type;
+    if let Some(keys) = input.narrow().and_then(|keys| widen_all(keys, from, to)) {
+        return Ok(Column::from_keys(to, keys, input.nulls().to_vec()));
+    }
+    let (mut output, mut spare) = (Column::new(to, input.len()), Strings::default());
+    for cell in input.cells() {
+        spare.clear();
+        match convert_cell(cell, from, to, &mut spare) {
+            Some(converted) => output.push(converted),
+            None if lenient => output.push_null(),
+            None => {
+                let value = describe_value(cell, from);
+                return Err(Error::Query(format!(
+                    "{value} cannot be cast to {to}; TRY_CAST gives NULL for such values"
+                )));
+            }
+        }
+    }
+    Ok(output)
+}
+
+/// The casts that arithmetic makes, in tight loops.
+fn widen_all(keys: &[i64], from: DataType, to: DataType) -> Option<Vec<i64>> {
+    let largest = keys.iter().fold(0, |largest, key| largest.max(key.unsigned_abs()));
+    let scale = from.scale()?;
+    if to == DataType::Double && largest < 1 << 53 {
+        let unit = power_of_ten(scale.into()) as f64;
+        return Some(keys.iter().map(|&key| float_key(key as f64 / unit) as i64).collect());
+    }
+    let factor = i64::try_from(power_of_ten(to.scale()?.checked_sub(scale)?.into())).ok()?;
+    let reach = i64::try_from(largest).ok()?.checked_mul(factor)?;
+    to.key_range()
+        .contains(&-i128::from(reach))
+        .then(|| keys.iter().map(|key| key * factor).collect())
+}
+
+/// `None` if it does not convert. New bytes go into `spare`, which must be empty.
+pub(crate) fn convert_cell<'a>(
+    cell: Cell<'a>,
+    from: DataType,
+    to: DataType,
+    spare: &'a mut Strings,
+) -> Option<Cell<'a>> {
+    match (from.element(), to.element()) {
+        _ if cell == Cell::Null || from == to => return Some(cell),
+        _ if to == DataType::Text => {
+            spare.push(Value::of_cell(cell, from).to_string().as_bytes());
+        }
+        (Some(from), Some(to)) => spare.push_with(|list| {
+            let (mut elements, mut text) = (cell.bytes(), Vec::new());
+            while !elements.is_empty() {
+                let (element, mut spare) =
+                    (sort_key::read(&mut elements, &mut text), Strings::default());
+                sort_key::write_element(convert_cell(element, from, to, &mut spare)?, list);
+            }
+            Some(())
+        })?,
+        _ if from == DataType::Text => return parse(cell.text(), to).map(Cell::Key),
+        _ => return convert_key(cell.key(), from, to).map(Cell::Key),
+    }
+    Some(Cell::Text(spare.get(0)))
+}
+
+fn convert_key(key: i128, from: DataType, to: DataType) -> Option<i128> {
+    let day = i128::from(NANOS_PER_DAY);
+    if from.is_moment() {
+        let nanos = if from == DataType::Date { key * day } else { key };
+        return Some(if to == DataType::Date { nanos.div_euclid(day) } else { nanos });
+    }
+    let own_scale = from.scale().unwrap_or(0);
+    let float = || if from.is_float() { float_of_key(key) } else { to_double(key, own_scale) };
+    let units = match (to, to.scale()) {
+        (DataType::Boolean, _) => return Some((float() != 0.0).into()),
+        (DataType::Real, _) => {
+            let real = float() as f32;
+            return (real.is_finite() == float().is_finite()).then(|| float_key(real.into()));
+        }
+        (_, None) => return Some(float_key(float())),
+        _ if from.is_float() && !float().is_finite() => return None,
+        (DataType::Decimal { scale, .. }, _) if from.is_float() => {
+            (float() * power_of_ten(scale.into()) as f64).round() as i128
+        }
+        _ if from.is_float() => float().round_ties_even() as i128,
+        (_, Some(scale)) => match scale.checked_sub(own_scale) {
+            Some(more) => key.checked_mul(power_of_ten(more.into()))?,
+            None => divide_rounding(key, power_of_ten((own_scale - scale).into())),
+        },
+    };
+    to.key_range().contains(&units).then_some(units)
+}
+
+pub(crate) fn to_double(units: i128, scale: u8) -> f64 {
+    let unit = power_of_ten(scale.into());
+    match units.unsigned_abs() < 1 << 53 {
+        true => units as f64 / unit as f64,
+        false => (units / unit) as f64 + (units % unit) as f64 / unit as f64,
+    }
+}
+
+/// The key of a quoted value.
+pub(crate) fn parse(text: &str, to: DataType) -> Option<i128> {
+    match to {
+        DataType::Boolean => parse_boolean(text.trim().as_bytes(), true).map(i128::from),
+        DataType::Interval => time::Period::parse(text)?.duration(),
+        DataType::Date => Some(parse_instant(text, to)? / i128::from(NANOS_PER_DAY)),
+        _ if to.is_timestamp() => parse_instant(text, to),
+        DataType::Real => Some(float_key(parse_number(text)?.to_float::<f32>().into())),
+        DataType::Double => Some(float_key(parse_number(text)?.to_double())),
+        _ => Some(parse_number(text)?.rounded_units(to.scale()?))
+            .filter(|units| to.key_range().contains(units)),
+    }
+}
+
+/// Without thousands separators, which would make `'1,500'` a guess.
+pub(crate) fn parse_number(text: &str) -> Option<Number> {
+    Number::parse(text.trim().as_bytes(), DecimalMark::Point).filter(|number| !number.is_grouped)
+}
+
+/// Reads a year-first date or timestamp as DuckDB casts it: to a date without its time, and to a
+/// plain timestamp without its offset.
+fn parse_instant(text: &str, data_type: DataType) -> Option<i128> {
+    let text = text.trim().as_bytes();
+    if text.strip_prefix(b"-").unwrap_or(text).eq_ignore_ascii_case(b"infinity") {
+        return Some(if text[0] == b'-' { -ENDLESS_NANOS } else { ENDLESS_NANOS });
+    }
+    let mut moment = Moment::parse(text).filter(|_| text.iter().take(4).all(u8::is_ascii_digit))?;
+    moment.time = moment.time.filter(|_| data_type != DataType::Date);
+    moment.offset = moment.offset.filter(|_| data_type == DataType::TimestampTz);
+    moment.nanos(DateOrder::DayFirst)
+}

@@ -1,0 +1,119 @@
+//! Conditions, and the choices between values.
+
+use super::cast::{cast, unify};
+use super::row_function::RowFunction;
+use super::{Call, Comparison, Expr, Function, Ranges, Spot};
+use crate::data::{Cell, DataType};
+use crate::{Error, Result};
+
+pub(crate) fn test(function: Function, subject: Expr) -> Result<Expr> {
+    Expr::apply(function, DataType::Boolean, vec![subject])
+}
+
+/// `expr` as a condition. A number holds unless it is 0.
+pub(crate) fn condition(expr: Expr) -> Result<Expr> {
+    match expr.data_type {
+        DataType::Boolean => Ok(expr),
+        _ if expr.is_untyped() => cast(expr, DataType::Boolean),
+        number if number.is_number() => compare(expr, Comparison::Unequal, Expr::integer(0)),
+        other => Err(Error::Query(format!("a {other} is no condition; compare it with something"))),
+    }
+}
+
+pub(crate) fn all(parts: Vec<Expr>) -> Result<Expr> {
+    Expr::apply(Function::And, DataType::Boolean, parts)
+}
+
+pub(crate) fn any(parts: Vec<Expr>) -> Result<Expr> {
+    Expr::apply(Function::Or, DataType::Boolean, parts)
+}
+
+pub(crate) fn negated_if(negate: bool, condition: Expr) -> Result<Expr> {
+    if negate { test(Function::Not, condition) } else { Ok(condition) }
+}
+
+pub(crate) fn is_null(expr: Expr) -> Result<Expr> {
+    test(Function::IsNull, expr)
+}
+
+/// Against a constant this is a set of values, so no side is rounded to the other's type.
+pub(crate) fn compare(left: Expr, comparison: Comparison, right: Expr) -> Result<Expr> {
+    if left.is_null() || right.is_null() {
+        return Ok(Expr::null(DataType::Boolean));
+    }
+    let is_yielding = |expr: &Expr| (expr.as_constant().is_some(), expr.is_untyped());
+    if is_yielding(&left) > is_yielding(&right) {
+        return compare(right, comparison.mirrored(), left);
+    }
+    if right.as_constant().is_some() && left.data_type.element().is_none() {
+        let spot = Spot::of(&right, left.data_type)?;
+        return test(Function::Within(Ranges::compared(comparison, spot)), left);
+    }
+    Expr::apply(Function::Compare(comparison), DataType::Boolean, unify(vec![left, right])?.1)
+}
+
+pub(crate) fn among(subject: Expr, items: Vec<Expr>) -> Result<Expr> {
+    let (mut values, mut others) = (Vec::new(), Vec::new());
+    for item in items {
+        match item.as_constant() {
+            Some(Cell::Key(_) | Cell::Text(_))
+                if !subject.is_untyped() && subject.data_type.element().is_none() =>
+            {
+                values
+                    .push(Ranges::compared(Comparison::Equal, Spot::of(&item, subject.data_type)?))
+            }
+            _ => others.push(compare(subject.clone(), Comparison::Equal, item)?),
+        }
+    }
+    let listed = test(Function::Within(Ranges::union(values.into_iter())), subject)?;
+    if others.is_empty() { Ok(listed) } else { any([listed].into_iter().chain(others).collect()) }
+}
+
+/// `IS NOT DISTINCT FROM`, which is never NULL.
+pub(crate) fn is_same(left: Expr, right: Expr) -> Result<Expr> {
+    let nulls = vec![is_null(left.clone())?, is_null(right.clone())?];
+    let neither = negated_if(true, any(nulls.clone())?)?;
+    any(vec![all(vec![compare(left, Comparison::Equal, right)?, neither])?, all(nulls)?])
+}
+
+pub(crate) fn case(arms: Vec<(Expr, Expr)>, otherwise: Expr) -> Result<Expr> {
+    let (conditions, mut results): (Vec<Expr>, Vec<Expr>) = arms.into_iter().unzip();
+    results.push(otherwise);
+    let (data_type, results) = unify(results)?;
+    let (mut arguments, mut conditions) = (Vec::new(), conditions.into_iter());
+    for result in results {
+        arguments.extend(conditions.next().map(condition).transpose()?);
+        arguments.push(result);
+    }
+    Expr::apply(Function::Case, data_type, arguments)
+}
+
+pub(super) fn call(call: &Call) -> Result<Option<Expr>> {
+    Ok(Some(match (call.name, &call.arguments[..]) {
+        ("coalesce", [_, ..]) | ("ifnull", [_, _]) => {
+            let (data_type, choices) = unify(call.arguments.clone())?;
+            Expr::apply(Function::Coalesce, data_type, choices)?
+        }
+        ("nullif", [value, unwanted]) => {
+            let is_unwanted = compare(value.clone(), Comparison::Equal, unwanted.clone())?;
+            case(vec![(is_unwanted, Expr::null(value.data_type))], value.clone())?
+        }
+        ("if", [condition, then, otherwise]) => {
+            case(vec![(condition.clone(), then.clone())], otherwise.clone())?
+        }
+        ("greatest" | "least", [_, ..]) => {
+            let ((data_type, values), is_greatest) =
+                (unify(call.arguments.clone())?, call.name == "greatest");
+            let pick = RowFunction::any(call.name, move |cells, output| {
+                let values = cells.iter().copied().filter(|&cell| cell != Cell::Null);
+                let picked = if is_greatest { values.max() } else { values.min() };
+                RowFunction::result(picked.unwrap_or(Cell::Null), output)
+            });
+            pick.seeing_nulls().of(data_type, values)?
+        }
+        ("coalesce" | "greatest" | "least", _) => return Err(call.misuse("one or more values")),
+        ("ifnull" | "nullif", _) => return Err(call.misuse("two values")),
+        ("if", _) => return Err(call.misuse("a condition and two values")),
+        _ => return Ok(None),
+    }))
+}

@@ -1,0 +1,272 @@
+//! Typed expressions, and their values for many rows at a time.
+//!
+//! Each family of functions has a file that checks their arguments' types and computes them.
+
+pub(crate) mod arithmetic;
+pub(crate) mod cast;
+mod evaluate;
+mod functions;
+mod key_set;
+pub(crate) mod lists;
+pub(crate) mod logic;
+mod math;
+mod pattern;
+mod ranges;
+pub(crate) mod regexp;
+mod row_function;
+mod stored;
+pub(crate) mod text;
+pub(crate) mod time;
+
+use std::sync::Arc;
+
+pub(crate) use self::evaluate::{Source, evaluate, rows_where};
+pub(crate) use self::functions::{Call, call};
+pub(crate) use self::key_set::KeySet;
+pub(crate) use self::pattern::{Pattern, like};
+pub(crate) use self::ranges::{Comparison, Ranges, Spot};
+pub(crate) use self::row_function::RowFunction;
+pub(crate) use self::stored::{BlockRows, ELEMENT, Evaluator, POSITION, STRIP, evaluate_codes};
+use crate::data::{Cell, DataType, Datum};
+use crate::error::excerpt;
+use crate::plan::Aggregate;
+use crate::{Error, Result, Value};
+
+/// Evaluation recurses this deep at most. `a + b + c` has two levels.
+pub(crate) const MAX_DEPTH: u32 = 1000;
+/// An alias used twice in the next alias, again and again, doubles an expression each time.
+const MAX_SIZE: u32 = 1 << 24;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Expr {
+    pub data_type: DataType,
+    pub kind: Kind,
+    pub uses: Uses,
+    depth: u32,
+    size: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Column(usize),
+    Constant(Datum),
+    Call(Arc<(Function, Vec<Expr>)>),
+    /// Only while a query is bound. It then becomes a column of the groups.
+    Aggregate(Arc<Aggregate>),
+}
+
+/// What an expression's value depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Uses {
+    Nothing,
+    Column(usize),
+    Columns,
+    Aggregates,
+}
+
+impl Uses {
+    pub fn and(self, other: Uses) -> Uses {
+        match (self, other) {
+            (Uses::Aggregates, _) | (_, Uses::Aggregates) => Uses::Aggregates,
+            (Uses::Nothing, only) | (only, Uses::Nothing) => only,
+            _ if self == other => self,
+            _ => Uses::Columns,
+        }
+    }
+}
+
+/// What the evaluator runs in a way of its own, or a plan can answer from bitmaps.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Function {
+    And,
+    Or,
+    Not,
+    IsNull,
+    /// Conditions and their results in turns, and last the result if none holds.
+    Case,
+    Coalesce,
+    Compare(Comparison),
+    Within(Ranges),
+    Among(Arc<KeySet>),
+    Like(Pattern),
+    /// Whether a list has all, or else any, of the elements with these sort keys.
+    HasTags {
+        all: bool,
+        tags: Vec<Vec<u8>>,
+    },
+    Arithmetic(arithmetic::Operator),
+    /// If `lenient`, what does not convert is NULL.
+    Cast {
+        lenient: bool,
+    },
+    Row(RowFunction),
+}
+
+impl Expr {
+    fn leaf(data_type: DataType, kind: Kind, uses: Uses) -> Expr {
+        Expr { data_type, kind, uses, depth: 0, size: 1 }
+    }
+
+    pub fn column(column: usize, data_type: DataType) -> Expr {
+        Expr::leaf(data_type, Kind::Column(column), Uses::Column(column))
+    }
+
+    pub fn constant(value: Datum, data_type: DataType) -> Expr {
+        Expr::leaf(data_type, Kind::Constant(value), Uses::Nothing)
+    }
+
+    pub fn null(data_type: DataType) -> Expr {
+        Expr::constant(Datum::Null, data_type)
+    }
+
+    pub fn boolean(truth: bool) -> Expr {
+        Expr::constant(Datum::Key(truth.into()), DataType::Boolean)
+    }
+
+    pub fn integer(number: i64) -> Expr {
+        Expr::constant(Datum::Key(number.into()), DataType::BigInt)
+    }
+
+    pub fn text(text: &str) -> Expr {
+        Expr::constant(Datum::Text(text.into()), DataType::Text)
+    }
+
+    pub fn aggregate(aggregate: Aggregate) -> Expr {
+        Expr::leaf(aggregate.data_type(), Kind::Aggregate(Arc::new(aggregate)), Uses::Aggregates)
+    }
+
+    /// A call on constants becomes its value. If it has none, it fails only once a row needs it.
+    pub fn apply(function: Function, data_type: DataType, arguments: Vec<Expr>) -> Result<Expr> {
+        let call = Expr::of_call(function, data_type, arguments);
+        if call.depth > MAX_DEPTH {
+            return Err(too_deep());
+        } else if call.size > MAX_SIZE {
+            return Err(Error::Query(format!("an expression has over {MAX_SIZE} operations")));
+        }
+        Ok(if call.uses == Uses::Nothing { call.folded().unwrap_or(call) } else { call })
+    }
+
+    fn of_call(function: Function, data_type: DataType, arguments: Vec<Expr>) -> Expr {
+        let (mut uses, mut depth, mut size) = (Uses::Nothing, 1, 1u32);
+        for argument in &arguments {
+            uses = uses.and(argument.uses);
+            (depth, size) = (depth.max(argument.depth + 1), size.saturating_add(argument.size));
+        }
+        Expr { data_type, kind: Kind::Call(Arc::new((function, arguments))), uses, depth, size }
+    }
+
+    /// The same call on other arguments of the same types.
+    pub fn map_arguments<E>(
+        &self,
+        map: impl FnMut(&Expr) -> std::result::Result<Expr, E>,
+    ) -> std::result::Result<Expr, E> {
+        let Some((function, arguments)) = self.as_call() else { return Ok(self.clone()) };
+        let arguments = arguments.iter().map(map).collect::<std::result::Result<_, E>>()?;
+        Ok(Expr::of_call(function.clone(), self.data_type, arguments))
+    }
+
+    /// The constant that an expression of no column is.
+    pub fn folded(&self) -> Result<Expr> {
+        let column = evaluate(self, &mut evaluate::NoColumns, &[0])?;
+        Ok(Expr::constant(column.cell(0).into(), self.data_type))
+    }
+
+    pub fn as_column(&self) -> Option<usize> {
+        if let Kind::Column(column) = self.kind { Some(column) } else { None }
+    }
+
+    pub fn as_constant(&self) -> Option<Cell<'_>> {
+        if let Kind::Constant(value) = &self.kind { Some(value.cell()) } else { None }
+    }
+
+    pub fn as_call(&self) -> Option<(&Function, &[Expr])> {
+        if let Kind::Call(call) = &self.kind { Some((&call.0, &call.1)) } else { None }
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.as_constant() == Some(Cell::Null)
+    }
+
+    /// Whether it is NULL or a quoted text, which take the type that their place asks for.
+    pub fn is_untyped(&self) -> bool {
+        self.is_null() || self.data_type == DataType::Text && self.as_constant().is_some()
+    }
+
+    /// Adds the columns that it reads and that are not yet in `columns`.
+    pub fn list_columns(&self, columns: &mut Vec<usize>) {
+        match (self.uses, self.as_call()) {
+            (Uses::Column(column), _) if !columns.contains(&column) => columns.push(column),
+            (Uses::Columns, Some((_, arguments))) => {
+                arguments.iter().for_each(|argument| argument.list_columns(columns))
+            }
+            _ => {}
+        }
+    }
+
+    pub fn reads(&self, column: usize) -> bool {
+        let mut columns = Vec::new();
+        self.list_columns(&mut columns);
+        columns.contains(&column)
+    }
+
+    /// Whether it depends on one column, is NULL only where that is, and never falls as that rises.
+    pub fn is_rising(&self) -> bool {
+        let Some((function, [first, rest @ ..])) = self.as_call() else {
+            return self.as_column().is_some();
+        };
+        let is_fixed = |it: &Expr| it.as_constant().is_some_and(|cell| cell != Cell::Null);
+        let keeps_order = match function {
+            Function::Row(row) => row.is_rising,
+            Function::Cast { lenient: false } => {
+                first.data_type.is_moment() && self.data_type.is_moment()
+                    || first.data_type.scale().is_some() && self.data_type.is_number()
+            }
+            Function::Arithmetic(operator) if !self.data_type.is_float() => {
+                operator.keeps_order(rest[0].as_constant())
+            }
+            _ => false,
+        };
+        keeps_order && rest.iter().all(is_fixed) && first.is_rising()
+    }
+
+    /// A short form for plans and messages.
+    pub fn describe(&self, name: &dyn Fn(usize) -> String) -> String {
+        let call = match &self.kind {
+            Kind::Column(column) => return name(*column),
+            Kind::Constant(value) => return describe_value(value.cell(), self.data_type),
+            Kind::Aggregate(aggregate) => return aggregate.describe(name),
+            Kind::Call(call) => call,
+        };
+        let parts: Vec<String> = call.1.iter().take(4).map(|it| it.describe(name)).collect();
+        let (list, first) = (parts.join(", "), parts.first().map_or("", String::as_str));
+        excerpt(&match &call.0 {
+            Function::And => format!("({})", parts.join(" AND ")),
+            Function::Or => format!("({})", parts.join(" OR ")),
+            Function::Not => format!("NOT {first}"),
+            Function::IsNull => format!("{first} IS NULL"),
+            Function::Case => format!("CASE({list})"),
+            Function::Coalesce => format!("coalesce({list})"),
+            Function::Compare(comparison) => parts.join(comparison.symbol()),
+            Function::Within(_) => format!("{first} against constants"),
+            Function::Among(_) => format!("{first} IN a file"),
+            Function::Like(_) => format!("{first} LIKE a pattern"),
+            Function::HasTags { .. } => format!("the tags of {first}"),
+            Function::Arithmetic(operator) => format!("({})", parts.join(operator.symbol())),
+            Function::Cast { .. } => format!("{first}::{}", self.data_type),
+            Function::Row(row) => format!("{}({list})", row.name),
+        })
+    }
+}
+
+pub(crate) fn too_deep() -> Error {
+    Error::Query(format!("an expression is over {MAX_DEPTH} operations deep"))
+}
+
+/// A value as SQL spells it, for messages.
+pub(crate) fn describe_value(cell: Cell, data_type: DataType) -> String {
+    match Value::of_cell(cell, data_type) {
+        Value::Null => "NULL".into(),
+        number if data_type.is_number() || data_type == DataType::Boolean => number.to_string(),
+        other => format!("'{}'", excerpt(&other.to_string())),
+    }
+}

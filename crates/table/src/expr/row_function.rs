@@ -1,0 +1,114 @@
+//! Functions that are computed a row at a time, by a closure.
+
+use std::sync::Arc;
+
+use super::{Expr, Function};
+use crate::data::{Cell, Column, DataType, Strings};
+use crate::{Error, Result};
+
+/// The texts that one call may make for the few thousand rows that are computed together.
+const MOST_TEXT_BYTES: usize = 1 << 30;
+
+/// Returns a key, or appends bytes and returns any key; `None` is NULL.
+type Body = dyn Fn(&[Cell], &mut Vec<u8>) -> Result<Option<i128>> + Send + Sync;
+
+#[derive(Clone)]
+pub(crate) struct RowFunction {
+    /// With the arguments, it tells this call from any other.
+    pub name: String,
+    /// Whether it never falls as its first argument rises.
+    pub is_rising: bool,
+    sees_nulls: bool,
+    body: Arc<Body>,
+}
+
+impl RowFunction {
+    /// One whose result is a key. A NULL argument makes it NULL.
+    pub fn keyed(
+        name: impl Into<String>,
+        body: impl Fn(&[Cell]) -> Result<Option<i128>> + Send + Sync + 'static,
+    ) -> Self {
+        RowFunction::any(name, move |cells, _| body(cells))
+    }
+
+    /// One that appends a text.
+    pub fn spelled(
+        name: impl Into<String>,
+        body: impl Fn(&[Cell], &mut Vec<u8>) + Send + Sync + 'static,
+    ) -> Self {
+        RowFunction::any(name, move |cells, output| {
+            body(cells, output);
+            Ok(Some(0))
+        })
+    }
+
+    pub fn any(
+        name: impl Into<String>,
+        body: impl Fn(&[Cell], &mut Vec<u8>) -> Result<Option<i128>> + Send + Sync + 'static,
+    ) -> Self {
+        RowFunction { name: name.into(), is_rising: false, sees_nulls: false, body: Arc::new(body) }
+    }
+
+    /// What a body returns to have `cell` as its result.
+    pub fn result(cell: Cell, output: &mut Vec<u8>) -> Result<Option<i128>> {
+        output.extend_from_slice(cell.bytes());
+        Ok((cell != Cell::Null).then(|| cell.key()))
+    }
+
+    pub fn rising_if(self, is_rising: bool) -> Self {
+        RowFunction { is_rising, ..self }
+    }
+
+    pub fn seeing_nulls(self) -> Self {
+        RowFunction { sees_nulls: true, ..self }
+    }
+
+    pub fn of(self, data_type: DataType, arguments: Vec<Expr>) -> Result<Expr> {
+        Expr::apply(Function::Row(self), data_type, arguments)
+    }
+
+    pub(super) fn compute(
+        &self,
+        data_type: DataType,
+        inputs: &[Column],
+        rows: usize,
+    ) -> Result<Column> {
+        let mut cells = vec![Cell::Null; inputs.len()];
+        let mut run = |row: usize, output: &mut Vec<u8>| {
+            cells.iter_mut().zip(inputs).for_each(|(cell, input)| *cell = input.cell(row));
+            let is_null = !self.sees_nulls && cells.iter().any(|cell| matches!(cell, Cell::Null));
+            if is_null { Ok(None) } else { (self.body)(&cells, output) }
+        };
+        if !data_type.has_bytes() {
+            let (mut column, mut unused) = (Column::new(data_type, rows), Vec::new());
+            for row in 0..rows {
+                column.push(run(row, &mut unused)?.map_or(Cell::Null, Cell::Key));
+            }
+            return Ok(column);
+        }
+        let (mut strings, mut nulls) = (Strings::default(), Vec::new());
+        for row in 0..rows {
+            if strings.push_with(|output| run(row, output))?.is_none() {
+                nulls.resize(row, false);
+                nulls.push(true);
+            } else if strings.total_length() > MOST_TEXT_BYTES {
+                return Err(Error::Query(format!("{} makes over 1 GiB of text", self.name)));
+            }
+        }
+        Ok(Column::from_texts(data_type, strings, (0..rows as u32).collect(), nulls))
+    }
+}
+
+impl PartialEq for RowFunction {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for RowFunction {}
+
+impl std::fmt::Debug for RowFunction {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.name)
+    }
+}

@@ -1,0 +1,127 @@
+//! Gives a file's columns the table's types and places. Nothing is rounded unless `--type` asks for
+//! a float.
+
+use std::path::Path;
+
+use super::{schema, tags};
+use crate::data::{Cell, Column, Strings, float_key, float_of_key, sort_key};
+use crate::error::excerpt;
+use crate::spelling::{Moment, Number, is_null_marker, parse_boolean};
+use crate::{Batch, DataType, DateOrder, DecimalMark, Error, Field, Result, Value};
+
+/// A column of the table.
+pub(super) struct Target {
+    pub field: Field,
+    /// Whether the user chose its type.
+    pub is_forced: bool,
+    /// What splits a text into tags, if it is a list.
+    pub separator: Option<String>,
+}
+
+pub(super) struct Destination<'a> {
+    pub path: &'a Path,
+    pub targets: &'a [Target],
+    /// Where each of the file's columns goes, and then each of `constants`.
+    pub places: Vec<usize>,
+    /// Columns of one row, whose values all rows of the file have.
+    pub constants: Vec<Column>,
+}
+
+impl Destination<'_> {
+    /// The table's type for the file's column `at`.
+    pub fn data_type(&self, at: usize) -> DataType {
+        self.targets[self.places[at]].field.data_type
+    }
+
+    /// Converts the file's column `at`, whose first row has so many before it if that is known.
+    pub fn conform(
+        &self,
+        at: usize,
+        mut column: Column,
+        rows_before: Option<u64>,
+    ) -> Result<Column> {
+        let target = &self.targets[self.places[at]];
+        let wanted = target.field.data_type;
+        if wanted.element().is_some() && column.data_type.element().is_none() {
+            column = tags::split(&column, target.separator.as_deref());
+        }
+        if column.data_type == wanted {
+            return Ok(column);
+        }
+        let (mut converted, mut spare) = (Column::new(wanted, column.len()), Strings::default());
+        for (row, cell) in (1..).zip(column.cells()) {
+            spare.clear();
+            converted.push(convert(cell, column.data_type, wanted, target.is_forced, &mut spare).ok_or_else(|| {
+                let (name, text) = (excerpt(&target.field.name), excerpt(&Value::of_cell(cell, column.data_type).to_string()));
+                let row = rows_before.map_or(String::new(), |before| format!("row {} of ", before + row));
+                Error::input(self.path, format!(
+                    "\"{text}\" in {row}column {name} does not fit the type {wanted}; choose another with --type"
+                ))
+            })?);
+        }
+        Ok(converted)
+    }
+
+    /// Converts all the columns of some rows.
+    pub fn conform_all(&self, columns: Vec<Column>) -> Result<Vec<Column>> {
+        columns.into_iter().enumerate().map(|(at, column)| self.conform(at, column, None)).collect()
+    }
+
+    /// Rows of the table, from converted columns.
+    pub fn arrange(&self, mut columns: Vec<Column>, rows: usize) -> Batch {
+        columns.extend(
+            self.constants.iter().map(|it| Column::repeated(it.data_type, it.cell(0), rows)),
+        );
+        schema::arrange(
+            columns,
+            rows,
+            &self.places,
+            self.targets.iter().map(|it| it.field.data_type),
+        )
+    }
+}
+
+/// A value is printed and read back, so the result is that of a CSV file with the same values.
+pub(crate) fn convert<'a>(
+    cell: Cell<'a>,
+    from: DataType,
+    to: DataType,
+    may_round: bool,
+    spare: &'a mut Strings,
+) -> Option<Cell<'a>> {
+    let holds = |key| to.scale().is_none() || to.key_range().contains(&key);
+    if cell == Cell::Null || from.shares_keys_with(to) && holds(cell.key()) {
+        return Some(cell);
+    } else if let Some((from, to)) = from.element().zip(to.element()) {
+        spare.push_with(|list| {
+            sort_key::split(cell.bytes()).try_for_each(|mut element| {
+                let (mut text, mut spare) = Default::default();
+                let element = sort_key::read(&mut element, &mut text);
+                convert(element, from, to, may_round, &mut spare)
+                    .map(|it| sort_key::write_element(it, list))
+            })
+        })?;
+        return Some(Cell::Text(spare.get(0)));
+    }
+    let printed = Value::of_cell(cell, from).to_string();
+    let text = printed.trim_ascii().as_bytes();
+    Some(Cell::Key(match to {
+        DataType::Text => {
+            let id = spare.push(printed.as_bytes());
+            return Some(Cell::Text(spare.get(id)));
+        }
+        _ if text.is_empty() || is_null_marker(text) => return Some(Cell::Null),
+        DataType::Double if from == DataType::Real => float_key(float_of_key(cell.key())),
+        DataType::Boolean => parse_boolean(text, true)?.into(),
+        _ if to.is_number() => {
+            let number = Number::parse(text, DecimalMark::Point)?;
+            let is_lost =
+                to.is_float() && !may_round && number.is_long() && !number.survives_as_double();
+            number.key(to).filter(|_| !is_lost)?
+        }
+        _ if from == DataType::Date && to.is_timestamp() => {
+            cell.key() * i128::from(crate::data::NANOS_PER_DAY)
+        }
+        _ => Moment::parse(text).filter(|it| !it.ambiguous)?.key(to, DateOrder::DayFirst)?,
+    }))
+}

@@ -1,0 +1,144 @@
+//! Lists of single values become list columns, and all else that nests becomes JSON text.
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
+use arrow_schema::DataType as Arrow;
+
+use super::flat;
+use crate::data::{Column, DataType, Strings, Value, sort_key};
+
+/// What a column of single values means, where Arrow's type does not say.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Leaf {
+    Plain,
+    Uuid,
+    Int96,
+    Interval,
+}
+
+/// `None` for a column that has only NULLs and no type.
+pub(super) fn data_type(arrow: &Arrow) -> Option<DataType> {
+    let known = match arrow {
+        Arrow::Null => return None,
+        Arrow::List(element) => flat::data_type(element.data_type()).and_then(DataType::list),
+        other => flat::data_type(other),
+    };
+    known.or(Some(DataType::Text))
+}
+
+/// `coarse` is the same array with INT96 timestamps in milliseconds.
+pub(super) fn column(array: &ArrayRef, coarse: &ArrayRef, leaves: &[Leaf]) -> Column {
+    let (node, rows) = (Node::new(array, coarse, &mut leaves.iter()), array.len());
+    if let Shape::Flat(column) = node.shape {
+        return column;
+    }
+    match node.shape {
+        Shape::List(offsets, ref elements) if let Shape::Flat(elements) = &elements.shape => {
+            let mut lists = Strings::default();
+            for ends in offsets.windows(2) {
+                let cells = (ends[0]..ends[1]).map(|at| elements.cell(at as usize));
+                lists.push_with(|list| cells.for_each(|cell| sort_key::write_element(cell, list)));
+            }
+            let nulls =
+                array.nulls().map_or(Vec::new(), |valid| valid.iter().map(|it| !it).collect());
+            let data_type = elements.data_type.list().unwrap_or(DataType::Text);
+            Column::from_texts(data_type, lists, (0..rows as u32).collect(), nulls)
+        }
+        _ => {
+            let present = (0..rows).map(|row| array.is_valid(row).then_some(row));
+            flat::spelled(present, |row, json| node.write(row, json))
+        }
+    }
+}
+
+struct Node<'a> {
+    array: &'a ArrayRef,
+    shape: Shape<'a>,
+}
+
+enum Shape<'a> {
+    Flat(Column),
+    List(&'a [i32], Box<Node<'a>>),
+    Map(&'a [i32], Box<[Node<'a>; 2]>),
+    Struct(Vec<(&'a str, Node<'a>)>),
+}
+
+impl<'a> Node<'a> {
+    fn new(array: &'a ArrayRef, coarse: &ArrayRef, leaves: &mut std::slice::Iter<Leaf>) -> Self {
+        let shape = match array.data_type() {
+            Arrow::List(_) => {
+                let (list, coarse) = (array.as_list::<i32>(), coarse.as_list::<i32>());
+                Shape::List(
+                    list.value_offsets(),
+                    Box::new(Node::new(list.values(), coarse.values(), leaves)),
+                )
+            }
+            Arrow::Map(..) => {
+                let (map, coarse) = (array.as_map(), coarse.as_map());
+                let keys = Node::new(map.keys(), coarse.keys(), leaves);
+                Shape::Map(
+                    map.value_offsets(),
+                    Box::new([keys, Node::new(map.values(), coarse.values(), leaves)]),
+                )
+            }
+            Arrow::Struct(fields) => {
+                let columns = array.as_struct().columns().iter().zip(coarse.as_struct().columns());
+                let nodes = columns.map(|(array, coarse)| Node::new(array, coarse, leaves));
+                Shape::Struct(fields.iter().map(|field| field.name().as_str()).zip(nodes).collect())
+            }
+            _ => Shape::Flat(match leaves.next() {
+                Some(Leaf::Uuid) => flat::uuids(array),
+                Some(Leaf::Int96) => flat::int96(array, coarse),
+                Some(Leaf::Interval) => flat::intervals(array),
+                _ => flat::column(array),
+            }),
+        };
+        Node { array, shape }
+    }
+
+    fn write(&self, row: usize, json: &mut String) {
+        fn enclose<T>(
+            [open, close]: [char; 2],
+            items: impl Iterator<Item = T>,
+            json: &mut String,
+            write: impl Fn(T, &mut String),
+        ) {
+            json.push(open);
+            for (at, item) in items.enumerate() {
+                json.extend((at > 0).then_some(','));
+                write(item, json);
+            }
+            json.push(close);
+        }
+        let entries = |offsets: &[i32]| offsets[row] as usize..offsets[row + 1] as usize;
+        match &self.shape {
+            Shape::Flat(column) => {
+                Value::of_cell(column.cell(row), column.data_type).write_json(json)
+            }
+            _ if self.array.is_null(row) => json.push_str("null"),
+            Shape::List(offsets, elements) => {
+                enclose(['[', ']'], entries(offsets), json, |at, json| elements.write(at, json))
+            }
+            Shape::Map(offsets, entry) => {
+                enclose(['{', '}'], entries(offsets), json, |at, json| {
+                    let mut key = String::new();
+                    entry[0].write(at, &mut key);
+                    if key.starts_with('"') {
+                        json.push_str(&key)
+                    } else {
+                        Value::Text(&key).write_json(json)
+                    }
+                    json.push(':');
+                    entry[1].write(at, json);
+                })
+            }
+            Shape::Struct(fields) => {
+                enclose(['{', '}'], fields.iter(), json, |(name, field), json| {
+                    Value::Text(name).write_json(json);
+                    json.push(':');
+                    field.write(row, json);
+                })
+            }
+        }
+    }
+}

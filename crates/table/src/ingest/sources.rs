@@ -1,0 +1,167 @@
+//! From the paths that a user gives to files of known formats.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use bitsift_io::{Input, PathContext, Position};
+use percent_encoding::percent_decode_str;
+
+use super::text::open_text;
+use crate::{Error, Index, Result};
+
+const TEXT_ENDINGS: [&str; 5] = ["csv", "tsv", "tab", "psv", "txt"];
+const JSON_ENDINGS: [&str; 3] = ["jsonl", "ndjson", "json"];
+const PARQUET_ENDINGS: [&str; 2] = ["parquet", "pq"];
+/// A link to a folder above it would otherwise never end.
+const DEEPEST_FOLDER: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Format {
+    Csv,
+    Json,
+    Parquet,
+}
+
+pub(super) struct Source {
+    pub input: Input,
+    pub format: Format,
+    /// The columns that folders such as `year=2025` give all its rows.
+    pub partition: Vec<(String, Option<String>)>,
+}
+
+fn uncompressed(file: &Path) -> &Path {
+    let is_compressed = file
+        .extension()
+        .is_some_and(|it| it.eq_ignore_ascii_case("gz") || it.eq_ignore_ascii_case("zst"));
+    if is_compressed { Path::new(file.file_stem().unwrap_or_default()) } else { file }
+}
+
+/// The name of the table in a file: its stem, so `flights` for `data/flights.csv.gz`.
+pub fn table_name(file: &Path) -> String {
+    let whole = file.canonicalize().ok().filter(|_| file.file_name().is_none());
+    match uncompressed(whole.as_deref().unwrap_or(file)).file_stem() {
+        Some(stem) if stem != "-" => stem.to_string_lossy().into_owned(),
+        _ => "stdin".into(),
+    }
+}
+
+/// In lower case, so `csv` for `A.CSV.gz`.
+pub(crate) fn ending(file: &Path) -> Option<String> {
+    Some(uncompressed(file).extension()?.to_string_lossy().to_lowercase())
+}
+
+/// Whether the path alone shows that it is a table with named columns.
+pub(crate) fn has_schema(path: &Path) -> bool {
+    path.is_dir() || has_ending(path, &JSON_ENDINGS) || has_ending(path, &PARQUET_ENDINGS)
+}
+
+fn has_ending(file: &Path, endings: &[&str]) -> bool {
+    ending(file).is_some_and(|ending| endings.contains(&ending.as_str()))
+}
+
+pub(super) fn open_all(
+    paths: &[impl AsRef<Path>],
+    temporary: &Path,
+    notices: &mut Vec<String>,
+) -> Result<Vec<Source>> {
+    let mut sources = Vec::new();
+    for path in paths.iter().map(AsRef::as_ref) {
+        if !path.is_dir() {
+            sources.push(open(path, temporary)?);
+            continue;
+        }
+        for file in data_files(path, notices)? {
+            let partition =
+                partition(file.parent().and_then(|it| it.strip_prefix(path).ok()).unwrap_or(path));
+            sources.push(Source { partition, ..open(&file, temporary)? });
+        }
+    }
+    Ok(sources)
+}
+
+/// Those with a data file's ending or, if there is none, all of them.
+fn data_files(folder: &Path, notices: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+    if Index::is_at(folder) {
+        return Err(Error::input(folder, "this is an index, and no data file"));
+    }
+    let mut files = Vec::new();
+    list(folder, 0, &mut files)?;
+    let is_data = |file: &PathBuf| has_schema(file) || has_ending(file, &TEXT_ENDINGS);
+    let (data, others): (Vec<_>, Vec<_>) = files.into_iter().partition(is_data);
+    match (data.is_empty(), others.first()) {
+        (true, None) => {
+            return Err(Error::input(folder, "this folder is no index, and has no data file"));
+        }
+        (true, Some(_)) => return Ok(others),
+        (false, Some(first)) => notices.push(format!(
+            "files with no data file's ending are left out, {} in all, from {} on",
+            others.len(),
+            first.display()
+        )),
+        (false, None) => {}
+    }
+    Ok(data)
+}
+
+/// Leaves out what writers put beside their data: `_SUCCESS`, `.crc` files, empty parts, indexes.
+fn list(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
+    if depth > DEEPEST_FOLDER {
+        return Err(Error::input(folder, format!("folders nest over {DEEPEST_FOLDER} deep here")));
+    } else if folder.join("_delta_log").exists() {
+        return Err(Error::input(
+            folder,
+            "a Delta Lake folder also holds deleted rows; export the table and index that",
+        ));
+    }
+    let entries =
+        std::fs::read_dir(folder).and_then(|entries| entries.map(|it| Ok(it?.path())).collect());
+    let mut paths: Vec<PathBuf> = entries.at("read", folder)?;
+    paths.sort();
+    for path in paths {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if name.starts_with('.') || name.starts_with('_') && !name.contains('=') {
+            continue;
+        } else if !path.is_dir() {
+            files.extend((path.metadata().at("open", &path)?.len() > 0).then_some(path));
+        } else if !Index::is_at(&path) {
+            list(&path, depth + 1, files)?;
+        }
+    }
+    Ok(())
+}
+
+fn partition(folders: &Path) -> Vec<(String, Option<String>)> {
+    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let pairs = folders.iter().filter_map(|folder| folder.to_str()?.split_once('='));
+    let is_null = |value| matches!(value, "NULL" | "__HIVE_DEFAULT_PARTITION__");
+    pairs.map(|(name, value)| (decode(name), (!is_null(value)).then(|| decode(value)))).collect()
+}
+
+/// Tells the formats apart by their first bytes, and names those that are none of them.
+fn open(path: &Path, temporary: &Path) -> Result<Source> {
+    let (input, mut head) = (Input::open(path, temporary)?, Vec::new());
+    open_text(&input, None, &Position::default())?
+        .take(256)
+        .read_to_end(&mut head)
+        .at("read", input.name())?;
+    let signs: Vec<u8> = head.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+    let format = match (&head[..], &signs[..]) {
+        // A header may begin with the same four letters, but no control character follows there.
+        ([b'P', b'A', b'R', b'1', ..=8 | 11..=12 | 14..=31, ..], _) => Format::Parquet,
+        _ if has_ending(path, &PARQUET_ENDINGS) => Format::Parquet,
+        ([b'P', b'K', 3, 4, ..], _) if has_ending(path, &["zip"]) => {
+            return Err(Error::input(input.name(), "this is a zip archive; unzip it first"));
+        }
+        ([b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..], _) => {
+            let problem =
+                "this is a spreadsheet workbook; export the sheet as CSV (UTF-8) and index that";
+            return Err(Error::input(input.name(), problem));
+        }
+        (_, [b'{', b'"' | b'}', ..] | [b'[', b'{', ..]) => Format::Json,
+        _ if has_ending(path, &JSON_ENDINGS) => Format::Json,
+        _ => Format::Csv,
+    };
+    let is_packed = format == Format::Parquet && uncompressed(path) != path;
+    let input = if is_packed { input.expanded(temporary)? } else { input };
+    Ok(Source { input, format, partition: Vec::new() })
+}
