@@ -59,6 +59,21 @@ def events(rows: int, seed: int) -> tuple[Path, Path]:
     return csv, parquet
 
 
+def tags(rows: int, seed: int) -> Path:
+    """Five tags a row, drawn from 1,000 by Zipf's law; a row may draw one twice."""
+    file = DATA / f"tags-{rows}-{seed}" / "tags.parquet"
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        drawn = zipf(np.random.default_rng(seed), 1000, 5 * rows)
+        names = pl.Series([f"t{n}" for n in range(1000)]).gather(drawn)
+        frame = pl.DataFrame(
+            {"id": np.arange(rows), "tags": names.reshape((rows, 5)).arr.to_list()}
+        )
+        frame.write_parquet(file.with_name("unfinished.parquet"))
+        file.with_name("unfinished.parquet").rename(file)
+    return file
+
+
 def addresses() -> Path:
     DATA.mkdir(parents=True, exist_ok=True)
     rng = np.random.default_rng(11)

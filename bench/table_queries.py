@@ -11,7 +11,7 @@ from polars import col
 class Query:
     name: str
     sql: str
-    polars: Callable[[pl.LazyFrame], pl.LazyFrame]
+    polars: Callable[[pl.LazyFrame], pl.LazyFrame] | None = None
     # Rows that tie under ORDER BY may differ between engines; this column may not.
     ordered_by: int | None = None
 

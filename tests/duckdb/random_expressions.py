@@ -10,7 +10,8 @@ CREATE TABLE t AS SELECT
     CASE WHEN h % 13 > 0 THEN ((h // 3 % 200001)::BIGINT - 100000)::DECIMAL(18, 0) * 0.01 END
         ::DECIMAL(18, 2) AS d,
     CASE WHEN h % 17 > 0 THEN ((h // 5 % 4001)::BIGINT - 2000) / 8 END AS f,
-    CASE WHEN h % 7 > 0 THEN ['', 'Ab', 'ab c', ' É_x ', 'straße', '12', '-7', '1.5', 'a,b,c', '日本']
+    CASE WHEN h % 7 > 0 THEN
+        ['', 'Ab', 'ab c', ' É_x ', 'straße', '12', '-7', '1.5', 'a,b,c', '日本']
         [(h // 11 % 10 + 1)::BIGINT] END AS s,
     '/' || ['shop', 'Blog'][(h % 2 + 1)::BIGINT] || '/' || (h // 13 % 30000) AS url,
     CASE WHEN h % 19 > 0 THEN DATE '1965-01-01' + (h // 17 % 25000)::INT END AS day,
@@ -117,7 +118,8 @@ class RandomExpressions:
         way, limit = rng.choice(["", "DESC", "NULLS FIRST"]), f"LIMIT {rng.choice([5, 200])}"
         having = rng.choice(["", "HAVING count(*) > 2", "HAVING sum(i) * 2 < max(small) OR n = 1"])
         grouped = f"{aggregates}, count(*) AS n FROM t"
-        unnested = f"t, unnest(tags) AS u(tag) {where and where + ' AND tag IS DISTINCT FROM ' + self.make('text', 0)}"
+        of_tags = f"{where} AND tag IS DISTINCT FROM {self.make('text', 0)}"
+        unnested = f"t, unnest(tags) AS u(tag) {where and of_tags}"
         return rng.choice(
             [
                 f"SELECT {aggregates} FROM t {where}",

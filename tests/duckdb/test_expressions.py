@@ -39,7 +39,9 @@ def test_keys_from_a_file(large, tmp_path, keys, column, ending):
     chosen = f"SELECT {column} FROM t WHERE {column} NOTNULL ORDER BY hash(id) LIMIT {keys}"
     large[1].execute(f"COPY ({chosen}) TO '{file}'")
     for test in ["IN", "NOT IN"]:
-        assert_agree(*large, f"SELECT count(*), sum(id) FROM t WHERE {column} {test} (FROM '{file}')")
+        assert_agree(
+            *large, f"SELECT count(*), sum(id) FROM t WHERE {column} {test} (FROM '{file}')"
+        )
 
 
 @pytest.mark.parametrize("ending", ["parquet", "jsonl"])
@@ -47,7 +49,9 @@ def test_results_come_back_from_a_file(large, tmp_path, ending):
     index, connection = large
     file = tmp_path / f"out.{ending}"
     bitsift("query", index, "FROM t", "-o", file)
-    assert_agree(file, connection, "SELECT * EXCLUDE (f), f::DOUBLE FROM t ORDER BY url, id LIMIT 3000")
+    assert_agree(
+        file, connection, "SELECT * EXCLUDE (f), f::DOUBLE FROM t ORDER BY url, id LIMIT 3000"
+    )
     if ending == "parquet":
         assert connection.sql(f"FROM '{file}'").types == connection.table("t").types
         assert not connection.sql(f"FROM t EXCEPT ALL FROM '{file}'").fetchall()

@@ -2,6 +2,7 @@
 
 import json
 
+import pyarrow.parquet
 import pytest
 from command import bitsift
 from oracle import DATA, assert_agree, connect, needs_data, our_rows
@@ -29,6 +30,32 @@ def test_parquet(name):
     connection = connect()
     connection.read_parquet(str(parquet_file(name))).create("t")
     assert_agree(parquet_file(name), connection, "SELECT * FROM t")
+
+
+NESTED_PARQUET = """
+    datapage_v2.snappy list_columns nested_lists.snappy nested_maps.snappy nonnullable.impala
+    null_list nullable.impala nulls.snappy old_list_structure repeated_primitive_no_list
+"""
+
+
+@pytest.mark.parametrize("name", NESTED_PARQUET.split())
+def test_nested_parquet(name):
+    rows = connect().read_parquet(str(parquet_file(name))).set_alias("t").project("to_json(t)")
+    printed = bitsift("query", parquet_file(name), "FROM t", "--format", "jsonl").splitlines()
+    for line, (expected,) in zip(printed, rows.fetchall(), strict=True):
+        for ours, theirs in zip(
+            json.loads(line).values(), json.loads(expected).values(), strict=True
+        ):
+            is_json = isinstance(ours, str) and not isinstance(theirs, str)
+            assert (json.loads(ours) if is_json else ours) == theirs
+
+
+def test_the_other_parquet_samples_are_read_whole():
+    samples = set((DATA / "parquet-testing" / "data").glob("*.parquet"))
+    for sample in samples - set(map(parquet_file, (FLAT_PARQUET + NESTED_PARQUET).split())):
+        footer = pyarrow.parquet.read_metadata(sample)
+        rows = sum(footer.row_group(at).num_rows for at in range(footer.num_row_groups))
+        assert int(bitsift("count", sample)) == rows, sample
 
 
 def test_int96_timestamps_reach_beyond_64_bits_of_nanoseconds():

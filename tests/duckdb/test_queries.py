@@ -8,7 +8,6 @@ from oracle import DATA, SEED, assert_agree, column_types, connect, needs_data
 from random_sql import RandomSql
 
 
-
 def load(source, index, *options):
     bitsift("index", source, "-o", index, *options)
     statement = "CREATE TABLE t AS FROM read_csv($1, columns = $2, nullstr = ['', 'NA'])"

@@ -8,7 +8,7 @@ use assert_cmd::Command;
 use crate::{Folder, stderr, stdout};
 
 const AWKWARD: &str =
-    "id,text,ratio\n1,\"a,\"\"b\"\"\n\",0.5\n2,\"\",inf\n3,,\n4,\" \u{1b}[2J\",1e-7\n";
+    "id,text,ratio\n1,\"a,\"\"b\"\"\n\",0.5\n2,\"\",inf\n3,,\n4,\" \u{1b}[2J\",1e-07\n";
 
 #[test]
 fn index_then_query_count_info_and_verify() {

@@ -111,12 +111,6 @@ impl Binder<'_> {
                 about(syntax, logic::among(subject, items))
             }
             InTarget::Subquery(query) => key_file::among(self.scope, subject, query),
-            InTarget::Table { name, args: None }
-                if let [list] = &name.0[..]
-                    && let Some(list) = list.as_ident() =>
-            {
-                expr::call("list_contains", vec![self.scope.column(None, list)?, subject])
-            }
             _ => Err(Error::Unsupported("IN with a table".into())),
         }
     }

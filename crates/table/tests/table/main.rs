@@ -2,11 +2,15 @@
 
 mod csv_files;
 mod damage;
+mod expressions;
+mod json_files;
 mod known_answers;
 mod parquet_files;
 mod plans;
 mod random;
+mod several_files;
 mod sql_errors;
+mod tags;
 
 use bitsift_table::{Builder, Built, Index, Result, Value};
 

@@ -95,11 +95,18 @@ fn a_type_can_be_set() {
 }
 
 #[test]
-fn a_nested_column_is_named() {
-    let lists = ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1)])]);
-    assert_mentions(
-        build_with(&Builder::default(), parquet(vec![Arc::new(lists)])).unwrap_err(),
-        &["c0", "List"],
+fn lists_are_lists_and_other_nested_columns_are_json() {
+    let list: ArrayRef = Arc::new(ListArray::from_iter_primitive::<types::Int32Type, _, _>([
+        Some(vec![Some(1), None]),
+        None,
+    ]));
+    let name: ArrayRef = Arc::new(StringArray::from(vec!["a\"b", ""]));
+    let record = StructArray::try_from(vec![("name", name), ("list", list.clone())]).unwrap();
+    let index = index(parquet(vec![list, Arc::new(record)]));
+    assert_eq!(types(&index), ["bigint[]", "text"]);
+    assert_eq!(
+        rows(&index, "FROM t"),
+        [r#"[1, NULL]|{"name":"a\"b","list":[1,null]}"#, r#"NULL|{"name":"","list":null}"#]
     );
 }
 

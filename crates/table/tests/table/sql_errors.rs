@@ -15,20 +15,31 @@ fn mistakes_are_named() {
         ("SELECT dep_dealy FROM t", &["dep_dealy", "did you mean \"dep_delay\""][..]),
         ("SELECT * FROM t WHERE carrier = \"UA\"", &["single quotes"]),
         ("SELECT * FROM planes", &["no table planes", "\"data\""]),
-        ("SELECT * FROM t WHERE dep_delay > 'soon'", &["dep_delay is bigint", "'soon'"]),
+        ("SELECT * FROM t WHERE dep_delay > 'soon'", &["dep_delay", "bigint", "'soon'"]),
         ("SELECT * FROM t WHERE dep_delay = '1.5'", &["'1.5'"]),
-        ("SELECT * FROM t WHERE carrier IN ('UA', 7)", &["carrier is text", "7"]),
-        ("SELECT * FROM t WHERE day = 20130101", &["day is date", "20130101"]),
+        ("SELECT * FROM t WHERE carrier IN ('UA', 7)", &["carrier", "text", "7"]),
+        ("SELECT * FROM t WHERE day = 20130101", &["day", "date", "20130101"]),
         ("SELECT * FROM t WHERE day = '01/02/2013'", &["01/02/2013"]),
         ("SELECT * FROM t WHERE day < DATE '2013-02-30'", &["2013-02-30"]),
-        ("SELECT * FROM t WHERE dep_delay LIKE '7%'", &["LIKE needs text"]),
-        ("SELECT * FROM t WHERE carrier", &["carrier is text", "condition"]),
+        ("SELECT * FROM t WHERE dep_delay LIKE '7%'", &["LIKE takes (text", "bigint"]),
+        ("SELECT * FROM t WHERE carrier", &["carrier", "text is no condition"]),
         ("SELECT * FROM t WHERE count(*) > 1", &["count"]),
         ("SELECT sum(carrier) FROM t", &["sum needs numbers"]),
         ("SELECT carrier, count(*) FROM t", &["carrier must be in GROUP BY"]),
-        ("SELECT DISTINCT carrier FROM t ORDER BY day", &["DISTINCT ordered by"]),
+        ("SELECT DISTINCT carrier FROM t ORDER BY day", &["day must be in SELECT DISTINCT"]),
         ("SELECT carrier FROM t ORDER BY 2", &["ORDER BY 2"]),
         ("SELECT * FROM t WHERE day = 2013-01-01", &["'2013-01-01'"]),
+        ("SELECT * FROM t JOIN t u ON true", &["JOIN", "IN (FROM 'ids.txt')"]),
+        ("SELECT * FROM t, t u", &["JOIN"]),
+        ("SELECT carrier + 1 FROM t", &["text + bigint"]),
+        ("SELECT lower(day) FROM t", &["lower takes (text), not (date)"]),
+        ("SELECT sum(count(*)) FROM t", &["another aggregate"]),
+        ("SELECT count(*) AS n FROM t WHERE n > 1", &["HAVING"]),
+        ("SELECT coalesce(day, dep_delay) FROM t", &["date", "bigint", "CAST"]),
+        ("SELECT quantile(day, 2) FROM t", &["from 0 to 1"]),
+        ("SELECT regexp_matches(carrier, '(') FROM t", &["'('", "unclosed"]),
+        ("SELECT list_contains(carrier, 'U') FROM t", &["--tags"]),
+        ("SELECT unnest(carrier) FROM t", &["FROM t, unnest(tags) AS u(tag)"]),
         ("SELECT * FROM t LIMIT -1", &["LIMIT", "-1"]),
         ("SELECT * FROM t WHERE", &["cannot be parsed"]),
         ("SELECT * FROM t; SELECT * FROM t", &["end of the statement"]),
@@ -42,26 +53,20 @@ fn mistakes_are_named() {
 fn no_clause_is_ignored() {
     let index = flights();
     for (sql, construct) in [
-        ("SELECT * FROM t JOIN t u ON true", "JOIN"),
-        ("SELECT * FROM t, t u", "JOIN"),
         ("WITH u AS (FROM t) SELECT * FROM u", "WITH"),
         ("SELECT * FROM t UNION SELECT * FROM t", "UNION"),
         ("SELECT * FROM (SELECT * FROM t)", "subquery"),
-        ("SELECT * FROM t WHERE day IN (SELECT day FROM t)", "subquery"),
         ("SELECT * FROM t TABLESAMPLE (1 PERCENT)", "TABLESAMPLE"),
         ("SELECT * FROM t QUALIFY true", "QUALIFY"),
         ("SELECT * FROM t FETCH FIRST 1 ROWS ONLY", "FETCH"),
-        ("SELECT * EXCLUDE (day) FROM t", "EXCLUDE"),
         ("SELECT DISTINCT ON (day) carrier FROM t", "DISTINCT ON"),
-        ("SELECT count(*) FROM t HAVING count(*) > 5", "HAVING"),
         ("SELECT count(*) FROM t GROUP BY ROLLUP (day)", "ROLLUP"),
-        ("SELECT count(*) FILTER (WHERE false) FROM t", "FILTER"),
         ("SELECT count(*) OVER () FROM t", "OVER"),
-        ("SELECT sum(DISTINCT dep_delay) FROM t", "DISTINCT"),
-        ("SELECT lower(carrier) FROM t", "function lower"),
-        ("SELECT * FROM t WHERE dep_delay + 1 > 2", "operator +"),
-        ("SELECT * FROM t WHERE dep_delay > dep_delay", "column with another"),
         ("SELECT * FROM t ORDER BY carrier COLLATE nocase", "COLLATE"),
+        ("SELECT * REPLACE (1 AS day) FROM t", "REPLACE"),
+        ("SELECT md5(carrier) FROM t", "function md5"),
+        ("SELECT day + 2 * INTERVAL 1 MONTH FROM t", "INTERVAL 1 MONTH"),
+        ("SELECT * FROM t WHERE day = (SELECT max(day) FROM t)", "subquery"),
         ("DROP TABLE t", "DROP"),
     ] {
         let error = index.query(sql).unwrap_err();
@@ -87,12 +92,17 @@ fn long_lists_and_chains_are_within_the_limits() {
         (0..depth).map(opening).collect::<String>() + "day IS NULL" + &")".repeat(depth)
     };
     assert_eq!(index.count(&nested(255)).unwrap(), 1);
+    let sum = joined(990, |n| ["dep_delay", "rowid"][n % 2].into(), " + ");
+    assert_eq!(rows(&index, &format!("SELECT max({sum}) FROM t WHERE {sum} > 0")), ["35145"]);
+    let doubled = joined(60, |n| format!("a{n} + a{n} AS a{}", n + 1), ", ");
+    let error = index.query(&format!("SELECT dep_delay AS a0, {doubled} FROM t")).unwrap_err();
+    assert_mentions(error, &["operations"]);
     for too_deep in [nested(100_000), "NOT ".repeat(100_000) + "true", "- ".repeat(100_000) + "1"] {
         assert_mentions(index.count(&too_deep).unwrap_err(), &["256 levels"]);
     }
     assert_mentions(
         index.count(&joined(50_000, |_| "1".into(), "+")).unwrap_err(),
-        &["operator +"],
+        &["1000 operations"],
     );
 }
 

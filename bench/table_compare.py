@@ -1,0 +1,86 @@
+"""Times queries in bitsift and its peers, and checks that the answers agree."""
+
+import csv
+import math
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+
+import duckdb
+from measure import BITSIFT, milliseconds, process
+from report import Report
+from table_queries import Query
+
+Rows = Sequence[Sequence[object]]
+# One way for a peer to answer a query. Each peer is credited with its fastest.
+Engine = Callable[[Query], Rows]
+
+ROUNDS = 21
+WARM_UP_ROUNDS = 2
+
+
+def duckdb_engines(tables: list[duckdb.DuckDBPyConnection]) -> list[Engine]:
+    def ask(connection: duckdb.DuckDBPyConnection, query: Query) -> Rows:
+        return connection.execute(query.sql).fetchall()
+
+    return [partial(ask, connection) for connection in tables]
+
+
+def compare_queries(
+    report: Report,
+    table: str,
+    index: Path,
+    queries: list[Query],
+    engines: dict[str, list[Engine]],
+    rounds: int = ROUNDS,
+) -> None:
+    """Times the queries in rounds, so that none finds its own last run in the CPU's caches."""
+    turns = queries * (WARM_UP_ROUNDS + rounds)
+
+    def medians(times: list[float]) -> list[float]:
+        warm = times[WARM_UP_ROUNDS * len(queries) :]
+        return [statistics.median(warm[at :: len(queries)]) for at in range(len(queries))]
+
+    script = "".join(f"{query.sql};\n" for query in turns)
+    command = [str(BITSIFT), "query", str(index), "--timer"]
+    timed = subprocess.run(command, input=script, capture_output=True, text=True, check=True)
+    ours = medians([float(line.split()[1]) for line in timed.stderr.splitlines()])
+
+    for peer, ways in engines.items():
+        for query in queries:
+            for way in ways:
+                check(query, peer, our_rows(index, query), way(query))
+        times = [medians([milliseconds(partial(way, query)) for query in turns]) for way in ways]
+        theirs = [min(each) for each in zip(*times, strict=True)]
+        for query, our_time, their_time in zip(queries, ours, theirs, strict=True):
+            report.row(f"{table}: {query.name}", peer, our_time, their_time, "ms")
+        if len(queries) > 1:
+            report.mean(table, peer, ours, theirs, "ms")
+
+
+def our_rows(index: Path, query: Query) -> Rows:
+    return list(csv.reader(process([BITSIFT, "query", index, query.sql]).output.splitlines()))[1:]
+
+
+def check(query: Query, peer: str, ours: Rows, theirs: Rows) -> None:
+    def comparable(rows: Rows) -> list[object]:
+        if query.ordered_by is not None:
+            return [row[query.ordered_by] for row in rows]
+        return [
+            value for row in sorted(rows, key=lambda row: [*map(str, row[:2])]) for value in row
+        ]
+
+    def same(our_text: object, value: object) -> bool:
+        if isinstance(value, float):
+            return math.isclose(float(str(our_text)), value, rel_tol=1e-9)
+        if isinstance(value, Decimal):
+            return Decimal(str(our_text)) == value
+        return our_text == ("" if value is None else str(value))
+
+    left, right = comparable(ours), comparable(theirs)
+    if len(left) != len(right) or not all(map(same, left, right)):
+        sys.exit(f"{query.name}: bitsift and {peer} disagree\n{ours}\n{theirs}")
