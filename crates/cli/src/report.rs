@@ -13,6 +13,10 @@ pub fn notice(text: impl Display) {
     line(format_args!("note: {text}"));
 }
 
+pub fn waiting_for(path: &std::path::Path) {
+    notice(format_args!("waiting for another process that is changing {}", path.display()));
+}
+
 pub fn error(error: &anyhow::Error) {
     line(format_args!("error: {error:#}"));
 }

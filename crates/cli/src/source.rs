@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use bitsift_table::{
-    Builder, Built, DataType, DateOrder, DecimalMark, Index, Layout, Progress, ReadOptions,
+    Builder, DataType, DateOrder, DecimalMark, Index, Layout, Progress, ReadOptions,
 };
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -81,12 +81,17 @@ fn decimal_mark(mark: String) -> DecimalMark {
 }
 
 impl TableOptions {
-    /// Runs `build` under a progress bar, until it ends or `is_interrupted`.
-    pub fn build(
+    pub fn with_memory(memory: Option<u64>) -> TableOptions {
+        TableOptions { memory, tmp: None, reading: Reading::default() }
+    }
+
+    /// Runs `build`, which writes `index`, under a progress bar, until it ends or `is_interrupted`.
+    pub fn build<T>(
         &self,
+        index: &Path,
         is_interrupted: impl Fn() -> bool + Sync,
-        build: impl FnOnce(Builder) -> bitsift_table::Result<Built>,
-    ) -> Result<Built> {
+        build: impl FnOnce(Builder) -> bitsift_table::Result<T>,
+    ) -> Result<T> {
         if self.memory.is_some_and(|memory| memory < LEAST_TO_INDEX) {
             report::notice("indexing takes about 64M of memory, whatever --memory says");
         }
@@ -117,6 +122,7 @@ impl TableOptions {
             memory: self.memory.map(|memory| memory.max(LEAST_TO_INDEX)),
             temporary: self.tmp.clone(),
             observer: Some(&observer),
+on_wait: Some(&|| report::waiting_for(index)),
             ..Builder::default()
         })?)
     }
@@ -124,9 +130,14 @@ impl TableOptions {
     /// Opens an index, or indexes a data file for this run only.
     pub fn open(&self, source: &Path) -> Result<Index> {
         let index = if Index::is_at(source) {
-            Index::open(source)?
+            let index = Index::open(source)?;
+            if let [first, more @ ..] = &index.changed_sources()[..] {
+                let more = if more.is_empty() { "has".into() } else { format!("and {} have", report::counted(more.len() as u64, "other file")) };
+                report::notice(format_args!("{} {more} changed since being indexed; `bitsift append --resume` takes new rows", first.display()));
+            }
+            index
         } else {
-            let built = self.build(|| false, |builder| builder.build_transient(&[source]))?;
+            let built = self.build(source, || false, |builder| builder.build_transient(&[source]))?;
             built.notices.iter().for_each(report::notice);
             built.index
         };

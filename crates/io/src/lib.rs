@@ -16,4 +16,4 @@ pub use input::{Input, Position};
 pub use lock::lock_for_update;
 pub use mapped::Mapped;
 pub use memory::default_memory;
-pub use output::{AtomicFile, parent_of, sync_directory};
+pub use output::{AtomicFile, parent_of, remove_drafts, sync_directory};

@@ -3,7 +3,7 @@ use std::path::Path;
 
 use crate::{PathContext, Result};
 
-/// Opens the file at `path` as its only writer, until the handle is dropped or the process dies.
+/// Opens the file or directory at `path` as its only writer, until the handle is dropped or the process dies.
 /// If another writer has it, this calls `on_wait` and waits. Readers are never held up.
 pub fn lock_for_update(path: &Path, on_wait: impl FnOnce()) -> Result<File> {
     let mut on_wait = Some(on_wait);

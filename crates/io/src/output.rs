@@ -50,7 +50,7 @@ impl AtomicFile {
         // Through a symbolic link it is the file behind it that is replaced.
         let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let file = tempfile::Builder::new()
-            .prefix(".bitsift-")
+            .prefix(&draft_prefix(&path))
             .make_in(parent_of(&path), |draft| File::create_new(draft))
             .at("write", &path)?;
         if let Some(existing) = existing {
@@ -71,9 +71,11 @@ impl AtomicFile {
     pub fn commit(self) -> Result<()> {
         let Target::Draft { file, replace } = self.target else { return Ok(()) };
         file.as_file().sync_all().at("write", &self.path)?;
-        let named =
-            if replace { file.persist(&self.path) } else { file.persist_noclobber(&self.path) };
-        named.map_err(|refused| refused.error).at("write", &self.path)?;
+        let named = match replace {
+            true => fs::rename(file.path(), &self.path).map(|()| drop(file.keep())),
+            false => file.persist_noclobber(&self.path).map(drop).map_err(|refused| refused.error),
+        };
+        named.at("write", &self.path)?;
         sync_directory(parent_of(&self.path))
     }
 
@@ -93,6 +95,23 @@ impl Write for AtomicFile {
     fn flush(&mut self) -> io::Result<()> {
         self.file().flush()
     }
+}
+
+/// How the drafts of the file at `path` begin. Its own name may be too long to add to.
+fn draft_prefix(path: &Path) -> String {
+    format!(".bitsift-{:08x}-", crc32fast::hash(path.file_name().unwrap_or_default().as_encoded_bytes()))
+}
+
+/// Removes the drafts of `path` that crashes have left. The caller must be its only writer.
+pub fn remove_drafts(path: &Path) -> Result<()> {
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let (prefix, directory) = (draft_prefix(&path), parent_of(&path));
+    for entry in fs::read_dir(directory).at("read", directory)?.flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()) {
+            fs::remove_file(entry.path()).at("remove", &entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 /// The directory that holds `path`; `.` for a bare name.

@@ -2,7 +2,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::store::FORMAT;
+use crate::column::ColumnReader;
+use crate::store::{FORMAT, Segment};
 use crate::{Field, Index, Layout, Result};
 
 /// What an index holds.
@@ -15,6 +16,8 @@ pub struct Info {
     /// The number of rows.
     #[serde(rename = "count")]
     pub rows: u64,
+    /// The number of deleted rows that `compact` would drop.
+    pub deleted: u64,
     /// The size of its files.
     pub bytes: u64,
     /// The number of segments.
@@ -59,7 +62,7 @@ impl Info {
                 info.layouts.insert(header.layout);
                 info.bloom |= header.blooms.is_some();
                 info.tags |= header.tags.is_some();
-                info.nulls += column.nulls();
+                info.nulls += live_nulls(segment, &column)?;
                 let bitmaps =
                     [header.present, header.slices, header.bin_bitmaps].map(|it| it.bytes());
                 let others = [
@@ -76,10 +79,19 @@ impl Info {
             version: FORMAT.version,
             table: index.names[0].clone(),
             rows: index.rows(),
-            bytes: index.manifest_bytes
+deleted: index.segments.iter().map(|it| u64::from(it.rows() - it.entry.live_rows())).sum(),
+            bytes: index.stamp.map_or(0, |(bytes, _)| bytes)
                 + index.segments.iter().map(|it| it.file_bytes()).sum::<u64>(),
             segments: index.segments.len(),
             columns,
         })
     }
+}
+
+fn live_nulls(segment: &Segment, column: &ColumnReader) -> Result<u64> {
+    (0..segment.blocks()).try_fold(column.nulls(), |nulls, block| {
+        let deleted = segment.deleted_in(block)?;
+        let present = column.present(block)?.map_or(deleted.count(), |it| it.count_shared(deleted));
+        Ok(nulls.saturating_sub((deleted.count() - present).into()))
+    })
 }

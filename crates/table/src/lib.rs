@@ -19,6 +19,7 @@
 //! Building takes bounded memory whatever the number of rows. A query maps the index and reads only
 //! the bitmaps that it needs; only groups, distinct values and sorted rows are held in memory.
 
+mod change;
 mod column;
 mod data;
 mod error;
@@ -33,6 +34,7 @@ mod spelling;
 mod sql;
 mod store;
 
+pub use change::{Appended, Repeats};
 pub use column::Layout;
 pub use data::{Batch, DataType, Element, Field, List, Value, unique_names};
 pub use error::{Error, Result};

@@ -106,9 +106,10 @@ pub fn describe(path: &Path, info: &Info) -> String {
     let headings =
         [("column", false), ("type", false), ("layout", false), ("nulls", true), ("size", true)];
     format!(
-        "{}: {}, {}, {}, {}\n{}",
+        "{}: {}{}, {}, {}, {}\n{}",
         path.display(),
         counted(info.rows, "row"),
+if info.deleted > 0 { format!(" (and {} deleted)", HumanCount(info.deleted)) } else { String::new() },
         counted(info.columns.len() as u64, "column"),
         counted(info.segments as u64, "segment"),
         ByteSize(info.bytes),

@@ -1,8 +1,10 @@
 //! A file for each subcommand.
 
+mod append;
 mod approximate;
 mod build;
 mod change;
+mod compact;
 mod completions;
 mod count;
 mod index;
@@ -17,12 +19,16 @@ mod verify;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Index CSV, TSV or Parquet files as one table
+    /// Index CSV, TSV, JSON Lines or Parquet files as one table
     Index(index::Arguments),
     /// Answer SQL from an index or a data file
     Query(query::Arguments),
     /// Print the number of rows that meet a condition
     Count(count::Arguments),
+    /// Add the rows of files to an index, all or none
+    Append(append::Arguments),
+    /// Merge an index's small segments, and erase its deleted rows
+    Compact(compact::Arguments),
     #[command(flatten)]
     LineJob(line_jobs::Command),
     /// Save the keys of some lines as a structure
@@ -57,6 +63,8 @@ impl Command {
             Command::Index(arguments) => index::run(arguments),
             Command::Query(arguments) => query::run(arguments),
             Command::Count(arguments) => count::run(arguments),
+Command::Append(arguments) => append::run(arguments),
+Command::Compact(arguments) => compact::run(arguments),
             Command::LineJob(command) => line_jobs::run(command),
             Command::Build(arguments) => build::run(arguments),
             Command::Match(arguments) => matching::run(arguments),

@@ -16,7 +16,7 @@ use crate::{interrupt, report};
 pub struct Arguments {
     /// An index, or a data file or folder to index for this run only
     source: PathBuf,
-    /// SELECT or EXPLAIN statements; the table is called t [default: read from standard input]
+    /// SELECT, EXPLAIN, DELETE or UPDATE statements; the table is called t [default: read from standard input]
     sql: Option<String>,
     /// How to print rows [default: by the ending of -o; else table on a terminal, csv in a pipe]
     #[arg(long)]
@@ -65,13 +65,14 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let mut file = path.map(|path| interrupt::output_file(path, arguments.force)).transpose()?;
     let mut session = Session {
         index: arguments.table.open(&arguments.source)?,
+source: &arguments.source,
         output: match &mut file {
             Some(file) => file,
             None => &mut io::stdout(),
         },
         output_name: path.map_or("standard output".into(), |path| path.display().to_string()),
         format,
-        plain_plans: arguments.format.is_none() || format == Format::Table,
+        plain_reports: arguments.format.is_none() || format == Format::Table,
         timer: arguments.timer,
         statements: 0,
     };
@@ -88,11 +89,12 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
 struct Session<'a> {
     index: Index,
+    source: &'a Path,
     output: &'a mut dyn Write,
     output_name: String,
     format: Format,
-    /// Whether `EXPLAIN` prints bare lines, which is unless a program asked for a format.
-    plain_plans: bool,
+    /// Whether `EXPLAIN`, `DELETE` and `UPDATE` print bare lines, which is unless a program asked for a format.
+    plain_reports: bool,
     timer: bool,
     statements: usize,
 }
@@ -128,9 +130,9 @@ impl Session<'_> {
             bail!("a file of this format holds the result of one statement");
         }
         let start = Instant::now();
-        let answer = self.index.query(statement)?;
+        let answer = self.index.execute(statement, &|| report::waiting_for(self.source))?;
         let notices = answer.notices().to_vec();
-        let written = match answer.is_plan() && self.plain_plans {
+        let written = match answer.is_report() && self.plain_reports {
             true => output::write_lines(answer, self.output),
             false => self.format.write(answer, self.output),
         };

@@ -135,7 +135,8 @@ impl Destination {
 
     /// Fails now if the file cannot be made, and not after the work.
     pub fn create(&self) -> Result<Output> {
-        Output::create(&self.output, self.force)
+        let lock = (self.force && self.output.is_file()).then(|| lock(&self.output)).transpose()?;
+        Ok(Output { _lock: lock, ..Output::create(&self.output, self.force)? })
     }
 }
 
@@ -144,6 +145,7 @@ pub struct Output {
     path: PathBuf,
     /// `None` for standard output.
     file: Option<AtomicFile>,
+    _lock: Option<std::fs::File>,
 }
 
 impl Output {
@@ -156,7 +158,7 @@ impl Output {
         }
         let file =
             (path != Path::new("-")).then(|| interrupt::output_file(path, replace)).transpose()?;
-        Ok(Output { path: path.to_owned(), file })
+        Ok(Output { path: path.to_owned(), file, _lock: None })
     }
 
     pub fn write(mut self, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
@@ -187,11 +189,7 @@ pub fn lock(path: &Path) -> Result<std::fs::File> {
             "a structure is changed in place, so it cannot come from standard input".into()
         ));
     }
-    let tell = || {
-        report::notice(format_args!(
-            "waiting for another process that is changing {}",
-            path.display()
-        ))
-    };
-    Ok(bitsift_io::lock_for_update(path, tell)?)
+    let lock = bitsift_io::lock_for_update(path, || report::waiting_for(path))?;
+    bitsift_io::remove_drafts(path)?;
+    Ok(lock)
 }

@@ -8,7 +8,7 @@ use crate::data::{Column, DataType, Interner, Values, float_key, float_of_key, p
 use crate::store::{Blob, Span};
 
 /// Doubles with up to this many decimals are stored as whole numbers.
-const MOST_DECIMALS: u8 = 12;
+pub(super) const MOST_DECIMALS: u8 = 12;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Coding {

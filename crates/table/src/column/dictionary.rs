@@ -9,7 +9,7 @@ use crate::store::{Blob, Region, Span};
 /// Texts in a bucket. The first is stored whole, so decoding can start there.
 const BUCKET: u64 = 16;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Dictionary {
     pub texts: u64,
     /// The length of all the texts, decoded.

@@ -12,7 +12,9 @@ mod encode;
 mod header;
 mod layout;
 mod reader;
+mod row_numbers;
 mod tags;
+mod widen;
 
 pub(crate) use coding::Coding;
 pub(crate) use encode::{EncodedColumn, encode, ranks};

@@ -1,36 +1,27 @@
 use std::ops::RangeInclusive;
-use std::sync::LazyLock;
 
 use bitsift_bitmap::sliced::{Slicer, Slices};
-use bitsift_bitmap::{BLOCK_BITS, Block, ContainerView};
+use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerView};
 
 use super::coding::unscale;
 use super::dictionary::Cursor;
 use super::header::Header;
+use super::row_numbers::RowNumbers;
 use super::tags::TagReader;
 use super::{Coding, Zone};
 use crate::Result;
-use crate::data::{Cell, float_key};
+use crate::data::{Cell, DataType, float_key};
 use crate::store::{Region, Span};
-
-/// The slices of the numbers 0 to 65,535.
-static COUNTING: LazyLock<Vec<Block>> = LazyLock::new(|| {
-    let mut slices = vec![*Block::EMPTY; 16];
-    for (bit, slice) in slices.iter_mut().enumerate() {
-        (1 << bit..BLOCK_BITS)
-            .step_by(2 << bit)
-            .for_each(|run| slice.insert_range(run..run + (1 << bit)));
-    }
-    slices
-});
 
 /// A column of a mapped segment.
 pub(crate) struct ColumnReader {
     pub header: Header,
-    region: Region,
-    rows: u32,
-    /// Whether this is `rowid`, whose codes are the rows' places in the segment.
-    counts_rows: bool,
+    pub(super) region: Region,
+    pub(super) rows: u32,
+    /// What the keys in a table are multiplied by, since the column was widened.
+    pub(super) factor: i128,
+    /// For `rowid`.
+    row_numbers: Option<RowNumbers>,
 }
 
 /// The codes of some rows.
@@ -64,9 +55,10 @@ impl Codes {
 }
 
 impl ColumnReader {
-    pub fn open(region: Region, header: Span, rows: u32) -> Result<Self> {
+    pub fn open(region: Region, header: Span, rows: u32, data_type: DataType) -> Result<Self> {
         let is_sound = |header: &Header| {
             header.coding.is_sound()
+&& matches!(header.coding, Coding::Text(_)) == data_type.has_bytes()
                 && header.zones.len() == (rows as usize).div_ceil(BLOCK_BITS)
                 && header
                     .zones
@@ -76,23 +68,22 @@ impl ColumnReader {
         let parsed =
             postcard::from_bytes(region.read(header, 0, header.length)?).ok().filter(is_sound);
         let header = parsed.ok_or_else(|| region.damaged("a column's header is malformed"))?;
-        Ok(ColumnReader { header, region, rows, counts_rows: false })
+        Ok(ColumnReader { header, region, rows, factor: 1, row_numbers: None })
+    }
+
+    /// A column that the table got after the segment was written.
+    pub fn of_nulls(region: Region, rows: u32, data_type: DataType) -> Self {
+        let coding = if data_type.has_bytes() { Coding::Text(Default::default()) } else { Coding::default() };
+        let zones = vec![Zone::default(); (rows as usize).div_ceil(BLOCK_BITS)];
+        ColumnReader { header: Header { coding, zones, ..Header::default() }, region, rows, factor: 1, row_numbers: None }
     }
 
     /// The `rowid` column, which behaves as a sliced one and so needs no cases of its own elsewhere.
-    pub fn row_numbers(region: Region, first_row: u64, rows: u32) -> Self {
-        let zone = |min: u64| {
-            let present = (u64::from(rows) - min).min(BLOCK_BITS as u64);
-            let max = min + present - 1;
-            Zone { present: present as u32, min, max, total: ((min + max) * present / 2).into() }
-        };
-        let header = Header {
-            coding: Coding::Offset { base: first_row.into(), step: 1 },
-            max_code: u64::from(rows) - 1,
-            zones: (0..rows.into()).step_by(BLOCK_BITS).map(zone).collect(),
-            ..Header::default()
-        };
-        ColumnReader { header, region, rows, counts_rows: true }
+    pub fn of_row_numbers(region: Region, first: u64, rows: u32, deleted: Vec<Container>) -> Self {
+        let (numbers, zones) = RowNumbers::new(rows, deleted);
+        let (coding, max_code) = (Coding::Offset { base: first.into(), step: 1 }, zones.last().map_or(0, |it| it.max));
+        let header = Header { coding, max_code, zones, ..Header::default() };
+        ColumnReader { header, region, rows, factor: 1, row_numbers: Some(numbers) }
     }
 
     #[inline]
@@ -120,6 +111,9 @@ impl ColumnReader {
     /// The rows of `block` that are not NULL, or `None` if that is all of them.
     #[inline]
     pub fn present(&self, block: usize) -> Result<Option<ContainerView<'_>>> {
+        if self.zone(block).present == 0 {
+            return Ok(Some(ContainerView::EMPTY));
+        }
         self.has_nulls(block)
             .then(|| self.header.present.container(&self.region, 0, block))
             .transpose()
@@ -139,8 +133,8 @@ impl ColumnReader {
         let zone = self.zone(block);
         let clamp = |code: &u64| *code.clamp(&zone.min, &zone.max);
         Slices::new(clamp(bounds.start())..=clamp(bounds.end()), move |bit| {
-            if self.counts_rows {
-                return Ok(ContainerView::Bitset(COUNTING[bit as usize].bytes()));
+            if let Some(numbers) = &self.row_numbers {
+                return Ok(numbers.slice(block, zone, bit));
             }
             self.header.slices.container(&self.region, bit as usize, block)
         })
@@ -214,7 +208,7 @@ impl ColumnReader {
                 base.wrapping_add_unsigned(step.wrapping_mul(code)),
                 decimals,
             ))),
-            Coding::Ranked(table) => self.region.entry(table, code),
+            Coding::Ranked(table) => Ok(self.region.entry::<i128>(table, code)?.wrapping_mul(self.factor)),
             Coding::Text(_) => Err(self.region.damaged("a column has the wrong type")),
         }
     }

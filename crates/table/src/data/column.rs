@@ -194,6 +194,22 @@ impl Column {
         Column { data_type: self.data_type, values, nulls }
     }
 
+    /// The same rows, with no text that none of them has.
+    pub fn without_unused_texts(self) -> Column {
+        let Values::Text { strings, ids } = &self.values else { return self };
+        let (mut used, mut new_ids) = (Strings::default(), vec![u32::MAX; strings.len()]);
+        let renumber = |(row, &id): (usize, &u32)| match new_ids.get_mut(id as usize) {
+            Some(new) if !self.is_null(row) => {
+                *new = if *new == u32::MAX { used.push(strings.get(id)) } else { *new };
+                *new
+            }
+            _ => 0,
+        };
+        let ids = ids.iter().enumerate().map(renumber).collect();
+        used.shrink_to_fit();
+        Column::from_texts(self.data_type, used, ids, self.nulls)
+    }
+
     /// The rows of all `pieces`, of which there is at least one.
     pub fn concatenate(pieces: Vec<Column>) -> Column {
         let mut all = Column::new(pieces[0].data_type, 0);

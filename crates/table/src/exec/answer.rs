@@ -9,7 +9,7 @@ pub(super) type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 pub struct Answer {
     fields: Vec<Field>,
     batches: Option<Batches>,
-    is_plan: bool,
+    is_report: bool,
     notices: Vec<String>,
     index: Index,
 }
@@ -21,7 +21,7 @@ impl Answer {
         batches: Batches,
         notices: Vec<String>,
     ) -> Answer {
-        Answer { fields, batches: Some(batches), is_plan: false, notices, index: index.clone() }
+        Answer { fields, batches: Some(batches), is_report: false, notices, index: index.clone() }
     }
 
     pub(super) fn plan(index: &Index, lines: Vec<String>) -> Answer {
@@ -32,9 +32,15 @@ impl Answer {
         let batch = Batch { columns: vec![column], rows: lines.len() };
         let fields = vec![Field { name: "plan".into(), data_type: DataType::Text }];
         Answer {
-            is_plan: true,
+            is_report: true,
             ..Answer::new(index, fields, Box::new(std::iter::once(Ok(batch))), Vec::new())
         }
+    }
+
+    pub(crate) fn changed(index: &Index, rows: u64, notices: Vec<String>) -> Answer {
+        let batch = Batch { columns: vec![Column::repeated(DataType::BigInt, Cell::Key(rows.into()), 1)], rows: 1 };
+        let fields = vec![Field { name: "Count".into(), data_type: DataType::BigInt }];
+        Answer { is_report: true, ..Answer::new(index, fields, Box::new(std::iter::once(Ok(batch))), notices) }
     }
 
     /// The result's columns.
@@ -62,9 +68,9 @@ impl Answer {
         &self.notices
     }
 
-    /// Whether this comes from `EXPLAIN`, and so has one column with a line of text in each row.
-    pub fn is_plan(&self) -> bool {
-        self.is_plan
+    /// Whether its one column has no data, but the lines of `EXPLAIN` or the number of changed rows.
+    pub fn is_report(&self) -> bool {
+        self.is_report
     }
 }
 

@@ -66,7 +66,7 @@ impl SegmentKeys {
         Ok(*known - 1)
     }
 
-    /// The group of each of `rows`. `first_row` is the `rowid` of their block's first row.
+    /// The group of each of `rows`. So many rows are before their block: `first_row`.
     pub fn groups_of_rows(
         &mut self,
         source: &mut BlockRows,

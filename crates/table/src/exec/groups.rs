@@ -15,7 +15,7 @@ const WAITING_BYTES: usize = 1 << 20;
 pub(super) struct Groups {
     /// Each group's sort key.
     keys: Interner,
-    /// Each group's lowest `rowid`, which orders the result as the file is whatever the threads do.
+    /// Each group's first row, which orders the result as the file is whatever the threads do.
     first_rows: Vec<u64>,
     pub accumulators: Vec<Accumulator>,
 }
@@ -38,11 +38,11 @@ impl Groups {
         groups
     }
 
-    /// The group of each row of `keys`. Rows must come in the order of their `rowid`s.
+    /// The group of each row of `keys`. Rows must come in the order of the table.
     pub fn find(
         &mut self,
         keys: &[Column],
-        rowid: impl Fn(usize) -> u64,
+        row_number: impl Fn(usize) -> u64,
         claim: &mut Claim,
     ) -> Result<Vec<u32>> {
         let (rows, mut waiting, mut found) = (keys[0].len(), Strings::default(), Vec::new());
@@ -56,16 +56,16 @@ impl Groups {
         }
         for (row, &group) in found.iter().enumerate() {
             if group as usize == self.first_rows.len() {
-                self.first_rows.push(rowid(row));
+                self.first_rows.push(row_number(row));
             }
         }
         self.make_room();
         Ok(found)
     }
 
-    /// Notes that `group` has the row `rowid`, where rows do not come in order.
-    pub fn lower_first_row(&mut self, group: u32, rowid: u64) {
-        self.first_rows[group as usize] = rowid.min(self.first_rows[group as usize]);
+    /// Notes that `group` has this `row`, where rows do not come in order.
+    pub fn lower_first_row(&mut self, group: u32, row: u64) {
+        self.first_rows[group as usize] = row.min(self.first_rows[group as usize]);
     }
 
     fn make_room(&mut self) {

@@ -31,19 +31,21 @@ use self::answer::Batches;
 use self::scan::Scan;
 use self::stats::{Stage, Stats};
 use crate::plan::{Mode, Query, explain, near_misses};
-use crate::{Index, Result};
+use crate::{Error, Index, Result};
 
 /// Runs the query that `bind` makes.
 pub(crate) fn run(index: &Index, bind: impl FnOnce() -> Result<Query>) -> Result<Answer> {
     let start = Instant::now();
     let query = bind()?;
+    if query.mode == Mode::Edit {
+        return Err(Error::Query("this call only reads; `execute` runs DELETE and UPDATE".into()));
+    }
     let stats = Stats::new(query.mode == Mode::Analyze);
     stats.add_time(Stage::Parse, start);
     let scan = std::sync::Arc::new(Scan::new(index, &query.filter, stats)?);
     if query.mode == Mode::Run {
         let batches = execute(&scan, &query)?;
-        let notices = [query.notices, near_misses(index, &query.filter)?].concat();
-        return Ok(Answer::new(index, query.fields, batches, notices));
+        return answer(index, query, batches);
     }
     let mut analysis = Vec::new();
     if query.mode == Mode::Analyze {
@@ -53,6 +55,24 @@ pub(crate) fn run(index: &Index, bind: impl FnOnce() -> Result<Query>) -> Result
     }
     let plan = explain(index, &query, &scan.filters)?;
     Ok(Answer::plan(index, plan.into_iter().chain([scan.skipping()]).chain(analysis).collect()))
+}
+
+/// For each segment the rows that an edit matches, and what an update makes of them.
+pub(crate) fn run_edit(index: &Index, query: Query) -> Result<(Vec<bitsift_bitmap::Roaring>, Answer)> {
+    let scan = std::sync::Arc::new(Scan::new(index, &query.filter, Stats::new(false))?);
+    let batches = execute(&scan, &query)?;
+    Ok((scan.passing_rows()?, answer(index, query, batches)?))
+}
+
+fn answer(index: &Index, query: Query, batches: Batches) -> Result<Answer> {
+    let mut notices = query.notices;
+    for (rows, notice) in near_misses(index, &query.filter)? {
+        // A dictionary also has the texts of deleted rows.
+        let is_live = index.segments.iter().all(|it| it.entry.deleted.is_none())
+            || Scan::new(index, &rows, Stats::new(false))?.passing_rows()?.iter().any(|it| !it.is_empty());
+        notices.extend(is_live.then_some(notice));
+    }
+    Ok(Answer::new(index, query.fields, batches, notices))
 }
 
 fn execute(scan: &std::sync::Arc<Scan>, query: &Query) -> Result<Batches> {

@@ -1,5 +1,7 @@
 use std::sync::Arc;
 
+use bitsift_bitmap::{BLOCK_BITS, Roaring};
+
 use super::budget::Budget;
 use super::refine::refine;
 use super::selection::{Selection, Workspace};
@@ -58,11 +60,8 @@ impl Scan {
         Workspace::with(|work| {
             work.with_selection(|selection, work| {
                 self.stats.measure(Stage::Filter, || {
-                    selection.reset(self.segment(task), task.block);
-                    if filter.surely >> task.block & 1 != 0 {
-                        return Ok(());
-                    }
-                    selection.narrow(|rows| refine(filter, task.block, rows, work))
+                    let narrow = (filter.surely >> task.block & 1 == 0).then_some(|rows: &mut _| refine(filter, task.block, rows, work));
+                    selection.reset(self.segment(task), task.block, narrow)
                 })?;
                 self.stats.add_block(selection.count);
                 if selection.count == 0 {
@@ -71,6 +70,24 @@ impl Scan {
                 self.stats.measure(stage, || consume(selection, work))
             })
         })
+    }
+
+    /// For each segment, the rows that pass.
+    pub fn passing_rows(&self) -> Result<Vec<Roaring>> {
+        let mut passing = vec![Roaring::new(); self.filters.len()];
+        for wave in self.tasks.chunks(64) {
+            let found = share::map(wave.len(), |at| {
+                let mut rows = Vec::new();
+                self.visit(wave[at], Stage::Fetch, |selection, _| {
+                    let start = (selection.block * BLOCK_BITS) as u32;
+                    rows.extend(selection.members().iter().map(|&row| start + u32::from(row)));
+                    Ok(())
+                })?;
+                Ok(Roaring::from_slice(&rows))
+            })?;
+            wave.iter().zip(found).for_each(|(task, rows)| passing[task.segment] |= &rows);
+        }
+        Ok(passing)
     }
 
     /// The line of a plan that says how many blocks need no bit operation.

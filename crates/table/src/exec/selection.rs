@@ -51,7 +51,7 @@ impl Workspace {
 
 pub(super) struct Selection {
     pub block: usize,
-    /// The `rowid` of the block's first row.
+    /// How many rows, deleted or not, are before the block.
     pub first_row: u64,
     pub count: u32,
     block_rows: u32,
@@ -66,14 +66,20 @@ impl Selection {
         Selection { block: 0, first_row: 0, count: 0, block_rows: 0, rows, members }
     }
 
-    /// Selects every row of a block.
-    pub fn reset(&mut self, segment: &Segment, block: usize) {
+    /// Selects every row of a block that is not deleted, and that `narrow` keeps if it is given.
+    pub fn reset(&mut self, segment: &Segment, block: usize, narrow: Option<impl FnOnce(&mut Block) -> Result<bool>>) -> Result<()> {
         self.block = block;
         self.first_row = segment.first_row + (block * BLOCK_BITS) as u64;
         self.block_rows = segment.block_rows(block);
         self.rows.insert_range(0..self.block_rows as usize);
         self.rows.remove_range(self.block_rows as usize..BLOCK_BITS);
-        self.changed(self.block_rows);
+        let deleted = segment.deleted_in(block)?;
+        deleted.remove_from(&mut self.rows);
+        match narrow {
+            Some(narrow) => self.narrow(narrow)?,
+            None => self.changed(self.block_rows - deleted.count()),
+        }
+        Ok(())
     }
 
     pub fn copy_from(&mut self, other: &Selection) {
@@ -112,7 +118,7 @@ impl Selection {
         &self.members
     }
 
-    /// The `rowid` of the first selected row.
+    /// The same for the first selected row.
     pub fn first(&self) -> u64 {
         self.first_row + u64::from(self.rows.first().unwrap_or(0))
     }

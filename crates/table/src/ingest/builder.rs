@@ -2,8 +2,9 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use super::writer::Writer;
-use super::{ReadOptions, reading, sources};
-use crate::store::Draft;
+use super::{ReadOptions, Recipe, Taken, reading};
+use super::sources::{self, Source};
+use crate::store::{Draft, Manifest};
 use crate::{Error, Index, Layout, Result};
 
 /// How far a reading of the input has come, as `done` out of `total`. It starts again from 0 if
@@ -52,6 +53,8 @@ pub struct Builder<'a> {
     pub segment_rows: Option<usize>,
     /// Called now and then; breaking abandons the build with [`Error::Interrupted`].
     pub observer: Option<&'a Observer<'a>>,
+    /// Called before waiting for another writer of the same index.
+    pub on_wait: Option<&'a (dyn Fn() + Sync)>,
 }
 
 /// A finished build.
@@ -67,7 +70,7 @@ impl Builder<'_> {
     /// Builds the index of `files`, where `-` is standard input, in the directory `path`.
     /// After an error or a crash, what was at `path` is unchanged.
     pub fn build(&self, files: &[impl AsRef<Path>], path: impl AsRef<Path>) -> Result<Built> {
-        self.fill(files, Draft::create(path.as_ref(), self.replace)?)
+        self.fill(files, Draft::create(path.as_ref(), self.replace, &|| self.tell_of_waiting())?)
     }
 
     /// Builds an index in temporary files that have no names and go when it is dropped.
@@ -79,14 +82,50 @@ impl Builder<'_> {
         self.temporary.clone().unwrap_or_else(std::env::temp_dir)
     }
 
-    fn fill(&self, files: &[impl AsRef<Path>], draft: Draft) -> Result<Built> {
-        let first =
-            files.first().ok_or_else(|| Error::Option("there is no file to index".into()))?;
-        let mut notices = Vec::new();
-        let sources = sources::open_all(files, &self.temporary_directory(), &mut notices)?;
-        let mut writer = Writer::new(draft, self);
-        let fields = reading::read(&sources, &self.read, &mut writer, &mut notices)?;
-        let index = writer.finish(sources::table_name(first.as_ref()), fields)?;
+    pub(crate) fn tell_of_waiting(&self) {
+        self.on_wait.inspect(|tell| tell());
+    }
+
+    pub(crate) fn open_sources(&self, files: &[impl AsRef<Path>], notices: &mut Vec<String>) -> Result<Vec<Source>> {
+        if files.is_empty() {
+            return Err(Error::Option("there is no file to read".into()));
+        }
+        sources::open_all(files, &self.temporary_directory(), notices)
+    }
+
+    /// `recipe` with what this builder sets.
+    pub(crate) fn amend(&self, recipe: Recipe) -> Recipe {
+        fn joined<T: Clone + PartialEq>(mut old: Vec<T>, new: &[T]) -> Vec<T> {
+            old.retain(|it| !new.contains(it));
+            [&old[..], new].concat()
+        }
+        let (old, new) = (recipe.read, &self.read);
+        let read = ReadOptions {
+            nulls: joined(old.nulls, &new.nulls),
+            types: joined(old.types, &new.types),
+            tags: joined(old.tags, &new.tags),
+            delimiter: new.delimiter.or(old.delimiter),
+            no_header: new.no_header || old.no_header,
+            no_quotes: new.no_quotes || old.no_quotes,
+            skip_lines: new.skip_lines.or(old.skip_lines),
+            skip_empty_rows: new.skip_empty_rows || old.skip_empty_rows,
+            encoding: new.encoding.clone().or(old.encoding),
+            date_order: new.date_order.or(old.date_order),
+            decimal: new.decimal.or(old.decimal),
+        };
+        let sort_by = if self.sort_by.is_empty() { recipe.sort_by } else { self.sort_by.clone() };
+        Recipe { read, layouts: joined(recipe.layouts, &self.layouts), sort_by, ..recipe }
+    }
+
+    fn fill(&self, files: &[impl AsRef<Path>], mut draft: Draft) -> Result<Built> {
+        let (mut notices, recipe) = (Vec::new(), self.amend(Recipe::default()));
+        let sources = self.open_sources(files, &mut notices)?;
+        let mut writer = Writer::new(&mut draft.files, self, &recipe);
+        let Taken { fields, recipe, origins } = reading::read(&sources, recipe.clone(), &mut writer, &mut notices)?;
+        writer.finish()?;
+        let table = sources::table_name(files[0].as_ref());
+        let manifest = Manifest { table, fields, segments: Vec::new(), recipe, origins };
+        let index = draft.publish(manifest, &|| self.tell_of_waiting())?;
         Ok(Built { index: Index { memory: self.memory, ..index }, notices })
     }
 }

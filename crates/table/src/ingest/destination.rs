@@ -13,7 +13,7 @@ use crate::{Batch, DataType, DateOrder, DecimalMark, Error, Field, Result, Value
 pub(super) struct Target {
     pub field: Field,
     /// Whether the user chose its type.
-    pub is_forced: bool,
+    pub is_chosen: bool,
     /// What splits a text into tags, if it is a list.
     pub separator: Option<String>,
 }
@@ -22,7 +22,7 @@ pub(super) struct Destination<'a> {
     pub path: &'a Path,
     pub targets: &'a [Target],
     /// Where each of the file's columns goes, and then each of `constants`.
-    pub places: Vec<usize>,
+    pub places: &'a [usize],
     /// Columns of one row, whose values all rows of the file have.
     pub constants: Vec<Column>,
 }
@@ -51,11 +51,11 @@ impl Destination<'_> {
         let (mut converted, mut spare) = (Column::new(wanted, column.len()), Strings::default());
         for (row, cell) in (1..).zip(column.cells()) {
             spare.clear();
-            converted.push(convert(cell, column.data_type, wanted, target.is_forced, &mut spare).ok_or_else(|| {
+            converted.push(convert(cell, column.data_type, wanted, target.is_chosen, &mut spare).ok_or_else(|| {
                 let (name, text) = (excerpt(&target.field.name), excerpt(&Value::of_cell(cell, column.data_type).to_string()));
                 let row = rows_before.map_or(String::new(), |before| format!("row {} of ", before + row));
                 Error::input(self.path, format!(
-                    "\"{text}\" in {row}column {name} does not fit the type {wanted}; choose another with --type"
+                    "\"{text}\" in {row}column {name} does not fit the type {wanted}; --type chooses that of a new index"
                 ))
             })?);
         }
@@ -75,18 +75,17 @@ impl Destination<'_> {
         schema::arrange(
             columns,
             rows,
-            &self.places,
-            self.targets.iter().map(|it| it.field.data_type),
+            self.places, self.targets.iter().map(|it| it.field.data_type),
         )
     }
 }
 
 /// A value is printed and read back, so the result is that of a CSV file with the same values.
-pub(crate) fn convert<'a>(
+fn convert<'a>(
     cell: Cell<'a>,
     from: DataType,
     to: DataType,
-    may_round: bool,
+    is_chosen: bool,
     spare: &'a mut Strings,
 ) -> Option<Cell<'a>> {
     let holds = |key| to.scale().is_none() || to.key_range().contains(&key);
@@ -97,7 +96,7 @@ pub(crate) fn convert<'a>(
             sort_key::split(cell.bytes()).try_for_each(|mut element| {
                 let (mut text, mut spare) = Default::default();
                 let element = sort_key::read(&mut element, &mut text);
-                convert(element, from, to, may_round, &mut spare)
+                convert(element, from, to, is_chosen, &mut spare)
                     .map(|it| sort_key::write_element(it, list))
             })
         })?;
@@ -112,11 +111,11 @@ pub(crate) fn convert<'a>(
         }
         _ if text.is_empty() || is_null_marker(text) => return Some(Cell::Null),
         DataType::Double if from == DataType::Real => float_key(float_of_key(cell.key())),
-        DataType::Boolean => parse_boolean(text, true)?.into(),
+        DataType::Boolean => parse_boolean(text, is_chosen)?.into(),
         _ if to.is_number() => {
             let number = Number::parse(text, DecimalMark::Point)?;
             let is_lost =
-                to.is_float() && !may_round && number.is_long() && !number.survives_as_double();
+                !is_chosen && (number.is_code || to.is_float() && number.is_too_precise());
             number.key(to).filter(|_| !is_lost)?
         }
         _ if from == DataType::Date && to.is_timestamp() => {

@@ -1,10 +1,11 @@
-use crate::data::fold_case;
+use serde::{Deserialize, Serialize};
+
 use crate::{DataType, DateOrder, DecimalMark};
 
 /// How to read data files. Whatever is left at its default is worked out from the files.
 ///
 /// Only `types` and `tags` apply to Parquet.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ReadOptions {
     /// Texts that mean NULL in every column.
     pub nulls: Vec<String>,
@@ -31,21 +32,3 @@ pub struct ReadOptions {
     pub decimal: Option<DecimalMark>,
 }
 
-impl ReadOptions {
-    /// The type that the user gave a column.
-    pub(super) fn forced_type(&self, name: &str) -> Option<DataType> {
-        let folded = fold_case(name);
-        self.types.iter().rfind(|(name, _)| fold_case(name) == folded).map(|&(_, forced)| forced)
-    }
-
-    /// The type that a column's text has to be read as. Tags are split afterwards.
-    pub(super) fn forced_reading(&self, name: &str) -> Option<DataType> {
-        let (folded, forced) = (fold_case(name), self.forced_type(name));
-        let has_tags = self.tags.iter().any(|(name, _)| fold_case(name) == folded);
-        if has_tags || forced.is_some_and(DataType::has_bytes) {
-            Some(DataType::Text)
-        } else {
-            forced
-        }
-    }
-}

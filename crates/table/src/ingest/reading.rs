@@ -3,84 +3,205 @@
 use super::csv::Csv;
 use super::destination::{Destination, Target};
 use super::json::Json;
-use super::schema::{Found, Schema, by_column};
+use super::origins::{Intake, Origin, Overlap};
+use super::parquet;
+use super::rules::{Recipe, Rules};
+use super::schema::Found;
 use super::sources::{Format, Source};
+use super::table_columns::Columns;
 use super::writer::Writer;
-use super::{ReadOptions, parquet};
 use crate::data::{Cell, Column, fold_case};
 use crate::error::excerpt;
 use crate::spelling::Moment;
-use crate::{DataType, Error, Field, Result};
+use crate::{DataType, Error, Field, Index, Repeats, Result};
 
-/// Writes the rows of `sources`, and returns their columns.
-pub(super) fn read(
-    sources: &[Source],
-    options: &ReadOptions,
-    writer: &mut Writer,
-    notices: &mut Vec<String>,
-) -> Result<Vec<Field>> {
-    let inputs = |format| sources.iter().filter(move |it| it.format == format).map(|it| &it.input);
+/// What an index records of a reading.
+pub(crate) struct Taken {
+    pub fields: Vec<Field>,
+    pub recipe: Recipe,
+    pub origins: Vec<Origin>,
+}
+
+/// Writes the rows of a new index.
+pub(super) fn read(sources: &[Source], recipe: Recipe, writer: &mut Writer, notices: &mut Vec<String>) -> Result<Taken> {
     // Delimited text alone is written while its types are still being checked.
     let is_plain = sources.iter().all(|it| it.format == Format::Csv && it.partition.is_empty())
-        && options.tags.is_empty()
-        && options.types.iter().all(|(_, data_type)| data_type.element().is_none());
-    writer.expect_bytes(sources.iter().map(|it| it.input.size()).sum());
-    let csv = Csv::survey(inputs(Format::Csv), options, is_plain, writer, notices)?;
-    if let Some(fields) = csv.written_fields() {
-        return Ok(fields);
-    }
-    let json = Json::survey(inputs(Format::Json), options, writer, notices)?;
+        && recipe.read.tags.is_empty()
+        && recipe.read.types.iter().all(|(_, data_type)| data_type.element().is_none());
+    let rules = Rules { recipe, fixed: Default::default() };
+    let survey = Survey::new(sources, &rules, Columns::default(), is_plain, writer, notices)?;
+    let fields = match survey.csv.written_fields() {
+        Some(fields) => fields,
+        None => survey.write(&vec![0; sources.len()], writer).map(|_| survey.fields())?,
+    };
+    Ok(Taken { fields, recipe: survey.recipe(&rules), origins: writer.intake.take() })
+}
 
-    let (mut columns, mut files, mut counts) = (Columns::default(), Vec::new(), [0; 3]);
-    for source in sources {
-        let number = counts[source.format as usize];
-        counts[source.format as usize] += 1;
-        let mut found = match source.format {
-            Format::Csv => csv.outline(number),
-            Format::Json => json.outline(number),
-            Format::Parquet => parquet::outline(&source.input)?,
-        };
-        let is_new = |(name, _): &&(String, _)| {
-            found.iter().all(|it| fold_case(&it.name) != fold_case(name))
-        };
-        let partition: Vec<_> = source.partition.iter().filter(is_new).collect();
-        found.extend(partition.iter().map(|(name, value)| Found {
-            name: name.clone(),
-            data_type: value.as_deref().map(type_of),
-        }));
-        files.push((source, number, columns.add_file(source, found), partition));
+/// Writes more rows for `index`.
+pub(crate) fn read_more(
+    sources: &[Source],
+    index: &Index,
+    recipe: Recipe,
+    repeats: Repeats,
+    writer: &mut Writer,
+    notices: &mut Vec<String>,
+) -> Result<Taken> {
+    let is_widest = |(_, it): &(&str, DataType)| matches!(it, DataType::Text | DataType::Double | DataType::List(_));
+    let fixed = Columns::of_index(index)?.typed().filter(is_widest).map(|(name, it)| (fold_case(name), it)).collect();
+    let (mut rules, known_notices) = (Rules { recipe, fixed }, notices.len());
+    // A column that cannot widen as the files need is read again in its own type, which finds the
+    // first value that does not fit.
+    let survey = loop {
+        notices.truncate(known_notices);
+        let survey = Survey::new(sources, &rules, Columns::of_index(index)?, false, writer, notices)?;
+        let mut unfit = Vec::new();
+        for (column, (old, new)) in index.fields.iter().zip(survey.fields()).enumerate() {
+            unfit.extend((!index.can_widen(column, new.data_type)?).then(|| (fold_case(&old.name), old.data_type)));
+        }
+        if unfit.is_empty() {
+            break survey;
+        }
+        drop(survey);
+        rules.fixed.extend(unfit);
+    };
+    let fields = survey.fields();
+    tell_of_changes(&index.fields, &fields, notices);
+
+    if repeats != Repeats::Force {
+writer.intake = Intake::comparing(&index.manifest.origins);
+}
+    // To resume, a first reading only finds how many rows to pass over.
+    let first_skip = if repeats == Repeats::Resume { u64::MAX } else { 0 };
+    let mut skips = Vec::new();
+    for (source, (rows, overlap)) in sources.iter().zip(survey.write(&vec![first_skip; sources.len()], writer)?) {
+        skips.push(match overlap {
+            None => 0,
+            Some(Overlap { earlier, is_torn: false }) if repeats == Repeats::Resume => earlier.rows,
+            Some(overlap) => return Err(refusal(source, rows, overlap)),
+        });
     }
-    let targets = columns.targets(options, notices)?;
-    let fields: Vec<Field> = targets.iter().map(|target| target.field.clone()).collect();
-    if fields.is_empty() {
-        return Err(Error::input(sources[0].input.name(), "the file has no columns"));
+    if repeats == Repeats::Resume {
+        survey.write(&skips, writer)?;
+    }
+    Ok(Taken { fields, recipe: survey.recipe(&rules), origins: writer.intake.take() })
+}
+
+fn tell_of_changes(before: &[Field], after: &[Field], notices: &mut Vec<String>) {
+    for (column, Field { name, data_type }) in after.iter().enumerate() {
+        notices.push(match before.get(column) {
+            None => format!("column {} is new, and NULL in earlier rows", excerpt(name)),
+            Some(old) if old.data_type != *data_type => format!("column {} was {}, and is now {data_type}", excerpt(name), old.data_type),
+            Some(_) => continue,
+        });
+    }
+}
+
+fn refusal(source: &Source, rows: u64, Overlap { earlier, is_torn }: Overlap) -> Error {
+    let (name, count) = (earlier.path.as_deref().unwrap_or("an earlier input"), earlier.rows);
+    Error::input(source.input.name(), match is_torn {
+        true => format!("its row {count} was cut short when it was taken in; index it anew, or --force takes all its rows again"),
+        false if rows == count => format!("its rows were already taken in, from {name}; --resume passes over it, and --force takes them again"),
+        false => format!("its first {count} rows were already taken in, from {name}; --resume takes only the new ones, and --force all"),
+    })
+}
+
+/// What a first reading of all files has found.
+struct Survey<'a> {
+    csv: Csv<'a>,
+    json: Json<'a>,
+    targets: Vec<Target>,
+    files: Vec<File<'a>>,
+}
+
+struct File<'a> {
+    source: &'a Source,
+    /// Its place among the files of its format.
+    number: usize,
+    /// Where in the table its columns are, and after them those of `partition`.
+    places: Vec<usize>,
+    partition: Vec<Option<&'a str>>,
+}
+
+impl<'a> Survey<'a> {
+    fn new(
+        sources: &'a [Source],
+        rules: &'a Rules,
+        mut columns: Columns,
+        writes: bool,
+        writer: &mut Writer,
+        notices: &mut Vec<String>,
+    ) -> Result<Self> {
+        let of = |format| sources.iter().filter(move |it| it.format == format);
+        writer.expect_bytes(sources.iter().map(|it| it.input.size()).sum());
+        let csv = Csv::survey(of(Format::Csv), rules, writes, writer, notices)?;
+        let json = Json::survey(of(Format::Json).map(|it| &it.input), rules, writer, notices)?;
+        let (mut files, mut counts) = (Vec::new(), [0; 3]);
+        for source in sources {
+            let number = counts[source.format as usize];
+            counts[source.format as usize] += 1;
+            let mut found = match source.format {
+                Format::Csv => csv.outline(number),
+                Format::Json => json.outline(number),
+                Format::Parquet => parquet::outline(&source.input)?,
+            };
+            let mut partition = Vec::new();
+            for (name, value) in &source.partition {
+                if found.iter().all(|it| fold_case(&it.name) != fold_case(name)) {
+                    found.push(Found { name: name.clone(), data_type: value.as_deref().map(type_of) });
+                    partition.push(value.as_deref());
+                }
+            }
+            files.push(File { source, number, places: columns.add_file(source, found), partition });
+        }
+        let targets = columns.targets(rules, notices)?;
+        if targets.is_empty() {
+            return Err(Error::input(sources[0].input.name(), "the file has no columns"));
+        }
+        Ok(Survey { csv, json, targets, files })
     }
 
-    writer.expect_bytes(sources.iter().map(|it| it.input.size()).sum());
-    writer.start(&fields)?;
-    for (source, number, places, partition) in files {
-        let mut destination = Destination {
-            path: source.input.name(),
-            targets: &targets,
-            places,
-            constants: Vec::new(),
-        };
-        for (at, (_, value)) in (destination.places.len() - partition.len()..).zip(partition) {
-            let cell = value.as_ref().map_or(Cell::Null, |value| Cell::Text(value.as_bytes()));
-            destination.constants.push(destination.conform(
-                at,
-                Column::repeated(DataType::Text, cell, 1),
-                None,
-            )?);
-        }
-        match source.format {
-            Format::Csv => csv.write(number, &destination, writer)?,
-            Format::Json => json.write(number, &destination, writer)?,
-            Format::Parquet => parquet::write(&source.input, &destination, writer)?,
-        }
-        writer.end_file(source.input.size());
+    fn fields(&self) -> Vec<Field> {
+        self.targets.iter().map(|target| target.field.clone()).collect()
     }
-    Ok(fields)
+
+    /// The rules, with what the files have shown of their conventions.
+    fn recipe(&self, rules: &Rules) -> Recipe {
+        let mut recipe = rules.recipe.clone();
+        for (name, evidence, reading) in self.csv.columns().chain(self.json.columns()) {
+            if evidence.telling.is_some() && reading.data_type.is_moment() {
+                recipe.date_orders.entry(fold_case(name)).or_insert(reading.order);
+            }
+        }
+        for (name, evidence, reading) in self.csv.columns() {
+            if evidence.telling.is_some() && reading.data_type.is_number() {
+                recipe.decimals.entry(fold_case(name)).or_insert(reading.mark);
+            }
+        }
+        recipe
+    }
+
+    /// Passes over so many rows of each file. Returns each one's rows, and what it repeats.
+    fn write(&self, skips: &[u64], writer: &mut Writer) -> Result<Vec<(u64, Option<Overlap>)>> {
+        writer.expect_bytes(self.files.iter().map(|it| it.source.input.size()).sum());
+        writer.start(&self.fields())?;
+        let write = |(File { source, number, places, partition }, &skip): (&File, &u64)| {
+            let path = source.input.name();
+            let mut destination = Destination { path, targets: &self.targets, places, constants: Vec::new() };
+            for (at, value) in (places.len() - partition.len()..).zip(partition) {
+                let cell = value.map_or(Cell::Null, |value| Cell::Text(value.as_bytes()));
+                destination.constants.push(destination.conform(at, Column::repeated(DataType::Text, cell, 1), None)?);
+            }
+            writer.intake.begin(source, skip);
+            match source.format {
+                Format::Csv => self.csv.write(*number, &destination, writer)?,
+                Format::Json => self.json.write(*number, &destination, writer)?,
+                Format::Parquet => parquet::write(&source.input, &destination, writer)?,
+            }
+            writer.end_file(source.input.size());
+            Ok(writer.intake.end())
+        };
+        self.files.iter().zip(skips).map(write).collect()
+    }
 }
 
 /// The type of the value in a folder's name. `month=03` is a number.
@@ -88,69 +209,7 @@ fn type_of(value: &str) -> DataType {
     let is_padded = value.len() > 2 && value.starts_with('0');
     match Moment::parse(value.as_bytes()) {
         Some(moment) if value.as_bytes()[4] == b'-' && moment.time.is_none() => DataType::Date,
-        _ if value.parse::<i64>().is_ok() && !is_padded && !value.starts_with('+') => {
-            DataType::BigInt
-        }
+        _ if value.parse::<i64>().is_ok() && !is_padded && !value.starts_with('+') => DataType::BigInt,
         _ => DataType::Text,
-    }
-}
-
-/// The columns of all files so far.
-#[derive(Default)]
-struct Columns {
-    schema: Schema,
-    /// For each, the type that holds all its values, and why that is text if its files disagree.
-    types: Vec<(Option<DataType>, Option<String>)>,
-}
-
-impl Columns {
-    /// Returns where in the table each of a file's columns is.
-    fn add_file(&mut self, source: &Source, found: Vec<Found>) -> Vec<usize> {
-        let places =
-            self.schema.add_file(&found.iter().map(|it| it.name.clone()).collect::<Vec<_>>());
-        self.types.resize(self.schema.fields.len(), (None, None));
-        for (&place, Found { name, data_type: own }) in places.iter().zip(found) {
-            let (known, remark) = &mut self.types[place];
-            let Some((earlier, own)) = known.zip(own) else {
-                *known = known.or(own);
-                continue;
-            };
-            let of_texts =
-                DataType::Text.list().filter(|_| earlier.element().and(own.element()).is_some());
-            let fallback = of_texts.unwrap_or(DataType::Text);
-            *known = earlier.widened(own).or_else(|| {
-                let (name, path) = (excerpt(&name), source.input.name().display());
-                remark.get_or_insert(format!(
-                    "column {name} is {fallback}, because it is {own} in {path} and {earlier} before; --type changes that"
-                ));
-                Some(fallback)
-            });
-        }
-        places
-    }
-
-    fn targets(self, options: &ReadOptions, notices: &mut Vec<String>) -> Result<Vec<Target>> {
-        let fields = self.schema.fields;
-        let settings = by_column(&fields, "--type", &options.types)?.into_iter().zip(by_column(
-            &fields,
-            "--tags",
-            &options.tags,
-        )?);
-        let target = |((field, (found, remark)), (forced, tags)): (
-            (Field, (Option<DataType>, _)),
-            (Option<DataType>, Option<_>),
-        )| {
-            notices.extend(Option::filter(remark, |_| forced.is_none() && tags.is_none()));
-            let own = forced
-                .or(found.filter(|it| tags.is_none() || it.element().is_some()))
-                .unwrap_or(DataType::Text);
-            let data_type = own.list().filter(|_| tags.is_some()).unwrap_or(own);
-            Target {
-                field: Field { data_type, ..field },
-                is_forced: forced.is_some(),
-                separator: tags.flatten(),
-            }
-        };
-        Ok(fields.into_iter().zip(self.types).zip(settings).map(target).collect())
     }
 }

@@ -16,15 +16,18 @@ const PARQUET_ENDINGS: [&str; 2] = ["parquet", "pq"];
 const DEEPEST_FOLDER: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Format {
+pub(crate) enum Format {
     Csv,
     Json,
     Parquet,
 }
 
-pub(super) struct Source {
+pub(crate) struct Source {
     pub input: Input,
     pub format: Format,
+    /// Its absolute path, and its size and time before it was read; none for a pipe.
+    pub path: Option<String>,
+    pub stamp: Option<(u64, u64)>,
     /// The columns that folders such as `year=2025` give all its rows.
     pub partition: Vec<(String, Option<String>)>,
 }
@@ -139,6 +142,7 @@ fn partition(folders: &Path) -> Vec<(String, Option<String>)> {
 
 /// Tells the formats apart by their first bytes, and names those that are none of them.
 fn open(path: &Path, temporary: &Path) -> Result<Source> {
+    let stamp = path.metadata().ok().filter(|_| path != "-" && !path.starts_with("/dev/fd") && path != "/dev/stdin").and_then(|it| super::stamp(&it));
     let (input, mut head) = (Input::open(path, temporary)?, Vec::new());
     open_text(&input, None, &Position::default())?
         .take(256)
@@ -163,5 +167,6 @@ fn open(path: &Path, temporary: &Path) -> Result<Source> {
     };
     let is_packed = format == Format::Parquet && uncompressed(path) != path;
     let input = if is_packed { input.expanded(temporary)? } else { input };
-    Ok(Source { input, format, partition: Vec::new() })
+    let path = stamp.and(std::path::absolute(path).ok()).map(|path| path.to_string_lossy().into_owned());
+    Ok(Source { input, format, path, stamp, partition: Vec::new() })
 }

@@ -1,12 +1,13 @@
 use rayon::prelude::*;
 
-use super::Progress;
+use super::origins::Intake;
+use super::{Progress, Recipe};
 use super::builder::Observer;
 use super::schema::{by_column, place_of};
 use crate::column::{EncodedColumn, encode, ranks};
 use crate::data::Column;
-use crate::store::{Draft, MAX_SEGMENT_ROWS};
-use crate::{Batch, Builder, Error, Field, Index, Layout, Result};
+use crate::store::{MAX_SEGMENT_ROWS, NewFiles};
+use crate::{Batch, Builder, Error, Field, Layout, Result};
 
 /// Past this, larger segments no longer make queries faster.
 const MOST_STAGED_BYTES: u64 = 320 << 20;
@@ -14,8 +15,10 @@ const MOST_STAGED_BYTES: u64 = 320 << 20;
 const LARGEST_CHUNK: u64 = 4 << 20;
 
 /// Gathers batches into segments. Readers take their share of the memory budget from it.
-pub(super) struct Writer<'a> {
-    draft: Draft,
+pub(crate) struct Writer<'a> {
+    files: &'a mut NewFiles,
+    fields: Vec<Field>,
+    pub(super) intake: Intake,
     memory: u64,
     segment_rows: usize,
     named_layouts: &'a [(String, Layout)],
@@ -32,14 +35,16 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(draft: Draft, builder: &'a Builder<'a>) -> Self {
+    pub fn new(files: &'a mut NewFiles, builder: &'a Builder<'a>, recipe: &'a Recipe) -> Self {
         Writer {
-            draft,
+files,
+fields: Vec::new(),
+intake: Intake::default(),
             memory: builder.memory.unwrap_or_else(bitsift_io::default_memory),
             segment_rows: builder.segment_rows.unwrap_or(usize::MAX).clamp(1, MAX_SEGMENT_ROWS),
-            named_layouts: &builder.layouts,
+            named_layouts: &recipe.layouts,
             layouts: Vec::new(),
-            named_order: &builder.sort_by,
+            named_order: &recipe.sort_by,
             order: Vec::new(),
             observer: builder.observer,
             staged: Vec::new(),
@@ -67,17 +72,33 @@ impl<'a> Writer<'a> {
         self.order = self.named_order.iter().map(place).collect::<Result<_>>()?;
         self.staged = vec![Vec::new(); fields.len()];
         (self.staged_rows, self.staged_bytes) = (0, 0);
-        self.draft.restart()
+        self.fields = fields.to_vec();
+        self.intake.restart();
+        self.files.restart()
     }
 
+    /// Adds rows of the current source.
     pub fn push(&mut self, batch: Batch) -> Result<()> {
+        match self.intake.add(&self.fields, &batch) {
+            0 => self.stage(batch),
+            skipped => self.stage(batch.slice(skipped..batch.rows)),
+        }
+    }
+
+    /// Adds rows of a query's answer, whose columns may hold the texts of other rows too.
+    pub fn push_fetched(&mut self, Batch { columns, rows }: Batch) -> Result<()> {
+        self.stage(Batch { columns: columns.into_iter().map(Column::without_unused_texts).collect(), rows })?;
+        self.report(0)
+    }
+
+    fn stage(&mut self, batch: Batch) -> Result<()> {
         if batch.rows == 0 {
             return Ok(());
         } else if batch.rows > self.segment_rows {
             let (rows, step) = (batch.rows, self.segment_rows);
             return (0..rows)
                 .step_by(step)
-                .try_for_each(|start| self.push(batch.slice(start..rows.min(start + step))));
+                .try_for_each(|start| self.stage(batch.slice(start..rows.min(start + step))));
         }
         // Encoding takes up to several times the staged bytes again.
         let share = if self.order.is_empty() { 6 } else { 12 };
@@ -86,7 +107,7 @@ impl<'a> Writer<'a> {
         if self.staged_rows + batch.rows > self.segment_rows
             || self.staged_bytes + bytes > most_bytes
         {
-            self.flush()?;
+            self.flush(true)?;
         }
         self.staged_rows += batch.rows;
         self.staged_bytes += bytes;
@@ -110,7 +131,8 @@ impl<'a> Writer<'a> {
         if stop { Err(Error::Interrupted) } else { Ok(()) }
     }
 
-    fn flush(&mut self) -> Result<()> {
+    /// The segment is `full` if more rows would not fit.
+    fn flush(&mut self, full: bool) -> Result<()> {
         if self.staged_rows == 0 {
             return Ok(());
         }
@@ -124,7 +146,7 @@ impl<'a> Writer<'a> {
         let columns = self.staged.par_iter_mut().zip(&self.layouts).with_max_len(1);
         let columns: Vec<EncodedColumn> = columns.map(encode).collect();
         self.staged_bytes = 0;
-        self.draft.add_segment(std::mem::take(&mut self.staged_rows), &columns)
+        self.files.add_segment(std::mem::take(&mut self.staged_rows), &columns, full)
     }
 
     /// The staged rows in the order of `--sort-by`.
@@ -139,9 +161,8 @@ impl<'a> Writer<'a> {
         rows.into_iter().map(|(_, row)| row).collect()
     }
 
-    pub fn finish(mut self, table: String, fields: Vec<Field>) -> Result<Index> {
-        self.flush()?;
-        self.report(0)?;
-        self.draft.publish(table, fields)
+    pub fn finish(mut self) -> Result<()> {
+        self.flush(self.staged_rows == self.segment_rows)?;
+        self.report(0)
     }
 }

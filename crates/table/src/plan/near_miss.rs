@@ -2,16 +2,18 @@
 
 use super::Predicate;
 use crate::column::Decoder;
-use crate::data::{Cell, DataType};
+use crate::data::{Cell, DataType, Datum};
 use crate::error::excerpt;
 use crate::expr::text::{lower, upper};
+use crate::expr::{Comparison, Ranges, Spot};
 use crate::{Index, Result};
 
 /// Longer lists and texts come from programs, not from people's typing.
 const MOST_TEXTS: usize = 16;
 const LONGEST_TEXT: usize = 200;
 
-pub(crate) fn near_misses(index: &Index, predicate: &Predicate) -> Result<Vec<String>> {
+/// Each notice comes with the rows that it speaks of.
+pub(crate) fn near_misses(index: &Index, predicate: &Predicate) -> Result<Vec<(Predicate, String)>> {
     let (mut pending, mut named) = (vec![predicate], Vec::new());
     while let Some(predicate) = pending.pop() {
         match predicate {
@@ -29,11 +31,10 @@ pub(crate) fn near_misses(index: &Index, predicate: &Predicate) -> Result<Vec<St
         if text.len() <= LONGEST_TEXT
             && let Some(found) = other_spelling(index, column, text)?
         {
-            let (name, text, found) =
-                (excerpt(&index.field(column).name), excerpt(text), excerpt(&found));
-            notices.push(format!(
-                "{name} has no '{text}', but it has '{found}'; ILIKE matches any letter case"
-            ));
+            let values = Ranges::compared(Comparison::Equal, Spot::at(Datum::Text(found.clone().into()), DataType::Text));
+            let (name, text, found) = (excerpt(&index.field(column).name), excerpt(text), excerpt(&found));
+            let notice = format!("{name} has no '{text}', but it has '{found}'; ILIKE matches any letter case");
+            notices.push((Predicate::In { column, values }, notice));
         }
     }
     Ok(notices)

@@ -24,6 +24,8 @@ pub(crate) enum Mode {
     Run,
     Explain,
     Analyze,
+    /// The rows are to be deleted, and the outputs, if there are any, added in their place.
+    Edit,
 }
 
 #[derive(Default)]

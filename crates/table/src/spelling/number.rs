@@ -1,7 +1,8 @@
 use crate::data::{DataType, MAX_PRECISION, float_key, power_of_ten};
 
 /// What stands between a number's whole part and its fraction. The other mark groups thousands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum DecimalMark {
     /// `1,234.5`
     #[default]
@@ -282,6 +283,11 @@ impl Number {
     pub fn is_long(self) -> bool {
         let limit = power_of_ten(SAFE_DOUBLE_DIGITS) as u128;
         self.digits >= limit && (self.truncated || self.significand() >= limit)
+    }
+
+    /// Whether it has digits that are data, and that a double would lose.
+    pub fn is_too_precise(self) -> bool {
+        self.is_long() && (self.is_longer_than_doubles() || self.scale == 0 && !self.survives_as_double())
     }
 
     /// Whether it has more digits than any double needs.

@@ -5,7 +5,8 @@ use chrono::{Datelike, NaiveDate};
 use crate::data::{DataType, NANOS_PER_DAY, NANOS_PER_SECOND};
 
 /// Which comes first in a date such as `03/04/2025`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum DateOrder {
     /// The day: 3 April.
     #[default]

@@ -4,6 +4,7 @@
 mod aggregate;
 mod clauses;
 mod condition;
+mod edit;
 mod expression;
 mod from;
 mod key_file;
@@ -15,7 +16,7 @@ mod script;
 mod select;
 
 pub use label::quote_name;
-pub(crate) use parse::{bind_count, bind_statement};
+pub(crate) use parse::{bind_count, bind_statement, is_edit};
 pub use script::Script;
 
 use crate::Error;

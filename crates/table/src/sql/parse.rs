@@ -6,7 +6,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::expression::Binder;
 use super::scope::Scope;
-use super::{MAX_NESTING, refuse_any, select, too_deep};
+use super::{MAX_NESTING, edit, refuse_any, select, too_deep};
 use crate::expr::Expr;
 use crate::plan::{Aggregate, Grouping, Mode, Predicate, Query};
 use crate::{DataType, Error, Field, Index, Result};
@@ -21,6 +21,15 @@ pub(crate) fn bind_statement(index: &Index, sql: &str) -> Result<Query> {
         expect_end(parser)?;
         bind(index, &statement, Mode::Run)
     })
+}
+
+/// Whether `sql` is a `DELETE` or an `UPDATE`.
+pub(crate) fn is_edit(sql: &str) -> bool {
+    // Tokens cost as much as a fast query, and these words are in few others.
+    let has = |word: &[u8]| sql.as_bytes().windows(6).any(|it| it.eq_ignore_ascii_case(word));
+    let tokens = (has(b"delete") || has(b"update")).then(|| Tokenizer::new(&DuckDbDialect {}, sql).tokenize());
+    let first = tokens.into_iter().flatten().flatten().find(|token| !matches!(token, Token::Whitespace(_)));
+    matches!(first, Some(Token::Word(word)) if matches!(word.keyword, Keyword::DELETE | Keyword::UPDATE))
 }
 
 /// `SELECT count(*) FROM t WHERE condition`, built so that the condition can be nothing more.
@@ -48,6 +57,8 @@ pub(crate) fn bind_count(index: &Index, condition: &str) -> Result<Query> {
 fn bind(index: &Index, statement: &Statement, mode: Mode) -> Result<Query> {
     match statement {
         Statement::Query(query) => select::bind(index, query, mode),
+        Statement::Delete(delete) if mode == Mode::Run => edit::bind_delete(index, delete),
+        Statement::Update(update) if mode == Mode::Run => edit::bind_update(index, update),
         Statement::Explain {
             describe_alias: DescribeAlias::Explain,
             analyze,

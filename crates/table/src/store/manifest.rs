@@ -7,65 +7,107 @@ use serde::{Deserialize, Serialize};
 
 use super::MAX_SEGMENT_ROWS;
 use super::pages::Seal;
-use crate::{Error, Field, Result};
+use crate::ingest::{Origin, Recipe};
+use crate::{DataType, Error, Field, Result};
 
-/// Its version covers the manifest and the segments that it names.
+/// Its version covers the manifest and the files that it names.
 pub(crate) const FORMAT: Format = Format { name: "index", tag: *b"INDX", version: 1 };
 pub(crate) const MANIFEST_FILE: &str = "manifest";
-pub(super) const SEGMENT_ENDING: &str = "segment";
+pub(super) const ENDINGS: [&str; 2] = ["segment", "deleted"];
 
-/// All that opening an index reads.
-#[derive(Debug, Serialize, Deserialize)]
+/// One version of an index, and all that opening it reads.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
     /// The source's stem, which names the table.
     pub table: String,
     pub fields: Vec<Field>,
     pub segments: Vec<SegmentEntry>,
+    /// How later files are read and stored.
+    pub recipe: Recipe,
+    /// The files that it has taken in.
+    pub origins: Vec<Origin>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SegmentEntry {
     pub number: u64,
+    /// With those that are deleted.
     pub rows: u32,
-    /// The table's columns, and after them any that were dropped for being blank.
+    /// The table's columns when it was written, and after them any that were dropped for being blank.
     pub columns: u32,
     #[serde(flatten)]
     pub seal: Seal,
+    /// Whether it ended for want of room, so that merging it would gain nothing.
+    pub full: bool,
+    /// The columns that it has in an earlier type than the table's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_types: Vec<(usize, DataType)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deleted: Option<DeletedEntry>,
+}
+
+/// The file of a segment's deleted rows.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct DeletedEntry {
+    pub rows: u32,
+    /// The hash of the file.
+    pub fingerprint: u64,
 }
 
 impl SegmentEntry {
-    /// Named after its content, so a new version's files never overwrite an old version's.
+    /// Files are named after their content, so a new version's never overwrite an old version's.
+    fn name(&self, fingerprint: u64, ending: &str) -> String {
+        format!("{:06}-{fingerprint:016x}.{ending}", self.number)
+    }
+
     pub fn file_name(&self) -> String {
-        format!("{:06}-{:016x}.{SEGMENT_ENDING}", self.number, self.seal.fingerprint)
+        self.name(self.seal.fingerprint, ENDINGS[0])
+    }
+
+    pub fn deleted_file_name(&self) -> Option<String> {
+        self.deleted.map(|deleted| self.name(deleted.fingerprint, ENDINGS[1]))
+    }
+
+    pub fn live_rows(&self) -> u32 {
+        self.rows - self.deleted.map_or(0, |deleted| deleted.rows)
+    }
+
+    pub fn earlier_type(&self, column: usize) -> Option<DataType> {
+        self.earlier_types.iter().find(|&&(at, _)| at == column).map(|&(_, earlier)| earlier)
     }
 }
 
 impl Manifest {
-    /// Also returns the size of the file.
-    pub fn read(index: &Path) -> Result<(Manifest, u64)> {
+    /// The manifest's file.
+    pub fn read_bytes(index: &Path) -> Result<Vec<u8>> {
         let path = index.join(MANIFEST_FILE);
         if !path.exists() {
             std::fs::metadata(index).at("open", index)?;
             let problem = "this is not an index, for it has no manifest; `bitsift index` makes one";
             return Err(Error::input(index, problem));
         }
-        let bytes = std::fs::read(&path).at("read", &path)?;
-        let manifest = serde_json::from_slice::<Manifest>(
-            FORMAT.open(&bytes).map_err(|cause| bitsift_io::Error::stored(&path, cause))?,
-        )
-        .ok();
-        let manifest = manifest.filter(Manifest::is_sound);
-        let manifest =
-            manifest.ok_or_else(|| bitsift_io::Error::damaged(&path, "it is malformed"))?;
-        Ok((manifest, bytes.len() as u64))
+        Ok(std::fs::read(&path).at("read", &path)?)
+    }
+
+    pub fn parse(bytes: &[u8], index: &Path) -> Result<Manifest> {
+        let path = index.join(MANIFEST_FILE);
+        let json = FORMAT.open(bytes).map_err(|cause| bitsift_io::Error::stored(&path, cause))?;
+        let manifest = serde_json::from_slice(json).ok().filter(Manifest::is_sound);
+        Ok(manifest.ok_or_else(|| bitsift_io::Error::damaged(&path, "it is malformed"))?)
     }
 
     fn is_sound(&self) -> bool {
-        self.segments.iter().all(|entry| {
-            (1..=MAX_SEGMENT_ROWS).contains(&(entry.rows as usize))
-                && entry.columns as usize >= self.fields.len()
-                && u64::from(entry.columns) <= entry.seal.data_bytes
-        })
+        !self.fields.is_empty()
+            && self.segments.iter().all(|entry| {
+                (1..=MAX_SEGMENT_ROWS).contains(&(entry.rows as usize))
+                    && entry.number < 1 << 62
+                    && u64::from(entry.columns) <= entry.seal.data_bytes
+                    && entry.deleted.is_none_or(|deleted| deleted.rows < entry.rows)
+            })
+    }
+
+    pub fn file_names(&self) -> impl Iterator<Item = String> {
+        self.segments.iter().flat_map(|it| [it.file_name()].into_iter().chain(it.deleted_file_name()))
     }
 
     pub fn write(&self, index: &Path) -> Result<()> {

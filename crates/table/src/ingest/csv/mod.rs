@@ -11,6 +11,8 @@ use bitsift_io::Input;
 use self::dialect::Dialect;
 use self::parse::{Parsed, Parser};
 use super::ReadOptions;
+use super::rules::Rules;
+use super::sources::Source;
 use super::destination::Destination;
 use super::schema::{Found, Schema, arrange, by_column};
 use super::text::{Chunks, Decision, Evidence, Habit, Reading, Waves, decide};
@@ -20,6 +22,7 @@ use crate::{DataType, Field, Result};
 
 /// One input, with what its first lines told.
 struct File<'a> {
+    source: &'a Source,
     input: &'a Input,
     dialect: Dialect,
     /// Where among the columns of all files each of its own is.
@@ -42,21 +45,22 @@ pub(super) struct Csv<'a> {
 impl<'a> Csv<'a> {
     /// Reads every value to find the types. If it `writes`, the rows go to the writer on the way.
     pub fn survey(
-        inputs: impl Iterator<Item = &'a Input>,
-        options: &'a ReadOptions,
+        sources: impl Iterator<Item = &'a Source>,
+        rules: &'a Rules,
         writes: bool,
         writer: &mut Writer,
         notices: &mut Vec<String>,
     ) -> Result<Self> {
-        let (mut schema, mut files) = (Schema::default(), Vec::new());
-        for input in inputs {
+        let (mut schema, mut files, options) = (Schema::default(), Vec::new(), rules.options());
+        for source @ Source { input, .. } in sources {
             let dialect = Dialect::detect(input, options, notices)?;
-            files.push(File { input, places: schema.add_file(&dialect.names), dialect });
+            files.push(File { source, input, places: schema.add_file(&dialect.names), dialect });
         }
-        let fields = schema.fields;
+        // Tags are split afterwards.
+        let (fields, as_written) = (schema.fields, |it: DataType| if it.has_bytes() { DataType::Text } else { it });
         let no_evidence: Vec<Evidence> = fields
             .iter()
-            .map(|it| Evidence::new(options.forced_reading(&it.name), options))
+            .map(|it| rules.evidence(&it.name, as_written))
             .collect();
         let evidence = no_evidence.clone();
         let mut csv = Csv {
@@ -78,7 +82,7 @@ impl<'a> Csv<'a> {
             let own = csv.survey_file(at, &mut empty_rows, writer)?;
             if csv.files.len() > 1 {
                 let alone =
-                    decide(&csv.fields, &own, csv.files[at].dialect.syntax.delimiter, options);
+                    decide(&csv.fields, &own, csv.files[at].dialect.syntax.delimiter);
                 habits.extend(Habit::of_file(&own, &alone));
             }
         }
@@ -112,10 +116,16 @@ impl<'a> Csv<'a> {
         self.is_written.then(|| fields.collect())
     }
 
+    /// Each column's name, what its values showed, and how they are read.
+    pub fn columns(&self) -> impl Iterator<Item = (&str, &Evidence, &Reading)> {
+        let readings = self.evidence.iter().zip(&self.readings);
+        self.fields.iter().zip(readings).map(|(field, (evidence, reading))| (field.name.as_str(), evidence, reading))
+    }
+
     pub fn outline(&self, file: usize) -> Vec<Found> {
         let found = |&place: &usize| {
             let data_type =
-                (!self.evidence[place].is_blank()).then_some(self.readings[place].data_type);
+                (!self.evidence[place].is_untyped()).then_some(self.readings[place].data_type);
             Found { name: self.fields[place].name.clone(), data_type }
         };
         let file = &self.files[file];
@@ -132,7 +142,7 @@ impl<'a> Csv<'a> {
 
     fn decide(&self, evidence: &[Evidence]) -> Decision {
         let delimiter = self.files.first().map_or(b',', |file| file.dialect.syntax.delimiter);
-        decide(&self.fields, evidence, delimiter, self.options)
+        decide(&self.fields, evidence, delimiter)
     }
 
     fn parser<'p>(
@@ -167,6 +177,7 @@ impl<'a> Csv<'a> {
     ) -> Result<Vec<Evidence>> {
         let (file, mut own) = (&self.files[at], self.no_evidence.clone());
         let mut waves = file.waves(writer)?;
+        writer.intake.begin(file.source, 0);
         loop {
             let parser = self.parser(file, &own, self.is_written.then_some(&self.readings));
             let Some(wave) = waves.next(|chunk| parser.parse(chunk))? else { break };
@@ -191,6 +202,7 @@ impl<'a> Csv<'a> {
             writer.report(waves.position())?;
         }
         writer.end_file(file.input.size());
+        writer.intake.end();
         Ok(own)
     }
 

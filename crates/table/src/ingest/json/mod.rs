@@ -9,10 +9,10 @@ use bitsift_io::Input;
 
 use self::values::{Place, Reader, Survey};
 use super::ReadOptions;
+use super::rules::Rules;
 use super::destination::Destination;
 use super::schema::Found;
-use super::text::{
-    Chunk, Chunks, Decision, Framing, Reading, Waves, check_text, decide, find_encoding,
+use super::text::{Chunk, Chunks, Decision, Evidence, Framing, Reading, Waves, check_text, decide, find_encoding,
 };
 use super::writer::Writer;
 use crate::data::{Cell, Column, Interner};
@@ -52,7 +52,7 @@ struct File<'a> {
 /// All the JSON files of a table.
 pub(super) struct Json<'a> {
     files: Vec<File<'a>>,
-    options: &'a ReadOptions,
+    rules: &'a Rules,
     columns: Columns,
     readings: Vec<Reading>,
 }
@@ -60,12 +60,12 @@ pub(super) struct Json<'a> {
 impl<'a> Json<'a> {
     pub fn survey(
         inputs: impl Iterator<Item = &'a Input>,
-        options: &'a ReadOptions,
+        rules: &'a Rules,
         writer: &mut Writer,
         notices: &mut Vec<String>,
     ) -> Result<Self> {
         let mut json =
-            Json { files: Vec::new(), options, columns: Columns::default(), readings: Vec::new() };
+            Json { files: Vec::new(), rules, columns: Columns::default(), readings: Vec::new() };
         for input in inputs {
             json.survey_file(input, writer)?;
         }
@@ -75,7 +75,7 @@ impl<'a> Json<'a> {
         let of_scalars =
             |it: &Survey| if it.is_json() { Default::default() } else { it.evidence.clone() };
         let evidence: Vec<_> = json.columns.surveys.iter().map(of_scalars).collect();
-        let Decision { readings, doubt, remarks, .. } = decide(&fields, &evidence, b',', options);
+        let Decision { readings, doubt, remarks, .. } = decide(&fields, &evidence, b',');
         doubt.map_or(Ok(()), Err)?;
         notices.extend(remarks);
         Ok(Json { readings, ..json })
@@ -83,7 +83,8 @@ impl<'a> Json<'a> {
 
     fn survey_file(&mut self, input: &'a Input, writer: &mut Writer) -> Result<()> {
         let mut file = File { input, names: Interner::default(), places: Vec::new(), row_bytes: 0 };
-        let (mut waves, options) = (self.waves(input, writer.chunk_bytes(), writer)?, self.options);
+        let (rules, options) = (self.rules, self.rules.options());
+let mut waves = self.waves(input, writer.chunk_bytes(), writer)?;
         let (mut open, mut rows, mut bytes) = (0, 0, 0);
         let survey = |chunk: &Chunk| {
             let (text, mut columns, mut rows) =
@@ -91,7 +92,7 @@ impl<'a> Json<'a> {
             let open = records::for_each(&text, input.name(), chunk.first_line, |record, line| {
                 rows += 1;
                 record.0.iter().try_for_each(|(name, value)| {
-                    let place = columns.place(&name.0, || Survey::new(&name.0, options));
+                    let place = columns.place(&name.0, || Survey::new(&name.0, rules));
                     check_width(input, place)?;
                     columns.surveys[place]
                         .add(value.get(), Place { path: input.name(), line, options })
@@ -105,7 +106,7 @@ impl<'a> Json<'a> {
                 for (name, survey) in
                     names.strings().iter().map(|name| Cell::Text(name).text()).zip(surveys)
                 {
-                    let place = self.columns.place(name, || Survey::new(name, options));
+                    let place = self.columns.place(name, || Survey::new(name, rules));
                     check_width(input, place)?;
                     self.columns.surveys[place].absorb(survey);
                     if file.names.intern(name.as_bytes()) as usize == file.places.len() {
@@ -126,6 +127,12 @@ impl<'a> Json<'a> {
         Ok(())
     }
 
+    /// Each column's name, what its values showed, and how they are read.
+    pub fn columns(&self) -> impl Iterator<Item = (&str, &Evidence, &Reading)> {
+        let surveys = self.columns.surveys.iter().zip(&self.readings).enumerate();
+        surveys.map(|(place, (survey, reading))| (self.columns.name(place), &survey.evidence, reading))
+    }
+
     pub fn outline(&self, file: usize) -> Vec<Found> {
         let found = |&place: &usize| {
             let data_type = self.columns.surveys[place].data_type(self.readings[place].data_type);
@@ -135,7 +142,7 @@ impl<'a> Json<'a> {
     }
 
     pub fn write(&self, file: usize, destination: &Destination, writer: &mut Writer) -> Result<()> {
-        let (File { input, names, places, row_bytes }, options) = (&self.files[file], self.options);
+        let (File { input, names, places, row_bytes }, options) = (&self.files[file], self.rules.options());
         let read = |chunk: &Chunk| -> Result<(Vec<Column>, usize)> {
             let reader = |(at, &place): (usize, &usize)| {
                 Reader::new(
@@ -187,7 +194,7 @@ impl<'a> Json<'a> {
     }
 
     fn waves(&self, input: &'a Input, size: usize, writer: &Writer) -> Result<Waves<'a>> {
-        let (encoding, last_end) = (find_encoding(self.options)?, Box::new(records::last_end));
+        let (encoding, last_end) = (find_encoding(self.rules.options())?, Box::new(records::last_end));
         let framing =
             Framing { encoding, offset: 0, line: 1, line_end: b'\n', delimiter: b',', last_end };
         Waves::new(Chunks::open(input, framing, size)?, writer.chunks_at_once())

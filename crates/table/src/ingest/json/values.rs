@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use super::records::{Name, write_compact};
 use crate::data::{Cell, Column, DataType, Interner, sort_key};
 use crate::ingest::ReadOptions;
+use crate::ingest::rules::Rules;
 use crate::ingest::text::{Evidence, Example, Reading, way};
 use crate::{Error, Result};
 
@@ -83,16 +84,13 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    pub fn new(name: &str, options: &ReadOptions) -> Survey {
-        let forced = options.forced_type(name).map(|it| it.element().unwrap_or(it));
+    pub fn new(name: &str, rules: &Rules) -> Survey {
+        let mut evidence = rules.evidence(name, |it| it.element().unwrap_or(it));
         // A number's point is JSON's, whatever the user says of texts.
-        let options = ReadOptions { date_order: options.date_order, ..ReadOptions::default() };
-        Survey {
-            evidence: Evidence::new(forced, &options),
-            has_scalars: false,
-            has_lists: false,
-            has_others: false,
+        if evidence.ways & way::NUMBER != 0 {
+            evidence.ways |= way::POINT;
         }
+        Survey { evidence, has_scalars: false, has_lists: false, has_others: false }
     }
 
     pub fn add(&mut self, json: &str, place: Place) -> Result<()> {

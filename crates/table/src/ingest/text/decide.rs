@@ -3,7 +3,7 @@
 use super::evidence::{Evidence, Example, Numbers, way};
 use crate::data::MAX_PRECISION;
 use crate::error::excerpt;
-use crate::{DataType, DateOrder, DecimalMark, Error, Field, ReadOptions};
+use crate::{DataType, DateOrder, DecimalMark, Error, Field};
 
 /// The digits of a decimal that fits 64 bits.
 const NARROW_PRECISION: u8 = 18;
@@ -43,12 +43,10 @@ pub(crate) fn decide(
     fields: &[Field],
     columns: &[Evidence],
     delimiter: u8,
-    options: &ReadOptions,
 ) -> Decision {
     let mut judge = Judge {
         columns,
         delimiter,
-        options,
         proven: 0,
         name: String::new(),
         decision: Decision::default(),
@@ -65,7 +63,6 @@ pub(crate) fn decide(
 struct Judge<'a> {
     columns: &'a [Evidence],
     delimiter: u8,
-    options: &'a ReadOptions,
     /// The conventions that some column has no alternative to.
     proven: u8,
     /// Of the column being decided.
@@ -114,7 +111,7 @@ impl Judge<'_> {
     fn number(&mut self, column: &Evidence) -> Option<Reading> {
         let mark = match (&column.telling, column.ways & way::NUMBER) {
             (_, way::POINT) => DecimalMark::Point,
-            (Some(example), way::COMMA) if self.options.decimal.is_none() => {
+            (Some(example), way::COMMA) if !column.knows_mark => {
                 self.lone_comma(column, example)?
             }
             (_, way::COMMA) => DecimalMark::Comma,
@@ -123,7 +120,7 @@ impl Judge<'_> {
         };
         let numbers = if mark == DecimalMark::Point { &column.point } else { &column.comma };
         let data_type = column.forced.or_else(|| number_type(numbers));
-        let was_told = column.forced.is_some() || self.options.decimal.is_some();
+        let was_told = column.forced.is_some() || column.knows_mark;
         if let Some(example) = column.grouped[mark as usize].as_ref().filter(|_| !was_told) {
             self.remark(
                 example,
@@ -170,7 +167,7 @@ impl Judge<'_> {
     }
 
     fn moment(&mut self, column: &Evidence) -> Option<Reading> {
-        let told = self.options.date_order.is_some() || column.forced.is_some();
+        let told = column.knows_order || column.forced.is_some();
         if let Some(example) = column.short_year.as_ref().filter(|_| !told) {
             self.remark(
                 example,

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::data::DataType;
 use crate::error::excerpt;
 use crate::spelling::{DateOrder, DecimalMark, Form, Moment, Number, is_typed, parse_boolean};
-use crate::{Error, ReadOptions};
+use crate::Error;
 
 use super::decide::Reading;
 
@@ -41,7 +41,7 @@ impl Example {
         let (name, text) = (excerpt(column), &self.text);
         self.error(format!(
             "\"{text}\" in column {name} does not fit the type {data_type}; \
-             choose another --type, or name it with --null"
+             mend it, name it with --null, or give a new index another --type"
         ))
     }
 
@@ -52,8 +52,13 @@ impl Example {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Evidence {
-    /// The type that the user asked for; then only the conventions are in question.
+    /// The type that it must have; then only the conventions are in question.
     pub forced: Option<DataType>,
+    /// Whether the user chose that type, and so accepts `007` as 7 and the rounding of floats.
+    is_chosen: bool,
+    /// Whether the decimal mark, and the order of dates, were given.
+    pub knows_mark: bool,
+    pub knows_order: bool,
     /// The [`way`]s that have read every value.
     pub ways: u8,
     /// How many values some way has read.
@@ -142,7 +147,7 @@ impl Numbers {
 }
 
 impl Evidence {
-    pub fn new(forced: Option<DataType>, options: &ReadOptions) -> Evidence {
+    pub fn new(forced: Option<DataType>, is_chosen: bool, mark: Option<DecimalMark>, order: Option<DateOrder>) -> Evidence {
         let mut ways = match forced {
             None => way::BOOLEAN | way::NUMBER | way::MOMENT,
             Some(DataType::Text) => 0,
@@ -150,23 +155,23 @@ impl Evidence {
             Some(forced) if forced.is_number() => way::NUMBER,
             Some(_) => way::MOMENT,
         };
-        match options.decimal {
+        match mark {
             Some(DecimalMark::Point) => ways &= !way::COMMA,
             Some(DecimalMark::Comma) => ways &= !way::POINT,
             None => {}
         }
-        match options.date_order {
+        match order {
             Some(DateOrder::DayFirst) => ways &= !way::MONTH_FIRST,
             Some(DateOrder::MonthFirst) => ways &= !way::DAY_FIRST,
             None => {}
         }
-        Evidence { forced, ways, ..Evidence::default() }
+        Evidence { forced, is_chosen, knows_mark: mark.is_some(), knows_order: order.is_some(), ways, ..Evidence::default() }
     }
 
     /// The start for a later chunk, which need not try the ways that are struck out.
     pub fn continuation(&self) -> Evidence {
-        let Evidence { forced, ways, point, comma, .. } = *self;
-        Evidence { forced, ways, point, comma, ..Evidence::default() }
+        let Evidence { forced, is_chosen, ways, point, comma, .. } = *self;
+        Evidence { forced, is_chosen, ways, point, comma, ..Evidence::default() }
     }
 
     /// Takes in a value that is not NULL, and returns its key under `reading` if it has one.
@@ -180,6 +185,7 @@ impl Evidence {
         // A plain number in a column of them leaves the ways as they are.
         if (self.ways == way::POINT || self.ways == way::NUMBER)
             && let Some(number) = Number::parse_short(text, b'.')
+            && (self.forced.is_none() || !number.is_long())
             && (!number.has_mark || self.ways == way::POINT && self.telling.is_some())
         {
             self.values += 1;
@@ -210,7 +216,7 @@ impl Evidence {
             readable |= self.observe_moment(text, reading, example, &mut key);
         }
         if self.ways & way::BOOLEAN != 0
-            && let Some(truth) = parse_boolean(text, self.forced.is_some())
+            && let Some(truth) = parse_boolean(text, self.is_chosen)
         {
             readable |= way::BOOLEAN;
             key = (reading.data_type == DataType::Boolean).then_some(truth.into());
@@ -237,7 +243,8 @@ impl Evidence {
                 if self.ways & way != 0 { Number::parse(text, mark)? } else { return None };
             // Such as 12E345, which is a code and not an overflow.
             let overflows = number.form == Form::Scientific && !number.is_near(number.to_double());
-            (self.forced.is_some() || !number.is_code && !overflows).then_some(number)
+            let is_rounded = self.forced.is_some_and(DataType::is_float) && number.is_too_precise();
+            (self.is_chosen || !number.is_code && !overflows && !is_rounded).then_some(number)
         };
         let point = parse(way::POINT, DecimalMark::Point);
         let comma = point
@@ -302,9 +309,14 @@ impl Evidence {
         }
     }
 
+    /// Whether its values, if it has any, are all such as `NA`, so that any type will do.
+    pub fn is_untyped(&self) -> bool {
+        self.forced.is_none() && self.ways != 0 && self.values == 0
+    }
+
     /// Whether every field is known to have been empty.
     pub fn is_blank(&self) -> bool {
-        self.forced.is_none() && self.ways != 0 && self.values + self.markers == 0
+        self.is_untyped() && self.markers == 0
     }
 
     /// Adds what a later chunk showed.

@@ -1,0 +1,80 @@
+//! Adds the rows of files to an index, as new segments.
+
+use std::path::Path;
+
+use super::compact::tidy;
+use crate::ingest::{self, Taken, Writer};
+use crate::store::Revision;
+use crate::{Builder, DataType, Index, Result};
+
+/// What [`Builder::append`] does with a file that begins with all the rows of an earlier one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Repeats {
+    /// Fails, and changes nothing.
+    #[default]
+    Refuse,
+    /// Takes only the rows after those.
+    Resume,
+    /// Takes all its rows.
+    Force,
+}
+
+/// A finished append.
+#[derive(Debug)]
+pub struct Appended {
+    /// The index with the new rows.
+    pub index: Index,
+    /// Their number.
+    pub rows: u64,
+    /// What the user should know about how the files were read.
+    pub notices: Vec<String>,
+}
+
+impl Builder<'_> {
+    /// Adds the rows of `files` to the index at `path`. They are read as its first files were,
+    /// except where this builder's options say otherwise.
+    ///
+    /// ```
+    /// use bitsift_table::{Builder, Repeats};
+    ///
+    /// let folder = tempfile::tempdir()?;
+    /// let (log, path) = (folder.path().join("log.csv"), folder.path().join("log.sift"));
+    /// std::fs::write(&log, "ms\n12\n")?;
+    /// Builder::default().build(&[&log], &path)?;
+    ///
+    /// std::fs::write(&log, "ms\n12\n7.5\n")?;
+    /// assert!(Builder::default().append(&[&log], &path, Repeats::Refuse).is_err());
+    /// assert_eq!(Builder::default().append(&[&log], &path, Repeats::Resume)?.rows, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn append(&self, files: &[impl AsRef<Path>], path: impl AsRef<Path>, repeats: Repeats) -> Result<Appended> {
+        let mut notices = Vec::new();
+        // A slow pipe is waited for before the lock is taken.
+        let sources = self.open_sources(files, &mut notices)?;
+        let mut revision = Revision::begin(path.as_ref(), || self.tell_of_waiting())?;
+        let (before, manifest) = (revision.view()?, &mut revision.manifest);
+        let recipe = self.amend(manifest.recipe.clone());
+        let mut writer = Writer::new(&mut revision.files, self, &recipe);
+        let Taken { fields, recipe, origins } = ingest::read_more(&sources, &before, recipe.clone(), repeats, &mut writer, &mut notices)?;
+        writer.finish()?;
+
+        for entry in &mut manifest.segments {
+            for (column, field) in fields.iter().enumerate().take(entry.columns as usize) {
+                // Past the table's columns a segment has only blank ones, which are text.
+                let earlier = manifest.fields.get(column).map_or(DataType::Text, |it| it.data_type);
+                if earlier != field.data_type && entry.earlier_type(column).is_none() {
+                    entry.earlier_types.push((column, earlier));
+                }
+            }
+        }
+        manifest.recipe.learn(recipe);
+        // A job that is run again adds nothing here either.
+        manifest.origins.retain(|old| origins.iter().all(|new| (&new.path, new.rows, new.digest) != (&old.path, old.rows, old.digest)));
+        manifest.origins.extend(origins);
+        manifest.segments.extend(revision.files.take());
+        manifest.fields = fields;
+        tidy(self, &mut revision)?;
+        let index = Index { memory: self.memory, ..revision.commit()? };
+        Ok(Appended { rows: index.rows() - before.rows(), index, notices })
+    }
+}

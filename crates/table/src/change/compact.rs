@@ -1,0 +1,63 @@
+//! Writes runs of segments again, as few and without their deleted rows.
+
+use std::ops::Range;
+use std::path::Path;
+
+use crate::ingest::Writer;
+use crate::store::{Revision, SegmentEntry};
+use crate::{Builder, Index, Result};
+
+/// A segment is merged with those after it once they have so many times its rows. So each row is
+/// rewritten a few times in all, and a few segments of each size are left.
+const GROWTH: u64 = 3;
+
+impl Builder<'_> {
+    /// Merges the small segments of the index at `path`, and drops its deleted rows, whose values
+    /// are then in none of its files.
+    pub fn compact(&self, path: impl AsRef<Path>) -> Result<Index> {
+        let mut revision = Revision::begin(path.as_ref(), || self.tell_of_waiting())?;
+        let is_done = |entry: &SegmentEntry| entry.full && entry.deleted.is_none();
+        let (mut runs, mut start) = (Vec::new(), 0);
+        for run in revision.manifest.segments.chunk_by(|a, b| !is_done(a) && !is_done(b)) {
+            runs.extend((run.len() > 1 || run[0].deleted.is_some()).then_some(start..start + run.len()));
+            start += run.len();
+        }
+        if runs.is_empty() {
+            return Index::open(path);
+        }
+        runs.into_iter().rev().try_for_each(|run| rewrite(self, &mut revision, run))?;
+        revision.commit()
+    }
+}
+
+/// Merges the last segments, if enough small ones have gathered there.
+pub(super) fn tidy(builder: &Builder, revision: &mut Revision) -> Result<()> {
+    let (segments, mut later, mut start) = (&revision.manifest.segments, 0, None);
+    for (at, entry) in segments.iter().enumerate().rev().take_while(|(_, entry)| !entry.full) {
+        let rows = u64::from(entry.live_rows());
+        if rows * GROWTH <= later && segments.len() - at > GROWTH as usize {
+            start = Some(at);
+        }
+        later += rows;
+    }
+    let end = segments.len();
+    start.map_or(Ok(()), |start| rewrite(builder, revision, start..end))
+}
+
+fn rewrite(builder: &Builder, revision: &mut Revision, run: Range<usize>) -> Result<()> {
+    let whole = revision.view()?;
+    let mut writer = Writer::new(&mut revision.files, builder, &revision.manifest.recipe);
+    writer.start(&whole.fields)?;
+    writer.expect_bytes(whole.segments[run.clone()].iter().map(|it| it.file_bytes()).sum());
+    for segment in &whole.segments[run.clone()] {
+        let part = Index { segments: [segment.clone()].into(), memory: builder.memory, ..whole.clone() };
+        for batch in part.query("FROM t")? {
+            writer.push_fetched(batch?)?;
+        }
+        segment.release();
+        writer.end_file(segment.file_bytes());
+    }
+    writer.finish()?;
+    revision.manifest.segments.splice(run, revision.files.take());
+    Ok(())
+}

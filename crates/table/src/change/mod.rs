@@ -1,0 +1,8 @@
+//! Changes to an index. Each is one [`Revision`](crate::store::Revision): all of it happens or none.
+
+mod append;
+mod compact;
+mod edit;
+
+pub use append::{Appended, Repeats};
+pub(crate) use edit::edit;

@@ -1,0 +1,76 @@
+//! The columns of a table: those of all its files, and of the index that they join.
+
+use super::destination::Target;
+use super::rules::Rules;
+use super::schema::{Found, Schema, by_column};
+use super::sources::Source;
+use crate::data::fold_case;
+use crate::error::excerpt;
+use crate::{DataType, Error, Field, Index, Result};
+
+#[derive(Default)]
+pub(super) struct Columns {
+    schema: Schema,
+    /// For each, the type that holds all its values, and why that is text if its files disagree.
+    types: Vec<(Option<DataType>, Option<String>)>,
+}
+
+impl Columns {
+    /// Starts from those of `index`. One that has only NULLs can still take any type.
+    pub fn of_index(index: &Index) -> Result<Columns> {
+        let mut columns = Columns::default();
+        columns.schema.add_file(&index.fields.iter().map(|it| it.name.clone()).collect::<Vec<_>>());
+        for (column, field) in index.fields.iter().enumerate() {
+            let is_open = field.data_type == DataType::Text && index.is_all_null(column)?;
+            columns.types.push(((!is_open).then_some(field.data_type), None));
+        }
+        Ok(columns)
+    }
+
+    /// The names and types of those that have a type.
+    pub fn typed(&self) -> impl Iterator<Item = (&str, DataType)> {
+        self.schema.fields.iter().zip(&self.types).filter_map(|(field, it)| Some((field.name.as_str(), it.0?)))
+    }
+
+    /// Returns where in the table each of a file's columns is.
+    pub fn add_file(&mut self, source: &Source, found: Vec<Found>) -> Vec<usize> {
+        let places = self.schema.add_file(&found.iter().map(|it| it.name.clone()).collect::<Vec<_>>());
+        self.types.resize(self.schema.fields.len(), (None, None));
+        for (&place, Found { name, data_type: own }) in places.iter().zip(found) {
+            let (known, remark) = &mut self.types[place];
+            let Some((earlier, own)) = known.zip(own) else {
+                *known = known.or(own);
+                continue;
+            };
+            let of_texts = DataType::Text.list().filter(|_| earlier.element().and(own.element()).is_some());
+            let fallback = of_texts.unwrap_or(DataType::Text);
+            *known = earlier.widened(own).or_else(|| {
+                let (name, path) = (excerpt(&name), source.input.name().display());
+                remark.get_or_insert(format!(
+                    "column {name} is {fallback}, because it is {own} in {path} and {earlier} before; --type changes that"
+                ));
+                Some(fallback)
+            });
+        }
+        places
+    }
+
+    pub fn targets(self, rules: &Rules, notices: &mut Vec<String>) -> Result<Vec<Target>> {
+        let (fields, mut targets) = (self.schema.fields, Vec::new());
+        let chosen = by_column(&fields, "--type", &rules.options().types)?;
+        let settings = chosen.into_iter().zip(by_column(&fields, "--tags", &rules.options().tags)?);
+        for ((field, (found, remark)), (chosen, tags)) in fields.into_iter().zip(self.types).zip(settings) {
+            let fixed = rules.fixed.get(&fold_case(&field.name)).copied();
+            notices.extend(remark.filter(|_| chosen.or(fixed).is_none() && tags.is_none()));
+            let found = found.filter(|it| tags.is_none() || it.element().is_some());
+            let own = chosen.or(fixed).or(found).unwrap_or(DataType::Text);
+            let data_type = own.list().filter(|_| tags.is_some()).unwrap_or(own);
+            if let Some(fixed) = fixed.filter(|&fixed| fixed != data_type) {
+                let name = excerpt(&field.name);
+                return Err(Error::Option(format!("column {name} is {fixed} in the index, and cannot become {data_type}; index the files anew")));
+            }
+            targets.push(Target { field: Field { data_type, ..field }, is_chosen: chosen.is_some(), separator: tags.flatten() });
+        }
+        Ok(targets)
+    }
+}

@@ -1,0 +1,80 @@
+//! A change to an index: new files, and then the rename of a manifest that names them.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use bitsift_io::{PathContext, lock_for_update, remove_drafts, sync_directory};
+
+use super::manifest::ENDINGS;
+use super::new_files::UNFINISHED;
+use super::{MANIFEST_FILE, Manifest, NewFiles};
+use crate::{Index, Result};
+
+/// The only writer of an index. However it ends, the files that no version needs are cleared: by
+/// its drop, or after a crash by the next one.
+pub(crate) struct Revision {
+    path: PathBuf,
+    pub manifest: Manifest,
+    pub files: NewFiles,
+    _lock: File,
+}
+
+impl Revision {
+    /// Starts from the latest version. If another writer has the index, calls `on_wait` and waits.
+    pub fn begin(path: &Path, on_wait: impl FnOnce()) -> Result<Revision> {
+        let lock = lock_for_update(path, on_wait)?;
+        let manifest = Manifest::parse(&Manifest::read_bytes(path)?, path)?;
+        sweep(path)?;
+        let next_number = manifest.segments.iter().map(|entry| entry.number + 1).max().unwrap_or(0);
+        let files = NewFiles::new(path.to_owned(), Some(path.to_owned()), next_number);
+        Ok(Revision { path: path.to_owned(), manifest, files, _lock: lock })
+    }
+
+    /// The index as it would be now.
+    pub fn view(&self) -> Result<Index> {
+        Index::of_manifest(&self.path, self.manifest.clone())
+    }
+
+    pub fn commit(mut self) -> Result<Index> {
+        self.files.await_sync()?;
+        sync_directory(&self.path)?;
+        self.manifest.write(&self.path)?;
+        // Here a failure is told, since deleted values would outlast a compaction.
+        sweep(&self.path)?;
+        Index::open(&self.path)
+    }
+}
+
+impl Drop for Revision {
+    fn drop(&mut self) {
+        let _ = sweep(&self.path);
+    }
+}
+
+/// Removes the index's own files that its manifest does not name. The caller holds the lock.
+pub(super) fn sweep(index: &Path) -> Result<()> {
+    let named: HashSet<String> = Manifest::parse(&Manifest::read_bytes(index)?, index)?.file_names().collect();
+    remove_drafts(&index.join(MANIFEST_FILE))?;
+    let mut unwanted = Vec::new();
+    for entry in fs::read_dir(index).at("read", index)? {
+        let name = entry.at("read", index)?.file_name();
+        let is_named = name.to_str().is_some_and(|name| named.contains(name));
+        unwanted.extend((name == UNFINISHED || is_numbered(name.as_ref()) && !is_named).then_some(name));
+    }
+    if !unwanted.is_empty() {
+        // A power cut must not bring back a manifest whose files are gone, nor the files themselves.
+        sync_directory(index)?;
+        unwanted.iter().map(|name| index.join(name)).try_for_each(|file| fs::remove_file(&file).at("remove", &file))?;
+        sync_directory(index)?;
+    }
+    Ok(())
+}
+
+/// Whether it is named as a segment or its deleted rows are.
+pub(super) fn is_numbered(file: &Path) -> bool {
+    let stem = file.file_stem().and_then(OsStr::to_str).and_then(|stem| stem.split_once('-'));
+    file.extension().is_some_and(|ending| ENDINGS.iter().any(|it| ending == *it))
+        && stem.is_some_and(|(number, hash)| number.parse::<u64>().is_ok() && hash.len() == 16)
+}
