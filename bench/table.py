@@ -12,6 +12,7 @@ from typing import Literal
 import duckdb
 import polars as pl
 import table_analytics
+import table_changes
 import table_data
 from measure import BITSIFT, bitsift_version, milliseconds, process
 from report import Report
@@ -47,6 +48,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
     on_disk.close()
     compare_processes(report, index, database)
     run_addresses(report)
+    table_changes.run(report, options, source, ours)
     table_analytics.run(report, options, parquet)
 
 

@@ -30,6 +30,23 @@ def duckdb_engines(tables: list[duckdb.DuckDBPyConnection]) -> list[Engine]:
     return [partial(ask, connection) for connection in tables]
 
 
+def in_turns(queries: list[Query], rounds: int) -> list[Query]:
+    """The queries take turns, so that none finds its own last run in the CPU's caches."""
+    return queries * (WARM_UP_ROUNDS + rounds)
+
+
+def medians(queries: list[Query], times: list[float]) -> list[float]:
+    warm = times[WARM_UP_ROUNDS * len(queries) :]
+    return [statistics.median(warm[at :: len(queries)]) for at in range(len(queries))]
+
+
+def our_times(index: Path, queries: list[Query], rounds: int = ROUNDS) -> list[float]:
+    script = "".join(f"{query.sql};\n" for query in in_turns(queries, rounds))
+    command = [str(BITSIFT), "query", str(index), "--timer"]
+    timed = subprocess.run(command, input=script, capture_output=True, text=True, check=True)
+    return medians(queries, [float(line.split()[1]) for line in timed.stderr.splitlines()])
+
+
 def compare_queries(
     report: Report,
     table: str,
@@ -38,23 +55,14 @@ def compare_queries(
     engines: dict[str, list[Engine]],
     rounds: int = ROUNDS,
 ) -> None:
-    """Times the queries in rounds, so that none finds its own last run in the CPU's caches."""
-    turns = queries * (WARM_UP_ROUNDS + rounds)
-
-    def medians(times: list[float]) -> list[float]:
-        warm = times[WARM_UP_ROUNDS * len(queries) :]
-        return [statistics.median(warm[at :: len(queries)]) for at in range(len(queries))]
-
-    script = "".join(f"{query.sql};\n" for query in turns)
-    command = [str(BITSIFT), "query", str(index), "--timer"]
-    timed = subprocess.run(command, input=script, capture_output=True, text=True, check=True)
-    ours = medians([float(line.split()[1]) for line in timed.stderr.splitlines()])
-
+    ours, turns = our_times(index, queries, rounds), in_turns(queries, rounds)
     for peer, ways in engines.items():
         for query in queries:
             for way in ways:
                 check(query, peer, our_rows(index, query), way(query))
-        times = [medians([milliseconds(partial(way, query)) for query in turns]) for way in ways]
+        times = [
+            medians(queries, [milliseconds(partial(way, query)) for query in turns]) for way in ways
+        ]
         theirs = [min(each) for each in zip(*times, strict=True)]
         for query, our_time, their_time in zip(queries, ours, theirs, strict=True):
             report.row(f"{table}: {query.name}", peer, our_time, their_time, "ms")

@@ -63,3 +63,21 @@ def test_approximate_counts_are_within_their_error(large):
         sql = f"SELECT {counts.format(value)} FROM t GROUP BY flag"
         for estimate, exact in our_rows(large[0], sql):
             assert abs(int(estimate) - int(exact)) <= 0.03 * int(exact)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "'1' || small * 3 + 1 || 'x'",
+        "flag = small IN (1, 2)",
+        "flag = s LIKE 'a' || '%'",
+        "NOT small BETWEEN 1 + 1 AND 5 = flag",
+        "i IS DISTINCT FROM small AND flag OR NOT s IS NULL",
+        "- small * 2 % 3 - - i // 2",
+        "s || 'b' ~ 'bb' = flag",
+        "ts + INTERVAL 1 DAY * 2 - INTERVAL '1 hour' > day",
+        "if(small = 1 OR flag, 1, 0)",
+    ],
+)
+def test_operators_bind_as_tightly_as_in_duckdb(large, value):
+    assert_agree(*large, f"SELECT {value} FROM t LIMIT 300")

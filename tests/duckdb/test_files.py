@@ -52,6 +52,8 @@ def test_nested_parquet(name):
 
 def test_the_other_parquet_samples_are_read_whole():
     samples = set((DATA / "parquet-testing" / "data").glob("*.parquet"))
+    # The library refuses this one, whose footer has a private field where Parquet now has its own.
+    samples.remove(parquet_file("dict-page-offset-zero"))
     for sample in samples - set(map(parquet_file, (FLAT_PARQUET + NESTED_PARQUET).split())):
         footer = pyarrow.parquet.read_metadata(sample)
         rows = sum(footer.row_group(at).num_rows for at in range(footer.num_row_groups))

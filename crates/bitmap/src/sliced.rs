@@ -73,7 +73,7 @@ fn low_bits(width: u32) -> u64 {
 /// The buffers that operations on slices reuse.
 pub struct Slicer {
     expanded: Box<[Block; 8]>,
-    plane: Box<Plane>,
+    planes: Box<[Plane; 4]>,
     ties: Ties,
 }
 
@@ -84,10 +84,10 @@ impl Default for Slicer {
 }
 
 impl Slicer {
-    /// Allocates the buffers, about 150 KB.
+    /// Allocates the buffers, about 350 KB.
     pub fn new() -> Self {
-        let (expanded, plane) = (bytemuck::zeroed_box(), bytemuck::zeroed_box());
-        Slicer { expanded, plane, ties: Ties::new() }
+        let (expanded, planes) = (bytemuck::zeroed_box(), bytemuck::zeroed_box());
+        Slicer { expanded, planes, ties: Ties::new() }
     }
 
     /// The lowest `width` slices of `numbers`; see [`Container::from_sorted`] for `sparse_bytes`.
@@ -97,12 +97,12 @@ impl Slicer {
     pub fn split(&mut self, numbers: &[u64], width: u32, sparse_bytes: usize) -> Vec<Container> {
         assert!(numbers.len() <= BLOCK_BITS);
         let mut slices = Vec::new();
-        self.plane.fill(0);
+        self.planes[0].fill(0);
         for shift in (0..width).step_by(8) {
             for (row, number) in numbers.iter().enumerate() {
-                self.plane[kernel::plane_index(row as u16)] = (number >> shift) as u8;
+                self.planes[0][kernel::plane_index(row as u16)] = (number >> shift) as u8;
             }
-            kernel::split_plane(&self.plane, &mut self.expanded);
+            kernel::split_plane(&self.planes[0], &mut self.expanded);
             let wanted = self.expanded.iter().take((width - shift) as usize);
             slices.extend(wanted.map(|slice| Container::from_block(slice, sparse_bytes)));
         }
@@ -186,9 +186,9 @@ impl Slicer {
         numbers: &mut Vec<u64>,
     ) -> Result<(), E> {
         numbers.clear();
-        numbers.resize(rows.len(), slices.shared_bits());
-        let width = slices.width();
-        if rows.len() <= FEW_ROWS {
+        let (width, shared) = (slices.width(), slices.shared_bits());
+        if rows.len() <= FEW_ROWS || width == 0 {
+            numbers.resize(rows.len(), shared);
             for bit in 0..width {
                 let mut slice = (slices.fetch)(bit)?;
                 if rows.len() > VERY_FEW_ROWS {
@@ -200,17 +200,37 @@ impl Slicer {
             }
             return Ok(());
         }
-        for shift in (0..width).step_by(8) {
-            let mut plain: [&BlockBytes; 8] = [Block::EMPTY.bytes(); 8];
-            for ((plain, spare), bit) in plain.iter_mut().zip(&mut *self.expanded).zip(shift..width)
-            {
-                *plain = (slices.fetch)(bit)?.expand(spare);
+        for half in (0..width).step_by(32) {
+            let shifts = (half..width.min(half + 32)).step_by(8);
+            for (plane, shift) in self.planes.iter_mut().zip(shifts.clone()) {
+                let mut plain: [&BlockBytes; 8] = [Block::EMPTY.bytes(); 8];
+                for ((plain, spare), bit) in
+                    plain.iter_mut().zip(&mut *self.expanded).zip(shift..width)
+                {
+                    *plain = (slices.fetch)(bit)?.expand(spare);
+                }
+                kernel::join_slices(plain, plane);
             }
-            kernel::join_slices(plain, &mut self.plane);
-            for (number, &row) in numbers.iter_mut().zip(rows) {
-                *number |= u64::from(self.plane[kernel::plane_index(row)]) << shift;
-            }
+            let add = [add_planes::<1>, add_planes::<2>, add_planes::<3>, add_planes::<4>];
+            add[shifts.len() - 1](&self.planes, rows, shared, numbers);
         }
         Ok(())
+    }
+}
+
+/// Makes `numbers` from the first `N` planes and `shared`; if they are made, adds their upper half.
+fn add_planes<const N: usize>(
+    planes: &[Plane; 4],
+    rows: &[u16],
+    shared: u64,
+    numbers: &mut Vec<u64>,
+) {
+    let bytes = |&row: &u16| {
+        let at = kernel::plane_index(row);
+        (0..N).fold(0, |number, plane| number | u64::from(planes[plane][at]) << (8 * plane))
+    };
+    match numbers.is_empty() {
+        true => numbers.extend(rows.iter().map(|row| shared | bytes(row))),
+        false => numbers.iter_mut().zip(rows).for_each(|(number, row)| *number |= bytes(row) << 32),
     }
 }

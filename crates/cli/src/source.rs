@@ -122,7 +122,7 @@ impl TableOptions {
             memory: self.memory.map(|memory| memory.max(LEAST_TO_INDEX)),
             temporary: self.tmp.clone(),
             observer: Some(&observer),
-on_wait: Some(&|| report::waiting_for(index)),
+            on_wait: Some(&|| report::waiting_for(index)),
             ..Builder::default()
         })?)
     }
@@ -132,12 +132,20 @@ on_wait: Some(&|| report::waiting_for(index)),
         let index = if Index::is_at(source) {
             let index = Index::open(source)?;
             if let [first, more @ ..] = &index.changed_sources()[..] {
-                let more = if more.is_empty() { "has".into() } else { format!("and {} have", report::counted(more.len() as u64, "other file")) };
-                report::notice(format_args!("{} {more} changed since being indexed; `bitsift append --resume` takes new rows", first.display()));
+                let more = if more.is_empty() {
+                    "has".into()
+                } else {
+                    format!("and {} have", report::counted(more.len() as u64, "other file"))
+                };
+                report::notice(format_args!(
+                    "{} {more} changed since being indexed; `bitsift append --resume` takes new rows",
+                    first.display()
+                ));
             }
             index
         } else {
-            let built = self.build(source, || false, |builder| builder.build_transient(&[source]))?;
+            let built =
+                self.build(source, || false, |builder| builder.build_transient(&[source]))?;
             built.notices.iter().for_each(report::notice);
             built.index
         };

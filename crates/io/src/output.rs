@@ -99,7 +99,10 @@ impl Write for AtomicFile {
 
 /// How the drafts of the file at `path` begin. Its own name may be too long to add to.
 fn draft_prefix(path: &Path) -> String {
-    format!(".bitsift-{:08x}-", crc32fast::hash(path.file_name().unwrap_or_default().as_encoded_bytes()))
+    format!(
+        ".bitsift-{:08x}-",
+        crc32fast::hash(path.file_name().unwrap_or_default().as_encoded_bytes())
+    )
 }
 
 /// Removes the drafts of `path` that crashes have left. The caller must be its only writer.

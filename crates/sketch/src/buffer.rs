@@ -36,6 +36,19 @@ pub(crate) fn zeroed<T: Zeroable>(count: usize) -> Result<Vec<T>> {
     Ok(zeros)
 }
 
+/// As [`Vec::resize`], for a table that is read at random: where the system has huge pages, a large
+/// one gets them.
+pub fn resize_in_huge_pages<T: Clone>(table: &mut Vec<T>, length: usize, value: T) {
+    if length > table.capacity() {
+        let mut larger = Vec::with_capacity(length.max(2 * table.capacity()));
+        #[cfg(target_os = "linux")]
+        prefer_huge_pages(larger.spare_capacity_mut());
+        larger.append(table);
+        *table = larger;
+    }
+    table.resize(length, value);
+}
+
 /// On small pages, each random access to a large structure would also miss in the page tables.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]

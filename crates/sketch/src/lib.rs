@@ -34,7 +34,7 @@ mod hll;
 mod stored;
 mod top_k;
 
-pub use buffer::Buffer;
+pub use buffer::{Buffer, resize_in_huge_pages};
 pub use count_min::CountMin;
 pub use error::{Error, Result};
 pub use hash::{hash, parquet_hash, redis_hash};

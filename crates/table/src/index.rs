@@ -6,7 +6,9 @@ use bitsift_io::{Mapped, PathContext};
 use rayon::prelude::*;
 
 use crate::store::{MANIFEST_FILE, Manifest, Segment};
-use crate::{Answer, Builder, DataType, Error, Field, Info, Result, Value, change, exec, ingest, sql};
+use crate::{
+    Answer, Builder, DataType, Error, Field, Info, Result, Value, change, exec, ingest, sql,
+};
 
 /// One version of an indexed table, open for queries. It is cheap to clone and safe to share between
 /// threads, and stays whole whatever writers do meanwhile.
@@ -38,7 +40,8 @@ impl Index {
             let (stamp, bytes) = (manifest_stamp(path), Manifest::read_bytes(path)?);
             match Index::of_manifest(path, Manifest::parse(&bytes, path)?) {
                 // A writer has published another version, and removed a file of this one.
-                Err(_) if (manifest_stamp(path), Manifest::read_bytes(path)?) != (stamp, bytes) => {}
+                Err(_) if (manifest_stamp(path), Manifest::read_bytes(path)?) != (stamp, bytes) => {
+                }
                 opened => return opened.map(|index| Index { stamp, ..index }),
             }
         }
@@ -61,10 +64,18 @@ impl Index {
     }
 
     fn assemble(path: Option<&Path>, manifest: Manifest, files: Vec<Mapped>) -> Result<Index> {
-        let (fields, mut segments) = (Arc::<[Field]>::from(&manifest.fields[..]), Vec::<Arc<Segment>>::new());
+        let (fields, mut segments) =
+            (Arc::<[Field]>::from(&manifest.fields[..]), Vec::<Arc<Segment>>::new());
         for (entry, file) in manifest.segments.iter().zip(files) {
-            let (directory, before) = (path.unwrap_or("".as_ref()), segments.last().map(|it| &**it));
-            segments.push(Arc::new(Segment::open(file, directory, entry.clone(), fields.clone(), before)?));
+            let (directory, before) =
+                (path.unwrap_or("".as_ref()), segments.last().map(|it| &**it));
+            segments.push(Arc::new(Segment::open(
+                file,
+                directory,
+                entry.clone(),
+                fields.clone(),
+                before,
+            )?));
         }
         let stem = path.and_then(Path::file_stem).map(|stem| stem.to_string_lossy().into_owned());
         Ok(Index {
@@ -170,13 +181,17 @@ impl Index {
     }
 
     pub(crate) fn is_all_null(&self, column: usize) -> Result<bool> {
-        self.segments.iter().try_fold(true, |all, it| Ok(all && it.column(column)?.nulls() == u64::from(it.rows())))
+        self.segments
+            .iter()
+            .try_fold(true, |all, it| Ok(all && it.column(column)?.nulls() == u64::from(it.rows())))
     }
 
     /// Whether every stored value of `column` can be read, unchanged, as `wider`.
     pub(crate) fn can_widen(&self, column: usize, wider: DataType) -> Result<bool> {
         let own = self.fields[column].data_type;
-        self.segments.iter().try_fold(true, |all, it| Ok(all && (own == wider || it.column_as(column, wider)?.is_some())))
+        self.segments.iter().try_fold(true, |all, it| {
+            Ok(all && (own == wider || it.column_as(column, wider)?.is_some()))
+        })
     }
 }
 

@@ -79,7 +79,11 @@ impl Info {
             version: FORMAT.version,
             table: index.names[0].clone(),
             rows: index.rows(),
-deleted: index.segments.iter().map(|it| u64::from(it.rows() - it.entry.live_rows())).sum(),
+            deleted: index
+                .segments
+                .iter()
+                .map(|it| u64::from(it.rows() - it.entry.live_rows()))
+                .sum(),
             bytes: index.stamp.map_or(0, |(bytes, _)| bytes)
                 + index.segments.iter().map(|it| it.file_bytes()).sum::<u64>(),
             segments: index.segments.len(),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{ContainerView, Run, arrays};
 use crate::kernel::{self, Packed};
-use crate::words;
+use crate::{BLOCK_BYTES, words};
 
 impl ContainerView<'_> {
     /// The number of members that both have.
@@ -14,10 +14,22 @@ impl ContainerView<'_> {
         match (self, other) {
             (Array(left), Array(right)) => arrays::count_shared(left, right),
             (Bitset(left), Bitset(right)) => kernel::count_and(right, left) as u32,
-            (Array(members), bits @ Bitset(_)) | (bits @ Bitset(_), Array(members)) => members
-                .iter()
-                .map(|&member| u32::from(bits.contains(u16::from_le_bytes(member))))
-                .sum(),
+            (Array(members), Bitset(bits)) | (Bitset(bits), Array(members)) => {
+                let words: &[[u8; 8]; BLOCK_BYTES / 8] = bytemuck::must_cast_ref(bits);
+                let has = |member: u64| {
+                    u64::from_le_bytes(words[member as u16 as usize / 64]) >> (member % 64) & 1
+                };
+                // Four from one load, which also keeps the compiler from gathering by vector, slowly.
+                let (fours, rest) = members.as_flattened().as_chunks::<8>();
+                let in_four =
+                    |four: u64| has(four) + has(four >> 16) + has(four >> 32) + has(four >> 48);
+                let count: u64 = fours.iter().map(|&four| in_four(u64::from_le_bytes(four))).sum();
+                rest.as_chunks()
+                    .0
+                    .iter()
+                    .fold(count, |count, &it| count + has(u16::from_le_bytes(it).into()))
+                    as u32
+            }
             (Runs(runs), Bitset(bits)) | (Bitset(bits), Runs(runs)) => {
                 let count = |run: &Run| {
                     words::count_range(bits, run.range().start.into()..run.range().end.into())

@@ -3,12 +3,14 @@ use std::sync::atomic::Ordering;
 
 use bitsift_table::{Appended, Repeats};
 
-use crate::report::{self, counted};
 use crate::interrupt;
+use crate::report::{self, counted};
 use crate::source::TableOptions;
 
 #[derive(clap::Args)]
-#[command(after_help = "The files are read with the options and conventions that the index was made with.")]
+#[command(
+    after_help = "The files are read with the options and conventions that the index was made with."
+)]
 pub struct Arguments {
     /// The index to add to
     index: PathBuf,
@@ -25,16 +27,26 @@ pub struct Arguments {
     table: TableOptions,
 }
 
-pub fn run(Arguments { index: path, files, resume, force, table }: Arguments) -> anyhow::Result<()> {
+pub fn run(
+    Arguments { index: path, files, resume, force, table }: Arguments,
+) -> anyhow::Result<()> {
     let repeats = match (resume, force) {
         (true, _) => Repeats::Resume,
         (_, true) => Repeats::Force,
         _ => Repeats::Refuse,
     };
     let interrupted = interrupt::flag()?;
-    let Appended { index, rows, notices } =
-        table.build(&path, || interrupted.load(Ordering::Relaxed), |it| it.append(&files, &path, repeats))?;
+    let Appended { index, rows, notices } = table.build(
+        &path,
+        || interrupted.load(Ordering::Relaxed),
+        |it| it.append(&files, &path, repeats),
+    )?;
     notices.iter().for_each(report::notice);
-    report::line(format_args!("{}: appended {}, and now has {}", path.display(), counted(rows, "row"), counted(index.rows(), "row")));
+    report::line(format_args!(
+        "{}: appended {}, and now has {}",
+        path.display(),
+        counted(rows, "row"),
+        counted(index.rows(), "row")
+    ));
     Ok(())
 }

@@ -16,9 +16,17 @@ pub struct Arguments {
 
 pub fn run(Arguments { index: path, memory }: Arguments) -> anyhow::Result<()> {
     let interrupted = interrupt::flag()?;
-    let index = TableOptions::with_memory(memory).build(&path, || interrupted.load(Ordering::Relaxed), |it| it.compact(&path))?;
+    let index = TableOptions::with_memory(memory).build(
+        &path,
+        || interrupted.load(Ordering::Relaxed),
+        |it| it.compact(&path),
+    )?;
     let info = index.info()?;
     let (rows, segments) = (counted(info.rows, "row"), counted(info.segments as u64, "segment"));
-    report::line(format_args!("{}: {rows} in {segments}, {}", path.display(), bytesize::ByteSize(info.bytes)));
+    report::line(format_args!(
+        "{}: {rows} in {segments}, {}",
+        path.display(),
+        bytesize::ByteSize(info.bytes)
+    ));
     Ok(())
 }

@@ -27,7 +27,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let output = output.unwrap_or_else(|| format!("{}.sift", table_name(&files[0])).into());
     let (start, interrupted) = (Instant::now(), interrupt::flag()?);
     let built = table.build(
-&output,
+        &output,
         || interrupted.load(Ordering::Relaxed),
         |builder| Builder { replace: force, ..builder }.build(&files, &output),
     )?;

@@ -109,7 +109,11 @@ pub fn describe(path: &Path, info: &Info) -> String {
         "{}: {}{}, {}, {}, {}\n{}",
         path.display(),
         counted(info.rows, "row"),
-if info.deleted > 0 { format!(" (and {} deleted)", HumanCount(info.deleted)) } else { String::new() },
+        if info.deleted > 0 {
+            format!(" (and {} deleted)", HumanCount(info.deleted))
+        } else {
+            String::new()
+        },
         counted(info.columns.len() as u64, "column"),
         counted(info.segments as u64, "segment"),
         ByteSize(info.bytes),

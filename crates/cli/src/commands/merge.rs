@@ -36,10 +36,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { saved: paths, op, destination, from, promise }: Arguments) -> Result<()> {
-    // The output may be one of the inputs, and then nothing added meanwhile may be lost.
-    let _lock = (destination.force && destination.output.is_file())
-        .then(|| saved::lock(&destination.output))
-        .transpose()?;
+    // This locks the output, which may be one of the inputs, before those are read.
     let output = destination.create()?;
     let files = paths.iter().map(|path| from.open(path)).collect::<Result<Vec<_>>>()?;
     if let Some(sketch::Opened { sketch, .. }) = sketch::Opened::new(&files[0])? {

@@ -65,7 +65,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let mut file = path.map(|path| interrupt::output_file(path, arguments.force)).transpose()?;
     let mut session = Session {
         index: arguments.table.open(&arguments.source)?,
-source: &arguments.source,
+        source: &arguments.source,
         output: match &mut file {
             Some(file) => file,
             None => &mut io::stdout(),

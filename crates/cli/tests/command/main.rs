@@ -2,6 +2,7 @@
 
 mod bitmaps;
 mod line_jobs;
+mod pinned;
 mod sketches;
 mod tables;
 

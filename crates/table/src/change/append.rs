@@ -47,7 +47,12 @@ impl Builder<'_> {
     /// assert_eq!(Builder::default().append(&[&log], &path, Repeats::Resume)?.rows, 1);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn append(&self, files: &[impl AsRef<Path>], path: impl AsRef<Path>, repeats: Repeats) -> Result<Appended> {
+    pub fn append(
+        &self,
+        files: &[impl AsRef<Path>],
+        path: impl AsRef<Path>,
+        repeats: Repeats,
+    ) -> Result<Appended> {
         let mut notices = Vec::new();
         // A slow pipe is waited for before the lock is taken.
         let sources = self.open_sources(files, &mut notices)?;
@@ -55,7 +60,14 @@ impl Builder<'_> {
         let (before, manifest) = (revision.view()?, &mut revision.manifest);
         let recipe = self.amend(manifest.recipe.clone());
         let mut writer = Writer::new(&mut revision.files, self, &recipe);
-        let Taken { fields, recipe, origins } = ingest::read_more(&sources, &before, recipe.clone(), repeats, &mut writer, &mut notices)?;
+        let Taken { fields, recipe, origins } = ingest::read_more(
+            &sources,
+            &before,
+            recipe.clone(),
+            repeats,
+            &mut writer,
+            &mut notices,
+        )?;
         writer.finish()?;
 
         for entry in &mut manifest.segments {
@@ -69,7 +81,11 @@ impl Builder<'_> {
         }
         manifest.recipe.learn(recipe);
         // A job that is run again adds nothing here either.
-        manifest.origins.retain(|old| origins.iter().all(|new| (&new.path, new.rows, new.digest) != (&old.path, old.rows, old.digest)));
+        manifest.origins.retain(|old| {
+            origins
+                .iter()
+                .all(|new| (&new.path, new.rows, new.digest) != (&old.path, old.rows, old.digest))
+        });
         manifest.origins.extend(origins);
         manifest.segments.extend(revision.files.take());
         manifest.fields = fields;

@@ -19,7 +19,9 @@ impl Builder<'_> {
         let is_done = |entry: &SegmentEntry| entry.full && entry.deleted.is_none();
         let (mut runs, mut start) = (Vec::new(), 0);
         for run in revision.manifest.segments.chunk_by(|a, b| !is_done(a) && !is_done(b)) {
-            runs.extend((run.len() > 1 || run[0].deleted.is_some()).then_some(start..start + run.len()));
+            runs.extend(
+                (run.len() > 1 || run[0].deleted.is_some()).then_some(start..start + run.len()),
+            );
             start += run.len();
         }
         if runs.is_empty() {
@@ -50,7 +52,8 @@ fn rewrite(builder: &Builder, revision: &mut Revision, run: Range<usize>) -> Res
     writer.start(&whole.fields)?;
     writer.expect_bytes(whole.segments[run.clone()].iter().map(|it| it.file_bytes()).sum());
     for segment in &whole.segments[run.clone()] {
-        let part = Index { segments: [segment.clone()].into(), memory: builder.memory, ..whole.clone() };
+        let part =
+            Index { segments: [segment.clone()].into(), memory: builder.memory, ..whole.clone() };
         for batch in part.query("FROM t")? {
             writer.push_fetched(batch?)?;
         }

@@ -12,7 +12,8 @@ pub(crate) fn edit(builder: &Builder, path: &Path, statement: &str) -> Result<(I
     let mut revision = Revision::begin(path, || builder.tell_of_waiting())?;
     let index = Index { memory: builder.memory, ..revision.view()? };
     let (matched, updated) = exec::run_edit(&index, sql::bind_statement(&index, statement)?)?;
-    let (count, notices) = (matched.iter().map(|rows| rows.len()).sum(), updated.notices().to_vec());
+    let (count, notices) =
+        (matched.iter().map(|rows| rows.len()).sum(), updated.notices().to_vec());
     if count == 0 {
         return Ok((Index::open(path)?, Answer::changed(&index, 0, notices)));
     }

@@ -58,7 +58,7 @@ impl ColumnReader {
     pub fn open(region: Region, header: Span, rows: u32, data_type: DataType) -> Result<Self> {
         let is_sound = |header: &Header| {
             header.coding.is_sound()
-&& matches!(header.coding, Coding::Text(_)) == data_type.has_bytes()
+                && matches!(header.coding, Coding::Text(_)) == data_type.has_bytes()
                 && header.zones.len() == (rows as usize).div_ceil(BLOCK_BITS)
                 && header
                     .zones
@@ -73,15 +73,26 @@ impl ColumnReader {
 
     /// A column that the table got after the segment was written.
     pub fn of_nulls(region: Region, rows: u32, data_type: DataType) -> Self {
-        let coding = if data_type.has_bytes() { Coding::Text(Default::default()) } else { Coding::default() };
+        let coding = if data_type.has_bytes() {
+            Coding::Text(Default::default())
+        } else {
+            Coding::default()
+        };
         let zones = vec![Zone::default(); (rows as usize).div_ceil(BLOCK_BITS)];
-        ColumnReader { header: Header { coding, zones, ..Header::default() }, region, rows, factor: 1, row_numbers: None }
+        ColumnReader {
+            header: Header { coding, zones, ..Header::default() },
+            region,
+            rows,
+            factor: 1,
+            row_numbers: None,
+        }
     }
 
     /// The `rowid` column, which behaves as a sliced one and so needs no cases of its own elsewhere.
     pub fn of_row_numbers(region: Region, first: u64, rows: u32, deleted: Vec<Container>) -> Self {
         let (numbers, zones) = RowNumbers::new(rows, deleted);
-        let (coding, max_code) = (Coding::Offset { base: first.into(), step: 1 }, zones.last().map_or(0, |it| it.max));
+        let (coding, max_code) =
+            (Coding::Offset { base: first.into(), step: 1 }, zones.last().map_or(0, |it| it.max));
         let header = Header { coding, max_code, zones, ..Header::default() };
         ColumnReader { header, region, rows, factor: 1, row_numbers: Some(numbers) }
     }
@@ -183,8 +194,10 @@ impl ColumnReader {
         codes.present.clear();
         if let Some(present) = self.present(block)? {
             let mut spare = *Block::EMPTY;
-            let present = ContainerView::Bitset(present.expand(&mut spare));
-            codes.present.extend(rows.iter().map(|&row| present.contains(row)));
+            let present = present.expand(&mut spare);
+            codes.present.extend(
+                rows.iter().map(|&row| present[usize::from(row / 8)] >> (row % 8) & 1 != 0),
+            );
         }
         Ok(())
     }
@@ -208,7 +221,9 @@ impl ColumnReader {
                 base.wrapping_add_unsigned(step.wrapping_mul(code)),
                 decimals,
             ))),
-            Coding::Ranked(table) => Ok(self.region.entry::<i128>(table, code)?.wrapping_mul(self.factor)),
+            Coding::Ranked(table) => {
+                Ok(self.region.entry::<i128>(table, code)?.wrapping_mul(self.factor))
+            }
             Coding::Text(_) => Err(self.region.damaged("a column has the wrong type")),
         }
     }

@@ -36,7 +36,10 @@ impl RowNumbers {
             Zone { present, min, max, total: ((min + max) * live / 2).into() }
         };
         let zones = deleted.iter().enumerate().map(zone).collect();
-        (RowNumbers { blocks: deleted.into_iter().map(|it| (it, OnceLock::new())).collect() }, zones)
+        (
+            RowNumbers { blocks: deleted.into_iter().map(|it| (it, OnceLock::new())).collect() },
+            zones,
+        )
     }
 
     pub fn slice(&self, block: usize, zone: &Zone, bit: u32) -> ContainerView<'_> {

@@ -22,19 +22,32 @@ impl ColumnReader {
         let factor = match (stored, wider, stored.scale().zip(wider.scale())) {
             (.., Some((from, to))) if from <= to => power_of_ten((to - from).into()),
             (DataType::Date, ..) if wider.is_timestamp() => NANOS_PER_DAY.into(),
-            (DataType::Timestamp, DataType::TimestampTz, _) | (DataType::Real, DataType::Double, _) => 1,
+            (DataType::Timestamp, DataType::TimestampTz, _)
+            | (DataType::Real, DataType::Double, _) => 1,
             (_, DataType::Double, _) => {
-                let decimals = stored.scale().filter(|&it| it <= MOST_DECIMALS && ends.iter().all(|end| end.unsigned_abs() < DOUBLE_LIMIT));
-                let (Coding::Offset { base, step }, Some(decimals)) = (self.header.coding, decimals) else { return Ok(None) };
-                self.header.coding = Coding::Scaled { base: base as i64, step: step as u64, decimals };
+                let decimals = stored.scale().filter(|&it| {
+                    it <= MOST_DECIMALS && ends.iter().all(|end| end.unsigned_abs() < DOUBLE_LIMIT)
+                });
+                let (Coding::Offset { base, step }, Some(decimals)) =
+                    (self.header.coding, decimals)
+                else {
+                    return Ok(None);
+                };
+                self.header.coding =
+                    Coding::Scaled { base: base as i64, step: step as u64, decimals };
                 return Ok(Some(self));
             }
             _ => return Ok(None),
         };
-        let fits = |end: &i128| end.checked_mul(factor).is_some_and(|key| wider.scale().is_none() || wider.key_range().contains(&key));
+        let fits = |end: &i128| {
+            end.checked_mul(factor)
+                .is_some_and(|key| wider.scale().is_none() || wider.key_range().contains(&key))
+        };
         match &mut self.header.coding {
             _ if !ends.iter().all(fits) => return Ok(None),
-            Coding::Offset { base, step } => (*base, *step) = (*base * factor, step.saturating_mul(factor as u128)),
+            Coding::Offset { base, step } => {
+                (*base, *step) = (*base * factor, step.saturating_mul(factor as u128))
+            }
             _ => self.factor = factor,
         }
         Ok(Some(self))

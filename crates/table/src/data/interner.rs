@@ -2,6 +2,8 @@ use std::hash::BuildHasher;
 
 use bitsift_bitmap::kernel::prefetch;
 
+use bitsift_sketch::resize_in_huge_pages;
+
 use super::Strings;
 
 /// How many strings ahead a batch prefetches.
@@ -69,8 +71,8 @@ impl Interner {
                 (length as u64) << 56 | tail << (8 * (length - 4)) | head
             }
             _ => {
-                string.iter().fold(0, |tag, &byte| tag << 8 | u64::from(byte))
-                    | (length as u64) << 56
+                let byte = |at: usize| string.get(at).map_or(0, |&byte| u64::from(byte));
+                (length as u64) << 56 | byte(2) << 16 | byte(1) << 8 | byte(0)
             }
         }
     }
@@ -107,7 +109,8 @@ impl Interner {
         // A small table is kept roomy, since each collision is a mispredicted branch.
         let eighths = if self.slots.len() < 1 << 14 { 1 } else { 5 };
         if self.strings.len() > self.slots.len() / 8 * eighths {
-            let doubled = bytemuck::zeroed_vec(2 * self.slots.len());
+            let mut doubled = Vec::new();
+            resize_in_huge_pages(&mut doubled, 2 * self.slots.len(), bytemuck::Zeroable::zeroed());
             for slot in std::mem::replace(&mut self.slots, doubled) {
                 if slot.ordinal != 0 {
                     let mut at = self.home(slot.tag);

@@ -19,13 +19,25 @@ pub(crate) struct Direction {
     pub nulls_first: bool,
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn write(cell: Cell, data_type: DataType, direction: Direction, key: &mut Vec<u8>) {
     let start = key.len();
     match cell {
         Cell::Null => return key.push(if direction.nulls_first { NULL_FIRST } else { NULL_LAST }),
         // -0.0 is 0.0.
         Cell::Key(-1) if data_type.is_float() => key.push(NUMBER),
+        Cell::Key(number)
+            if let Ok(number) = i64::try_from(number)
+                && number.unsigned_abs() < 1 << 55 =>
+        {
+            // The same bytes as below, in one word.
+            let sign = number >> 63;
+            let length = (64 - (number ^ sign).leading_zeros()).div_ceil(8);
+            let tag = u64::from((NUMBER + length as u8) ^ sign as u8);
+            let digits = (number as u64) << (56 - 8 * length) & (u64::MAX >> 8);
+            key.extend_from_slice(&(tag << 56 | digits).to_be_bytes());
+            key.truncate(start + 1 + length as usize);
+        }
         Cell::Key(number) => {
             let sign = number >> 127;
             let length = (128 - (number ^ sign).leading_zeros()).div_ceil(8);
@@ -117,7 +129,9 @@ mod tests {
 
     #[test]
     fn keys_sort_as_values_and_read_back() {
-        let numbers = [i128::MIN, -257, -256, -2, -1, 0, 1, 255, 256, i128::MAX].map(Datum::Key);
+        let numbers =
+            [i128::MIN, -257, -256, -2, -1, 0, 1, 255, 256, (1 << 55) - 1, 1 << 55, i128::MAX]
+                .map(Datum::Key);
         let texts = ["", "\0", "a", "a\0", "ab", "\u{10ffff}"].map(|text| Datum::Text(text.into()));
         let (one, two) = (Cell::Key(1), Cell::Key(2));
         let lists = [&[][..], &[one], &[one, one], &[one, Cell::Null], &[two]].map(|elements| {

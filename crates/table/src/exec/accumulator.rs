@@ -2,9 +2,11 @@
 //! states of any two threads merge.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 use std::sync::Arc;
 
-use bitsift_sketch::{HyperLogLog, Merge};
+use bitsift_bitmap::kernel::prefetch;
+use bitsift_sketch::{HyperLogLog, Merge, resize_in_huge_pages};
 
 use super::distinct::{Distinct, Numbering};
 use super::extreme::Extremes;
@@ -15,7 +17,7 @@ use super::variance::Spread;
 use crate::Result;
 use crate::column::ColumnReader;
 use crate::data::{Cell, Column, DataType};
-use crate::expr::{BlockRows, evaluate};
+use crate::expr::{BlockRows, Remembering};
 use crate::plan::{Aggregate, Measure};
 
 /// With fewer rows than this, decoding them beats counting the bits of every slice.
@@ -64,9 +66,13 @@ impl Accumulator {
 
     pub fn grow(&mut self, groups: usize) {
         match self {
-            Accumulator::Count(counts) => counts.resize(groups, 0),
-            Accumulator::ExactSum(totals) => totals.resize(groups, ExactTotal::default()),
-            Accumulator::FloatSum(totals) => totals.resize(groups, FloatTotal::default()),
+            Accumulator::Count(counts) => resize_in_huge_pages(counts, groups, 0),
+            Accumulator::ExactSum(totals) => {
+                resize_in_huge_pages(totals, groups, ExactTotal::default())
+            }
+            Accumulator::FloatSum(totals) => {
+                resize_in_huge_pages(totals, groups, FloatTotal::default())
+            }
             Accumulator::Extreme(extremes) => extremes.grow(groups),
             Accumulator::Distinct(distinct) => distinct.grow(groups),
             Accumulator::Collected(collected) => collected.grow(groups),
@@ -120,37 +126,39 @@ impl Accumulator {
         }
     }
 
-    /// Adds each of `rows` to its group. `input` is the argument, if that is a stored column.
+    /// Adds each row of `strip` to its group. `input` is the argument, if that is a stored column.
     pub fn add_rows(
         &mut self,
         (aggregate, input): (&Aggregate, Option<&Input>),
-        source: &mut BlockRows,
-        rows: &[u32],
+        strip: &mut Remembering<BlockRows>,
         groups: &[u32],
     ) -> Result<()> {
+        let rows = strip.rows;
         match (self, input, &aggregate.argument) {
             (Accumulator::Count(counts), _, None) => {
-                groups.iter().for_each(|&group| counts[group as usize] += 1);
+                match runs(groups) {
+                    Some(runs) => runs.for_each(|(group, rows)| counts[group] += rows.len() as u64),
+                    None => for_each_state(counts, groups, |count, _| *count += 1),
+                }
                 Ok(())
             }
             (Accumulator::Count(counts), Some(input), _) => {
-                source.codes(input.column)?.for_each_present(rows, groups, |group, _| {
+                strip.source.codes(input.column)?.for_each_present(rows, groups, |group, _| {
                     counts[group] += 1;
                     Ok(())
                 })
             }
             (Accumulator::Extreme(extremes), Some(input), _) => {
                 let mut decoder = input.reader.decoder();
-                source.codes(input.column)?.for_each_present(rows, groups, |group, code| {
+                strip.source.codes(input.column)?.for_each_present(rows, groups, |group, code| {
                     extremes.offer_code(group, input.segment, code, &mut decoder)
                 })
             }
             (Accumulator::Distinct(distinct), Some(input), _) => {
-                distinct.add_codes(input, source.codes(input.column)?, rows, groups)
+                distinct.add_codes(input, strip.source.codes(input.column)?, rows, groups)
             }
             (accumulator, _, argument) => argument.iter().try_for_each(|argument| {
-                evaluate(argument, source, rows)
-                    .map(|values| accumulator.add_values(&values, groups))
+                strip.values(argument).map(|values| accumulator.add_values(values, groups))
             }),
         }
     }
@@ -166,9 +174,7 @@ impl Accumulator {
                 present.for_each(|(group, cell)| extremes.offer(group, cell))
             }
             Accumulator::Distinct(distinct) => distinct.add_values(values, groups),
-            Accumulator::Collected(collected) => {
-                present.for_each(|(group, cell)| collected.add(group, cell))
-            }
+            Accumulator::Collected(collected) => collected.add(values, groups),
             Accumulator::Spread(spreads) => {
                 present.for_each(|(group, cell)| spreads[group].add(cell.float()))
             }
@@ -288,12 +294,40 @@ fn add_each<'a>(
     groups: &[u32],
     present: impl Iterator<Item = (usize, Cell<'a>)>,
 ) {
-    match (values.narrow().filter(|_| !values.has_nulls()), totals) {
-        (Some(keys), [only]) => only.add_all(keys),
-        (Some(keys), totals) => keys
-            .iter()
-            .zip(groups)
-            .for_each(|(&key, &group)| totals[group as usize].add(key.into())),
-        (None, totals) => present.for_each(|(group, cell)| totals[group].add(cell.key())),
+    match (values.narrow(), runs(groups).filter(|_| !values.has_nulls())) {
+        (Some(keys), Some(runs)) => {
+            runs.for_each(|(group, rows)| totals[group].add_all(&keys[rows]))
+        }
+        (Some(keys), None) => for_each_state(totals, groups, |total, row| {
+            if !values.is_null(row) {
+                total.add(keys[row].into());
+            }
+        }),
+        (None, _) => present.for_each(|(group, cell)| totals[group].add(cell.key())),
+    }
+}
+
+/// Each group with its rows, if those lie together in long runs.
+fn runs(groups: &[u32]) -> Option<impl Iterator<Item = (usize, Range<usize>)>> {
+    let are_few = (groups.last()?.wrapping_sub(groups[0]) as usize) < groups.len() / 16;
+    let ascend = || groups.iter().zip(&groups[1..]).fold(true, |all, (a, b)| all & (a <= b));
+    let mut start = 0;
+    (are_few && ascend()).then_some(std::iter::from_fn(move || {
+        let group = *groups.get(start)?;
+        let end = groups.partition_point(|&other| other <= group);
+        Some((group as usize, std::mem::replace(&mut start, end)..end))
+    }))
+}
+
+/// Visits each row with its group's state, which may be anywhere in memory.
+#[inline]
+fn for_each_state<T>(states: &mut [T], groups: &[u32], mut visit: impl FnMut(&mut T, usize)) {
+    const AHEAD: usize = 24;
+    for (row, &group) in groups.iter().enumerate() {
+        prefetch(
+            states,
+            groups.get(row + AHEAD).map_or(0, |&later| later as usize * size_of::<T>()),
+        );
+        visit(&mut states[group as usize], row);
     }
 }

@@ -38,9 +38,15 @@ impl Answer {
     }
 
     pub(crate) fn changed(index: &Index, rows: u64, notices: Vec<String>) -> Answer {
-        let batch = Batch { columns: vec![Column::repeated(DataType::BigInt, Cell::Key(rows.into()), 1)], rows: 1 };
+        let batch = Batch {
+            columns: vec![Column::repeated(DataType::BigInt, Cell::Key(rows.into()), 1)],
+            rows: 1,
+        };
         let fields = vec![Field { name: "Count".into(), data_type: DataType::BigInt }];
-        Answer { is_report: true, ..Answer::new(index, fields, Box::new(std::iter::once(Ok(batch))), notices) }
+        Answer {
+            is_report: true,
+            ..Answer::new(index, fields, Box::new(std::iter::once(Ok(batch))), notices)
+        }
     }
 
     /// The result's columns.

@@ -14,7 +14,7 @@ use super::selection::{Selection, Workspace};
 use super::share;
 use super::stats::Stage;
 use super::tag_counts::TagCounts;
-use crate::expr::{ELEMENT, Evaluator, Expr, POSITION, STRIP, rows_where};
+use crate::expr::{ELEMENT, Evaluator, Expr, POSITION, Remembering, STRIP, rows_where};
 use crate::plan::{Aggregate, CodeRange, Filter, Grouping, Measure, Predicate, Query};
 use crate::{Batch, Layout, Result};
 
@@ -23,6 +23,7 @@ const PASS_COST: u64 = 200;
 const VALUE_COST: u64 = 3;
 /// The most values of a key for which splitting is considered.
 const MOST_PARTS: u64 = 1024;
+const FEW_GROUPS: usize = 64;
 
 pub(super) fn run(scan: &Scan, query: &Query, grouping: &Grouping) -> Result<Batch> {
     let has_keys = !grouping.keys.is_empty();
@@ -34,13 +35,15 @@ pub(super) fn run(scan: &Scan, query: &Query, grouping: &Grouping) -> Result<Bat
         counted.map(|argument| Numbering::new(&scan.index, argument, has_keys)).transpose()
     };
     let numberings = grouping.aggregates.iter().map(numbering).collect::<Result<Vec<_>>>()?;
+    let key_types: Vec<_> = grouping.keys.iter().map(|key| key.data_type).collect();
+    let most_slots = scan.budget.batch_bytes(16 * scan.expected_rows() + (1 << 20)) / 4;
     let start = || {
         let accumulators = grouping
             .aggregates
             .iter()
             .zip(&numberings)
             .map(|(it, &numbering)| Accumulator::new(it, numbering));
-        let groups = Groups::new(accumulators.collect(), has_keys);
+        let groups = Groups::new(accumulators.collect(), &key_types, most_slots);
         (Grouper { scan, grouping, groups, claim: scan.budget.holder() }, None)
     };
     let visit = |(grouper, current): &mut (Grouper, Option<InSegment>), at| {
@@ -53,6 +56,30 @@ pub(super) fn run(scan: &Scan, query: &Query, grouping: &Grouping) -> Result<Bat
         partials.for_each(|partial| all.absorb(partial));
         all.finish(query, grouping)
     })
+}
+
+/// `rows` and their `groups`, of which there are few, sorted by group. Aggregates then take runs.
+fn by_group(rows: &[u32], groups: &[u32]) -> (Vec<u32>, Vec<u32>) {
+    // Four lanes, so that rows of one group do not wait for each other's counter.
+    let mut next = [[0u32; 4]; FEW_GROUPS];
+    groups
+        .iter()
+        .enumerate()
+        .for_each(|(at, &group)| next[group as usize % FEW_GROUPS][at % 4] += 1);
+    let (mut sorted_rows, mut sorted_groups) =
+        (vec![0; rows.len()], Vec::with_capacity(rows.len()));
+    for (group, lanes) in (0..).zip(&mut next) {
+        let end = lanes.iter_mut().fold(sorted_groups.len() as u32, |start, count| {
+            start + std::mem::replace(count, start)
+        });
+        sorted_groups.resize(end as usize, group);
+    }
+    for (at, (&row, &group)) in rows.iter().zip(groups).enumerate() {
+        let place = &mut next[group as usize % FEW_GROUPS][at % 4];
+        sorted_rows[*place as usize] = row;
+        *place += 1;
+    }
+    (sorted_rows, sorted_groups)
 }
 
 /// One thread's share of the blocks.
@@ -88,6 +115,11 @@ impl Grouper<'_> {
                 tags.add(keys, selection, &mut self.groups, &mut self.claim, work)?;
             } else if unnest.is_none() && keys.is_empty() {
                 self.add_block(0, current, selection, work)?;
+            } else if unnest.is_none()
+                && let Some(group) =
+                    current.keys.group_of_block(selection, &mut self.groups, &mut self.claim)?
+            {
+                self.add_block(group, current, selection, work)?;
             } else if unnest.is_none() && self.has_stored_counts(current, selection) {
                 self.add_stored_counts(current, selection, work)?;
             } else if unnest.is_none() && self.splitting_pays(current, selection) {
@@ -206,18 +238,28 @@ impl Grouper<'_> {
                     &mut self.claim,
                 )?,
             };
+            let sorted = (2..=FEW_GROUPS).contains(&self.groups.len())
+                && group.is_none()
+                && aggregates.len() > 1;
+            let sorted = sorted.then(|| by_group(strip, &groups));
+            let (strip, groups) =
+                sorted.as_ref().map_or((strip, &groups), |(rows, groups)| (rows, groups));
+            let mut strip = Remembering::new(&mut source, strip);
             for (&at, passing) in aggregates.iter().zip(&passing) {
-                let kept: Option<(Vec<u32>, Vec<u32>)> = passing.as_ref().map(|passing| {
-                    strip
-                        .iter()
-                        .zip(&groups)
-                        .filter(|(row, _)| passing.contains(source.members[**row as usize]))
-                        .unzip()
-                });
-                let (rows, groups) =
-                    kept.as_ref().map_or((strip, &groups), |(rows, groups)| (rows, groups));
                 let argument = (&self.grouping.aggregates[at], current.arguments[at].as_ref());
-                self.groups.accumulators[at].add_rows(argument, &mut source, rows, groups)?;
+                let Some(passing) = passing else {
+                    self.groups.accumulators[at].add_rows(argument, &mut strip, groups)?;
+                    continue;
+                };
+                let passes =
+                    |(row, _): &(&u32, _)| passing.contains(strip.source.members[**row as usize]);
+                let (rows, groups): (Vec<u32>, Vec<u32>) =
+                    strip.rows.iter().zip(groups).filter(passes).unzip();
+                self.groups.accumulators[at].add_rows(
+                    argument,
+                    &mut Remembering::new(strip.source, &rows),
+                    &groups,
+                )?;
             }
         }
         Ok(())

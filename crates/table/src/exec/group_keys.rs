@@ -4,8 +4,9 @@
 use super::accumulator::Input;
 use super::budget::Claim;
 use super::groups::Groups;
+use super::selection::Selection;
 use crate::Result;
-use crate::expr::{BlockRows, Expr, evaluate, evaluate_codes};
+use crate::expr::{BlockRows, Expr, Uses, evaluate, evaluate_codes};
 
 /// Up to this many combinations, a plain table has a slot for each; more with text, which takes
 /// longer to decode than a slot does to miss the cache.
@@ -16,9 +17,9 @@ const WANTED: u32 = u32::MAX;
 
 pub(super) struct SegmentKeys {
     keys: Vec<Expr>,
-    /// The columns that the keys read, unless `table` is empty.
+    /// The columns that the keys read, if they are all stored.
     inputs: Vec<Input>,
-    /// For each combination of codes met, its group plus one.
+    /// For each combination of codes met, its group plus one; empty if they are too many.
     table: Vec<u32>,
 }
 
@@ -35,15 +36,46 @@ impl SegmentKeys {
         let slots = inputs
             .as_ref()
             .and_then(|inputs| inputs.iter().map(radix).try_fold(1, u128::checked_mul));
-        match slots.filter(|&slots| slots <= most).zip(inputs) {
-            Some((slots, inputs)) => SegmentKeys { keys, inputs, table: vec![0; slots as usize] },
-            None => SegmentKeys { keys, inputs: Vec::new(), table: Vec::new() },
-        }
+        let table = vec![0; slots.filter(|&slots| slots <= most).unwrap_or(0) as usize];
+        SegmentKeys { keys, inputs: inputs.unwrap_or_default(), table }
     }
 
     /// The column that the keys read, if there is exactly one and it has few codes.
     pub fn sole(&self) -> Option<&Input> {
-        self.inputs.first().filter(|_| self.inputs.len() == 1)
+        self.inputs.first().filter(|_| self.inputs.len() == 1 && !self.table.is_empty())
+    }
+
+    /// The group of all selected rows, if the block's least and greatest values show that it is
+    /// one: the month of a sorted column, say.
+    pub fn group_of_block(
+        &self,
+        selection: &Selection,
+        groups: &mut Groups,
+        claim: &mut Claim,
+    ) -> Result<Option<u32>> {
+        let mut keys = Vec::new();
+        for key in &self.keys {
+            let input = self
+                .inputs
+                .iter()
+                .find(|input| key.uses == Uses::Column(input.column) && key.is_rising());
+            let Some(reader) =
+                input.map(|it| &it.reader).filter(|it| !it.has_nulls(selection.block))
+            else {
+                return Ok(None);
+            };
+            let zone = reader.zone(selection.block);
+            if zone.min != zone.max && key.as_column().is_some() {
+                return Ok(None);
+            }
+            match evaluate_codes(key, reader, [Some(zone.min), Some(zone.max)].into_iter()) {
+                Ok(ends) if ends.cell(0) == ends.cell(1) && !ends.is_null(0) => {
+                    keys.push(ends.take(&[0]))
+                }
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some(groups.find(&keys, |_| selection.first(), claim)?[0]))
     }
 
     /// The group for a code of the sole column. `first_row` finds the block's first row that has it.
@@ -89,11 +121,22 @@ impl SegmentKeys {
         let mut slots = vec![0; rows.len()];
         for input in &self.inputs {
             let (codes, radix) = (source.codes(input.column)?, radix(input) as u32);
-            for (slot, &row) in slots.iter_mut().zip(rows) {
-                let digit =
-                    codes.get(row as usize).map_or(0, |code| (code as u32).min(radix - 2) + 1);
-                *slot = *slot * radix + digit;
+            let digit = |code: u64| (code as u32).min(radix - 2) + 1;
+            let rows = slots.iter_mut().zip(rows.iter().map(|&row| row as usize));
+            match codes.present.is_empty() {
+                true => {
+                    rows.for_each(|(slot, row)| *slot = *slot * radix + digit(codes.codes[row]))
+                }
+                false => rows.for_each(|(slot, row)| {
+                    *slot = *slot * radix + codes.get(row).map_or(0, digit)
+                }),
             }
+        }
+        // Nearly all combinations are soon known.
+        let found: Vec<u32> =
+            slots.iter().map(|&slot| self.table[slot as usize].wrapping_sub(1)).collect();
+        if found.iter().fold(0, |highest, &group| group.max(highest)) != u32::MAX {
+            return Ok(found);
         }
         let (mut new_rows, mut new_slots) = (Vec::new(), Vec::new());
         for (&slot, &row) in slots.iter().zip(rows) {
@@ -106,8 +149,7 @@ impl SegmentKeys {
         for (slot, group) in new_slots.into_iter().zip(find(source, &new_rows)?) {
             self.table[slot as usize] = group + 1;
         }
-        slots.iter_mut().for_each(|slot| *slot = self.table[*slot as usize] - 1);
-        Ok(slots)
+        Ok(slots.into_iter().map(|slot| self.table[slot as usize] - 1).collect())
     }
 
     pub fn memory(&self) -> usize {

@@ -1,41 +1,42 @@
 //! Groups and their aggregates: the partial result of some blocks, and at last of the query.
 
+use bitsift_sketch::resize_in_huge_pages;
+use rayon::prelude::*;
+
 use super::accumulator::Accumulator;
 use super::budget::Claim;
-use super::sorter::Sorter;
-use crate::data::sort_key::{self, Direction};
-use crate::data::{Column, DataType, Interner, Strings};
+use super::group_table::{GroupTable, write_row};
+use super::sorter::{Sorter, first_value, is_behind};
+use crate::data::{Cell, Column, DataType, Interner, sort_key};
 use crate::expr::{STRIP, Source, evaluate, rows_where};
 use crate::plan::{Grouping, Query};
 use crate::{Batch, Result};
 
-/// Keys are looked up, and their memory claimed, whenever so many bytes of them are waiting.
-const WAITING_BYTES: usize = 1 << 20;
-
 pub(super) struct Groups {
-    /// Each group's sort key.
-    keys: Interner,
+    keys: GroupTable,
     /// Each group's first row, which orders the result as the file is whatever the threads do.
     first_rows: Vec<u64>,
     pub accumulators: Vec<Accumulator>,
 }
 
-fn write_row(columns: &[Column], row: usize, key: &mut Vec<u8>) {
-    for column in columns {
-        sort_key::write(column.cell(row), column.data_type, Direction::default(), key);
-    }
-}
-
 impl Groups {
-    /// Without keys there is one group from the start.
-    pub fn new(accumulators: Vec<Accumulator>, has_keys: bool) -> Groups {
-        let mut groups = Groups { keys: Interner::default(), first_rows: Vec::new(), accumulators };
-        if !has_keys {
-            groups.keys.intern(&[]);
+    /// Without keys there is one group from the start. See [`GroupTable::new`] for `most_slots`.
+    pub fn new(accumulators: Vec<Accumulator>, keys: &[DataType], most_slots: u64) -> Groups {
+        let mut groups = Groups {
+            keys: GroupTable::new(keys, most_slots),
+            first_rows: Vec::new(),
+            accumulators,
+        };
+        if let (GroupTable::Hashed(table), []) = (&mut groups.keys, keys) {
+            table.intern(&[]);
             groups.first_rows.push(0);
             groups.make_room();
         }
         groups
+    }
+
+    pub fn len(&self) -> usize {
+        self.first_rows.len()
     }
 
     /// The group of each row of `keys`. Rows must come in the order of the table.
@@ -45,21 +46,18 @@ impl Groups {
         row_number: impl Fn(usize) -> u64,
         claim: &mut Claim,
     ) -> Result<Vec<u32>> {
-        let (rows, mut waiting, mut found) = (keys[0].len(), Strings::default(), Vec::new());
-        for row in 0..rows {
-            waiting.push_with(|key| write_row(keys, row, key));
-            if row + 1 == rows || waiting.total_length() > WAITING_BYTES {
-                self.keys.intern_all(&waiting, &mut found);
-                waiting.clear();
-                claim.set(self.memory())?;
+        let (others, mut next) = (self.memory() - self.keys.memory(), self.len());
+        let found = self.keys.find(keys, keys[0].len(), &mut |bytes| claim.set(others + bytes))?;
+        if self.keys.len() > next {
+            resize_in_huge_pages(&mut self.first_rows, self.keys.len(), 0);
+            for (row, &group) in found.iter().enumerate() {
+                if group as usize == next {
+                    self.first_rows[next] = row_number(row);
+                    next += 1;
+                }
             }
+            self.make_room();
         }
-        for (row, &group) in found.iter().enumerate() {
-            if group as usize == self.first_rows.len() {
-                self.first_rows.push(row_number(row));
-            }
-        }
-        self.make_room();
         Ok(found)
     }
 
@@ -75,9 +73,8 @@ impl Groups {
     }
 
     pub fn absorb(&mut self, other: Groups) {
-        let mut places = Vec::new();
-        self.keys.intern_all(other.keys.strings(), &mut places);
-        self.first_rows.resize(self.keys.strings().len(), u64::MAX);
+        let places = self.keys.absorb(other.keys);
+        resize_in_huge_pages(&mut self.first_rows, self.keys.len(), u64::MAX);
         places
             .iter()
             .zip(other.first_rows)
@@ -97,12 +94,18 @@ impl Groups {
 
     /// The query's result.
     pub fn finish(self, query: &Query, grouping: &Grouping) -> Result<Batch> {
-        let mut rows: Vec<u32> = (0..self.first_rows.len() as u32).collect();
-        // Only the elements of one list share a row.
-        let by_key = |a, b| self.keys.strings().get(a).cmp(self.keys.strings().get(b));
-        let first_row = |group: u32| self.first_rows[group as usize];
-        rows.sort_by(|&a, &b| first_row(a).cmp(&first_row(b)).then_with(|| by_key(a, b)));
-
+        let mut rows: Vec<u32> = (0..self.len() as u32).collect();
+        // Otherwise a group's first row can break ties, and only the groups that are shown are sorted.
+        let sorts_first =
+            query.order.is_empty() || grouping.drops_repeats || grouping.unnest.is_some();
+        if sorts_first && !self.first_rows.is_sorted_by(|a, b| a < b) {
+            let mut sorted: Vec<(u64, u32)> = self.first_rows.iter().copied().zip(rows).collect();
+            // Only the elements of one list share a row.
+            sorted.par_sort_unstable_by(|a, b| {
+                a.0.cmp(&b.0).then_with(|| self.keys.compare(a.1, b.1))
+            });
+            rows = sorted.into_iter().map(|(_, group)| group).collect();
+        }
         let mut source = Finished { groups: self, grouping };
         if let Some(having) = &grouping.having {
             let kept = rows.chunks(STRIP).map(|strip| rows_where(having, &mut source, strip));
@@ -127,14 +130,7 @@ impl Source for Finished<'_> {
         if let Some(at) = column.checked_sub(self.grouping.keys.len()) {
             return self.groups.accumulators[at].values(&self.grouping.aggregates[at], rows);
         }
-        let (mut values, mut spare) = (Column::new(data_type, rows.len()), Vec::new());
-        for &group in rows {
-            let mut key = sort_key::split(self.groups.keys.strings().get(group))
-                .nth(column)
-                .unwrap_or_default();
-            values.push(sort_key::read(&mut key, &mut spare));
-        }
-        Ok(values)
+        Ok(self.groups.keys.load(column, data_type, rows))
     }
 }
 
@@ -167,21 +163,25 @@ impl Finished<'_> {
                 .skip(query.offset as usize)
                 .collect());
         }
-        let (mut sorter, mut key, mut last) = (Sorter::default(), Vec::new(), None);
+        let (mut sorter, mut key, mut cutoff) = (Sorter::default(), Vec::new(), None);
         for (start, strip) in (0..).step_by(STRIP).zip(rows.chunks(STRIP)) {
             let columns = query.order.iter().map(|part| evaluate(&part.expr, self, strip));
             let columns = columns.collect::<Result<Vec<_>>>()?;
-            for at in 0..strip.len() {
+            for (at, &group) in strip.iter().enumerate() {
+                if is_behind(columns[0].cell(at), cutoff.as_ref(), &query.order[0]) {
+                    continue;
+                }
                 key.clear();
                 for (column, part) in columns.iter().zip(&query.order) {
                     sort_key::write(column.cell(at), column.data_type, part.into(), &mut key);
                 }
-                if last.as_ref().is_none_or(|(last, _)| key < *last) {
-                    sorter.push(&key, start + at as u64);
-                }
+                let first_row = Cell::Key(self.groups.first_rows[group as usize].into());
+                sort_key::write(first_row, DataType::BigInt, Default::default(), &mut key);
+                sorter.push(&key, start + at as u64);
             }
             if sorter.len() as u64 / 2 >= wanted {
-                last = sorter.keep_first(wanted);
+                cutoff =
+                    sorter.keep_first(wanted).map(|(key, _)| first_value(key, &query.order[0]));
             }
         }
         Ok(sorter

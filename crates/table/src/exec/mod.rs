@@ -9,6 +9,7 @@ mod extreme;
 mod fetch;
 mod group;
 mod group_keys;
+mod group_table;
 mod groups;
 mod quantile;
 mod refine;
@@ -58,7 +59,10 @@ pub(crate) fn run(index: &Index, bind: impl FnOnce() -> Result<Query>) -> Result
 }
 
 /// For each segment the rows that an edit matches, and what an update makes of them.
-pub(crate) fn run_edit(index: &Index, query: Query) -> Result<(Vec<bitsift_bitmap::Roaring>, Answer)> {
+pub(crate) fn run_edit(
+    index: &Index,
+    query: Query,
+) -> Result<(Vec<bitsift_bitmap::Roaring>, Answer)> {
     let scan = std::sync::Arc::new(Scan::new(index, &query.filter, Stats::new(false))?);
     let batches = execute(&scan, &query)?;
     Ok((scan.passing_rows()?, answer(index, query, batches)?))
@@ -69,7 +73,10 @@ fn answer(index: &Index, query: Query, batches: Batches) -> Result<Answer> {
     for (rows, notice) in near_misses(index, &query.filter)? {
         // A dictionary also has the texts of deleted rows.
         let is_live = index.segments.iter().all(|it| it.entry.deleted.is_none())
-            || Scan::new(index, &rows, Stats::new(false))?.passing_rows()?.iter().any(|it| !it.is_empty());
+            || Scan::new(index, &rows, Stats::new(false))?
+                .passing_rows()?
+                .iter()
+                .any(|it| !it.is_empty());
         notices.extend(is_live.then_some(notice));
     }
     Ok(Answer::new(index, query.fields, batches, notices))

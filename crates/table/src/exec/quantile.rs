@@ -22,10 +22,17 @@ impl Collected {
         self.groups.resize_with(groups, || Column::new(self.data_type, 0));
     }
 
-    #[inline]
-    pub fn add(&mut self, group: usize, cell: Cell) {
-        self.groups[group].push(cell.canonical(self.data_type.is_float()));
-        self.bytes += 12 + cell.bytes().len();
+    pub fn add(&mut self, values: &Column, groups: &[u32]) {
+        let rows = groups.iter().enumerate().filter(|&(row, _)| !values.is_null(row));
+        self.bytes += 12 * groups.len();
+        if let Some(keys) = values.narrow().filter(|_| !self.data_type.is_float()) {
+            return rows
+                .for_each(|(row, &group)| self.groups[group as usize].push_key(keys[row].into()));
+        }
+        for (cell, &group) in rows.map(|(row, group)| (values.cell(row), group)) {
+            self.groups[group as usize].push(cell.canonical(self.data_type.is_float()));
+            self.bytes += cell.bytes().len();
+        }
     }
 
     pub fn absorb(&mut self, other: Collected, places: &[u32]) {

@@ -45,6 +45,15 @@ impl Scan {
         Ok(Scan { index: index.clone(), filters, tasks, budget: Budget::new(index.memory), stats })
     }
 
+    /// About how many rows will pass.
+    pub fn expected_rows(&self) -> u64 {
+        self.filters
+            .iter()
+            .zip(self.index.segments.iter())
+            .map(|(filter, it)| (filter.share * f64::from(it.rows())) as u64)
+            .sum()
+    }
+
     pub fn segment(&self, task: Task) -> &Arc<Segment> {
         &self.index.segments[task.segment]
     }
@@ -60,7 +69,8 @@ impl Scan {
         Workspace::with(|work| {
             work.with_selection(|selection, work| {
                 self.stats.measure(Stage::Filter, || {
-                    let narrow = (filter.surely >> task.block & 1 == 0).then_some(|rows: &mut _| refine(filter, task.block, rows, work));
+                    let narrow = (filter.surely >> task.block & 1 == 0)
+                        .then_some(|rows: &mut _| refine(filter, task.block, rows, work));
                     selection.reset(self.segment(task), task.block, narrow)
                 })?;
                 self.stats.add_block(selection.count);

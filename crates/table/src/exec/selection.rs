@@ -67,7 +67,12 @@ impl Selection {
     }
 
     /// Selects every row of a block that is not deleted, and that `narrow` keeps if it is given.
-    pub fn reset(&mut self, segment: &Segment, block: usize, narrow: Option<impl FnOnce(&mut Block) -> Result<bool>>) -> Result<()> {
+    pub fn reset(
+        &mut self,
+        segment: &Segment,
+        block: usize,
+        narrow: Option<impl FnOnce(&mut Block) -> Result<bool>>,
+    ) -> Result<()> {
         self.block = block;
         self.first_row = segment.first_row + (block * BLOCK_BITS) as u64;
         self.block_rows = segment.block_rows(block);

@@ -11,11 +11,11 @@ use super::refine::{keep_present, refine};
 use super::scan::{Scan, Task};
 use super::selection::{Selection, Workspace};
 use super::share;
-use super::sorter::Sorter;
+use super::sorter::{Sorter, first_value, is_behind};
 use super::stats::Stage;
 use crate::column::ColumnReader;
+use crate::data::Datum;
 use crate::data::sort_key::{self, Direction};
-use crate::data::{Cell, Datum};
 use crate::expr::{Comparison, Evaluator, Expr, Ranges, STRIP, Spot, evaluate};
 use crate::plan::{Filter, Predicate, Query, SortKey};
 use crate::{Batch, Result};
@@ -174,10 +174,9 @@ impl Ranker<'_> {
         let due = if cutoff.is_some() { wanted.saturating_add(wanted / 2) } else { wanted };
         if added
             && self.sorter.len() as u64 >= due
-            && let Some((mut key, row)) = self.sorter.keep_first(wanted)
+            && let Some((key, row)) = self.sorter.keep_first(wanted)
         {
-            key.iter_mut().filter(|_| order[0].descending).for_each(|byte| *byte = !*byte);
-            let value = sort_key::read(&mut &key[..], &mut Vec::new()).into();
+            let value = first_value(key, &order[0]);
             cutoff = Some(Cutoff { value, row, filters: Default::default() });
         }
         self.cutoff = cutoff;
@@ -207,9 +206,7 @@ impl Ranker<'_> {
             let columns = order.iter().map(|part| evaluate(&part.expr, &mut source, strip));
             let columns = columns.collect::<Result<Vec<_>>>()?;
             for (at, &row) in strip.iter().enumerate() {
-                if cutoff
-                    .is_some_and(|cutoff| is_behind(columns[0].cell(at), cutoff.cell(), &order[0]))
-                {
+                if is_behind(columns[0].cell(at), cutoff, &order[0]) {
                     continue;
                 }
                 key.clear();
@@ -228,18 +225,6 @@ impl Ranker<'_> {
             }
         }
         self.claim.set(self.sorter.memory())
-    }
-}
-
-/// Whether `value` sorts after `cutoff`, which spares making its key.
-#[inline]
-fn is_behind(value: Cell, cutoff: Cell, key: &SortKey) -> bool {
-    match (value.canonical(key.expr.data_type.is_float()), cutoff) {
-        (Cell::Null, Cell::Null) => false,
-        (Cell::Null, _) => !key.nulls_first,
-        (_, Cell::Null) => key.nulls_first,
-        (value, _) if key.descending => value < cutoff,
-        (value, _) => value > cutoff,
     }
 }
 

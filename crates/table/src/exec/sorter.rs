@@ -4,6 +4,9 @@ use std::cmp::Ordering;
 
 use rayon::prelude::*;
 
+use crate::data::{Cell, Datum, sort_key};
+use crate::plan::SortKey;
+
 /// The bytes of a key that are held beside its row; most keys have no more.
 const HEAD: usize = 16;
 
@@ -96,5 +99,23 @@ impl Sorter {
 
     pub fn memory(&self) -> usize {
         self.entries.len() * size_of::<Entry>() + self.tails.len()
+    }
+}
+
+/// The value that a row's key starts with, which is under `first`.
+pub(super) fn first_value(mut key: Vec<u8>, first: &SortKey) -> Datum {
+    key.iter_mut().filter(|_| first.descending).for_each(|byte| *byte = !*byte);
+    sort_key::read(&mut &key[..], &mut Vec::new()).into()
+}
+
+/// Whether `value` sorts after `cutoff`, which spares making its row's key.
+#[inline]
+pub(super) fn is_behind(value: Cell, cutoff: Option<&Datum>, key: &SortKey) -> bool {
+    match (value.canonical(key.expr.data_type.is_float()), cutoff.map(Datum::cell)) {
+        (_, None) | (Cell::Null, Some(Cell::Null)) => false,
+        (Cell::Null, _) => !key.nulls_first,
+        (_, Some(Cell::Null)) => key.nulls_first,
+        (value, Some(cutoff)) if key.descending => value < cutoff,
+        (value, Some(cutoff)) => value > cutoff,
     }
 }

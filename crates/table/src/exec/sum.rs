@@ -70,7 +70,11 @@ impl Total for ExactTotal {
     }
 
     fn add_all(&mut self, keys: &[i64]) {
-        self.add_many(keys.iter().map(|&key| i128::from(key)).sum(), keys.len() as u64);
+        // The halves of a strip's keys cannot overflow, and add up in vectors.
+        let halves =
+            |(high, low): (i64, i64), key: &i64| (high + (key >> 32), low + (key & 0xffff_ffff));
+        let (high, low) = keys.iter().fold((0, 0), halves);
+        self.add_many((i128::from(high) << 32) + i128::from(low), keys.len() as u64);
     }
 
     fn add_codes(&mut self, coding: &Coding, count: u32, codes: u128) -> Option<()> {

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use bitsift_bitmap::ContainerView;
+use bitsift_bitmap::kernel::prefetch;
+
 use super::budget::Claim;
 use super::groups::Groups;
 use super::selection::{Selection, Workspace};
@@ -74,12 +77,22 @@ impl TagCounts {
         work: &mut Workspace,
     ) -> Result<()> {
         let Some(tags) = self.reader.tags() else { return Ok(()) };
-        for (bitmap, known) in &mut self.bitmaps {
+        let counts = match selection.is_whole() {
+            true => self
+                .bitmaps
+                .iter()
+                .map(|&(bitmap, _)| tags.members(bitmap as usize, selection.block))
+                .collect(),
+            false => {
+                let containers = self
+                    .bitmaps
+                    .iter()
+                    .map(|&(bitmap, _)| tags.rows(bitmap as usize, selection.block));
+                containers.collect::<Result<Vec<_>>>().map(|all| count_each(&all, selection))
+            }
+        };
+        for ((bitmap, known), count) in self.bitmaps.iter_mut().zip(counts?) {
             let rows = || tags.rows(*bitmap as usize, selection.block);
-            let count = match selection.is_whole() {
-                true => tags.members(*bitmap as usize, selection.block)?,
-                false => rows()?.count_in(selection.rows()),
-            };
             let group = match *known {
                 _ if count == 0 => continue,
                 _ if keys.is_empty() => 0,
@@ -102,4 +115,16 @@ impl TagCounts {
         }
         Ok(())
     }
+}
+
+/// How many selected rows each container has.
+fn count_each(containers: &[ContainerView], selection: &Selection) -> Vec<u32> {
+    const AHEAD: usize = 4;
+    let count = |(at, container): (usize, &ContainerView)| {
+        // Each lies with its tag's other blocks, far from the one before.
+        let later = containers.get(at + AHEAD).map_or(&[][..], |later| later.bytes());
+        (0..later.len().min(2048) + 63).step_by(64).for_each(|line| prefetch(later, line));
+        container.count_in(selection.rows())
+    };
+    containers.iter().enumerate().map(count).collect()
 }

@@ -22,6 +22,49 @@ impl Source for NoColumns {
     }
 }
 
+/// Keeps the values of some expressions in one set of rows, for later ones that contain them.
+pub(crate) struct Remembering<'a, S> {
+    pub source: &'a mut S,
+    pub rows: &'a [u32],
+    known: Vec<(Expr, Column)>,
+}
+
+impl<'a, S: Source> Remembering<'a, S> {
+    const MOST_KNOWN: usize = 16;
+
+    pub fn new(source: &'a mut S, rows: &'a [u32]) -> Self {
+        Remembering { source, rows, known: Vec::new() }
+    }
+
+    pub fn values(&mut self, expr: &Expr) -> Result<&Column> {
+        if let Some(at) = self.known.iter().position(|(known, _)| known == expr) {
+            return Ok(&self.known[at].1);
+        }
+        let rows = self.rows;
+        let values = evaluate(expr, self, rows)?;
+        self.known.truncate(Self::MOST_KNOWN);
+        Ok(&self.known.push_mut((expr.clone(), values)).1)
+    }
+
+    fn recall(&self, expr: &Expr, rows: &[u32]) -> Option<Column> {
+        let known =
+            self.known.iter().find(|(known, _)| std::ptr::eq(rows, self.rows) && known == expr);
+        known.map(|(_, values)| values.clone())
+    }
+}
+
+impl<S: Source> Source for Remembering<'_, S> {
+    fn load(&mut self, column: usize, data_type: DataType, rows: &[u32]) -> Result<Column> {
+        self.recall(&Expr::column(column, data_type), rows)
+            .map_or_else(|| self.source.load(column, data_type, rows), Ok)
+    }
+
+    fn look_up(&mut self, call: &Expr, rows: &[u32]) -> Result<Option<Column>> {
+        self.recall(call, rows)
+            .map_or_else(|| self.source.look_up(call, rows), |known| Ok(Some(known)))
+    }
+}
+
 /// The value of `expr` in each of `rows`. No other row is computed, so none can make it fail.
 pub(crate) fn evaluate(expr: &Expr, source: &mut dyn Source, rows: &[u32]) -> Result<Column> {
     let (function, arguments) = match &expr.kind {

@@ -20,7 +20,7 @@ pub(crate) mod time;
 
 use std::sync::Arc;
 
-pub(crate) use self::evaluate::{Source, evaluate, rows_where};
+pub(crate) use self::evaluate::{Remembering, Source, evaluate, rows_where};
 pub(crate) use self::functions::{Call, call};
 pub(crate) use self::key_set::KeySet;
 pub(crate) use self::pattern::{Pattern, like};

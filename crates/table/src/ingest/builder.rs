@@ -1,9 +1,9 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
+use super::sources::{self, Source};
 use super::writer::Writer;
 use super::{ReadOptions, Recipe, Taken, reading};
-use super::sources::{self, Source};
 use crate::store::{Draft, Manifest};
 use crate::{Error, Index, Layout, Result};
 
@@ -86,7 +86,11 @@ impl Builder<'_> {
         self.on_wait.inspect(|tell| tell());
     }
 
-    pub(crate) fn open_sources(&self, files: &[impl AsRef<Path>], notices: &mut Vec<String>) -> Result<Vec<Source>> {
+    pub(crate) fn open_sources(
+        &self,
+        files: &[impl AsRef<Path>],
+        notices: &mut Vec<String>,
+    ) -> Result<Vec<Source>> {
         if files.is_empty() {
             return Err(Error::Option("there is no file to read".into()));
         }
@@ -121,7 +125,8 @@ impl Builder<'_> {
         let (mut notices, recipe) = (Vec::new(), self.amend(Recipe::default()));
         let sources = self.open_sources(files, &mut notices)?;
         let mut writer = Writer::new(&mut draft.files, self, &recipe);
-        let Taken { fields, recipe, origins } = reading::read(&sources, recipe.clone(), &mut writer, &mut notices)?;
+        let Taken { fields, recipe, origins } =
+            reading::read(&sources, recipe.clone(), &mut writer, &mut notices)?;
         writer.finish()?;
         let table = sources::table_name(files[0].as_ref());
         let manifest = Manifest { table, fields, segments: Vec::new(), recipe, origins };

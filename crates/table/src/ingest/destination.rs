@@ -75,7 +75,8 @@ impl Destination<'_> {
         schema::arrange(
             columns,
             rows,
-            self.places, self.targets.iter().map(|it| it.field.data_type),
+            self.places,
+            self.targets.iter().map(|it| it.field.data_type),
         )
     }
 }

@@ -31,4 +31,3 @@ pub struct ReadOptions {
     /// How to read `1,234`.
     pub decimal: Option<DecimalMark>,
 }
-

@@ -23,7 +23,12 @@ pub(crate) struct Taken {
 }
 
 /// Writes the rows of a new index.
-pub(super) fn read(sources: &[Source], recipe: Recipe, writer: &mut Writer, notices: &mut Vec<String>) -> Result<Taken> {
+pub(super) fn read(
+    sources: &[Source],
+    recipe: Recipe,
+    writer: &mut Writer,
+    notices: &mut Vec<String>,
+) -> Result<Taken> {
     // Delimited text alone is written while its types are still being checked.
     let is_plain = sources.iter().all(|it| it.format == Format::Csv && it.partition.is_empty())
         && recipe.read.tags.is_empty()
@@ -46,17 +51,27 @@ pub(crate) fn read_more(
     writer: &mut Writer,
     notices: &mut Vec<String>,
 ) -> Result<Taken> {
-    let is_widest = |(_, it): &(&str, DataType)| matches!(it, DataType::Text | DataType::Double | DataType::List(_));
-    let fixed = Columns::of_index(index)?.typed().filter(is_widest).map(|(name, it)| (fold_case(name), it)).collect();
+    let is_widest = |(_, it): &(&str, DataType)| {
+        matches!(it, DataType::Text | DataType::Double | DataType::List(_))
+    };
+    let fixed = Columns::of_index(index)?
+        .typed()
+        .filter(is_widest)
+        .map(|(name, it)| (fold_case(name), it))
+        .collect();
     let (mut rules, known_notices) = (Rules { recipe, fixed }, notices.len());
     // A column that cannot widen as the files need is read again in its own type, which finds the
     // first value that does not fit.
     let survey = loop {
         notices.truncate(known_notices);
-        let survey = Survey::new(sources, &rules, Columns::of_index(index)?, false, writer, notices)?;
+        let survey =
+            Survey::new(sources, &rules, Columns::of_index(index)?, false, writer, notices)?;
         let mut unfit = Vec::new();
         for (column, (old, new)) in index.fields.iter().zip(survey.fields()).enumerate() {
-            unfit.extend((!index.can_widen(column, new.data_type)?).then(|| (fold_case(&old.name), old.data_type)));
+            unfit.extend(
+                (!index.can_widen(column, new.data_type)?)
+                    .then(|| (fold_case(&old.name), old.data_type)),
+            );
         }
         if unfit.is_empty() {
             break survey;
@@ -68,12 +83,14 @@ pub(crate) fn read_more(
     tell_of_changes(&index.fields, &fields, notices);
 
     if repeats != Repeats::Force {
-writer.intake = Intake::comparing(&index.manifest.origins);
-}
+        writer.intake = Intake::comparing(&index.manifest.origins);
+    }
     // To resume, a first reading only finds how many rows to pass over.
     let first_skip = if repeats == Repeats::Resume { u64::MAX } else { 0 };
     let mut skips = Vec::new();
-    for (source, (rows, overlap)) in sources.iter().zip(survey.write(&vec![first_skip; sources.len()], writer)?) {
+    for (source, (rows, overlap)) in
+        sources.iter().zip(survey.write(&vec![first_skip; sources.len()], writer)?)
+    {
         skips.push(match overlap {
             None => 0,
             Some(Overlap { earlier, is_torn: false }) if repeats == Repeats::Resume => earlier.rows,
@@ -90,7 +107,9 @@ fn tell_of_changes(before: &[Field], after: &[Field], notices: &mut Vec<String>)
     for (column, Field { name, data_type }) in after.iter().enumerate() {
         notices.push(match before.get(column) {
             None => format!("column {} is new, and NULL in earlier rows", excerpt(name)),
-            Some(old) if old.data_type != *data_type => format!("column {} was {}, and is now {data_type}", excerpt(name), old.data_type),
+            Some(old) if old.data_type != *data_type => {
+                format!("column {} was {}, and is now {data_type}", excerpt(name), old.data_type)
+            }
             Some(_) => continue,
         });
     }
@@ -98,11 +117,20 @@ fn tell_of_changes(before: &[Field], after: &[Field], notices: &mut Vec<String>)
 
 fn refusal(source: &Source, rows: u64, Overlap { earlier, is_torn }: Overlap) -> Error {
     let (name, count) = (earlier.path.as_deref().unwrap_or("an earlier input"), earlier.rows);
-    Error::input(source.input.name(), match is_torn {
-        true => format!("its row {count} was cut short when it was taken in; index it anew, or --force takes all its rows again"),
-        false if rows == count => format!("its rows were already taken in, from {name}; --resume passes over it, and --force takes them again"),
-        false => format!("its first {count} rows were already taken in, from {name}; --resume takes only the new ones, and --force all"),
-    })
+    Error::input(
+        source.input.name(),
+        match is_torn {
+            true => format!(
+                "its row {count} was cut short when it was taken in; index it anew, or --force takes all its rows again"
+            ),
+            false if rows == count => format!(
+                "its rows were already taken in, from {name}; --resume passes over it, and --force takes them again"
+            ),
+            false => format!(
+                "its first {count} rows were already taken in, from {name}; --resume takes only the new ones, and --force all"
+            ),
+        },
+    )
 }
 
 /// What a first reading of all files has found.
@@ -147,7 +175,10 @@ impl<'a> Survey<'a> {
             let mut partition = Vec::new();
             for (name, value) in &source.partition {
                 if found.iter().all(|it| fold_case(&it.name) != fold_case(name)) {
-                    found.push(Found { name: name.clone(), data_type: value.as_deref().map(type_of) });
+                    found.push(Found {
+                        name: name.clone(),
+                        data_type: value.as_deref().map(type_of),
+                    });
                     partition.push(value.as_deref());
                 }
             }
@@ -186,10 +217,19 @@ impl<'a> Survey<'a> {
         writer.start(&self.fields())?;
         let write = |(File { source, number, places, partition }, &skip): (&File, &u64)| {
             let path = source.input.name();
-            let mut destination = Destination { path, targets: &self.targets, places, constants: Vec::new() };
+            let mut destination =
+                Destination { path, targets: &self.targets, places, constants: Vec::new() };
             for (at, value) in (places.len() - partition.len()..).zip(partition) {
-                let cell = value.map_or(Cell::Null, |value| Cell::Text(value.as_bytes()));
-                destination.constants.push(destination.conform(at, Column::repeated(DataType::Text, cell, 1), None)?);
+                let number = value
+                    .and_then(|it| it.parse::<i64>().ok())
+                    .filter(|_| destination.data_type(at).is_number());
+                let text = number.map(|number| number.to_string()).or(value.map(String::from));
+                let cell = text.as_ref().map_or(Cell::Null, |text| Cell::Text(text.as_bytes()));
+                destination.constants.push(destination.conform(
+                    at,
+                    Column::repeated(DataType::Text, cell, 1),
+                    None,
+                )?);
             }
             writer.intake.begin(source, skip);
             match source.format {
@@ -209,7 +249,9 @@ fn type_of(value: &str) -> DataType {
     let is_padded = value.len() > 2 && value.starts_with('0');
     match Moment::parse(value.as_bytes()) {
         Some(moment) if value.as_bytes()[4] == b'-' && moment.time.is_none() => DataType::Date,
-        _ if value.parse::<i64>().is_ok() && !is_padded && !value.starts_with('+') => DataType::BigInt,
+        _ if value.parse::<i64>().is_ok() && !is_padded && !value.starts_with('+') => {
+            DataType::BigInt
+        }
         _ => DataType::Text,
     }
 }

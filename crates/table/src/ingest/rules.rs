@@ -36,7 +36,8 @@ pub(super) struct Rules {
 
 /// A column's own convention, or else the one that all others share.
 fn convention<T: Copy + PartialEq>(by_column: &BTreeMap<String, T>, name: &str) -> Option<T> {
-    let shared = by_column.values().next().filter(|first| by_column.values().all(|it| it == *first));
+    let shared =
+        by_column.values().next().filter(|first| by_column.values().all(|it| it == *first));
     by_column.get(name).or(shared).copied()
 }
 
@@ -57,7 +58,8 @@ impl Rules {
         let (options, folded, chosen) = (self.options(), fold_case(name), self.chosen_type(name));
         let has_tags = options.tags.iter().any(|(name, _)| fold_case(name) == folded);
         let forced = chosen.or(self.fixed.get(&folded).copied());
-        let forced = if has_tags { forced.unwrap_or(DataType::Text).list().or(forced) } else { forced };
+        let forced =
+            if has_tags { forced.unwrap_or(DataType::Text).list().or(forced) } else { forced };
         let mark = options.decimal.or_else(|| convention(&self.recipe.decimals, &folded));
         let order = options.date_order.or_else(|| convention(&self.recipe.date_orders, &folded));
         Evidence::new(forced.map(reading), chosen.is_some(), mark, order)

@@ -142,7 +142,11 @@ fn partition(folders: &Path) -> Vec<(String, Option<String>)> {
 
 /// Tells the formats apart by their first bytes, and names those that are none of them.
 fn open(path: &Path, temporary: &Path) -> Result<Source> {
-    let stamp = path.metadata().ok().filter(|_| path != "-" && !path.starts_with("/dev/fd") && path != "/dev/stdin").and_then(|it| super::stamp(&it));
+    let stamp = path
+        .metadata()
+        .ok()
+        .filter(|_| path != "-" && !path.starts_with("/dev/fd") && path != "/dev/stdin")
+        .and_then(|it| super::stamp(&it));
     let (input, mut head) = (Input::open(path, temporary)?, Vec::new());
     open_text(&input, None, &Position::default())?
         .take(256)
@@ -167,6 +171,7 @@ fn open(path: &Path, temporary: &Path) -> Result<Source> {
     };
     let is_packed = format == Format::Parquet && uncompressed(path) != path;
     let input = if is_packed { input.expanded(temporary)? } else { input };
-    let path = stamp.and(std::path::absolute(path).ok()).map(|path| path.to_string_lossy().into_owned());
+    let path =
+        stamp.and(std::path::absolute(path).ok()).map(|path| path.to_string_lossy().into_owned());
     Ok(Source { input, format, path, stamp, partition: Vec::new() })
 }

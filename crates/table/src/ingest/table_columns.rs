@@ -29,12 +29,17 @@ impl Columns {
 
     /// The names and types of those that have a type.
     pub fn typed(&self) -> impl Iterator<Item = (&str, DataType)> {
-        self.schema.fields.iter().zip(&self.types).filter_map(|(field, it)| Some((field.name.as_str(), it.0?)))
+        self.schema
+            .fields
+            .iter()
+            .zip(&self.types)
+            .filter_map(|(field, it)| Some((field.name.as_str(), it.0?)))
     }
 
     /// Returns where in the table each of a file's columns is.
     pub fn add_file(&mut self, source: &Source, found: Vec<Found>) -> Vec<usize> {
-        let places = self.schema.add_file(&found.iter().map(|it| it.name.clone()).collect::<Vec<_>>());
+        let places =
+            self.schema.add_file(&found.iter().map(|it| it.name.clone()).collect::<Vec<_>>());
         self.types.resize(self.schema.fields.len(), (None, None));
         for (&place, Found { name, data_type: own }) in places.iter().zip(found) {
             let (known, remark) = &mut self.types[place];
@@ -42,7 +47,8 @@ impl Columns {
                 *known = known.or(own);
                 continue;
             };
-            let of_texts = DataType::Text.list().filter(|_| earlier.element().and(own.element()).is_some());
+            let of_texts =
+                DataType::Text.list().filter(|_| earlier.element().and(own.element()).is_some());
             let fallback = of_texts.unwrap_or(DataType::Text);
             *known = earlier.widened(own).or_else(|| {
                 let (name, path) = (excerpt(&name), source.input.name().display());
@@ -59,7 +65,9 @@ impl Columns {
         let (fields, mut targets) = (self.schema.fields, Vec::new());
         let chosen = by_column(&fields, "--type", &rules.options().types)?;
         let settings = chosen.into_iter().zip(by_column(&fields, "--tags", &rules.options().tags)?);
-        for ((field, (found, remark)), (chosen, tags)) in fields.into_iter().zip(self.types).zip(settings) {
+        for ((field, (found, remark)), (chosen, tags)) in
+            fields.into_iter().zip(self.types).zip(settings)
+        {
             let fixed = rules.fixed.get(&fold_case(&field.name)).copied();
             notices.extend(remark.filter(|_| chosen.or(fixed).is_none() && tags.is_none()));
             let found = found.filter(|it| tags.is_none() || it.element().is_some());
@@ -67,9 +75,15 @@ impl Columns {
             let data_type = own.list().filter(|_| tags.is_some()).unwrap_or(own);
             if let Some(fixed) = fixed.filter(|&fixed| fixed != data_type) {
                 let name = excerpt(&field.name);
-                return Err(Error::Option(format!("column {name} is {fixed} in the index, and cannot become {data_type}; index the files anew")));
+                return Err(Error::Option(format!(
+                    "column {name} is {fixed} in the index, and cannot become {data_type}; index the files anew"
+                )));
             }
-            targets.push(Target { field: Field { data_type, ..field }, is_chosen: chosen.is_some(), separator: tags.flatten() });
+            targets.push(Target {
+                field: Field { data_type, ..field },
+                is_chosen: chosen.is_some(),
+                separator: tags.flatten(),
+            });
         }
         Ok(targets)
     }

@@ -1,9 +1,9 @@
 use rayon::prelude::*;
 
-use super::origins::Intake;
-use super::{Progress, Recipe};
 use super::builder::Observer;
+use super::origins::Intake;
 use super::schema::{by_column, place_of};
+use super::{Progress, Recipe};
 use crate::column::{EncodedColumn, encode, ranks};
 use crate::data::Column;
 use crate::store::{MAX_SEGMENT_ROWS, NewFiles};
@@ -37,9 +37,9 @@ pub(crate) struct Writer<'a> {
 impl<'a> Writer<'a> {
     pub fn new(files: &'a mut NewFiles, builder: &'a Builder<'a>, recipe: &'a Recipe) -> Self {
         Writer {
-files,
-fields: Vec::new(),
-intake: Intake::default(),
+            files,
+            fields: Vec::new(),
+            intake: Intake::default(),
             memory: builder.memory.unwrap_or_else(bitsift_io::default_memory),
             segment_rows: builder.segment_rows.unwrap_or(usize::MAX).clamp(1, MAX_SEGMENT_ROWS),
             named_layouts: &recipe.layouts,
@@ -87,7 +87,10 @@ intake: Intake::default(),
 
     /// Adds rows of a query's answer, whose columns may hold the texts of other rows too.
     pub fn push_fetched(&mut self, Batch { columns, rows }: Batch) -> Result<()> {
-        self.stage(Batch { columns: columns.into_iter().map(Column::without_unused_texts).collect(), rows })?;
+        self.stage(Batch {
+            columns: columns.into_iter().map(Column::without_unused_texts).collect(),
+            rows,
+        })?;
         self.report(0)
     }
 

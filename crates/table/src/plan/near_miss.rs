@@ -13,7 +13,10 @@ const MOST_TEXTS: usize = 16;
 const LONGEST_TEXT: usize = 200;
 
 /// Each notice comes with the rows that it speaks of.
-pub(crate) fn near_misses(index: &Index, predicate: &Predicate) -> Result<Vec<(Predicate, String)>> {
+pub(crate) fn near_misses(
+    index: &Index,
+    predicate: &Predicate,
+) -> Result<Vec<(Predicate, String)>> {
     let (mut pending, mut named) = (vec![predicate], Vec::new());
     while let Some(predicate) = pending.pop() {
         match predicate {
@@ -31,9 +34,15 @@ pub(crate) fn near_misses(index: &Index, predicate: &Predicate) -> Result<Vec<(P
         if text.len() <= LONGEST_TEXT
             && let Some(found) = other_spelling(index, column, text)?
         {
-            let values = Ranges::compared(Comparison::Equal, Spot::at(Datum::Text(found.clone().into()), DataType::Text));
-            let (name, text, found) = (excerpt(&index.field(column).name), excerpt(text), excerpt(&found));
-            let notice = format!("{name} has no '{text}', but it has '{found}'; ILIKE matches any letter case");
+            let values = Ranges::compared(
+                Comparison::Equal,
+                Spot::at(Datum::Text(found.clone().into()), DataType::Text),
+            );
+            let (name, text, found) =
+                (excerpt(&index.field(column).name), excerpt(text), excerpt(&found));
+            let notice = format!(
+                "{name} has no '{text}', but it has '{found}'; ILIKE matches any letter case"
+            );
             notices.push((Predicate::In { column, values }, notice));
         }
     }

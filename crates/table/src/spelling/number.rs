@@ -287,7 +287,8 @@ impl Number {
 
     /// Whether it has digits that are data, and that a double would lose.
     pub fn is_too_precise(self) -> bool {
-        self.is_long() && (self.is_longer_than_doubles() || self.scale == 0 && !self.survives_as_double())
+        self.is_long()
+            && (self.is_longer_than_doubles() || self.scale == 0 && !self.survives_as_double())
     }
 
     /// Whether it has more digits than any double needs.

@@ -11,7 +11,20 @@ use crate::store::ROWID;
 use crate::{Error, Index, Result};
 
 pub(super) fn bind_delete(index: &Index, delete: &ast::Delete) -> Result<Query> {
-    let ast::Delete { delete_token: _, optimizer_hints: _, tables, from, on_cluster, using, selection, returning, output, order_by, limit, settings } = delete;
+    let ast::Delete {
+        delete_token: _,
+        optimizer_hints: _,
+        tables,
+        from,
+        on_cluster,
+        using,
+        selection,
+        returning,
+        output,
+        order_by,
+        limit,
+        settings,
+    } = delete;
     refuse_any([
         (!tables.is_empty() || using.is_some(), "DELETE with another table"),
         (returning.is_some() || output.is_some(), "RETURNING"),
@@ -23,7 +36,21 @@ pub(super) fn bind_delete(index: &Index, delete: &ast::Delete) -> Result<Query> 
 }
 
 pub(super) fn bind_update(index: &Index, update: &ast::Update) -> Result<Query> {
-    let ast::Update { update_token: _, optimizer_hints: _, table, on_cluster, assignments, from, selection, returning, output, or, order_by, limit, settings } = update;
+    let ast::Update {
+        update_token: _,
+        optimizer_hints: _,
+        table,
+        on_cluster,
+        assignments,
+        from,
+        selection,
+        returning,
+        output,
+        or,
+        order_by,
+        limit,
+        settings,
+    } = update;
     refuse_any([
         (from.is_some(), "UPDATE with FROM"),
         (returning.is_some() || output.is_some(), "RETURNING"),
@@ -35,10 +62,16 @@ pub(super) fn bind_update(index: &Index, update: &ast::Update) -> Result<Query> 
 }
 
 /// Its outputs are the updated rows; a deletion has none.
-fn bind(index: &Index, table: &[TableWithJoins], selection: Option<&ast::Expr>, assignments: &[Assignment]) -> Result<Query> {
+fn bind(
+    index: &Index,
+    table: &[TableWithJoins],
+    selection: Option<&ast::Expr>,
+    assignments: &[Assignment],
+) -> Result<Query> {
     let (scope, list) = from::bind(index, table)?;
     refuse_any([(list.is_some(), "changing the rows of unnest")])?;
-    let condition = selection.map_or(Ok(Expr::boolean(true)), |it| Binder::new(&scope, "WHERE").condition(it))?;
+    let condition = selection
+        .map_or(Ok(Expr::boolean(true)), |it| Binder::new(&scope, "WHERE").condition(it))?;
     let fields = if assignments.is_empty() { Vec::new() } else { index.fields.to_vec() };
     let mut values = vec![None; fields.len()];
     for Assignment { target, value } in assignments {
@@ -48,16 +81,23 @@ fn bind(index: &Index, table: &[TableWithJoins], selection: Option<&ast::Expr>, 
         };
         let name = name.ok_or_else(|| Error::Unsupported(format!("SET {}", shown(target))))?;
         let column = scope.column(None, name)?;
-        let place = column.as_column().filter(|&column| column != ROWID).map(|column| &mut values[column]);
+        let place =
+            column.as_column().filter(|&column| column != ROWID).map(|column| &mut values[column]);
         let place = place.filter(|place| place.is_none());
-        let place = place.ok_or_else(|| Error::Query(format!("{} is set twice, or is no stored column", shown(name))))?;
+        let place = place.ok_or_else(|| {
+            Error::Query(format!("{} is set twice, or is no stored column", shown(name)))
+        })?;
         *place = Some(cast(Binder::new(&scope, "SET").bind(value)?, column.data_type)?);
     }
     Ok(Query {
         mode: Mode::Edit,
         filter: Predicate::of(&condition, true)?,
         grouping: None,
-        outputs: values.into_iter().enumerate().map(|(column, it)| it.unwrap_or_else(|| scope.expr(column))).collect(),
+        outputs: values
+            .into_iter()
+            .enumerate()
+            .map(|(column, it)| it.unwrap_or_else(|| scope.expr(column)))
+            .collect(),
         order: Vec::new(),
         offset: 0,
         limit: None,

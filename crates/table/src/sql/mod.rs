@@ -4,6 +4,7 @@
 mod aggregate;
 mod clauses;
 mod condition;
+mod dialect;
 mod edit;
 mod expression;
 mod from;

@@ -1,9 +1,9 @@
 use sqlparser::ast::{DescribeAlias, Statement};
-use sqlparser::dialect::DuckDbDialect;
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
+use super::dialect::Dialect;
 use super::expression::Binder;
 use super::scope::Scope;
 use super::{MAX_NESTING, edit, refuse_any, select, too_deep};
@@ -27,8 +27,10 @@ pub(crate) fn bind_statement(index: &Index, sql: &str) -> Result<Query> {
 pub(crate) fn is_edit(sql: &str) -> bool {
     // Tokens cost as much as a fast query, and these words are in few others.
     let has = |word: &[u8]| sql.as_bytes().windows(6).any(|it| it.eq_ignore_ascii_case(word));
-    let tokens = (has(b"delete") || has(b"update")).then(|| Tokenizer::new(&DuckDbDialect {}, sql).tokenize());
-    let first = tokens.into_iter().flatten().flatten().find(|token| !matches!(token, Token::Whitespace(_)));
+    let tokens =
+        (has(b"delete") || has(b"update")).then(|| Tokenizer::new(&Dialect, sql).tokenize());
+    let first =
+        tokens.into_iter().flatten().flatten().find(|token| !matches!(token, Token::Whitespace(_)));
     matches!(first, Some(Token::Word(word)) if matches!(word.keyword, Keyword::DELETE | Keyword::UPDATE))
 }
 
@@ -94,33 +96,18 @@ fn with_parser<T>(sql: &str, work: impl FnOnce(&mut Parser) -> Result<T>) -> Res
     if sql.len() > LONGEST_STATEMENT {
         return Err(Error::Query("the statement is longer than 32 MiB".into()));
     }
-    let dialect = DuckDbDialect {};
     let tokens =
-        Tokenizer::new(&dialect, sql).tokenize_with_location().map_err(ParserError::from)?;
+        Tokenizer::new(&Dialect, sql).tokenize_with_location().map_err(ParserError::from)?;
     check_nesting(&tokens)?;
-    let tokens = with_implied_selects(without_named_arguments(tokens));
+    let tokens = with_implied_selects(tokens);
     let stack = (256 << 10) + tokens.len().min(PARSER_DEPTH) * (16 << 10) + tokens.len() * 128;
     stacker::maybe_grow(stack, stack, || {
         work(
-            &mut Parser::new(&dialect)
+            &mut Parser::new(&Dialect)
                 .with_recursion_limit(PARSER_DEPTH)
                 .with_tokens_with_locations(tokens),
         )
     })
-}
-
-/// The parser takes `count_if(a = 1)` to name an argument, and DuckDB to compare.
-fn without_named_arguments(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
-    let mut depth = 0usize;
-    for TokenWithSpan { token, .. } in &mut tokens {
-        match token {
-            Token::LParen => depth += 1,
-            Token::RParen => depth = depth.saturating_sub(1),
-            Token::Eq if depth > 0 => *token = Token::DoubleEq,
-            _ => {}
-        }
-    }
-    tokens
 }
 
 /// DuckDB reads `FROM t WHERE ...` as selecting everything; the parser stops after the table.

@@ -34,7 +34,9 @@ impl Deleted {
     }
 
     pub fn rows(&self) -> Result<Roaring> {
-        let is_sound = |rows: &Roaring| rows.len() == u64::from(self.entry.rows) && rows.max() < Some(self.segment_rows);
+        let is_sound = |rows: &Roaring| {
+            rows.len() == u64::from(self.entry.rows) && rows.max() < Some(self.segment_rows)
+        };
         let is_intact = bitsift_sketch::hash(&self.file) == self.entry.fingerprint;
         let rows = is_intact.then(|| Roaring::from_bytes(&self.file).ok()).flatten();
         rows.filter(is_sound).ok_or_else(|| self.damaged())
@@ -43,7 +45,8 @@ impl Deleted {
     pub fn in_block(&self, block: usize) -> Result<ContainerView<'_>> {
         let by_block = |rows: Roaring| {
             let empty = Container::from_sorted(&[], SPARSE_BYTES);
-            let (mut blocks, mut bits) = (vec![empty; (self.segment_rows as usize).div_ceil(BLOCK_BITS)], Block::boxed());
+            let (mut blocks, mut bits) =
+                (vec![empty; (self.segment_rows as usize).div_ceil(BLOCK_BITS)], Block::boxed());
             for (block, container) in rows.containers() {
                 bits.clear();
                 container.insert_into(&mut bits);

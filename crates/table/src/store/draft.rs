@@ -34,7 +34,8 @@ impl Draft {
     /// If another process is building it, calls `on_wait` and waits.
     pub fn create(path: &Path, replace: bool, on_wait: &dyn Fn()) -> Result<Draft> {
         let real_path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let name = real_path.file_name().ok_or_else(|| Error::input(path, "no index can be here"))?;
+        let name =
+            real_path.file_name().ok_or_else(|| Error::input(path, "no index can be here"))?;
         let hidden = OsString::from_iter([OsStr::new("."), name, OsStr::new(".draft")]);
         let hidden = parent_of(&real_path).join(hidden);
         let lock = loop {
@@ -45,7 +46,8 @@ impl Draft {
             }
             match lock_for_update(&hidden, on_wait) {
                 // The writer before has published or cleared it.
-                Err(bitsift_io::Error::System { cause, .. }) if cause.kind() == io::ErrorKind::NotFound && !hidden.is_symlink() => {}
+                Err(bitsift_io::Error::System { cause, .. })
+                    if cause.kind() == io::ErrorKind::NotFound && !hidden.is_symlink() => {}
                 lock => break lock?,
             }
         };
@@ -53,13 +55,15 @@ impl Draft {
             entry.and_then(|entry| fs::remove_file(entry.path())).at("clear", &hidden)?;
         }
         let files = NewFiles::new(hidden.clone(), Some(real_path.clone()), 0);
-        let destination = Destination { path: real_path, hidden: Some(hidden), replace, _lock: lock };
+        let destination =
+            Destination { path: real_path, hidden: Some(hidden), replace, _lock: lock };
         Ok(Draft { files, destination: Some(destination) })
     }
 
     /// `manifest` gets the segments that have been written.
     pub fn publish(mut self, mut manifest: Manifest, on_wait: &dyn Fn()) -> Result<Index> {
-        let Some(Destination { path, hidden: held @ Some(_), replace, .. }) = &mut self.destination else {
+        let Some(Destination { path, hidden: held @ Some(_), replace, .. }) = &mut self.destination
+        else {
             let bytes;
             (manifest.segments, bytes) = self.files.take_nameless();
             return Index::of_nameless(manifest, bytes);
@@ -78,8 +82,11 @@ impl Draft {
         }
         // Directories cannot be swapped in one portable step, but manifests can.
         let _lock = lock_for_update(path, on_wait)?;
-        let moved = manifest.file_names().try_for_each(|name| fs::rename(hidden.join(&name), path.join(&name)));
-        let replaced = moved.at("write", path).and_then(|()| sync_directory(path)).map_err(Error::from);
+        let moved = manifest
+            .file_names()
+            .try_for_each(|name| fs::rename(hidden.join(&name), path.join(&name)));
+        let replaced =
+            moved.at("write", path).and_then(|()| sync_directory(path)).map_err(Error::from);
         replaced.and_then(|()| manifest.write(path)).and(sweep(path))?;
         Index::open(path)
     }

@@ -107,7 +107,9 @@ impl Manifest {
     }
 
     pub fn file_names(&self) -> impl Iterator<Item = String> {
-        self.segments.iter().flat_map(|it| [it.file_name()].into_iter().chain(it.deleted_file_name()))
+        self.segments
+            .iter()
+            .flat_map(|it| [it.file_name()].into_iter().chain(it.deleted_file_name()))
     }
 
     pub fn write(&self, index: &Path) -> Result<()> {

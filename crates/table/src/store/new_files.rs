@@ -42,9 +42,15 @@ impl NewFiles {
         Ok(())
     }
 
-    pub fn add_segment(&mut self, rows: usize, columns: &[EncodedColumn], full: bool) -> Result<()> {
+    pub fn add_segment(
+        &mut self,
+        rows: usize,
+        columns: &[EncodedColumn],
+        full: bool,
+    ) -> Result<()> {
         let file = self.create()?;
-        let entry = Segment::write(&file, self.next_number, rows, columns, full).at("write", self.name())?;
+        let entry = Segment::write(&file, self.next_number, rows, columns, full)
+            .at("write", self.name())?;
         let bytes = match self.name {
             Some(_) => self.finish(file, &entry.file_name()).map(|()| None)?,
             None => Some(Mapped::new(&file, &self.directory)?),
@@ -58,7 +64,10 @@ impl NewFiles {
     pub fn set_deleted(&mut self, segment: &mut SegmentEntry, mut rows: Roaring) -> Result<()> {
         rows.optimize();
         let (bytes, mut file) = (rows.to_bytes(), self.create()?);
-        segment.deleted = Some(DeletedEntry { rows: rows.len() as u32, fingerprint: bitsift_sketch::hash(&bytes) });
+        segment.deleted = Some(DeletedEntry {
+            rows: rows.len() as u32,
+            fingerprint: bitsift_sketch::hash(&bytes),
+        });
         file.write_all(&bytes).at("write", self.name())?;
         self.finish(file, &segment.deleted_file_name().unwrap_or_default())
     }
@@ -81,7 +90,8 @@ impl NewFiles {
     }
 
     fn finish(&mut self, file: File, name: &str) -> Result<()> {
-        fs::rename(self.directory.join(UNFINISHED), self.directory.join(name)).at("write", self.name())?;
+        fs::rename(self.directory.join(UNFINISHED), self.directory.join(name))
+            .at("write", self.name())?;
         self.await_sync()?;
         let thread = std::thread::Builder::new().spawn(move || file.sync_all());
         self.syncing = Some(thread.at("write", self.name())?);

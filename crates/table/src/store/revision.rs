@@ -55,18 +55,24 @@ impl Drop for Revision {
 
 /// Removes the index's own files that its manifest does not name. The caller holds the lock.
 pub(super) fn sweep(index: &Path) -> Result<()> {
-    let named: HashSet<String> = Manifest::parse(&Manifest::read_bytes(index)?, index)?.file_names().collect();
+    let named: HashSet<String> =
+        Manifest::parse(&Manifest::read_bytes(index)?, index)?.file_names().collect();
     remove_drafts(&index.join(MANIFEST_FILE))?;
     let mut unwanted = Vec::new();
     for entry in fs::read_dir(index).at("read", index)? {
         let name = entry.at("read", index)?.file_name();
         let is_named = name.to_str().is_some_and(|name| named.contains(name));
-        unwanted.extend((name == UNFINISHED || is_numbered(name.as_ref()) && !is_named).then_some(name));
+        unwanted.extend(
+            (name == UNFINISHED || is_numbered(name.as_ref()) && !is_named).then_some(name),
+        );
     }
     if !unwanted.is_empty() {
         // A power cut must not bring back a manifest whose files are gone, nor the files themselves.
         sync_directory(index)?;
-        unwanted.iter().map(|name| index.join(name)).try_for_each(|file| fs::remove_file(&file).at("remove", &file))?;
+        unwanted
+            .iter()
+            .map(|name| index.join(name))
+            .try_for_each(|file| fs::remove_file(&file).at("remove", &file))?;
         sync_directory(index)?;
     }
     Ok(())

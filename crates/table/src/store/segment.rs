@@ -10,8 +10,8 @@ use bytemuck::{Pod, Zeroable};
 use super::deleted::Deleted;
 use super::pages::{PageWriter, Pages};
 use super::{Region, SegmentEntry, Span};
-use crate::{DataType, Field, Result};
 use crate::column::{ColumnReader, EncodedColumn};
+use crate::{DataType, Field, Result};
 
 /// 64 blocks, so that a set of a segment's blocks is one word.
 pub(crate) const MAX_SEGMENT_ROWS: usize = 64 * BLOCK_BITS;
@@ -64,9 +64,9 @@ impl Segment {
             rows: rows as u32,
             columns: columns.len() as u32,
             seal: writer.finish()?,
-full,
-earlier_types: Vec::new(),
-deleted: None,
+            full,
+            earlier_types: Vec::new(),
+            deleted: None,
         })
     }
 
@@ -82,10 +82,12 @@ deleted: None,
         Ok(Segment {
             first_row: before.map_or(0, |it| it.first_row + u64::from(it.rows())),
             first_rowid: before.map_or(0, |it| it.first_rowid + u64::from(it.entry.live_rows())),
-            deleted: deleted.map(|(name, it)| Deleted::open(directory.join(name), it, entry.rows)).transpose()?,
+            deleted: deleted
+                .map(|(name, it)| Deleted::open(directory.join(name), it, entry.rows))
+                .transpose()?,
             pages: Arc::new(Pages::new(file, directory.join(entry.file_name()), entry.seal)?),
             columns: vec![OnceLock::new(); fields.len()].into(),
-row_numbers: OnceLock::new(),
+            row_numbers: OnceLock::new(),
             fields,
             entry,
         })
@@ -143,7 +145,8 @@ row_numbers: OnceLock::new(),
 
     /// A column read as `data_type`, unless that would change a value.
     pub fn column_as(&self, column: usize, data_type: DataType) -> Result<Option<ColumnReader>> {
-        let Some(columns_from_here @ 1..) = (self.entry.columns as usize).checked_sub(column) else {
+        let Some(columns_from_here @ 1..) = (self.entry.columns as usize).checked_sub(column)
+        else {
             return Ok(Some(ColumnReader::of_nulls(self.region(0), self.rows(), data_type)));
         };
         let size = size_of::<Place>() as u64;
@@ -151,7 +154,8 @@ row_numbers: OnceLock::new(),
         let place: Place = bytemuck::pod_read_unaligned(self.pages.read(offset, size)?);
         let header = Span { offset: place.header_offset, length: place.header_length };
         let stored = self.entry.earlier_type(column).unwrap_or(self.fields[column].data_type);
-        ColumnReader::open(self.region(place.start), header, self.rows(), stored)?.widened(stored, data_type)
+        ColumnReader::open(self.region(place.start), header, self.rows(), stored)?
+            .widened(stored, data_type)
     }
 
     fn row_numbers(&self) -> Result<ColumnReader> {

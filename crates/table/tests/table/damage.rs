@@ -26,11 +26,27 @@ fn files(directory: &Path) -> Vec<PathBuf> {
 }
 
 #[test]
-fn a_damaged_index_is_right_or_refused() {
+fn every_byte_of_a_small_index_is_checked() {
+    damage(30, 1);
+}
+
+#[test]
+fn damage_in_pages_that_a_query_does_not_read_does_not_stop_it() {
+    assert!(damage(6000, 251) > 0);
+}
+
+/// Flips and cuts every file at each `step`. Returns how many queries were still answered, rightly.
+fn damage(count: usize, step: usize) -> usize {
     let rows: String =
-        (0..6000).map(|row| format!("{},k{},{}\n", row * 37 % 1009, row % 5, row % 3)).collect();
+        (0..count).map(|row| format!("{},k{},{}\n", row * 37 % 1009, row % 5, row % 3)).collect();
     let (_folder, source, path) = setting(&format!("n,kind,m\n{rows}"));
-    Builder { segment_rows: Some(4000), ..Builder::default() }.build(&source, &path).unwrap();
+    let builder = Builder { segment_rows: Some(count / 3 * 2), ..Builder::default() };
+    builder
+        .build(&source, &path)
+        .unwrap()
+        .index
+        .execute("DELETE FROM t WHERE n % 9 = 1", &|| {})
+        .unwrap();
     let queries = [
         "SELECT count(*) FROM t WHERE kind = 'k1'",
         "SELECT m, sum(n) FROM t GROUP BY m",
@@ -42,7 +58,7 @@ fn a_damaged_index_is_right_or_refused() {
     for file in files(&path) {
         let (sound, name) = (fs::read(&file).unwrap(), file.file_name().unwrap().to_str().unwrap());
         let near_the_end = sound.len().saturating_sub(200)..sound.len();
-        for at in (0..sound.len()).step_by(251).chain(near_the_end) {
+        for at in (0..sound.len()).step_by(step).chain(near_the_end) {
             let mut flipped = sound.clone();
             flipped[at] ^= 1 << (at % 8);
             for damaged in [&flipped, &sound[..at]] {
@@ -61,7 +77,7 @@ fn a_damaged_index_is_right_or_refused() {
         }
         fs::write(&file, sound).unwrap();
     }
-    assert!(answered > 0, "damage in pages that a query does not read must not stop it");
+    answered
 }
 
 #[test]

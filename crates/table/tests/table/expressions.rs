@@ -12,7 +12,11 @@ fn plan(index: &Index, condition: &str) -> String {
 fn a_value_that_no_surviving_row_has_cannot_fail_a_query() {
     for copies in [1, 5000] {
         let index = index(format!("v\n{}", "1\nx\n".repeat(copies)));
-        for condition in ["v <> 'x' AND CAST(v AS INT) = 1", "CAST(v AS INT) = 1 AND v <> 'x'", "NOT (upper(v) = 'X' OR v::INT = 2)"] {
+        for condition in [
+            "v <> 'x' AND CAST(v AS INT) = 1",
+            "CAST(v AS INT) = 1 AND v <> 'x'",
+            "NOT (upper(v) = 'X' OR v::INT = 2)",
+        ] {
             assert_eq!(index.count(condition).unwrap(), copies as u64, "{condition}");
         }
         for sql in [
@@ -31,7 +35,10 @@ fn a_value_that_no_surviving_row_has_cannot_fail_a_query() {
 #[test]
 fn arithmetic_is_exact_or_an_error() {
     let index = index("n,price\n9223372036854775807,0.10\n,0.20\n");
-    assert_eq!(rows(&index, "SELECT sum(price * 3) - 0.9, max(n * 1.5) FROM t"), ["0.00|13835058055282163710.5"]);
+    assert_eq!(
+        rows(&index, "SELECT sum(price * 3) - 0.9, max(n * 1.5) FROM t"),
+        ["0.00|13835058055282163710.5"]
+    );
     for (value, parts) in [
         ("n + 1", &["9223372036854775807 + 1", "overflows bigint"][..]),
         ("n * price * n * n", &["overflows decimal(38,2)"]),
@@ -46,14 +53,29 @@ fn arithmetic_is_exact_or_an_error() {
 
 #[test]
 fn a_function_of_one_column_is_answered_from_bitmaps() {
-    let row = |n: u64| format!("{},2024-{:02}-01 00:{:02}:{:02},{n}\n", ["UA", "ua", "DL"][n as usize % 3], n % 12 + 1, n % 60, n % 59);
+    let row = |n: u64| {
+        format!(
+            "{},2024-{:02}-01 00:{:02}:{:02},{n}\n",
+            ["UA", "ua", "DL"][n as usize % 3],
+            n % 12 + 1,
+            n % 60,
+            n % 59
+        )
+    };
     let index = index("carrier,ts,n\n".to_owned() + &(0..1200).map(row).collect::<String>());
-    for (condition, count) in [("lower(carrier) = 'ua'", 800), ("date_trunc('month', ts) = '2024-03-01'", 100), ("ts::DATE >= '2024-12-01'", 100)] {
+    for (condition, count) in [
+        ("lower(carrier) = 'ua'", 800),
+        ("date_trunc('month', ts) = '2024-03-01'", 100),
+        ("ts::DATE >= '2024-12-01'", 100),
+    ] {
         assert_eq!(index.count(condition).unwrap(), count);
         assert!(!plan(&index, condition).contains("compute"), "{condition}");
     }
     let plan = plan(&index, "n < month(ts) AND carrier = 'DL'");
-    assert!(plan.find("bitmap('DL')").unwrap() < plan.find("compute n < month(ts)").unwrap(), "{plan}");
+    assert!(
+        plan.find("bitmap('DL')").unwrap() < plan.find("compute n < month(ts)").unwrap(),
+        "{plan}"
+    );
 }
 
 #[test]
@@ -70,13 +92,18 @@ fn a_text_in_another_letter_case_is_pointed_out() {
 #[test]
 fn keys_come_from_lists_bitmaps_and_tables() {
     let folder = tempfile::tempdir().unwrap();
-    let index = index("id,code\n".to_owned() + &(0..9000).map(|n| format!("{n},{n:03}\n")).collect::<String>() + ",\n");
+    let index = index(
+        "id,code\n".to_owned()
+            + &(0..9000).map(|n| format!("{n},{n:03}\n")).collect::<String>()
+            + ",\n",
+    );
     let count = |name: &str, content: &[u8], condition: &str| {
         let path = folder.path().join(name);
         std::fs::write(&path, content).unwrap();
         index.count(&condition.replace("FILE", &format!("'{}'", path.display())))
     };
-    let bitmap = |step: u64| (0..4000).map(|n| n * step).collect::<bitsift_bitmap::Roaring64>().to_bytes();
+    let bitmap =
+        |step: u64| (0..4000).map(|n| n * step).collect::<bitsift_bitmap::Roaring64>().to_bytes();
     for (name, content, condition, expected) in [
         ("k.txt", &b"7\r\n\r\n 8\r\n7\r\n99999"[..], "id IN (FROM FILE)", 2),
         ("k.txt", b"007\n8\n", "code IN (FROM FILE)", 1),
@@ -91,7 +118,16 @@ fn keys_come_from_lists_bitmaps_and_tables() {
     ] {
         assert_eq!(count(name, content, condition).unwrap(), expected, "{name}: {condition}");
     }
-    assert_mentions(count("k.txt", b"1\nx\n", "id IN (FROM FILE)").unwrap_err(), &["k.txt, line 2", "bigint"]);
-    assert_mentions(count("k.csv", b"a,b\n1,2\n", "code IN (FROM FILE)").unwrap_err(), &["SELECT id FROM"]);
-    assert_mentions(count("k.roaring", &bitmap(3)[..40], "id IN (FROM FILE)").unwrap_err(), &["damaged"]);
+    assert_mentions(
+        count("k.txt", b"1\nx\n", "id IN (FROM FILE)").unwrap_err(),
+        &["k.txt, line 2", "bigint"],
+    );
+    assert_mentions(
+        count("k.csv", b"a,b\n1,2\n", "code IN (FROM FILE)").unwrap_err(),
+        &["SELECT id FROM"],
+    );
+    assert_mentions(
+        count("k.roaring", &bitmap(3)[..40], "id IN (FROM FILE)").unwrap_err(),
+        &["damaged"],
+    );
 }

@@ -11,9 +11,16 @@ const CLEAN: &str = r#"{"id":1,"name":"Zoë","price":1.5,"at":"2025-03-04","tags
 #[test]
 fn every_way_of_saving_gives_the_clean_table() {
     let clean = index(CLEAN);
-    assert_eq!(types(&clean), ["bigint", "text", "decimal(18,1)", "date", "text[]", "text", "boolean"]);
-    assert_eq!(rows(&clean, "FROM t"), [r#"1|Zoë|1.5|2025-03-04|[a]|{"k":[1,"a b"]}|NULL"#, r#"2|}"{\|NULL|NULL|[]|NULL|true"#]);
-    let objects: Vec<serde_json::Value> = CLEAN.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(
+        types(&clean),
+        ["bigint", "text", "decimal(18,1)", "date", "text[]", "text", "boolean"]
+    );
+    assert_eq!(
+        rows(&clean, "FROM t"),
+        [r#"1|Zoë|1.5|2025-03-04|[a]|{"k":[1,"a b"]}|NULL"#, r#"2|}"{\|NULL|NULL|[]|NULL|true"#]
+    );
+    let objects: Vec<serde_json::Value> =
+        CLEAN.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let utf16 = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let texts = [
         format!("\u{feff}\n\n{}", CLEAN.replace('\n', "\r\n\r\n")),
@@ -23,7 +30,10 @@ fn every_way_of_saving_gives_the_clean_table() {
     ];
     for content in texts.map(String::into_bytes).into_iter().chain([utf16]) {
         let index = index(content);
-        assert_eq!((index.fields(), rows(&index, "FROM t")), (clean.fields(), rows(&clean, "FROM t")));
+        assert_eq!(
+            (index.fields(), rows(&index, "FROM t")),
+            (clean.fields(), rows(&clean, "FROM t"))
+        );
     }
 }
 
@@ -40,8 +50,13 @@ fn each_type_loses_nothing() {
         (r#"["a"] "b" [[1]]"#, "text", r#"["a"] b [[1]]"#),
         ("null null", "text", "NULL NULL"),
     ] {
-        let index = index(values.split(' ').map(|value| format!("{{\"v\":{value}}}\n")).collect::<String>());
-        assert_eq!((types(&index), rows(&index, "FROM t").join(" ")), (vec![expected.into()], printed.into()));
+        let index = index(
+            values.split(' ').map(|value| format!("{{\"v\":{value}}}\n")).collect::<String>(),
+        );
+        assert_eq!(
+            (types(&index), rows(&index, "FROM t").join(" ")),
+            (vec![expected.into()], printed.into())
+        );
     }
 }
 
@@ -58,7 +73,10 @@ fn a_late_column_and_a_bad_line_are_found_in_any_chunk() {
         ("{\"a\":1,\"a\":2}", "twice"),
         ("{\"d\":\"03/04/2025\"}", "--date-order"),
     ] {
-        assert_mentions(build_with(&builder, format!("{many}{last}")).unwrap_err(), &["line 100001", problem]);
+        assert_mentions(
+            build_with(&builder, format!("{many}{last}")).unwrap_err(),
+            &["line 100001", problem],
+        );
     }
     assert_mentions(build_with(&builder, "[{\"a\":1},").unwrap_err(), &["cut short"]);
 }

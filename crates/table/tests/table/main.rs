@@ -1,5 +1,6 @@
 //! The table engine, through its public interface. One test program links faster than many.
 
+mod changes;
 mod csv_files;
 mod damage;
 mod expressions;

@@ -32,15 +32,25 @@ fn columns_match_by_name_and_types_widen() {
     assert_eq!(types(&index), ["decimal(21,2)", "timestamp", "text", "boolean"]);
     assert_eq!(
         rows(&index, "FROM t"),
-        ["1.00|2025-03-24 00:00:00|1,50|NULL", "2.25|2025-03-25 10:00:00.000000001|x|NULL", "3.50|NULL|NULL|true"]
+        [
+            "1.00|2025-03-24 00:00:00|1,50|NULL",
+            "2.25|2025-03-25 10:00:00.000000001|x|NULL",
+            "3.50|NULL|NULL|true"
+        ]
     );
     assert_mentions(notices.join("\n"), &["README.md", "column code is text"]);
 }
 
 #[test]
 fn widening_never_rounds() {
-    let files = [("a.parquet", &parquet_of("n\n9007199254740993\n")[..]), ("b.parquet", &parquet_of("n\n1e3\n"))];
-    assert_mentions(folder_of(&files).unwrap_err(), &["a.parquet", "9007199254740993", "row 1", "double"]);
+    let files = [
+        ("a.parquet", &parquet_of("n\n9007199254740993\n")[..]),
+        ("b.parquet", &parquet_of("n\n1e3\n")),
+    ];
+    assert_mentions(
+        folder_of(&files).unwrap_err(),
+        &["a.parquet", "9007199254740993", "row 1", "double"],
+    );
 }
 
 #[test]
@@ -54,6 +64,9 @@ fn folders_named_for_values_become_columns() {
     .unwrap()
     .index;
     assert_eq!(types(&index), ["bigint", "date", "text", "bigint"]);
-    assert_eq!(rows(&index, "FROM t OFFSET 1"), ["2|2025-03-04|New York|3", "3|2025-03-05|NULL|12"]);
+    assert_eq!(
+        rows(&index, "FROM t OFFSET 1"),
+        ["2|2025-03-04|New York|3", "3|2025-03-05|NULL|12"]
+    );
     assert_mentions(folder_of(&[]).unwrap_err(), &["no data file"]);
 }

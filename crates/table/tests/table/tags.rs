@@ -23,33 +23,61 @@ fn a_null_in_a_list_hides_no_tag() {
 
 #[test]
 fn every_way_of_writing_tags_gives_the_same_list() {
-    for cell in ["a b,007", "a b; 007;", "a b|007", "[a b, 007]", "['a b', '007']", "['a b' '007']", r#"[""a b"",""007""]"#, r#"{""a b"",007}"#] {
+    for cell in [
+        "a b,007",
+        "a b; 007;",
+        "a b|007",
+        "[a b, 007]",
+        "['a b', '007']",
+        "['a b' '007']",
+        r#"[""a b"",""007""]"#,
+        r#"{""a b"",007}"#,
+    ] {
         let index = tagged(&format!("id,tags\n1,\"{cell}\"\n2,\n3,\"\"\n"), None);
         assert_eq!(types(&index), ["bigint", "text[]"]);
         assert_eq!(rows(&index, "SELECT tags FROM t"), ["[a b, 007]", "NULL", "[]"], "{cell}");
     }
-    assert_eq!(rows(&tagged("id,tags\n1,[a|b] / c\n", Some("/")), "SELECT tags FROM t"), ["['[a|b]', c]"]);
+    assert_eq!(
+        rows(&tagged("id,tags\n1,[a|b] / c\n", Some("/")), "SELECT tags FROM t"),
+        ["['[a|b]', c]"]
+    );
     assert_eq!(rows(&tagged("id,tags\n1,1.50\n", None), "SELECT tags FROM t"), ["[1.50]"]);
 }
 
 #[test]
 fn counts_from_bitmaps_are_those_of_the_lists() {
     let mut random = fastrand::Rng::with_seed(6);
-    let lists: Vec<Vec<u8>> = (0..140_000).map(|_| (0..random.u8(1..5)).map(|_| random.u8(..40) * random.u8(..4)).collect()).collect();
-    let line = |(id, list): (usize, &Vec<u8>)| format!("{id},{}\n", list.iter().map(u8::to_string).collect::<Vec<_>>().join("|"));
-    let index = tagged(&("id,tags\n".to_owned() + &lists.iter().enumerate().map(line).collect::<String>()), None);
+    let lists: Vec<Vec<u8>> = (0..140_000)
+        .map(|_| (0..random.u8(1..5)).map(|_| random.u8(..40) * random.u8(..4)).collect())
+        .collect();
+    let line = |(id, list): (usize, &Vec<u8>)| {
+        format!("{id},{}\n", list.iter().map(u8::to_string).collect::<Vec<_>>().join("|"))
+    };
+    let index = tagged(
+        &("id,tags\n".to_owned() + &lists.iter().enumerate().map(line).collect::<String>()),
+        None,
+    );
     for every in [1, 3, 30_000] {
         let mut counts = std::collections::BTreeMap::new();
-        lists.iter().step_by(every).flatten().for_each(|tag| *counts.entry(tag.to_string()).or_insert(0) += 1);
-        let expected: Vec<String> = counts.iter().map(|(tag, count)| format!("{tag}|{count}")).collect();
-        assert_eq!(rows(&index, &format!("{COUNTS} WHERE id % {every} = 0 GROUP BY tag ORDER BY tag")), expected);
+        lists
+            .iter()
+            .step_by(every)
+            .flatten()
+            .for_each(|tag| *counts.entry(tag.to_string()).or_insert(0) += 1);
+        let expected: Vec<String> =
+            counts.iter().map(|(tag, count)| format!("{tag}|{count}")).collect();
+        assert_eq!(
+            rows(&index, &format!("{COUNTS} WHERE id % {every} = 0 GROUP BY tag ORDER BY tag")),
+            expected
+        );
     }
 }
 
 #[test]
 fn sorting_clusters_rows_and_shrinks_the_index() {
     let mut random = fastrand::Rng::with_seed(7);
-    let lines: String = (0..100_000).map(|_| format!("c{},{}\n", random.u8(..50), random.u8(..4))).collect();
+    let lines: String =
+        (0..100_000).map(|_| format!("c{},{}\n", random.u8(..50), random.u8(..4))).collect();
     let content = format!("city,n\n,9\n{lines}");
     let builder = Builder { sort_by: vec!["City".into(), "n".into()], ..Builder::default() };
     let (plain, sorted) = (index(&content), build_with(&builder, &content).unwrap().index);

@@ -108,7 +108,8 @@ impl Part {
             (0, unit) => nanos - i128::from(time % unit as i64),
             (months, _) => {
                 let first = i128::from(days - i64::from(civil_date(days).0.day0())) * DAY;
-                add_months(first, -month_number(nanos).rem_euclid(months)).unwrap_or(first)
+                let earlier = if months == 1 { 0 } else { month_number(nanos).rem_euclid(months) };
+                add_months(first, -earlier).unwrap_or(first)
             }
         }
     }

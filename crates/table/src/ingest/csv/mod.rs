@@ -11,10 +11,10 @@ use bitsift_io::Input;
 use self::dialect::Dialect;
 use self::parse::{Parsed, Parser};
 use super::ReadOptions;
-use super::rules::Rules;
-use super::sources::Source;
 use super::destination::Destination;
+use super::rules::Rules;
 use super::schema::{Found, Schema, arrange, by_column};
+use super::sources::Source;
 use super::text::{Chunks, Decision, Evidence, Habit, Reading, Waves, decide};
 use super::writer::Writer;
 use crate::data::Column;
@@ -57,11 +57,10 @@ impl<'a> Csv<'a> {
             files.push(File { source, input, places: schema.add_file(&dialect.names), dialect });
         }
         // Tags are split afterwards.
-        let (fields, as_written) = (schema.fields, |it: DataType| if it.has_bytes() { DataType::Text } else { it });
-        let no_evidence: Vec<Evidence> = fields
-            .iter()
-            .map(|it| rules.evidence(&it.name, as_written))
-            .collect();
+        let (fields, as_written) =
+            (schema.fields, |it: DataType| if it.has_bytes() { DataType::Text } else { it });
+        let no_evidence: Vec<Evidence> =
+            fields.iter().map(|it| rules.evidence(&it.name, as_written)).collect();
         let evidence = no_evidence.clone();
         let mut csv = Csv {
             files,
@@ -81,8 +80,7 @@ impl<'a> Csv<'a> {
         for at in 0..csv.files.len() {
             let own = csv.survey_file(at, &mut empty_rows, writer)?;
             if csv.files.len() > 1 {
-                let alone =
-                    decide(&csv.fields, &own, csv.files[at].dialect.syntax.delimiter);
+                let alone = decide(&csv.fields, &own, csv.files[at].dialect.syntax.delimiter);
                 habits.extend(Habit::of_file(&own, &alone));
             }
         }
@@ -119,7 +117,10 @@ impl<'a> Csv<'a> {
     /// Each column's name, what its values showed, and how they are read.
     pub fn columns(&self) -> impl Iterator<Item = (&str, &Evidence, &Reading)> {
         let readings = self.evidence.iter().zip(&self.readings);
-        self.fields.iter().zip(readings).map(|(field, (evidence, reading))| (field.name.as_str(), evidence, reading))
+        self.fields
+            .iter()
+            .zip(readings)
+            .map(|(field, (evidence, reading))| (field.name.as_str(), evidence, reading))
     }
 
     pub fn outline(&self, file: usize) -> Vec<Found> {

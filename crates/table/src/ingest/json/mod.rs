@@ -9,10 +9,11 @@ use bitsift_io::Input;
 
 use self::values::{Place, Reader, Survey};
 use super::ReadOptions;
-use super::rules::Rules;
 use super::destination::Destination;
+use super::rules::Rules;
 use super::schema::Found;
-use super::text::{Chunk, Chunks, Decision, Evidence, Framing, Reading, Waves, check_text, decide, find_encoding,
+use super::text::{
+    Chunk, Chunks, Decision, Evidence, Framing, Reading, Waves, check_text, decide, find_encoding,
 };
 use super::writer::Writer;
 use crate::data::{Cell, Column, Interner};
@@ -84,7 +85,7 @@ impl<'a> Json<'a> {
     fn survey_file(&mut self, input: &'a Input, writer: &mut Writer) -> Result<()> {
         let mut file = File { input, names: Interner::default(), places: Vec::new(), row_bytes: 0 };
         let (rules, options) = (self.rules, self.rules.options());
-let mut waves = self.waves(input, writer.chunk_bytes(), writer)?;
+        let mut waves = self.waves(input, writer.chunk_bytes(), writer)?;
         let (mut open, mut rows, mut bytes) = (0, 0, 0);
         let survey = |chunk: &Chunk| {
             let (text, mut columns, mut rows) =
@@ -130,7 +131,8 @@ let mut waves = self.waves(input, writer.chunk_bytes(), writer)?;
     /// Each column's name, what its values showed, and how they are read.
     pub fn columns(&self) -> impl Iterator<Item = (&str, &Evidence, &Reading)> {
         let surveys = self.columns.surveys.iter().zip(&self.readings).enumerate();
-        surveys.map(|(place, (survey, reading))| (self.columns.name(place), &survey.evidence, reading))
+        surveys
+            .map(|(place, (survey, reading))| (self.columns.name(place), &survey.evidence, reading))
     }
 
     pub fn outline(&self, file: usize) -> Vec<Found> {
@@ -142,7 +144,8 @@ let mut waves = self.waves(input, writer.chunk_bytes(), writer)?;
     }
 
     pub fn write(&self, file: usize, destination: &Destination, writer: &mut Writer) -> Result<()> {
-        let (File { input, names, places, row_bytes }, options) = (&self.files[file], self.rules.options());
+        let (File { input, names, places, row_bytes }, options) =
+            (&self.files[file], self.rules.options());
         let read = |chunk: &Chunk| -> Result<(Vec<Column>, usize)> {
             let reader = |(at, &place): (usize, &usize)| {
                 Reader::new(
@@ -194,7 +197,8 @@ let mut waves = self.waves(input, writer.chunk_bytes(), writer)?;
     }
 
     fn waves(&self, input: &'a Input, size: usize, writer: &Writer) -> Result<Waves<'a>> {
-        let (encoding, last_end) = (find_encoding(self.rules.options())?, Box::new(records::last_end));
+        let (encoding, last_end) =
+            (find_encoding(self.rules.options())?, Box::new(records::last_end));
         let framing =
             Framing { encoding, offset: 0, line: 1, line_end: b'\n', delimiter: b',', last_end };
         Waves::new(Chunks::open(input, framing, size)?, writer.chunks_at_once())

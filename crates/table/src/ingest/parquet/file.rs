@@ -173,13 +173,15 @@ fn plain(stored: ParquetMetaData) -> parquet::errors::Result<ParquetMetaData> {
         }))
     }
     // Some writers leave the file's own count at 0, and the library would then read no row.
-    let rows = stored.row_groups().iter().fold(0, |rows: i64, it| rows.saturating_add(it.num_rows()));
+    let rows =
+        stored.row_groups().iter().fold(0, |rows: i64, it| rows.saturating_add(it.num_rows()));
     let file = stored.file_metadata();
     let schema =
         Arc::new(SchemaDescriptor::new(retyped(&file.schema_descr().root_schema_ptr(), 0)?));
     let file = FileMetaData::new(
         file.version(),
-        rows, file.created_by().map(String::from),
+        rows,
+        file.created_by().map(String::from),
         None,
         schema,
         None,

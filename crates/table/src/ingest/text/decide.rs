@@ -39,18 +39,9 @@ pub(crate) struct Decision {
     pub remarks: Vec<String>,
 }
 
-pub(crate) fn decide(
-    fields: &[Field],
-    columns: &[Evidence],
-    delimiter: u8,
-) -> Decision {
-    let mut judge = Judge {
-        columns,
-        delimiter,
-        proven: 0,
-        name: String::new(),
-        decision: Decision::default(),
-    };
+pub(crate) fn decide(fields: &[Field], columns: &[Evidence], delimiter: u8) -> Decision {
+    let mut judge =
+        Judge { columns, delimiter, proven: 0, name: String::new(), decision: Decision::default() };
     judge.proven = judge.proven_ways();
     for (field, column) in fields.iter().zip(columns) {
         judge.name = excerpt(&field.name);

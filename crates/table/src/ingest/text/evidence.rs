@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use crate::Error;
 use crate::data::DataType;
 use crate::error::excerpt;
 use crate::spelling::{DateOrder, DecimalMark, Form, Moment, Number, is_typed, parse_boolean};
-use crate::Error;
 
 use super::decide::Reading;
 
@@ -147,7 +147,12 @@ impl Numbers {
 }
 
 impl Evidence {
-    pub fn new(forced: Option<DataType>, is_chosen: bool, mark: Option<DecimalMark>, order: Option<DateOrder>) -> Evidence {
+    pub fn new(
+        forced: Option<DataType>,
+        is_chosen: bool,
+        mark: Option<DecimalMark>,
+        order: Option<DateOrder>,
+    ) -> Evidence {
         let mut ways = match forced {
             None => way::BOOLEAN | way::NUMBER | way::MOMENT,
             Some(DataType::Text) => 0,
@@ -165,7 +170,14 @@ impl Evidence {
             Some(DateOrder::MonthFirst) => ways &= !way::DAY_FIRST,
             None => {}
         }
-        Evidence { forced, is_chosen, knows_mark: mark.is_some(), knows_order: order.is_some(), ways, ..Evidence::default() }
+        Evidence {
+            forced,
+            is_chosen,
+            knows_mark: mark.is_some(),
+            knows_order: order.is_some(),
+            ways,
+            ..Evidence::default()
+        }
     }
 
     /// The start for a later chunk, which need not try the ways that are struck out.
