@@ -22,7 +22,7 @@ const ROW_GROUP_BYTES: usize = 32 << 20;
 
 /// The rows of an [`Answer`] as Arrow batches.
 ///
-/// Timestamps are in microseconds, unless the table has finer ones.
+/// Timestamps are in microseconds, unless the columns that they come from have finer ones.
 #[derive(Debug)]
 pub struct ArrowBatches {
     answer: Answer,

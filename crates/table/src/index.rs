@@ -180,10 +180,11 @@ impl Index {
         self.segments.par_iter().try_for_each(|segment| segment.verify())
     }
 
-    pub(crate) fn is_all_null(&self, column: usize) -> Result<bool> {
+    /// Whether a `column` of text has no value that another type would not read as NULL.
+    pub(crate) fn is_untyped(&self, column: usize) -> Result<bool> {
         self.segments
             .iter()
-            .try_fold(true, |all, it| Ok(all && it.column(column)?.nulls() == u64::from(it.rows())))
+            .try_fold(true, |all, it| Ok(all && it.column(column)?.has_only_markers()?))
     }
 
     /// Whether every stored value of `column` can be read, unchanged, as `wider`.

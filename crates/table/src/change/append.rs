@@ -5,7 +5,7 @@ use std::path::Path;
 use super::compact::tidy;
 use crate::ingest::{self, Taken, Writer};
 use crate::store::Revision;
-use crate::{Builder, DataType, Index, Result};
+use crate::{Builder, Index, Result};
 
 /// What [`Builder::append`] does with a file that begins with all the rows of an earlier one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -70,25 +70,10 @@ impl Builder<'_> {
         )?;
         writer.finish()?;
 
-        for entry in &mut manifest.segments {
-            for (column, field) in fields.iter().enumerate().take(entry.columns as usize) {
-                // Past the table's columns a segment has only blank ones, which are text.
-                let earlier = manifest.fields.get(column).map_or(DataType::Text, |it| it.data_type);
-                if earlier != field.data_type && entry.earlier_type(column).is_none() {
-                    entry.earlier_types.push((column, earlier));
-                }
-            }
-        }
+        manifest.set_fields(fields);
         manifest.recipe.learn(recipe);
-        // A job that is run again adds nothing here either.
-        manifest.origins.retain(|old| {
-            origins
-                .iter()
-                .all(|new| (&new.path, new.rows, new.digest) != (&old.path, old.rows, old.digest))
-        });
-        manifest.origins.extend(origins);
+        ingest::remember(&mut manifest.origins, origins);
         manifest.segments.extend(revision.files.take());
-        manifest.fields = fields;
         tidy(self, &mut revision)?;
         let index = Index { memory: self.memory, ..revision.commit()? };
         Ok(Appended { rows: index.rows() - before.rows(), index, notices })

@@ -29,8 +29,9 @@ pub(crate) fn edit(builder: &Builder, path: &Path, statement: &str) -> Result<(I
     }
     revision.manifest.segments = kept;
     if !updated.fields().is_empty() {
+        revision.manifest.set_fields(updated.fields().to_vec());
         let mut writer = Writer::new(&mut revision.files, builder, &revision.manifest.recipe);
-        writer.start(&index.fields)?;
+        writer.start(updated.fields())?;
         updated.into_iter().try_for_each(|batch| writer.push_fetched(batch?))?;
         writer.finish()?;
         revision.manifest.segments.extend(revision.files.take());

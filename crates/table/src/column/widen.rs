@@ -4,16 +4,31 @@ use super::coding::MOST_DECIMALS;
 use super::{Coding, ColumnReader};
 use crate::Result;
 use crate::data::{DataType, NANOS_PER_DAY, power_of_ten};
+use crate::spelling::is_null_marker;
 
 /// A number of fewer digits than this is what its nearest double prints as.
 const DOUBLE_LIMIT: u128 = 10u128.pow(15);
 
 impl ColumnReader {
+    /// Whether this column of text has only NULLs and such as `NA`, which other types read as NULL.
+    pub fn has_only_markers(&self) -> Result<bool> {
+        let codes = (self.nulls() < u64::from(self.rows)).then_some(0..=self.header.max_code);
+        let mut decoder = self.decoder();
+        for code in codes.into_iter().flatten() {
+            if !is_null_marker(decoder.text(code)?) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// `None` if a value would change.
     pub fn widened(mut self, stored: DataType, wider: DataType) -> Result<Option<ColumnReader>> {
         if stored == wider {
             return Ok(Some(self));
-        } else if self.nulls() == u64::from(self.rows) {
+        } else if self.nulls() == u64::from(self.rows)
+            || stored == DataType::Text && !wider.has_bytes() && self.has_only_markers()?
+        {
             return Ok(Some(ColumnReader::of_nulls(self.region, self.rows, wider)));
         } else if stored.has_bytes() || wider.has_bytes() {
             return Ok(None);

@@ -12,6 +12,8 @@ pub struct Answer {
     is_report: bool,
     notices: Vec<String>,
     index: Index,
+    /// The table's columns of times that it is computed from.
+    pub(super) times: Vec<usize>,
 }
 
 impl Answer {
@@ -21,7 +23,14 @@ impl Answer {
         batches: Batches,
         notices: Vec<String>,
     ) -> Answer {
-        Answer { fields, batches: Some(batches), is_report: false, notices, index: index.clone() }
+        Answer {
+            fields,
+            batches: Some(batches),
+            is_report: false,
+            notices,
+            index: index.clone(),
+            times: Vec::new(),
+        }
     }
 
     pub(super) fn plan(index: &Index, lines: Vec<String>) -> Answer {
@@ -54,12 +63,12 @@ impl Answer {
         &self.fields
     }
 
-    /// Whether it has times, and the table has some that microseconds do not hold.
+    /// Whether it has times, and their columns have some that microseconds do not hold.
     pub(crate) fn needs_nanos(&self) -> Result<bool> {
         let is_time =
             |it: &Field| it.data_type.is_timestamp() || it.data_type == DataType::Interval;
-        let stored = self.index.fields.iter().enumerate().filter(|(_, field)| is_time(field));
-        for (column, _) in stored.filter(|_| self.fields.iter().any(is_time)) {
+
+        for &column in self.times.iter().filter(|_| self.fields.iter().any(is_time)) {
             for segment in self.index.segments.iter() {
                 if !segment.column(column)?.has_multiples_of(1000)? {
                     return Ok(true);

@@ -69,6 +69,8 @@ pub(crate) fn run_edit(
 }
 
 fn answer(index: &Index, query: Query, batches: Batches) -> Result<Answer> {
+    let is_shown_time = |&at: &usize| index.fields[at].data_type.is_timestamp() && query.shows(at);
+    let times = (0..index.fields.len()).filter(is_shown_time).collect();
     let mut notices = query.notices;
     for (rows, notice) in near_misses(index, &query.filter)? {
         // A dictionary also has the texts of deleted rows.
@@ -79,7 +81,9 @@ fn answer(index: &Index, query: Query, batches: Batches) -> Result<Answer> {
                 .any(|it| !it.is_empty());
         notices.extend(is_live.then_some(notice));
     }
-    Ok(Answer::new(index, query.fields, batches, notices))
+    let mut answer = Answer::new(index, query.fields, batches, notices);
+    answer.times = times;
+    Ok(answer)
 }
 
 fn execute(scan: &std::sync::Arc<Scan>, query: &Query) -> Result<Batches> {

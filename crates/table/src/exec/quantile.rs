@@ -80,7 +80,7 @@ fn nth(values: &mut Column, rank: usize) -> Datum {
     }
 }
 
-/// A `share` of the way from one value to the next. As in DuckDB, a decimal keeps its decimals.
+/// A `share` of the way from one value to the next.
 fn between(below: Cell, above: Cell, share: f64, data_type: DataType) -> i128 {
     let blend = |below: f64, above: f64| {
         if below == above { below } else { below * (1.0 - share) + above * share }
@@ -90,13 +90,9 @@ fn between(below: Cell, above: Cell, share: f64, data_type: DataType) -> i128 {
     match data_type {
         DataType::Double => float_key(blend(below.float(), above.float())),
         DataType::Real => float_key((blend(below.float(), above.float()) as f32).into()),
-        DataType::BigInt | DataType::UBigInt => {
-            float_key(blend(below.key() as f64, above.key() as f64))
-        }
-        DataType::Decimal { .. } => {
-            let floor = below.key().saturating_add(step as i128);
-            (floor + i128::from(floor < 0 && step.fract() > 0.0)).min(above.key())
-        }
+        _ if let Some(scale) = data_type.scale() => float_key(
+            blend(below.key() as f64, above.key() as f64) / power_of_ten(scale.into()) as f64,
+        ),
         _ => (below.key() + (step / 1e3).round() as i128 * 1000).min(above.key()),
     }
 }

@@ -3,8 +3,11 @@
 use super::cast::{cast, common_type};
 use super::evaluate::either_null;
 use super::{Expr, Function, describe_value, time};
-use crate::data::{Cell, Column, DataType, MAX_PRECISION, float_key, float_of_key};
+use crate::data::{Cell, Column, DataType, float_key, float_of_key};
 use crate::{Error, Result};
+
+/// More would leave a decimal too few whole digits, so such a product is a double.
+const MOST_PRODUCT_DECIMALS: u8 = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operator {
@@ -52,12 +55,8 @@ pub(crate) fn apply(left: Expr, operator: Operator, right: Expr) -> Result<Expr>
             (DataType::Double, [DataType::Double; 2])
         }
         (Operator::Multiply, _) => match a.scale().unwrap_or(0) + b.scale().unwrap_or(0) {
-            scale @ ..=MAX_PRECISION => (exact(scale), [a, b]),
-            _ => {
-                return Err(Error::Query(
-                    "a product has over 38 decimals; CAST a factor to DOUBLE".into(),
-                ));
-            }
+            scale @ ..=MOST_PRODUCT_DECIMALS => (exact(scale), [a, b]),
+            _ => (DataType::Double, [DataType::Double; 2]),
         },
         (_, Some(scale)) => (
             exact(scale),

@@ -130,6 +130,8 @@ fn compile(mut parts: &[Part], ignore_case: bool) -> std::result::Result<Regex, 
         parts = rest;
     }
     let translate = |part: &Part| match part {
+        // The one letter whose lower case is not its simple folding.
+        Part::Character(letter) if ignore_case && lower(*letter) == 'i' => "[iİ]".into(),
         Part::Character(character) => regex::escape(character.encode_utf8(&mut [0; 4])),
         Part::AnyOne => ".".into(),
         Part::AnyNumber => ".*".into(),

@@ -8,6 +8,7 @@ mod options;
 mod origins;
 mod parquet;
 mod reading;
+mod row_hash;
 mod rules;
 mod schema;
 mod sources;
@@ -18,7 +19,7 @@ mod writer;
 
 pub use builder::{Builder, Built, Progress};
 pub use options::ReadOptions;
-pub(crate) use origins::{Origin, changed_files, stamp};
+pub(crate) use origins::{Origin, changed_files, remember, stamp};
 pub(crate) use reading::{Taken, read_more};
 pub(crate) use rules::Recipe;
 pub use sources::table_name;

@@ -2,21 +2,21 @@
 //!
 //! A file is known by the values of its rows, so its name, format and compression do not matter.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::Read;
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::row_hash::{added, hash_rows, mix};
 use super::sources::{Format, Source};
-use crate::data::{
-    Cell, Column, DataType, NANOS_PER_DAY, Values, float_key, fold_case, power_of_ten, sort_key,
-};
 use crate::{Batch, Field};
 
-const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+const SAMPLE_ROWS: usize = 12;
+/// Only so many of the latest files keep a sample, since every query reads the manifest.
+const SAMPLED_FILES: usize = 100;
+const TAIL_BYTES: u64 = 256;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Origin {
@@ -26,9 +26,21 @@ pub(crate) struct Origin {
     pub stamp: Option<(u64, u64)>,
     pub rows: u64,
     pub digest: u64,
-    /// If its last line had no end, and so may have been cut short: the digest of the rows before.
+    /// If its last line had no end, and so may have been cut short: the hash of its last bytes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub before_last: Option<u64>,
+    pub tail: Option<u64>,
+    /// The lowest hashes of its rows, ascending, by which an edited version of it is known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sample: Vec<u64>,
+}
+
+/// Adds the files of a later reading. A job that is run again adds nothing here either.
+pub(crate) fn remember(origins: &mut Vec<Origin>, later: Vec<Origin>) {
+    let identity = |it: &Origin| (it.path.clone(), it.rows, it.digest);
+    let repeated: HashSet<_> = later.iter().map(identity).collect();
+    origins.retain(|old| !repeated.contains(&identity(old)));
+    origins.extend(later);
+    origins.iter_mut().rev().skip(SAMPLED_FILES).for_each(|old| old.sample.clear());
 }
 
 /// A file's size and time.
@@ -46,12 +58,21 @@ pub(crate) fn changed_files(origins: &[Origin]) -> Vec<PathBuf> {
     latest.into_iter().filter(has_changed).map(|(path, _)| path.into()).collect()
 }
 
-/// How a file begins as an earlier one did.
+/// How a file repeats an earlier one.
 #[derive(Clone, Debug)]
 pub(super) struct Overlap {
     pub earlier: Origin,
-    /// Whether the last of those rows differs, having been incomplete then.
-    pub is_torn: bool,
+    pub kind: Likeness,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Likeness {
+    /// It has that file's path and many of its rows.
+    Edited,
+    /// It goes on from the middle of that file's last line.
+    Torn,
+    /// It begins with all of that file's rows.
+    Start,
 }
 
 /// Follows the files of one reading.
@@ -60,15 +81,21 @@ pub(super) struct Intake {
     /// Those that the index has, and then those of this reading.
     origins: Vec<Origin>,
     earlier: usize,
-    compares: bool,
+    /// If files are compared, the number of columns that the earlier ones can have.
+    known_columns: Option<usize>,
     /// The current file, and how many of its rows are passed over.
     current: Option<(Tracker, u64)>,
 }
 
 impl Intake {
     /// Compares each file with the `earlier` ones and with those before it.
-    pub fn comparing(earlier: &[Origin]) -> Intake {
-        Intake { origins: earlier.to_vec(), earlier: earlier.len(), compares: true, current: None }
+    pub fn comparing(earlier: &[Origin], columns: usize) -> Intake {
+        Intake {
+            origins: earlier.to_vec(),
+            earlier: earlier.len(),
+            known_columns: Some(columns),
+            current: None,
+        }
     }
 
     pub fn restart(&mut self) {
@@ -76,23 +103,24 @@ impl Intake {
     }
 
     pub fn begin(&mut self, source: &Source, skip: u64) {
-        self.current =
-            Some((Tracker::new(source, if self.compares { &self.origins } else { &[] }), skip));
+        self.current = Some((
+            Tracker::new(source, if self.known_columns.is_some() { &self.origins } else { &[] }),
+            skip,
+        ));
     }
 
     /// Returns how many of the rows to pass over.
     pub fn add(&mut self, fields: &[Field], batch: &Batch) -> usize {
         let Some((tracker, skip)) = &mut self.current else { return 0 };
         let skipped = skip.saturating_sub(tracker.origin.rows).min(batch.rows as u64);
-        tracker.add(fields, batch);
+        tracker.add(fields, batch, self.known_columns.unwrap_or(fields.len()));
         skipped as usize
     }
 
     /// Returns the file's number of rows, and what it repeats.
     pub fn end(&mut self) -> (u64, Option<Overlap>) {
-        let Some((Tracker { origin, overlap, .. }, _)) = self.current.take() else {
-            return (0, None);
-        };
+        let Some((tracker, _)) = self.current.take() else { return (0, None) };
+        let (origin, overlap) = tracker.finish();
         (self.origins.push_mut(origin).rows, overlap)
     }
 
@@ -105,141 +133,105 @@ impl Intake {
 /// Follows the rows of one file.
 struct Tracker {
     origin: Origin,
-    /// By number of rows, the digests to look out for.
-    awaited: BTreeMap<u64, Vec<(u64, Overlap)>>,
+    /// By number of rows, the files whose digests to look out for.
+    awaited: BTreeMap<u64, Vec<Origin>>,
+    /// The last file at the same path, and the part of its sample that has not been seen.
+    predecessor: Option<(Origin, Vec<u64>)>,
     overlap: Option<Overlap>,
+}
+
+/// The hash of the bytes before `end`, unless they end a line.
+fn open_tail(source: &Source, end: u64) -> Option<u64> {
+    let mut tail = Vec::new();
+    let from = source.input.stored(end.saturating_sub(TAIL_BYTES)).ok()?;
+    from.take(end.min(TAIL_BYTES)).read_to_end(&mut tail).ok()?;
+    (source.format == Format::Csv && !b"\r\n\0".contains(tail.last()?))
+        .then(|| bitsift_sketch::hash(&tail))
 }
 
 impl Tracker {
     fn new(source: &Source, earlier: &[Origin]) -> Tracker {
-        let mut last = [b'\n'];
-        if source.format == Format::Csv
-            && let Ok(mut end) = source.input.stored(source.input.size().saturating_sub(1))
-        {
-            let _ = end.read(&mut last);
-        }
-        let before_last = (!b"\r\n\0".contains(&last[0])).then_some(0);
-        let origin = Origin {
-            path: source.path.clone(),
-            stamp: source.stamp,
-            rows: 0,
-            digest: 0,
-            before_last,
-        };
+        let (path, size) = (source.path.clone(), source.input.size());
         let mut awaited = BTreeMap::<u64, Vec<_>>::new();
-        for earlier in earlier {
-            let mut expect = |rows, digest, is_torn| {
-                awaited
-                    .entry(rows)
-                    .or_default()
-                    .push((digest, Overlap { earlier: earlier.clone(), is_torn }))
-            };
-            expect(earlier.rows, earlier.digest, false);
-            let has_grown = earlier.path == origin.path
-                && earlier.stamp.map(|it| it.0) < origin.stamp.map(|it| it.0);
-            earlier
-                .before_last
-                .filter(|_| has_grown)
-                .into_iter()
-                .for_each(|it| expect(earlier.rows.saturating_sub(1), it, true));
+        earlier.iter().for_each(|it| awaited.entry(it.rows).or_default().push(it.clone()));
+        let predecessor = earlier.iter().rfind(|it| it.path.is_some() && it.path == path);
+        let is_continued = |earlier: &&Origin| {
+            let end = earlier.stamp.map_or(size, |(end, _)| end);
+            earlier.rows > 0
+                && end < size
+                && earlier.tail.is_some()
+                && earlier.tail == open_tail(source, end)
+        };
+        let tail = open_tail(source, size);
+        Tracker {
+            origin: Origin {
+                path,
+                stamp: source.stamp,
+                rows: 0,
+                digest: 0,
+                tail,
+                sample: Vec::new(),
+            },
+            awaited,
+            predecessor: predecessor.map(|it| (it.clone(), it.sample.clone())),
+            overlap: predecessor
+                .filter(is_continued)
+                .map(|it| Overlap { earlier: it.clone(), kind: Likeness::Torn }),
         }
-        Tracker { origin, awaited, overlap: None }
     }
 
-    fn add(&mut self, fields: &[Field], batch: &Batch) {
-        let names: Vec<u64> =
-            fields.iter().map(|it| bitsift_sketch::hash(fold_case(&it.name).as_bytes())).collect();
-        let add = |mut rows: Vec<u64>, (column, &name)| {
-            add_column(column, name, &mut rows);
-            rows
-        };
-        let sum =
-            |a: Vec<u64>, b: Vec<u64>| a.iter().zip(b).map(|(a, b)| a.wrapping_add(b)).collect();
-        let hashes = batch
-            .columns
-            .par_iter()
-            .zip(&names)
-            .with_min_len(4)
-            .fold(|| vec![0; batch.rows], add)
-            .reduce_with(sum);
-        let Origin { rows, digest, before_last, .. } = &mut self.origin;
-        let mut awaited = self.awaited.range(*rows + 1..).peekable();
-        for hash in hashes.unwrap_or_default() {
-            *before_last = before_last.map(|_| *digest);
-            (*rows, *digest) = (*rows + 1, mix(*digest).wrapping_add(hash));
-            for (_, overlap) in awaited
-                .next_if(|(at, _)| *at == rows)
+    fn add(&mut self, fields: &[Field], batch: &Batch, known_columns: usize) {
+        let mut hashes = hash_rows(&fields[..known_columns], &batch.columns, batch.rows);
+        if let Some((_, unseen)) = &mut self.predecessor {
+            let highest = unseen.last().map_or(0, |&it| it);
+            hashes
                 .iter()
-                .flat_map(|it| it.1)
-                .filter(|it| it.0 == *digest)
+                .filter(|&&it| it <= highest)
+                .for_each(|hash| unseen.retain(|it| it != hash));
+        }
+        if known_columns < fields.len() {
+            let more =
+                hash_rows(&fields[known_columns..], &batch.columns[known_columns..], batch.rows);
+            hashes = added(hashes, more);
+        }
+        let Origin { rows, digest, sample, .. } = &mut self.origin;
+        let mut awaited = self.awaited.range(*rows + 1..).peekable();
+        for hash in hashes {
+            (*rows, *digest) = (*rows + 1, mix(*digest).wrapping_add(hash));
+            if sample.get(SAMPLE_ROWS - 1).is_none_or(|&highest| hash < highest) {
+                sample.insert(sample.partition_point(|&it| it < hash), hash);
+                sample.truncate(SAMPLE_ROWS);
+            }
+            let due = awaited.next_if(|(at, _)| *at == rows);
+            if let Some(earlier) =
+                due.and_then(|(_, due)| due.iter().find(|it| it.digest == *digest))
+                && self.overlap.as_ref().is_none_or(|best| best.earlier.rows <= earlier.rows)
             {
-                if self.overlap.as_ref().is_none_or(|best| {
-                    (best.earlier.rows, !best.is_torn) < (overlap.earlier.rows, !overlap.is_torn)
-                }) {
-                    self.overlap = Some(overlap.clone());
-                }
+                self.overlap = Some(Overlap { earlier: earlier.clone(), kind: Likeness::Start });
             }
         }
     }
-}
 
-#[inline]
-fn mix(bits: u64) -> u64 {
-    let once = (bits ^ bits >> 32).wrapping_mul(ODD).wrapping_add(1);
-    (once ^ once >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9).rotate_left(32)
-}
-
-/// A NULL adds nothing, so a column that a file lacks changes no hash.
-fn add_column(column: &Column, name: u64, rows: &mut [u64]) {
-    let mut add = |row: usize, hash: u64| {
-        rows[row] = rows[row].wrapping_add(if column.is_null(row) { 0 } else { mix(hash ^ name) })
-    };
-    match &column.values {
-        Values::Text { strings, ids } => {
-            let hashes: Vec<u64> =
-                strings.iter().map(|it| hash_cell(Cell::Text(it), column.data_type)).collect();
-            ids.iter()
-                .enumerate()
-                .for_each(|(row, &id)| add(row, hashes.get(id as usize).map_or(0, |&it| it)));
+    fn finish(self) -> (Origin, Option<Overlap>) {
+        let Tracker { mut origin, predecessor, overlap, .. } = self;
+        // Where rows repeat anyway, seeing them again tells nothing.
+        if origin.path.is_none()
+            || origin.sample.windows(2).filter(|it| it[0] == it[1]).count() > SAMPLE_ROWS / 4
+        {
+            origin.sample.clear();
         }
-        Values::Narrow(keys) => keys
-            .iter()
-            .enumerate()
-            .for_each(|(row, &key)| add(row, hash_key(key.into(), column.data_type))),
-        Values::Wide(keys) => keys
-            .iter()
-            .enumerate()
-            .for_each(|(row, &key)| add(row, hash_key(key, column.data_type))),
-    }
-}
-
-fn hash_cell(cell: Cell, data_type: DataType) -> u64 {
-    match (cell, data_type.element()) {
-        (Cell::Text(list), Some(element)) if element != DataType::Text => sort_key::split(list)
-            .fold(0, |hash, mut it| {
-                mix(hash) ^ hash_cell(sort_key::read(&mut it, &mut Vec::new()), element)
-            }),
-        (Cell::Key(key), _) => hash_key(key, data_type),
-        _ => bitsift_sketch::hash(cell.bytes()),
-    }
-}
-
-/// The same for a value in every type that it can be widened to.
-#[inline(always)]
-fn hash_key(mut key: i128, data_type: DataType) -> u64 {
-    let Some(mut scale) = data_type.scale() else {
-        return (key as u64).wrapping_mul(if data_type == DataType::Date {
-            NANOS_PER_DAY as u64
-        } else {
-            1
-        });
-    };
-    let is_double = |key: i128, scale: u8| key.unsigned_abs() < 1 << 53 && scale <= 18;
-    while !is_double(key, scale) && scale > 0 && key % 10 == 0 {
-        (key, scale) = (key / 10, scale - 1);
-    }
-    match is_double(key, scale) {
-        true => float_key(key as i64 as f64 / power_of_ten(scale.into()) as i64 as f64) as u64,
-        false => mix((key >> 64) as u64 ^ u64::from(scale) << 56) ^ key as u64,
+        origin.sample.dedup();
+        let is_edited = |(earlier, unseen): &(Origin, Vec<u64>)| {
+            let taken = overlap.as_ref().map_or(0, |it| it.earlier.rows);
+            let seen = earlier.sample.len() - unseen.len();
+            taken == 0 && seen > 0 && 2 * seen >= earlier.sample.len().min(origin.rows as usize)
+                || (1..earlier.rows).contains(&taken)
+                    && taken < origin.rows
+                    && 2 * seen > earlier.sample.len()
+        };
+        let edited = predecessor
+            .filter(is_edited)
+            .map(|(earlier, _)| Overlap { earlier, kind: Likeness::Edited });
+        (origin, edited.or(overlap))
     }
 }

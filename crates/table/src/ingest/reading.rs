@@ -3,7 +3,7 @@
 use super::csv::Csv;
 use super::destination::{Destination, Target};
 use super::json::Json;
-use super::origins::{Intake, Origin, Overlap};
+use super::origins::{Intake, Likeness, Origin, Overlap};
 use super::parquet;
 use super::rules::{Recipe, Rules};
 use super::schema::Found;
@@ -69,8 +69,9 @@ pub(crate) fn read_more(
         let mut unfit = Vec::new();
         for (column, (old, new)) in index.fields.iter().zip(survey.fields()).enumerate() {
             unfit.extend(
-                (!index.can_widen(column, new.data_type)?)
-                    .then(|| (fold_case(&old.name), old.data_type)),
+                (new.data_type.has_bytes() && !old.data_type.has_bytes()
+                    || !index.can_widen(column, new.data_type)?)
+                .then(|| (fold_case(&old.name), old.data_type)),
             );
         }
         if unfit.is_empty() {
@@ -83,7 +84,8 @@ pub(crate) fn read_more(
     tell_of_changes(&index.fields, &fields, notices);
 
     if repeats != Repeats::Force {
-        writer.intake = Intake::comparing(&index.manifest.origins);
+        survey.check_shared_columns(index.fields.len())?;
+        writer.intake = Intake::comparing(&index.manifest.origins, index.fields.len());
     }
     // To resume, a first reading only finds how many rows to pass over.
     let first_skip = if repeats == Repeats::Resume { u64::MAX } else { 0 };
@@ -93,7 +95,9 @@ pub(crate) fn read_more(
     {
         skips.push(match overlap {
             None => 0,
-            Some(Overlap { earlier, is_torn: false }) if repeats == Repeats::Resume => earlier.rows,
+            Some(Overlap { earlier, kind: Likeness::Start }) if repeats == Repeats::Resume => {
+                earlier.rows
+            }
             Some(overlap) => return Err(refusal(source, rows, overlap)),
         });
     }
@@ -115,18 +119,23 @@ fn tell_of_changes(before: &[Field], after: &[Field], notices: &mut Vec<String>)
     }
 }
 
-fn refusal(source: &Source, rows: u64, Overlap { earlier, is_torn }: Overlap) -> Error {
+fn refusal(source: &Source, rows: u64, Overlap { earlier, kind }: Overlap) -> Error {
     let (name, count) = (earlier.path.as_deref().unwrap_or("an earlier input"), earlier.rows);
     Error::input(
         source.input.name(),
-        match is_torn {
-            true => format!(
+        match kind {
+            Likeness::Edited => {
+                "it has rows that were already taken in, but no longer begins with them all; \
+                index it anew, or --force takes all its rows again"
+                    .into()
+            }
+            Likeness::Torn => format!(
                 "its row {count} was cut short when it was taken in; index it anew, or --force takes all its rows again"
             ),
-            false if rows == count => format!(
+            Likeness::Start if rows == count => format!(
                 "its rows were already taken in, from {name}; --resume passes over it, and --force takes them again"
             ),
-            false => format!(
+            Likeness::Start => format!(
                 "its first {count} rows were already taken in, from {name}; --resume takes only the new ones, and --force all"
             ),
         },
@@ -195,9 +204,25 @@ impl<'a> Survey<'a> {
         self.targets.iter().map(|target| target.field.clone()).collect()
     }
 
+    /// A file with none of the first `known` columns is of another table, or has no header.
+    fn check_shared_columns(&self, known: usize) -> Result<()> {
+        let is_foreign = |File { places, partition, .. }: &&File| {
+            places[..places.len() - partition.len()]
+                .iter()
+                .min()
+                .is_some_and(|&first| first >= known)
+        };
+        let problem = "it has no column of the index; give it the header that it may lack, or --force adds its columns";
+        self.files
+            .iter()
+            .find(is_foreign)
+            .map_or(Ok(()), |it| Err(Error::input(it.source.input.name(), problem)))
+    }
+
     /// The rules, with what the files have shown of their conventions.
     fn recipe(&self, rules: &Rules) -> Recipe {
         let mut recipe = rules.recipe.clone();
+        recipe.delimiter = recipe.delimiter.or(self.csv.delimiter());
         for (name, evidence, reading) in self.csv.columns().chain(self.json.columns()) {
             if evidence.telling.is_some() && reading.data_type.is_moment() {
                 recipe.date_orders.entry(fold_case(name)).or_insert(reading.order);

@@ -17,6 +17,8 @@ pub(crate) struct Recipe {
     /// By column, in lower case: what its values showed of their spelling.
     pub decimals: BTreeMap<String, DecimalMark>,
     pub date_orders: BTreeMap<String, DateOrder>,
+    /// That of the first delimited file. Those spellings say nothing of files with another.
+    pub delimiter: Option<u8>,
 }
 
 impl Recipe {
@@ -25,6 +27,7 @@ impl Recipe {
         (self.read.types, self.read.tags) = (later.read.types, later.read.tags);
         (self.layouts, self.sort_by) = (later.layouts, later.sort_by);
         (self.decimals, self.date_orders) = (later.decimals, later.date_orders);
+        self.delimiter = later.delimiter;
     }
 }
 
@@ -53,15 +56,23 @@ impl Rules {
     }
 
     /// What is known of a column before any value is seen. `reading` is the type that its values
-    /// are read as, given the column's.
-    pub fn evidence(&self, name: &str, reading: fn(DataType) -> DataType) -> Evidence {
+    /// are read as, given the column's. `is_alike` if the files are saved as the index's were.
+    pub fn evidence(
+        &self,
+        name: &str,
+        reading: fn(DataType) -> DataType,
+        is_alike: bool,
+    ) -> Evidence {
         let (options, folded, chosen) = (self.options(), fold_case(name), self.chosen_type(name));
         let has_tags = options.tags.iter().any(|(name, _)| fold_case(name) == folded);
         let forced = chosen.or(self.fixed.get(&folded).copied());
         let forced =
             if has_tags { forced.unwrap_or(DataType::Text).list().or(forced) } else { forced };
-        let mark = options.decimal.or_else(|| convention(&self.recipe.decimals, &folded));
-        let order = options.date_order.or_else(|| convention(&self.recipe.date_orders, &folded));
+        let mark =
+            options.decimal.or(convention(&self.recipe.decimals, &folded).filter(|_| is_alike));
+        let order = options
+            .date_order
+            .or(convention(&self.recipe.date_orders, &folded).filter(|_| is_alike));
         Evidence::new(forced.map(reading), chosen.is_some(), mark, order)
     }
 }

@@ -69,14 +69,8 @@ pub(super) fn open_all(
 ) -> Result<Vec<Source>> {
     let mut sources = Vec::new();
     for path in paths.iter().map(AsRef::as_ref) {
-        if !path.is_dir() {
-            sources.push(open(path, temporary)?);
-            continue;
-        }
-        for file in data_files(path, notices)? {
-            let partition =
-                partition(file.parent().and_then(|it| it.strip_prefix(path).ok()).unwrap_or(path));
-            sources.push(Source { partition, ..open(&file, temporary)? });
+        for file in if path.is_dir() { data_files(path, notices)? } else { vec![path.to_owned()] } {
+            sources.push(open(&file, temporary)?);
         }
     }
     Ok(sources)
@@ -135,7 +129,10 @@ fn list(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
 
 fn partition(folders: &Path) -> Vec<(String, Option<String>)> {
     let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let pairs = folders.iter().filter_map(|folder| folder.to_str()?.split_once('='));
+    let pairs = folders
+        .iter()
+        .filter_map(|folder| folder.to_str()?.split_once('='))
+        .filter(|(name, _)| !name.is_empty());
     let is_null = |value| matches!(value, "NULL" | "__HIVE_DEFAULT_PARTITION__");
     pairs.map(|(name, value)| (decode(name), (!is_null(value)).then(|| decode(value)))).collect()
 }
@@ -171,7 +168,8 @@ fn open(path: &Path, temporary: &Path) -> Result<Source> {
     };
     let is_packed = format == Format::Parquet && uncompressed(path) != path;
     let input = if is_packed { input.expanded(temporary)? } else { input };
+    let partition = path.parent().map(partition).unwrap_or_default();
     let path =
         stamp.and(std::path::absolute(path).ok()).map(|path| path.to_string_lossy().into_owned());
-    Ok(Source { input, format, path, stamp, partition: Vec::new() })
+    Ok(Source { input, format, path, stamp, partition })
 }

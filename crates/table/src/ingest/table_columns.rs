@@ -16,12 +16,12 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    /// Starts from those of `index`. One that has only NULLs can still take any type.
+    /// Starts from those of `index`. One that has only NULLs, or such as `NA`, can still take any type.
     pub fn of_index(index: &Index) -> Result<Columns> {
         let mut columns = Columns::default();
         columns.schema.add_file(&index.fields.iter().map(|it| it.name.clone()).collect::<Vec<_>>());
         for (column, field) in index.fields.iter().enumerate() {
-            let is_open = field.data_type == DataType::Text && index.is_all_null(column)?;
+            let is_open = field.data_type == DataType::Text && index.is_untyped(column)?;
             columns.types.push(((!is_open).then_some(field.data_type), None));
         }
         Ok(columns)

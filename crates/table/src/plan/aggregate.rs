@@ -44,7 +44,7 @@ impl Aggregate {
     pub fn data_type(&self) -> DataType {
         match (self.measure, self.argument_type()) {
             (Measure::Count | Measure::Estimate, _) => DataType::BigInt,
-            (Measure::Quantile { continuous: true, .. }, DataType::BigInt | DataType::UBigInt) => {
+            (Measure::Quantile { continuous: true, .. }, exact) if exact.scale().is_some() => {
                 DataType::Double
             }
             (Measure::Min | Measure::Max | Measure::Quantile { .. }, argument)

@@ -60,3 +60,31 @@ impl Query {
         self.limit.map_or(u64::MAX, |limit| limit.saturating_add(self.offset))
     }
 }
+
+impl Query {
+    /// The number of rows that meet `condition`.
+    pub fn count(condition: &Expr) -> crate::Result<Query> {
+        Ok(Query {
+            mode: Mode::Run,
+            filter: Predicate::of(condition, true)?,
+            grouping: Some(Grouping {
+                aggregates: vec![Aggregate::COUNT_ROWS],
+                ..Grouping::default()
+            }),
+            outputs: vec![Expr::column(0, crate::DataType::BigInt)],
+            order: Vec::new(),
+            offset: 0,
+            limit: None,
+            fields: vec![Field { name: "count".into(), data_type: crate::DataType::BigInt }],
+            notices: Vec::new(),
+        })
+    }
+
+    /// Whether the result is computed from values of the table's `column`.
+    pub fn shows(&self, column: usize) -> bool {
+        let Some(Grouping { keys, aggregates, .. }) = &self.grouping else {
+            return self.outputs.iter().any(|it| it.reads(column));
+        };
+        keys.iter().chain(aggregates.iter().flat_map(|it| &it.argument)).any(|it| it.reads(column))
+    }
+}

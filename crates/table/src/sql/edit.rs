@@ -3,12 +3,14 @@
 use sqlparser::ast::{self, Assignment, AssignmentTarget, FromTable, TableWithJoins};
 
 use super::expression::Binder;
+use super::scope::Scope;
 use super::{from, refuse_any, shown};
-use crate::expr::Expr;
+use crate::data::fold_case;
 use crate::expr::cast::cast;
+use crate::expr::{Comparison, Expr, logic};
 use crate::plan::{Mode, Predicate, Query};
 use crate::store::ROWID;
-use crate::{Error, Index, Result};
+use crate::{DataType, Error, Index, Result, exec};
 
 pub(super) fn bind_delete(index: &Index, delete: &ast::Delete) -> Result<Query> {
     let ast::Delete {
@@ -72,7 +74,7 @@ fn bind(
     refuse_any([(list.is_some(), "changing the rows of unnest")])?;
     let condition = selection
         .map_or(Ok(Expr::boolean(true)), |it| Binder::new(&scope, "WHERE").condition(it))?;
-    let fields = if assignments.is_empty() { Vec::new() } else { index.fields.to_vec() };
+    let mut fields = if assignments.is_empty() { Vec::new() } else { index.fields.to_vec() };
     let mut values = vec![None; fields.len()];
     for Assignment { target, value } in assignments {
         let name = match target {
@@ -81,13 +83,13 @@ fn bind(
         };
         let name = name.ok_or_else(|| Error::Unsupported(format!("SET {}", shown(target))))?;
         let column = scope.column(None, name)?;
-        let place =
-            column.as_column().filter(|&column| column != ROWID).map(|column| &mut values[column]);
-        let place = place.filter(|place| place.is_none());
-        let place = place.ok_or_else(|| {
-            Error::Query(format!("{} is set twice, or is no stored column", shown(name)))
-        })?;
-        *place = Some(cast(Binder::new(&scope, "SET").bind(value)?, column.data_type)?);
+        let at = column.as_column().filter(|&column| column != ROWID);
+        let at = at.ok_or_else(|| Error::Query(format!("{} is no stored column", shown(name))))?;
+        let value = Binder::new(&scope, "SET").bind(value)?;
+        fields[at].data_type = type_to_hold(&scope, at, &value, &condition)?;
+        if values[at].replace(cast(value, fields[at].data_type)?).is_some() {
+            return Err(Error::Query(format!("{} is set twice", shown(name))));
+        }
     }
     Ok(Query {
         mode: Mode::Edit,
@@ -104,4 +106,44 @@ fn bind(
         fields,
         notices: scope.notices.take(),
     })
+}
+
+/// A decimal column whose scale the user never chose widens, as in an append, and does not round.
+fn type_to_hold(scope: &Scope, column: usize, value: &Expr, condition: &Expr) -> Result<DataType> {
+    let (index, field) = (scope.index, scope.field(column));
+    let is_chosen = index
+        .manifest
+        .recipe
+        .read
+        .types
+        .iter()
+        .any(|it| fold_case(&it.0) == fold_case(&field.name));
+    let (name, own) = (crate::quote_name(&field.name), field.data_type);
+    let Some(scale @ 1..) = own.scale().filter(|_| !is_chosen) else { return Ok(own) };
+    let value = if value.data_type == DataType::Text {
+        cast(value.clone(), DataType::Double)?
+    } else {
+        value.clone()
+    };
+    let Some(wider) = own.widened(value.data_type).filter(|it| it.scale() != Some(scale)) else {
+        return Ok(own);
+    };
+    let is_rounded = logic::compare(cast(value.clone(), own)?, Comparison::Unequal, value)?;
+    let is_rounded = logic::case(vec![(condition.clone(), is_rounded)], Expr::boolean(false))?;
+    let mut rounded = exec::run(index, || Query::count(&is_rounded))?;
+    if rounded
+        .next()
+        .transpose()?
+        .is_some_and(|count| count.value(0, 0) == crate::Value::Integer(0))
+    {
+        return Ok(own);
+    } else if !index.can_widen(column, wider)? {
+        return Err(Error::Query(format!(
+            "{name} is {own}, and cannot become {wider}; write round(value, {scale})"
+        )));
+    }
+    scope.notices.borrow_mut().push(format!(
+        "column {name} was {own}, and is now {wider}; round(value, {scale}) would have kept its type"
+    ));
+    Ok(wider)
 }

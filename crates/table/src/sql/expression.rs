@@ -9,7 +9,7 @@ use super::scope::{Scope, unwrap_parentheses};
 use super::{aggregate, literal, refuse_any, shown};
 use crate::expr::arithmetic::{self, Operator};
 use crate::expr::time::{self, Period};
-use crate::expr::{self, Expr, MAX_DEPTH, Uses, cast, lists, logic, text};
+use crate::expr::{self, Expr, MAX_DEPTH, RowFunction, Uses, cast, lists, logic, text};
 use crate::spelling::Moment;
 use crate::{DataType, Error, Result};
 
@@ -65,7 +65,15 @@ impl<'a> Binder<'a> {
                 CastKind::Cast | CastKind::DoubleColon => {
                     cast::cast(self.bind(expr)?, literal::data_type(data_type)?)
                 }
-                _ => cast::convert(self.bind(expr)?, literal::data_type(data_type)?, true),
+                _ => {
+                    let value =
+                        cast::convert(self.bind(expr)?, literal::data_type(data_type)?, true)?;
+                    let Some(range) = literal::narrow_range(data_type) else { return Ok(value) };
+                    let within = RowFunction::keyed(format!("within {range:?}"), move |it| {
+                        Ok(Some(it[0].key()).filter(|key| range.contains(key)))
+                    });
+                    within.of(value.data_type, vec![value])
+                }
             },
             Sql::UnaryOp { op: UnaryOperator::Minus, expr } => arithmetic::negate(self.bind(expr)?),
             Sql::UnaryOp { op: UnaryOperator::Plus, expr } => {

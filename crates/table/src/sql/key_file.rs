@@ -39,7 +39,15 @@ pub(super) fn among(scope: &Scope, subject: Expr, query: &ast::Query) -> Result<
     } else if file.is_some_and(|file| file.quote_style != Some('\'')) {
         keys.add_answer(scope, scope.index, query)?;
     } else if !is_bare || crate::ingest::has_schema(path) {
-        keys.add_answer(scope, &open_table(scope, path, &subject, clauses.projection)?, query)?;
+        let table = open_table(scope, path, &subject, clauses.projection);
+        table.and_then(|table| keys.add_answer(scope, &table, query)).map_err(
+            |error| match error {
+                Error::Query(problem) | Error::Option(problem) => {
+                    Error::input(path, problem.trim_start_matches("--type: "))
+                }
+                other => other,
+            },
+        )?;
     } else {
         let input = Input::open(path, &std::env::temp_dir())?;
         let bytes = input.map()?;
@@ -154,7 +162,11 @@ impl Keys {
                 if line.trim().is_empty() || !is_text && is_null_marker(line.trim().as_bytes()) {
                     continue;
                 }
-                let key = if is_csv { sole_field(line).map_err(fault)? } else { line.into() };
+                let key = if is_csv {
+                    sole_field(line).map_err(fault)?
+                } else {
+                    line.trim_ascii().into()
+                };
                 let is_name =
                     column.is_some_and(|column| fold_case(column) == fold_case(key.trim()));
                 let added =

@@ -43,6 +43,21 @@ pub(super) fn constant(value: &Value) -> Result<Expr> {
     })
 }
 
+/// The values of an integer type of under 64 bits.
+pub(super) fn narrow_range(written: &ast::DataType) -> Option<std::ops::Range<i128>> {
+    use ast::DataType as Sql;
+    Some(match written {
+        Sql::TinyInt(_) => -(1 << 7)..1 << 7,
+        Sql::SmallInt(_) | Sql::Int2(_) => -(1 << 15)..1 << 15,
+        Sql::Int(_) | Sql::Integer(_) | Sql::Int4(_) | Sql::Int32 | Sql::Signed => {
+            -(1 << 31)..1 << 31
+        }
+        Sql::UTinyInt => 0..1 << 8,
+        Sql::USmallInt => 0..1 << 16,
+        _ => return None,
+    })
+}
+
 /// Integers of every width are `bigint`.
 pub(super) fn data_type(written: &ast::DataType) -> Result<DataType> {
     use ast::DataType as Sql;

@@ -7,9 +7,9 @@ use super::dialect::Dialect;
 use super::expression::Binder;
 use super::scope::Scope;
 use super::{MAX_NESTING, edit, refuse_any, select, too_deep};
-use crate::expr::Expr;
-use crate::plan::{Aggregate, Grouping, Mode, Predicate, Query};
-use crate::{DataType, Error, Field, Index, Result};
+
+use crate::plan::{Mode, Query};
+use crate::{Error, Index, Result};
 
 const LONGEST_STATEMENT: usize = 32 << 20;
 /// A level of nesting is several levels of the parser's recursion.
@@ -37,23 +37,13 @@ pub(crate) fn is_edit(sql: &str) -> bool {
 /// `SELECT count(*) FROM t WHERE condition`, built so that the condition can be nothing more.
 pub(crate) fn bind_count(index: &Index, condition: &str) -> Result<Query> {
     let scope = Scope::new(index);
-    let filter = with_parser(condition, |parser| {
+    let query = with_parser(condition, |parser| {
         let _ = parser.parse_keyword(Keyword::WHERE);
         let condition = parser.parse_expr()?;
         expect_end(parser)?;
-        Predicate::of(&Binder::new(&scope, "WHERE").condition(&condition)?, true)
+        Query::count(&Binder::new(&scope, "WHERE").condition(&condition)?)
     })?;
-    Ok(Query {
-        mode: Mode::Run,
-        filter,
-        grouping: Some(Grouping { aggregates: vec![Aggregate::COUNT_ROWS], ..Grouping::default() }),
-        outputs: vec![Expr::column(0, DataType::BigInt)],
-        order: Vec::new(),
-        offset: 0,
-        limit: None,
-        fields: vec![Field { name: "count".into(), data_type: DataType::BigInt }],
-        notices: scope.notices.take(),
-    })
+    Ok(Query { notices: scope.notices.take(), ..query })
 }
 
 fn bind(index: &Index, statement: &Statement, mode: Mode) -> Result<Query> {
@@ -75,6 +65,9 @@ fn bind(index: &Index, statement: &Statement, mode: Mode) -> Result<Query> {
                 *verbose || *query_plan || *estimate || format.is_some() || options.is_some();
             refuse_any([(has_options, "EXPLAIN with options other than ANALYZE")])?;
             bind(index, statement, if *analyze { Mode::Analyze } else { Mode::Explain })
+        }
+        Statement::Delete(_) | Statement::Update(_) => {
+            Err(Error::Unsupported("EXPLAIN of DELETE or UPDATE".into()))
         }
         other => {
             let verb = super::shown(other).split(' ').next().unwrap_or_default().to_owned();
@@ -99,7 +92,7 @@ fn with_parser<T>(sql: &str, work: impl FnOnce(&mut Parser) -> Result<T>) -> Res
     let tokens =
         Tokenizer::new(&Dialect, sql).tokenize_with_location().map_err(ParserError::from)?;
     check_nesting(&tokens)?;
-    let tokens = with_implied_selects(tokens);
+    let tokens = with_implied_wheres(with_implied_selects(tokens));
     let stack = (256 << 10) + tokens.len().min(PARSER_DEPTH) * (16 << 10) + tokens.len() * 128;
     stacker::maybe_grow(stack, stack, || {
         work(
@@ -137,6 +130,25 @@ fn with_implied_selects(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     tokens.into_iter().enumerate().flat_map(|(at, token)| implied(at).chain([token])).collect()
 }
 
+/// DuckDB takes `FILTER (condition)` after a call.
+fn with_implied_wheres(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let mut whole: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
+    let is_sign = |it: &&TokenWithSpan| !matches!(it.token, Token::Whitespace(_));
+    for token in tokens {
+        let mut before = whole.iter().rev().filter(is_sign);
+        if is_sign(&&token)
+            && before.next().is_some_and(|it| it.token == Token::LParen)
+            && before.next().is_some_and(|it| is_keyword(it, Keyword::FILTER))
+            && before.next().is_some_and(|it| it.token == Token::RParen)
+            && !is_keyword(&token, Keyword::WHERE)
+        {
+            whole.push(TokenWithSpan::wrap(Token::make_keyword("WHERE")));
+        }
+        whole.push(token);
+    }
+    whole
+}
+
 fn is_keyword(token: &TokenWithSpan, keyword: Keyword) -> bool {
     matches!(&token.token, Token::Word(word) if word.keyword == keyword)
 }
@@ -147,6 +159,11 @@ fn check_nesting(tokens: &[TokenWithSpan]) -> Result<()> {
     for token in tokens {
         match token.token {
             Token::Whitespace(_) => continue,
+            Token::Overlap => {
+                return Err(Error::Unsupported(
+                    "the operator &&, for which there is list_has_any,".into(),
+                ));
+            }
             Token::LParen | Token::LBracket => brackets += 1,
             Token::RParen | Token::RBracket => brackets = brackets.saturating_sub(1),
             _ => {}

@@ -106,6 +106,20 @@ impl Manifest {
             })
     }
 
+    /// Gives the table more columns or wider types. Its segments remember those that they have.
+    pub fn set_fields(&mut self, fields: Vec<Field>) {
+        for entry in &mut self.segments {
+            for (column, field) in fields.iter().enumerate().take(entry.columns as usize) {
+                // Past the table's columns a segment has only blank ones, which are text.
+                let earlier = self.fields.get(column).map_or(DataType::Text, |it| it.data_type);
+                if earlier != field.data_type && entry.earlier_type(column).is_none() {
+                    entry.earlier_types.push((column, earlier));
+                }
+            }
+        }
+        self.fields = fields;
+    }
+
     pub fn file_names(&self) -> impl Iterator<Item = String> {
         self.segments
             .iter()

@@ -8,6 +8,8 @@ use tempfile::TempDir;
 
 use crate::{assert_mentions, index, rows, types};
 
+type Test<'a> = &'a dyn Fn(usize, &Row) -> bool;
+
 struct Living {
     folder: TempDir,
     path: PathBuf,
@@ -124,7 +126,7 @@ fn random_changes_agree_with_a_plain_list() {
         let mut model = vec![Row { id: 0, n: Some(0), word: "w0".into() }];
         for _ in 0..steps {
             let (before, rows_before, pick) = (table.open(), model.clone(), random.u64(..12));
-            let (condition, holds): (String, &dyn Fn(usize, &Row) -> bool) = match random.u8(..5) {
+            let (condition, holds): (String, Test) = match random.u8(..5) {
                 0 => (format!("word = 'w{pick}'"), &|_, it| it.word == format!("w{pick}")),
                 1 => (format!("n < {pick}"), &|_, it| it.n.is_some_and(|n| n < pick as i64)),
                 2 => (format!("rowid % 12 = {pick}"), &|at, _| at as u64 % 12 == pick),
@@ -346,4 +348,74 @@ fn small_segments_merge_by_themselves() {
         .map(|n| table.append(&format!("n\n{n}\n")).unwrap().index.info().unwrap().segments);
     assert!(counts.max() <= Some(10));
     assert_eq!(table.open().count("n = rowid").unwrap(), 100);
+}
+
+#[test]
+fn a_log_that_was_edited_is_not_taken_twice() {
+    for edited in [
+        "id,v\n1,a\n2,B\n3,c\n4,d\n5,e\n",
+        "id,v\n1,a\n3,c\n4,d\n",
+        "id,v\n1,a\n",
+        "id,v,w\n1,a,x\n2,b,x\n3,c,x\n4,d,x\n",
+    ] {
+        let table = Living::new("id,v\n1,a\n2,b\n3,c\n4,d\n");
+        assert_mentions(
+            table.append_as("log.csv", edited, Repeats::Resume).unwrap_err(),
+            &["no longer begins"],
+        );
+        assert_eq!(
+            table.append_as("log.csv", "id,v\n7,a\n8,b\n", Repeats::Resume).unwrap().rows,
+            2
+        );
+    }
+    let torn = Living::new("id,v\n2,2").append_as("log.csv", "id,v\n2,20\n3,30\n", Repeats::Resume);
+    assert_mentions(torn.unwrap_err(), &["cut short"]);
+    let coins = Living::new(&format!("side\n{}", "heads\ntails\n".repeat(20)));
+    assert_eq!(
+        coins.append_as("log.csv", "side\ntails\nheads\n", Repeats::Resume).unwrap().rows,
+        2
+    );
+}
+
+#[test]
+fn an_append_reads_what_indexing_the_files_together_would() {
+    let appended = |first: &str, second: &str| {
+        Living::new(first).append(second).map(|it| rows(&it.index, "SELECT v FROM t"))
+    };
+    assert_eq!(appended("id;v\n1;1,5\n", "id,v\n3,1.234\n").unwrap(), ["1.500", "1.234"]);
+    assert_eq!(appended("id;v\n1;1,5\n", "{\"v\": 1.234}\n").unwrap(), ["1.500", "1.234"]);
+    assert_mentions(appended("id,v\n1,1.5\n", "id;v\n2;1,234\n").unwrap_err(), &["--decimal"]);
+    assert_eq!(appended("id,v\n1,NA\n", "id,v\n3,5\n").unwrap(), ["NULL", "5"]);
+    assert_eq!(appended("id,v\n1,NA\n", "id,v\n3,NO\n").unwrap(), ["NA", "NO"]);
+    assert_mentions(
+        appended("id,v\n1,2\n", "5,6\n7,8\n").unwrap_err(),
+        &["no column of the index"],
+    );
+
+    let table = Living::new("id,year\n1,2025\n");
+    fs::create_dir(table.folder.path().join("year=2026")).unwrap();
+    assert_eq!(
+        table
+            .append_as("year=2026/a.csv", "id\n2\n", Repeats::Refuse)
+            .unwrap()
+            .index
+            .count("year = 2026")
+            .unwrap(),
+        1
+    );
+}
+
+#[test]
+fn an_update_widens_a_scale_that_was_only_inferred() {
+    let table = Living::new("id,v\n1,0.1\n2,0.2\n");
+    table.edit("UPDATE t SET v = round(v / 3, 1) WHERE id = 2").unwrap();
+    assert_eq!(types(&table.open())[1], "decimal(18,1)");
+    table.edit("UPDATE t SET v = v * 1.1 WHERE id = 1").unwrap();
+    assert_eq!(rows(&table.open(), "SELECT v FROM t"), ["0.10", "0.11"]);
+
+    let mut builder = Builder::default();
+    builder.read.types.push(("v".into(), "decimal(9,1)".parse().unwrap()));
+    let table = Living::with(builder, "v\n0.1\n");
+    table.edit("UPDATE t SET v = 0.26").unwrap();
+    assert_eq!(rows(&table.open(), "FROM t"), ["0.3"]);
 }

@@ -260,3 +260,11 @@ fn a_convention_does_not_spread_in_silence() {
     );
     assert_eq!(join(["v\n25/04/2025\n", "v\n03/04/2025\n"]).unwrap(), ["2025-04-25", "2025-04-03"]);
 }
+
+#[test]
+fn padding_that_programs_add_changes_nothing() {
+    for text in ["a,b\n1,2,\n3,4,\n", "a,b\r\n1,2\r\n3,4\r\n\x1a"] {
+        assert_eq!(rows(&index(text), "SELECT * FROM t WHERE a < b"), ["1|2", "3|4"]);
+    }
+    assert_eq!(rows(&index("Sales,,,Q1\nid,a,b,c\n1,2,3,4\n"), "SELECT c FROM t"), ["4"]);
+}

@@ -131,3 +131,11 @@ fn keys_come_from_lists_bitmaps_and_tables() {
         &["damaged"],
     );
 }
+
+#[test]
+fn answers_are_those_of_duckdb_on_the_same_text() {
+    let index = index("v,a,city\n0.1,1024.000000001,İstanbul\n0.2,2,Oslo\n");
+    let sql = "SELECT median(v), quantile_cont(v, 0.75), round(max(a * a * a * a) / 1e9), count(*) FILTER (city ILIKE 'i%'), \
+               count(TRY_CAST(a AS TINYINT)) FROM t";
+    assert_eq!(rows(&index, sql), ["0.15|0.175|1100.0|1|1"]);
+}

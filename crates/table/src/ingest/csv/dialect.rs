@@ -125,7 +125,14 @@ impl Dialect {
         if first.fields.iter().all(is_typed) {
             notices.push(format!("{name}: the header looks like data; if it is, pass --no-header"));
         }
-        let names = first.fields.iter().map(|name| name.trim().to_owned()).collect();
+        let mut names: Vec<String> =
+            first.fields.iter().map(|name| name.trim().to_owned()).collect();
+        // Some programs end every row but the header with a delimiter.
+        let body = &sample.rows[sample.header + 1..];
+        let is_trailed = |row: &Row| row.fields.get(names.len()..).is_some_and(|rest| rest == [""]);
+        if body.len() > 1 && names.len() > 1 && body.iter().all(is_trailed) {
+            names.push(String::new());
+        }
         Ok(Dialect { encoding, syntax, names, data_offset: first.end, data_line: first.next_line })
     }
 }
@@ -242,7 +249,10 @@ impl Sample {
             {
                 false
             } else if (0..width).any(names_values) {
-                title.iter().all(|row| is_caption(row) || follows_gap && is_sparse(row))
+                let is_apart = |row: &Row| {
+                    follows_gap || row.fields.len() == width && header.filled() == width
+                };
+                title.iter().all(|row| is_caption(row) || is_apart(row) && is_sparse(row))
             } else {
                 title
                     .iter()

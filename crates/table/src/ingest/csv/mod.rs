@@ -59,8 +59,12 @@ impl<'a> Csv<'a> {
         // Tags are split afterwards.
         let (fields, as_written) =
             (schema.fields, |it: DataType| if it.has_bytes() { DataType::Text } else { it });
+        let is_alike = rules
+            .recipe
+            .delimiter
+            .is_none_or(|known| files.iter().filter_map(File::delimiter).all(|it| it == known));
         let no_evidence: Vec<Evidence> =
-            fields.iter().map(|it| rules.evidence(&it.name, as_written)).collect();
+            fields.iter().map(|it| rules.evidence(&it.name, as_written, is_alike)).collect();
         let evidence = no_evidence.clone();
         let mut csv = Csv {
             files,
@@ -121,6 +125,10 @@ impl<'a> Csv<'a> {
             .iter()
             .zip(readings)
             .map(|(field, (evidence, reading))| (field.name.as_str(), evidence, reading))
+    }
+
+    pub fn delimiter(&self) -> Option<u8> {
+        self.files.iter().find_map(File::delimiter)
     }
 
     pub fn outline(&self, file: usize) -> Vec<Found> {
@@ -235,6 +243,11 @@ impl<'a> Csv<'a> {
 }
 
 impl<'a> File<'a> {
+    /// A file of one column shows none.
+    fn delimiter(&self) -> Option<u8> {
+        (self.places.len() > 1).then_some(self.dialect.syntax.delimiter)
+    }
+
     fn waves(&self, writer: &Writer) -> Result<Waves<'a>> {
         Waves::new(
             Chunks::open(self.input, self.dialect.framing(), writer.chunk_bytes())?,

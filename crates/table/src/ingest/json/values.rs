@@ -85,7 +85,7 @@ pub(super) struct Survey {
 
 impl Survey {
     pub fn new(name: &str, rules: &Rules) -> Survey {
-        let mut evidence = rules.evidence(name, |it| it.element().unwrap_or(it));
+        let mut evidence = rules.evidence(name, |it| it.element().unwrap_or(it), true);
         // A number's point is JSON's, whatever the user says of texts.
         if evidence.ways & way::NUMBER != 0 {
             evidence.ways |= way::POINT;

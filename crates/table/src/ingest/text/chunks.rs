@@ -128,6 +128,8 @@ impl<'a> Chunks<'a> {
             text.resize(wanted, 0);
             filled += self.fill(&mut text[filled..])?;
             if filled < wanted {
+                // DOS programs end a file with Ctrl-Z.
+                filled -= usize::from(text[..filled].ends_with(b"\x1a"));
                 break self.end_of_content(&text[..filled]);
             }
             // Blank lines wait for the next chunk: only a row after them makes them count.

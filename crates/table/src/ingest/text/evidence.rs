@@ -39,9 +39,14 @@ impl Example {
     /// The error for a value that the type of its `column` does not hold.
     pub fn misfit(&self, column: &str, data_type: DataType) -> Error {
         let (name, text) = (excerpt(column), &self.text);
+        let spelling = match data_type {
+            _ if data_type.is_number() => "set --decimal if it has the other mark, ",
+            _ if data_type.is_moment() => "set --date-order if it has the other order, ",
+            _ => "",
+        };
         self.error(format!(
             "\"{text}\" in column {name} does not fit the type {data_type}; \
-             mend it, name it with --null, or give a new index another --type"
+             mend it, {spelling}name it with --null, or give a new index another --type"
         ))
     }
 
