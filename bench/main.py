@@ -7,9 +7,16 @@ import bitmap
 import lines
 import sketch
 import table
+import tree
 from report import Report
 
-SUITES = {"table": table.run, "bitmap": bitmap.run, "lines": lines.run, "sketch": sketch.run}
+SUITES = {
+    "table": table.run,
+    "bitmap": bitmap.run,
+    "lines": lines.run,
+    "sketch": sketch.run,
+    "tree": tree.run,
+}
 
 
 def main() -> None:

@@ -24,14 +24,21 @@ static SOUND: LazyLock<(Value, Vec<u8>)> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
     let (csv, path) = (folder.path().join("t.csv"), folder.path().join("t.sift"));
     let row = |n: u128| {
-        let (few, price) = (n % 3, if n.is_multiple_of(7) { String::new() } else { format!("{n}.5e0") });
+        let (few, price) =
+            (n % 3, if n.is_multiple_of(7) { String::new() } else { format!("{n}.5e0") });
         format!("{n},w{},{few},{few},{price},{},a|t{few}\n", n % 20, n.pow(15))
     };
-    fs::write(&csv, "n,word,few,wah,price,wide,tags\n".to_owned() + &(0..300).map(row).collect::<String>()).unwrap();
+    fs::write(
+        &csv,
+        "n,word,few,wah,price,wide,tags\n".to_owned() + &(0..300).map(row).collect::<String>(),
+    )
+    .unwrap();
     let mut builder = Builder { layouts: vec![("wah".into(), Layout::Wah)], ..Builder::default() };
     builder.read.tags.push(("tags".into(), None));
     builder.build(&[csv], &path).unwrap();
-    let manifest: Value = serde_json::from_slice(FORMAT.open(&fs::read(path.join("manifest")).unwrap()).unwrap()).unwrap();
+    let manifest: Value =
+        serde_json::from_slice(FORMAT.open(&fs::read(path.join("manifest")).unwrap()).unwrap())
+            .unwrap();
     let number = |name| manifest["segments"][0][name].as_u64().unwrap();
     let mut data = fs::read(path.join(name_of(number("fingerprint")))).unwrap();
     data.truncate(number("data_bytes") as usize);
@@ -46,11 +53,13 @@ libfuzzer_sys::fuzz_target!(|changes: Vec<(u16, u8)>| {
     let ((mut manifest, mut data), folder) = (SOUND.clone(), tempfile::tempdir().unwrap());
     let length = data.len();
     changes.into_iter().for_each(|(at, byte)| data[usize::from(at) % length] = byte);
-    let checksums: Vec<u8> = data.chunks(4096).flat_map(|page| crc32fast::hash(page).to_le_bytes()).collect();
+    let checksums: Vec<u8> =
+        data.chunks(4096).flat_map(|page| crc32fast::hash(page).to_le_bytes()).collect();
     let fingerprint = bitsift_sketch::hash(&checksums);
     manifest["segments"][0]["fingerprint"] = fingerprint.into();
     fs::write(folder.path().join(name_of(fingerprint)), [data, checksums].concat()).unwrap();
-    fs::write(folder.path().join("manifest"), FORMAT.seal(manifest.to_string().as_bytes())).unwrap();
+    fs::write(folder.path().join("manifest"), FORMAT.seal(manifest.to_string().as_bytes()))
+        .unwrap();
 
     let index = Index::open(folder.path()).unwrap().with_memory(256 << 20);
     let _ = (index.verify(), index.info());

@@ -9,7 +9,8 @@ use bitsift_table::{Builder, Index};
 const TABLE: &str = r#"{"n":9223372036854775807,"d":1.25,"f":1e300,"s":"é%","day":"0001-01-01","ts":"9999-12-31 23:59:59","b":true,"l":["a",null]}
 {"n":-9223372036854775808,"d":-0.5,"f":-0e0,"s":"","day":"2024-02-29","ts":"1969-12-31 00:00:00.5","b":false,"l":[]}
 {"n":0,"f":"nan","s":"12"}"#;
-const STARTS: [&str; 4] = ["FROM t SELECT ", "FROM t WHERE ", "EXPLAIN FROM t, unnest(l) u(x) SELECT ", ""];
+const STARTS: [&str; 4] =
+    ["FROM t SELECT ", "FROM t WHERE ", "EXPLAIN FROM t, unnest(l) u(x) SELECT ", ""];
 const WORDS: &str = "n;d;f;s;day;ts;b;l;rowid;NULL;0;1;-1;0.5;1e308;99999999999999999999999999999999999999;'a';'%';\
     'month';'infinity';'2024-01-31';[1];['a'];(;);),;,;+;-;*;/;//;%;||;=;<;AND;OR;NOT;IS NULL;IN (;LIKE;ILIKE;BETWEEN;\
     CASE WHEN;THEN;ELSE;END;::INT;::DECIMAL(38,37);::DOUBLE;::REAL;::TEXT;::DATE;::TIMESTAMP;::BOOL;::INTERVAL;::INT[];\
@@ -31,7 +32,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         Some(word) => format!(" {} ", words[usize::from(word) % words.len()]),
         None => char::from(byte).into(),
     };
-    let sql = STARTS[usize::from(first) % STARTS.len()].to_owned() + &rest.iter().map(piece).collect::<String>();
+    let sql = STARTS[usize::from(first) % STARTS.len()].to_owned()
+        + &rest.iter().map(piece).collect::<String>();
     // A quoted name after FROM would be read as a file.
     if sql.to_lowercase().split("from").skip(1).any(|rest| !rest.starts_with(" t")) {
         return;

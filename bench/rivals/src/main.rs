@@ -5,6 +5,7 @@ mod bitmap;
 mod generate;
 mod race;
 mod sketch;
+mod tree;
 
 fn main() {
     let mut arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -16,6 +17,9 @@ fn main() {
         [suite, seed] if suite == "sketch" => {
             sketch::run(quick, seed.parse().expect("the seed is a number"))
         }
+        [suite, seed, words, urls, ranges] if suite == "tree" => {
+            tree::run(quick, seed.parse().expect("the seed is a number"), [words, urls, ranges])
+        }
         [command, kind, lines, seed] if command == "generate" => {
             generate::run(
                 kind,
@@ -24,7 +28,7 @@ fn main() {
             );
         }
         _ => panic!(
-            "usage: rivals [--quick] bitmap SEED [FOLDER...] | sketch SEED | generate KIND LINES SEED"
+            "usage: rivals [--quick] bitmap SEED [FOLDER...] | sketch SEED | tree SEED WORDS URLS RANGES | generate KIND LINES SEED"
         ),
     }
 }

@@ -52,6 +52,34 @@ pub struct Keys {
     pub rule: KeyRule,
 }
 
+impl Keys {
+    /// Shows `take` the key of each line that is not `skipped`, and names the line that it refuses.
+    pub fn try_for_each(
+        mut self,
+        skipped: impl Fn(&[u8]) -> bool,
+        mut take: impl FnMut(&[u8]) -> Result<(), String>,
+    ) -> anyhow::Result<()> {
+        let mut lacking = 0;
+        while let Some(wave) = self.reader.next_wave()? {
+            for chunk in wave {
+                for (number, line) in
+                    (chunk.first_line..).zip(chunk.lines()).filter(|(_, line)| !skipped(line))
+                {
+                    let fault = |problem| {
+                        anyhow::anyhow!("{}, line {number}: {problem}", chunk.name.display())
+                    };
+                    match self.rule.key(line) {
+                        Some(key) => take(key).map_err(fault)?,
+                        None => lacking += 1,
+                    }
+                }
+            }
+        }
+        report_skipped(lacking, &self.rule);
+        Ok(())
+    }
+}
+
 /// Tells of the lines that lacked the key's field.
 pub fn report_skipped(lines: u64, rule: &KeyRule) {
     if let (1.., Some(field)) = (lines, rule.field_number()) {

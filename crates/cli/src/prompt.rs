@@ -61,6 +61,15 @@ impl Prompt {
                 {
                     return Ok(None);
                 }
+                Ok(line)
+                    if !self.script.is_open()
+                        && (line.starts_with('.')
+                            || line.trim_end_matches(';').trim() == "help") =>
+                {
+                    report::line(
+                        "End a statement with ; and leave with Ctrl-D. The table is t, and Tab lists its columns.",
+                    );
+                }
                 Ok(line) => {
                     let line = line + "\n";
                     typed += &line;

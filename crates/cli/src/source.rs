@@ -85,6 +85,12 @@ impl TableOptions {
         TableOptions { memory, tmp: None, reading: Reading::default() }
     }
 
+    /// Keeps the values of `columns` as they are spelled.
+    pub fn with_text_columns(mut self, columns: &[&str]) -> TableOptions {
+        self.reading.types.splice(..0, columns.iter().map(|&name| (name.into(), DataType::Text)));
+        self
+    }
+
     /// Runs `build`, which writes `index`, under a progress bar, until it ends or `is_interrupted`.
     pub fn build<T>(
         &self,

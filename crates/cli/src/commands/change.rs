@@ -1,12 +1,15 @@
 //! `add` and `remove`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::keys::KeyOptions;
+use bitsift_tree::{IpNet, Networks};
+
+use crate::keys::{KeyOptions, Keys};
 use crate::report;
-use crate::saved::bitmap::{self, Opened};
+
 use crate::saved::sketch::{self, ColumnType, Promise};
-use crate::saved::{self, Format, Output};
+use crate::saved::{self, Format, Output, Structure, bitmap, networks, words};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,27 +38,61 @@ pub fn run(
     change: Change,
 ) -> anyhow::Result<()> {
     let _lock = saved::lock(&path)?;
-    let (file, mut spare) = (from.open(&path)?, Vec::new());
-    if let Some(sketch::Opened { format, sketch }) = sketch::Opened::new(&file)? {
-        let output = Output::create(&path, true)?;
-        let changed = match change {
-            Change::Add => {
-                sketch.with_added(column.hasher_of(&sketch)?, keys.open(&files), promise)?
+    let file = from.open(&path)?;
+    let (structure, output, keys) =
+        (file.structure()?, Output::create(&path, true)?, keys.open(&files));
+    match structure {
+        Structure::Sketch(sketch::Opened { format, sketch }) => {
+            let changed = match change {
+                Change::Add => sketch.with_added(column.hasher_of(&sketch)?, keys, promise)?,
+                Change::Remove => sketch.with_removed(keys)?,
+            };
+            output.write(|output| changed.write(format, output))
+        }
+        Structure::Bitmap(bitmap::Opened { format, kind, members }) => {
+            let (mut members, mut kind_of_keys) = (members.to_roaring(), kind);
+            bitmap::for_each_wave(keys, &mut kind_of_keys, |batch| match change {
+                Change::Add => members.extend(batch),
+                Change::Remove => members.remove_all(batch.iter().copied()),
+            })?;
+            if format == Format::Roaring && members.max() > Some(u32::MAX.into()) {
+                report::notice(format_args!(
+                    "{} is now in Roaring's 64-bit format",
+                    path.display()
+                ));
             }
-            Change::Remove => sketch.with_removed(keys.open(&files))?,
-        };
-        return output.write(|output| changed.write(format, output));
+            let kind = if matches!(change, Change::Add) { kind_of_keys } else { kind };
+            output.write(|output| bitmap::write(members, kind, format, file.bytes.len(), output))
+        }
+        Structure::Words(saved) => {
+            let mut all = saved.to_words();
+            words::for_each(keys, |word, weight| match change {
+                Change::Add => words::add(&mut all, word, weight),
+                Change::Remove => {
+                    all.remove(word);
+                    Ok(())
+                }
+            })?;
+            output.write_bytes(&all.to_bytes())
+        }
+        Structure::Networks(saved) => {
+            output.write_bytes(&change_networks(&saved, change, keys)?.to_bytes())
+        }
     }
-    let Opened { format, kind, members } = Opened::new(&file, &mut spare)?;
-    let (mut members, output, mut kind_of_keys) =
-        (members.to_roaring(), Output::create(&path, true)?, kind);
-    bitmap::for_each_wave(keys.open(&files), &mut kind_of_keys, |batch| match change {
-        Change::Add => members.extend(batch),
-        Change::Remove => members.remove_all(batch.iter().copied()),
-    })?;
-    if format == Format::Roaring && members.max() > Some(u32::MAX.into()) {
-        report::notice(format_args!("{} is now in Roaring's 64-bit format", path.display()));
+}
+
+fn change_networks(saved: &Networks, change: Change, keys: Keys) -> anyhow::Result<Networks> {
+    let given = networks::read(keys)?;
+    if matches!(change, Change::Add) {
+        return Ok(saved.iter().chain(given.iter().map(|(it, label)| (*it, &label[..]))).collect());
     }
-    let kind = if matches!(change, Change::Add) { kind_of_keys } else { kind };
-    output.write(|output| bitmap::write(members, kind, format, file.bytes.len(), output))
+    let mut unwanted: BTreeSet<IpNet> = given.into_iter().map(|(network, _)| network).collect();
+    let left = saved.iter().filter(|(network, _)| !unwanted.remove(network)).collect();
+    if let Some(first) = unwanted.first() {
+        report::notice(format_args!(
+            "passed over {}, from {first} on: only a network that `list` shows can be removed, and no part of one",
+            report::counted(unwanted.len() as u64, "network")
+        ));
+    }
+    Ok(left)
 }

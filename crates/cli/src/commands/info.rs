@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::output::grid;
 use crate::report::counted;
 use crate::saved::bitmap::{KeyKind, Opened};
-use crate::saved::{self, SavedFile, sketch};
+use crate::saved::{self, Structure};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -41,18 +41,20 @@ pub fn run(Arguments { path, json, from }: Arguments) -> anyhow::Result<()> {
         }
     } else {
         let file = from.open(&path)?;
-        let facts = match sketch::Opened::new(&file)? {
-            Some(opened) => opened.facts(file.bytes.len()),
-            None => bitmap_facts(&file)?,
+        let bytes = file.bytes.len();
+        let plain = |kind, count| json!({ "kind": kind, "format": "native", "count": count, "bytes": bytes });
+        let facts = match file.structure()? {
+            Structure::Bitmap(bitmap) => bitmap_facts(bitmap, bytes),
+            Structure::Sketch(sketch) => sketch.facts(bytes),
+            Structure::Words(words) => plain("words", words.len()),
+            Structure::Networks(networks) => plain("networks", networks.len()),
         };
         if json { facts.to_string() } else { list_facts(&facts) }
     };
     Ok(writeln!(std::io::stdout(), "{text}")?)
 }
 
-fn bitmap_facts(file: &SavedFile) -> anyhow::Result<Value> {
-    let mut spare = Vec::new();
-    let Opened { format, kind, members } = Opened::new(file, &mut spare)?;
+fn bitmap_facts(Opened { format, kind, members }: Opened, bytes: usize) -> Value {
     let spell = |member: u64| match u32::try_from(member) {
         Ok(address) if kind == KeyKind::Addresses => json!(Ipv4Addr::from_bits(address)),
         _ => json!(member),
@@ -64,7 +66,7 @@ fn bitmap_facts(file: &SavedFile) -> anyhow::Result<Value> {
             .filter(|(_, it)| it.kind() == wanted)
             .count()
     };
-    Ok(json!({
+    json!({
         "kind": "bitmap",
         "format": format.name(),
         "keys": kind.name(),
@@ -74,8 +76,8 @@ fn bitmap_facts(file: &SavedFile) -> anyhow::Result<Value> {
         "array_containers": containers(ContainerKind::Array),
         "bitset_containers": containers(ContainerKind::Bitset),
         "run_containers": containers(ContainerKind::Runs),
-        "bytes": file.bytes.len(),
-    }))
+        "bytes": bytes,
+    })
 }
 
 /// A line for each fact that has a value.

@@ -1,11 +1,11 @@
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use bitsift_io::lines::LineFormat;
 
-use crate::saved;
 use crate::saved::bitmap::{KeyKind, Opened};
 use crate::saved::sketch::{self, Sketch};
+use crate::saved::{self, Structure, networks, words};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,18 +22,22 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let (file, mut spare) = (arguments.from.open(&arguments.saved)?, Vec::new());
+    let (file, mut output) =
+        (arguments.from.open(&arguments.saved)?, BufWriter::new(std::io::stdout()));
     let line_end = LineFormat { zero: arguments.zero, raw: false }.line_end();
-    match sketch::Opened::new(&file)?.map(|opened| opened.sketch) {
-        None => {}
-        Some(Sketch::TopK(top)) => return sketch::print_leaders(&top, line_end),
-        Some(other) => anyhow::bail!(
-            "{} is a {}, which does not keep its keys",
-            file.name.display(),
-            other.kind()
-        ),
-    }
-    let Opened { kind, members, .. } = Opened::new(&file, &mut spare)?;
+    let Opened { kind, members, .. } = match file.structure()? {
+        Structure::Bitmap(bitmap) => bitmap,
+        Structure::Sketch(sketch::Opened { sketch: Sketch::TopK(top), .. }) => {
+            return sketch::print_leaders(&top, line_end);
+        }
+        Structure::Words(it) => {
+            return words::list(&it, line_end, &mut output).and_then(|()| Ok(output.flush()?));
+        }
+        Structure::Networks(it) => {
+            return networks::list(&it, line_end, &mut output).and_then(|()| Ok(output.flush()?));
+        }
+        other => return Err(file.unsuited(&other, "it does not keep its keys")),
+    };
     if let Some(highest) =
         members.max().filter(|&highest| arguments.addresses && highest > u32::MAX.into())
     {
@@ -41,7 +45,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     }
     let kind = if arguments.addresses { KeyKind::Addresses } else { kind };
     let (mut members, mut batch, mut text) = (members.iter(), vec![0; 1 << 13], Vec::new());
-    let mut output = std::io::stdout().lock();
+
     while let count @ 1.. = members.next_batch(&mut batch) {
         text.clear();
         for &member in &batch[..count] {

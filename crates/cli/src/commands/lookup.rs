@@ -6,11 +6,11 @@ use bitsift_io::lines::numeric::write_integer;
 use rayon::prelude::*;
 
 use crate::keys::{self, KeyOptions, Keys};
-use crate::saved::{self, sketch};
+use crate::saved::{self, Structure, networks, sketch};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A saved count-min
+    /// A saved count-min, networks or words
     saved: PathBuf,
     /// Files with a key on each line [default: standard input]
     #[arg(value_name = "FILE")]
@@ -22,21 +22,36 @@ pub struct Arguments {
 pub fn run(Arguments { saved: path, files, keys: options }: Arguments) -> anyhow::Result<()> {
     saved::check_one_standard_input(&path, &files)?;
     let file = saved::From::default().open(&path)?;
-    let Some(sketch::Sketch::CountMin(counts)) =
-        sketch::Opened::new(&file)?.map(|opened| opened.sketch)
-    else {
-        anyhow::bail!(
-            "{} is not a count-min; `match` asks filters and bitmaps, and `list` shows a top-k",
-            file.name.display()
-        );
-    };
-    let Keys { mut reader, rule } = options.open(&files);
+    match file.structure()? {
+        Structure::Sketch(sketch::Opened { sketch: sketch::Sketch::CountMin(counts), .. }) => {
+            print(&files, &options, |key, text| write_integer(counts.estimate(key), text))
+        }
+        Structure::Words(words) => print(&files, &options, |key, text| {
+            text.extend(words.get(key).map(|weight| weight.to_string()).unwrap_or_default().bytes())
+        }),
+        Structure::Networks(known) => print(&files, &options, |key, text| {
+            match networks::address(key).and_then(|address| known.lookup(address)) {
+                Some((network, [])) => text.extend(network.to_string().bytes()),
+                Some((_, label)) => text.extend_from_slice(label),
+                None => {}
+            }
+        }),
+        other => Err(file.unsuited(&other, "`lookup` takes a count-min, networks or words, `match` asks filters and bitmaps, and `list` shows a top-k")),
+    }
+}
+
+fn print(
+    files: &[PathBuf],
+    options: &KeyOptions,
+    look_up: impl Fn(&[u8], &mut Vec<u8>) + Sync,
+) -> anyhow::Result<()> {
+    let Keys { mut reader, rule } = options.open(files);
     let answer = |chunk: &Chunk| {
         let (mut text, mut lacking) = (Vec::new(), chunk.line_count as u64);
         for key in chunk.lines().filter_map(|line| rule.key(line)) {
             text.extend_from_slice(key);
             text.push(b'\t');
-            write_integer(counts.estimate(key), &mut text);
+            look_up(key, &mut text);
             text.push(options.format().line_end());
             lacking -= 1;
         }

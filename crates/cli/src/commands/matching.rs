@@ -7,9 +7,10 @@ use bitsift_io::lines::{Chunk, excerpt};
 use rayon::prelude::*;
 
 use crate::keys::{KeyOptions, Keys};
+use crate::report;
 use crate::saved::bitmap::Opened;
 use crate::saved::sketch::{self, ColumnType};
-use crate::{report, saved};
+use crate::saved::{self, Structure, networks};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -43,40 +44,49 @@ struct Matches {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     saved::check_one_standard_input(&arguments.saved, &arguments.files)?;
-    let (file, mut spare) = (arguments.from.open(&arguments.saved)?, Vec::new());
-    let Some(sketch::Opened { sketch, .. }) = sketch::Opened::new(&file)? else {
-        let Opened { kind, members, .. } = Opened::new(&file, &mut spare)?;
-        let test = |keys: &[u64], found: &mut Vec<bool>| {
-            found.extend(keys.iter().map(|&key| members.contains(key)))
-        };
-        return print(
+    let file = arguments.from.open(&arguments.saved)?;
+    match &file.structure()? {
+        Structure::Bitmap(Opened { kind, members, .. }) => print(
             &arguments,
             |key| kind.member(key),
-            test,
+            |keys, found| found.extend(keys.iter().map(|&key| members.contains(key))),
             &format!("the bitmap holds {}", kind.name()),
-        );
-    };
-    let Some(filter) = sketch.as_filter() else {
-        anyhow::bail!(
-            "{} is a {}, which has no members; `match` takes a filter or a bitmap",
-            file.name.display(),
-            sketch.kind()
-        );
-    };
-    let hasher = arguments.column.hasher_of(&sketch)?;
-    print(
-        &arguments,
-        |key| hasher.hash(key),
-        |hashes, found| filter.contains_hashes(hashes, found),
-        "they have no such key",
-    )
+        ),
+        Structure::Sketch(sketch::Opened { sketch, .. })
+            if let Some(filter) = sketch.as_filter() =>
+        {
+            let hasher = arguments.column.hasher_of(sketch)?;
+            print(
+                &arguments,
+                |key| hasher.hash(key),
+                |hashes, found| filter.contains_hashes(hashes, found),
+                "they have no such key",
+            )
+        }
+        Structure::Words(words) => print(
+            &arguments,
+            |key| Some(words.get(key).is_some()),
+            |known, found| found.extend(known),
+            "they have no such key",
+        ),
+        Structure::Networks(known) => print(
+            &arguments,
+            networks::address,
+            |addresses, found| found.extend(addresses.iter().map(|&it| known.contains(it))),
+            "they have no IP address as their key",
+        ),
+        other => Err(file.unsuited(
+            other,
+            "it has no members, and `match` takes a filter, a bitmap, words or networks",
+        )),
+    }
 }
 
 /// `encode` makes of a key what `test` takes. Where it cannot, `reason` says why.
-fn print(
+fn print<K>(
     arguments: &Arguments,
-    encode: impl Fn(&[u8]) -> Option<u64> + Sync,
-    test: impl Fn(&[u64], &mut Vec<bool>) + Sync,
+    encode: impl Fn(&[u8]) -> Option<K> + Sync,
+    test: impl Fn(&[K], &mut Vec<bool>) + Sync,
     reason: &str,
 ) -> anyhow::Result<()> {
     let (Keys { mut reader, rule }, line_end) =
@@ -84,13 +94,18 @@ fn print(
     let filter = |chunk: &Chunk| {
         let mut matches = Matches::default();
         // Parsing all keys first lets the lookups, which miss the cache, overlap.
-        let keys: Vec<Option<u64>> = chunk.lines().map(|line| encode(rule.key(line)?)).collect();
-        let mut found = Vec::new();
-        test(&keys.iter().map(|key| key.unwrap_or(0)).collect::<Vec<_>>(), &mut found);
-        for ((number, line), (key, found)) in
-            (chunk.first_line..).zip(chunk.lines()).zip(keys.iter().zip(found))
-        {
-            if key.is_none() && !line.is_empty() {
+        let (mut keys, mut found) = (Vec::with_capacity(chunk.line_count), Vec::new());
+        let mut keyless = Vec::new();
+        chunk.lines().for_each(|line| match rule.key(line).and_then(&encode) {
+            Some(key) => keys.push(key),
+            None => keyless.push(keys.len() + keyless.len()),
+        });
+        test(&keys, &mut found);
+        let (mut found, mut keyless) = (found.into_iter(), keyless.into_iter().peekable());
+        for (at, line) in chunk.lines().enumerate() {
+            let (number, has_key) =
+                (chunk.first_line + at as u64, keyless.next_if_eq(&at).is_none());
+            if !has_key && !line.is_empty() {
                 matches.misfits += 1;
                 let place = || {
                     format!(
@@ -101,7 +116,7 @@ fn print(
                 };
                 matches.first_misfit.get_or_insert_with(place);
             }
-            if (found && key.is_some()) != arguments.invert {
+            if (has_key && found.next() == Some(true)) != arguments.invert {
                 matches.count += 1;
                 if !arguments.count {
                     matches.text.extend_from_slice(line);

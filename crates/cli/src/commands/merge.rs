@@ -2,10 +2,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use bitsift_bitmap::Roaring64;
+use bitsift_tree::Networks;
 
-use crate::saved::bitmap::{self, KeyKind, Opened};
+use crate::saved::bitmap::{self, KeyKind};
 use crate::saved::sketch::{self, Promise};
-use crate::saved::{self, Destination};
+use crate::saved::{self, Destination, Format, SavedFile, Structure, words};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Operation {
@@ -39,17 +40,52 @@ pub fn run(Arguments { saved: paths, op, destination, from, promise }: Arguments
     // This locks the output, which may be one of the inputs, before those are read.
     let output = destination.create()?;
     let files = paths.iter().map(|path| from.open(path)).collect::<Result<Vec<_>>>()?;
-    if let Some(sketch::Opened { sketch, .. }) = sketch::Opened::new(&files[0])? {
-        if matches!(op, Operation::Xor | Operation::AndNot) {
-            bail!("--op xor and and-not are only for bitmaps");
+    let refusal =
+        |file: &SavedFile, other| file.unsuited(&other, "only structures of one kind merge");
+    let is_plain = matches!(op, Operation::Or) && destination.format() == Format::Native;
+    match files[0].structure()? {
+        Structure::Bitmap(_) => {}
+        _ if matches!(op, Operation::Xor | Operation::AndNot) => {
+            bail!("--op xor and and-not are only for bitmaps")
         }
-        let merged = sketch::merge(&sketch, &files[1..], matches!(op, Operation::And), promise)?;
-        return output.write(|file| merged.write(destination.format(), file));
+        Structure::Sketch(sketch::Opened { sketch, .. }) => {
+            let merged =
+                sketch::merge(&sketch, &files[1..], matches!(op, Operation::And), promise)?;
+            return output.write(|file| merged.write(destination.format(), file));
+        }
+        _ if !is_plain => {
+            bail!("words and networks merge only with --op or, into the native format")
+        }
+        Structure::Words(first) => {
+            let mut all = first.to_words();
+            for file in &files[1..] {
+                match file.structure()? {
+                    Structure::Words(more) => more
+                        .try_for_each(|word, weight| words::add(&mut all, word, weight))
+                        .map_err(anyhow::Error::msg)?,
+                    other => return Err(refusal(file, other)),
+                }
+            }
+            return output.write_bytes(&all.to_bytes());
+        }
+        Structure::Networks(first) => {
+            let mut all = vec![first];
+            for file in &files[1..] {
+                match file.structure()? {
+                    Structure::Networks(more) => all.push(more),
+                    other => return Err(refusal(file, other)),
+                }
+            }
+            return output
+                .write_bytes(&Networks::from_iter(all.iter().flat_map(Networks::iter)).to_bytes());
+        }
     }
-    let (mut spares, mut sets, mut kind) =
-        (vec![Vec::new(); files.len()], Vec::new(), KeyKind::Either);
-    for (file, spare) in files.iter().zip(&mut spares) {
-        let opened = Opened::new(file, spare)?;
+    let (mut sets, mut kind) = (Vec::new(), KeyKind::Either);
+    for file in &files {
+        let opened = match file.structure()? {
+            Structure::Bitmap(opened) => opened,
+            other => return Err(refusal(file, other)),
+        };
         kind = kind.joined(opened.kind).ok_or_else(|| {
             anyhow!(
                 "{} holds {}, and those before it {}",

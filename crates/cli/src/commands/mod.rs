@@ -5,6 +5,7 @@ mod approximate;
 mod build;
 mod change;
 mod compact;
+mod complete;
 mod completions;
 mod count;
 mod index;
@@ -15,6 +16,7 @@ mod lookup;
 mod matching;
 mod merge;
 mod query;
+mod tree;
 mod verify;
 
 #[derive(clap::Subcommand)]
@@ -35,20 +37,24 @@ pub enum Command {
     Build(build::Arguments),
     /// Print the lines whose key is in a saved structure
     Match(matching::Arguments),
-    /// Print each key with its estimated count
+    /// Print each key with its estimated count, its weight, or the label of its network
     Lookup(lookup::Arguments),
     /// Add keys to a saved structure, all or none
     Add(change::Arguments),
     /// Remove keys from a saved structure, all or none
     ///
-    /// It takes a bitmap, or a counting or cuckoo filter, from which each line takes one copy. Give a
+    /// It takes a bitmap, words, networks, or a counting or cuckoo filter, from which each line takes one copy. Give a
     /// filter only keys that were added: it cannot tell another key from a false positive, and would
     /// give up the copy of a real key, which could then stop matching.
     Remove(change::Arguments),
     /// Combine saved structures into one
     Merge(merge::Arguments),
-    /// Print the members of a bitmap, or the leaders of a top-k
+    /// Print the members of a bitmap, words or networks, or the leaders of a top-k
     List(list::Arguments),
+    /// Print the best words that start with a prefix, or that are spelled like a word
+    Complete(complete::Arguments),
+    /// Turn a table of ids and parents into a nested set, paths or a closure table
+    Tree(tree::Arguments),
     /// Show what an index or a saved structure holds
     Info(info::Arguments),
     /// Check every byte of an index or a saved structure
@@ -73,6 +79,8 @@ impl Command {
             Command::Remove(arguments) => change::run(arguments, change::Change::Remove),
             Command::Merge(arguments) => merge::run(arguments),
             Command::List(arguments) => list::run(arguments),
+            Command::Complete(arguments) => complete::run(arguments),
+            Command::Tree(arguments) => tree::run(arguments),
             Command::Info(arguments) => info::run(arguments),
             Command::Verify(arguments) => verify::run(arguments),
             Command::Completions(arguments) => completions::run(arguments),

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use bitsift_table::Index;
 
 use crate::report::counted;
-use crate::saved::bitmap::Opened;
-use crate::saved::{self, Format, sketch};
+
+use crate::saved::{self, Format, Structure};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -21,11 +21,12 @@ pub fn run(Arguments { path, from }: Arguments) -> anyhow::Result<()> {
         index.verify()?;
         counted(index.rows(), "row")
     } else {
-        let (file, mut spare) = (from.open(&path)?, Vec::new());
-        let (format, content) = match sketch::Opened::new(&file)? {
-            Some(sketch::Opened { format, sketch }) => (format, sketch.kind().to_owned()),
-            None => Opened::new(&file, &mut spare)
-                .map(|it| (it.format, counted(it.members.len(), "member")))?,
+        let file = from.open(&path)?;
+        let (format, content) = match file.structure()? {
+            Structure::Bitmap(it) => (it.format, counted(it.members.len(), "member")),
+            Structure::Sketch(it) => (it.format, it.sketch.kind().to_owned()),
+            Structure::Words(it) => (Format::Native, counted(it.len() as u64, "word")),
+            Structure::Networks(it) => (Format::Native, counted(it.len() as u64, "network")),
         };
         let caveat = if format == Format::Native {
             ""

@@ -16,7 +16,7 @@ pub fn write(answer: Answer, delimiter: u8, output: &mut dyn Write) -> anyhow::R
     })
 }
 
-fn print_row<'a>(values: impl Iterator<Item = Value<'a>>, delimiter: u8, line: &mut String) {
+pub fn print_row<'a>(values: impl Iterator<Item = Value<'a>>, delimiter: u8, line: &mut String) {
     for value in values {
         match value {
             Value::Text(text) => print_text(text, delimiter, line),

@@ -13,6 +13,7 @@ use bitsift_table::{Answer, Batch};
 use rayon::prelude::*;
 
 use crate::arguments::WrongUsage;
+pub use delimited::print_row;
 pub use table::grid;
 
 /// About how much one thread prints at a time, and how many such pieces wait to be written.

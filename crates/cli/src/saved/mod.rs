@@ -1,7 +1,10 @@
 //! Saved structures: telling their files apart, and reading and replacing them.
 
 pub mod bitmap;
+pub mod networks;
 pub mod sketch;
+mod structure;
+pub mod words;
 
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -9,6 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use bitsift_io::{AtomicFile, Input, Mapped};
 
+pub use self::structure::Structure;
 use crate::arguments::WrongUsage;
 use crate::{interrupt, report};
 
@@ -32,6 +36,10 @@ pub enum Kind {
     CountMin,
     /// The most frequent keys, with bounds on their counts
     TopK,
+    /// A dictionary for `complete`, from WORD or WORD<tab>WEIGHT
+    Words,
+    /// IPv4 and IPv6 networks, from ADDRESS, CIDR or FIRST-LAST, and perhaps <tab>LABEL
+    Networks,
 }
 
 impl Kind {
@@ -87,6 +95,8 @@ pub struct SavedFile {
     pub name: PathBuf,
     pub bytes: Mapped,
     pub is_redis: bool,
+    /// A Redis bitmap string as Roaring, once it has been read.
+    converted: std::sync::OnceLock<Vec<u8>>,
 }
 
 impl From {
@@ -105,6 +115,7 @@ impl From {
             name: input.name().to_owned(),
             bytes: input.map()?,
             is_redis: self.from.is_some(),
+            converted: Default::default(),
         })
     }
 }
@@ -159,6 +170,10 @@ impl Output {
         let file =
             (path != Path::new("-")).then(|| interrupt::output_file(path, replace)).transpose()?;
         Ok(Output { path: path.to_owned(), file, _lock: None })
+    }
+
+    pub fn write_bytes(self, bytes: &[u8]) -> Result<()> {
+        self.write(|file| Ok(file.write_all(bytes)?))
     }
 
     pub fn write(mut self, content: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {

@@ -5,6 +5,7 @@ mod line_jobs;
 mod pinned;
 mod sketches;
 mod tables;
+mod trees;
 
 use std::fs;
 use std::path::Path;

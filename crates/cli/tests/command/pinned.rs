@@ -49,4 +49,6 @@ fn saved_structures_of_version_one() {
     assert!(stdout(folder.run(&["info", "hll", "--json"])).contains("\"count\":50"));
     assert_eq!(stdout(folder.piped(&["lookup", "count-min"], "7")), "7\t2\n");
     assert_eq!(stdout(folder.run(&["list", "top-k"])), "2\t7\n");
+    assert_eq!(stdout(folder.run(&["complete", "words", "te"])), "teal\ntea\n");
+    assert_eq!(stdout(folder.run(&["list", "networks"])), "10.0.0.0/8\tprivate\n2001:db8::/32\n");
 }

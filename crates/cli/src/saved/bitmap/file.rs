@@ -16,14 +16,14 @@ pub struct Opened<'a> {
 }
 
 impl<'a> Opened<'a> {
-    /// A Redis string is converted into `spare`; the other formats are read in place.
-    pub fn new(file: &'a SavedFile, spare: &'a mut Vec<u8>) -> Result<Opened<'a>> {
+    /// A Redis string is converted; the other formats are read in place.
+    pub fn new(file: &'a SavedFile) -> Result<Opened<'a>> {
         let opened = BitmapFile::open(&file.bytes, &file.name);
         // Any bytes are a Redis string, but by chance only zeros are also a sound Roaring bitmap.
         let is_bitmap = matches!(&opened, Ok(Some(bitmap)) if !bitmap.members.is_empty());
         if file.is_redis && !is_bitmap && !bitsift_envelope::is_sealed(&file.bytes) {
-            *spare = Roaring64::from(&Bitset::from_redis(&file.bytes)).to_bytes();
-            let members = Roaring64View::open_unchecked(spare)?;
+            let convert = || Roaring64::from(&Bitset::from_redis(&file.bytes)).to_bytes();
+            let members = Roaring64View::open_unchecked(file.converted.get_or_init(convert))?;
             return Ok(Opened { format: Format::Redis, kind: KeyKind::Either, members });
         }
         let Some(BitmapFile { format, kind, members }) = opened? else {

@@ -70,7 +70,7 @@ impl Sizing {
         self.column.hasher(format == Format::Parquet, format == Format::Redis)
     }
 
-    /// `kind` is any but a bitmap.
+    /// `kind` is a filter or a sketch.
     pub fn build(&self, kind: Kind, hasher: Hasher, keys: Keys) -> Result<Sketch> {
         let error = self.error.unwrap_or(FALSE_POSITIVES);
         let mut sketch = match (kind, self.capacity) {

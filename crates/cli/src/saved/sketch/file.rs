@@ -16,7 +16,7 @@ pub struct Opened<'a> {
 }
 
 impl<'a> Opened<'a> {
-    /// `None` if it is no filter or sketch, and so should be a bitmap.
+    /// `None` if it is no filter or sketch.
     pub fn new(file: &'a SavedFile) -> Result<Option<Opened<'a>>> {
         fn read<'a, T: Save>(
             bytes: &'a [u8],

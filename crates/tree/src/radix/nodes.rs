@@ -1,0 +1,235 @@
+//! The nodes of a radix tree, end to end in one vector, so that a lookup reads one or two cache
+//! lines for each, and dropping the tree walks nothing.
+//!
+//! A node is its header, the first bytes of its children in order, their numbers, and its label:
+//! the bytes that all its keys have after its own first one. It has room for a power of two of
+//! children, and past 32 a place for each byte.
+
+/// A node's offset, in units of four bytes. 0 is no node, since the root's number is kept there.
+pub(crate) type Node = u32;
+/// The offset of the four bytes that hold a node's number.
+pub(crate) type Link = usize;
+
+pub(crate) const ROOT: Link = 0;
+pub(crate) const NO_VALUE: u32 = u32::MAX;
+const MOST_LISTED: usize = 32;
+const DIRECT: usize = 256;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Nodes {
+    bytes: Vec<u8>,
+    /// 12, or 20 if nodes have a mark.
+    header: usize,
+    /// The bytes of nodes that are no longer linked.
+    garbage: usize,
+}
+
+/// Where the parts of one node are.
+#[derive(Clone, Copy)]
+pub(crate) struct Parts {
+    pub value: u32,
+    pub count: usize,
+    room: usize,
+    start: usize,
+    firsts: usize,
+    links: usize,
+    label_length: usize,
+}
+
+impl Nodes {
+    pub fn new(has_marks: bool) -> Nodes {
+        let mut nodes =
+            Nodes { bytes: vec![0; 4], header: if has_marks { 20 } else { 12 }, garbage: 0 };
+        let root = nodes.add(&[], NO_VALUE, &[]);
+        nodes.set(ROOT, root);
+        nodes
+    }
+
+    #[inline(always)]
+    pub fn get(&self, link: Link) -> Node {
+        u32::from_le_bytes(self.read(link))
+    }
+
+    #[inline(always)]
+    fn read<const N: usize>(&self, at: usize) -> [u8; N] {
+        *self.bytes[at..at + N].as_array().expect("the range has N bytes")
+    }
+
+    pub fn set(&mut self, link: Link, node: Node) {
+        self.bytes[link..link + 4].copy_from_slice(&node.to_le_bytes());
+    }
+
+    #[inline(always)]
+    pub fn parts(&self, node: Node) -> Parts {
+        let start = 4 * node as usize;
+        let [a, b, c, d, e, f, g, h, i, j, k, l] = self.read(start);
+        let (room, firsts) = (usize::from(u16::from_le_bytes([k, l])), start + self.header);
+        Parts {
+            label_length: u32::from_le_bytes([a, b, c, d]) as usize,
+            value: u32::from_le_bytes([e, f, g, h]),
+            count: u16::from_le_bytes([i, j]).into(),
+            room,
+            start,
+            firsts,
+            links: firsts + room % DIRECT,
+        }
+    }
+
+    #[inline(always)]
+    pub fn label(&self, parts: Parts) -> &[u8] {
+        &self.bytes[parts.links + 4 * parts.room..][..parts.label_length]
+    }
+
+    /// The link to the child that starts with `byte`.
+    #[inline(always)]
+    pub fn link(&self, parts: Parts, byte: u8) -> Option<Link> {
+        const ONES: u64 = u64::MAX / 255;
+        if parts.room == DIRECT {
+            return Some(parts.links + 4 * usize::from(byte)).filter(|&link| self.get(link) != 0);
+        }
+        let mut start = 0;
+        while start < parts.count {
+            // Eight at once. Those past the count are other bytes of this node.
+            let differences =
+                u64::from_le_bytes(self.read(parts.firsts + start)) ^ (ONES * u64::from(byte));
+            let equal = differences.wrapping_sub(ONES) & !differences & ONES << 7;
+            if equal != 0 {
+                let at = start + equal.trailing_zeros() as usize / 8;
+                return (at < parts.count).then_some(parts.links + 4 * at);
+            }
+            start += 8;
+        }
+        None
+    }
+
+    /// Each child's first byte and number, in order.
+    #[inline]
+    pub fn children(&self, parts: Parts) -> impl DoubleEndedIterator<Item = (u8, Node)> {
+        let is_direct = parts.room == DIRECT;
+        let first =
+            move |at: usize| if is_direct { at as u8 } else { self.bytes[parts.firsts + at] };
+        let places = 0..if is_direct { DIRECT } else { parts.count };
+        places
+            .map(move |at| (first(at), self.get(parts.links + 4 * at)))
+            .filter(|&(_, node)| node != 0)
+    }
+
+    pub fn set_value(&mut self, node: Node, value: u32) {
+        self.set(4 * node as usize + 4, value);
+    }
+
+    /// A number that the tree's user keeps with each node.
+    #[inline]
+    pub fn mark(&self, node: Node) -> u64 {
+        u64::from_le_bytes(self.read(4 * node as usize + 12))
+    }
+
+    pub fn set_mark(&mut self, node: Node, mark: u64) {
+        self.bytes[4 * node as usize + 12..][..8].copy_from_slice(&mark.to_le_bytes());
+    }
+
+    /// `children` are in order.
+    pub fn add(&mut self, label: &[u8], value: u32, children: &[(u8, Node)]) -> Node {
+        let node =
+            Node::try_from(self.bytes.len() / 4).expect("a radix tree has at most 16 GiB of nodes");
+        let room = match children.len() {
+            0 => 0,
+            count @ ..=MOST_LISTED => count.next_power_of_two().max(2),
+            _ => DIRECT,
+        };
+        let (start, length) =
+            (self.bytes.len(), u32::try_from(label.len()).expect("a key has at most 4 GiB"));
+        self.bytes
+            .extend([length, value, (room as u32) << 16].map(u32::to_le_bytes).as_flattened());
+        self.bytes.resize(start + self.header + room % DIRECT + 4 * room, 0);
+        self.bytes.extend_from_slice(label);
+        self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
+        self.fill(self.parts(node), children);
+        node
+    }
+
+    fn fill(&mut self, parts: Parts, children: &[(u8, Node)]) {
+        self.bytes[parts.start + 8..][..2].copy_from_slice(&(children.len() as u16).to_le_bytes());
+        self.bytes[parts.firsts..parts.links + 4 * parts.room].fill(0);
+        for (at, &(first, child)) in children.iter().enumerate() {
+            if parts.room == DIRECT {
+                self.set(parts.links + 4 * usize::from(first), child);
+            } else {
+                self.bytes[parts.firsts + at] = first;
+                self.set(parts.links + 4 * at, child);
+            }
+        }
+    }
+
+    /// Gives the node at `link` a `child` that starts with `first`, or takes that one away.
+    pub fn set_child(&mut self, link: Link, first: u8, child: Option<Node>) {
+        let parts = self.parts(self.get(link));
+        let count = if child.is_some() { parts.count + 1 } else { parts.count - 1 };
+        if parts.room == DIRECT && count > MOST_LISTED / 2 {
+            self.bytes[parts.start + 8..][..2].copy_from_slice(&(count as u16).to_le_bytes());
+            return self.set(parts.links + 4 * usize::from(first), child.unwrap_or(0));
+        }
+        let (mut children, mut filled) = ([(0, 0); MOST_LISTED + 1], 0);
+        let before =
+            self.children(parts).filter(|it| it.0 < first).chain(child.map(|child| (first, child)));
+        for child in before.chain(self.children(parts).filter(|it| it.0 > first)) {
+            (children[filled], filled) = (child, filled + 1);
+        }
+        if parts.room / 4 < count && count <= parts.room {
+            return self.fill(parts, &children[..count]);
+        }
+        let label = self.label(parts).to_vec();
+        let node = self.add(&label, parts.value, &children[..count]);
+        self.discard(parts);
+        self.set(link, node);
+    }
+
+    /// A node like this one with another `label`. This one is discarded.
+    pub fn relabel(&mut self, parts: Parts, label: &[u8]) -> Node {
+        let node = self.add(label, parts.value, &self.children(parts).collect::<Vec<_>>());
+        self.bytes.copy_within(parts.start + 12..parts.firsts, 4 * node as usize + 12);
+        self.discard(parts);
+        node
+    }
+
+    pub fn discard(&mut self, parts: Parts) {
+        self.garbage += parts.size();
+    }
+
+    /// Once a third of the bytes are garbage, copies the rest, each node before its children.
+    pub fn collect(&mut self) {
+        if 3 * self.garbage > self.bytes.len() + 1024 {
+            self.compact();
+        }
+    }
+
+    pub fn compact(&mut self) {
+        let mut copy = Nodes {
+            bytes: Vec::with_capacity(self.bytes.len() - self.garbage),
+            header: self.header,
+            garbage: 0,
+        };
+        copy.bytes.extend(self.read::<4>(ROOT));
+        let mut pending = vec![ROOT];
+        while let Some(link) = pending.pop() {
+            let (parts, node) = (self.parts(copy.get(link)), (copy.bytes.len() / 4) as Node);
+            copy.bytes.extend_from_slice(&self.bytes[parts.start..][..parts.size()]);
+            copy.set(link, node);
+            let links = (0..parts.room)
+                .rev()
+                .map(|at| 4 * node as usize + parts.links - parts.start + 4 * at);
+            pending.extend(links.filter(|&link| copy.get(link) != 0));
+        }
+        *self = copy;
+    }
+
+    pub fn memory(&self) -> usize {
+        self.bytes.capacity()
+    }
+}
+
+impl Parts {
+    fn size(self) -> usize {
+        (self.links + 4 * self.room + self.label_length - self.start).next_multiple_of(4)
+    }
+}
