@@ -5,6 +5,7 @@ from pathlib import Path
 
 import bitmap
 import lines
+import redis_module
 import sketch
 import table
 import tree
@@ -16,6 +17,7 @@ SUITES = {
     "lines": lines.run,
     "sketch": sketch.run,
     "tree": tree.run,
+    "redis": redis_module.run,
 }
 
 

@@ -1,23 +1,23 @@
-import subprocess
-import tempfile
-import time
-from pathlib import Path
-
 import pytest
-import redis
+from servers import PROGRAMS, Server
+
+
+@pytest.fixture(params=PROGRAMS)
+def start(request, tmp_path):
+    """Starts servers of one kind, and ends them after the test."""
+    started = []
+
+    def start(*options, **settings):
+        folder = tmp_path / f"server{len(started)}"
+        started.append(Server(PROGRAMS[request.param], folder, *options, **settings))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.kill()
 
 
 @pytest.fixture
-def server():
-    """A client of a new server, which listens on a private socket only."""
-    with tempfile.TemporaryDirectory() as folder:
-        socket = Path(folder) / "socket"
-        command = ["redis-server", "--port", "0", "--unixsocket", socket, "--save", ""]
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
-            try:
-                while not socket.exists():
-                    assert process.poll() is None, "redis-server stopped"
-                    time.sleep(0.01)
-                yield redis.Redis(unix_socket_path=str(socket))
-            finally:
-                process.terminate()
+def server(start):
+    """A client of a new server."""
+    return start().client

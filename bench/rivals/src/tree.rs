@@ -94,6 +94,14 @@ fn completion(text: &str, quick: bool, random: &mut fastrand::Rng) {
         });
         best.iter().map(|it| u64::from(it.0)).sum::<u64>()
     };
+    let own_scan = || {
+        each_letter(&|letter| {
+            let mut entries = words.with_prefix(letter);
+            top_ten(&mut std::iter::from_fn(|| {
+                entries.next_entry().map(|(_, &(weight, ()))| weight as u32)
+            }))
+        })
+    };
     let btree: BTreeMap<&[u8], u32> = sorted.iter().copied().collect();
     let scan = || {
         each_letter(&|letter| {
@@ -109,6 +117,7 @@ fn completion(text: &str, quick: bool, random: &mut fastrand::Rng) {
                 "bitsift",
                 Box::new(|| each_letter(&|letter| total(words.complete(&Query::new(letter, 10))))),
             ),
+            ("radix scan", Box::new(own_scan)),
             ("BTreeMap scan", Box::new(scan)),
         ],
     );
@@ -123,6 +132,7 @@ fn completion(text: &str, quick: bool, random: &mut fastrand::Rng) {
                     each_letter(&|letter| total(dictionary.complete(&Query::new(letter, 10))))
                 }),
             ),
+            ("radix scan", Box::new(own_scan)),
             ("BTreeMap scan", Box::new(scan)),
         ],
     );

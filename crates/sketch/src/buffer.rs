@@ -14,7 +14,8 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    pub(crate) fn zeroed(length: u64) -> Result<Buffer> {
+    /// So many zeros, or an error if the memory is refused.
+    pub fn zeroed(length: u64) -> Result<Buffer> {
         let length = usize::try_from(length).map_err(|_| Error::Memory)?;
         Ok(Buffer { lines: zeroed(length.div_ceil(64))?, length })
     }

@@ -56,6 +56,30 @@ impl CountMin {
         })
     }
 
+    /// The sum of like sketches, each times its weight; `None` if a counter leaves 0 to `most`.
+    pub fn weighted_sum(terms: &[(&CountMin, i64)], most: u64) -> Result<Option<CountMin>> {
+        let shape = |(it, _): &(&CountMin, i64)| (it.width, it.depth);
+        let (width, depth) = terms
+            .first()
+            .map(shape)
+            .filter(|&first| terms.iter().all(|it| shape(it) == first))
+            .ok_or(Error::Unlike)?;
+        let sum_of = |part: &dyn Fn(&CountMin) -> u64| {
+            let sum = terms.iter().try_fold(0i128, |sum, &(it, weight)| {
+                sum.checked_add(i128::from(part(it)) * i128::from(weight))
+            });
+            u64::try_from(sum?).ok()
+        };
+        let mut sum = CountMin::with_size(width, depth)?;
+        for (at, counter) in sum.counters.as_mut().as_chunks_mut().0.iter_mut().enumerate() {
+            match sum_of(&|it| u64::from_le_bytes(it.counters.as_ref().as_chunks().0[at])) {
+                Some(count) if count <= most => *counter = count.to_le_bytes(),
+                _ => return Ok(None),
+            }
+        }
+        Ok(sum_of(&|it| it.total).map(|total| CountMin { total, ..sum }))
+    }
+
     /// From now on, raises a key's counters only as far as its new estimate. That overcounts less,
     /// and makes the result depend on the order of the keys.
     #[must_use]

@@ -35,12 +35,12 @@ pub(crate) fn check_rate(error: f64) -> Result<()> {
     if error > 0.0 && error < 1.0 { Ok(()) } else { Err(Error::Rate(error)) }
 }
 
-/// Also refuses an error that keys with equal 64-bit hashes would be a noticeable part of.
+/// Below this error, keys with equal 64-bit hashes would be a noticeable part of it.
+pub(crate) fn lowest_rate(capacity: u64) -> f64 {
+    capacity as f64 / 2f64.powi(56)
+}
+
 pub(crate) fn check_filter_rate(capacity: u64, error: f64) -> Result<()> {
     check_rate(error)?;
-    if capacity as f64 / 2f64.powi(64) > error / 256.0 {
-        Err(Error::TooExact(error))
-    } else {
-        Ok(())
-    }
+    if error < lowest_rate(capacity) { Err(Error::TooExact(error)) } else { Ok(()) }
 }

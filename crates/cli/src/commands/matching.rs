@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use bitsift_io::lines::{Chunk, excerpt};
+use bitsift_bitmap::kernel::Level;
+use bitsift_io::lines::{Chunk, excerpt, numeric};
 use rayon::prelude::*;
 
 use crate::keys::{KeyOptions, Keys};
@@ -92,39 +93,46 @@ fn print<K>(
     let (Keys { mut reader, rule }, line_end) =
         (arguments.keys.open(&arguments.files), arguments.keys.format().line_end());
     let filter = |chunk: &Chunk| {
-        let mut matches = Matches::default();
         // Parsing all keys first lets the lookups, which miss the cache, overlap.
-        let (mut keys, mut found) = (Vec::with_capacity(chunk.line_count), Vec::new());
-        let mut keyless = Vec::new();
-        chunk.lines().for_each(|line| match rule.key(line).and_then(&encode) {
-            Some(key) => keys.push(key),
-            None => keyless.push(keys.len() + keyless.len()),
-        });
-        test(&keys, &mut found);
-        let (mut found, mut keyless) = (found.into_iter(), keyless.into_iter().peekable());
-        for (at, line) in chunk.lines().enumerate() {
-            let (number, has_key) =
-                (chunk.first_line + at as u64, keyless.next_if_eq(&at).is_none());
-            if !has_key && !line.is_empty() {
-                matches.misfits += 1;
-                let place = || {
-                    format!(
-                        "{}, line {number}: {}",
-                        chunk.name.display(),
-                        excerpt(rule.key(line).unwrap_or(line))
-                    )
-                };
-                matches.first_misfit.get_or_insert_with(place);
-            }
-            if (has_key && found.next() == Some(true)) != arguments.invert {
-                matches.count += 1;
-                if !arguments.count {
-                    matches.text.extend_from_slice(line);
-                    matches.text.push(line_end);
+        let (mut lines, mut keys) =
+            (Vec::with_capacity(chunk.line_count), Vec::with_capacity(chunk.line_count));
+        let (mut keyless, mut found) = (Vec::new(), Vec::new());
+        chunk.lines().for_each(|line| lines.push(line));
+        Level::active().run(
+            #[inline(always)]
+            || {
+                for (at, line) in lines.iter().enumerate() {
+                    match rule.key(line).and_then(&encode) {
+                        Some(key) => keys.push(key),
+                        None => keyless.push(at),
+                    }
                 }
-            }
+            },
+        );
+        test(&keys, &mut found);
+        if !keyless.is_empty() {
+            let (mut keyed, mut keyless) = (found.into_iter(), keyless.iter().peekable());
+            found = (0..lines.len())
+                .map(|at| keyless.next_if_eq(&&at).is_none() && keyed.next() == Some(true))
+                .collect();
         }
-        matches
+        let mut misfits = keyless.iter().filter(|&&at| !lines[at].is_empty()).peekable();
+        let first_misfit = misfits.peek().map(|&&at| {
+            let (name, key) =
+                (chunk.name.display(), excerpt(rule.key(lines[at]).unwrap_or(lines[at])));
+            format!("{name}, line {}: {key}", chunk.first_line + at as u64)
+        });
+        let (misfits, mut count, mut text) = (misfits.count() as u64, 0, Vec::new());
+        // With no branch, which would be a toss-up.
+        for (at, found) in found.into_iter().enumerate() {
+            lines[count] = lines[at];
+            count += usize::from(found != arguments.invert);
+        }
+        for line in &lines[..if arguments.count { 0 } else { count }] {
+            numeric::append(line, &mut text);
+            text.push(line_end);
+        }
+        Matches { text, count: count as u64, misfits, first_misfit }
     };
 
     let (mut all, mut output) = (Matches::default(), std::io::stdout().lock());

@@ -38,18 +38,19 @@ impl<S: Scheme> ScalableBloom<Buffer, S> {
         Self::from_layers(vec![(Bloom::with_scheme(capacity.max(1), error / 2.0)?, 0)], expansion)
     }
 
+    /// The bits of one layer, for loading a filter piece by piece.
+    pub fn layer_bytes_mut(&mut self, layer: usize) -> &mut [u8] {
+        self.layers[layer].0.as_bytes_mut()
+    }
+
     /// Adds a key unless it seems to be there, and says whether it did.
     #[inline]
     pub fn insert_new(&mut self, hash: S::Hash) -> Result<bool> {
         if self.contains_hash(hash) {
             return Ok(false);
         }
-        if let Some((full, _)) =
-            self.layers.last().filter(|(layer, count)| *count >= layer.capacity())
-        {
-            let capacity =
-                full.capacity().max(1).checked_mul(self.expansion.into()).ok_or(Error::Memory)?;
-            self.layers.push((Bloom::with_scheme(capacity, full.promise() / 2.0)?, 0));
+        if let Some((capacity, error)) = self.next_layer() {
+            self.layers.push((Bloom::with_scheme(capacity, error)?, 0));
         }
         let last = self.layers.len() - 1;
         self.layers[last].1 += 1;
@@ -89,6 +90,21 @@ impl<D: AsRef<[u8]>, S: Scheme> ScalableBloom<D, S> {
         &self.layers
     }
 
+    /// How many times as large as the one before each layer is.
+    pub fn expansion(&self) -> u32 {
+        self.expansion
+    }
+
+    /// If the last layer is full, the capacity and the error of the one that a new key would add.
+    #[inline]
+    pub fn next_layer(&self) -> Option<(u64, f64)> {
+        let (full, _) = self.layers.last().filter(|(layer, count)| *count >= layer.capacity())?;
+        let capacity = full.capacity().max(1).saturating_mul(self.expansion.into());
+        // Halving stops where hashes would collide more often, if that is no part of the whole error.
+        let floor = crate::error::lowest_rate(capacity).min(self.promise() / 1e9);
+        Some((capacity, (full.promise() / 2.0).max(floor)))
+    }
+
     /// The number of distinct keys, less those that were taken for false positives.
     pub fn count(&self) -> u64 {
         self.layers.iter().fold(0, |total, &(_, count)| total.saturating_add(count))
@@ -111,6 +127,15 @@ impl<D: AsRef<[u8]>, S: Scheme> Membership for ScalableBloom<D, S> {
     #[inline]
     fn contains_hash(&self, hash: S::Hash) -> bool {
         self.layers.iter().rev().any(|(layer, _)| layer.contains_hash(hash))
+    }
+
+    fn contains_hashes(&self, hashes: &[S::Hash], found: &mut Vec<bool>) {
+        let (start, mut more) = (found.len(), Vec::new());
+        self.layers[0].0.contains_hashes(hashes, found);
+        for (layer, _) in &self.layers[1..] {
+            layer.contains_hashes(hashes, &mut more);
+            found[start..].iter_mut().zip(more.drain(..)).for_each(|(found, more)| *found |= more);
+        }
     }
 
     #[inline]

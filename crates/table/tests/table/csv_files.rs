@@ -231,7 +231,10 @@ fn no_header_or_row_is_mistaken_for_a_title() {
             "{content}"
         );
     }
-    assert_mentions(refusal("name,city\n\nAda,London,\nAlan,Leeds,\n"), &["line 3"]);
+    assert_eq!(
+        rows(&index("name,city\n\nAda,London,\nAlan,Leeds,\n"), "SELECT city FROM t"),
+        ["London", "Leeds"]
+    );
     assert_mentions(notices("Staff\nname;city\nAda;London\n"), &["--skip 1"]);
     assert_mentions(notices("Staff\nname;age\nAda;36\n"), &["\"Staff\"", "line 2"]);
 }

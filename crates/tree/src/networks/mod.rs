@@ -25,8 +25,10 @@ use crate::{Error, Result};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Networks {
-    /// Ascending, each with the number of its label.
-    networks: Vec<(IpNet, u32)>,
+    /// Ascending.
+    networks: Vec<IpNet>,
+    /// For each, the place of its label. Apart, since most lookups want only that.
+    places: Vec<u32>,
     labels: Vec<Box<[u8]>>,
     v4: Intervals<u32>,
     v6: Intervals<u128>,
@@ -108,12 +110,9 @@ impl Networks {
             let own = (0..).zip(&networks).filter(move |(_, (it, _))| it.addr().is_ipv4() == is_v4);
             own.map(|(at, (it, _))| (number(it.network()), number(it.broadcast()), at))
         };
-        Networks {
-            v4: Intervals::new(family(true)),
-            v6: Intervals::new(family(false)),
-            networks,
-            labels,
-        }
+        let (v4, v6) = (Intervals::new(family(true)), Intervals::new(family(false)));
+        let (networks, places) = networks.into_iter().unzip();
+        Networks { networks, places, labels, v4, v6 }
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) made.
@@ -133,7 +132,11 @@ impl Networks {
 
     /// Its networks and labels, with a version and a checksum.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let networks = self.networks.iter().map(|&(it, label)| (it.addr(), it.prefix_len(), label));
+        let networks = self
+            .networks
+            .iter()
+            .zip(&self.places)
+            .map(|(it, &label)| (it.addr(), it.prefix_len(), label));
         let saved: Saved =
             (self.labels.iter().map(|label| &label[..]).collect(), networks.collect());
         Self::FORMAT.seal(&postcard::to_stdvec(&saved).expect("vectors have lengths"))
@@ -166,19 +169,23 @@ impl Networks {
     /// The longest network that holds `address`, and its label.
     #[inline]
     pub fn lookup(&self, address: IpAddr) -> Option<(IpNet, &[u8])> {
-        self.networks
-            .get(self.find(address))
-            .map(|&(network, label)| (network, &self.labels[label as usize][..]))
+        let at = self.find(address);
+        (at < self.len()).then(|| self.entry(at))
+    }
+
+    #[inline]
+    fn entry(&self, at: usize) -> (IpNet, &[u8]) {
+        (self.networks[at], &self.labels[self.places[at] as usize])
     }
 
     /// Each network and its label: IPv4 first, ascending, and each before those within it.
     pub fn iter(&self) -> impl Iterator<Item = (IpNet, &[u8])> {
-        self.networks.iter().map(|&(network, label)| (network, &self.labels[label as usize][..]))
+        (0..self.len()).map(|at| self.entry(at))
     }
 
     /// The bytes that it has allocated, without its labels.
     pub fn memory(&self) -> usize {
-        size_of_val(&self.networks[..]) + self.v4.memory() + self.v6.memory()
+        size_of_val(&self.networks[..]) + 4 * self.len() + self.v4.memory() + self.v6.memory()
     }
 }
 

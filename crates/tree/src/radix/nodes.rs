@@ -105,12 +105,24 @@ impl Nodes {
     /// Each child's first byte and number, in order.
     #[inline]
     pub fn children(&self, parts: Parts) -> impl DoubleEndedIterator<Item = (u8, Node)> {
-        let is_direct = parts.room == DIRECT;
-        let first =
-            move |at: usize| if is_direct { at as u8 } else { self.bytes[parts.firsts + at] };
-        let places = 0..if is_direct { DIRECT } else { parts.count };
-        places
-            .map(move |at| (first(at), self.get(parts.links + 4 * at)))
+        const EVERY_BYTE: [u8; DIRECT] = {
+            let (mut bytes, mut byte) = ([0; DIRECT], 0);
+            while byte < DIRECT {
+                bytes[byte] = byte as u8;
+                byte += 1;
+            }
+            bytes
+        };
+        let firsts = if parts.room == DIRECT {
+            &EVERY_BYTE
+        } else {
+            &self.bytes[parts.firsts..][..parts.count]
+        };
+        let links = self.bytes[parts.links..][..4 * firsts.len()].as_chunks().0;
+        firsts
+            .iter()
+            .zip(links)
+            .map(|(&first, &link)| (first, u32::from_le_bytes(link)))
             .filter(|&(_, node)| node != 0)
     }
 
@@ -139,11 +151,16 @@ impl Nodes {
         };
         let (start, length) =
             (self.bytes.len(), u32::try_from(label.len()).expect("a key has at most 4 GiB"));
-        self.bytes
-            .extend([length, value, (room as u32) << 16].map(u32::to_le_bytes).as_flattened());
-        self.bytes.resize(start + self.header + room % DIRECT + 4 * room, 0);
-        self.bytes.extend_from_slice(label);
-        self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
+        let label_start = start + self.header + room % DIRECT + 4 * room;
+        bitsift_sketch::resize_in_huge_pages(
+            &mut self.bytes,
+            (label_start + label.len()).next_multiple_of(4),
+            0,
+        );
+        self.bytes[start..][..12].copy_from_slice(
+            [length, value, (room as u32) << 16].map(u32::to_le_bytes).as_flattened(),
+        );
+        self.bytes[label_start..][..label.len()].copy_from_slice(label);
         self.fill(self.parts(node), children);
         node
     }

@@ -108,6 +108,13 @@ impl Trie for Dictionary<'_> {
         node.is_final().then(|| sum + node.final_output().value())
     }
 
+    fn child(&self, (address, sum): Self::Node, byte: u8) -> Option<Self::Node> {
+        let node = self.words.node(address);
+        node.find_input(byte)
+            .map(|at| node.transition(at))
+            .map(|it| (it.addr, sum + it.out.value()))
+    }
+
     #[inline]
     fn for_each_child(
         &self,

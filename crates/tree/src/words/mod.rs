@@ -1,5 +1,6 @@
 mod dictionary;
 mod edits;
+mod plain;
 mod search;
 
 pub use self::dictionary::Dictionary;
@@ -147,6 +148,11 @@ impl<P> Trie for Words<P> {
 
     fn cost(&self, node: Node) -> Option<u64> {
         self.map.value(self.map.nodes.parts(node).value).map(|(weight, _)| flip(weight.to_bits()))
+    }
+
+    fn child(&self, node: Node, byte: u8) -> Option<Node> {
+        let nodes = &self.map.nodes;
+        nodes.link(nodes.parts(node), byte).map(|link| nodes.get(link))
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use std::rc::Rc;
 
 use super::edits::{Matcher, State};
-use super::{Completion, MOST_EDITS, Query};
+use super::{Completion, MOST_EDITS, Query, plain};
 use crate::{Error, Result};
 
 /// A trie whose words have costs, which fall as their weights rise.
@@ -18,6 +18,8 @@ pub(super) trait Trie {
     fn label(&self, node: Self::Node) -> &[u8];
     /// The cost of the word that ends at `node`, if one does.
     fn cost(&self, node: Self::Node) -> Option<u64>;
+    /// The child that starts with `byte`.
+    fn child(&self, node: Self::Node, byte: u8) -> Option<Self::Node>;
     /// Visits each child's first byte, its node, and the least cost below it.
     fn for_each_child(&self, node: Self::Node, visit: impl FnMut(u8, Self::Node, u64));
     fn weight(&self, cost: u64) -> f64;
@@ -62,6 +64,8 @@ impl<N> Eq for Candidate<N> {}
 pub(super) fn search<T: Trie>(trie: &T, query: &Query) -> Result<Vec<Completion>> {
     if query.edits > MOST_EDITS {
         return Err(Error::TooManyEdits);
+    } else if query.edits == 0 && !query.whole_word && query.count <= plain::MOST_WORDS {
+        return Ok(plain::search(trie, query.text, query.count));
     }
     let matcher = Matcher::new(query.text, query.edits, query.whole_word);
     let (mut frontier, mut found) = (BinaryHeap::with_capacity(256), Vec::new());

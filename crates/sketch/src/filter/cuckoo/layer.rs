@@ -146,6 +146,16 @@ impl<D: AsRef<[u8]>> Layer<D> {
         }
     }
 
+    pub fn copies(&self, hash: u64) -> u64 {
+        let (Place(fingerprint, [first, second]), width) = (self.place(hash), self.shape.width);
+        let held = |bucket| {
+            [0, 1, 2, 3]
+                .map(|slot| (self.read(bucket) >> (slot * width)) as u32 & ((1 << width) - 1))
+        };
+        let buckets = [first].into_iter().chain((second != first).then_some(second));
+        buckets.flat_map(held).filter(|&it| it == fingerprint).count() as u64
+    }
+
     #[inline(always)]
     pub fn prefetch(&self, Place(_, buckets): Place) {
         for bucket in buckets {

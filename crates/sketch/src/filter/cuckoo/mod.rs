@@ -65,12 +65,16 @@ impl Cuckoo {
         Ok(())
     }
 
+    /// Stores a key if that needs no new layer, and says whether it did.
+    pub fn insert_hash_within(&mut self, hash: u64) -> bool {
+        self.layers.iter_mut().rev().any(|layer| layer.insert_if_room(hash))
+            || self.layers.last_mut().is_some_and(|last| last.insert_by_kicks(hash))
+    }
+
     /// Stores a key whose buckets in the last layer are full.
     #[inline(never)]
     fn make_room_for(&mut self, hash: u64) -> Result<()> {
-        if self.layers.iter_mut().rev().skip(1).any(|layer| layer.insert_if_room(hash))
-            || self.layers.last_mut().is_some_and(|last| last.insert_by_kicks(hash))
-        {
+        if self.insert_hash_within(hash) {
             return Ok(());
         }
         self.grow_for(hash)?;
@@ -131,6 +135,16 @@ impl<D: AsRef<[u8]>> Cuckoo<D> {
     /// The number of copies that it holds.
     pub fn count(&self) -> u64 {
         self.layers.iter().map(|layer| layer.count).sum()
+    }
+
+    /// At least the number of copies that it holds of a key with this hash.
+    pub fn copies_of_hash(&self, hash: u64) -> u64 {
+        self.layers.iter().map(|layer| layer.copies(hash)).sum()
+    }
+
+    /// The bytes of each layer, oldest first.
+    pub fn layer_sizes(&self) -> impl Iterator<Item = usize> {
+        self.layers.iter().map(|layer| layer.bytes.as_ref().len())
     }
 
     /// The error that it never passes.

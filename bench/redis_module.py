@@ -1,0 +1,85 @@
+"""The redis suite: the module's commands against the same server's own, pipelined."""
+
+import argparse
+import random
+import socket
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import redis
+from measure import ROOT
+from report import Report
+
+MODULE = ROOT / "target" / "release" / "libbitsift_redis.so"
+SERVERS = ROOT / "target" / "servers"
+ITEM = "a random number"
+ITEMS = 10_000_000
+BATCH = 100
+
+
+def run(report: Report, options: argparse.Namespace) -> None:
+    random.seed(options.seed)
+    subprocess.run([ROOT / "scripts" / "install-servers"], check=True)
+    subprocess.run(
+        ["cargo", "build", "-q", "--release", "-p", "bitsift-redis"], cwd=ROOT, check=True
+    )
+    programs: list[str | Path] = [SERVERS / "redis/bin/redis-server"]
+    if not options.quick:
+        programs += ["redis-server", SERVERS / "valkey/bin/valkey-server"]
+    for program in programs:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            port = listener.getsockname()[1]
+        command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+        command += ["--logfile", "log", "--loadmodule", MODULE]
+        with tempfile.TemporaryDirectory() as folder, subprocess.Popen(command, cwd=folder) as it:
+            try:
+                time.sleep(0.5)
+                measure(report, port, 100_000 if options.quick else 500_000)
+            finally:
+                it.kill()
+
+
+def measure(report: Report, port: int, requests: int) -> None:
+    client = redis.Redis("127.0.0.1", port, protocol=2)
+    info = client.info("server")
+    version = info.get("valkey_version", info["redis_version"])
+    report.heading({info.get("server_name", "redis"): version})
+
+    def nanoseconds(*command: str, count: int = requests) -> float:
+        """For one call, of many in one pipeline."""
+        payload = b"".join(
+            b"*%d\r\n" % len(command) + b"".join(map(argument, command)) for _ in range(count)
+        )
+        start = time.perf_counter()
+        pipe = ["redis-cli", "-h", "127.0.0.1", "-p", str(port), "--pipe"]
+        subprocess.run(pipe, input=payload, check=True, capture_output=True)
+        return (time.perf_counter() - start) * 1e9 / count
+
+    client.execute_command("BF.RESERVE", "bf", 0.01, ITEMS)
+    client.setbit("bits", ITEMS, 1)
+    cases = [
+        (["BF.ADD", "bf", ITEM], ["SETBIT", "bits", ITEM, "1"]),
+        (["R.SETBIT", "r", ITEM, "1"], ["SETBIT", "bits", ITEM, "1"]),
+        (["BF.EXISTS", "bf", ITEM], ["GETBIT", "bits", ITEM]),
+    ]
+    for ours, theirs in cases:
+        turns = [(nanoseconds(*ours), nanoseconds(*theirs)) for _ in range(5)]
+        own, other = (statistics.median(side) for side in zip(*turns, strict=True))
+        report.row(ours[0], theirs[0], own, other, "ns")
+    batch = nanoseconds("BF.MEXISTS", "bf", *[ITEM] * BATCH, count=requests // 50) / BATCH
+    report.row(f"BF.MEXISTS of {BATCH}, an item", "BF.EXISTS", batch, own, "ns")
+
+    members = client.execute_command("R.BITCOUNT", "r")
+    sizes = {key: client.memory_usage(key) for key in ("bf", "r", "bits")}
+    report.row(
+        "bytes an item: R.SETBIT", "SETBIT", sizes["r"] / members, sizes["bits"] / members, "B"
+    )
+    report.note(f"bytes an item of the Bloom filter's capacity, at 1%: {sizes['bf'] / ITEMS:.2f}")
+
+
+def argument(word: str) -> bytes:
+    text = b"%d" % (random.random() * ITEMS) if word == ITEM else word.encode()
+    return b"$%d\r\n%s\r\n" % (len(text), text)

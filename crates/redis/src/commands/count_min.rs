@@ -1,0 +1,119 @@
+//! `CMS.*`.
+
+use std::ops::Range;
+
+use bitsift_sketch::CountMin;
+
+use super::Access::{Grow, Read};
+use super::{Command, Keys, MANY, command};
+use crate::call::{Call, parse};
+use crate::reply::error;
+use crate::{Error, Reply, Result};
+
+/// Where RedisBloom's counts stop, and so what clients expect.
+const MOST_COUNT: u64 = u32::MAX as u64;
+/// Each row is a step for every item.
+const MOST_DEPTH: u64 = 1024;
+const MISSING: Error = error("CMS: key does not exist");
+
+pub fn commands() -> Vec<Command> {
+    vec![
+        command("cms.initbydim", Grow, 3..=3, |call| {
+            let width = call.within(2, 1..).ok_or(error("CMS: invalid width"))?;
+            create(call, width, call.within(3, 1..).unwrap_or(0))
+        }),
+        command("cms.initbyprob", Grow, 3..=3, |call| {
+            let rate = |at| call.number::<f64>(at).filter(|&it| it > 0.0 && it < 1.0);
+            let overcount = rate(2).ok_or(error("CMS: invalid overestimation value"))?;
+            let failure = rate(3).ok_or(error("CMS: invalid prob value"))?;
+            create(call, (2.0 / overcount).ceil() as u64, (-failure.log2()).ceil() as u64)
+        }),
+        command("cms.incrby", Grow, 3..=MANY, increment),
+        command("cms.query", Read, 2..=MANY, |call| {
+            let sketch = call.get::<CountMin>(1)?.ok_or(MISSING)?;
+            Ok(Reply::Counts(
+                call.arguments[2..].iter().map(|item| sketch.estimate(item)).collect(),
+            ))
+        }),
+        command("cms.merge", Grow, 3..=MANY, merge).with_keys(Keys::Found(1, sources)),
+        command("cms.info", Read, 1..=1, |call| {
+            let sketch = call.get::<CountMin>(1)?.ok_or(MISSING)?;
+            let facts =
+                [("width", sketch.width()), ("depth", sketch.depth()), ("count", sketch.total())];
+            Ok(Reply::Map(facts.map(|(name, value)| (name, Reply::Count(value))).into()))
+        }),
+    ]
+}
+
+fn create(call: &mut Call, width: u64, depth: u64) -> Result {
+    if !(1..=MOST_DEPTH).contains(&depth) {
+        return Err(error("CMS: invalid depth"));
+    } else if !matches!(call.keys.get(1), Ok(None)) {
+        return Err(error("CMS: key already exists"));
+    }
+    let sketch = call
+        .keys
+        .reserve(width.saturating_mul(8 * depth))
+        .ok()
+        .and_then(|()| CountMin::with_size(width, depth).ok());
+    call.set(1, sketch.ok_or(error("CMS: Insufficient memory to create the key"))?);
+    Ok(Reply::OK)
+}
+
+fn increment(call: &mut Call) -> Result {
+    let (pairs, []) = call.arguments[2..].as_chunks::<2>() else { return Err(call.wrong_arity()) };
+    let sketch = call.get_mut::<CountMin>(1)?.ok_or(MISSING)?;
+    let count = |[_, count]: &[&[u8]; 2]| {
+        let count: i64 = parse(count).ok_or(error("CMS: Cannot parse number"))?;
+        u64::try_from(count).or(Err(error("CMS: Number cannot be negative")))
+    };
+    let counts = pairs.iter().map(count).collect::<Result<Vec<_>>>()?;
+    let add = |([item, _], count): (&[&[u8]; 2], u64)| {
+        sketch.add(item, count.min(MOST_COUNT.saturating_sub(sketch.estimate(item))));
+        match sketch.estimate(item) {
+            MOST_COUNT.. => Reply::Error(error("CMS: INCRBY overflow")),
+            estimate => Reply::Count(estimate),
+        }
+    };
+    Ok(Reply::Array(pairs.iter().zip(counts).map(add).collect()))
+}
+
+/// Of `CMS.MERGE dest numkeys src...`.
+fn sources(arguments: &[&[u8]]) -> Range<usize> {
+    3..arguments
+        .get(2)
+        .and_then(|count| parse::<usize>(count))
+        .unwrap_or(0)
+        .saturating_add(3)
+        .min(arguments.len())
+}
+
+fn merge(call: &mut Call) -> Result {
+    let target = call.get::<CountMin>(1)?.ok_or(MISSING)?;
+    let count = match call.number::<i64>(2).ok_or(error("CMS: invalid numkeys"))? {
+        ..1 => return Err(error("CMS: Number of keys must be positive")),
+        count => count as usize,
+    };
+    let (keys, given) = (sources(call.arguments), call.arguments.len() - 3);
+    let is_weighted = given != count && (3..call.arguments.len()).any(|at| call.is(at, "WEIGHTS"));
+    if is_weighted && !(call.is(keys.end, "WEIGHTS") && given == 2 * keys.len() + 1) {
+        return Err(error("CMS: wrong number of keys/weights"));
+    } else if !is_weighted && given != count {
+        return Err(error("CMS: wrong number of keys"));
+    }
+    let term = |key: usize| {
+        let weight = if is_weighted {
+            call.number(key + count + 1).ok_or(error("CMS: invalid weight value"))?
+        } else {
+            1
+        };
+        let source = call.get::<CountMin>(key)?.ok_or(MISSING)?;
+        let is_alike = (source.width(), source.depth()) == (target.width(), target.depth());
+        is_alike.then_some((source, weight)).ok_or(error("CMS: width/depth is not equal"))
+    };
+    let terms = keys.map(term).collect::<Result<Vec<_>>>()?;
+    call.keys.reserve(8 * target.width() * target.depth())?;
+    *call.subject()? =
+        CountMin::weighted_sum(&terms, MOST_COUNT)?.ok_or(error("CMS: MERGE overflow"))?;
+    Ok(Reply::OK)
+}

@@ -1,0 +1,134 @@
+//! A file for each family of commands.
+
+mod bitmap;
+mod bitmap_algebra;
+mod bloom;
+mod count_min;
+mod cuckoo;
+mod suggest;
+mod top_k;
+
+use std::ops::{Range, RangeInclusive};
+
+use bitsift_bitmap::{Roaring, Roaring64};
+
+use crate::call::Call;
+use crate::reply::error;
+use crate::{Keyspace, Reply, Result, Value};
+
+/// What the load argument `families` picks from.
+pub const FAMILIES: [&str; 6] = ["bloom", "cuckoo", "cms", "topk", "roaring", "suggest"];
+/// It is always there, since a rewritten AOF consists of it.
+pub const LOAD: &str = "bitsift.load";
+/// For a number of arguments with no upper limit.
+const MANY: usize = usize::MAX;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// It may need more memory.
+    Grow,
+    /// It is allowed when memory is full.
+    Shrink,
+}
+
+#[derive(Clone, Copy)]
+pub enum Keys {
+    /// So many, from the first argument on.
+    First(usize),
+    All,
+    /// The usual first one, and those that the arguments decide.
+    Found(usize, fn(&[&[u8]]) -> Range<usize>),
+}
+
+pub struct Command {
+    pub name: String,
+    pub family: &'static str,
+    pub access: Access,
+    pub keys: Keys,
+    /// Without the name.
+    arity: RangeInclusive<usize>,
+    run: fn(&mut Call) -> Result,
+}
+
+fn command(
+    name: &str,
+    access: Access,
+    arity: RangeInclusive<usize>,
+    run: fn(&mut Call) -> Result,
+) -> Command {
+    Command { name: name.into(), family: "", access, keys: Keys::First(1), arity, run }
+}
+
+pub fn all() -> impl Iterator<Item = Command> {
+    let bitmaps = [
+        bitmap::commands::<Roaring>("r"),
+        bitmap::commands::<Roaring64>("r64"),
+        bitmap::short_forms(),
+    ];
+    let families = [
+        bloom::commands(),
+        cuckoo::commands(),
+        count_min::commands(),
+        top_k::commands(),
+        bitmaps.into_iter().flatten().collect(),
+        suggest::commands(),
+    ];
+    let named = FAMILIES.into_iter().zip(families).flat_map(|(family, commands)| {
+        commands.into_iter().map(move |it| Command { family, ..it })
+    });
+    named.chain([command(LOAD, Access::Grow, 2..=3, load)])
+}
+
+impl Command {
+    fn with_keys(self, keys: Keys) -> Command {
+        Command { keys, ..self }
+    }
+
+    /// The reply, and how many of the arguments replicas must repeat: none after an error.
+    pub fn call(&self, arguments: &[&[u8]], keys: &mut dyn Keyspace) -> (Reply, usize) {
+        let mut call = Call {
+            arguments,
+            keys,
+            applied: if self.access == Access::Read { 0 } else { arguments.len() },
+        };
+        let result = if self.arity.contains(&(arguments.len() - 1)) {
+            (self.run)(&mut call)
+        } else {
+            Err(call.wrong_arity())
+        };
+        result.map_or_else(|error| (Reply::Error(error), 0), |reply| (reply, call.applied))
+    }
+}
+
+/// `BITSIFT.LOAD key bytes [REPLACE]`.
+fn load(call: &mut Call) -> Result {
+    if call.arguments.len() == 4 && !call.is(3, "REPLACE") {
+        return Err(crate::reply::SYNTAX);
+    } else if call.arguments.len() == 3 && !matches!(call.keys.get(1), Ok(None)) {
+        return Err(error("BUSYKEY Target key name already exists."));
+    }
+    call.keys.reserve(call.arguments[2].len() as u64)?;
+    call.keys.set(1, Some(Value::from_bytes(call.arguments[2])?));
+    Ok(Reply::OK)
+}
+
+/// Adds each argument from `first` on, up to an error that ends the batch. `add` may fail for want
+/// of memory, which a replica would not, so only what went before is replicated.
+fn add_each(
+    call: &mut Call,
+    first: usize,
+    mut add: impl FnMut(&mut Call, &[u8]) -> Result,
+) -> Result {
+    let mut replies = Vec::with_capacity(call.arguments.len() - first);
+    for (at, item) in call.arguments.iter().enumerate().skip(first) {
+        let reply = add(call, item);
+        let has_failed = reply.is_err();
+        replies.push(reply.unwrap_or_else(Reply::Error));
+        if has_failed {
+            call.applied = if at > first { at } else { 0 };
+            break;
+        }
+    }
+    Ok(Reply::Array(replies))
+}
