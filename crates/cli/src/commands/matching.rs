@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use bitsift_bitmap::kernel::Level;
+use bitsift_bitmap::Level;
 use bitsift_io::lines::{Chunk, excerpt, numeric};
 use rayon::prelude::*;
 
