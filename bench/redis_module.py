@@ -53,10 +53,14 @@ def measure(report: Report, port: int, requests: int) -> None:
         payload = b"".join(
             b"*%d\r\n" % len(command) + b"".join(map(argument, command)) for _ in range(count)
         )
-        start = time.perf_counter()
         pipe = ["redis-cli", "-h", "127.0.0.1", "-p", str(port), "--pipe"]
-        subprocess.run(pipe, input=payload, check=True, capture_output=True)
-        return (time.perf_counter() - start) * 1e9 / count
+        # From a file, since Python would feed a pipe more slowly than the server answers.
+        with tempfile.TemporaryFile() as calls:
+            calls.write(payload)
+            calls.seek(0)
+            start = time.perf_counter()
+            subprocess.run(pipe, stdin=calls, check=True, capture_output=True)
+            return (time.perf_counter() - start) * 1e9 / count
 
     client.execute_command("BF.RESERVE", "bf", 0.01, ITEMS)
     client.setbit("bits", ITEMS, 1)
