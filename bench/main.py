@@ -5,6 +5,7 @@ from pathlib import Path
 
 import bitmap
 import lines
+import python_package
 import redis_module
 import sketch
 import table
@@ -18,6 +19,7 @@ SUITES = {
     "sketch": sketch.run,
     "tree": tree.run,
     "redis": redis_module.run,
+    "python": python_package.run,
 }
 
 

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import redis
 from measure import ROOT
@@ -43,7 +44,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
 
 
 def measure(report: Report, port: int, requests: int) -> None:
-    client = redis.Redis("127.0.0.1", port, protocol=2)
+    client: Any = redis.Redis("127.0.0.1", port, protocol=2)
     info = client.info("server")
     version = info.get("valkey_version", info["redis_version"])
     report.heading({info.get("server_name", "redis"): version})

@@ -31,7 +31,7 @@ def fill(run, first, count=400):
 
 
 def state(server):
-    return {key: server.client.dump(key) for key in server.client.keys()}
+    return {key: server.client.dump(key) for key in server.client.scan_iter()}
 
 
 @pytest.mark.parametrize("preamble", ["rdb", "yes", "no"])

@@ -17,6 +17,9 @@ pub enum Error {
     /// An output would replace something, and that was not asked for.
     #[error("{} already exists; pass --force to replace it", .0.display())]
     Exists(PathBuf),
+    /// The host program asked the work to stop.
+    #[error("interrupted")]
+    Interrupted,
     /// A line is over the limit.
     #[error(
         "{}, line {line}: the line is longer than the limit of {} MiB; is this a text file?",

@@ -4,6 +4,7 @@
 mod bitmap_file;
 mod error;
 mod input;
+mod interrupt;
 pub mod lines;
 mod lock;
 mod mapped;
@@ -13,6 +14,7 @@ mod output;
 pub use bitmap_file::{BitmapFile, BitmapFormat, KeyKind};
 pub use error::{Error, PathContext, Result};
 pub use input::{Input, Position};
+pub use interrupt::{check_interrupt, set_interrupt_check};
 pub use lock::lock_for_update;
 pub use mapped::Mapped;
 pub use memory::default_memory;

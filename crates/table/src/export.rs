@@ -15,24 +15,15 @@ use parquet::file::properties::WriterProperties;
 
 use crate::data::{Cell, Column, ENDLESS_NANOS, sort_key};
 use crate::expr::describe_value;
-use crate::{Answer, DataType, Error, Result, unique_names};
+use crate::{Answer, Batch, DataType, Error, Result, unique_names};
 
 /// A row group is written once it takes this much memory.
 const ROW_GROUP_BYTES: usize = 32 << 20;
 
-/// The rows of an [`Answer`] as Arrow batches.
-///
-/// Timestamps are in microseconds, unless the columns that they come from have finer ones.
-#[derive(Debug)]
-pub struct ArrowBatches {
-    answer: Answer,
-    schema: SchemaRef,
-    in_nanos: bool,
-}
-
 impl Answer {
-    /// The same rows as Arrow batches.
-    pub fn into_arrow(self) -> Result<ArrowBatches> {
+    /// The Arrow schema of its batches. Timestamps are in microseconds, unless the columns that they
+    /// come from have finer ones.
+    pub fn arrow_schema(&self) -> Result<SchemaRef> {
         let in_nanos = self.needs_nanos()?;
         let names: Vec<&str> = self.fields().iter().map(|field| field.name.as_str()).collect();
         let field = |(name, field): (String, &crate::Field)| {
@@ -47,19 +38,19 @@ impl Answer {
             .zip(self.fields())
             .map(field)
             .collect::<Result<Vec<_>>>()?;
-        Ok(ArrowBatches { answer: self, schema: Arc::new(Schema::new(fields)), in_nanos })
+        Ok(Arc::new(Schema::new(fields)))
     }
 
     /// Writes the rows as a Parquet file. The inner error is that of `output`.
     pub fn write_parquet(self, output: &mut dyn Write) -> Result<std::io::Result<()>> {
-        let batches = self.into_arrow()?;
+        let schema = self.arrow_schema()?;
         let refused =
             |cause| Error::Query(format!("the result cannot be written as Parquet: {cause}"));
         let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-        let mut writer = ArrowWriter::try_new(Vec::new(), batches.schema(), Some(properties))
-            .map_err(refused)?;
-        for batch in batches {
-            writer.write(&batch?).map_err(refused)?;
+        let mut writer =
+            ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties)).map_err(refused)?;
+        for batch in self {
+            writer.write(&batch?.to_arrow(&schema)?).map_err(refused)?;
             if writer.memory_size() > ROW_GROUP_BYTES {
                 writer.flush().map_err(refused)?;
             }
@@ -71,23 +62,18 @@ impl Answer {
     }
 }
 
-impl ArrowBatches {
-    /// The names and types of every batch.
-    pub fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-}
-
-impl Iterator for ArrowBatches {
-    type Item = Result<RecordBatch>;
-
-    fn next(&mut self) -> Option<Result<RecordBatch>> {
-        Some(self.answer.next()?.and_then(|batch| {
-            let arrays =
-                batch.columns.iter().map(|it| array(it, self.in_nanos)).collect::<Result<_>>()?;
-            RecordBatch::try_new(self.schema(), arrays)
-                .map_err(|cause| Error::Query(cause.to_string()))
-        }))
+impl Batch {
+    /// The same rows under their answer's [`arrow_schema`](Answer::arrow_schema).
+    pub fn to_arrow(&self, schema: &SchemaRef) -> Result<RecordBatch> {
+        let convert = |(column, field): (&Column, &Arc<ArrowField>)| {
+            let in_nanos =
+                array(&Column::new(column.data_type, 0), false)?.data_type() != field.data_type();
+            array(column, in_nanos)
+        };
+        let arrays =
+            self.columns.iter().zip(schema.fields()).map(convert).collect::<Result<_>>()?;
+        RecordBatch::try_new(schema.clone(), arrays)
+            .map_err(|cause| Error::Query(cause.to_string()))
     }
 }
 

@@ -143,12 +143,19 @@ impl Index {
                 let problem = "DELETE and UPDATE change an index, and never a data file; `bitsift index` makes one";
                 return Err(Error::Query(problem.into()));
             }
-            (Some(path), _) if manifest_stamp(&path).is_some_and(|now| Some(now) != self.stamp) => {
-                *self = Index { memory, ..Index::open(path)? };
-            }
-            _ => {}
+            (_, false) => self.refresh()?,
         }
         self.query(statement)
+    }
+
+    /// Moves on to the latest version.
+    pub fn refresh(&mut self) -> Result<()> {
+        let is_newer =
+            |path: &&Path| manifest_stamp(path).is_some_and(|now| Some(now) != self.stamp);
+        if let Some(path) = self.path.as_deref().filter(is_newer) {
+            *self = Index { memory: self.memory, ..Index::open(path)? };
+        }
+        Ok(())
     }
 
     /// The number of rows for which an SQL `condition` is true.

@@ -97,6 +97,7 @@ impl LineReader {
 
     /// The next chunks, in order; `None` at the end. On a live pipe they are what has arrived.
     pub fn next_wave(&mut self) -> Result<Option<&[Chunk]>> {
+        crate::check_interrupt()?;
         self.wave.drain(..).for_each(|chunk| _ = self.spent.send(chunk.buffer));
         let (mut deadline, mut bytes) = (None, 0);
         while self.error.is_none()

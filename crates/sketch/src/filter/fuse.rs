@@ -224,6 +224,13 @@ impl<'a> Fuse<&'a [u8]> {
     }
 }
 
+impl Fuse<&[u8]> {
+    /// A copy that has its own bytes.
+    pub fn to_owned(&self) -> Result<Fuse> {
+        Ok(Fuse { slots: Buffer::copy_of(self.slots)?, shape: self.shape, count: self.count })
+    }
+}
+
 impl<D> Fuse<D> {
     /// The number of distinct keys.
     pub fn count(&self) -> u64 {

@@ -145,6 +145,14 @@ impl DataType {
         })
     }
 
+    /// What holds the values of two types that have no wider one: text, or a list of it.
+    pub(crate) fn text_like(self, other: DataType) -> DataType {
+        DataType::Text
+            .list()
+            .filter(|_| self.element().and(other.element()).is_some())
+            .unwrap_or(DataType::Text)
+    }
+
     /// The digits after the point, for the types that hold exact numbers.
     pub fn scale(self) -> Option<u8> {
         match self {

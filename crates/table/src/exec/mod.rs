@@ -11,6 +11,7 @@ mod group;
 mod group_keys;
 mod group_table;
 mod groups;
+mod partial;
 mod quantile;
 mod refine;
 mod scan;

@@ -65,6 +65,7 @@ impl Scan {
         stage: Stage,
         consume: impl FnOnce(&mut Selection, &mut Workspace) -> Result<()>,
     ) -> Result<()> {
+        bitsift_io::check_interrupt()?;
         let filter = &self.filters[task.segment];
         Workspace::with(|work| {
             work.with_selection(|selection, work| {

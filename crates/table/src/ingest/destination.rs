@@ -14,6 +14,8 @@ pub(super) struct Target {
     pub field: Field,
     /// Whether the user chose its type.
     pub is_chosen: bool,
+    /// Whether anything but NULLs has shown its type.
+    pub is_typed: bool,
     /// What splits a text into tags, if it is a list.
     pub separator: Option<String>,
 }

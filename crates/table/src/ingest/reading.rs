@@ -42,6 +42,19 @@ pub(super) fn read(
     Ok(Taken { fields, recipe: survey.recipe(&rules), origins: writer.intake.take() })
 }
 
+/// Each column's name, and its type unless it has only NULLs.
+pub(super) fn outline(
+    sources: &[Source],
+    recipe: Recipe,
+    writer: &mut Writer,
+) -> Result<Vec<(String, Option<DataType>)>> {
+    let rules = Rules { recipe, fixed: Default::default() };
+    let survey = Survey::new(sources, &rules, Columns::default(), false, writer, &mut Vec::new())?;
+    let column =
+        |Target { field, is_typed, .. }: Target| (field.name, is_typed.then_some(field.data_type));
+    Ok(survey.targets.into_iter().map(column).collect())
+}
+
 /// Writes more rows for `index`.
 pub(crate) fn read_more(
     sources: &[Source],

@@ -67,17 +67,20 @@ pub(super) fn open_all(
     temporary: &Path,
     notices: &mut Vec<String>,
 ) -> Result<Vec<Source>> {
-    let mut sources = Vec::new();
+    data_files(paths, notices)?.iter().map(|file| open(file, temporary)).collect()
+}
+
+/// `paths`, with each folder replaced by the files that it stands for.
+pub fn data_files(paths: &[impl AsRef<Path>], notices: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
     for path in paths.iter().map(AsRef::as_ref) {
-        for file in if path.is_dir() { data_files(path, notices)? } else { vec![path.to_owned()] } {
-            sources.push(open(&file, temporary)?);
-        }
+        files.extend(if path.is_dir() { files_in(path, notices)? } else { vec![path.to_owned()] });
     }
-    Ok(sources)
+    Ok(files)
 }
 
 /// Those with a data file's ending or, if there is none, all of them.
-fn data_files(folder: &Path, notices: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+fn files_in(folder: &Path, notices: &mut Vec<String>) -> Result<Vec<PathBuf>> {
     if Index::is_at(folder) {
         return Err(Error::input(folder, "this is an index, and no data file"));
     }

@@ -47,9 +47,7 @@ impl Columns {
                 *known = known.or(own);
                 continue;
             };
-            let of_texts =
-                DataType::Text.list().filter(|_| earlier.element().and(own.element()).is_some());
-            let fallback = of_texts.unwrap_or(DataType::Text);
+            let fallback = earlier.text_like(own);
             *known = earlier.widened(own).or_else(|| {
                 let (name, path) = (excerpt(&name), source.input.name().display());
                 remark.get_or_insert(format!(
@@ -82,6 +80,7 @@ impl Columns {
             targets.push(Target {
                 field: Field { data_type, ..field },
                 is_chosen: chosen.is_some(),
+                is_typed: chosen.or(found).is_some() || tags.is_some(),
                 separator: tags.flatten(),
             });
         }

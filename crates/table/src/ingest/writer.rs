@@ -131,7 +131,7 @@ impl<'a> Writer<'a> {
     pub fn report(&self, bytes: u64) -> Result<()> {
         let progress = Progress { done: self.progress.done + bytes, ..self.progress };
         let stop = self.observer.is_some_and(|observer| observer(progress).is_break());
-        if stop { Err(Error::Interrupted) } else { Ok(()) }
+        if stop { Err(Error::Interrupted) } else { Ok(bitsift_io::check_interrupt()?) }
     }
 
     /// The segment is `full` if more rows would not fit.

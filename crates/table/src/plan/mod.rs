@@ -9,6 +9,7 @@ mod filter;
 mod near_miss;
 mod predicate;
 mod query;
+mod split;
 
 pub(crate) use aggregate::{Aggregate, Measure};
 pub(crate) use code_test::{CodeRange, CodeTest, Method, Piece};
@@ -17,3 +18,4 @@ pub(crate) use filter::{Filter, Step, TagTest};
 pub(crate) use near_miss::near_misses;
 pub(crate) use predicate::Predicate;
 pub(crate) use query::{Grouping, Mode, Query, SortKey, Unnest};
+pub(crate) use split::split;

@@ -3,6 +3,7 @@ use crate::Field;
 use crate::expr::Expr;
 
 /// A statement with its names resolved and its types checked.
+#[derive(Clone)]
 pub(crate) struct Query {
     pub mode: Mode,
     pub filter: Predicate,
@@ -28,7 +29,7 @@ pub(crate) enum Mode {
     Edit,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Grouping {
     pub unnest: Option<Unnest>,
     /// With none, all rows are one group, even if there are no rows.
@@ -41,6 +42,7 @@ pub(crate) struct Grouping {
 }
 
 /// Each row stands for one row for each element of `list`.
+#[derive(Clone)]
 pub(crate) struct Unnest {
     pub list: Expr,
     /// The part of `WHERE` that reads the element.

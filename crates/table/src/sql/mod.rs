@@ -11,12 +11,14 @@ mod from;
 mod key_file;
 mod label;
 mod literal;
+mod parameters;
 mod parse;
 mod scope;
 mod script;
 mod select;
 
 pub use label::quote_name;
+pub use parameters::fill_placeholders;
 pub(crate) use parse::{bind_count, bind_statement, is_edit};
 pub use script::Script;
 

@@ -60,6 +60,16 @@ impl NewFiles {
         Ok(())
     }
 
+    /// Takes over a segment of another index, which has no deleted rows and is on the disk already.
+    pub fn adopt(&mut self, index: &Path, entry: SegmentEntry) -> Result<()> {
+        let (file, entry) =
+            (index.join(entry.file_name()), SegmentEntry { number: self.next_number, ..entry });
+        fs::rename(&file, self.directory.join(entry.file_name())).at("move", &file)?;
+        self.next_number += 1;
+        self.segments.push((entry, None));
+        Ok(())
+    }
+
     /// Makes `rows` the deleted ones of a segment.
     pub fn set_deleted(&mut self, segment: &mut SegmentEntry, mut rows: Roaring) -> Result<()> {
         rows.optimize();

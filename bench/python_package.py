@@ -1,0 +1,100 @@
+"""The python suite: what calls from Python cost, and what a second Dask worker gains."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Callable
+from importlib import import_module, metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyroaring
+import rbloom
+import table_data
+from measure import BITSIFT, ROOT, milliseconds
+from report import Report
+
+CONDITION = "country = 'C003' AND device = 'ios'"
+FILES = 8
+
+
+def median(call: Callable[[], object], rounds: int = 5) -> float:
+    return statistics.median(milliseconds(call) for _ in range(rounds))
+
+
+def run(report: Report, options: argparse.Namespace) -> None:
+    subprocess.run([ROOT / "scripts" / "install-wheel", "--release"], check=True)
+    report.heading({it: metadata.version(it) for it in ("bitsift", "rbloom", "pyroaring", "dask")})
+    bitsift = import_module("bitsift")
+    batches(report, bitsift, 200_000 if options.quick else 2_000_000, options.seed)
+    _, parquet = table_data.events(1_000_000 if options.quick else 20_000_000, options.seed)
+    with tempfile.TemporaryDirectory(dir=parquet.parent) as name:
+        frame, folder = pl.read_parquet(parquet), Path(name)
+        count(report, bitsift.index(frame.head(100_000), folder / "small.sift"))
+        for number, part in enumerate(frame.iter_slices(len(frame) // FILES)):
+            part.write_csv(folder / f"{number}.csv")
+        del frame, part
+        scale_out(report, folder)
+
+
+def count(report: Report, index: Any) -> None:
+    """On a small table, so that the difference shows."""
+    script = f"SELECT count(*) FROM t WHERE {CONDITION};\n" * 2000
+    command: list[Any] = [BITSIFT, "query", index.path, "--timer"]
+    timed = subprocess.run(command, input=script, capture_output=True, text=True, check=True)
+    times = [line.split()[1] for line in timed.stderr.splitlines() if line.startswith("time")]
+    ours = median(lambda: index.count(CONDITION), 2000)
+    report.row(
+        "a count", "the command", 1000 * ours, 1000 * statistics.median(map(float, times)), "us"
+    )
+
+
+def batches(report: Report, bitsift: Any, size: int, seed: int) -> None:
+    array = np.random.default_rng(seed).integers(0, 100 * size, size)
+    numbers = array.tolist()
+    texts = [f"user{number}@example.com" for number in numbers]
+    for kind, keys in [("integers", numbers), ("texts", texts)]:
+
+        def ours(keys: list[Any] = keys) -> Any:
+            (made := bitsift.BloomFilter(size, 0.01)).update(keys)
+            return made
+
+        def theirs(keys: list[Any] = keys) -> Any:
+            (made := rbloom.Bloom(size, 0.01)).update(keys)
+            return made
+
+        report.row(f"Bloom: add a list of {kind}", "rbloom", median(ours), median(theirs), "ms")
+        compare_tests(report, f"Bloom: test a list of {kind}", "rbloom", ours(), theirs(), keys)
+
+    def compare_builds(kind: str, members: Any) -> None:
+        times = median(lambda: bitsift.Bitmap(members)), median(lambda: pyroaring.BitMap(members))
+        report.row(f"bitmap: from {kind}", "pyroaring", *times, "ms")
+
+    compare_builds("a list", numbers)
+    compare_builds("a NumPy array", array.astype(np.uint32))
+    sets = bitsift.Bitmap(numbers), pyroaring.BitMap(numbers)
+    compare_tests(report, "bitmap: test a list", "pyroaring", *sets, numbers)
+
+
+def compare_tests(report: Report, case: str, peer: str, ours: Any, theirs: Any, keys: Any) -> None:
+    """Neither peer has a batch call for this."""
+    times = median(lambda: ours.contains(keys)), median(lambda: [key in theirs for key in keys])
+    report.row(case, peer, *times, "ms")
+
+
+def scale_out(report: Report, folder: Path) -> None:
+    os.environ["RAYON_NUM_THREADS"] = "1"
+    cluster, seconds = import_module("bitsift.dask"), []
+    files, path = sorted(folder.glob("*.csv")), folder / "events.sift"
+    query = f"SELECT count(*), avg(amount) FROM t WHERE {CONDITION}"
+    for workers in (1, 2):
+        options = {"n_workers": workers, "threads_per_worker": 1, "dashboard_address": None}
+        with import_module("distributed").Client(host="127.0.0.1", **options):
+            seconds.append(milliseconds(lambda: cluster.index(files, path, force=True)) / 1000)
+                        mean = median(lambda: cluster.sql(path, query))
+            report.note(f"{workers} worker(s): a filtered mean in {mean:.1f} ms")
+report.row("events: index on two workers", "one worker", seconds[1], seconds[0], "s")

@@ -1,0 +1,101 @@
+//! From the crates' errors to exceptions.
+
+use pyo3::exceptions::{PyFileExistsError, PyKeyboardInterrupt, PyMemoryError, PyValueError};
+use pyo3::prelude::*;
+
+pyo3::create_exception!(
+    bitsift,
+    Error,
+    PyValueError,
+    "A file, a query or a structure cannot be used as asked."
+);
+
+/// An exception that any of the crates' errors turns into.
+pub struct Failure(PyErr);
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+pub fn failure(problem: impl ToString) -> Failure {
+    Failure(Error::new_err(problem.to_string()))
+}
+
+impl From<Failure> for PyErr {
+    fn from(failure: Failure) -> PyErr {
+        failure.0
+    }
+}
+
+impl From<PyErr> for Failure {
+    fn from(error: PyErr) -> Failure {
+        Failure(error)
+    }
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Failure {
+        Failure(error.into())
+    }
+}
+
+impl From<bitsift_io::Error> for Failure {
+    fn from(error: bitsift_io::Error) -> Failure {
+        match &error {
+            bitsift_io::Error::System { cause, .. } => {
+                std::io::Error::new(cause.kind(), error.to_string()).into()
+            }
+            bitsift_io::Error::Exists(path) => Failure(PyFileExistsError::new_err(format!(
+                "{} exists; force=True replaces it",
+                path.display()
+            ))),
+            bitsift_io::Error::Interrupted => Failure(PyKeyboardInterrupt::new_err(())),
+            _ => failure(error),
+        }
+    }
+}
+
+impl From<bitsift_table::Error> for Failure {
+    fn from(error: bitsift_table::Error) -> Failure {
+        match error {
+            bitsift_table::Error::File(cause) => (*cause).into(),
+            bitsift_table::Error::Memory(_) => Failure(PyMemoryError::new_err(error.to_string())),
+            _ => failure(error),
+        }
+    }
+}
+
+impl From<bitsift_lines::Error> for Failure {
+    fn from(error: bitsift_lines::Error) -> Failure {
+        match error {
+            bitsift_lines::Error::Input(cause) => cause.into(),
+            bitsift_lines::Error::Output(cause) => cause.into(),
+            _ => failure(error),
+        }
+    }
+}
+
+impl From<bitsift_sketch::Error> for Failure {
+    fn from(error: bitsift_sketch::Error) -> Failure {
+        if error == bitsift_sketch::Error::Memory {
+            Failure(PyMemoryError::new_err(error.to_string()))
+        } else {
+            failure(error)
+        }
+    }
+}
+
+macro_rules! plain_failures {
+    ($($error:ty),*) => {
+        $(impl From<$error> for Failure {
+            fn from(error: $error) -> Failure {
+                failure(error)
+            }
+        })*
+    };
+}
+
+plain_failures!(
+    bitsift_tree::Error,
+    arrow_schema::ArrowError,
+    parquet::errors::ParquetError,
+    serde_json::Error
+);

@@ -1,0 +1,93 @@
+//! The keys on the lines of files, and the exact jobs on them.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use bitsift_io::AtomicFile;
+use bitsift_io::lines::{KeyRule, LineFormat, LineReader};
+use bitsift_lines::{Job, Keep, Options};
+use pyo3::prelude::*;
+
+use crate::errors::{Result, failure};
+use crate::waiting;
+
+#[pyclass(frozen, module = "bitsift._native")]
+pub struct Lines {
+    paths: Vec<PathBuf>,
+    options: Options,
+}
+
+#[pymethods]
+impl Lines {
+    #[new]
+    fn new(
+        paths: Vec<PathBuf>,
+        field: Option<usize>,
+        delimiter: Option<&[u8]>,
+        memory: Option<u64>,
+        tmp: Option<PathBuf>,
+    ) -> Lines {
+        let rule = field.map_or_else(KeyRule::default, |field| KeyRule::field(field, delimiter));
+        Lines { paths, options: Options { rule, memory, temporary: tmp, ..Options::default() } }
+    }
+
+    /// What the job prints, unless that goes to `output`; its number of distinct keys; and the lines that it skipped.
+    fn run(
+        &self,
+        py: Python,
+        job: &str,
+        k: u64,
+        output: Option<PathBuf>,
+        force: bool,
+    ) -> Result<(Vec<u8>, u64, u64)> {
+        let uniq = |counts, keep| Job::Uniq { counts, keep };
+        let job = match job {
+            "all" => uniq(false, Keep::All),
+            "once" => uniq(false, Keep::Once),
+            "repeated" => uniq(false, Keep::Repeated),
+            "counts" => uniq(true, Keep::All),
+            "distinct" => Job::Distinct,
+            "top" => Job::Top(k),
+            "largest" => Job::Largest(k),
+            "smallest" => Job::Smallest(k),
+            "intersect" => Job::Intersect,
+            "diff" => Job::Diff,
+            _ => return Err(failure(format!("there is no job {job}"))),
+        };
+        waiting::aside(py, || {
+            let (mut text, mut file) =
+                (Vec::new(), output.map(|path| AtomicFile::create(&path, force)).transpose()?);
+            let sink = file.as_mut().map_or(&mut text as &mut (dyn Write + Send), |file| file);
+            let summary = job.run(&self.paths, &self.options, sink)?;
+            file.map(AtomicFile::commit).transpose()?;
+            Ok((text, summary.distinct, summary.skipped))
+        })
+    }
+}
+
+impl Lines {
+    pub fn for_each(&self, py: Python, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut reader = LineReader::open(&self.paths, LineFormat::default());
+        while let Some(wave) = reader.next_wave()? {
+            wave.iter()
+                .flat_map(|chunk| chunk.lines())
+                .filter_map(|line| self.options.rule.key(line))
+                .try_for_each(&mut visit)?;
+            py.check_signals()?;
+        }
+        Ok(())
+    }
+}
+
+/// The file appears whole or not at all.
+#[pyfunction]
+pub fn write_file(py: Python, path: PathBuf, content: &[u8], force: bool) -> Result<()> {
+    py.detach(|| {
+        let _lock = (force && path.is_file())
+            .then(|| bitsift_io::lock_for_update(&path, || {}))
+            .transpose()?;
+        let mut file = AtomicFile::create(&path, force)?;
+        file.write_all(content)?;
+        Ok(file.commit()?)
+    })
+}

@@ -1,0 +1,182 @@
+//! Building and querying indexes.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use bitsift_table::{Built, Outline, Repeats};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+
+use crate::errors::Result;
+use crate::result::{Columns, Rows, columns};
+use crate::waiting;
+
+#[pyfunction]
+pub fn fill_placeholders(sql: &str, constant: &Bound<PyAny>) -> Result<String> {
+    bitsift_table::fill_placeholders(sql, |placeholder| {
+        Ok(constant.call1((placeholder,))?.extract::<String>()?)
+    })
+}
+
+/// The files that `paths` stand for, and what the user should know.
+#[pyfunction]
+pub fn data_files(paths: Vec<PathBuf>) -> Result<(Vec<PathBuf>, Vec<String>)> {
+    let mut notices = Vec::new();
+    Ok((bitsift_table::data_files(&paths, &mut notices)?, notices))
+}
+
+#[pyclass(frozen, module = "bitsift._native")]
+pub struct Builder(bitsift_table::Builder<'static>);
+
+#[pymethods]
+impl Builder {
+    /// `read` is the crate's `ReadOptions` as JSON, with types by their names.
+    #[new]
+    fn new(
+        read: &str,
+        layouts: Vec<(String, String)>,
+        sort_by: Vec<String>,
+        memory: Option<u64>,
+        tmp: Option<PathBuf>,
+        force: bool,
+    ) -> Result<Builder> {
+        let layouts =
+            layouts.into_iter().map(|(name, it)| Ok((name, it.parse()?))).collect::<Result<_>>()?;
+        let read = serde_json::from_str(read)?;
+        Ok(Builder(bitsift_table::Builder {
+            read,
+            layouts,
+            sort_by,
+            memory,
+            temporary: tmp,
+            replace: force,
+            ..Default::default()
+        }))
+    }
+
+    /// With no `path`, the index lasts as long as it is open.
+    fn build(
+        &self,
+        py: Python,
+        files: Vec<PathBuf>,
+        path: Option<PathBuf>,
+    ) -> Result<(Index, Vec<String>)> {
+        let build = || {
+            path.map_or_else(|| self.0.build_transient(&files), |path| self.0.build(&files, path))
+        };
+        waiting::aside(py, || Ok(build()?))
+            .map(|Built { index, notices }| (Index(index.into()), notices))
+    }
+
+    fn append(
+        &self,
+        py: Python,
+        files: Vec<PathBuf>,
+        path: PathBuf,
+        resume: bool,
+    ) -> Result<(u64, Vec<String>)> {
+        let repeats = if self.0.replace {
+            Repeats::Force
+        } else if resume {
+            Repeats::Resume
+        } else {
+            Repeats::Refuse
+        };
+        waiting::aside(py, || Ok(self.0.append(&files, path, repeats)?))
+            .map(|it| (it.rows, it.notices))
+    }
+
+    fn compact(&self, py: Python, path: PathBuf) -> Result<()> {
+        waiting::aside(py, || Ok(self.0.compact(path).map(drop)?))
+    }
+
+    fn outline(&self, py: Python, files: Vec<PathBuf>) -> Result<String> {
+        Ok(serde_json::to_string(&waiting::aside(py, || Ok(self.0.outline(&files)?))?)?)
+    }
+
+    #[staticmethod]
+    fn join_outlines(outlines: Vec<String>) -> Result<String> {
+        let outlines = outlines
+            .iter()
+            .map(|it| serde_json::from_str(it))
+            .collect::<serde_json::Result<Vec<_>>>()?;
+        Ok(serde_json::to_string(&Outline::join(outlines))?)
+    }
+
+    fn build_part(
+        &self,
+        py: Python,
+        files: Vec<PathBuf>,
+        outline: &str,
+        path: PathBuf,
+    ) -> Result<Vec<String>> {
+        waiting::aside(py, || {
+            Ok(self.0.build_part(&files, &serde_json::from_str(outline)?, path)?.notices)
+        })
+    }
+
+    fn join_parts(&self, py: Python, parts: Vec<PathBuf>, path: PathBuf) -> Result<()> {
+        waiting::aside(py, || Ok(self.0.join_parts(&parts, path).map(drop)?))
+    }
+}
+
+/// The latest version that a call has seen.
+#[pyclass(frozen, module = "bitsift._native")]
+pub struct Index(Mutex<bitsift_table::Index>);
+
+impl Index {
+    fn latest(&self) -> Result<bitsift_table::Index> {
+        let mut index = self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        index.refresh()?;
+        Ok(index.clone())
+    }
+}
+
+#[pymethods]
+impl Index {
+    #[new]
+    fn new(path: PathBuf, memory: Option<u64>) -> Result<Index> {
+        Ok(Index(
+            memory
+                .into_iter()
+                .fold(bitsift_table::Index::open(path)?, bitsift_table::Index::with_memory)
+                .into(),
+        ))
+    }
+
+    /// Its rows, its segments, and its columns.
+    fn shape(&self) -> Result<(u64, usize, Columns)> {
+        let index = self.latest()?;
+        Ok((index.rows(), index.segment_count(), columns(index.fields())))
+    }
+
+    fn count(&self, py: Python, condition: &str) -> Result<(u64, Vec<String>)> {
+        waiting::here(py, || Ok(self.latest()?.count_with_notices(condition)?))
+    }
+
+    fn execute(&self, py: Python, statement: &str) -> Result<Rows> {
+        waiting::here(py, || Rows::of(self.latest()?.execute(statement, &|| {})?))
+    }
+
+    fn info(&self, py: Python) -> Result<String> {
+        waiting::here(py, || Ok(serde_json::to_string(&self.latest()?.info()?)?))
+    }
+
+    fn verify(&self, py: Python) -> Result<()> {
+        waiting::here(py, || Ok(self.latest()?.verify()?))
+    }
+
+    fn can_split(&self, py: Python, statement: &str) -> Result<bool> {
+        waiting::here(py, || Ok(self.latest()?.can_split(statement)?))
+    }
+
+    fn query_part(&self, py: Python, statement: &str, first: usize, end: usize) -> Result<Vec<u8>> {
+        waiting::here(py, || Ok(self.latest()?.query_part(statement, first..end)?))
+    }
+
+    /// On the version that the last call saw.
+    fn merge_parts(&self, py: Python, statement: &str, parts: Vec<PyBackedBytes>) -> Result<Rows> {
+        let index = self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).clone();
+        waiting::here(py, || Rows::of(index.merge_parts(statement, &parts)?))
+    }
+}

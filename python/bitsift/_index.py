@@ -1,0 +1,156 @@
+import json
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack
+
+from . import _native
+from ._bitmap import Bitmap
+from ._common import ArrowStream, StrPath, paths, size_in_bytes, tell
+from ._parameters import Parameters, bind
+from ._result import Result
+
+Source = StrPath | Iterable[StrPath] | ArrowStream
+
+
+class Options(TypedDict, total=False):
+    """The options of `bitsift index`."""
+
+    nulls: Sequence[str]
+    types: Mapping[str, str]
+    tags: Mapping[str, str | None]
+    layouts: Mapping[str, str]
+    sort_by: Sequence[str]
+    delimiter: str
+    header: bool
+    skip: int
+    encoding: str
+    date_order: Literal["dmy", "mdy"]
+    decimal: Literal[".", ","]
+    memory: int | str
+    tmp: StrPath
+    force: bool
+
+
+def builder(options: Options) -> _native.Builder:
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"there is no option {min(unknown)!r}")
+
+    def listed(names: Sequence[str]) -> list[str]:
+        return [names] if isinstance(names, str) else list(names)
+
+    def chosen(option: str, choices: dict[object, str]) -> str | None:
+        if (value := options.get(option)) is not None and value not in choices:
+            raise ValueError(f"{option} is {' or '.join(map(repr, choices))}")
+        return choices.get(value)
+
+    read = {
+        "nulls": listed(options.get("nulls", [])),
+        "types": list(options.get("types", {}).items()),
+        "tags": list(options.get("tags", {}).items()),
+        "delimiter": ord(options["delimiter"]) if "delimiter" in options else None,
+        "no_header": not options.get("header", True),
+        "no_quotes": False,
+        "skip_lines": options.get("skip"),
+        "skip_empty_rows": False,
+        "encoding": options.get("encoding"),
+        "date_order": chosen("date_order", {"dmy": "day_first", "mdy": "month_first"}),
+        "decimal": chosen("decimal", {".": "point", ",": "comma"}),
+    }
+    return _native.Builder(
+        json.dumps(read),
+        list(options.get("layouts", {}).items()),
+        listed(options.get("sort_by", [])),
+        size_in_bytes(options.get("memory")),
+        options.get("tmp"),
+        options.get("force", False),
+    )
+
+
+@contextmanager
+def _files(source: Any, options: Options) -> Iterator[list[StrPath]]:
+    if not hasattr(source, "__arrow_c_stream__"):
+        yield paths(source)
+        return
+    with tempfile.TemporaryDirectory(dir=options.get("tmp")) as folder:
+        _native.spool(source, file := Path(folder, "t.parquet"))
+        yield [file]
+
+
+class Index:
+    """An indexed table, called `t` in SQL. Each call sees its latest version."""
+
+    def __init__(self, inner: _native.Index, path: StrPath | None) -> None:
+        self._inner, self.path = inner, None if path is None else Path(path).absolute()
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each column's type, by its name."""
+        return dict(self._inner.shape()[2])
+
+    def count(self, condition: str = "true", parameters: Parameters = None) -> int:
+        """The number of rows that meet an SQL condition."""
+        count, notices = self._inner.count(bind(condition, parameters))
+        tell(notices)
+        return count
+
+    def sql(self, statement: str, parameters: Parameters = None) -> Result:
+        """Runs SELECT, EXPLAIN, DELETE or UPDATE. `parameters` fill `?`, `$1` or `$name`."""
+        rows = self._inner.execute(bind(statement, parameters))
+        tell(rows.notices)
+        return Result(rows)
+
+    def matching(self, condition: str, parameters: Parameters = None) -> Bitmap:
+        """The positions of the rows that meet a condition."""
+        return Bitmap(self.sql(f"SELECT rowid FROM t WHERE ({condition}\n)", parameters))
+
+    def append(self, source: Source, *, resume: bool = False, **options: Unpack[Options]) -> int:
+        """Adds rows, all or none, and returns their number. Rows that were taken in already are
+        refused, unless `resume` passes over them or `force` repeats them."""
+        with _files(source, options) as files:
+            rows, notices = builder(options).append(files, self._stored(), resume)
+        tell(notices)
+        return rows
+
+    def compact(self) -> None:
+        """Merges small segments, and erases deleted rows."""
+        builder({}).compact(self._stored())
+
+    def info(self) -> dict[str, Any]:
+        """What `bitsift info --json` prints."""
+        return {"kind": "index", **json.loads(self._inner.info())}
+
+    def verify(self) -> None:
+        """Checks every byte."""
+        self._inner.verify()
+
+    def _stored(self) -> Path:
+        if self.path is None:
+            raise _native.Error("this index is temporary; give bitsift.index a path")
+        return self.path
+
+    def __len__(self) -> int:
+        return self._inner.shape()[0]
+
+    def __reduce__(self) -> tuple[object, tuple[Path]]:
+        return open, (self._stored(),)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Index {self.path or '(temporary)'}: {len(self):,} rows, {len(self.columns)} columns>"
+        )
+
+
+def index(source: Source, path: StrPath | None = None, **options: Unpack[Options]) -> Index:
+    """Indexes files, a folder, or any Arrow stream, such as a data frame. With no `path`, the index
+    lasts as long as the object."""
+    with _files(source, options) as files:
+        inner, notices = builder(options).build(files, path)
+    tell(notices)
+    return Index(inner, path)
+
+
+def open(path: StrPath, *, memory: int | str | None = None) -> Index:
+    """Opens an index, whose queries may take so much `memory`."""
+    return Index(_native.Index(path, size_in_bytes(memory)), path)

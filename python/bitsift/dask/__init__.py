@@ -1,0 +1,9 @@
+"""Indexes and line jobs on a dask.distributed cluster whose workers share a file system.
+
+Each function takes a `client`. With none it uses the current one, or starts a local cluster.
+"""
+
+from ._lines import distinct, intersect, sketch, top, uniq
+from ._table import count, index, sql
+
+__all__ = ["count", "distinct", "index", "intersect", "sketch", "sql", "top", "uniq"]

@@ -1,0 +1,25 @@
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import distributed
+
+from .._common import StrPath, paths
+
+_started: list[Any] = []
+
+
+def connect(client: Any) -> Any:
+    """A local cluster is started once, listens on loopback, and ends with the program."""
+    try:
+        return client or distributed.default_client()
+    except ValueError:
+        _started.append(distributed.Client(host="127.0.0.1", dashboard_address=None))
+        return _started[-1]
+
+
+def absolute(files: StrPath | Iterable[StrPath]) -> list[Path]:
+    """Workers have other working directories."""
+    if not (named := [Path(file).absolute() for file in paths(files)]):
+        raise ValueError("there is no file to read")
+    return named

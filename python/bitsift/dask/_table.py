@@ -1,0 +1,94 @@
+"""Building and querying an index, a part on each worker."""
+
+import errno
+import tempfile
+import uuid
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Unpack
+
+from .. import _native
+from .._common import StrPath, tell
+from .._index import Index, Options, builder, open
+from .._parameters import Parameters, bind
+from .._result import Result
+from ._cluster import absolute, connect
+
+_PARTS_A_WORKER = 4
+
+
+def _spool(frame: Any, folder: Path) -> Path:
+    _native.spool(frame.reset_index(drop=True), file := folder / f"{uuid.uuid4()}.parquet")
+    return file
+
+
+def _outline(file: Path, options: Options) -> str:
+    return builder(options).outline([file])
+
+
+def _write(file: Path, outline: str, folder: Path, options: Options) -> tuple[Path, list[str]]:
+    """Each attempt writes a part of its own; only the one whose name comes back is published."""
+    part = folder / str(uuid.uuid4())
+    return part, builder(options).build_part([file], outline, part)
+
+
+def index(source: Any, path: StrPath, *, client: Any = None, **options: Unpack[Options]) -> Index:
+    """Indexes files, a folder or a Dask DataFrame, with a task for each file or partition."""
+    target, publisher = Path(path).absolute(), builder(options)
+    if target.exists() and not options.get("force"):
+        raise FileExistsError(errno.EEXIST, "force=True replaces it", str(target))
+    client = connect(client)
+    hidden = f".{target.name}.parts-"
+    with tempfile.TemporaryDirectory("", hidden, target.parent, ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        if hasattr(source, "to_delayed"):
+            frames = client.compute(source.to_delayed())
+            files = client.gather(client.map(_spool, frames, folder=folder, pure=False))
+        else:
+            files, notices = _native.data_files(absolute(source))
+            tell(notices)
+        outlines = client.gather(client.map(_outline, files, options=options, pure=False))
+        agreed = _native.Builder.join_outlines(outlines)
+        tasks = client.map(
+            _write, files, outline=agreed, folder=folder, options=options, pure=False
+        )
+        parts = client.gather(tasks)
+        publisher.join_parts([part for part, _ in parts], target)
+    tell(dict.fromkeys(notice for _, notices in parts for notice in notices))
+    return open(target)
+
+
+def _query(segments: tuple[int, int], path: Path, statement: str) -> bytes:
+    return _native.Index(path, None).query_part(statement, *segments)
+
+
+def sql(
+    index: Index | StrPath, statement: str, parameters: Parameters = None, *, client: Any = None
+) -> Result:
+    """What `Index.sql` returns. Workers answer for their segments, and this process merges that.
+
+    A statement that cannot be split, such as one with a quantile, runs in this process.
+    """
+    index = index if isinstance(index, Index) else open(index)
+    statement, inner = bind(statement, parameters), index._inner
+    if not inner.can_split(statement):
+        return index.sql(statement)
+    client, segments = connect(client), inner.shape()[1]
+    parts = max(1, min(segments, _PARTS_A_WORKER * len(client.nthreads())))
+    ranges = list(pairwise(segments * part // parts for part in range(parts + 1)))
+    tasks = client.map(_query, ranges, path=index._stored(), statement=statement, pure=False)
+    rows = inner.merge_parts(statement, client.gather(tasks))
+    tell(rows.notices)
+    return Result(rows)
+
+
+def count(
+    index: Index | StrPath,
+    condition: str = "true",
+    parameters: Parameters = None,
+    *,
+    client: Any = None,
+) -> int:
+    """What `Index.count` returns."""
+    statement = f"SELECT count(*) FROM t WHERE ({condition}\n)"
+    return int(sql(index, statement, parameters, client=client).rows()[0][0])

@@ -1,0 +1,103 @@
+import datetime as dt
+import os
+import pickle
+import signal
+import threading
+from decimal import Decimal
+from pathlib import Path
+
+import bitsift
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+COLUMNS = {
+    "n": [1, None, -(2**63)],
+    "word": ["it's", "", None],
+    "price": [Decimal("1.50"), None, Decimal("-0.01")],
+    "ratio": [0.1, float("inf"), None],
+    "day": [dt.date(1969, 12, 31), None, dt.date(2025, 3, 4)],
+    "seen": [dt.datetime(1960, 1, 2, 3, 4, 5, 6), dt.datetime(2025, 1, 1), None],
+    "flag": [True, False, None],
+    "tags": [["a", "b"], [], None],
+}
+ROWS = list(zip(*COLUMNS.values(), strict=True))
+
+
+@pytest.mark.parametrize(
+    "make", [pa.table, pl.DataFrame, lambda it: duckdb.from_arrow(pa.table(it))]
+)
+def test_values_come_back_from_any_arrow_stream(make):
+    result = bitsift.index(make(COLUMNS)).sql("FROM t")
+    assert result.rows() == result.to_polars().rows() == ROWS
+    assert duckdb.sql("FROM result").fetchall() == ROWS
+    assert result.to_arrow().to_pydict() == COLUMNS
+
+
+def test_pandas_with_seconds_and_categories(command):
+    times = pd.to_datetime(["2025-03-04", "2025-03-05"]).astype("datetime64[s]")
+    frame = pd.DataFrame({"at": times, "kind": pd.Categorical(["a", "b"])})
+    index = bitsift.index(frame, "t.sift")
+    assert list(index.sql("FROM t").to_pandas()["at"]) == list(times)
+    assert command("count", "t.sift", "kind = 'b'") == "1\n"
+
+
+def test_parameters_stay_values():
+    index = bitsift.index(pa.table(COLUMNS))
+    for name, values in COLUMNS.items():
+        for row, value in enumerate(values):
+            assert list(index.matching(f"{name} = ?", [value])) == [row] * (value is not None)
+    assert index.count("word = $w /* ? */ OR word = '?'", {"w": "x' OR '1'='1"}) == 0
+    assert index.sql("SELECT 'é\n', 1-?, $1 LIMIT $2", [-2, 1]).rows() == [("é\n", 3, -2)]
+    for parameters in ([], [1, 2]):
+        with pytest.raises(bitsift.Error, match="parameter"):
+            index.count("n = ?", parameters)
+
+
+def test_changes_show_in_every_handle():
+    Path("a.csv").write_text("n;day\n1,5;03/04/2025\n")
+    index = bitsift.index("a.csv", "t.sift", date_order="dmy", layouts={"n": "range"})
+    other = pickle.loads(pickle.dumps(index))
+    with pytest.warns(bitsift.Notice, match="is new|is now"):
+        assert index.append(pa.table({"n": [2], "word": ["x"]})) == 1
+    assert index.append("a.csv", resume=True) == 0 and len(other) == 2
+    assert index.sql("DELETE FROM t WHERE month(day) = 4").rows() == [(1,)]
+    index.compact()
+    assert other.count() == other.info()["count"] == 1
+
+
+def test_errors_are_ordinary():
+    index = bitsift.index(pa.table({"n": [1]}), "t.sift")
+    for error, call in [
+        (FileNotFoundError, lambda: bitsift.open("none.sift")),
+        (FileExistsError, lambda: bitsift.index(pa.table({"n": [1]}), "t.sift")),
+        (ValueError, lambda: index.sql("SELECT m FROM t")),
+        (TypeError, lambda: bitsift.index("a.csv", typo=1)),
+    ]:
+        with pytest.raises(error):
+            call()
+
+
+def test_notebooks_get_escaped_values():
+    result = bitsift.index(pa.table({"<b>": ["<script>\x1b"]})).sql("FROM t")
+    assert "<th>&lt;b&gt;</th>" in result._repr_html_() and "<script>" not in result._repr_html_()
+    assert repr(result) == "<b>\n<script>\\x1b\n(1 row)"
+
+
+def test_ctrl_c_stops_a_job_that_would_never_end():
+    os.mkfifo("endless")
+
+    def feed():
+        """Runs only if the job has released the GIL."""
+        with pytest.raises(BrokenPipeError), open("endless", "wb", buffering=0) as pipe:
+            pipe.write(b"a\n" * 100_000)
+            os.kill(os.getpid(), signal.SIGINT)
+            while True:
+                pipe.write(b"a\n" * 1000)
+
+    threading.Thread(target=feed, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        bitsift.distinct("endless")
+    assert bitsift.index(pa.table({"n": [1]})).count() == 1
