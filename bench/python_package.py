@@ -95,6 +95,6 @@ def scale_out(report: Report, folder: Path) -> None:
         options = {"n_workers": workers, "threads_per_worker": 1, "dashboard_address": None}
         with import_module("distributed").Client(host="127.0.0.1", **options):
             seconds.append(milliseconds(lambda: cluster.index(files, path, force=True)) / 1000)
-                        mean = median(lambda: cluster.sql(path, query))
+            mean = median(lambda: cluster.sql(path, query))
             report.note(f"{workers} worker(s): a filtered mean in {mean:.1f} ms")
-report.row("events: index on two workers", "one worker", seconds[1], seconds[0], "s")
+    report.row("events: index on two workers", "one worker", seconds[1], seconds[0], "s")

@@ -6,6 +6,7 @@ import socket
 import statistics
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -38,7 +39,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
         with tempfile.TemporaryDirectory() as folder, subprocess.Popen(command, cwd=folder) as it:
             try:
                 time.sleep(0.5)
-                measure(report, port, 100_000 if options.quick else 500_000)
+                measure(report, port, 100_000 if options.quick else 400_000)
             finally:
                 it.kill()
 
@@ -51,16 +52,16 @@ def measure(report: Report, port: int, requests: int) -> None:
 
     def nanoseconds(*command: str, count: int = requests) -> float:
         """For one call, of many in one pipeline."""
-        payload = b"".join(
-            b"*%d\r\n" % len(command) + b"".join(map(argument, command)) for _ in range(count)
-        )
-        pipe = ["redis-cli", "-h", "127.0.0.1", "-p", str(port), "--pipe"]
-        # From a file, since Python would feed a pipe more slowly than the server answers.
-        with tempfile.TemporaryFile() as calls:
-            calls.write(payload)
-            calls.seek(0)
+        template = b"*%d\r\n" % len(command) + b"".join(map(argument, command))
+        numbers = [b"%d" % (random.random() * ITEMS) for _ in range(count * command.count(ITEM))]
+        payload = template * count % tuple(it for text in numbers for it in (len(text), text))
+        # By hand, since redis-cli reads replies more slowly than the server writes them.
+        with socket.create_connection(("127.0.0.1", port)) as connection:
+            sender = threading.Thread(target=connection.sendall, args=[payload + b"QUIT\r\n"])
             start = time.perf_counter()
-            subprocess.run(pipe, stdin=calls, check=True, capture_output=True)
+            sender.start()
+            while replies := connection.recv(1 << 20):
+                assert b"-" not in replies, "the server sent an error"
             return (time.perf_counter() - start) * 1e9 / count
 
     client.execute_command("BF.RESERVE", "bf", 0.01, ITEMS)
@@ -86,5 +87,4 @@ def measure(report: Report, port: int, requests: int) -> None:
 
 
 def argument(word: str) -> bytes:
-    text = b"%d" % (random.random() * ITEMS) if word == ITEM else word.encode()
-    return b"$%d\r\n%s\r\n" % (len(text), text)
+    return b"$%d\r\n%s\r\n" if word == ITEM else b"$%d\r\n%s\r\n" % (len(word), word.encode())

@@ -33,9 +33,12 @@ class Bitmap(Saved, MutableSet[int]):
     def clear(self) -> None:
         self._inner = _native.Bitmap()
 
-    def update(self, members: Keys) -> None:
-        if members is not self:
-            self._inner.update(batch(members), True)
+    def update(self, *others: Keys) -> None:
+        for members in others:
+            if isinstance(members, Bitmap):
+                self._take(self | members)
+            else:
+                self._inner.update(batch(members), True)
 
     def contains(self, members: Keys) -> Any:
         """For each, whether it is a member."""
@@ -71,9 +74,30 @@ class Bitmap(Saved, MutableSet[int]):
             raise IndexError("the bitmap has no member of that rank")
         return member
 
-    def _combine(self, operator: str, other: Iterable[Any]) -> Self:
-        theirs = other if isinstance(other, Bitmap) else Bitmap(other)
-        return self._of(self._inner.combine(operator, theirs._inner))
+    def _combine(self, operator: str, *others: Iterable[Any]) -> Self:
+        inner = self._inner
+        for other in others:
+            theirs = other if isinstance(other, Bitmap) else Bitmap(other)
+            inner = inner.combine(operator, theirs._inner)
+        return self._of(inner) if others else self.copy()
+
+    def union(self, *others: Iterable[int]) -> Self:
+        return self._combine("|", *others)
+
+    def intersection(self, *others: Iterable[int]) -> Self:
+        return self._combine("&", *others)
+
+    def difference(self, *others: Iterable[int]) -> Self:
+        return self._combine("-", *others)
+
+    def symmetric_difference(self, other: Iterable[int]) -> Self:
+        return self._combine("^", other)
+
+    def issubset(self, other: Iterable[int]) -> bool:
+        return self <= Bitmap(other)
+
+    def issuperset(self, other: Iterable[int]) -> bool:
+        return self >= Bitmap(other)
 
     def __and__(self, other: Set[Any]) -> Self:
         return self._combine("&", other)

@@ -51,7 +51,7 @@ def batch(keys: Any) -> Any:
     """A column of a data frame or of PyArrow as a table, whose Arrow stream can be read."""
     library = type(keys).__module__.partition(".")[0]
     if library == "pandas" and keys.ndim == 1:
-        return keys.to_numpy()
+        return keys.to_numpy(object) if keys.hasnans else keys.to_numpy()
     if library == "polars" and hasattr(keys, "to_frame"):
         return keys.to_frame()
     if library == "pyarrow" and not hasattr(keys, "schema"):
@@ -94,6 +94,9 @@ class Saved:
     def save(self, path: StrPath, *, force: bool = False) -> None:
         """The file appears whole or not at all, and replaces another only with `force`."""
         _native.write_file(path, self.to_bytes(), force)
+
+    def copy(self) -> Self:
+        return self.from_bytes(self.to_bytes())
 
     def __reduce__(self) -> tuple[Callable[[bytes], Self], tuple[bytes]]:
         return self.from_bytes, (self.to_bytes(),)

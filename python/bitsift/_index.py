@@ -8,6 +8,7 @@ from typing import Any, Literal, TypedDict, Unpack
 from . import _native
 from ._bitmap import Bitmap
 from ._common import ArrowStream, StrPath, paths, size_in_bytes, tell
+from ._frames import as_stream
 from ._parameters import Parameters, bind
 from ._result import Result
 
@@ -70,9 +71,11 @@ def builder(options: Options) -> _native.Builder:
 
 @contextmanager
 def _files(source: Any, options: Options) -> Iterator[list[StrPath]]:
-    if not hasattr(source, "__arrow_c_stream__"):
+    if not hasattr(source := as_stream(source), "__arrow_c_stream__"):
         yield paths(source)
         return
+    if for_text := options.keys() & {"nulls", "delimiter", "header", "skip", "encoding"}:
+        raise TypeError(f"the option {min(for_text)!r} is for text files, not for a data frame")
     with tempfile.TemporaryDirectory(dir=options.get("tmp")) as folder:
         _native.spool(source, file := Path(folder, "t.parquet"))
         yield [file]

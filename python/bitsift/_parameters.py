@@ -4,6 +4,8 @@ import datetime as dt
 import numbers
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from typing import Any
+from uuid import UUID
 
 from . import _native
 
@@ -14,7 +16,11 @@ def _quoted(text: str) -> str:
     return "'" + str.replace(text, "'", "''") + "'"
 
 
-def _constant(value: object) -> str:
+def _constant(value: Any) -> str:
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return "NULL"
+    if type(value).__name__ == "timedelta64":
+        value = value.astype("m8[us]").item()
     match value:
         case None:
             return "NULL"
@@ -37,8 +43,16 @@ def _constant(value: object) -> str:
             return f"({_quoted(value.isoformat())}::date)"
         case dt.timedelta():
             return f"(INTERVAL '{value // dt.timedelta(microseconds=1)} microseconds')"
+        case UUID():
+            return _quoted(str(value))
         case list() | tuple():
             return f"[{', '.join(map(_constant, value))}]"
+    if type(value).__name__ == "datetime64":
+        # In nanoseconds it would come as an integer.
+        exact = value.item()
+        return f"('{value}'::timestamp)" if isinstance(exact, int) else _constant(exact)
+    if type(value).__module__ == "numpy":
+        return _constant(value.tolist())
     raise TypeError(f"a {type(value).__name__} cannot be a parameter")
 
 

@@ -87,7 +87,9 @@ def test_tables_also_when_workers_die(client, files):
 
 def test_a_data_frame(client):
     frame = pd.DataFrame({"n": range(100), "word": ["a", "b"] * 50})
-    index = bitsift.dask.index(dd.from_pandas(frame, npartitions=3), "t.sift", client=client)
+    index = bitsift.dask.index(
+        dd.from_pandas(frame.set_index("n"), npartitions=3), "t.sift", client=client
+    )
     assert index.sql("FROM t").rows() == list(frame.itertuples(index=False))
 
 

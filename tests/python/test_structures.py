@@ -53,6 +53,7 @@ def test_bitmaps_are_sets():
         assert list(combine(bitsift.Bitmap(a), bitsift.Bitmap(b))) == sorted(combine(set(a), b))
     ours = bitsift.Bitmap(a)
     assert ours == a and ours[-1] == max(a) and ours & b < ours and -1 not in ours
+    assert ours.union(b, [3]).difference(a) == (b | {3}) - a and ours.issuperset(a & b)
     assert set(pyroaring.BitMap64.deserialize(ours.to_bytes(portable=True))) == a
 
 

@@ -5,9 +5,11 @@ import signal
 import threading
 from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
 import bitsift
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -101,3 +103,14 @@ def test_ctrl_c_stops_a_job_that_would_never_end():
     with pytest.raises(KeyboardInterrupt):
         bitsift.distinct("endless")
     assert bitsift.index(pa.table({"n": [1]})).count() == 1
+
+
+def test_frames_lose_nothing_and_gain_nothing():
+    frame = pd.DataFrame({"id": [101, 102], "took": pd.to_timedelta(["1s", "2s"]).as_unit("s")})
+    frame["key"], frame["month"] = UUID(int=1), pd.Period("2024-01")
+    index = bitsift.index(frame.set_index("id"), "t.sift")
+    index.append(frame.astype({"took": "m8[ns]"}).iloc[[1, 0, 1]])
+    assert list(index.columns) == ["id", "took", "key", "month"]
+    parameters = [UUID(int=1), np.datetime64("2024-01-01", "ns"), np.True_, pd.NA]
+    assert index.count("took = 2 AND key = ? AND month = ? AND ? AND ? IS NULL", parameters) == 3
+    assert bitsift.index(pl.LazyFrame({"n": [None]})).sql("FROM t").rows() == [(None,)]

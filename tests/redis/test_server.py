@@ -110,6 +110,12 @@ def test_every_key_is_declared(start):
         user.execute_command("R.BITOP", "OR", "app:d", "app:a", "other")
 
 
+def test_a_wrong_number_of_arguments_aborts_a_transaction(server):
+    with pytest.raises(redis.ResponseError, match="wrong number of arguments"):
+        server.pipeline().set("x", 1).execute_command("BF.ADD", "b").execute()
+    assert server.get("x") is None
+
+
 def test_families_can_be_picked(start):
     server = start(load=["families", "roaring,topk"])
     assert server.run("RB.SETBIT", "k", 1, 1) == 0

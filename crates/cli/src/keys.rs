@@ -62,13 +62,15 @@ impl Keys {
         let mut lacking = 0;
         while let Some(wave) = self.reader.next_wave()? {
             for chunk in wave {
-                for (number, line) in
-                    (chunk.first_line..).zip(chunk.lines()).filter(|(_, line)| !skipped(line))
-                {
+                for (number, line) in (chunk.first_line..).zip(chunk.lines()) {
                     let fault = |problem| {
                         anyhow::anyhow!("{}, line {number}: {problem}", chunk.name.display())
                     };
                     match self.rule.key(line) {
+                        _ if line.trim_ascii_end().contains(&b'\r') => {
+                            return Err(fault("it has a CR; only LF and CRLF end a line".into()));
+                        }
+                        _ if skipped(line) => {}
                         Some(key) => take(key).map_err(fault)?,
                         None => lacking += 1,
                     }

@@ -7,7 +7,7 @@ use bitsift_io::{BitmapFile, KeyKind};
 use pyo3::prelude::*;
 
 use crate::errors::{Result, failure};
-use crate::keys::{Key, for_each_batch, with_key};
+use crate::keys::{Key, for_each_batch, for_each_batch_of, with_key};
 
 #[pyclass(module = "bitsift._native")]
 pub struct Bitmap {
@@ -64,7 +64,9 @@ impl Bitmap {
                 failure(format!("{} is no unsigned 64-bit integer", bitsift_io::lines::excerpt(it)))
             })
         };
-        for_each_batch(
+        // Each batch is a pass over the whole bitmap.
+        for_each_batch_of(
+            1 << 20,
             keys,
             |key| member(kind, key).ok_or_else(|| refusal(key)),
             |batch| {

@@ -11,29 +11,29 @@ pyo3::create_exception!(
 );
 
 /// An exception that any of the crates' errors turns into.
-pub struct Failure(PyErr);
+pub struct Failure(Box<PyErr>);
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
 pub fn failure(problem: impl ToString) -> Failure {
-    Failure(Error::new_err(problem.to_string()))
+    Failure::from(Error::new_err(problem.to_string()))
 }
 
 impl From<Failure> for PyErr {
     fn from(failure: Failure) -> PyErr {
-        failure.0
+        *failure.0
     }
 }
 
 impl From<PyErr> for Failure {
     fn from(error: PyErr) -> Failure {
-        Failure(error)
+        Failure(Box::new(error))
     }
 }
 
 impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Failure {
-        Failure(error.into())
+        PyErr::from(error).into()
     }
 }
 
@@ -43,11 +43,11 @@ impl From<bitsift_io::Error> for Failure {
             bitsift_io::Error::System { cause, .. } => {
                 std::io::Error::new(cause.kind(), error.to_string()).into()
             }
-            bitsift_io::Error::Exists(path) => Failure(PyFileExistsError::new_err(format!(
+            bitsift_io::Error::Exists(path) => Failure::from(PyFileExistsError::new_err(format!(
                 "{} exists; force=True replaces it",
                 path.display()
             ))),
-            bitsift_io::Error::Interrupted => Failure(PyKeyboardInterrupt::new_err(())),
+            bitsift_io::Error::Interrupted => Failure::from(PyKeyboardInterrupt::new_err(())),
             _ => failure(error),
         }
     }
@@ -57,7 +57,9 @@ impl From<bitsift_table::Error> for Failure {
     fn from(error: bitsift_table::Error) -> Failure {
         match error {
             bitsift_table::Error::File(cause) => (*cause).into(),
-            bitsift_table::Error::Memory(_) => Failure(PyMemoryError::new_err(error.to_string())),
+            bitsift_table::Error::Memory(_) => {
+                Failure::from(PyMemoryError::new_err(error.to_string()))
+            }
             _ => failure(error),
         }
     }
@@ -76,7 +78,7 @@ impl From<bitsift_lines::Error> for Failure {
 impl From<bitsift_sketch::Error> for Failure {
     fn from(error: bitsift_sketch::Error) -> Failure {
         if error == bitsift_sketch::Error::Memory {
-            Failure(PyMemoryError::new_err(error.to_string()))
+            Failure::from(PyMemoryError::new_err(error.to_string()))
         } else {
             failure(error)
         }

@@ -37,7 +37,18 @@ pub fn with_key<T>(object: &Bound<PyAny>, take: impl FnOnce(Key) -> Result<T>) -
         && let Ok(number) = object.extract::<i64>()
     {
         take(Key::Integer(number.into()))
-    } else if let Ok(text) = object.cast::<PyString>() {
+    } else if let Ok(text) = object.cast_exact::<PyString>()
+        && let Ok(text) = text.to_str()
+    {
+        take(Key::Bytes(text.as_bytes()))
+    } else {
+        with_rare_key(object, take)
+    }
+}
+
+#[inline(never)]
+fn with_rare_key<T>(object: &Bound<PyAny>, take: impl FnOnce(Key) -> Result<T>) -> Result<T> {
+    if let Ok(text) = object.cast::<PyString>() {
         match text.to_str() {
             Ok(text) => take(Key::Bytes(text.as_bytes())),
             Err(_) => take(Key::Bytes(
@@ -69,13 +80,22 @@ pub fn bytes_of(object: &Bound<PyAny>) -> Result<Vec<u8>> {
 pub fn for_each_batch<T: Send + Sync>(
     keys: &Bound<PyAny>,
     encode: impl Fn(Key) -> Result<T>,
+    take: impl FnMut(&[T]) -> Result<()> + Send,
+) -> Result<()> {
+    // So many stay in the cache.
+    for_each_batch_of(1 << 15, keys, encode, take)
+}
+
+pub fn for_each_batch_of<T: Send + Sync>(
+    size: usize,
+    keys: &Bound<PyAny>,
+    encode: impl Fn(Key) -> Result<T>,
     mut take: impl FnMut(&[T]) -> Result<()> + Send,
 ) -> Result<()> {
-    const BATCH: usize = 1 << 20;
     let (py, mut batch) = (keys.py(), Vec::new());
     for_each(keys, |key| {
         batch.push(encode(key)?);
-        if batch.len() == BATCH {
+        if batch.len() == size {
             py.detach(|| take(&batch))?;
             batch.clear();
             py.check_signals()?;

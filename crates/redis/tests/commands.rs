@@ -151,7 +151,9 @@ fn suggestions() {
         FT.SUGGET s eco FUZZY MAX 1 => [ÉCOLE]
         FT.SUGADD s x nan => -ERR invalid score
         FT.SUGDEL s Hello => 1
-        FT.SUGLEN s => 2",
+        FT.SUGLEN s => 2
+        FT.SUGADD s İzmir 1 => 3
+        FT.SUGGET s iz => [İzmir]",
     );
 }
 
@@ -163,6 +165,7 @@ fn bitmaps_at_their_edges() {
         R.SETBIT new 4294967296 1 => -ERR invalid offset: must be an unsigned 32 bit integer
         R.SETFULL all => OK
         RB.BITCOUNT all => 4294967296
+        R.BITOP AND same all all all all all all => 4294967296
         R.BITPOS all 0 => -1
         R.GETINTARRAY all => -ERR a reply lists at most...
         R.RANGEINTARRAY all 4294967294 4294967295 => [4294967294 4294967295]

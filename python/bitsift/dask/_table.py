@@ -9,6 +9,7 @@ from typing import Any, Unpack
 
 from .. import _native
 from .._common import StrPath, tell
+from .._frames import as_stream
 from .._index import Index, Options, builder, open
 from .._parameters import Parameters, bind
 from .._result import Result
@@ -18,7 +19,7 @@ _PARTS_A_WORKER = 4
 
 
 def _spool(frame: Any, folder: Path) -> Path:
-    _native.spool(frame.reset_index(drop=True), file := folder / f"{uuid.uuid4()}.parquet")
+    _native.spool(as_stream(frame), file := folder / f"{uuid.uuid4()}.parquet")
     return file
 
 

@@ -23,10 +23,16 @@ pub fn read(keys: Keys) -> Result<Vec<(IpNet, Box<[u8]>)>> {
         |line| uncommented(line).is_empty(),
         |key| {
             let key = key.trim_ascii();
-            let tab = uncommented(key).iter().position(|&byte| byte == b'\t');
-            let (network, label) = match tab {
-                Some(tab) => (&key[..tab], key[tab..].trim_ascii()),
-                None => (uncommented(key), &[][..]),
+            let tab = key
+                .iter()
+                .position(|&byte| byte == b'\t')
+                .filter(|&tab| uncommented(&key[..tab]) == key[..tab].trim_ascii());
+            let (network, label) = match tab.map(|tab| (&key[..tab], key[tab..].trim_ascii())) {
+                None
+                | Some((_, [b'#' | b';'] | [b'#' | b';', b' ', ..] | [b'/', b'/', b' ', ..])) => {
+                    (uncommented(key), &[][..])
+                }
+                Some(labelled) => labelled,
             };
             let next_field = label.split(|&byte| byte == b'\t').next().and_then(address);
             if address(network).and(next_field).is_some() {

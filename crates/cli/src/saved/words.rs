@@ -14,14 +14,34 @@ const HEAVIEST: f64 = (1u64 << 53) as f64;
 /// Shows `take` each word and its weight. A field, or a line with no tab, weighs 1.
 pub fn for_each(keys: Keys, mut take: impl FnMut(&[u8], f64) -> Result<(), String>) -> Result<()> {
     let has_weights = keys.rule.field_number().is_none();
+    let (mut lines, mut like_csv) = (0, 0);
     keys.try_for_each(
         |line| line.trim_ascii().is_empty(),
         |key| {
             let tab = key.iter().position(|&byte| byte == b'\t').filter(|_| has_weights);
             let (word, weight) = key.split_at(tab.unwrap_or(key.len()));
+            let last_field =
+                key.iter().rposition(|byte| b",;".contains(byte)).map(|at| &key[at + 1..]);
+            (lines, like_csv) = (
+                lines + 1,
+                like_csv
+                    + u64::from(
+                        tab.is_none()
+                            && last_field.is_some_and(|it| parse_weight(it.trim_ascii()).is_ok()),
+                    ),
+            );
+            if word.is_empty() && tab.is_some() {
+                return Err("it has a weight and no word".into());
+            }
             take(word, parse_weight(weight.trim_ascii())?)
         },
-    )
+    )?;
+    if has_weights && 2 * like_csv > lines {
+        crate::report::notice(
+            "most words end in , or ; and a number, which stay part of them; a weight follows a tab",
+        );
+    }
+    Ok(())
 }
 
 fn parse_weight(text: &[u8]) -> Result<f64, String> {

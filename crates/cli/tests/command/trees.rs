@@ -22,16 +22,16 @@ fn words_complete_and_change() {
 
 #[test]
 fn networks_filter_and_label_a_log() {
-    let list = "; DROP list\n# two\n\n10.0.0.0/8 ; SBL1\n10.1.0.0-10.1.1.255\toffice #2\n2001:db8::/32\t# docs\n";
+    let list = "; DROP list\n# two\n\n10.0.0.0/8 ; SBL1\n10.1.0.0-10.1.1.255\t#2 office\n2001:db8::/32\t# docs\n";
     let folder = Folder::with("in", list);
     folder.run(&["build", "networks", "in", "-o", "n"]).success();
     let log = "10.1.1.9 a\n11.0.0.1 b\n[2001:db8::1]:443 c\n- d\n::ffff:10.9.9.9 e\n";
     assert_eq!(stdout(folder.piped(&["match", "n", "-f", "1", "-v"], log)), "11.0.0.1 b\n- d\n");
     assert_eq!(
         stdout(folder.piped(&["lookup", "n", "-f", "1"], log)),
-        "10.1.1.9\toffice #2\n11.0.0.1\t\n[2001:db8::1]:443\t2001:db8::/32\n-\t\n::ffff:10.9.9.9\t10.0.0.0/8\n"
+        "10.1.1.9\t#2 office\n11.0.0.1\t\n[2001:db8::1]:443\t2001:db8::/32\n-\t\n::ffff:10.9.9.9\t10.0.0.0/8\n"
     );
-    for bad in ["1.2.3.4/33", "1.2.3.4\t1.2.3.9\tNO", "example.com"] {
+    for bad in ["1.2.3.4/33", "1.2.3.4\t1.2.3.9\tNO", "example.com", "1.1.1.2\ta\r1.1.1.3"] {
         assert!(
             stderr(folder.piped(&["add", "n"], format!("1.1.1.1\n{bad}\n")).code(1))
                 .contains("line 2")
@@ -41,7 +41,7 @@ fn networks_filter_and_label_a_log() {
         stderr(folder.piped(&["remove", "n"], "10.0.0.0/8\n10.1.0.1\n").success())
             .contains("10.1.0.1/32")
     );
-    assert_eq!(stdout(folder.run(&["list", "n"])), "10.1.0.0/23\toffice #2\n2001:db8::/32\n");
+    assert_eq!(stdout(folder.run(&["list", "n"])), "10.1.0.0/23\t#2 office\n2001:db8::/32\n");
 }
 
 #[test]

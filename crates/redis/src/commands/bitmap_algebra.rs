@@ -134,15 +134,13 @@ pub fn store<B: Bitmap>(call: &mut Call, operation: Operation, target: usize) ->
     replace(call, target, result)
 }
 
-/// A run that meets another container can become a whole bitset. Otherwise a result is about as
+/// A run that meets another kind of container can become a whole bitset. Otherwise a result is about as
 /// large as its largest source, or smaller than all together.
 fn likely_bytes<B: Bitmap>(sets: &[&B]) -> u64 {
-    let runs: usize = sets
-        .iter()
-        .map(|set| set.kinds().filter(|&kind| kind == ContainerKind::Runs).count())
-        .sum();
-    let containers = || sets.iter().map(|set| set.kinds().count());
-    let meeting = runs.min(containers().sum::<usize>() - containers().max().unwrap_or(0));
+    let are_runs =
+        || sets.iter().flat_map(|set| set.kinds()).map(|kind| kind == ContainerKind::Runs);
+    let runs = are_runs().filter(|&is_runs| is_runs).count();
+    let meeting = runs.min(are_runs().count() - runs);
     sets.iter().map(|set| set.memory()).max().unwrap_or(0) as u64 + CONTAINER_BYTES * meeting as u64
 }
 

@@ -47,7 +47,7 @@ pub struct Command {
     pub access: Access,
     pub keys: Keys,
     /// Without the name.
-    arity: RangeInclusive<usize>,
+    pub arity: RangeInclusive<usize>,
     run: fn(&mut Call) -> Result,
 }
 

@@ -8,8 +8,8 @@ use crate::call::{Call, parse};
 use crate::reply::error;
 use crate::{Error, Reply, Result};
 
-/// Each row is a step for every item.
-const MOST_DEPTH: u32 = 1024;
+/// With a decay near 1, each row takes a step for every occurrence.
+const MOST_DEPTH: u32 = 64;
 const MOST_INCREMENT: u32 = 100_000;
 const MISSING: Error = error("TopK: key does not exist");
 

@@ -39,6 +39,20 @@ pub struct TypeMethods {
     pub defragment: usize,
 }
 
+/// Version 1 of the server's description of a command. What is 0 stays as it is.
+#[repr(C)]
+pub struct CommandInfo {
+    pub version: &'static InfoVersion,
+    pub texts: [usize; 5],
+    /// With the name; if negative, at least so many.
+    pub arity: c_int,
+    pub lists: [usize; 2],
+}
+
+/// The version, and the sizes of entries in a description's lists, which are unused here.
+#[repr(C)]
+pub struct InfoVersion(pub c_int, pub [usize; 3]);
+
 macro_rules! api {
     (required { $($name:ident: $call:ty,)* } optional { $($newer:ident: $newer_call:ty,)* }) => {
         /// Named as the server names them, after `RedisModule_`.
@@ -75,6 +89,7 @@ api! {
 
         CreateCommand: unsafe extern "C" fn(Handle, *const c_char, CommandFunction, *const c_char, c_int, c_int, c_int) -> c_int,
         GetCommand: unsafe extern "C" fn(Handle, *const c_char) -> Handle,
+        SetCommandInfo: unsafe extern "C" fn(Handle, *const CommandInfo) -> c_int,
         GetCurrentCommandName: unsafe extern "C" fn(Handle) -> *const c_char,
         GetContextFlags: unsafe extern "C" fn(Handle) -> c_int,
         IsKeysPositionRequest: unsafe extern "C" fn(Handle) -> c_int,

@@ -8,7 +8,7 @@ mod types;
 use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;
 
-use self::api::{Api, FAILED, Handle, OK, with_nul};
+use self::api::{Api, CommandInfo, FAILED, Handle, InfoVersion, OK, with_nul};
 use crate::commands::{self, Access, Command, FAMILIES, Keys};
 use crate::keyspace::MOST_VALUE_BYTES;
 use crate::values::TYPE_NAMES;
@@ -110,6 +110,14 @@ fn register(api: &Api, context: Handle, command: &Command) -> bool {
     };
     let (flags, categories) =
         (format!("{flags}{more_flags}\0"), format!("{category} {}", command.family));
+    let (least, is_exact) =
+        (*command.arity.start() as c_int + 1, command.arity.start() == command.arity.end());
+    let info = CommandInfo {
+        version: &InfoVersion(1, [0; 3]),
+        texts: [0; 5],
+        arity: if is_exact { least } else { -least },
+        lists: [0; 2],
+    };
     // SAFETY: C strings, and a command that has just been made.
     let is_made = with_nul(&command.name, |name| unsafe {
         let is_made = (api.CreateCommand)(
@@ -121,6 +129,9 @@ fn register(api: &Api, context: Handle, command: &Command) -> bool {
             last,
             1,
         ) == OK;
+        if is_made {
+            (api.SetCommandInfo)((api.GetCommand)(context, name), &info);
+        }
         if let Some(set) = api.SetCommandACLCategories.filter(|_| is_made) {
             let known = if api.AddACLCategory.is_some() { categories.trim_end() } else { category };
             with_nul(known, |known| set((api.GetCommand)(context, name), known));

@@ -25,7 +25,8 @@ type Saved<'a> = Vec<(&'a [u8], f64, Option<&'a [u8]>)>;
 
 fn folded(text: &[u8]) -> Vec<u8> {
     let fold = |chunk: std::str::Utf8Chunk| {
-        let lower: String = chunk.valid().chars().flat_map(char::to_lowercase).collect();
+        let lower: String =
+            chunk.valid().chars().filter_map(|it| it.to_lowercase().next()).collect();
         [lower.as_bytes(), chunk.invalid()].concat()
     };
     text.utf8_chunks().flat_map(fold).collect()

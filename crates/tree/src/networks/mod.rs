@@ -83,7 +83,7 @@ pub fn parse_networks(text: &str) -> Result<impl Iterator<Item = IpNet> + use<>>
             };
             (
                 Some(network.ok_or(Error::Network(
-                    "its prefix length is not from 0 to 32, or to 128 for IPv6",
+                    "what follows its / is no netmask, and no length from 0 to 32, or to 128 for IPv6",
                 ))?),
                 None,
             )

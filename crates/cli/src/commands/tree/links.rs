@@ -23,7 +23,18 @@ pub fn read(
     let [id, parent] = columns.map(quote_name);
     let (mut links, name) = (Vec::new(), file.display());
     let mut row = 0;
-    for batch in table.open(file)?.query(&format!("SELECT {id}::text, {parent}::text FROM t"))? {
+    let index =
+        table.open(file).map_err(|error| match error.to_string().strip_prefix("--type: ") {
+            Some(problem) => anyhow!("{name}: {problem}"),
+            None => error,
+        })?;
+    let id_type = index.query(&format!("SELECT {id} FROM t LIMIT 0"))?.fields()[0].data_type;
+    if id_type.is_float() || id_type.scale() > Some(0) {
+        bail!(
+            "{name} has {id} as {id_type}, which has lost how ids are spelled; use the data file, or index it with --type {id}=text"
+        );
+    }
+    for batch in index.query(&format!("SELECT {id}::text, {parent}::text FROM t"))? {
         let batch = batch?;
         for at in 0..batch.rows() {
             row += 1;

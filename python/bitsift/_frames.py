@@ -1,0 +1,24 @@
+"""Data frames as Arrow streams that have all their data, and nothing else."""
+
+import sys
+from typing import Any
+
+
+def as_stream(source: Any) -> Any:
+    """Anything that is no frame of pandas or Polars stays as it is."""
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if pandas and isinstance(source, pandas.Series | pandas.DataFrame):
+        frame = pandas.DataFrame(source)
+        # A named index is data, which Arrow would drop if it is a range. An unnamed one is not.
+        named = [name for name in frame.index.names if name is not None and name not in frame]
+        frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
+        for name, kind in frame.dtypes.items():
+            if isinstance(kind, pandas.PeriodDtype):
+                frame[name] = frame[name].dt.to_timestamp()
+        return frame
+    if polars and isinstance(source, polars.Series | polars.DataFrame | polars.LazyFrame):
+        frame = (
+            source.collect() if isinstance(source, polars.LazyFrame) else polars.DataFrame(source)
+        )
+        return frame.cast({polars.Null: polars.String})
+    return source
