@@ -241,15 +241,6 @@ impl<D: AsRef<[u8]>, S: Scheme> Membership for Bloom<D, S> {
 }
 
 impl<S: Scheme> Insert for Bloom<Buffer, S> {
-    fn insert_hashes(&mut self, hashes: &[S::Hash]) -> Result<()> {
-        // Stores wait for nothing, so prefetching pays only where they miss every cache.
-        let ahead = if self.as_bytes().len() > FAR_BYTES / 4 { super::AHEAD } else { hashes.len() };
-        hashes.iter().enumerate().try_for_each(|(at, &hash)| {
-            hashes.get(at + ahead).into_iter().for_each(|&later| self.prefetch(later));
-            self.insert_hash(hash)
-        })
-    }
-
     #[inline]
     fn insert_hash(&mut self, hash: S::Hash) -> Result<()> {
         let (bits, bytes) = (self.bits_of(hash), self.bits.as_mut());
