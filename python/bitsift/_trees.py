@@ -30,7 +30,7 @@ class Words(Saved, MutableMapping[str, float]):
 
     def add(self, word: str, weight: float = 1) -> None:
         """Adds to the word's weight."""
-        self[word] = self.get(word, 0.0) + weight
+        self._inner.add(word, weight)
 
     def complete(
         self, prefix: Key, k: int = 10, *, fuzzy: int | None = None, whole_word: bool = False

@@ -86,6 +86,7 @@ def test_sketches_words_and_networks(command):
     command("build", "networks", "-o", "nets", lines="10.0.0.0/8\tprivate\n")
     networks = bitsift.Networks.load("nets") | bitsift.Networks(["10.1.0.0/16"])
     assert networks.lookup_all(["10.2.0.1", "10.1.0.1", "x"]) == ["private", "10.1.0.0/16", None]
+    assert networks.lookup("10.2.0.1:443") == "private"
 
 
 def test_line_jobs():

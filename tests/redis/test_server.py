@@ -3,6 +3,7 @@
 import random
 import struct
 import zlib
+from pathlib import Path
 
 import pytest
 import redis
@@ -121,6 +122,22 @@ def test_families_can_be_picked(start):
     assert server.run("RB.SETBIT", "k", 1, 1) == 0
     with pytest.raises(redis.ResponseError, match="unknown command"):
         server.run("BF.ADD", "b", 1)
+
+
+def test_a_taken_name_is_skipped(start):
+    server = start("--rename-command", "echo", "bf.card")
+    assert "bf.card is skipped" in server.log()
+    assert server.run("BF.CARD", "x") == b"x" and server.run("BF.ADD", "b", 1) == 1
+
+
+def test_values_of_version_one_load(start, tmp_path):
+    """`pinned/1.rdb` is what Redis 7.0 saved after `fill(run, 0)`."""
+    pinned = ["--dir", tmp_path, "--dbfilename", "1.rdb"]
+    (tmp_path / "1.rdb").write_bytes((Path(__file__).parent / "pinned/1.rdb").read_bytes())
+    old, new = start(*pinned, "--logfile", "old.log"), start()
+    fill(new.run, 0)
+    assert sorted(old.client.keys()) == sorted(key.encode() for key in KEYS)
+    assert fill(old.run, 200) == fill(new.run, 200)
 
 
 def with_crc64(payload):

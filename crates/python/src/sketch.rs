@@ -1,61 +1,42 @@
 //! Every filter and sketch, behind one class.
 
 use bitsift_sketch::filter::*;
-use bitsift_sketch::{CountMin, HyperLogLog, Merge, Save, TopK, hash};
+use bitsift_sketch::{CountMin, HyperLogLog, Sketch as Kind, TopK, hash};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::errors::{Result, failure};
 use crate::keys::{Key, bytes_of, for_each_batch, with_key};
 
-#[derive(Clone)]
-enum Kind {
-    Bloom(Bloom),
-    Blocked(BlockedBloom),
-    Counting(CountingBloom),
-    Scalable(ScalableBloom),
-    Cuckoo(Cuckoo),
-    Fuse(Fuse),
-    Hll(HyperLogLog),
-    CountMin(CountMin),
-    TopK(TopK),
+fn filter_of(kind: &Kind) -> Result<&(dyn Membership<Hash = u64> + Sync)> {
+    kind.as_filter().ok_or_else(|| failure("this is no filter"))
 }
 
-/// Runs the `body` for the named kinds, and `otherwise` for the rest.
-macro_rules! among {
-    ($kind:expr, $($variant:ident)|+, $it:ident => $body:expr, $otherwise:expr) => {
-        match $kind {
-            $(Kind::$variant($it) => $body,)+
-            #[allow(unreachable_patterns)]
-            _ => $otherwise,
-        }
-    };
+/// Its count, which may be an estimate, and its error.
+fn count_and_error(kind: &Kind) -> (u64, f64) {
+    match kind {
+        Kind::Bloom(it) => (it.estimated_count().round() as u64, it.promise()),
+        Kind::Blocked(it) => (it.estimated_count().round() as u64, it.promise()),
+        Kind::Counting(it) => (it.estimated_count().round() as u64, it.promise()),
+        Kind::Scalable(it) => (it.count(), it.promise()),
+        Kind::Cuckoo(it) => (it.count(), it.promise()),
+        Kind::Fuse(it) => (it.count(), it.error()),
+        Kind::Hll(it) => (it.estimate().round() as u64, it.standard_error()),
+        Kind::CountMin(it) => (it.total(), it.error()),
+        Kind::TopK(it) => (it.total(), it.error()),
+    }
 }
 
-impl Kind {
-    fn filter(&self) -> Result<&(dyn Membership<Hash = u64> + Sync)> {
-        among!(self, Bloom | Blocked | Counting | Scalable | Cuckoo | Fuse, it => Ok(it), Err(failure("this is no filter")))
+/// How many more keys it surely has room for; an error if it is past its promise.
+fn room_in(kind: &Kind) -> Result<u64> {
+    let Some((capacity, promise)) = kind.limits() else { return Ok(u64::MAX) };
+    if filter_of(kind)?.error() > promise {
+        return Err(failure(format!(
+            "the filter would pass its error of {promise}; give it a capacity above {capacity}, or use a ScalableBloomFilter"
+        )));
     }
-
-    fn insert(&mut self, hashes: &[u64]) -> Result<()> {
-        match self {
-            Kind::Hll(sketch) => hashes.iter().for_each(|&hash| sketch.insert_hash(hash)),
-            Kind::CountMin(sketch) => sketch.add_hashes(hashes),
-            other => {
-                among!(other, Bloom | Blocked | Counting | Scalable | Cuckoo, it => it.insert_hashes(hashes)?, return Err(failure("this cannot change")))
-            }
-        }
-        Ok(())
-    }
-
-    /// How many more keys it surely has room for; an error if it is past its promise.
-    fn room(&self) -> Result<u64> {
-        among!(self, Bloom | Blocked | Counting, it => match it.error() > it.promise() {
-            true => Err(failure(format!("the filter would pass its error of {}; give it a capacity above {}, or use a ScalableBloomFilter", it.promise(), it.capacity()))),
-            // Checks are some keys apart even at the end, since each reads the whole filter.
-            false => Ok(it.capacity().saturating_sub(it.estimated_count() as u64).max(it.capacity() / 10_000)),
-        }, Ok(u64::MAX))
-    }
+    // Checks are some keys apart even at the end, since each reads the whole filter.
+    Ok(capacity.saturating_sub(count_and_error(kind).0).max(capacity / 10_000))
 }
 
 #[pyclass(module = "bitsift._native")]
@@ -66,7 +47,7 @@ pub struct Sketch {
 
 impl Sketch {
     fn of(kind: Kind) -> Sketch {
-        Sketch { room: kind.room().unwrap_or(0), kind }
+        Sketch { room: room_in(&kind).unwrap_or(0), kind }
     }
 
     fn hasher(&self) -> impl Fn(Key) -> Result<u64> + use<> {
@@ -81,11 +62,11 @@ impl Sketch {
     fn insert(&mut self, hashes: &[u64]) -> Result<()> {
         if let Some(left) = self.room.checked_sub(hashes.len() as u64) {
             self.room = left;
-            return self.kind.insert(hashes);
+            return Ok(self.kind.insert_hashes(hashes)?);
         }
         let mut kind = self.kind.clone();
-        kind.insert(hashes)?;
-        *self = Sketch { room: kind.room()?, kind };
+        kind.insert_hashes(hashes)?;
+        *self = Sketch { room: room_in(&kind)?, kind };
         Ok(())
     }
 }
@@ -124,48 +105,21 @@ impl Sketch {
 
     #[staticmethod]
     fn from_bytes(data: &[u8]) -> Result<Sketch> {
-        Ok(Sketch::of(match () {
-            _ if <Bloom>::FORMAT.recognises(data) => Kind::Bloom(Bloom::open(data)?.to_mutable()?),
-            _ if <BlockedBloom>::FORMAT.recognises(data) => {
-                Kind::Blocked(BlockedBloom::open(data)?.to_mutable()?)
-            }
-            _ if <CountingBloom>::FORMAT.recognises(data) => {
-                Kind::Counting(CountingBloom::open(data)?.to_mutable()?)
-            }
-            _ if <ScalableBloom>::FORMAT.recognises(data) => {
-                Kind::Scalable(ScalableBloom::open(data)?.to_mutable()?)
-            }
-            _ if <Cuckoo>::FORMAT.recognises(data) => {
-                Kind::Cuckoo(Cuckoo::open(data)?.to_mutable()?)
-            }
-            _ if <Fuse>::FORMAT.recognises(data) => Kind::Fuse(Fuse::open(data)?.to_owned()?),
-            _ if <CountMin>::FORMAT.recognises(data) => {
-                Kind::CountMin(CountMin::open(data)?.to_mutable()?)
-            }
-            _ if TopK::FORMAT.recognises(data) => Kind::TopK(TopK::open(data)?),
-            _ if HyperLogLog::FORMAT.recognises(data) => Kind::Hll(HyperLogLog::open(data)?),
-            _ if data.starts_with(b"HYLL") => Kind::Hll(HyperLogLog::from_redis(data)?),
-            _ => return Err(failure("this is no filter or sketch in the native format")),
-        }))
+        let kind = Kind::open(data)?
+            .ok_or_else(|| failure("this is no filter or sketch in the native format"))?;
+        Ok(Sketch::of(kind.to_mutable()?))
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
-        among!(&self.kind, Bloom | Blocked | Counting | Scalable | Cuckoo | Fuse | Hll | CountMin | TopK, it => it.to_bytes(), Vec::new())
+    fn to_bytes(&self) -> PyResult<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.kind.write_to(&mut bytes)?;
+        Ok(bytes)
     }
 
     /// Its kind, its count and its error.
     fn facts(&self) -> (&'static str, u64, f64) {
-        match &self.kind {
-            Kind::Bloom(it) => ("bloom", it.estimated_count().round() as u64, it.promise()),
-            Kind::Blocked(it) => ("bloom", it.estimated_count().round() as u64, it.promise()),
-            Kind::Counting(it) => ("counting", it.estimated_count().round() as u64, it.promise()),
-            Kind::Scalable(it) => ("scalable", it.count(), it.promise()),
-            Kind::Cuckoo(it) => ("cuckoo", it.count(), it.promise()),
-            Kind::Fuse(it) => ("fuse", it.count(), it.error()),
-            Kind::Hll(it) => ("hll", it.estimate().round() as u64, it.standard_error()),
-            Kind::CountMin(it) => ("count-min", it.total(), it.error()),
-            Kind::TopK(it) => ("top-k", it.total(), it.error()),
-        }
+        let (count, error) = count_and_error(&self.kind);
+        (self.kind.kind(), count, error)
     }
 
     fn add(&mut self, key: &Bound<PyAny>, count: u64) -> Result<()> {
@@ -193,16 +147,20 @@ impl Sketch {
 
     fn remove(&mut self, key: &Bound<PyAny>) -> Result<bool> {
         let hash = with_key(key, self.hasher())?;
-        among!(&mut self.kind, Counting | Cuckoo, it => Ok(it.remove_hash(hash)), Err(failure("keys cannot be removed from this")))
+        match &mut self.kind {
+            Kind::Counting(filter) => Ok(filter.remove_hash(hash)),
+            Kind::Cuckoo(filter) => Ok(filter.remove_hash(hash)),
+            _ => Err(failure("keys cannot be removed from this")),
+        }
     }
 
     fn has(&self, key: &Bound<PyAny>) -> Result<bool> {
-        Ok(self.kind.filter()?.contains_hash(with_key(key, self.hasher())?))
+        Ok(filter_of(&self.kind)?.contains_hash(with_key(key, self.hasher())?))
     }
 
     /// A byte for each key.
     fn contains(&self, keys: &Bound<PyAny>) -> Result<Vec<u8>> {
-        let (filter, mut found) = (self.kind.filter()?, Vec::new());
+        let (filter, mut found) = (filter_of(&self.kind)?, Vec::new());
         for_each_batch(keys, self.hasher(), |batch| {
             filter.contains_hashes(batch, &mut found);
             Ok(())
@@ -222,22 +180,13 @@ impl Sketch {
     }
 
     fn leaders<'py>(&self, py: Python<'py>) -> Vec<(Bound<'py, PyBytes>, u64, u64)> {
-        among!(&self.kind, TopK, top => top.leaders().iter().map(|it| (PyBytes::new(py, it.key), it.at_least, it.at_most)).collect(), Vec::new())
+        let Kind::TopK(top) = &self.kind else { return Vec::new() };
+        top.leaders().iter().map(|it| (PyBytes::new(py, it.key), it.at_least, it.at_most)).collect()
     }
 
     fn combine(&self, other: &Sketch, intersects: bool) -> Result<Sketch> {
         let mut kind = self.kind.clone();
-        match (&mut kind, &other.kind) {
-            (Kind::Bloom(a), Kind::Bloom(b)) if intersects => a.intersect(b),
-            (Kind::Blocked(a), Kind::Blocked(b)) if intersects => a.intersect(b),
-            (Kind::Bloom(a), Kind::Bloom(b)) => a.merge(b),
-            (Kind::Blocked(a), Kind::Blocked(b)) => a.merge(b),
-            (Kind::Counting(a), Kind::Counting(b)) => a.merge(b),
-            (Kind::Hll(a), Kind::Hll(b)) => a.merge(b),
-            (Kind::CountMin(a), Kind::CountMin(b)) => a.merge(b),
-            (Kind::TopK(a), Kind::TopK(b)) => a.merge(b),
-            _ => Err(bitsift_sketch::Error::Unlike),
-        }?;
-        Ok(Sketch { room: kind.room()?, kind })
+        if intersects { kind.intersect(&other.kind) } else { kind.merge(&other.kind) }?;
+        Ok(Sketch { room: room_in(&kind)?, kind })
     }
 }

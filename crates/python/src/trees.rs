@@ -1,8 +1,7 @@
 //! Words and networks.
 
-use std::net::IpAddr;
-
-use bitsift_tree::{Dictionary, IpNet, Query, parse_networks};
+use bitsift_io::lines::logged_address;
+use bitsift_tree::{Dictionary, HEAVIEST, IpNet, Query, parse_networks};
 use pyo3::prelude::*;
 
 use crate::errors::{Result, failure};
@@ -38,7 +37,7 @@ impl Words {
     /// With no weight, takes the word out.
     fn set(&mut self, word: &Bound<PyAny>, weight: Option<f64>) -> Result<()> {
         match weight {
-            Some(weight) if (0.0..=2f64.powi(53)).contains(&weight) => {
+            Some(weight) if (0.0..=HEAVIEST).contains(&weight) => {
                 self.0.insert(&bytes_of(word)?, weight, ())
             }
             Some(_) => return Err(failure("a weight is from 0 to 2^53")),
@@ -47,20 +46,15 @@ impl Words {
         Ok(())
     }
 
+    fn add(&mut self, word: &Bound<PyAny>, weight: f64) -> Result<()> {
+        Ok(self.0.add(&bytes_of(word)?, weight)?)
+    }
+
     fn update(&mut self, words: &Bound<PyAny>) -> Result<()> {
         for_each_batch(
             words,
             |word| Ok(word.with_bytes(<[u8]>::to_vec)),
-            |batch| {
-                for word in batch {
-                    self.0.insert(
-                        word,
-                        self.0.get(word).map_or(1.0, |(weight, ())| weight + 1.0),
-                        (),
-                    );
-                }
-                Ok(())
-            },
+            |batch| Ok(batch.iter().try_for_each(|word| self.0.add(word, 1.0))?),
         )
     }
 
@@ -123,12 +117,7 @@ impl Networks {
 
     /// For each address, the label of its longest network, or else that network.
     fn lookup(&self, addresses: &Bound<PyAny>) -> Result<Vec<Option<String>>> {
-        let (address, mut found) = (
-            |key: Key| {
-                Ok(key.with_bytes(|it| str::from_utf8(it).ok()?.trim().parse::<IpAddr>().ok()))
-            },
-            Vec::new(),
-        );
+        let (address, mut found) = (|key: Key| Ok(key.with_bytes(logged_address)), Vec::new());
         for_each_batch(addresses, address, |batch| {
             let matches = batch.iter().map(|&address| self.0.lookup(address?).map(described));
             found.extend(matches.map(|it| {

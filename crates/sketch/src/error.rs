@@ -20,6 +20,9 @@ pub enum Error {
     /// A key that is already there cannot be stored once more.
     #[error("another copy of a repeated key cannot be stored")]
     TooManyCopies,
+    /// It never changes, or needs the keys themselves.
+    #[error("keys cannot be added to this structure by their hashes")]
+    TakesNoHashes,
     /// Stored bytes cannot be used.
     #[error("the structure {0}")]
     Stored(bitsift_envelope::Error),

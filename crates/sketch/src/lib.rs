@@ -24,6 +24,7 @@
 //! A key is bytes, and its [`hash`] never changes, so what one process, version or CPU saves, any
 //! other can read. Memory that is refused is an error, not an abort.
 
+mod any;
 mod buffer;
 mod count_min;
 mod error;
@@ -34,6 +35,7 @@ mod hll;
 mod stored;
 mod top_k;
 
+pub use any::Sketch;
 pub use buffer::{Buffer, resize_in_huge_pages};
 pub use count_min::CountMin;
 pub use error::{Error, Result};

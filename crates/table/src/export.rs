@@ -66,14 +66,21 @@ impl Batch {
     /// The same rows under their answer's [`arrow_schema`](Answer::arrow_schema).
     pub fn to_arrow(&self, schema: &SchemaRef) -> Result<RecordBatch> {
         let convert = |(column, field): (&Column, &Arc<ArrowField>)| {
-            let in_nanos =
-                array(&Column::new(column.data_type, 0), false)?.data_type() != field.data_type();
-            array(column, in_nanos)
+            array(column, is_in_nanos(field.data_type()))
         };
         let arrays =
             self.columns.iter().zip(schema.fields()).map(convert).collect::<Result<_>>()?;
         RecordBatch::try_new(schema.clone(), arrays)
             .map_err(|cause| Error::Query(cause.to_string()))
+    }
+}
+
+fn is_in_nanos(data_type: &arrow_schema::DataType) -> bool {
+    use arrow_schema::DataType::{Duration, List, Timestamp};
+    match data_type {
+        Timestamp(unit, _) | Duration(unit) => *unit == arrow_schema::TimeUnit::Nanosecond,
+        List(element) => is_in_nanos(element.data_type()),
+        _ => false,
     }
 }
 

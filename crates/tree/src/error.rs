@@ -7,6 +7,9 @@ pub enum Error {
     /// A search asks for more than [`MOST_EDITS`](crate::MOST_EDITS).
     #[error("a search allows at most {} edits", crate::MOST_EDITS)]
     TooManyEdits,
+    /// A weight, or a sum of weights, is not from 0 to [`HEAVIEST`](crate::HEAVIEST).
+    #[error("a word's weights must each be at least 0, and add up to at most 2^53")]
+    Weight,
     /// A text is no address, CIDR or range; this says why.
     #[error("{0}")]
     Network(&'static str),

@@ -32,4 +32,4 @@ pub use error::{Error, Result};
 pub use ipnet::IpNet;
 pub use networks::{Networks, parse_networks};
 pub use radix::{Entries, Radix};
-pub use words::{Completion, Dictionary, MOST_EDITS, Query, Words};
+pub use words::{Completion, Dictionary, HEAVIEST, MOST_EDITS, Query, Words};

@@ -43,7 +43,7 @@ pub fn run(Arguments { kind, files, destination, sizing, keys }: Arguments) -> a
         }
         _ => {
             let sketch = sizing.build(kind, hasher, keys)?;
-            output.write(|file| sketch.write(destination.format(), file))
+            output.write(|file| crate::saved::sketch::write(&sketch, destination.format(), file))
         }
     }
 }

@@ -44,10 +44,12 @@ pub fn run(
     match structure {
         Structure::Sketch(sketch::Opened { format, sketch }) => {
             let changed = match change {
-                Change::Add => sketch.with_added(column.hasher_of(&sketch)?, keys, promise)?,
-                Change::Remove => sketch.with_removed(keys)?,
+                Change::Add => {
+                    sketch::with_added(&sketch, column.hasher_of(&sketch)?, keys, promise)?
+                }
+                Change::Remove => sketch::with_removed(&sketch, keys)?,
             };
-            output.write(|output| changed.write(format, output))
+            output.write(|output| sketch::write(&changed, format, output))
         }
         Structure::Bitmap(bitmap::Opened { format, kind, members }) => {
             let (mut members, mut kind_of_keys) = (members.to_roaring(), kind);

@@ -6,7 +6,7 @@ use bitsift_io::lines::numeric::write_integer;
 use rayon::prelude::*;
 
 use crate::keys::{self, KeyOptions, Keys};
-use crate::saved::{self, Structure, networks, sketch};
+use crate::saved::{self, Structure, sketch};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -30,7 +30,7 @@ pub fn run(Arguments { saved: path, files, keys: options }: Arguments) -> anyhow
             text.extend(words.get(key).map(|weight| weight.to_string()).unwrap_or_default().bytes())
         }),
         Structure::Networks(known) => print(&files, &options, |key, text| {
-            match networks::address(key).and_then(|address| known.lookup(address)) {
+            match bitsift_io::lines::logged_address(key).and_then(|address| known.lookup(address)) {
                 Some((network, [])) => text.extend(network.to_string().bytes()),
                 Some((_, label)) => text.extend_from_slice(label),
                 None => {}

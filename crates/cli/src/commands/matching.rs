@@ -11,7 +11,7 @@ use crate::keys::{KeyOptions, Keys};
 use crate::report;
 use crate::saved::bitmap::Opened;
 use crate::saved::sketch::{self, ColumnType};
-use crate::saved::{self, Structure, networks};
+use crate::saved::{self, Structure};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -72,7 +72,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
         ),
         Structure::Networks(known) => print(
             &arguments,
-            networks::address,
+            bitsift_io::lines::logged_address,
             |addresses, found| found.extend(addresses.iter().map(|&it| known.contains(it))),
             "they have no IP address as their key",
         ),

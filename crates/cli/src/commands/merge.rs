@@ -51,7 +51,7 @@ pub fn run(Arguments { saved: paths, op, destination, from, promise }: Arguments
         Structure::Sketch(sketch::Opened { sketch, .. }) => {
             let merged =
                 sketch::merge(&sketch, &files[1..], matches!(op, Operation::And), promise)?;
-            return output.write(|file| merged.write(destination.format(), file));
+            return output.write(|file| sketch::write(&merged, destination.format(), file));
         }
         _ if !is_plain => {
             bail!("words and networks merge only with --op or, into the native format")

@@ -1,11 +1,9 @@
 //! Labelled networks, from the lines of blocklists, and the addresses in logs.
 
 use std::io::Write;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use anyhow::Result;
-use bitsift_io::lines::excerpt;
-use bitsift_io::lines::numeric::parse_address;
+use bitsift_io::lines::{excerpt, logged_address};
 use bitsift_tree::{IpNet, Networks, parse_networks};
 
 use crate::keys::Keys;
@@ -34,8 +32,8 @@ pub fn read(keys: Keys) -> Result<Vec<(IpNet, Box<[u8]>)>> {
                 }
                 Some(labelled) => labelled,
             };
-            let next_field = label.split(|&byte| byte == b'\t').next().and_then(address);
-            if address(network).and(next_field).is_some() {
+            let next_field = label.split(|&byte| byte == b'\t').next().and_then(logged_address);
+            if logged_address(network).and(next_field).is_some() {
                 return Err(format!(
                     "{} has two addresses; write a range as FIRST-LAST",
                     excerpt(key)
@@ -52,21 +50,6 @@ pub fn read(keys: Keys) -> Result<Vec<(IpNet, Box<[u8]>)>> {
         },
     )?;
     Ok(entries)
-}
-
-/// An address as logs have it: perhaps with a port, a zone or brackets.
-#[inline]
-pub fn address(key: &[u8]) -> Option<IpAddr> {
-    #[inline(never)]
-    fn spelled_otherwise(key: &[u8]) -> Option<IpAddr> {
-        let text = str::from_utf8(key.trim_ascii()).ok()?;
-        let bare = text.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(text);
-        let unzoned = bare.split('%').next().filter(|it| it.contains(':')).unwrap_or(bare);
-        unzoned.parse().ok().or_else(|| Some(text.parse::<SocketAddr>().ok()?.ip()))
-    }
-    parse_address(key)
-        .map(|bits| Ipv4Addr::from_bits(bits).into())
-        .or_else(|| spelled_otherwise(key))
 }
 
 /// As `build` reads them.

@@ -4,12 +4,9 @@ use std::io::Write;
 
 use anyhow::Result;
 use bitsift_io::lines::excerpt;
-use bitsift_tree::{Dictionary, Words};
+use bitsift_tree::{Dictionary, HEAVIEST, Words};
 
 use crate::keys::Keys;
-
-/// Up to here, whole weights add up exactly.
-const HEAVIEST: f64 = (1u64 << 53) as f64;
 
 /// Shows `take` each word and its weight. A field, or a line with no tab, weighs 1.
 pub fn for_each(keys: Keys, mut take: impl FnMut(&[u8], f64) -> Result<(), String>) -> Result<()> {
@@ -20,16 +17,8 @@ pub fn for_each(keys: Keys, mut take: impl FnMut(&[u8], f64) -> Result<(), Strin
         |key| {
             let tab = key.iter().position(|&byte| byte == b'\t').filter(|_| has_weights);
             let (word, weight) = key.split_at(tab.unwrap_or(key.len()));
-            let last_field =
-                key.iter().rposition(|byte| b",;".contains(byte)).map(|at| &key[at + 1..]);
-            (lines, like_csv) = (
-                lines + 1,
-                like_csv
-                    + u64::from(
-                        tab.is_none()
-                            && last_field.is_some_and(|it| parse_weight(it.trim_ascii()).is_ok()),
-                    ),
-            );
+            lines += 1;
+            like_csv += u64::from(tab.is_none() && ends_in_number_field(key));
             if word.is_empty() && tab.is_some() {
                 return Err("it has a weight and no word".into());
             }
@@ -42,6 +31,11 @@ pub fn for_each(keys: Keys, mut take: impl FnMut(&[u8], f64) -> Result<(), Strin
         );
     }
     Ok(())
+}
+
+fn ends_in_number_field(line: &[u8]) -> bool {
+    let separator = line.iter().rposition(|byte| b",;".contains(byte));
+    separator.is_some_and(|at| parse_weight(line[at + 1..].trim_ascii()).is_ok())
 }
 
 fn parse_weight(text: &[u8]) -> Result<f64, String> {
@@ -57,12 +51,9 @@ fn parse_weight(text: &[u8]) -> Result<f64, String> {
 
 /// The weights of a word that is there already add up.
 pub fn add(words: &mut Words, word: &[u8], weight: f64) -> Result<(), String> {
-    let known = words.get(word).map_or(0.0, |&(known, ())| known);
-    if weight > HEAVIEST - known {
-        return Err(format!("the weights of {} add up to over 2^53", excerpt(word)));
-    }
-    words.insert(word, known + weight, ());
-    Ok(())
+    words
+        .add(word, weight)
+        .map_err(|_| format!("the weights of {} add up to over 2^53", excerpt(word)))
 }
 
 /// As `build` reads them: with weights, unless all are 1.

@@ -17,6 +17,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod address;
 mod chunk;
 mod key;
 pub mod numeric;
@@ -24,6 +25,7 @@ mod reader;
 mod source;
 mod utf16;
 
+pub use address::logged_address;
 pub use chunk::{Chunk, Lines};
 pub use key::{KeyRule, excerpt};
 pub use reader::{LineFormat, LineReader, ReadLimits};

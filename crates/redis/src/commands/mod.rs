@@ -86,6 +86,7 @@ impl Command {
     }
 
     /// The reply, and how many of the arguments replicas must repeat: none after an error.
+    #[inline]
     pub fn call(&self, arguments: &[&[u8]], keys: &mut dyn Keyspace) -> (Reply, usize) {
         let mut call = Call {
             arguments,

@@ -90,7 +90,7 @@ api! {
         CreateCommand: unsafe extern "C" fn(Handle, *const c_char, CommandFunction, *const c_char, c_int, c_int, c_int) -> c_int,
         GetCommand: unsafe extern "C" fn(Handle, *const c_char) -> Handle,
         SetCommandInfo: unsafe extern "C" fn(Handle, *const CommandInfo) -> c_int,
-        GetCurrentCommandName: unsafe extern "C" fn(Handle) -> *const c_char,
+
         GetContextFlags: unsafe extern "C" fn(Handle) -> c_int,
         IsKeysPositionRequest: unsafe extern "C" fn(Handle) -> c_int,
         KeyAtPos: unsafe extern "C" fn(Handle, c_int),

@@ -1,13 +1,13 @@
 //! Runs a command on the server's keys, and sends its reply.
 
-use std::ffi::{CStr, c_int, c_long};
+use std::ffi::{c_int, c_long};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use smallvec::SmallVec;
 
-use super::api::{self, Handle, api, with_nul};
+use super::api::{self, CommandFunction, Handle, api, with_nul};
 use super::{MODULE, Module};
-use crate::commands::Keys;
+use crate::commands::{Command, Keys};
 use crate::keyspace::past_limit;
 use crate::reply::{WRONG_TYPE, error};
 use crate::{Keyspace, Reply, Result, Value};
@@ -22,41 +22,53 @@ struct Request<'a> {
     strings: &'a [Handle],
 }
 
-pub extern "C" fn run(context: Handle, strings: *const Handle, count: c_int) -> c_int {
+/// The server passes a command nothing of ours, and to look up its name would take a twentieth of a
+/// call's time. So each has a function of its own, which knows its number.
+pub fn entry(number: usize) -> CommandFunction {
+    extern "C" fn entry<const TENS: usize, const ONES: usize>(
+        context: Handle,
+        strings: *const Handle,
+        count: c_int,
+    ) -> c_int {
+        run(context, strings, count, 10 * TENS + ONES)
+    }
+    macro_rules! entries {
+        ($($tens:literal)*) => { [$(entries!($tens: 0 1 2 3 4 5 6 7 8 9)),*] };
+        ($tens:literal: $($ones:literal)*) => { [$(entry::<$tens, $ones> as CommandFunction),*] };
+    }
+    entries!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)[number / 10][number % 10]
+}
+
+#[inline(never)]
+fn run(context: Handle, strings: *const Handle, count: c_int, number: usize) -> c_int {
     let Some(module) = MODULE.get() else { return api::FAILED };
     // SAFETY: the server passes `count` strings, and at least the name.
     let strings = unsafe { std::slice::from_raw_parts(strings, count as usize) };
     let mut request = Request { module, context, strings };
-    let reply = catch_unwind(AssertUnwindSafe(|| request.answer()));
-    reply
-        .unwrap_or(Some(Reply::Error(error(
-            "ERR bitsift failed; its message is on the server's standard error",
-        ))))
-        .inspect(|it| request.send(it));
+    let answer = || request.answer(&module.commands[number]);
+    if catch_unwind(AssertUnwindSafe(answer)).is_err() {
+        let failure = error("ERR bitsift failed; its message is on the server's standard error");
+        request.send(&Reply::Error(failure));
+    }
     api::OK
 }
 
 impl Request<'_> {
-    /// `None` if the server only asks where the keys are.
-    fn answer(&mut self) -> Option<Reply> {
+    fn answer(&mut self, command: &Command) {
         let (api, context) = (api(), self.context);
+        let mut arguments = SmallVec::<[&[u8]; 8]>::new();
         // SAFETY: the strings are the request's.
-        let arguments: SmallVec<[&[u8]; 8]> =
-            self.strings.iter().map(|&it| unsafe { api::bytes_of(it) }).collect();
-        // SAFETY: the context is the request's. With no client it has no name, and the first argument is that.
-        let asks_for_keys = unsafe { (api.IsKeysPositionRequest)(context) } != 0;
-        let lower = asks_for_keys.then(|| arguments[0].to_ascii_lowercase());
-        // SAFETY: a running command has a name, which is a C string.
-        let running = || unsafe { CStr::from_ptr((api.GetCurrentCommandName)(context)) }.to_bytes();
-        let command = &self.module.commands[lower.as_deref().unwrap_or_else(running)];
-        if let (true, Keys::Found(first, others)) = (asks_for_keys, command.keys) {
-            for key in
-                [first].into_iter().chain(others(&arguments)).filter(|&key| key < arguments.len())
-            {
+        self.strings.iter().for_each(|&it| arguments.push(unsafe { api::bytes_of(it) }));
+        if let Keys::Found(first, others) = command.keys
+            // SAFETY: the context is the request's.
+            && unsafe { (api.IsKeysPositionRequest)(context) } != 0
+        {
+            let keys = [first].into_iter().chain(others(&arguments));
+            for key in keys.filter(|&key| key < arguments.len()) {
                 // SAFETY: the place is that of an argument.
                 unsafe { (api.KeyAtPos)(context, key as c_int) }
             }
-            return None;
+            return;
         }
         let (reply, applied) = command.call(&arguments, self);
         // SAFETY: the format "v" takes an array of strings and its length.
@@ -75,7 +87,7 @@ impl Request<'_> {
                 });
             }
         }
-        Some(reply)
+        self.send(&reply);
     }
 
     fn flags(&self) -> c_int {

@@ -16,7 +16,8 @@ use crate::values::TYPE_NAMES;
 const NAME: &CStr = c"bitsift";
 
 struct Module {
-    commands: foldhash::HashMap<Box<[u8]>, Command>,
+    /// Numbered as for [`dispatch::entry`].
+    commands: Vec<Command>,
     /// The addresses of the server's types, as in [`TYPE_NAMES`].
     types: [usize; TYPE_NAMES.len()],
     most_value_bytes: u64,
@@ -88,16 +89,14 @@ fn load(api: &Api, context: Handle, arguments: &[&[u8]]) -> Result<(), String> {
     }
     let wanted =
         commands::all().filter(|it| it.name == commands::LOAD || families.contains(&it.family));
-    let commands = wanted
-        .filter(|it| register(api, context, it))
-        .map(|it| (it.name.as_bytes().into(), it))
-        .collect();
+    let commands: Vec<Command> = wanted.collect();
+    commands.iter().enumerate().for_each(|(number, it)| register(api, context, it, number));
     MODULE
         .set(Module { commands, types, most_value_bytes })
         .or(Err("the module is loaded already".into()))
 }
 
-fn register(api: &Api, context: Handle, command: &Command) -> bool {
+fn register(api: &Api, context: Handle, command: &Command, number: usize) {
     let (flags, category) = match command.access {
         Access::Read => ("readonly", "read"),
         Access::Grow => ("write deny-oom", "write"),
@@ -123,7 +122,7 @@ fn register(api: &Api, context: Handle, command: &Command) -> bool {
         let is_made = (api.CreateCommand)(
             context,
             name,
-            dispatch::run,
+            dispatch::entry(number),
             flags.as_ptr().cast(),
             first,
             last,
@@ -144,5 +143,4 @@ fn register(api: &Api, context: Handle, command: &Command) -> bool {
             &format!("{} is skipped: the server has a command of that name", command.name),
         );
     }
-    is_made
 }

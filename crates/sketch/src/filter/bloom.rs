@@ -157,6 +157,13 @@ impl<D: AsRef<[u8]>, S: Scheme> Bloom<D, S> {
         S::bits(hash, self.bit_count()).take(self.probes as usize)
     }
 
+    /// For a filter that seldom has the key: three probes turn away seven keys in eight.
+    #[inline]
+    pub(super) fn contains_unlikely(&self, hash: S::Hash) -> bool {
+        let first = self.bits_of(hash).take(3);
+        first.fold(true, |all, bit| all & is_set(self.words(), bit)) && self.contains_hash(hash)
+    }
+
     /// With one more number of the caller's.
     pub(super) fn part(&self, extra: u64) -> Part<'_> {
         ([S::ID, self.probes.into(), self.capacity, self.promise.to_bits(), extra], self.as_bytes())
@@ -245,6 +252,29 @@ impl<S: Scheme> Insert for Bloom<Buffer, S> {
     fn insert_hash(&mut self, hash: S::Hash) -> Result<()> {
         let (bits, bytes) = (self.bits_of(hash), self.bits.as_mut());
         bits.for_each(|bit| bytes[(bit / 8) as usize] |= 1 << (bit % 8));
+        Ok(())
+    }
+
+    /// Works out each bit once, and sets it when its line has had time to load.
+    fn insert_hashes(&mut self, hashes: &[S::Hash]) -> Result<()> {
+        const PENDING: usize = 64;
+        if self.as_bytes().len() <= CACHED_BYTES {
+            return hashes.iter().try_for_each(|&hash| self.insert_hash(hash));
+        }
+        let Some(first) = hashes.first().and_then(|&hash| self.bits_of(hash).next()) else {
+            return Ok(());
+        };
+        let (count, probes) = (self.bit_count(), self.probes as usize);
+        let (bytes, mut pending, mut at) = (self.bits.as_mut(), [first; PENDING], 0);
+        for &hash in hashes {
+            for later in S::bits(hash, count).take(probes) {
+                kernel::prefetch(bytes, (later / 8) as usize);
+                let bit = std::mem::replace(&mut pending[at % PENDING], later);
+                bytes[(bit / 8) as usize] |= 1 << (bit % 8);
+                at += 1;
+            }
+        }
+        pending.iter().for_each(|bit| bytes[(bit / 8) as usize] |= 1 << (bit % 8));
         Ok(())
     }
 }

@@ -224,10 +224,14 @@ impl<'a> Fuse<&'a [u8]> {
     }
 }
 
-impl Fuse<&[u8]> {
+impl<D: AsRef<[u8]>> Fuse<D> {
     /// A copy that has its own bytes.
     pub fn to_owned(&self) -> Result<Fuse> {
-        Ok(Fuse { slots: Buffer::copy_of(self.slots)?, shape: self.shape, count: self.count })
+        Ok(Fuse {
+            slots: Buffer::copy_of(self.slots.as_ref())?,
+            shape: self.shape,
+            count: self.count,
+        })
     }
 }
 

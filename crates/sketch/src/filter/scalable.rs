@@ -126,7 +126,7 @@ impl<D: AsRef<[u8]>, S: Scheme> Membership for ScalableBloom<D, S> {
 
     #[inline]
     fn contains_hash(&self, hash: S::Hash) -> bool {
-        self.layers.iter().rev().any(|(layer, _)| layer.contains_hash(hash))
+        self.layers.iter().rev().any(|(layer, _)| layer.contains_unlikely(hash))
     }
 
     fn contains_hashes(&self, hashes: &[S::Hash], found: &mut Vec<bool>) {

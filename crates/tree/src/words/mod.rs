@@ -11,6 +11,9 @@ use crate::{Entries, Radix, Result};
 /// The most edits that a search allows.
 pub const MOST_EDITS: u8 = 2;
 
+/// Up to here, whole weights add up exactly.
+pub const HEAVIEST: f64 = (1u64 << 53) as f64;
+
 /// What to look for among words.
 #[derive(Clone, Copy, Debug)]
 pub struct Query<'a> {
@@ -58,6 +61,18 @@ impl<P> Default for Words<P> {
 /// Falls as `weight` rises. It is its own inverse.
 fn flip(bits: u64) -> u64 {
     if bits >> 63 == 0 { bits ^ u64::MAX >> 1 } else { bits }
+}
+
+impl Words {
+    /// Adds to a word's weight, which starts at 0.
+    pub fn add(&mut self, word: &[u8], weight: f64) -> Result<()> {
+        let known = self.get(word).map_or(0.0, |&(known, ())| known);
+        if !(0.0..=HEAVIEST - known).contains(&weight) {
+            return Err(crate::Error::Weight);
+        }
+        self.insert(word, known + weight, ());
+        Ok(())
+    }
 }
 
 impl<P> Words<P> {

@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use bitsift_sketch::filter::{BlockedBloom, Bloom, CountingBloom, Cuckoo, Fuse, ScalableBloom};
 use bitsift_sketch::{CountMin, HyperLogLog, TopK};
 
+use super::change::{add_to_top, check_promise, insert};
 use super::{ColumnType, Hasher, Sketch};
 use crate::arguments::{self, WrongUsage};
 use crate::keys::Keys;
@@ -90,8 +91,8 @@ impl Sizing {
             }
             _ => return self.filter_to_fit(kind, hasher, keys),
         };
-        hasher.for_each_batch(keys, |hashes| sketch.insert(hashes))?;
-        sketch.check_promise(None).map(|()| sketch)
+        hasher.for_each_batch(keys, |hashes| insert(&mut sketch, hashes))?;
+        check_promise(&sketch, None).map(|()| sketch)
     }
 
     fn filter_to_fit(&self, kind: Kind, hasher: Hasher, keys: Keys) -> Result<Sketch> {
@@ -100,8 +101,8 @@ impl Sizing {
         let count = if kind == Kind::Counting { copies().count() } else { hashes.len() } as u64;
         let capacity = self.capacity.unwrap_or((count + count.div_ceil(4)).max(1));
         let mut filter = self.empty_filter(kind, hasher, capacity, copies().max().unwrap_or(0))?;
-        filter.insert(&hashes)?;
-        filter.check_promise(None).map(|()| filter)
+        insert(&mut filter, &hashes)?;
+        check_promise(&filter, None).map(|()| filter)
     }
 
     fn empty_filter(
@@ -144,5 +145,5 @@ pub fn count_distinct(error: Option<f64>, hasher: Hasher, keys: Keys) -> Result<
 
 pub fn find_leaders(k: u64, error: Option<f64>, keys: Keys) -> Result<TopK> {
     let mut top = TopK::new(k, error.unwrap_or(OVERCOUNT))?;
-    super::change::add_to_top(&mut top, keys).map(|()| top)
+    add_to_top(&mut top, keys).map(|()| top)
 }

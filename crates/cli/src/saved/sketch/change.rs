@@ -2,8 +2,8 @@
 //! changes nothing.
 
 use anyhow::{Result, anyhow, bail};
-use bitsift_sketch::filter::{Insert, Remove};
-use bitsift_sketch::{Error, Merge, TopK};
+use bitsift_sketch::filter::Remove;
+use bitsift_sketch::{Error, TopK};
 
 use super::{Hasher, Opened, Sketch};
 use crate::arguments::{self, WrongUsage};
@@ -18,58 +18,44 @@ pub struct Promise {
     pub error: Option<f64>,
 }
 
-impl Sketch<&[u8]> {
-    fn to_mutable(&self) -> Result<Sketch> {
-        Ok(match self {
-            Sketch::Bloom(it) => Sketch::Bloom(it.to_mutable()?),
-            Sketch::Blocked(it) => Sketch::Blocked(it.to_mutable()?),
-            Sketch::Counting(it) => Sketch::Counting(it.to_mutable()?),
-            Sketch::Scalable(it) => Sketch::Scalable(it.to_mutable()?),
-            Sketch::Cuckoo(it) => Sketch::Cuckoo(it.to_mutable()?),
-            Sketch::Fuse(_) => {
-                bail!("a fuse filter cannot change; build it again from all its keys")
-            }
-            Sketch::Hll(it) => Sketch::Hll(it.clone()),
-            Sketch::CountMin(it) => Sketch::CountMin(it.to_mutable()?),
-            Sketch::TopK(it) => Sketch::TopK(it.clone()),
-        })
+pub fn with_added(
+    old: &Sketch<&[u8]>,
+    hasher: Hasher,
+    keys: Keys,
+    promise: Promise,
+) -> Result<Sketch> {
+    let mut sketch = old.to_mutable()?;
+    promised_error(&sketch, promise.error)?;
+    match &mut sketch {
+        Sketch::Fuse(_) => bail!("a fuse filter cannot change; build it again from all its keys"),
+        Sketch::TopK(top) => add_to_top(top, keys)?,
+        other => hasher.for_each_batch(keys, |hashes| insert(other, hashes))?,
     }
+    check_promise(&sketch, promise.error).map(|()| sketch)
+}
 
-    pub fn with_added(&self, hasher: Hasher, keys: Keys, promise: Promise) -> Result<Sketch> {
-        let mut sketch = self.to_mutable()?;
-        sketch.promise(promise.error)?;
-        match &mut sketch {
-            Sketch::TopK(top) => add_to_top(top, keys)?,
-            other => hasher.for_each_batch(keys, |hashes| other.insert(hashes))?,
+pub fn with_removed(old: &Sketch<&[u8]>, keys: Keys) -> Result<Sketch> {
+    fn remove_from<F: Remove<Hash = u64>>(mut filter: F, keys: Keys) -> Result<F> {
+        let mut absent = 0;
+        Hasher::Native.for_each_batch(keys, |hashes| {
+            absent += hashes.iter().filter(|&&hash| !filter.remove_hash(hash)).count() as u64;
+            Ok(())
+        })?;
+        if absent > 0 {
+            report::notice(format_args!(
+                "skipped {} that it did not have",
+                report::counted(absent, "key")
+            ));
         }
-        sketch.check_promise(promise.error).map(|()| sketch)
+        Ok(filter)
     }
-
-    pub fn with_removed(&self, keys: Keys) -> Result<Sketch> {
-        fn remove_from<F: Remove<Hash = u64>>(mut filter: F, keys: Keys) -> Result<F> {
-            let mut absent = 0;
-            Hasher::Native.for_each_batch(keys, |hashes| {
-                absent += hashes.iter().filter(|&&hash| !filter.remove_hash(hash)).count() as u64;
-                Ok(())
-            })?;
-            if absent > 0 {
-                report::notice(format_args!(
-                    "skipped {} that it did not have",
-                    report::counted(absent, "key")
-                ));
-            }
-            Ok(filter)
-        }
-        match self {
-            Sketch::Counting(filter) => {
-                remove_from(filter.to_mutable()?, keys).map(Sketch::Counting)
-            }
-            Sketch::Cuckoo(filter) => remove_from(filter.to_mutable()?, keys).map(Sketch::Cuckoo),
-            _ => bail!(
-                "keys cannot be removed from a {}; only from a bitmap, counting or cuckoo",
-                self.kind()
-            ),
-        }
+    match old {
+        Sketch::Counting(filter) => remove_from(filter.to_mutable()?, keys).map(Sketch::Counting),
+        Sketch::Cuckoo(filter) => remove_from(filter.to_mutable()?, keys).map(Sketch::Cuckoo),
+        _ => bail!(
+            "keys cannot be removed from a {}; only from a bitmap, counting or cuckoo",
+            old.kind()
+        ),
     }
 }
 
@@ -86,66 +72,42 @@ pub(super) fn add_to_top(top: &mut TopK, Keys { mut reader, rule }: Keys) -> Res
     Ok(())
 }
 
-impl Sketch {
-    pub(super) fn insert(&mut self, hashes: &[u64]) -> Result<()> {
-        let (inserted, advice) = match self {
-            Sketch::Bloom(filter) => (filter.insert_hashes(hashes), ""),
-            Sketch::Blocked(filter) => (filter.insert_hashes(hashes), ""),
-            Sketch::Scalable(filter) => (filter.insert_hashes(hashes), ""),
-            Sketch::Counting(filter) => (
-                filter.insert_hashes(hashes),
-                "; a counting filter within its --capacity holds 14, or 254 if its counters have 8 bits, and `bitsift uniq` drops repeats",
-            ),
-            Sketch::Cuckoo(filter) => (
-                filter.insert_hashes(hashes),
-                "; a cuckoo filter holds at most 8, fewer if many keys repeat, and a counting one up to 254",
-            ),
-            Sketch::Hll(sketch) => {
-                hashes.iter().for_each(|&hash| sketch.insert_hash(hash));
-                return Ok(());
-            }
-            Sketch::CountMin(sketch) => {
-                sketch.add_hashes(hashes);
-                return Ok(());
-            }
-            Sketch::Fuse(_) | Sketch::TopK(_) => bail!("a {} takes no hashes", self.kind()),
-        };
-        inserted.map_err(|error| {
-            anyhow!("{error}{}", if error == Error::TooManyCopies { advice } else { "" })
-        })
-    }
+pub(super) fn insert(sketch: &mut Sketch, hashes: &[u64]) -> Result<()> {
+    sketch.insert_hashes(hashes).map_err(|error| match (error, sketch) {
+        (Error::TooManyCopies, Sketch::Counting(_)) => anyhow!(
+            "{error}; a counting filter within its --capacity holds 14, or 254 if its counters have 8 bits, and `bitsift uniq` drops repeats"
+        ),
+        (Error::TooManyCopies, _) => anyhow!(
+            "{error}; a cuckoo filter holds at most 8, fewer if many keys repeat, and a counting one up to 254"
+        ),
+        _ => error.into(),
+    })
+}
 
-    /// The error of a filter that can overfill. `given` is for one that does not know it.
-    fn promise(&self, given: Option<f64>) -> Result<Option<f64>> {
-        let stored = match self {
-            Sketch::Bloom(filter) => Some(filter.promise()),
-            Sketch::Blocked(filter) => Some(filter.promise()),
-            Sketch::Counting(filter) => Some(filter.promise()),
-            _ => None,
-        };
-        match (stored == Some(1.0), given) {
-            (true, None) => bail!(WrongUsage(
-                "this filter does not store its error; say with --error which it must keep".into()
-            )),
-            (false, Some(_)) => {
-                bail!(WrongUsage("--error is fixed when a structure is built".into()))
-            }
-            _ => Ok(given.or(stored)),
+/// The error of a filter that can overfill. `given` is for one that does not know it.
+fn promised_error(sketch: &Sketch, given: Option<f64>) -> Result<Option<f64>> {
+    let stored = sketch.limits().map(|(_, error)| error);
+    match (stored == Some(1.0), given) {
+        (true, None) => bail!(WrongUsage(
+            "this filter does not store its error; say with --error which it must keep".into()
+        )),
+        (false, Some(_)) => {
+            bail!(WrongUsage("--error is fixed when a structure is built".into()))
         }
+        _ => Ok(given.or(stored)),
     }
+}
 
-    pub(super) fn check_promise(&self, given: Option<f64>) -> Result<()> {
-        match self
-            .promise(given)?
-            .zip(self.as_filter())
-            .map(|(promise, filter)| (promise, filter.error()))
-        {
-            Some((promise, error)) if error > promise => bail!(
-                "these keys would raise the filter's error to {error:.2e}, past its {promise}, so nothing was written; \
+pub(super) fn check_promise(sketch: &Sketch, given: Option<f64>) -> Result<()> {
+    match promised_error(sketch, given)?
+        .zip(sketch.as_filter())
+        .map(|(promise, filter)| (promise, filter.error()))
+    {
+        Some((promise, error)) if error > promise => bail!(
+            "these keys would raise the filter's error to {error:.2e}, past its {promise}, so nothing was written; \
                  build it with a larger --capacity, or as a scalable filter and `add` to that"
-            ),
-            _ => Ok(()),
-        }
+        ),
+        _ => Ok(()),
     }
 }
 
@@ -163,18 +125,10 @@ pub fn merge(
     }
     let mut merged = first.to_mutable()?;
     for file in others {
-        let result = match (&mut merged, Opened::new(file)?.map(|opened| opened.sketch)) {
-            (Sketch::Bloom(own), Some(Sketch::Bloom(other))) if intersect => own.intersect(&other),
-            (Sketch::Blocked(own), Some(Sketch::Blocked(other))) if intersect => {
-                own.intersect(&other)
-            }
-            (Sketch::Bloom(own), Some(Sketch::Bloom(other))) => own.merge(&other),
-            (Sketch::Blocked(own), Some(Sketch::Blocked(other))) => own.merge(&other),
-            (Sketch::Counting(own), Some(Sketch::Counting(other))) => own.merge(&other),
-            (Sketch::Hll(own), Some(Sketch::Hll(other))) => own.merge(&other),
-            (Sketch::CountMin(own), Some(Sketch::CountMin(other))) => own.merge(&other),
-            (Sketch::TopK(own), Some(Sketch::TopK(other))) => own.merge(&other),
-            _ => Err(Error::Unlike),
+        let result = match Opened::new(file)? {
+            Some(other) if intersect => merged.intersect(&other.sketch),
+            Some(other) => merged.merge(&other.sketch),
+            None => Err(Error::Unlike),
         };
         result.map_err(|error| {
             anyhow!(
@@ -184,5 +138,5 @@ pub fn merge(
             )
         })?;
     }
-    merged.check_promise(promise.error).map(|()| merged)
+    check_promise(&merged, promise.error).map(|()| merged)
 }
