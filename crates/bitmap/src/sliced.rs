@@ -25,8 +25,6 @@ use std::ops::RangeInclusive;
 use crate::kernel::{self, Bound, Plane, SLICES_PER_PASS, Ties};
 use crate::{BLOCK_BITS, Block, BlockBytes, Container, ContainerView};
 
-/// Up to this many rows, testing each row's bit beats transposing whole slices.
-const FEW_ROWS: usize = 256;
 /// Up to this many rows, searching a sparse slice beats expanding it.
 const VERY_FEW_ROWS: usize = 16;
 
@@ -59,8 +57,20 @@ impl<'a, E, F: Fn(u32) -> Result<ContainerView<'a>, E>> Slices<F> {
             0 => 0,
             shared => u128::from(shared) * u128::from(rows.count()),
         };
-        for bit in 0..self.width() {
-            sum += u128::from((self.fetch)(bit)?.count_in(rows)) << bit;
+        // Groups of even size, so that none is a lone stream.
+        let group = self.width().div_ceil(self.width().div_ceil(8).max(1)).max(1);
+        for first in (0..self.width()).step_by(group as usize) {
+            let (mut dense, mut bits, mut count) = ([Block::EMPTY.bytes(); 8], [0; 8], 0);
+            for bit in first..self.width().min(first + group) {
+                match (self.fetch)(bit)? {
+                    ContainerView::Bitset(slice) => {
+                        (dense[count], bits[count], count) = (slice, bit, count + 1)
+                    }
+                    sparse => sum += u128::from(sparse.count_in(rows)) << bit,
+                }
+            }
+            let counts = kernel::count_in_each(rows, &dense[..count]);
+            sum += counts.iter().zip(bits).map(|(&it, bit)| u128::from(it) << bit).sum::<u128>();
         }
         Ok(sum)
     }
@@ -73,7 +83,7 @@ fn low_bits(width: u32) -> u64 {
 /// The buffers that operations on slices reuse.
 pub struct Slicer {
     expanded: Box<[Block; 8]>,
-    planes: Box<[Plane; 4]>,
+    plane: Box<Plane>,
     ties: Ties,
 }
 
@@ -84,10 +94,10 @@ impl Default for Slicer {
 }
 
 impl Slicer {
-    /// Allocates the buffers, about 350 KB.
+    /// Allocates the buffers, about 150 KB.
     pub fn new() -> Self {
-        let (expanded, planes) = (bytemuck::zeroed_box(), bytemuck::zeroed_box());
-        Slicer { expanded, planes, ties: Ties::new() }
+        let (expanded, plane) = (bytemuck::zeroed_box(), bytemuck::zeroed_box());
+        Slicer { expanded, plane, ties: Ties::new() }
     }
 
     /// The lowest `width` slices of `numbers`; see [`Container::from_sorted`] for `sparse_bytes`.
@@ -97,12 +107,12 @@ impl Slicer {
     pub fn split(&mut self, numbers: &[u64], width: u32, sparse_bytes: usize) -> Vec<Container> {
         assert!(numbers.len() <= BLOCK_BITS);
         let mut slices = Vec::new();
-        self.planes[0].fill(0);
+        self.plane.fill(0);
         for shift in (0..width).step_by(8) {
             for (row, number) in numbers.iter().enumerate() {
-                self.planes[0][kernel::plane_index(row as u16)] = (number >> shift) as u8;
+                self.plane[kernel::plane_index(row as u16)] = (number >> shift) as u8;
             }
-            kernel::split_plane(&self.planes[0], &mut self.expanded);
+            kernel::split_plane(&self.plane, &mut self.expanded);
             let wanted = self.expanded.iter().take((width - shift) as usize);
             slices.extend(wanted.map(|slice| Container::from_block(slice, sparse_bytes)));
         }
@@ -126,7 +136,19 @@ impl Slicer {
         let high_end = if high < slices.max { high.trailing_ones() } else { u64::BITS };
         let end = low_end.min(high_end);
         let mut top = slices.width();
-        self.ties.restart();
+        // The top slices of skewed numbers are sparse, and settle rows without being expanded.
+        while top > end
+            && high >> (top - 1) & 1 == 0
+            && let above @ (ContainerView::Array(_) | ContainerView::Runs(_)) = (slices.fetch)(top - 1)?
+        {
+            above.remove_from(rows);
+            top -= 1;
+        }
+        if low > slices.min && !self.may_reach(slices, low & low_bits(top), top, rows)? {
+            rows.clear();
+            return Ok(());
+        }
+        self.ties.restart(rows);
         while top > end && !self.ties.settled() {
             let bottom = top.saturating_sub(SLICES_PER_PASS as u32).max(end);
             // A short pass repeats its last slice, which changes nothing.
@@ -146,6 +168,25 @@ impl Slicer {
             top = bottom;
         }
         Ok(())
+    }
+
+    /// False if the slices below `top` that could bring a number up to `least` are sparse, and have
+    /// none of `rows`. That is how most blocks fail a top-k's cutoff.
+    fn may_reach<'a, E>(
+        &self,
+        slices: &Slices<impl Fn(u32) -> Result<ContainerView<'a>, E>>,
+        least: u64,
+        top: u32,
+        rows: &Block,
+    ) -> Result<bool, E> {
+        let Some(leading) = least.checked_ilog2() else { return Ok(true) };
+        for bit in leading..top {
+            match (slices.fetch)(bit)? {
+                sparse @ ContainerView::Array(_) if sparse.count_in(rows) == 0 => {}
+                _ => return Ok(true),
+            }
+        }
+        Ok(false)
     }
 
     /// The number at `rank`, from 0, among those in `rows` sorted upwards or, if `descending`,
@@ -178,7 +219,7 @@ impl Slicer {
         Ok(number)
     }
 
-    /// Replaces the contents of `numbers` with those of `rows`, in the order given.
+    /// Replaces the contents of `numbers` with those of `rows`, which ascend and may repeat.
     pub fn gather<'a, E>(
         &mut self,
         slices: &Slices<impl Fn(u32) -> Result<ContainerView<'a>, E>>,
@@ -187,50 +228,20 @@ impl Slicer {
     ) -> Result<(), E> {
         numbers.clear();
         let (width, shared) = (slices.width(), slices.shared_bits());
-        if rows.len() <= FEW_ROWS || width == 0 {
-            numbers.resize(rows.len(), shared);
-            for bit in 0..width {
-                let mut slice = (slices.fetch)(bit)?;
-                if rows.len() > VERY_FEW_ROWS {
-                    slice = ContainerView::Bitset(slice.expand(&mut self.expanded[0]));
-                }
-                for (number, &row) in numbers.iter_mut().zip(rows) {
-                    *number |= u64::from(slice.contains(row)) << bit;
+                numbers.resize(rows.len(), shared);
+        for shift in (0..width).step_by(8) {
+            let mut plain: [&BlockBytes; 8] = [Block::EMPTY.bytes(); 8];
+            for ((plain, spare), bit) in plain.iter_mut().zip(&mut *self.expanded).zip(shift..width) {
+                match (slices.fetch)(bit)? {
+                    ContainerView::Bitset(bits) => *plain = bits,
+                    sparse if rows.len() > VERY_FEW_ROWS => *plain = sparse.expand(spare),
+                    sparse => numbers.iter_mut().zip(rows).for_each(|(number, &row)| {
+                        *number |= u64::from(sparse.contains(row)) << bit
+                    }),
                 }
             }
-            return Ok(());
-        }
-        for half in (0..width).step_by(32) {
-            let shifts = (half..width.min(half + 32)).step_by(8);
-            for (plane, shift) in self.planes.iter_mut().zip(shifts.clone()) {
-                let mut plain: [&BlockBytes; 8] = [Block::EMPTY.bytes(); 8];
-                for ((plain, spare), bit) in
-                    plain.iter_mut().zip(&mut *self.expanded).zip(shift..width)
-                {
-                    *plain = (slices.fetch)(bit)?.expand(spare);
-                }
-                kernel::join_slices(plain, plane);
-            }
-            let add = [add_planes::<1>, add_planes::<2>, add_planes::<3>, add_planes::<4>];
-            add[shifts.len() - 1](&self.planes, rows, shared, numbers);
+            kernel::add_bytes(plain, rows, shift, numbers);
         }
         Ok(())
-    }
-}
-
-/// Makes `numbers` from the first `N` planes and `shared`; if they are made, adds their upper half.
-fn add_planes<const N: usize>(
-    planes: &[Plane; 4],
-    rows: &[u16],
-    shared: u64,
-    numbers: &mut Vec<u64>,
-) {
-    let bytes = |&row: &u16| {
-        let at = kernel::plane_index(row);
-        (0..N).fold(0, |number, plane| number | u64::from(planes[plane][at]) << (8 * plane))
-    };
-    match numbers.is_empty() {
-        true => numbers.extend(rows.iter().map(|row| shared | bytes(row))),
-        false => numbers.iter_mut().zip(rows).for_each(|(number, row)| *number |= bytes(row) << 32),
     }
 }

@@ -3,7 +3,6 @@
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrowPrimitiveType, downcast_integer_array};
 use arrow_schema::DataType;
-use bitsift_io::lines::numeric::packed_digits;
 use pyo3::buffer::{Element, PyBuffer};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -24,10 +23,9 @@ impl Key<'_> {
     pub fn with_bytes<T>(self, take: impl FnOnce(&[u8]) -> T) -> T {
         match self {
             Key::Bytes(bytes) => take(bytes),
-            Key::Integer(number) => match u64::try_from(number).ok().and_then(packed_digits) {
-                // Digits that were stored one by one would stall the hash's wide loads.
-                Some((digits, length)) => take(&digits.to_le_bytes()[..length]),
-                None => take(itoa::Buffer::new().format(number).as_bytes()),
+            Key::Integer(number) => match i64::try_from(number) {
+                Ok(narrow) => take(itoa::Buffer::new().format(narrow).as_bytes()),
+                Err(_) => take(itoa::Buffer::new().format(number).as_bytes()),
             },
         }
     }

@@ -37,14 +37,25 @@ impl Ties {
         Ties { low: Block::boxed(), high: Block::boxed(), open, open_count: 0, fresh: true }
     }
 
-    pub fn restart(&mut self) {
-        self.open = std::array::from_fn(|stripe| stripe as u8);
-        (self.open_count, self.fresh) = (STRIPES_PER_BLOCK, true);
+        /// Opens the stripes that have any of `rows`.
+    pub fn restart(&mut self, rows: &Block) {
+        self.fresh = true;
+        self.open_count = dispatch!(simd => list_occupied(simd, rows, &mut self.open));
     }
 
-    pub fn settled(&self) -> bool {
+pub fn settled(&self) -> bool {
         self.open_count == 0
     }
+}
+
+#[inline(always)]
+fn list_occupied<S: Simd>(simd: S, rows: &Block, list: &mut [u8; STRIPES_PER_BLOCK]) -> usize {
+    let mut count = 0;
+    for (at, stripe) in stripes(rows.bytes()).iter().enumerate() {
+        list[count % STRIPES_PER_BLOCK] = at as u8;
+        count += usize::from(any_set(simd, load(simd, stripe)));
+    }
+    count
 }
 
 /// Clears the rows of `rows` that these slices, highest first, put below `low` or above `high`.

@@ -2,7 +2,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{u8x32, u64x4, u64x8};
 
 use super::{And, Operation, READ_AHEAD, dispatch, load, prefetch};
-use crate::Block;
+use crate::{Block, BlockBytes};
 
 /// The number of set bits.
 pub fn count(bits: &[u8]) -> u64 {
@@ -67,27 +67,76 @@ fn has_vector_popcount<S: Simd>(_: S) -> bool {
     S::u8s::LEN == 64
 }
 
-/// Harley and Seal's method: carry-save adders fold eight vectors into one population count.
+/// How many of `rows` each of up to eight `blocks` has.
+pub(crate) fn count_in_each(rows: &Block, blocks: &[&BlockBytes]) -> [u32; 8] {
+    dispatch!(simd => count_in_each_with(simd, rows.bytes(), blocks))
+}
+
 #[inline(always)]
-fn count_by_adders<S: Simd, O: Operation>(simd: S, left: &[[u8; 256]], right: &[[u8; 256]]) -> u64 {
-    let zero = u64x4::splat(simd, 0);
-    let (mut ones, mut twos, mut fours, mut eights) = (zero, zero, zero, zero);
+fn count_in_each_with<S: Simd>(simd: S, rows: &BlockBytes, blocks: &[&BlockBytes]) -> [u32; 8] {
+    let mut counters = [Adders::new(simd); 8];
+    for (at, rows) in rows.as_chunks().0.iter().enumerate() {
+        for (counter, block) in counters.iter_mut().zip(blocks) {
+            counter.add::<And>(simd, rows, &block.as_chunks().0[at]);
+        }
+    }
+    let mut counts = [0; 8];
+    for (count, counter) in counts.iter_mut().zip(&counters[..blocks.len()]) {
+        *count = counter.total() as u32;
+    }
+    counts
+}
+
+#[inline(always)]
+fn count_by_adders<S: Simd, O: Operation>(simd: S, left: &[Round], right: &[Round]) -> u64 {
+    let mut counter = Adders::new(simd);
     for (left, right) in left.iter().zip(right) {
         (0..4).for_each(|line| prefetch(right, READ_AHEAD + 64 * line));
+        counter.add::<O>(simd, left, right);
+    }
+    counter.total()
+}
+
+type Round = [u8; 256];
+
+/// Harley and Seal's method: carry-save adders fold eight vectors into one population count.
+#[derive(Clone, Copy)]
+struct Adders<S: Simd> {
+    ones: u64x4<S>,
+    twos: u64x4<S>,
+    fours: u64x4<S>,
+    /// Counts, where the others are bits.
+    eights: u64x4<S>,
+}
+
+impl<S: Simd> Adders<S> {
+    #[inline(always)]
+    fn new(simd: S) -> Self {
+        let zero = u64x4::splat(simd, 0);
+        Adders { ones: zero, twos: zero, fours: zero, eights: zero }
+    }
+
+    #[inline(always)]
+    fn add<O: Operation>(&mut self, simd: S, left: &Round, right: &Round) {
+        let Adders { ones, twos, fours, eights } = self;
         let (left, right) = (left.as_chunks().0, right.as_chunks().0);
-        let mut input = [zero; 8];
+        let mut input = [*ones; 8];
         for at in 0..8 {
             let left: u64x4<S> = u8x32::load_array_ref(simd, &left[at]).bitcast();
             input[at] = O::apply(left, u8x32::load_array_ref(simd, &right[at]).bitcast());
         }
-        let (a, b) = (add(&mut ones, input[0], input[1]), add(&mut ones, input[2], input[3]));
-        let low = add(&mut twos, a, b);
-        let (a, b) = (add(&mut ones, input[4], input[5]), add(&mut ones, input[6], input[7]));
-        let high = add(&mut twos, a, b);
-        eights += add(&mut fours, low, high).count_ones();
+        let (a, b) = (add(ones, input[0], input[1]), add(ones, input[2], input[3]));
+        let low = add(twos, a, b);
+        let (a, b) = (add(ones, input[4], input[5]), add(ones, input[6], input[7]));
+        let high = add(twos, a, b);
+        *eights += add(fours, low, high).count_ones();
     }
-    let weighted = (eights << 3) + (fours.count_ones() << 2) + (twos.count_ones() << 1);
-    (weighted + ones.count_ones()).reduce_sum()
+
+    #[inline(always)]
+    fn total(&self) -> u64 {
+        let upper = (self.eights << 3) + (self.fours.count_ones() << 2);
+        (upper + (self.twos.count_ones() << 1) + self.ones.count_ones()).reduce_sum()
+    }
 }
 
 /// Adds two bits to `sum` in every position, and returns the carries.

@@ -1,11 +1,15 @@
 //! The inner loops. Each is written once over a 512-bit vector and compiled for every
 //! [`Level`](crate::Level).
 //!
+//! Memory delivers three or more streams half again as fast as one, so kernels take several at once
+//! where they can.
+//!
 //! Bits are passed as bytes, which need no alignment: bit `i` is bit `i % 8` of byte `i / 8`.
 
 mod bitwise;
 mod compare;
 mod count;
+mod formula;
 mod members;
 mod prefetch;
 mod search;
@@ -18,6 +22,8 @@ use fearless_simd::{u8x64, u64x8};
 pub use bitwise::{And, AndNot, Operation, Or, Xor, combine};
 pub(crate) use compare::{Bound, SLICES_PER_PASS, Ties, compare_pass};
 pub use count::{combine_and_count, count, count_and, count_runs};
+pub(crate) use count::count_in_each;
+pub(crate) use formula::{PlainTerm, keep_satisfying};
 pub(crate) use members::write_members;
 pub use members::{Member, members};
 pub use prefetch::prefetch;
@@ -26,7 +32,7 @@ pub(crate) use sorted::{
     Buffer, COUNT_SHARED, KEEP_SHARED, KEEP_UNSHARED, MOST_MEMBERS, Packed, filter, is_ascending,
     merge,
 };
-pub(crate) use transpose::{Plane, join_slices, plane_index, split_plane};
+pub(crate) use transpose::{Plane, add_bytes, plane_index, split_plane};
 
 /// Runs a kernel at the active level.
 macro_rules! dispatch {

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x32, u64x4};
 
-use super::{READ_AHEAD, dispatch, prefetch};
+use super::{dispatch, prefetch};
 use crate::{BLOCK_BITS, BLOCK_BYTES, Block, BlockBytes};
 
 /// One byte per row of a block, in the order that [`plane_index`] gives.
@@ -20,29 +20,59 @@ pub(crate) fn plane_index(row: u16) -> usize {
     usize::from(row & 0xff00 | u16::from((row as u8).rotate_right(3)))
 }
 
-/// Makes bit `i` of each row's byte that row's bit in `slices[i]`.
-pub(crate) fn join_slices(slices: [&BlockBytes; 8], plane: &mut Plane) {
-    dispatch!(simd => join_with(simd, slices, plane));
+/// Up to this many rows, testing each row's bits beats transposing whole slices.
+const FEW_ROWS: usize = 256;
+/// So many rows are transposed at a time, into a buffer that stays in the first-level cache.
+const TILE_ROWS: usize = 4096;
+
+/// ORs into each of `numbers` its row's bits in `slices`, the first of them at bit `shift`.
+/// `rows` ascend.
+pub(crate) fn add_bytes(slices: [&BlockBytes; 8], rows: &[u16], shift: u32, numbers: &mut [u64]) {
+    dispatch!(simd => add_with(simd, slices, rows, shift, numbers));
 }
 
-/// The inverse of [`join_slices`].
+/// Makes each row's bit in `slices[i]` bit `i` of its byte.
 pub(crate) fn split_plane(plane: &Plane, slices: &mut [Block; 8]) {
     dispatch!(simd => split_with(simd, plane, slices));
 }
 
 #[inline(always)]
-fn join_with<S: Simd>(simd: S, slices: [&BlockBytes; 8], plane: &mut Plane) {
-    let plane: &mut [[HalfStripe; 8]; HALF_STRIPES] = bytemuck::must_cast_mut(plane);
-    for (at, output) in plane.iter_mut().enumerate() {
-        let mut vectors = [u64x4::splat(simd, 0); 8];
-        for (vector, slice) in vectors.iter_mut().zip(slices) {
-            prefetch(slice, 32 * at + READ_AHEAD / 4);
-            *vector = u8x32::load_array_ref(simd, &slice.as_chunks().0[at]).bitcast();
+fn add_with<S: Simd>(
+    simd: S,
+    slices: [&BlockBytes; 8],
+    mut rows: &[u16],
+    shift: u32,
+    mut numbers: &mut [u64],
+) {
+    if rows.len() <= FEW_ROWS {
+        for (number, &row) in numbers.iter_mut().zip(rows) {
+            let bytes = u64::from_le_bytes(slices.map(|slice| slice[usize::from(row / 8)]));
+            // The product has the low bit of each byte in its top byte.
+            let low_bits = bytes >> (row % 8) & 0x0101_0101_0101_0101;
+            *number |= low_bits.wrapping_mul(0x0102_0408_1020_4080) >> 56 << shift;
         }
-        transpose(&mut vectors);
-        for (vector, output) in vectors.iter().zip(output) {
-            vector.to_bytes().store_array(output);
+        return;
+    }
+    let mut tile = [[[0; 32]; 8]; TILE_ROWS / 256];
+    while let Some(&first) = rows.first() {
+        let number = usize::from(first) / TILE_ROWS;
+        for (at, output) in (number * TILE_ROWS / 256..).zip(&mut tile) {
+            let mut vectors = [u64x4::splat(simd, 0); 8];
+            for (vector, slice) in vectors.iter_mut().zip(slices) {
+                prefetch(slice, 32 * at + TILE_ROWS / 8);
+                *vector = u8x32::load_array_ref(simd, &slice.as_chunks().0[at]).bitcast();
+            }
+            transpose(&mut vectors);
+            for (vector, output) in vectors.iter().zip(output) {
+                vector.to_bytes().store_array(output);
+            }
         }
+        let count = rows.partition_point(|&row| usize::from(row) / TILE_ROWS <= number).max(1);
+        let (own, bytes): (_, &[u8; TILE_ROWS]) = (&rows[..count], bytemuck::must_cast_ref(&tile));
+        for (number, &row) in numbers.iter_mut().zip(own) {
+            *number |= u64::from(bytes[plane_index(row) % TILE_ROWS]) << shift;
+        }
+        (rows, numbers) = (&rows[count..], &mut numbers[count..]);
     }
 }
 

@@ -149,23 +149,18 @@ fn spread_digits(number: u64) -> u64 {
 /// The inverse of [`parse_integer`].
 #[inline]
 pub fn write_integer(number: u64, output: &mut Vec<u8>) {
-    match packed_digits(number) {
-        Some((digits, length)) => append_packed(digits, length, output),
-        None => output.extend_from_slice(number.to_string().as_bytes()),
-    }
-}
-
-/// The digits of a number, the first one lowest, and how many they are, if at most 16.
-#[inline]
-pub fn packed_digits(number: u64) -> Option<(u128, usize)> {
     const HALF: u64 = 100_000_000;
     if number >= HALF * HALF {
-        return None;
+        return output.extend_from_slice(number.to_string().as_bytes());
     }
     let values =
         u128::from(spread_digits(number / HALF)) | u128::from(spread_digits(number % HALF)) << 64;
     let zeros = (values.trailing_zeros() / 8).min(15);
-    Some(((values | u128::from_ne_bytes([b'0'; 16])) >> (8 * zeros), 16 - zeros as usize))
+    append_packed(
+        (values | u128::from_ne_bytes([b'0'; 16])) >> (8 * zeros),
+        16 - zeros as usize,
+        output,
+    );
 }
 
 /// The inverse of [`parse_address`].

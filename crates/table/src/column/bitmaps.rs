@@ -11,6 +11,11 @@ use crate::store::{Blob, Region, Span};
 /// past it, setting its bits one by one takes longer than reading a whole bitset.
 pub(super) const SPARSE_BYTES: usize = 2048;
 
+/// Large bitmaps are read side by side. Were they whole pages apart, they would compete for the
+/// same sets of the cache.
+const STAGGER: usize = 5 * 64;
+const STAGGERED_FROM: u64 = 64 << 10;
+
 const KINDS: [ContainerKind; 3] =
     [ContainerKind::Array, ContainerKind::Bitset, ContainerKind::Runs];
 
@@ -126,6 +131,7 @@ impl<'a> BitmapsWriter<'a> {
         containers: impl Iterator<Item = (usize, C)>,
     ) {
         self.heads.push(Head { blocks: 0, first_slot: self.slots.len() as u32 });
+        let start = self.blob.end();
         for (block, container) in containers {
             let (view, members) = (container.borrow().view(), container.borrow().count());
             if view.kind() == ContainerKind::Bitset {
@@ -133,6 +139,9 @@ impl<'a> BitmapsWriter<'a> {
             }
             let kind = KINDS.iter().take_while(|&&kind| kind != view.kind()).count() as u16;
             self.add_block(block, kind, members, view.bytes());
+        }
+        if self.blob.since(start).length >= STAGGERED_FROM {
+            self.blob.append(&[0; STAGGER]);
         }
     }
 

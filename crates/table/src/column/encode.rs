@@ -8,7 +8,7 @@ use super::bitmaps::{Bitmaps, BitmapsWriter, SPARSE_BYTES};
 use super::bloom::Blooms;
 use super::header::Header;
 use super::tags::Tags;
-use super::{Coding, Layout, Zone, layout};
+use super::{Coding, Layout, Zone, counts, layout};
 use crate::data::Column;
 use crate::store::{Blob, Span};
 
@@ -42,6 +42,10 @@ impl CodedRows {
             start += piece.len();
         }
         CodedRows { codes, present, max_code: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.codes.len()
     }
 
     pub fn blocks(&self) -> usize {
@@ -120,7 +124,8 @@ pub(crate) fn encode(pieces: Vec<Column>, forced: Option<Layout>) -> EncodedColu
         (0..rows.blocks()).into_par_iter().map(|block| rows.zone(block)).collect();
     rows.max_code = zones.iter().map(|zone| zone.max).max().unwrap_or(0);
 
-    let (layout, bins) = layout::choose(&rows, &coding, forced);
+    let counts = counts::tally(&rows, &coding);
+    let (layout, bins) = layout::choose(&rows, counts.as_deref(), &coding, forced);
     let header = Header {
         coding,
         max_code: rows.max_code,
@@ -136,6 +141,7 @@ pub(crate) fn encode(pieces: Vec<Column>, forced: Option<Layout>) -> EncodedColu
         layout,
         bins,
         tags,
+        counts: counts.map(|counts| counts::write(&counts, &mut blob)),
     };
     let header = postcard::to_stdvec(&header).expect("a header has only sized fields");
     EncodedColumn { header: blob.append(&header), blob }

@@ -4,6 +4,7 @@ use super::bitmaps::Bitmaps;
 use super::bloom::Blooms;
 use super::tags::Tags;
 use super::{Bin, Coding, Layout};
+use crate::store::Span;
 
 /// What is parsed when a column is first used; all else is read in place.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -23,6 +24,8 @@ pub(crate) struct Header {
     pub bin_bitmaps: Bitmaps,
     pub blooms: Option<Blooms>,
     pub tags: Option<Tags>,
+    /// See [`counts`](super::counts).
+    pub counts: Option<Span>,
 }
 
 /// A summary of the rows of one block that are not NULL.

@@ -69,9 +69,10 @@ pub(crate) struct Bin {
     pub rows: u32,
 }
 
-/// Picks the layout, unless one is `forced`, and its bins.
+/// Picks the layout, unless one is `forced`, and its bins. `counts` has the rows of each code.
 pub(super) fn choose(
     rows: &CodedRows,
+    counts: Option<&[u32]>,
     coding: &Coding,
     forced: Option<Layout>,
 ) -> (Layout, Vec<Bin>) {
@@ -82,7 +83,7 @@ pub(super) fn choose(
         (None, Coding::Text(_)) => (Layout::Equality, MOST_EQUALITY_VALUES),
         (None, _) => (Layout::Range, MOST_RANGE_VALUES),
     };
-    let values = if layout == Layout::Sliced { None } else { distinct_codes(rows, most_values) };
+    let values = if layout == Layout::Sliced { None } else { distinct_codes(rows, counts, most_values) };
     match (layout, values) {
         (Layout::Range, Some(values)) if values.len() > MOST_RANGE_BINS => (layout, pool(&values)),
         (_, Some(values)) => (layout, values),
@@ -91,22 +92,21 @@ pub(super) fn choose(
 }
 
 /// A bin for each code in use, unless there are more than `most`.
-fn distinct_codes(rows: &CodedRows, most: usize) -> Option<Vec<Bin>> {
+fn distinct_codes(rows: &CodedRows, counts: Option<&[u32]>, most: usize) -> Option<Vec<Bin>> {
+    let bin = |(code, rows)| Bin { first: code, last: code, rows };
+    if let Some(counts) = counts {
+        let used = (0..).zip(counts.iter().copied()).filter(|&(_, count)| count > 0);
+        return Some(used.map(bin).collect()).filter(|bins: &Vec<Bin>| bins.len() <= most);
+    }
     let mut counts = foldhash::HashMap::<u64, u32>::default();
-    let mut small_counts = [0; MOST_EQUALITY_VALUES];
     for block in 0..rows.blocks() {
-        rows.for_each_present(block, |_, code| match small_counts.get_mut(code as usize) {
-            Some(count) => *count += 1,
-            None => *counts.entry(code).or_default() += 1,
-        });
-        if counts.len() + small_counts.iter().filter(|&&count| count > 0).count() > most {
+        rows.for_each_present(block, |_, code| *counts.entry(code).or_default() += 1);
+        if counts.len() > most {
             return None;
         }
     }
-    let used = (0..).zip(small_counts).filter(|&(_, count)| count > 0).chain(counts);
-    let mut bins: Vec<Bin> =
-        used.map(|(code, rows)| Bin { first: code, last: code, rows }).collect();
-    bins.sort_unstable_by_key(|bin| bin.first);
+    let mut bins: Vec<Bin> = counts.into_iter().map(bin).collect();
+bins.sort_unstable_by_key(|bin| bin.first);
     Some(bins)
 }
 

@@ -6,6 +6,7 @@
 mod bitmaps;
 mod bloom;
 mod coding;
+mod counts;
 mod decode;
 mod dictionary;
 mod encode;

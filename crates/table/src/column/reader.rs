@@ -4,6 +4,7 @@ use bitsift_bitmap::sliced::{Slicer, Slices};
 use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerView};
 
 use super::coding::unscale;
+use super::counts::{ALWAYS_COUNTED, DeletedCounts};
 use super::dictionary::Cursor;
 use super::header::Header;
 use super::row_numbers::RowNumbers;
@@ -22,6 +23,8 @@ pub(crate) struct ColumnReader {
     pub(super) factor: i128,
     /// For `rowid`.
     row_numbers: Option<RowNumbers>,
+    nulls: u64,
+    pub(super) deleted_counts: DeletedCounts,
 }
 
 /// The codes of some rows.
@@ -55,11 +58,18 @@ impl Codes {
 }
 
 impl ColumnReader {
+    fn new(header: Header, region: Region, rows: u32) -> Self {
+        let present = header.zones.iter().map(|zone| u64::from(zone.present)).sum();
+        let (nulls, deleted_counts) = (u64::from(rows).saturating_sub(present), Default::default());
+        ColumnReader { header, region, rows, factor: 1, row_numbers: None, nulls, deleted_counts }
+    }
+
     pub fn open(region: Region, header: Span, rows: u32, data_type: DataType) -> Result<Self> {
         let is_sound = |header: &Header| {
             header.coding.is_sound()
                 && matches!(header.coding, Coding::Text(_)) == data_type.has_bytes()
-                && header.zones.len() == (rows as usize).div_ceil(BLOCK_BITS)
+                && (header.counts.is_none() || header.max_code < rows.max(ALWAYS_COUNTED as u32).into())
+ && header.zones.len() == (rows as usize).div_ceil(BLOCK_BITS)
                 && header
                     .zones
                     .iter()
@@ -68,7 +78,7 @@ impl ColumnReader {
         let parsed =
             postcard::from_bytes(region.read(header, 0, header.length)?).ok().filter(is_sound);
         let header = parsed.ok_or_else(|| region.damaged("a column's header is malformed"))?;
-        Ok(ColumnReader { header, region, rows, factor: 1, row_numbers: None })
+        Ok(ColumnReader::new(header, region, rows))
     }
 
     /// A column that the table got after the segment was written.
@@ -79,13 +89,7 @@ impl ColumnReader {
             Coding::default()
         };
         let zones = vec![Zone::default(); (rows as usize).div_ceil(BLOCK_BITS)];
-        ColumnReader {
-            header: Header { coding, zones, ..Header::default() },
-            region,
-            rows,
-            factor: 1,
-            row_numbers: None,
-        }
+        ColumnReader::new(Header { coding, zones, ..Header::default() }, region, rows)
     }
 
     /// The `rowid` column, which behaves as a sliced one and so needs no cases of its own elsewhere.
@@ -94,7 +98,7 @@ impl ColumnReader {
         let (coding, max_code) =
             (Coding::Offset { base: first.into(), step: 1 }, zones.last().map_or(0, |it| it.max));
         let header = Header { coding, max_code, zones, ..Header::default() };
-        ColumnReader { header, region, rows, factor: 1, row_numbers: Some(numbers) }
+        ColumnReader { row_numbers: Some(numbers), ..ColumnReader::new(header, region, rows) }
     }
 
     #[inline]
@@ -115,8 +119,7 @@ impl ColumnReader {
 
     /// The number of rows in the segment that are NULL.
     pub fn nulls(&self) -> u64 {
-        u64::from(self.rows)
-            .saturating_sub(self.header.zones.iter().map(|zone| u64::from(zone.present)).sum())
+        self.nulls
     }
 
     /// The rows of `block` that are not NULL, or `None` if that is all of them.
@@ -147,8 +150,19 @@ impl ColumnReader {
             if let Some(numbers) = &self.row_numbers {
                 return Ok(numbers.slice(block, zone, bit));
             }
-            self.header.slices.container(&self.region, bit as usize, block)
+            self.slice(bit, block)
         })
+    }
+
+    /// The rows of `block` whose stored codes have this `bit`.
+    #[inline]
+    pub fn slice(&self, bit: u32, block: usize) -> Result<ContainerView<'_>> {
+        self.header.slices.container(&self.region, bit as usize, block)
+    }
+
+    /// Whether it is stored, and has two codes.
+    pub fn has_one_slice(&self) -> bool {
+        self.header.max_code == 1 && self.row_numbers.is_none()
     }
 
     /// Sets the rows of `block` that are in the bitmaps of `bins`.

@@ -21,7 +21,7 @@ use crate::expr::{BlockRows, Remembering};
 use crate::plan::{Aggregate, Measure};
 
 /// With fewer rows than this, decoding them beats counting the bits of every slice.
-const FEWEST_ROWS_FOR_SLICES: u32 = 64;
+const FEWEST_ROWS_FOR_SLICES: u32 = 32;
 /// A standard error of 0.81%, in at most 16 KiB a group.
 const ESTIMATE_PRECISION: u32 = 14;
 
@@ -85,9 +85,9 @@ impl Accumulator {
 
     /// Adds rows to a `count(*)`.
     #[inline]
-    pub fn add_count(&mut self, group: u32, count: u32) {
+    pub fn add_count(&mut self, group: u32, count: u64) {
         if let Accumulator::Count(counts) = self {
-            counts[group as usize] += u64::from(count);
+            counts[group as usize] += count;
         }
     }
 
@@ -323,6 +323,10 @@ fn runs(groups: &[u32]) -> Option<impl Iterator<Item = (usize, Range<usize>)>> {
 #[inline]
 fn for_each_state<T>(states: &mut [T], groups: &[u32], mut visit: impl FnMut(&mut T, usize)) {
     const AHEAD: usize = 24;
+    const CACHED_BYTES: usize = 128 << 10;
+    if size_of_val(states) <= CACHED_BYTES {
+        return (0..).zip(groups).for_each(|(row, &group)| visit(&mut states[group as usize], row));
+    }
     for (row, &group) in groups.iter().enumerate() {
         prefetch(
             states,

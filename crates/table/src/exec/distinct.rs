@@ -72,11 +72,7 @@ impl Set {
     #[inline]
     fn insert(&mut self, number: u64, highest: u64, memory: &mut usize) {
         match self {
-            Set::Dense(words) => {
-                if let Some(word) = words.get_mut((number / 64) as usize) {
-                    *word |= 1 << (number % 64);
-                }
-            }
+            Set::Dense(words) => set_bit(words, number),
             Set::Sparse(numbers) if numbers.len() < numbers.capacity() => {
                 _ = numbers.insert(number)
             }
@@ -116,6 +112,13 @@ impl Set {
             Set::Sparse(numbers) => numbers.allocation_size(),
             Set::Dense(words) => size_of_val(&words[..]),
         }
+    }
+}
+
+#[inline]
+fn set_bit(words: &mut [u64], bit: u64) {
+    if let Some(word) = words.get_mut((bit / 64) as usize) {
+        *word |= 1 << (bit % 64);
     }
 }
 
@@ -186,9 +189,16 @@ impl Distinct {
         let reader = &*input.reader;
         if let (Some(least), Coding::Offset { base, step }) = (*least_key, reader.header.coding) {
             let (start, step) = (base.wrapping_sub(least) as u64, step as u64);
+            if let ([Set::Dense(words)], []) = (&mut sets[..], &codes.present[..]) {
+                // So short a loop keeps many of its cache misses in flight.
+                for &row in rows {
+                    set_bit(words, start.wrapping_add(codes.codes[row as usize].wrapping_mul(step)));
+                }
+                return Ok(());
+            }
             return codes.for_each_present(rows, groups, |group, code| {
                 sets[group].insert(
-                    start.wrapping_add(code.wrapping_mul(step)),
+ start.wrapping_add(code.wrapping_mul(step)),
                     *highest,
                     set_bytes,
                 );

@@ -46,14 +46,17 @@ pub(super) fn run(scan: &Scan, query: &Query, grouping: &Grouping) -> Result<Bat
         let groups = Groups::new(accumulators.collect(), &key_types, most_slots);
         (Grouper { scan, grouping, groups, claim: scan.budget.holder() }, None)
     };
-    let visit = |(grouper, current): &mut (Grouper, Option<InSegment>), at| {
-        grouper.visit(scan.tasks[at], current)
-    };
-    let groupers = share::fold(scan.tasks.len(), start, visit)?;
-    scan.stats.measure(Stage::Aggregate, || {
+        let only_counts = !has_keys && grouping.unnest.is_none() && grouping.only_counts_rows();
+    let (known, tasks) = if only_counts { scan.known_count()? } else { (0, scan.tasks.clone()) };
+    let visit = |(grouper, current): &mut (Grouper, Option<InSegment>), at| grouper.visit(tasks[at], current);
+    let groupers = share::fold(tasks.len(), start, visit)?;
+scan.stats.measure(Stage::Aggregate, || {
         let mut partials = groupers.into_iter().map(|(grouper, _)| grouper.groups);
         let mut all = partials.next().unwrap_or_else(|| start().0.groups);
         partials.for_each(|partial| all.absorb(partial));
+        if known > 0 {
+ all.accumulators.iter_mut().for_each(|it| it.add_count(0, known));
+ }
         all.finish(query, grouping)
     })
 }
@@ -268,7 +271,7 @@ impl Grouper<'_> {
     /// Whether the sizes of a sole column's equality bitmaps are all that the block has to tell.
     fn has_stored_counts(&self, current: &InSegment, selection: &Selection) -> bool {
         selection.is_whole()
-            && self.grouping.aggregates.iter().all(|it| *it == Aggregate::COUNT_ROWS)
+            && self.grouping.only_counts_rows()
             && current.keys.sole().is_some_and(|key| {
                 let header = &key.reader.header;
                 matches!(header.layout, Layout::Equality | Layout::Wah)
@@ -308,7 +311,7 @@ impl Grouper<'_> {
             let code = bin.map(|(_, bin)| bin.first);
             let group =
                 current.keys.group_of_code(code, &mut self.groups, &mut self.claim, first_row)?;
-            self.groups.accumulators.iter_mut().for_each(|it| it.add_count(group, count));
+            self.groups.accumulators.iter_mut().for_each(|it| it.add_count(group, count.into()));
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use super::budget::Claim;
 use super::groups::Groups;
 use super::selection::Selection;
 use crate::Result;
+use crate::column::Codes;
 use crate::expr::{BlockRows, Expr, Uses, evaluate, evaluate_codes};
 
 /// Up to this many combinations, a plain table has a slot for each; more with text, which takes
@@ -118,6 +119,11 @@ impl SegmentKeys {
         if self.table.is_empty() {
             return find(source, rows);
         }
+        if let [input] = &self.inputs[..]
+            && let Some(found) = self.known_groups(source.codes(input.column)?, rows)
+        {
+            return Ok(found);
+        }
         let mut slots = vec![0; rows.len()];
         for input in &self.inputs {
             let (codes, radix) = (source.codes(input.column)?, radix(input) as u32);
@@ -150,6 +156,17 @@ impl SegmentKeys {
             self.table[slot as usize] = group + 1;
         }
         Ok(slots.into_iter().map(|slot| self.table[slot as usize] - 1).collect())
+    }
+
+    /// For a sole column, in one pass, unless a code is new.
+    fn known_groups(&self, Codes { codes, present }: &Codes, rows: &[u32]) -> Option<Vec<u32>> {
+        let (table, mut all_known) = (present.is_empty().then_some(&self.table[1..])?, true);
+        let group = |&row: &u32| {
+            let known = table.get(codes[row as usize] as usize).map_or(0, |&known| known);
+            all_known &= known != 0;
+            known.wrapping_sub(1)
+        };
+        Some(rows.iter().map(group).collect()).filter(|_| all_known)
     }
 
     pub fn memory(&self) -> usize {

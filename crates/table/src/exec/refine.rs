@@ -5,14 +5,15 @@
 
 use std::sync::Arc;
 
-use bitsift_bitmap::{Block, ContainerView};
+use bitsift_bitmap::{Block, ContainerView, Formula};
 
 use super::selection::Workspace;
+use crate::Result;
 use crate::column::ColumnReader;
 use crate::expr::{Evaluator, Expr, STRIP, rows_where};
 use crate::plan::{CodeRange, CodeTest, Filter, Method, Piece, Step, TagTest};
 use crate::store::Segment;
-use crate::{Layout, Result};
+
 
 /// Comparing slices with one more range takes as long as decoding this many rows.
 const ROWS_PER_RANGE: usize = 1000;
@@ -29,25 +30,52 @@ pub(super) fn refine(
         _ if filter.surely >> block & 1 != 0 => Ok(true),
         _ if filter.maybe >> block & 1 == 0 => Ok(false),
         Step::Settled => Ok(true),
+                _ if !filter.literals.is_empty() => {
+            keep_formulas(&mut std::slice::from_ref(filter), block, rows, work)
+        }
         Step::All(parts) => {
-            for part in parts {
-                if !refine(part, block, rows, work)? {
+            let mut parts = &parts[..];
+            while let Some(part) = parts.first() {
+                let any = match part.literals.is_empty() {
+                    true => refine(part, block, rows, work).inspect(|_| parts = &parts[1..])?,
+                    false => keep_formulas(&mut parts, block, rows, work)?,
+                };
+                if !any {
                     return Ok(false);
                 }
             }
             Ok(true)
         }
-        Step::Any(parts) => {
+Step::Any(parts) => {
             let possible = parts.iter().filter(|part| part.maybe >> block & 1 != 0);
             keep_any(possible, rows, work, |part, rows, work| refine(part, block, rows, work))
         }
-        Step::Null { reader, .. } => {
-            Ok(reader.present(block)?.is_some_and(|present| remove(present, rows)))
-        }
-        Step::Codes(test) => keep_codes(test, block, rows, work),
+                Step::Null { .. } => unreachable!("it is a literal"),
+Step::Codes(test) => keep_codes(test, block, rows, work),
         Step::Tags(test) => keep_tagged(test, block, rows, work),
         Step::Rows { condition, segment } => keep_computed(condition, segment, block, rows, work),
     }
+}
+
+/// Runs as many of the first `parts` as make one formula, and takes them off.
+#[inline(never)]
+fn keep_formulas(
+    parts: &mut &[Filter],
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    let mut formula = Formula::default();
+    while let Some((part, rest)) = parts.split_first() {
+        if part.surely >> block & 1 == 0 {
+            if !(1..=formula.room()).contains(&part.literals.len()) {
+                break;
+            }
+            part.literals.iter().try_for_each(|literal| literal.add_to(&mut formula, block))?;
+        }
+        *parts = rest;
+    }
+    Ok(formula.apply(rows, work.expanded.get_or_insert_with(Formula::spare_blocks)))
 }
 
 fn keep_tagged(
@@ -158,16 +186,9 @@ fn keep_codes(
     rows: &mut Block,
     work: &mut Workspace,
 ) -> Result<bool> {
-    let (reader, is_roaring) = (&*test.reader, test.reader.header.layout != Layout::Wah);
+        let reader = &*test.reader;
     match &test.method {
-        Method::AnyOf(bins) if bins.len() == 1 && is_roaring => {
-            Ok(keep(reader.bin_rows(bins[0], block)?, rows, work))
-        }
-        Method::NoneOf(bins) if bins.len() == 1 && is_roaring => {
-            Ok(remove(reader.bin_rows(bins[0], block)?, rows)
-                && keep_present(reader, block, rows, work)?)
-        }
-        Method::AnyOf(bins) | Method::NoneOf(bins) => work.with_block(|union, work| {
+Method::AnyOf(bins) | Method::NoneOf(bins) => work.with_block(|union, work| {
             union.clear();
             reader.insert_bins(bins, block, union)?;
             Ok(match test.method {

@@ -54,6 +54,20 @@ impl Scan {
             .sum()
     }
 
+    /// How many rows pass in the segments whose stored counts tell, and the tasks of the others.
+    pub fn known_count(&self) -> Result<(u64, Vec<Task>)> {
+        let (mut known, mut others) = (0, Vec::new());
+        for tasks in self.tasks.chunk_by(|a, b| a.segment == b.segment) {
+            let count = || self.filters[tasks[0].segment].known_count(self.segment(tasks[0]));
+            match self.stats.measure(Stage::Aggregate, count)? {
+                Some(count) => known += count,
+                None => others.extend_from_slice(tasks),
+            }
+        }
+        self.stats.add_rows(known);
+        Ok((known, others))
+    }
+
     pub fn segment(&self, task: Task) -> &Arc<Segment> {
         &self.index.segments[task.segment]
     }

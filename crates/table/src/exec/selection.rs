@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use bitsift_bitmap::sliced::Slicer;
-use bitsift_bitmap::{BLOCK_BITS, Block};
+use bitsift_bitmap::{BLOCK_BITS, Block, Formula};
 
 use crate::Result;
 use crate::column::Codes;
@@ -15,6 +15,7 @@ pub(super) struct Workspace {
     pub slicer: Slicer,
     pub members: Vec<u16>,
     pub codes: Codes,
+    pub expanded: Option<Box<[Block; Formula::MOST_TERMS]>>,
     spare: Vec<Box<Block>>,
     selections: Vec<Selection>,
 }

@@ -9,6 +9,8 @@ use crate::Result;
 /// About what it takes to wake a thread and wait for it again.
 const WAKE_TIME: Duration = Duration::from_micros(40);
 
+const LONGEST_STRIDE: usize = 16;
+
 /// Folds the items `0..count` into one state for each thread that takes part, and there is always
 /// one. Each thread takes its items in ascending order.
 pub(super) fn fold<S: Send>(
@@ -16,36 +18,37 @@ pub(super) fn fold<S: Send>(
     start: impl Fn() -> S + Sync,
     step: impl Fn(&mut S, usize) -> Result<()> + Sync,
 ) -> Result<Vec<S>> {
-    // Neighbouring blocks of a bitmap are neighbours in memory.
-    let stride = (count / 64).clamp(1, 4);
-    let next = AtomicUsize::new(0);
-    let work = |between: &mut dyn FnMut(usize)| {
+        let (next, threads) = (AtomicUsize::new(0), rayon::current_num_threads());
+    let work = |between: &mut dyn FnMut(usize, usize)| {
         let mut state = start();
         loop {
+            // Neighbouring blocks of a bitmap are neighbours in memory. The first strides are short so
+            // that helpers are woken soon, and the last so that all threads end together.
+            let taken = next.load(Ordering::Relaxed).min(count);
+            let stride = (taken / 2).min((count - taken) / (4 * threads)).clamp(1, LONGEST_STRIDE);
             let first = next.fetch_add(stride, Ordering::Relaxed);
             if first >= count {
                 return Ok(state);
             }
-            between(first);
+            between(first, (count - first).saturating_sub(stride));
             let done =
                 (first..count.min(first + stride)).try_for_each(|item| step(&mut state, item));
             done.inspect_err(|_| next.store(count, Ordering::Relaxed))?;
         }
     };
-    let helped = Mutex::new(Vec::new());
+let helped = Mutex::new(Vec::new());
     let help = |_: &rayon::Scope| {
         if next.load(Ordering::Relaxed) < count {
-            let state = work(&mut |_| {});
+            let state = work(&mut |_, _| {});
             helped.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).push(state);
         }
     };
     let own = rayon::in_place_scope(|scope| {
         let (began, mut alone) = (Instant::now(), true);
-        work(&mut |done| {
-            let left = (count - done).saturating_sub(stride);
+        work(&mut |done, left| {
             if alone && done > 0 && began.elapsed() * left as u32 > 2 * WAKE_TIME * done as u32 {
                 alone = false;
-                (1..rayon::current_num_threads().min(left + 1)).for_each(|_| scope.spawn(help));
+                (1..threads.min(left + 1)).for_each(|_| scope.spawn(help));
             }
         })
     });

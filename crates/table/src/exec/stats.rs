@@ -52,8 +52,12 @@ impl Stats {
     pub fn add_block(&self, passing_rows: u32) {
         if self.enabled {
             self.blocks.fetch_add(1, Ordering::Relaxed);
-            self.rows.fetch_add(passing_rows.into(), Ordering::Relaxed);
+            self.add_rows(passing_rows.into());
         }
+    }
+
+    pub fn add_rows(&self, passing: u64) {
+        self.rows.fetch_add(passing, Ordering::Relaxed);
     }
 
     pub fn report(&self, returned: u64, elapsed: Duration) -> Vec<String> {

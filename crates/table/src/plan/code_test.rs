@@ -4,9 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use bitsift_bitmap::BLOCK_BYTES;
 
-use crate::Layout;
 use crate::column::{Bin, ColumnReader};
 use crate::store::Segment;
+use crate::{Layout, Result};
 
 /// Costs are in bytes of dense bitmap read.
 pub(super) const BITMAP_COST: f64 = BLOCK_BYTES as f64;
@@ -63,6 +63,8 @@ pub(crate) struct CodeTest {
     pub reader: Arc<ColumnReader>,
     pub ranges: Vec<CodeRange>,
     pub method: Method,
+    /// How many rows pass, deleted or not, if the column has counts.
+    pub stored_rows: Option<u64>,
     members: OnceLock<Members>,
 }
 
@@ -91,7 +93,7 @@ impl CodeTest {
         reader: Arc<ColumnReader>,
         ranges: Vec<CodeRange>,
         segment: &Segment,
-    ) -> (CodeTest, f64, f64) {
+    ) -> Result<(CodeTest, f64, f64)> {
         let (header, rows) = (&reader.header, f64::from(segment.rows()));
         let codes: f64 = ranges.iter().map(|range| (range.last - range.first) as f64 + 1.0).sum();
         let code_share = (codes / reader.code_count().max(1) as f64).min(1.0);
@@ -117,11 +119,11 @@ impl CodeTest {
                 choice = (method, cost);
             }
         }
-        (
-            CodeTest { column, reader, ranges, method: choice.0, members: OnceLock::new() },
-            share,
-            choice.1,
-        )
+        let counts = ranges.iter().map(|range| reader.stored_rows_with(range.first..=range.last));
+        let stored_rows = counts.sum::<Result<Option<u64>>>()?;
+        let share = stored_rows.map_or(share, |passing| (passing as f64 / rows).min(1.0));
+        let ((method, cost), members) = (choice, OnceLock::new());
+        Ok((CodeTest { column, reader, ranges, method, stored_rows, members }, share, cost))
     }
 
     /// The ranges that reach into `min..=max`.

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use super::code_test::BITMAP_COST;
+use super::literals::{self, Literal};
 use super::{CodeRange, CodeTest, Predicate, computed};
 use crate::Result;
 use crate::column::ColumnReader;
@@ -20,6 +21,8 @@ pub(crate) struct Filter {
     pub share: f64,
     /// The estimated work for a block, in bytes read.
     pub cost: f64,
+    /// The same as a formula of stored bitmaps, if it is a short one.
+    pub literals: Vec<Literal>,
 }
 
 pub(crate) enum Step {
@@ -127,6 +130,25 @@ impl Filter {
         ))
     }
 
+    /// How many rows of the segment pass, if stored counts tell.
+    pub fn known_count(&self, segment: &Segment) -> Result<Option<u64>> {
+        let is_open = |part: &&Filter| part.surely != segment.all_blocks();
+        match &self.step {
+            _ if !is_open(&self) => Ok(Some(segment.entry.live_rows().into())),
+            Step::All(parts) => match parts.iter().filter(is_open).collect::<Vec<_>>()[..] {
+                [only] => only.known_count(segment),
+                _ => Ok(None),
+            },
+            Step::Codes(test) if segment.entry.deleted.is_none() => Ok(test.stored_rows),
+            Step::Codes(test) => {
+                let ranges = test.ranges.iter().map(|range| range.first..=range.last);
+                let deleted = test.reader.deleted_rows_with(ranges, |it| segment.deleted_in(it))?;
+                Ok(test.stored_rows.zip(deleted).map(|(all, deleted)| all.saturating_sub(deleted)))
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// Its cost in passes over a block's bits.
     pub fn passes(&self) -> f64 {
         1.0 + self.cost / BITMAP_COST
@@ -140,7 +162,7 @@ impl Filter {
             maybe: blocks,
             surely: blocks,
             share,
-            cost: 0.0,
+            cost: 0.0, literals: Vec::new(),
         }
     }
 
@@ -170,7 +192,8 @@ impl Filter {
             (any.share, any.cost) =
                 (any.share + (1.0 - any.share) * part.share, any.cost + part.cost);
         }
-        Filter { step: Step::Any(parts), ..any }
+        let step = Step::Any(parts);
+Filter { literals: literals::of(&step), step, ..any }
     }
 
     pub fn null(column: usize, segment: &Segment) -> Result<Filter> {
@@ -178,8 +201,8 @@ impl Filter {
         let maybe = blocks_where(segment, |block| reader.has_nulls(block));
         let surely = blocks_where(segment, |block| reader.zone(block).present == 0);
         let share = reader.nulls() as f64 / f64::from(segment.rows());
-        Ok(Filter {
-            step: Step::Null { column, reader },
+        let step = Step::Null { column, reader };
+Ok(Filter { literals: literals::of(&step), step,
             in_range: maybe,
             maybe,
             surely,
@@ -207,8 +230,9 @@ impl Filter {
             }
         }
         let maybe = in_range & blooms_pass(&reader, &ranges, in_range)?;
-        let (test, share, cost) = CodeTest::new(column, reader, ranges, segment);
-        Ok(Filter { step: Step::Codes(Box::new(test)), in_range, maybe, surely, share, cost })
+        let (test, share, cost) = CodeTest::new(column, reader, ranges, segment)?;
+        let step = Step::Codes(Box::new(test));
+        Ok(Filter { literals: literals::of(&step), step, in_range, maybe, surely, share, cost })
     }
 }
 

@@ -6,6 +6,7 @@ mod code_test;
 mod computed;
 mod explain;
 mod filter;
+mod literals;
 mod near_miss;
 mod predicate;
 mod query;

@@ -90,3 +90,10 @@ impl Query {
         keys.iter().chain(aggregates.iter().flat_map(|it| &it.argument)).any(|it| it.reads(column))
     }
 }
+
+impl Grouping {
+    /// Whether every aggregate is `count(*)`.
+    pub fn only_counts_rows(&self) -> bool {
+        self.aggregates.iter().all(|it| *it == Aggregate::COUNT_ROWS)
+    }
+}

@@ -1,0 +1,93 @@
+//! Filters that are a formula of a few stored bitmaps, so that several can run as one pass.
+
+use std::sync::Arc;
+
+use bitsift_bitmap::{ContainerView, Formula};
+
+use super::{CodeTest, Filter, Method, Piece, Step};
+use crate::column::ColumnReader;
+use crate::{Layout, Result};
+
+/// A stored bitmap in a [`Formula`].
+#[derive(Clone)]
+pub(crate) struct Literal {
+    reader: Arc<ColumnReader>,
+    bitmap: Bitmap,
+    negated: bool,
+    /// Whether it is an alternative to the one before.
+    or_previous: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Bitmap {
+    Bin(usize),
+    Present,
+    /// That of a column with two codes.
+    OnlySlice,
+}
+
+impl Literal {
+    #[inline]
+    pub fn add_to<'a>(&'a self, formula: &mut Formula<'a>, block: usize) -> Result<()> {
+        let rows = match self.bitmap {
+            Bitmap::Bin(bin) => self.reader.bin_rows(bin, block)?,
+            Bitmap::Present => self.reader.present(block)?.unwrap_or(ContainerView::FULL),
+            Bitmap::OnlySlice => self.reader.slice(0, block)?,
+        };
+        match self.or_previous {
+            true => formula.or(rows, self.negated),
+            false => formula.and(rows, self.negated),
+        }
+        Ok(())
+    }
+}
+
+/// Empty if `step` is no such filter.
+pub(super) fn of(step: &Step) -> Vec<Literal> {
+    let literals = match step {
+        Step::Null { reader, .. } => vec![literal(reader, Bitmap::Present, true)],
+        Step::Codes(test) => of_codes(test),
+        Step::Any(parts) if parts.iter().all(is_one_clause) => {
+            one_clause(parts.iter().flat_map(|part| part.literals.iter().cloned()))
+        }
+        _ => Vec::new(),
+    };
+    if literals.len() <= Formula::MOST_TERMS { literals } else { Vec::new() }
+}
+
+fn literal(reader: &Arc<ColumnReader>, bitmap: Bitmap, negated: bool) -> Literal {
+    Literal { reader: reader.clone(), bitmap, negated, or_previous: false }
+}
+
+fn is_one_clause(filter: &Filter) -> bool {
+    filter.literals.split_first().is_some_and(|(_, rest)| rest.iter().all(|it| it.or_previous))
+}
+
+fn one_clause(literals: impl Iterator<Item = Literal>) -> Vec<Literal> {
+    let literals = literals.take(Formula::MOST_TERMS + 1).enumerate();
+    literals.map(|(at, it)| Literal { or_previous: at > 0, ..it }).collect()
+}
+
+fn of_codes(CodeTest { reader, method, ranges, .. }: &CodeTest) -> Vec<Literal> {
+    let bin = |bin: usize, negated| literal(reader, Bitmap::Bin(bin), negated);
+    let present = (reader.nulls() > 0).then(|| literal(reader, Bitmap::Present, false));
+    match (method, &ranges[..]) {
+        _ if reader.header.layout == Layout::Wah => Vec::new(),
+        (Method::AnyOf(bins), _) => one_clause(bins.iter().map(|&it| bin(it, false))),
+        (Method::NoneOf(bins), _) if bins.len() <= Formula::MOST_TERMS => {
+            bins.iter().map(|&it| bin(it, true)).chain(present).collect()
+        }
+        (Method::Cumulative(pieces), _) => match pieces[..] {
+            [Piece { first, last, recheck: None }] => {
+                let below = first.checked_sub(1).map(|below| bin(below, true));
+                [bin(last, false)].into_iter().chain(below).collect()
+            }
+            _ => Vec::new(),
+        },
+        (Method::Slices, [range]) if reader.has_one_slice() && range.first == range.last => {
+            let slice = literal(reader, Bitmap::OnlySlice, range.first == 0);
+            [slice].into_iter().chain(present.filter(|_| range.first == 0)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
