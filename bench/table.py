@@ -7,19 +7,22 @@ import statistics
 import subprocess
 from functools import partial
 from pathlib import Path
+from random import Random
 from typing import Literal
 
 import duckdb
 import polars as pl
 import table_analytics
+import table_bandwidth
 import table_changes
 import table_data
 from measure import BITSIFT, bitsift_version, milliseconds, process
 from report import Report
 from table_compare import ROUNDS, Engine, Rows, check, compare_queries, duckdb_engines, our_rows
-from table_queries import ADDRESSES, ADDRESSES_ANSWER, EVENTS, Query
+from table_queries import ADDRESSES, ADDRESSES_ANSWER, EVENTS, Query, events, random_literals
 
 MB = 1e6
+DRAWS = 8
 
 
 def run(report: Report, options: argparse.Namespace) -> None:
@@ -44,8 +47,13 @@ def run(report: Report, options: argparse.Namespace) -> None:
     report.row("events: size", "Parquet", size / MB, parquet.stat().st_size / MB, "MB")
 
     frame = pl.read_parquet(parquet).with_columns(pl.col(pl.String).cast(pl.Categorical)).rechunk()
-    compare_queries(report, "events", index, EVENTS, peers([on_disk, in_memory], frame))
+    engines = peers([on_disk, in_memory], frame)
+    compare_queries(report, "events", index, EVENTS, engines)
+    rng = Random(options.seed)
+    drawn = [it for at in range(DRAWS) for it in events(random_literals(rng, at, DRAWS))]
+    compare_queries(report, "random literals", index, drawn, engines, rounds=5)
     on_disk.close()
+    table_bandwidth.run(report, index, parquet)
     compare_processes(report, index, database)
     run_addresses(report)
     table_changes.run(report, options, source, ours)

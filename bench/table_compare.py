@@ -47,6 +47,19 @@ def our_times(index: Path, queries: list[Query], rounds: int = ROUNDS) -> list[f
     return medians(queries, [float(line.split()[1]) for line in timed.stderr.splitlines()])
 
 
+def their_times(
+    index: Path, queries: list[Query], peer: str, ways: list[Engine], rounds: int
+) -> list[float]:
+    """Of the peer's fastest way for each query, after checking its answers against ours."""
+    for query in queries:
+        ours = our_rows(index, query)
+        for way in ways:
+            check(query, peer, ours, way(query))
+    turns = in_turns(queries, rounds)
+    times = [medians(queries, [milliseconds(partial(way, it)) for it in turns]) for way in ways]
+    return [min(each) for each in zip(*times, strict=True)]
+
+
 def compare_queries(
     report: Report,
     table: str,
@@ -55,17 +68,18 @@ def compare_queries(
     engines: dict[str, list[Engine]],
     rounds: int = ROUNDS,
 ) -> None:
-    ours, turns = our_times(index, queries, rounds), in_turns(queries, rounds)
+    """Queries of one name are reported as their geometric mean, and by the one of least ratio."""
     for peer, ways in engines.items():
-        for query in queries:
-            for way in ways:
-                check(query, peer, our_rows(index, query), way(query))
-        times = [
-            medians(queries, [milliseconds(partial(way, query)) for query in turns]) for way in ways
-        ]
-        theirs = [min(each) for each in zip(*times, strict=True)]
-        for query, our_time, their_time in zip(queries, ours, theirs, strict=True):
-            report.row(f"{table}: {query.name}", peer, our_time, their_time, "ms")
+        ours = our_times(index, queries, rounds)
+        theirs = their_times(index, queries, peer, ways, rounds)
+        pairs = list(zip(queries, ours, theirs, strict=True))
+        for name in dict.fromkeys(query.name for query in queries):
+            times = [(own, other) for query, own, other in pairs if query.name == name]
+            means = [statistics.geometric_mean(side) for side in zip(*times, strict=True)]
+            report.row(f"{table}: {name}", peer, means[0], means[1], "ms")
+            if len(times) > 1:
+                worst = min(times, key=lambda pair: pair[1] / pair[0])
+                report.row(f"{table}: {name}, worst draw", peer, *worst, "ms")
         if len(queries) > 1:
             report.mean(table, peer, ours, theirs, "ms")
 

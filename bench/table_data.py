@@ -18,6 +18,7 @@ STATUSES = {
     "fraud": 0.007,
     "unknown": 0.003,
 }
+DEVICES = ["ios", "android", "web", "tv"]
 SECTIONS = ["shop", "blog", "docs", "help", "news"]
 
 
@@ -42,7 +43,7 @@ def events(rows: int, seed: int) -> tuple[Path, Path]:
         {
             "user_id": rng.integers(0, 5_000_000, rows),
             "country": pl.Series([f"C{n:03}" for n in range(200)]).gather(zipf(rng, 200, rows)),
-            "device": pl.Series(["ios", "android", "web", "tv"]).gather(rng.integers(0, 4, rows)),
+            "device": pl.Series(DEVICES).gather(rng.integers(0, 4, rows)),
             "status": pl.Series(list(STATUSES)).gather(statuses),
             "age": pl.Series(rng.integers(18, 91, rows)).set(
                 pl.Series(rng.random(rows) < 0.05), None

@@ -133,6 +133,11 @@ impl Block {
         kernel::count(self.bytes()) as u32
     }
 
+    /// Whether no bit is set.
+    pub fn is_empty(&self) -> bool {
+        self.words.as_chunks::<32>().0.iter().all(|words| words.iter().fold(0, |all, word| all | word) == 0)
+    }
+
     /// The lowest set bit.
     pub fn first(&self) -> Option<u16> {
         words::next_bit(self.bytes(), 0, true).map(|bit| bit as u16)

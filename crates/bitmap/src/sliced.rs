@@ -23,8 +23,10 @@
 use std::ops::RangeInclusive;
 
 use crate::kernel::{self, Bound, Plane, SLICES_PER_PASS, Ties};
-use crate::{BLOCK_BITS, Block, BlockBytes, Container, ContainerView};
+use crate::{BLOCK_BITS, Block, BlockBytes, Container, ContainerView, Formula};
 
+/// After so many slices have been matched, nearly all stripes are empty and can be passed over.
+const FORMULA_SLICES: u32 = 16;
 /// Up to this many rows, searching a sparse slice beats expanding it.
 const VERY_FEW_ROWS: usize = 16;
 
@@ -49,6 +51,21 @@ impl<'a, E, F: Fn(u32) -> Result<ContainerView<'a>, E>> Slices<F> {
 
     fn shared_bits(&self) -> u64 {
         self.min & !low_bits(self.width())
+    }
+
+    /// False if none of `rows` has a number from `least` up, and sparse top slices show that. It
+    /// is how most blocks fail a top-k's cutoff.
+    pub fn may_reach(&self, least: u64, rows: &Block) -> Result<bool, E> {
+        let Some(leading) = least.saturating_sub(self.shared_bits()).checked_ilog2() else {
+            return Ok(true);
+        };
+        for bit in leading..self.width() {
+            match (self.fetch)(bit)? {
+                sparse @ ContainerView::Array(_) if sparse.count_in(rows) == 0 => {}
+                _ => return Ok(true),
+            }
+        }
+        Ok(false)
     }
 
     /// The sum of the numbers in `rows`.
@@ -136,19 +153,19 @@ impl Slicer {
         let high_end = if high < slices.max { high.trailing_ones() } else { u64::BITS };
         let end = low_end.min(high_end);
         let mut top = slices.width();
-        // The top slices of skewed numbers are sparse, and settle rows without being expanded.
-        while top > end
-            && high >> (top - 1) & 1 == 0
-            && let above @ (ContainerView::Array(_) | ContainerView::Runs(_)) = (slices.fetch)(top - 1)?
-        {
-            above.remove_from(rows);
-            top -= 1;
+                // On the bits that the bounds share, a row only has to agree with them.
+        let shared_end = (u64::BITS - (low ^ high).leading_zeros()).max(top.saturating_sub(FORMULA_SLICES));
+        while top > shared_end {
+            let mut formula = Formula::default();
+            while top > shared_end && formula.room() > 0 {
+                top -= 1;
+                formula.and((slices.fetch)(top)?, low >> top & 1 == 0);
+            }
+            if !formula.apply(rows, &mut self.expanded) {
+                return Ok(());
+            }
         }
-        if low > slices.min && !self.may_reach(slices, low & low_bits(top), top, rows)? {
-            rows.clear();
-            return Ok(());
-        }
-        self.ties.restart(rows);
+self.ties.restart(rows);
         while top > end && !self.ties.settled() {
             let bottom = top.saturating_sub(SLICES_PER_PASS as u32).max(end);
             // A short pass repeats its last slice, which changes nothing.
@@ -168,25 +185,6 @@ impl Slicer {
             top = bottom;
         }
         Ok(())
-    }
-
-    /// False if the slices below `top` that could bring a number up to `least` are sparse, and have
-    /// none of `rows`. That is how most blocks fail a top-k's cutoff.
-    fn may_reach<'a, E>(
-        &self,
-        slices: &Slices<impl Fn(u32) -> Result<ContainerView<'a>, E>>,
-        least: u64,
-        top: u32,
-        rows: &Block,
-    ) -> Result<bool, E> {
-        let Some(leading) = least.checked_ilog2() else { return Ok(true) };
-        for bit in leading..top {
-            match (slices.fetch)(bit)? {
-                sparse @ ContainerView::Array(_) if sparse.count_in(rows) == 0 => {}
-                _ => return Ok(true),
-            }
-        }
-        Ok(false)
     }
 
     /// The number at `rank`, from 0, among those in `rows` sorted upwards or, if `descending`,

@@ -94,10 +94,11 @@ fn pass<S: Simd, const LOW: bool, const HIGH: bool>(
     let (rows, low_ties, high_ties) =
         (stripes_mut(rows), stripes_mut(&mut ties.low), stripes_mut(&mut ties.high));
     let zero = u64x8::splat(simd, 0);
-    let mut still_open = 0;
+    // The CPU follows whole slices better by itself.
+let (mut still_open, has_gaps) = (0, ties.open_count < STRIPES_PER_BLOCK * 7 / 8);
     for turn in 0..ties.open_count {
         let stripe = usize::from(ties.open[turn]) % STRIPES_PER_BLOCK;
-        if let Some(&later) = ties.open[..ties.open_count].get(turn + TURNS_AHEAD) {
+        if has_gaps && let Some(&later) = ties.open[..ties.open_count].get(turn + TURNS_AHEAD) {
             slices.iter().for_each(|slice| prefetch(*slice, 64 * usize::from(later)));
         }
         let selected = load(simd, &rows[stripe]);

@@ -1,6 +1,7 @@
 //! From set bits to their positions.
 
 use fearless_simd::prelude::*;
+use fearless_simd::{u8x64, u16x8};
 
 use super::{count, dispatch, load};
 use crate::BlockBytes;
@@ -40,6 +41,9 @@ const STEP: usize = 4;
 /// The room that one word may write in.
 const WORD_ROOM: usize = 64 + 8;
 
+/// Up to here, most words of a block are empty, and are best passed over.
+const FEW_MEMBERS: usize = 200;
+
 /// The positions of the set bits of each byte.
 static POSITIONS: [[u16; 8]; 256] = {
     let (mut table, mut byte) = ([[0; 8]; 256], 0usize);
@@ -56,9 +60,44 @@ static POSITIONS: [[u16; 8]; 256] = {
 
 /// Replaces the contents of `members` with the positions of the set bits, ascending.
 pub fn members(bits: &BlockBytes, members: &mut Vec<u16>) {
-    members.resize(count(bits) as usize + WORD_ROOM, 0);
-    let written = write_members(bits, 0, 0, members);
-    members.truncate(written);
+    let count = count(bits) as usize;
+    members.resize(count + WORD_ROOM, 0);
+    if count <= FEW_MEMBERS {
+        write_members(bits, 0, 0, members);
+    } else {
+        dispatch!(simd => write_block(simd, bits, members));
+    }
+    members.truncate(count);
+}
+
+/// Lists the bytes that have a member, and then their members. No branch depends on the bits.
+#[inline(always)]
+fn write_block<S: Simd>(simd: S, bits: &BlockBytes, members: &mut [u16]) {
+    const PART: usize = 2048;
+    let (mut occupied, mut written) = ([0; PART + 8], 0);
+    let mut first_byte = u16x8::splat(simd, 0);
+    for part in bits.as_chunks::<PART>().0 {
+        let mut length = 0;
+        for stripe in part.as_chunks().0 {
+            let mask = !u8x64::load_array_ref(simd, stripe).simd_eq(0).to_bitmask();
+            for byte in mask.to_le_bytes() {
+                append(simd, &mut occupied, &mut length, first_byte, byte);
+                first_byte += 8;
+            }
+        }
+        for &at in &occupied[..length] {
+            let byte = bits[usize::from(at) % bits.len()];
+            append(simd, members, &mut written, u16x8::splat(simd, at) << 3, byte);
+        }
+    }
+}
+
+#[inline(always)]
+fn append<S: Simd>(simd: S, list: &mut [u16], length: &mut usize, first: u16x8<S>, byte: u8) {
+    if let Some(room) = list.get_mut(*length..*length + 8).and_then(|it| it.first_chunk_mut()) {
+        (u16x8::load_array_ref(simd, &POSITIONS[usize::from(byte)]) + first).store_array(room);
+    }
+    *length += byte.count_ones() as usize;
 }
 
 /// Writes `base` plus each set bit's position, from position `from` on and for as long as there is

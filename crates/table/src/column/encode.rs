@@ -8,7 +8,7 @@ use super::bitmaps::{Bitmaps, BitmapsWriter, SPARSE_BYTES};
 use super::bloom::Blooms;
 use super::header::Header;
 use super::tags::Tags;
-use super::{Coding, Layout, Zone, counts, layout};
+use super::{Coding, Layout, Zone, counts, layout, packed};
 use crate::data::Column;
 use crate::store::{Blob, Span};
 
@@ -48,6 +48,15 @@ impl CodedRows {
         self.codes.len()
     }
 
+    /// A NULL row's is 0.
+    pub fn codes(&self) -> &[u64] {
+        &self.codes
+    }
+
+    pub fn width(&self) -> u32 {
+        u64::BITS - self.max_code.leading_zeros()
+    }
+
     pub fn blocks(&self) -> usize {
         self.present.len()
     }
@@ -80,7 +89,7 @@ impl CodedRows {
     }
 
     fn write_slices(&self, blob: &mut Blob) -> Bitmaps {
-        let width = u64::BITS - self.max_code.leading_zeros();
+        let width = self.width();
         let blocks: Vec<Vec<Container>> = (self.codes.par_chunks(BLOCK_BITS))
             .map_init(Slicer::new, |slicer, codes| slicer.split(codes, width, SPARSE_BYTES))
             .collect();
@@ -126,11 +135,13 @@ pub(crate) fn encode(pieces: Vec<Column>, forced: Option<Layout>) -> EncodedColu
 
     let counts = counts::tally(&rows, &coding);
     let (layout, bins) = layout::choose(&rows, counts.as_deref(), &coding, forced);
+    let slices = rows.write_slices(&mut blob);
     let header = Header {
         coding,
         max_code: rows.max_code,
         present: rows.write_present(&mut blob),
-        slices: rows.write_slices(&mut blob),
+        slices,
+packed: packed::write(&rows, slices.bytes(), &mut blob),
         bin_bitmaps: layout::write_bitmaps(&rows, layout, &bins, &mut blob),
         blooms: if layout == Layout::Sliced && !is_list {
             Blooms::write(&rows, &zones, &mut blob)

@@ -17,6 +17,8 @@ pub(crate) struct Header {
     pub present: Bitmaps,
     /// A bitmap for each bit of the codes. A NULL row is in none.
     pub slices: Bitmaps,
+    /// See [`packed`](super::packed).
+    pub packed: Option<Span>,
     pub layout: Layout,
     /// In ascending order; none in the sliced layout.
     pub bins: Vec<Bin>,

@@ -12,6 +12,7 @@ mod dictionary;
 mod encode;
 mod header;
 mod layout;
+mod packed;
 mod reader;
 mod row_numbers;
 mod tags;

@@ -7,6 +7,7 @@ use super::coding::unscale;
 use super::counts::{ALWAYS_COUNTED, DeletedCounts};
 use super::dictionary::Cursor;
 use super::header::Header;
+use super::packed::Packed;
 use super::row_numbers::RowNumbers;
 use super::tags::TagReader;
 use super::{Coding, Zone};
@@ -69,7 +70,8 @@ impl ColumnReader {
             header.coding.is_sound()
                 && matches!(header.coding, Coding::Text(_)) == data_type.has_bytes()
                 && (header.counts.is_none() || header.max_code < rows.max(ALWAYS_COUNTED as u32).into())
- && header.zones.len() == (rows as usize).div_ceil(BLOCK_BITS)
+ && (header.packed.is_none() || Packed::is_sound(u64::BITS - header.max_code.leading_zeros()))
+&& header.zones.len() == (rows as usize).div_ceil(BLOCK_BITS)
                 && header
                     .zones
                     .iter()
@@ -204,7 +206,7 @@ impl ColumnReader {
         slicer: &mut Slicer,
         codes: &mut Codes,
     ) -> Result<()> {
-        slicer.gather(&self.slices(block), rows, &mut codes.codes)?;
+        self.gather_codes(block, rows, slicer, &mut codes.codes)?;
         codes.present.clear();
         if let Some(present) = self.present(block)? {
             let mut spare = *Block::EMPTY;
@@ -214,6 +216,19 @@ impl ColumnReader {
             );
         }
         Ok(())
+    }
+
+    /// The same, where it does not matter which rows are NULL. Their codes are arbitrary.
+    pub fn gather_codes(&self, block: usize, rows: &[u16], slicer: &mut Slicer, codes: &mut Vec<u64>) -> Result<()> {
+        match self.header.packed {
+            Some(span) => Packed { region: &self.region, span, width: self.width() }.gather(block, rows, codes),
+            None => slicer.gather(&self.slices(block), rows, codes),
+        }
+    }
+
+    /// Up to how many rows of a block are decoded sooner than so many `slices` are read.
+    pub fn rows_as_quick_as(&self, slices: u32) -> u32 {
+        if self.header.packed.is_some() { 32 * slices } else { 32 }
     }
 
     pub fn decoder(&self) -> Decoder<'_> {

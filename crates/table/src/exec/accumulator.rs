@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::Arc;
 
+use bitsift_bitmap::Block;
 use bitsift_bitmap::kernel::prefetch;
 use bitsift_sketch::{HyperLogLog, Merge, resize_in_huge_pages};
 
@@ -20,8 +21,6 @@ use crate::data::{Cell, Column, DataType};
 use crate::expr::{BlockRows, Remembering};
 use crate::plan::{Aggregate, Measure};
 
-/// With fewer rows than this, decoding them beats counting the bits of every slice.
-const FEWEST_ROWS_FOR_SLICES: u32 = 32;
 /// A standard error of 0.81%, in at most 16 KiB a group.
 const ESTIMATE_PRECISION: u32 = 14;
 
@@ -263,7 +262,7 @@ fn count_present(input: &Input, selection: &Selection) -> Result<u32> {
     Ok(present.map_or(selection.count, |present| present.count_in(selection.rows())))
 }
 
-/// Adds the selected rows without decoding them, or returns false.
+/// Adds the selected rows by the sum of their codes, or returns false.
 fn add_slices(
     total: &mut impl Total,
     input: &Input,
@@ -271,19 +270,28 @@ fn add_slices(
     work: &mut Workspace,
 ) -> Result<bool> {
     let (reader, block) = (&*input.reader, selection.block);
-    if !is_linear(reader, input.data_type) || selection.count < FEWEST_ROWS_FOR_SLICES {
+    if !is_linear(reader, input.data_type) {
         return Ok(false);
     }
+    let sum = |rows: &Block, count: u32, work: &mut Workspace| -> Result<(u32, u128)> {
+        let (slices, Workspace { slicer, members, codes, .. }) = (reader.slices(block), work);
+        if count > reader.rows_as_quick_as(slices.width()) {
+            return Ok((count, slices.sum(rows)?));
+        }
+        rows.members(members);
+        reader.gather_codes(block, members, slicer, &mut codes.codes)?;
+        Ok((count, codes.codes.iter().map(|&code| u128::from(code)).sum()))
+    };
     let (count, codes) = if selection.is_whole() {
         (reader.zone(block).present, reader.zone(block).total)
     } else if reader.has_nulls(block) {
         work.with_block(|rows, work| -> Result<_> {
             *rows = *selection.rows();
             let any = super::refine::keep_present(reader, block, rows, work)?;
-            Ok(if any { (rows.count(), reader.slices(block).sum(rows)?) } else { (0, 0) })
+            if any { sum(rows, rows.count(), work) } else { Ok((0, 0)) }
         })?
     } else {
-        (selection.count, reader.slices(block).sum(selection.rows())?)
+        sum(selection.rows(), selection.count, work)?
     };
     Ok(total.add_codes(&reader.header.coding, count, codes).is_some())
 }

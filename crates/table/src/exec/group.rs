@@ -11,12 +11,12 @@ use super::groups::Groups;
 use super::refine::refine;
 use super::scan::{Scan, Task};
 use super::selection::{Selection, Workspace};
-use super::share;
+use super::{code_counts, share};
 use super::stats::Stage;
 use super::tag_counts::TagCounts;
 use crate::expr::{ELEMENT, Evaluator, Expr, POSITION, Remembering, STRIP, rows_where};
 use crate::plan::{Aggregate, CodeRange, Filter, Grouping, Measure, Predicate, Query};
-use crate::{Batch, Layout, Result};
+use crate::{Batch, Result};
 
 /// Costs in nanoseconds: one pass over a block's bits, and decoding and adding one value.
 const PASS_COST: u64 = 200;
@@ -55,7 +55,7 @@ scan.stats.measure(Stage::Aggregate, || {
         let mut all = partials.next().unwrap_or_else(|| start().0.groups);
         partials.for_each(|partial| all.absorb(partial));
         if known > 0 {
- all.accumulators.iter_mut().for_each(|it| it.add_count(0, known));
+ all.add_count(0, known);
  }
         all.finish(query, grouping)
     })
@@ -114,6 +114,7 @@ impl Grouper<'_> {
                 _ => current.insert(self.enter(task)?),
             };
             let Grouping { unnest, keys, aggregates, .. } = self.grouping;
+            let counts_rows = self.grouping.only_counts_rows();
             if let Some(tags) = current.tags.as_mut().filter(|tags| tags.pays(selection)) {
                 tags.add(keys, selection, &mut self.groups, &mut self.claim, work)?;
             } else if unnest.is_none() && keys.is_empty() {
@@ -123,11 +124,14 @@ impl Grouper<'_> {
                     current.keys.group_of_block(selection, &mut self.groups, &mut self.claim)?
             {
                 self.add_block(group, current, selection, work)?;
-            } else if unnest.is_none() && self.has_stored_counts(current, selection) {
-                self.add_stored_counts(current, selection, work)?;
-            } else if unnest.is_none() && self.splitting_pays(current, selection) {
+                        } else if unnest.is_none()
+                && !(counts_rows && code_counts::are_stored(&current.keys, selection))
+                && self.splitting_pays(current, selection)
+            {
                 self.add_parts(task, current, selection, work)?;
-            } else {
+            } else if unnest.is_none() && counts_rows && code_counts::pay(&current.keys, selection) {
+                code_counts::add(&mut current.keys, selection, &mut self.groups, &mut self.claim, work)?;
+} else {
                 self.add_rows(
                     None,
                     &(0..aggregates.len()).collect::<Vec<_>>(),
@@ -268,54 +272,6 @@ impl Grouper<'_> {
         Ok(())
     }
 
-    /// Whether the sizes of a sole column's equality bitmaps are all that the block has to tell.
-    fn has_stored_counts(&self, current: &InSegment, selection: &Selection) -> bool {
-        selection.is_whole()
-            && self.grouping.only_counts_rows()
-            && current.keys.sole().is_some_and(|key| {
-                let header = &key.reader.header;
-                matches!(header.layout, Layout::Equality | Layout::Wah)
-                    && header.bins.len() as u64 <= MOST_PARTS
-            })
-    }
-
-    fn add_stored_counts(
-        &mut self,
-        current: &mut InSegment,
-        selection: &Selection,
-        work: &mut Workspace,
-    ) -> Result<()> {
-        let Some(reader) = current.keys.sole().map(|key| key.reader.clone()) else { return Ok(()) };
-        let block = selection.block;
-        for bin in reader.header.bins.iter().enumerate().map(Some).chain([None]) {
-            let count = match bin {
-                Some((at, _)) => reader.bin_members(at, block)?,
-                None => selection.count.saturating_sub(reader.zone(block).present),
-            };
-            if count == 0 {
-                continue;
-            }
-            let first_row = || {
-                work.with_block(|rows, _| {
-                    rows.clear();
-                    match bin {
-                        Some((at, _)) => reader.insert_bins(&[at], block, rows)?,
-                        None => {
-                            *rows = *selection.rows();
-                            reader.present(block)?.inspect(|present| present.remove_from(rows));
-                        }
-                    }
-                    Ok(selection.first_row + u64::from(rows.first().unwrap_or(0)))
-                })
-            };
-            let code = bin.map(|(_, bin)| bin.first);
-            let group =
-                current.keys.group_of_code(code, &mut self.groups, &mut self.claim, first_row)?;
-            self.groups.accumulators.iter_mut().for_each(|it| it.add_count(group, count.into()));
-        }
-        Ok(())
-    }
-
     fn splitting_pays(&self, current: &InSegment, selection: &Selection) -> bool {
         let Some(key) = current.keys.sole().filter(|key| key.reader.header.max_code < MOST_PARTS)
         else {
@@ -360,12 +316,11 @@ impl Grouper<'_> {
                 part.copy_from(selection);
                 part.narrow(|rows| refine(filter, task.block, rows, work))?;
                 if part.count > 0 {
-                    let group = current.keys.group_of_code(
-                        *code,
-                        &mut self.groups,
-                        &mut self.claim,
-                        || Ok(part.first()),
-                    )?;
+                    let (keys, groups) = (&mut current.keys, &mut self.groups);
+let group = match keys.group_of_code(*code) {
+ Some(group) => group,
+ None => keys.meet_codes(&[(*code, part.first())], groups, &mut self.claim)?[0],
+};
                     self.add_block(group, current, part, work)?;
                 }
             }

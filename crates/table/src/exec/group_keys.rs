@@ -29,6 +29,10 @@ fn radix(input: &Input) -> u128 {
     u128::from(input.reader.header.max_code) + 2
 }
 
+fn are_known(groups: &[u32]) -> bool {
+    groups.iter().fold(0, |all, group| all | group) != u32::MAX
+}
+
 impl SegmentKeys {
     /// `inputs` is `None` if the keys read more than stored columns.
     pub fn new(keys: Vec<Expr>, inputs: Option<Vec<Input>>) -> Self {
@@ -79,27 +83,36 @@ impl SegmentKeys {
         Ok(Some(groups.find(&keys, |_| selection.first(), claim)?[0]))
     }
 
-    /// The group for a code of the sole column. `first_row` finds the block's first row that has it.
-    pub fn group_of_code(
-        &mut self,
-        code: Option<u64>,
-        groups: &mut Groups,
-        claim: &mut Claim,
-        first_row: impl FnOnce() -> Result<u64>,
-    ) -> Result<u32> {
-        let (reader, last) = (&self.inputs[0].reader, self.table.len() - 1);
-        let known = &mut self.table[code.map_or(0, |code| code.min(last as u64 - 1) as usize + 1)];
-        if *known == 0 {
-            let keys =
-                self.keys.iter().map(|key| evaluate_codes(key, reader, std::iter::once(code)));
-            let group = groups.find(&keys.collect::<Result<Vec<_>>>()?, |_| u64::MAX, claim)?[0];
-            groups.lower_first_row(group, first_row()?);
-            *known = group + 1;
-        }
-        Ok(*known - 1)
+        /// The group for a code of the sole column, if it has been met.
+    #[inline]
+    pub fn group_of_code(&self, code: Option<u64>) -> Option<u32> {
+        self.table[self.slot_of(code)].checked_sub(1)
     }
 
-    /// The group of each of `rows`. So many rows are before their block: `first_row`.
+    #[inline]
+    fn slot_of(&self, code: Option<u64>) -> usize {
+        code.map_or(0, |code| code.min(self.table.len() as u64 - 2) as usize + 1)
+    }
+
+    /// Finds the groups for new codes of the sole column, given each with its first row.
+    pub fn meet_codes(
+        &mut self,
+        codes: &[(Option<u64>, u64)],
+        groups: &mut Groups,
+        claim: &mut Claim,
+    ) -> Result<Vec<u32>> {
+        let values = |key| evaluate_codes(key, &self.inputs[0].reader, codes.iter().map(|it| it.0));
+        let keys = self.keys.iter().map(values).collect::<Result<Vec<_>>>()?;
+        let found = groups.find(&keys, |_| u64::MAX, claim)?;
+        for (&(code, first_row), &group) in codes.iter().zip(&found) {
+            groups.lower_first_row(group, first_row);
+            let slot = self.slot_of(code);
+            self.table[slot] = group + 1;
+        }
+        Ok(found)
+    }
+
+/// The group of each of `rows`. So many rows are before their block: `first_row`.
     pub fn groups_of_rows(
         &mut self,
         source: &mut BlockRows,
@@ -141,7 +154,7 @@ impl SegmentKeys {
         // Nearly all combinations are soon known.
         let found: Vec<u32> =
             slots.iter().map(|&slot| self.table[slot as usize].wrapping_sub(1)).collect();
-        if found.iter().fold(0, |highest, &group| group.max(highest)) != u32::MAX {
+        if are_known(&found) {
             return Ok(found);
         }
         let (mut new_rows, mut new_slots) = (Vec::new(), Vec::new());
@@ -160,16 +173,12 @@ impl SegmentKeys {
 
     /// For a sole column, in one pass, unless a code is new.
     fn known_groups(&self, Codes { codes, present }: &Codes, rows: &[u32]) -> Option<Vec<u32>> {
-        let (table, mut all_known) = (present.is_empty().then_some(&self.table[1..])?, true);
-        let group = |&row: &u32| {
-            let known = table.get(codes[row as usize] as usize).map_or(0, |&known| known);
-            all_known &= known != 0;
-            known.wrapping_sub(1)
-        };
-        Some(rows.iter().map(group).collect()).filter(|_| all_known)
+                let table = present.is_empty().then_some(&self.table[1..])?;
+        let known = |&row: &u32| table.get(codes[row as usize] as usize).map_or(0, |&known| known);
+        Some(rows.iter().map(|row| known(row).wrapping_sub(1)).collect()).filter(|it: &Vec<u32>| are_known(it))
     }
 
-    pub fn memory(&self) -> usize {
+pub fn memory(&self) -> usize {
         size_of_val(&self.table[..])
     }
 }

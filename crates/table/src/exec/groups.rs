@@ -35,6 +35,12 @@ impl Groups {
         groups
     }
 
+    /// Adds rows to every `count(*)` of a group.
+    #[inline]
+    pub fn add_count(&mut self, group: u32, count: u64) {
+        self.accumulators.iter_mut().for_each(|it| it.add_count(group, count));
+    }
+
     pub fn len(&self) -> usize {
         self.first_rows.len()
     }

@@ -4,6 +4,7 @@
 mod accumulator;
 mod answer;
 mod budget;
+mod code_counts;
 mod distinct;
 mod extreme;
 mod fetch;

@@ -17,6 +17,8 @@ use crate::store::Segment;
 
 /// Comparing slices with one more range takes as long as decoding this many rows.
 const ROWS_PER_RANGE: usize = 1000;
+/// About how many slices a comparison reads.
+const SLICES_A_RANGE: u32 = 12;
 /// Decoding reads every slice, which this many comparisons would not.
 const RANGES_ALWAYS_COMPARED: usize = 3;
 
@@ -233,26 +235,25 @@ fn keep_by_slices(
 ) -> Result<bool> {
     let (zone, slices) = (test.reader.zone(block), test.reader.slices(block));
     let compare = |range: CodeRange, rows: &mut Block, work: &mut Workspace| {
-        work.slicer.keep_between(&slices, range.first..=range.last, rows)?;
-        Ok(rows.first().is_some())
+                work.slicer.keep_between(&slices, range.first..=range.last, rows)?;
+        Ok(!rows.is_empty())
     };
     let ranges = test.ranges_within(zone.min, zone.max);
-    if ranges.len() > RANGES_ALWAYS_COMPARED
-        && ranges.len() > rows.count() as usize / ROWS_PER_RANGE
-    {
-        let Workspace { slicer, members, codes, .. } = work;
-        rows.members(members);
-        slicer.gather(&slices, members, &mut codes.codes)?;
-        let is_wanted = test.membership();
-        rows.clear();
-        members
-            .iter()
-            .zip(&codes.codes)
-            .filter(|&(_, &code)| is_wanted(code))
-            .for_each(|(&row, _)| rows.insert(row));
-        return Ok(true);
+    if !slices.may_reach(ranges.first().map_or(0, |lowest| lowest.first), rows)? {
+        return Ok(false);
     }
-    let gaps = || CodeRange::gaps(ranges, zone.min, zone.max);
+    let count = rows.count();
+    let is_quicker = count <= test.reader.rows_as_quick_as(slices.width().min(SLICES_A_RANGE));
+    match *ranges {
+        [CodeRange { first, last }] if is_quicker => {
+            return keep_decoded(test, block, rows, work, |code| code.wrapping_sub(first) <= last - first);
+        }
+        _ if ranges.len() > RANGES_ALWAYS_COMPARED.max(count as usize / ROWS_PER_RANGE) => {
+            return keep_decoded(test, block, rows, work, test.membership());
+        }
+        _ => {}
+    }
+let gaps = || CodeRange::gaps(ranges, zone.min, zone.max);
     if ranges.len() > 1 && gaps().count() < ranges.len() {
         return work.with_block(|unwanted, work| {
             *unwanted = *rows;
@@ -260,4 +261,23 @@ fn keep_by_slices(
         });
     }
     keep_any(ranges.iter().copied(), rows, work, compare)
+}
+
+fn keep_decoded(
+    test: &CodeTest,
+    block: usize,
+    rows: &mut Block,
+    Workspace { slicer, members, codes, .. }: &mut Workspace,
+    is_wanted: impl Fn(u64) -> bool,
+) -> Result<bool> {
+    rows.members(members);
+    test.reader.gather_codes(block, members, slicer, &mut codes.codes)?;
+    let mut kept = 0;
+    for (at, &code) in codes.codes.iter().enumerate() {
+        members[kept] = members[at];
+        kept += usize::from(is_wanted(code));
+    }
+    rows.clear();
+    members[..kept].iter().for_each(|&row| rows.insert(row));
+    Ok(kept > 0)
 }

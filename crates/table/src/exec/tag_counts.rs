@@ -111,7 +111,7 @@ impl TagCounts {
                     *known.insert(group)
                 }
             };
-            groups.accumulators.iter_mut().for_each(|it| it.add_count(group, count.into()));
+            groups.add_count(group, count.into());
         }
         Ok(())
     }

@@ -189,6 +189,14 @@ impl Blob {
         self.since(offset)
     }
 
+    /// Appends `length` zeros, after `write` has changed them.
+    pub fn append_with(&mut self, length: usize, write: impl FnOnce(&mut [u8])) -> Span {
+        let offset = self.0.len();
+        self.0.resize(offset + length, 0);
+        write(&mut self.0[offset..]);
+        self.since(offset as u64)
+    }
+
     /// All that was appended from `offset` on.
     pub fn since(&self, offset: u64) -> Span {
         Span { offset, length: self.end() - offset }
