@@ -1,6 +1,7 @@
 //! Measures bitsift's structures against other libraries, and prints a JSON line for each case.
 //! `bench/run` starts it and reports. It also generates lines, faster than Python could.
 
+mod bandwidth;
 mod bitmap;
 mod generate;
 mod race;
@@ -20,6 +21,7 @@ fn main() {
         [suite, seed, words, urls, ranges] if suite == "tree" => {
             tree::run(quick, seed.parse().expect("the seed is a number"), [words, urls, ranges])
         }
+        [command] if command == "bandwidth" => bandwidth::run(),
         [command, kind, lines, seed] if command == "generate" => {
             generate::run(
                 kind,
@@ -28,7 +30,7 @@ fn main() {
             );
         }
         _ => panic!(
-            "usage: rivals [--quick] bitmap SEED [FOLDER...] | sketch SEED | tree SEED WORDS URLS RANGES | generate KIND LINES SEED"
+            "usage: rivals [--quick] bitmap SEED [FOLDER...] | sketch SEED | tree SEED WORDS URLS RANGES | bandwidth | generate KIND LINES SEED"
         ),
     }
 }

@@ -135,7 +135,11 @@ impl Block {
 
     /// Whether no bit is set.
     pub fn is_empty(&self) -> bool {
-        self.words.as_chunks::<32>().0.iter().all(|words| words.iter().fold(0, |all, word| all | word) == 0)
+        self.words
+            .as_chunks::<32>()
+            .0
+            .iter()
+            .all(|words| words.iter().fold(0, |all, word| all | word) == 0)
     }
 
     /// The lowest set bit.

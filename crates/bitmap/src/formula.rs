@@ -102,7 +102,8 @@ impl<'a> Formula<'a> {
             }
             let is_pooled = |term: &&Term| clause.len() > 1 && !term.negated && !is_dense(term);
             let mut add = |bits, negated: bool| {
-                plain[length] = PlainTerm { bits, flip: u64::from(negated).wrapping_neg(), or_next: true };
+                plain[length] =
+                    PlainTerm { bits, flip: u64::from(negated).wrapping_neg(), or_next: true };
                 length += 1;
             };
             for (term, spare) in clause.iter().filter(|it| !is_pooled(it)).zip(&mut spare) {
@@ -125,10 +126,13 @@ impl<'a> Formula<'a> {
         let (mut kept, mut count) = ([0; FEW_ROWS + 1], 0);
         for row in members.iter().map(|&member| u16::from_le_bytes(member)) {
             let holds = |clause: &[Term]| {
-                clause.iter().fold(false, |any, term| any | (term.rows.contains(row) != term.negated))
+                clause
+                    .iter()
+                    .fold(false, |any, term| any | (term.rows.contains(row) != term.negated))
             };
             kept[count] = row;
-            count += usize::from(self.clauses().fold(rows.contains(row), |all, it| all & holds(it)));
+            count +=
+                usize::from(self.clauses().fold(rows.contains(row), |all, it| all & holds(it)));
         }
         rows.clear();
         kept[..count].iter().for_each(|&row| rows.insert(row));

@@ -153,8 +153,9 @@ impl Slicer {
         let high_end = if high < slices.max { high.trailing_ones() } else { u64::BITS };
         let end = low_end.min(high_end);
         let mut top = slices.width();
-                // On the bits that the bounds share, a row only has to agree with them.
-        let shared_end = (u64::BITS - (low ^ high).leading_zeros()).max(top.saturating_sub(FORMULA_SLICES));
+        // On the bits that the bounds share, a row only has to agree with them.
+        let shared_end =
+            (u64::BITS - (low ^ high).leading_zeros()).max(top.saturating_sub(FORMULA_SLICES));
         while top > shared_end {
             let mut formula = Formula::default();
             while top > shared_end && formula.room() > 0 {
@@ -165,7 +166,7 @@ impl Slicer {
                 return Ok(());
             }
         }
-self.ties.restart(rows);
+        self.ties.restart(rows);
         while top > end && !self.ties.settled() {
             let bottom = top.saturating_sub(SLICES_PER_PASS as u32).max(end);
             // A short pass repeats its last slice, which changes nothing.
@@ -226,10 +227,11 @@ self.ties.restart(rows);
     ) -> Result<(), E> {
         numbers.clear();
         let (width, shared) = (slices.width(), slices.shared_bits());
-                numbers.resize(rows.len(), shared);
+        numbers.resize(rows.len(), shared);
         for shift in (0..width).step_by(8) {
             let mut plain: [&BlockBytes; 8] = [Block::EMPTY.bytes(); 8];
-            for ((plain, spare), bit) in plain.iter_mut().zip(&mut *self.expanded).zip(shift..width) {
+            for ((plain, spare), bit) in plain.iter_mut().zip(&mut *self.expanded).zip(shift..width)
+            {
                 match (slices.fetch)(bit)? {
                     ContainerView::Bitset(bits) => *plain = bits,
                     sparse if rows.len() > VERY_FEW_ROWS => *plain = sparse.expand(spare),

@@ -53,7 +53,13 @@ impl Sketch {
     fn hasher(&self) -> impl Fn(Key) -> Result<u64> + use<> {
         let is_redis = matches!(&self.kind, Kind::Hll(sketch) if sketch.is_redis());
         #[inline(always)]
-        move |key| Ok(if is_redis { key.with_bytes(bitsift_sketch::redis_hash) } else { key.with_bytes(hash) })
+        move |key| {
+            Ok(if is_redis {
+                key.with_bytes(bitsift_sketch::redis_hash)
+            } else {
+                key.with_bytes(hash)
+            })
+        }
     }
 
     /// Keys that might not fit go into a copy first.

@@ -37,13 +37,20 @@ pub(crate) fn zeroed<T: Zeroable>(count: usize) -> Result<Vec<T>> {
     Ok(zeros)
 }
 
+/// As [`Vec::with_capacity`]. Where the system has huge pages a large one gets them, and fills sooner.
+pub fn vec_in_huge_pages<T>(capacity: usize) -> Vec<T> {
+    #[allow(unused_mut, reason = "only Linux takes the advice")]
+    let mut empty = Vec::with_capacity(capacity);
+    #[cfg(target_os = "linux")]
+    prefer_huge_pages(empty.spare_capacity_mut());
+    empty
+}
+
 /// As [`Vec::resize`], for a table that is read at random: where the system has huge pages, a large
 /// one gets them.
 pub fn resize_in_huge_pages<T: Clone>(table: &mut Vec<T>, length: usize, value: T) {
     if length > table.capacity() {
-        let mut larger = Vec::with_capacity(length.max(2 * table.capacity()));
-        #[cfg(target_os = "linux")]
-        prefer_huge_pages(larger.spare_capacity_mut());
+        let mut larger = vec_in_huge_pages(length.max(2 * table.capacity()));
         larger.append(table);
         *table = larger;
     }

@@ -68,8 +68,8 @@ impl Info {
                 let others = [
                     header.coding.bytes(),
                     header.blooms.map_or(0, |it| it.bytes()),
-header.packed.map_or(0, |it| it.length),
-header.counts.map_or(0, |it| it.length),
+                    header.packed.map_or(0, |it| it.length),
+                    header.counts.map_or(0, |it| it.length),
                     header.tags.map_or(0, |it| it.bytes()),
                 ];
                 info.bytes =

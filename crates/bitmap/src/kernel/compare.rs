@@ -37,13 +37,13 @@ impl Ties {
         Ties { low: Block::boxed(), high: Block::boxed(), open, open_count: 0, fresh: true }
     }
 
-        /// Opens the stripes that have any of `rows`.
+    /// Opens the stripes that have any of `rows`.
     pub fn restart(&mut self, rows: &Block) {
         self.fresh = true;
         self.open_count = dispatch!(simd => list_occupied(simd, rows, &mut self.open));
     }
 
-pub fn settled(&self) -> bool {
+    pub fn settled(&self) -> bool {
         self.open_count == 0
     }
 }
@@ -95,7 +95,7 @@ fn pass<S: Simd, const LOW: bool, const HIGH: bool>(
         (stripes_mut(rows), stripes_mut(&mut ties.low), stripes_mut(&mut ties.high));
     let zero = u64x8::splat(simd, 0);
     // The CPU follows whole slices better by itself.
-let (mut still_open, has_gaps) = (0, ties.open_count < STRIPES_PER_BLOCK * 7 / 8);
+    let (mut still_open, has_gaps) = (0, ties.open_count < STRIPES_PER_BLOCK * 7 / 8);
     for turn in 0..ties.open_count {
         let stripe = usize::from(ties.open[turn]) % STRIPES_PER_BLOCK;
         if has_gaps && let Some(&later) = ties.open[..ties.open_count].get(turn + TURNS_AHEAD) {

@@ -21,8 +21,8 @@ use fearless_simd::{u8x64, u64x8};
 
 pub use bitwise::{And, AndNot, Operation, Or, Xor, combine};
 pub(crate) use compare::{Bound, SLICES_PER_PASS, Ties, compare_pass};
-pub use count::{combine_and_count, count, count_and, count_runs};
 pub(crate) use count::count_in_each;
+pub use count::{combine_and_count, count, count_and, count_runs};
 pub(crate) use formula::{PlainTerm, keep_satisfying};
 pub(crate) use members::write_members;
 pub use members::{Member, members};

@@ -2,7 +2,7 @@
 
 use bitsift_bitmap::kernel::{self, And, AndNot, Or, Xor};
 use bitsift_bitmap::sliced::{Slicer, Slices};
-use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerKind, ContainerView};
+use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerKind, ContainerView, Formula};
 use fastrand::Rng;
 
 use crate::on_every_level;
@@ -100,6 +100,37 @@ fn an_array_holds_up_to_4096_members() {
 }
 
 #[test]
+fn formulas() {
+    let rare =
+        |rng: &mut fastrand::Rng| (0..rng.u16(..30)).map(|at| at * 2000 + rng.u16(..3)).collect();
+    on_every_level(60, |rng| {
+        let terms: Vec<(Vec<u16>, bool, bool)> = (0..rng.usize(..=Formula::MOST_TERMS))
+            .map(|at| {
+                let members = if rng.u8(..6) == 0 { rare(rng) } else { random_members(rng) };
+                (members, rng.bool(), at == 0 || rng.bool())
+            })
+            .collect();
+        let stored: Vec<_> = terms.iter().map(|it| Container::from_sorted(&it.0, 2048)).collect();
+        let mut formula = Formula::default();
+        for (&(_, negated, begins_clause), container) in terms.iter().zip(&stored) {
+            let add = if begins_clause { Formula::and } else { Formula::or };
+            add(&mut formula, container.view(), negated);
+        }
+        let mut expected = if rng.bool() { (0..=u16::MAX).collect() } else { random_members(rng) };
+        let mut rows = block_of(&expected);
+        let any = formula.apply(&mut rows, &mut Formula::spare_blocks());
+        expected.retain(|row| {
+            let holds = |(members, negated, _): &(Vec<u16>, bool, bool)| {
+                members.binary_search(row).is_ok() != *negated
+            };
+            terms.chunk_by(|_, next| !next.2).all(|clause| clause.iter().any(holds))
+        });
+        assert!(rows == block_of(&expected) && (any || expected.is_empty()));
+        assert_eq!(rows.is_empty(), expected.is_empty());
+    });
+}
+
+#[test]
 fn sliced_numbers() {
     on_every_level(40, |rng| {
         let spread = u64::MAX >> rng.u32(..64);
@@ -139,6 +170,7 @@ fn sliced_numbers() {
                 expected.retain(|&row| wanted.contains(&numbers[usize::from(row)]));
                 assert!(kept == block_of(&expected), "{wanted:?}");
             }
+            assert!(slices.may_reach(low, &mask).unwrap() || selected.iter().all(|&it| it < low));
         }
 
         selected.sort_unstable();

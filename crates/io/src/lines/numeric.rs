@@ -36,7 +36,7 @@ fn not_digits(values: u64) -> u64 {
 
 /// The number that eight digit values make, the lowest byte being the first.
 #[inline]
-fn eight_digits(values: u64) -> u64 {
+pub fn eight_digits(values: u64) -> u64 {
     let pairs = (values.wrapping_mul(1 + (10 << 8)) >> 8) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(1 + (100 << 16)) >> 16) & 0x0000_ffff_0000_ffff;
     fours.wrapping_mul(1 + (10_000 << 32)) >> 32

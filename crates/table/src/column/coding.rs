@@ -38,11 +38,12 @@ impl Coding {
         if data_type == DataType::Double
             && let Some(decimals) = common_decimals(pieces)
             && let Some((base, step, codes)) =
-                assign_offsets(pieces, |key| scale(float_of_key(key), decimals).into())
+                assign_narrow_offsets(pieces, |key| scale(float_of_key(key.into()), decimals))
         {
             return (Coding::Scaled { base: base as i64, step: step as u64, decimals }, codes);
         }
-        match assign_offsets(pieces, |key| key) {
+        let narrow = assign_narrow_offsets(pieces, |key| key);
+        match narrow.or_else(|| assign_offsets(pieces)) {
             Some((base, step, codes)) => (Coding::Offset { base, step }, codes),
             None => assign_ranks(pieces, blob),
         }
@@ -118,17 +119,54 @@ fn for_each_key(pieces: &[Column], mut visit: impl FnMut(Option<i128>)) {
 }
 
 fn no_codes(pieces: &[Column]) -> Vec<u64> {
-    Vec::with_capacity(pieces.iter().map(Column::len).sum())
+    bitsift_sketch::vec_in_huge_pages(pieces.iter().map(Column::len).sum())
 }
 
 /// The least number, the greatest step that reaches all the others, and each one's steps from it.
-fn assign_offsets(
+/// `None` if a key is wider than 64 bits.
+fn assign_narrow_offsets(
     pieces: &[Column],
-    number_of: impl Fn(i128) -> i128,
+    number_of: impl Fn(i64) -> i64,
 ) -> Option<(i128, u128, Vec<u64>)> {
+    let pieces: Vec<_> =
+        pieces.iter().map(|it| Some((it.narrow()?, it.nulls()))).collect::<Option<_>>()?;
+    let (mut min, mut first, mut step) = (i64::MAX, None, 0);
+    for (keys, nulls) in &pieces {
+        let mut visit = |&key: &i64| {
+            let number = number_of(key);
+            let distance = number.abs_diff(*first.get_or_insert(number));
+            if step != 1 && !distance.is_multiple_of(step) {
+                step = gcd(distance.into(), step.into()) as u64;
+            }
+            min = min.min(number);
+        };
+        keys.iter().zip(*nulls).filter(|(_, is_null)| !**is_null).for_each(|(key, _)| visit(key));
+        keys[nulls.len()..].iter().for_each(visit);
+    }
+    let (base, step) = (first.map_or(0, |_| min), step.max(1));
+    let mut codes = bitsift_sketch::vec_in_huge_pages(pieces.iter().map(|it| it.0.len()).sum());
+    for (keys, nulls) in pieces {
+        let (start, distances) =
+            (codes.len(), keys.iter().map(|&key| number_of(key).wrapping_sub(base) as u64));
+        if step == 1 {
+            codes.extend(distances)
+        } else {
+            codes.extend(distances.map(|it| it / step))
+        }
+        clear_nulls(&mut codes[start..], nulls);
+    }
+    Some((base.into(), step.into(), codes))
+}
+
+fn clear_nulls(codes: &mut [u64], nulls: &[bool]) {
+    codes.iter_mut().zip(nulls).for_each(|(code, &is_null)| *code *= u64::from(!is_null));
+}
+
+/// The same for any keys. `None` if they are over 2^64 steps apart.
+fn assign_offsets(pieces: &[Column]) -> Option<(i128, u128, Vec<u64>)> {
     let (mut min, mut max, mut step) = (i128::MAX, i128::MIN, 0);
     for_each_key(pieces, |key| {
-        let Some(number) = key.map(&number_of) else { return };
+        let Some(number) = key else { return };
         if step != 1 && min <= max {
             step = gcd(number.abs_diff(min), step);
         }
@@ -140,7 +178,7 @@ fn assign_offsets(
     }
     let mut codes = no_codes(pieces);
     for_each_key(pieces, |key| {
-        let distance = key.map_or(0, |key| number_of(key).wrapping_sub(base) as u128);
+        let distance = key.map_or(0, |key| key.wrapping_sub(base) as u128);
         codes.push(if step == 1 { distance } else { distance / step } as u64);
     });
     Some((base, step, codes))
@@ -178,7 +216,11 @@ fn assign_texts(pieces: &[Column], blob: &mut Blob) -> (Coding, Vec<u64>) {
     };
     let mut distinct = Interner::default();
     let renumbered: Vec<Vec<u32>> = texts()
-        .map(|(_, strings, _)| strings.iter().map(|text| distinct.intern(text)).collect())
+        .map(|(_, strings, _)| {
+            let mut ids = Vec::with_capacity(strings.len());
+            distinct.intern_all(strings, &mut ids);
+            ids
+        })
         .collect();
     let distinct = distinct.into_strings();
     let mut sorted: Vec<(&[u8], u32)> = distinct.iter().zip(0..).collect();
@@ -189,9 +231,11 @@ fn assign_texts(pieces: &[Column], blob: &mut Blob) -> (Coding, Vec<u64>) {
     let mut codes = no_codes(pieces);
     for ((piece, _, ids), mut local) in texts().zip(renumbered) {
         local.iter_mut().for_each(|id| *id = ranks[*id as usize]);
-        let code =
-            |(row, &id): (usize, &u32)| if piece.is_null(row) { 0 } else { local[id as usize] };
-        codes.extend(ids.iter().enumerate().map(code).map(u64::from));
+        let start = codes.len();
+        codes.extend(
+            ids.iter().map(|&id| local.get(id as usize).map_or(0, |&code| u64::from(code))),
+        );
+        clear_nulls(&mut codes[start..], piece.nulls());
     }
     (Coding::Text(Dictionary::write(sorted.iter().map(|&(text, _)| text), blob)), codes)
 }

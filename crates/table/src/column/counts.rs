@@ -23,7 +23,8 @@ pub(super) fn tally(rows: &CodedRows, coding: &Coding) -> Option<Vec<u32>> {
     let rows_each = if matches!(coding, Coding::Text(_)) { ROWS_A_TEXT } else { ROWS_A_CODE };
     (rows.max_code < (rows.len() / rows_each).max(ALWAYS_COUNTED) as u64).then(|| {
         let mut counts = vec![0; rows.max_code as usize + 1];
-        (0..rows.blocks()).for_each(|it| rows.for_each_present(it, |_, code| counts[code as usize] += 1));
+        (0..rows.blocks())
+            .for_each(|it| rows.for_each_present(it, |_, code| counts[code as usize] += 1));
         counts
     })
 }
@@ -68,9 +69,12 @@ impl ColumnReader {
         }
         let totals = match totals.get() {
             Some(totals) => totals,
-            None => self.tally_rows(deleted).map(|it| totals.get_or_init(|| running_totals(&it)))?,
+            None => {
+                self.tally_rows(deleted).map(|it| totals.get_or_init(|| running_totals(&it)))?
+            }
         };
-        let rows = |[start, end]: [u64; 2]| u64::from(totals[end as usize] - totals[start as usize]);
+        let rows =
+            |[start, end]: [u64; 2]| u64::from(totals[end as usize] - totals[start as usize]);
         Ok(Some(ranges.map(|codes| rows(self.ends(codes))).sum()))
     }
 
@@ -78,7 +82,10 @@ impl ColumnReader {
         [*codes.start(), codes.end().saturating_add(1)].map(|it| it.min(self.header.max_code + 1))
     }
 
-    fn tally_rows<'a>(&self, rows: impl Fn(usize) -> Result<ContainerView<'a>>) -> Result<Vec<u32>> {
+    fn tally_rows<'a>(
+        &self,
+        rows: impl Fn(usize) -> Result<ContainerView<'a>>,
+    ) -> Result<Vec<u32>> {
         let (mut slicer, mut bits) = (Slicer::new(), Block::boxed());
         let (mut members, mut codes) = (Vec::new(), Codes::default());
         let mut counts = vec![0; self.header.max_code as usize + 1];

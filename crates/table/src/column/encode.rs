@@ -141,7 +141,7 @@ pub(crate) fn encode(pieces: Vec<Column>, forced: Option<Layout>) -> EncodedColu
         max_code: rows.max_code,
         present: rows.write_present(&mut blob),
         slices,
-packed: packed::write(&rows, slices.bytes(), &mut blob),
+        packed: packed::write(&rows, slices.bytes(), &mut blob),
         bin_bitmaps: layout::write_bitmaps(&rows, layout, &bins, &mut blob),
         blooms: if layout == Layout::Sliced && !is_list {
             Blooms::write(&rows, &zones, &mut blob)

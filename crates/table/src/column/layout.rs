@@ -83,7 +83,8 @@ pub(super) fn choose(
         (None, Coding::Text(_)) => (Layout::Equality, MOST_EQUALITY_VALUES),
         (None, _) => (Layout::Range, MOST_RANGE_VALUES),
     };
-    let values = if layout == Layout::Sliced { None } else { distinct_codes(rows, counts, most_values) };
+    let values =
+        if layout == Layout::Sliced { None } else { distinct_codes(rows, counts, most_values) };
     match (layout, values) {
         (Layout::Range, Some(values)) if values.len() > MOST_RANGE_BINS => (layout, pool(&values)),
         (_, Some(values)) => (layout, values),
@@ -106,7 +107,7 @@ fn distinct_codes(rows: &CodedRows, counts: Option<&[u32]>, most: usize) -> Opti
         }
     }
     let mut bins: Vec<Bin> = counts.into_iter().map(bin).collect();
-bins.sort_unstable_by_key(|bin| bin.first);
+    bins.sort_unstable_by_key(|bin| bin.first);
     Some(bins)
 }
 
@@ -183,7 +184,8 @@ fn sort_rows_by_bin(rows: &CodedRows, bins: &[Bin]) -> Vec<u32> {
         total - bin.rows
     };
     let mut next: Vec<u32> = bins.iter().map(start).collect();
-    let mut sorted = vec![0; total as usize];
+    let mut sorted = Vec::new();
+    bitsift_sketch::resize_in_huge_pages(&mut sorted, total as usize, 0);
     let search = |code| bins.partition_point(|bin| bin.last < code);
     let small_codes: Vec<usize> = (0..MOST_EQUALITY_VALUES as u64).map(search).collect();
     for block in 0..rows.blocks() {

@@ -45,9 +45,11 @@ impl Packed<'_> {
 
     /// Replaces the contents of `codes` with those of ascending `rows` of `block`.
     pub fn gather(&self, block: usize, rows: &[u16], codes: &mut Vec<u64>) -> Result<()> {
-                let width = self.width as usize;
+        let width = self.width as usize;
         let start = block * BLOCK_BITS / 8 * width;
-        let read = |from: usize, length: usize| self.region.read(self.span, (start + from) as u64, length as u64);
+        let read = |from: usize, length: usize| {
+            self.region.read(self.span, (start + from) as u64, length as u64)
+        };
         codes.resize(rows.len(), 0);
         if rows.len() > FEW_ROWS {
             let bytes = read(0, usize::from(rows[rows.len() - 1]) * width / 8 + 8)?;

@@ -69,9 +69,11 @@ impl ColumnReader {
         let is_sound = |header: &Header| {
             header.coding.is_sound()
                 && matches!(header.coding, Coding::Text(_)) == data_type.has_bytes()
-                && (header.counts.is_none() || header.max_code < rows.max(ALWAYS_COUNTED as u32).into())
- && (header.packed.is_none() || Packed::is_sound(u64::BITS - header.max_code.leading_zeros()))
-&& header.zones.len() == (rows as usize).div_ceil(BLOCK_BITS)
+                && (header.counts.is_none()
+                    || header.max_code < rows.max(ALWAYS_COUNTED as u32).into())
+                && (header.packed.is_none()
+                    || Packed::is_sound(u64::BITS - header.max_code.leading_zeros()))
+                && header.zones.len() == (rows as usize).div_ceil(BLOCK_BITS)
                 && header
                     .zones
                     .iter()
@@ -219,9 +221,16 @@ impl ColumnReader {
     }
 
     /// The same, where it does not matter which rows are NULL. Their codes are arbitrary.
-    pub fn gather_codes(&self, block: usize, rows: &[u16], slicer: &mut Slicer, codes: &mut Vec<u64>) -> Result<()> {
+    pub fn gather_codes(
+        &self,
+        block: usize,
+        rows: &[u16],
+        slicer: &mut Slicer,
+        codes: &mut Vec<u64>,
+    ) -> Result<()> {
         match self.header.packed {
-            Some(span) => Packed { region: &self.region, span, width: self.width() }.gather(block, rows, codes),
+            Some(span) => Packed { region: &self.region, span, width: self.width() }
+                .gather(block, rows, codes),
             None => slicer.gather(&self.slices(block), rows, codes),
         }
     }

@@ -1,4 +1,5 @@
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use bitsift_bitmap::kernel::prefetch;
 
@@ -30,6 +31,30 @@ struct Slot {
 
 const LONG: u64 = 0xff << 56;
 
+/// A string within a longer text, and its tag.
+pub(crate) struct Prepared {
+    range: Range<usize>,
+    tag: u64,
+}
+
+/// The bytes of a string of 8 to 32, which may overlap. Taking them needs no branch on its length.
+#[inline(always)]
+fn words_of(string: &[u8]) -> Option<[u64; 4]> {
+    let last = string.len().checked_sub(8).filter(|&last| last <= 24)?;
+    let word =
+        |at: usize| string[at.min(last)..].first_chunk().map_or(0, |&it| u64::from_le_bytes(it));
+    Some([word(0), word(8), word(16), word(24)])
+}
+
+#[inline(always)]
+fn are_equal(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len()
+        && match words_of(a).zip(words_of(b)) {
+            Some((a, b)) => (0..4).fold(0, |differ, at| differ | a[at] ^ b[at]) == 0,
+            None => a == b,
+        }
+}
+
 impl Default for Interner {
     fn default() -> Self {
         let (strings, hasher) = Default::default();
@@ -57,15 +82,41 @@ impl Interner {
         }
     }
 
+    /// Starts to load the slot of `text[range]`, for [`intern_prepared`](Self::intern_prepared).
+    #[inline(always)]
+    pub fn prepare(&self, text: &[u8], range: Range<usize>) -> Prepared {
+        let tag = match (text[range.start..].first_chunk(), range.len() as u64) {
+            (Some(&word), length @ ..8) => {
+                length << 56 | u64::from_le_bytes(word) & !(u64::MAX << (8 * length))
+            }
+            _ => {
+                let tag = self.tag(&text[range.clone()]);
+                prefetch(&self.slots[self.home(tag)], 0);
+                tag
+            }
+        };
+        Prepared { range, tag }
+    }
+
+    #[inline(always)]
+    pub fn intern_prepared(&mut self, text: &[u8], Prepared { range, tag }: &Prepared) -> u32 {
+        self.intern_tagged(&text[range.clone()], *tag)
+    }
+
     pub fn find(&self, string: &[u8]) -> Option<u32> {
         self.search(string, self.tag(string)).ok()
     }
 
-    #[inline]
+    #[inline(always)]
     fn tag(&self, string: &[u8]) -> u64 {
         let length = string.len();
         match (string.first_chunk(), string.last_chunk()) {
-            _ if length > 7 => self.hasher.hash_one(string) | LONG,
+            _ if length > 7 => {
+                LONG | match words_of(string) {
+                    Some([a, b, c, d]) => self.hasher.hash_one((a, b, c, d, length)),
+                    None => self.hasher.hash_one(string),
+                }
+            }
             (Some(&head), Some(&tail)) => {
                 let [head, tail] = [head, tail].map(|half| u64::from(u32::from_le_bytes(half)));
                 (length as u64) << 56 | tail << (8 * (length - 4)) | head
@@ -85,20 +136,20 @@ impl Interner {
     }
 
     /// The string's number, or else the free slot for it.
-    #[inline]
+    #[inline(always)]
     fn search(&self, string: &[u8], tag: u64) -> Result<u32, usize> {
         let mut at = self.home(tag);
         loop {
             let slot = self.slots[at];
             let id = slot.ordinal.checked_sub(1).ok_or(at)?;
-            if { slot.tag } == tag && (tag < LONG || self.strings.get(id) == string) {
+            if { slot.tag } == tag && (tag < LONG || are_equal(self.strings.get(id), string)) {
                 return Ok(id);
             }
             at = (at + 1) & (self.slots.len() - 1);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn intern_tagged(&mut self, string: &[u8], tag: u64) -> u32 {
         self.search(string, tag).unwrap_or_else(|free| self.add(string, tag, free))
     }

@@ -16,7 +16,7 @@ mod value;
 pub use batch::Batch;
 pub(crate) use cell::{Cell, Datum};
 pub(crate) use column::{Column, Values};
-pub(crate) use interner::Interner;
+pub(crate) use interner::{Interner, Prepared};
 pub use list::List;
 pub use names::unique_names;
 pub(crate) use names::{find_field, fold_case, no_such_column};
@@ -25,5 +25,6 @@ pub(crate) use types::MAX_PRECISION;
 pub use types::{DataType, Element, Field};
 pub use value::Value;
 pub(crate) use value::{
-    ENDLESS_NANOS, NANOS_PER_DAY, NANOS_PER_SECOND, float_key, float_of_key, power_of_ten,
+    ENDLESS_NANOS, NANOS_PER_DAY, NANOS_PER_SECOND, exact_mean, float_key, float_of_key,
+    power_of_ten,
 };

@@ -137,6 +137,11 @@ impl fmt::Display for Value<'_> {
     }
 }
 
+/// The mean of decimals whose keys have this `sum`. One machine and many must round it alike.
+pub(crate) fn exact_mean(sum: f64, count: f64, scale: u8) -> f64 {
+    sum / (count * power_of_ten(scale.into()) as f64)
+}
+
 /// The key of a float. Every NaN has the one highest key, and -0.0 has -1, just below 0.0's 0.
 #[inline]
 pub(crate) fn float_key(number: f64) -> i128 {

@@ -34,7 +34,7 @@ pub(super) fn add(
     let Some(reader) = keys.sole().map(|key| key.reader.clone()) else { return Ok(()) };
     let (block, first_row, last) = (selection.block, selection.first_row, reader.header.max_code);
     let Workspace { slicer, codes, .. } = work;
-        let is_decoded = !are_stored(keys, selection);
+    let is_decoded = !are_stored(keys, selection);
     // NULL has the slot after the codes.
     let slot = |code: Option<u64>| code.map_or(last + 1, |code| code.min(last)) as usize;
     let mut counts = vec![0u32; slot(None) + 1];

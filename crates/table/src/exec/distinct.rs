@@ -192,13 +192,16 @@ impl Distinct {
             if let ([Set::Dense(words)], []) = (&mut sets[..], &codes.present[..]) {
                 // So short a loop keeps many of its cache misses in flight.
                 for &row in rows {
-                    set_bit(words, start.wrapping_add(codes.codes[row as usize].wrapping_mul(step)));
+                    set_bit(
+                        words,
+                        start.wrapping_add(codes.codes[row as usize].wrapping_mul(step)),
+                    );
                 }
                 return Ok(());
             }
             return codes.for_each_present(rows, groups, |group, code| {
                 sets[group].insert(
- start.wrapping_add(code.wrapping_mul(step)),
+                    start.wrapping_add(code.wrapping_mul(step)),
                     *highest,
                     set_bytes,
                 );

@@ -11,9 +11,9 @@ use super::groups::Groups;
 use super::refine::refine;
 use super::scan::{Scan, Task};
 use super::selection::{Selection, Workspace};
-use super::{code_counts, share};
 use super::stats::Stage;
 use super::tag_counts::TagCounts;
+use super::{code_counts, share};
 use crate::expr::{ELEMENT, Evaluator, Expr, POSITION, Remembering, STRIP, rows_where};
 use crate::plan::{Aggregate, CodeRange, Filter, Grouping, Measure, Predicate, Query};
 use crate::{Batch, Result};
@@ -46,17 +46,20 @@ pub(super) fn run(scan: &Scan, query: &Query, grouping: &Grouping) -> Result<Bat
         let groups = Groups::new(accumulators.collect(), &key_types, most_slots);
         (Grouper { scan, grouping, groups, claim: scan.budget.holder() }, None)
     };
-        let only_counts = !has_keys && grouping.unnest.is_none() && grouping.only_counts_rows();
-    let (known, tasks) = if only_counts { scan.known_count()? } else { (0, scan.tasks.clone()) };
-    let visit = |(grouper, current): &mut (Grouper, Option<InSegment>), at| grouper.visit(tasks[at], current);
+
+    let (known, tasks) =
+        if grouping.is_one_count() { scan.known_count()? } else { (0, scan.tasks.clone()) };
+    let visit = |(grouper, current): &mut (Grouper, Option<InSegment>), at| {
+        grouper.visit(tasks[at], current)
+    };
     let groupers = share::fold(tasks.len(), start, visit)?;
-scan.stats.measure(Stage::Aggregate, || {
+    scan.stats.measure(Stage::Aggregate, || {
         let mut partials = groupers.into_iter().map(|(grouper, _)| grouper.groups);
         let mut all = partials.next().unwrap_or_else(|| start().0.groups);
         partials.for_each(|partial| all.absorb(partial));
         if known > 0 {
- all.add_count(0, known);
- }
+            all.add_count(0, known);
+        }
         all.finish(query, grouping)
     })
 }
@@ -124,14 +127,21 @@ impl Grouper<'_> {
                     current.keys.group_of_block(selection, &mut self.groups, &mut self.claim)?
             {
                 self.add_block(group, current, selection, work)?;
-                        } else if unnest.is_none()
+            } else if unnest.is_none()
                 && !(counts_rows && code_counts::are_stored(&current.keys, selection))
                 && self.splitting_pays(current, selection)
             {
                 self.add_parts(task, current, selection, work)?;
-            } else if unnest.is_none() && counts_rows && code_counts::pay(&current.keys, selection) {
-                code_counts::add(&mut current.keys, selection, &mut self.groups, &mut self.claim, work)?;
-} else {
+            } else if unnest.is_none() && counts_rows && code_counts::pay(&current.keys, selection)
+            {
+                code_counts::add(
+                    &mut current.keys,
+                    selection,
+                    &mut self.groups,
+                    &mut self.claim,
+                    work,
+                )?;
+            } else {
                 self.add_rows(
                     None,
                     &(0..aggregates.len()).collect::<Vec<_>>(),
@@ -317,10 +327,12 @@ impl Grouper<'_> {
                 part.narrow(|rows| refine(filter, task.block, rows, work))?;
                 if part.count > 0 {
                     let (keys, groups) = (&mut current.keys, &mut self.groups);
-let group = match keys.group_of_code(*code) {
- Some(group) => group,
- None => keys.meet_codes(&[(*code, part.first())], groups, &mut self.claim)?[0],
-};
+                    let group = match keys.group_of_code(*code) {
+                        Some(group) => group,
+                        None => {
+                            keys.meet_codes(&[(*code, part.first())], groups, &mut self.claim)?[0]
+                        }
+                    };
                     self.add_block(group, current, part, work)?;
                 }
             }

@@ -83,7 +83,7 @@ impl SegmentKeys {
         Ok(Some(groups.find(&keys, |_| selection.first(), claim)?[0]))
     }
 
-        /// The group for a code of the sole column, if it has been met.
+    /// The group for a code of the sole column, if it has been met.
     #[inline]
     pub fn group_of_code(&self, code: Option<u64>) -> Option<u32> {
         self.table[self.slot_of(code)].checked_sub(1)
@@ -112,7 +112,7 @@ impl SegmentKeys {
         Ok(found)
     }
 
-/// The group of each of `rows`. So many rows are before their block: `first_row`.
+    /// The group of each of `rows`. So many rows are before their block: `first_row`.
     pub fn groups_of_rows(
         &mut self,
         source: &mut BlockRows,
@@ -173,12 +173,13 @@ impl SegmentKeys {
 
     /// For a sole column, in one pass, unless a code is new.
     fn known_groups(&self, Codes { codes, present }: &Codes, rows: &[u32]) -> Option<Vec<u32>> {
-                let table = present.is_empty().then_some(&self.table[1..])?;
+        let table = present.is_empty().then_some(&self.table[1..])?;
         let known = |&row: &u32| table.get(codes[row as usize] as usize).map_or(0, |&known| known);
-        Some(rows.iter().map(|row| known(row).wrapping_sub(1)).collect()).filter(|it: &Vec<u32>| are_known(it))
+        Some(rows.iter().map(|row| known(row).wrapping_sub(1)).collect())
+            .filter(|it: &Vec<u32>| are_known(it))
     }
 
-pub fn memory(&self) -> usize {
+    pub fn memory(&self) -> usize {
         size_of_val(&self.table[..])
     }
 }

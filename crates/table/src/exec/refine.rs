@@ -14,7 +14,6 @@ use crate::expr::{Evaluator, Expr, STRIP, rows_where};
 use crate::plan::{CodeRange, CodeTest, Filter, Method, Piece, Step, TagTest};
 use crate::store::Segment;
 
-
 /// Comparing slices with one more range takes as long as decoding this many rows.
 const ROWS_PER_RANGE: usize = 1000;
 /// About how many slices a comparison reads.
@@ -32,7 +31,7 @@ pub(super) fn refine(
         _ if filter.surely >> block & 1 != 0 => Ok(true),
         _ if filter.maybe >> block & 1 == 0 => Ok(false),
         Step::Settled => Ok(true),
-                _ if !filter.literals.is_empty() => {
+        _ if !filter.literals.is_empty() => {
             keep_formulas(&mut std::slice::from_ref(filter), block, rows, work)
         }
         Step::All(parts) => {
@@ -48,12 +47,12 @@ pub(super) fn refine(
             }
             Ok(true)
         }
-Step::Any(parts) => {
+        Step::Any(parts) => {
             let possible = parts.iter().filter(|part| part.maybe >> block & 1 != 0);
             keep_any(possible, rows, work, |part, rows, work| refine(part, block, rows, work))
         }
-                Step::Null { .. } => unreachable!("it is a literal"),
-Step::Codes(test) => keep_codes(test, block, rows, work),
+        Step::Null { .. } => unreachable!("it is a literal"),
+        Step::Codes(test) => keep_codes(test, block, rows, work),
         Step::Tags(test) => keep_tagged(test, block, rows, work),
         Step::Rows { condition, segment } => keep_computed(condition, segment, block, rows, work),
     }
@@ -188,9 +187,9 @@ fn keep_codes(
     rows: &mut Block,
     work: &mut Workspace,
 ) -> Result<bool> {
-        let reader = &*test.reader;
+    let reader = &*test.reader;
     match &test.method {
-Method::AnyOf(bins) | Method::NoneOf(bins) => work.with_block(|union, work| {
+        Method::AnyOf(bins) | Method::NoneOf(bins) => work.with_block(|union, work| {
             union.clear();
             reader.insert_bins(bins, block, union)?;
             Ok(match test.method {
@@ -235,7 +234,7 @@ fn keep_by_slices(
 ) -> Result<bool> {
     let (zone, slices) = (test.reader.zone(block), test.reader.slices(block));
     let compare = |range: CodeRange, rows: &mut Block, work: &mut Workspace| {
-                work.slicer.keep_between(&slices, range.first..=range.last, rows)?;
+        work.slicer.keep_between(&slices, range.first..=range.last, rows)?;
         Ok(!rows.is_empty())
     };
     let ranges = test.ranges_within(zone.min, zone.max);
@@ -246,14 +245,16 @@ fn keep_by_slices(
     let is_quicker = count <= test.reader.rows_as_quick_as(slices.width().min(SLICES_A_RANGE));
     match *ranges {
         [CodeRange { first, last }] if is_quicker => {
-            return keep_decoded(test, block, rows, work, |code| code.wrapping_sub(first) <= last - first);
+            return keep_decoded(test, block, rows, work, |code| {
+                code.wrapping_sub(first) <= last - first
+            });
         }
         _ if ranges.len() > RANGES_ALWAYS_COMPARED.max(count as usize / ROWS_PER_RANGE) => {
             return keep_decoded(test, block, rows, work, test.membership());
         }
         _ => {}
     }
-let gaps = || CodeRange::gaps(ranges, zone.min, zone.max);
+    let gaps = || CodeRange::gaps(ranges, zone.min, zone.max);
     if ranges.len() > 1 && gaps().count() < ranges.len() {
         return work.with_block(|unwanted, work| {
             *unwanted = *rows;

@@ -18,7 +18,7 @@ pub(super) fn fold<S: Send>(
     start: impl Fn() -> S + Sync,
     step: impl Fn(&mut S, usize) -> Result<()> + Sync,
 ) -> Result<Vec<S>> {
-        let (next, threads) = (AtomicUsize::new(0), rayon::current_num_threads());
+    let (next, threads) = (AtomicUsize::new(0), rayon::current_num_threads());
     let work = |between: &mut dyn FnMut(usize, usize)| {
         let mut state = start();
         loop {
@@ -36,7 +36,7 @@ pub(super) fn fold<S: Send>(
             done.inspect_err(|_| next.store(count, Ordering::Relaxed))?;
         }
     };
-let helped = Mutex::new(Vec::new());
+    let helped = Mutex::new(Vec::new());
     let help = |_: &rayon::Scope| {
         if next.load(Ordering::Relaxed) < count {
             let state = work(&mut |_, _| {});

@@ -1,7 +1,7 @@
 //! Sums that do not depend on the order of their terms, or for floats hardly do.
 
 use crate::column::{Coding, ColumnReader};
-use crate::data::{Cell, DataType, float_key, float_of_key, power_of_ten};
+use crate::data::{Cell, DataType, exact_mean, float_key, float_of_key, power_of_ten};
 use crate::plan::{Aggregate, Measure};
 use crate::{Error, Result};
 
@@ -97,14 +97,14 @@ impl Total for ExactTotal {
 
     fn average(&self, argument: DataType) -> Cell<'static> {
         let sum = self.low as f64 + self.wraps as f64 * 2f64.powi(128);
-        let unit = power_of_ten(argument.scale().unwrap_or(0).into()) as f64;
+
         if self.count == 0 {
             Cell::Null
         } else if argument == DataType::Interval {
             // To the microsecond, as DuckDB does.
             Cell::Key(self.low / i128::from(self.count) / 1000 * 1000)
         } else {
-            Cell::Key(float_key(sum / (self.count as f64 * unit)))
+            Cell::Key(float_key(exact_mean(sum, self.count as f64, argument.scale().unwrap_or(0))))
         }
     }
 }

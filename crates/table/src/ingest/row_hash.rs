@@ -31,25 +31,41 @@ pub(super) fn mix(bits: u64) -> u64 {
 
 /// A NULL adds nothing, so a column that a file lacks changes no hash.
 fn add_column(column: &Column, name: u64, rows: &mut [u64]) {
-    let mut add = |row: usize, hash: u64| {
-        rows[row] = rows[row].wrapping_add(if column.is_null(row) { 0 } else { mix(hash ^ name) })
-    };
-    match &column.values {
-        Values::Text { strings, ids } => {
-            let hashes: Vec<u64> =
-                strings.iter().map(|it| hash_cell(Cell::Text(it), column.data_type)).collect();
-            ids.iter()
-                .enumerate()
-                .for_each(|(row, &id)| add(row, hashes.get(id as usize).map_or(0, |&it| it)));
+    #[inline(always)]
+    fn add<T: Copy>(rows: &mut [u64], values: &[T], nulls: &[bool], hash: impl Fn(T) -> u64) {
+        let mut cells = rows.iter_mut().zip(values);
+        for (&is_null, (row, &value)) in nulls.iter().zip(&mut cells) {
+            *row = row.wrapping_add(hash(value) * u64::from(!is_null));
         }
-        Values::Narrow(keys) => keys
-            .iter()
-            .enumerate()
-            .for_each(|(row, &key)| add(row, hash_key(key.into(), column.data_type))),
-        Values::Wide(keys) => keys
-            .iter()
-            .enumerate()
-            .for_each(|(row, &key)| add(row, hash_key(key, column.data_type))),
+        cells.for_each(|(row, &value)| *row = row.wrapping_add(hash(value)));
+    }
+    let (data_type, nulls) = (column.data_type, column.nulls());
+    let of_key = |key: i128| mix(hash_key(key, data_type) ^ name);
+    match (&column.values, data_type.scale()) {
+        (Values::Text { strings, ids }, _) => {
+            let hashes: Vec<u64> =
+                strings.iter().map(|it| mix(hash_cell(Cell::Text(it), data_type) ^ name)).collect();
+            add(rows, ids, nulls, |id| hashes.get(id as usize).map_or(0, |&it| it));
+        }
+        (Values::Narrow(keys), Some(scale @ ..=18)) => {
+            let unit = power_of_ten(scale.into()) as f64;
+            add(
+                rows,
+                keys,
+                nulls,
+                #[inline(always)]
+                |key| match key.unsigned_abs() < 1 << 53 {
+                    true => mix(float_key(key as f64 / unit) as u64 ^ name),
+                    false => of_key(key.into()),
+                },
+            )
+        }
+        (Values::Narrow(keys), None) => {
+            let unit = hash_key(1, data_type);
+            add(rows, keys, nulls, |key| mix((key as u64).wrapping_mul(unit) ^ name))
+        }
+        (Values::Narrow(keys), _) => add(rows, keys, nulls, |key| of_key(key.into())),
+        (Values::Wide(keys), _) => add(rows, keys, nulls, of_key),
     }
 }
 

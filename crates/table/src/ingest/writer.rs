@@ -1,3 +1,5 @@
+use std::cmp::Reverse;
+
 use rayon::prelude::*;
 
 use super::builder::Observer;
@@ -30,6 +32,8 @@ pub(crate) struct Writer<'a> {
     staged: Vec<Vec<Column>>,
     staged_rows: usize,
     staged_bytes: u64,
+    /// The rows and columns of a full segment, which is written while the next is encoded.
+    unwritten: Option<(usize, Vec<EncodedColumn>)>,
     /// Of the files that have been read to their ends.
     progress: Progress,
 }
@@ -50,6 +54,7 @@ impl<'a> Writer<'a> {
             staged: Vec::new(),
             staged_rows: 0,
             staged_bytes: 0,
+            unwritten: None,
             progress: Progress { done: 0, total: 0 },
         }
     }
@@ -71,7 +76,7 @@ impl<'a> Writer<'a> {
         let place = |name: &String| place_of(fields, "--sort-by", name);
         self.order = self.named_order.iter().map(place).collect::<Result<_>>()?;
         self.staged = vec![Vec::new(); fields.len()];
-        (self.staged_rows, self.staged_bytes) = (0, 0);
+        (self.staged_rows, self.staged_bytes, self.unwritten) = (0, 0, None);
         self.fields = fields.to_vec();
         self.intake.restart();
         self.files.restart()
@@ -134,22 +139,42 @@ impl<'a> Writer<'a> {
         if stop { Err(Error::Interrupted) } else { Ok(bitsift_io::check_interrupt()?) }
     }
 
-    /// The segment is `full` if more rows would not fit.
-    fn flush(&mut self, full: bool) -> Result<()> {
+    fn flush(&mut self, more_follow: bool) -> Result<()> {
         if self.staged_rows == 0 {
             return Ok(());
         }
         let sorted = (!self.order.is_empty()).then(|| self.sorted_rows());
-        let encode = |(pieces, &layout): (&mut Vec<Column>, _)| match &sorted {
+        let encode = |(at, pieces): (usize, Vec<Column>)| match &sorted {
             Some(rows) => {
-                encode(vec![Column::concatenate(std::mem::take(pieces)).take(rows)], layout)
+                (at, encode(vec![Column::concatenate(pieces).take(rows)], self.layouts[at]))
             }
-            None => encode(std::mem::take(pieces), layout),
+            None => (at, encode(pieces, self.layouts[at])),
         };
-        let columns = self.staged.par_iter_mut().zip(&self.layouts).with_max_len(1);
-        let columns: Vec<EncodedColumn> = columns.map(encode).collect();
+        // The slowest go first, so that the threads end together. Many texts are slow.
+        let mut columns: Vec<_> = self.staged.iter_mut().map(std::mem::take).enumerate().collect();
+        columns.sort_by_cached_key(|(_, pieces)| {
+            Reverse((
+                pieces[0].data_type.has_bytes(),
+                pieces.iter().map(Column::memory).sum::<usize>(),
+            ))
+        });
+        let (files, before) = (&mut *self.files, self.unwritten.take());
+        let (written, mut columns): (_, Vec<_>) = rayon::join(
+            || before.map_or(Ok(()), |(rows, columns)| files.add_segment(rows, &columns, true)),
+            || columns.into_iter().par_bridge().map(encode).collect(),
+        );
+        written?;
+        columns.sort_unstable_by_key(|&(at, _)| at);
+        let columns: Vec<EncodedColumn> = columns.into_iter().map(|(_, column)| column).collect();
         self.staged_bytes = 0;
-        self.files.add_segment(std::mem::take(&mut self.staged_rows), &columns, full)
+        let rows = std::mem::take(&mut self.staged_rows);
+        if more_follow
+            && columns.iter().map(|it| it.blob.end()).sum::<u64>() <= self.memory.min(2 << 30) / 16
+        {
+            self.unwritten = Some((rows, columns));
+            return Ok(());
+        }
+        self.files.add_segment(rows, &columns, more_follow || rows == self.segment_rows)
     }
 
     /// The staged rows in the order of `--sort-by`.
@@ -165,7 +190,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.flush(self.staged_rows == self.segment_rows)?;
+        self.flush(false)?;
         self.report(0)
     }
 }

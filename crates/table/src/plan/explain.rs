@@ -39,7 +39,9 @@ pub(crate) fn explain(index: &Index, query: &Query, filters: &[Filter]) -> Resul
             count - MOST_VARIANTS
         ));
     }
-    describe_result(index, query, &mut lines);
+    let are_counted =
+        filters.iter().zip(index.segments.iter()).all(|(it, segment)| it.has_stored_count(segment));
+    describe_result(index, query, are_counted, &mut lines);
     Ok(lines)
 }
 
@@ -140,7 +142,7 @@ fn describe_test(index: &Index, test: &CodeTest) -> Result<String> {
     Ok(format!("{name} ({layout}): {operations}"))
 }
 
-fn describe_result(index: &Index, query: &Query, lines: &mut Vec<String>) {
+fn describe_result(index: &Index, query: &Query, are_counted: bool, lines: &mut Vec<String>) {
     let column = |expr: &Expr| expr.describe(&|column| column_name(index, column));
     let mut slots = Vec::new();
     if let Some(grouping) = &query.grouping {
@@ -160,6 +162,7 @@ fn describe_result(index: &Index, query: &Query, lines: &mut Vec<String>) {
         for aggregate in &grouping.aggregates {
             let is_stored = aggregate.argument.as_ref().is_none_or(|it| it.as_column().is_some());
             let how = match (aggregate.measure, aggregate.distinct) {
+                _ if are_counted && grouping.is_one_count() => "stored counts",
                 (Measure::Count, false) if is_stored => "popcount",
                 (Measure::Count, true) if is_stored => "a set of codes from the slices",
                 (Measure::Sum | Measure::Avg, false) if is_stored => {

@@ -130,22 +130,37 @@ impl Filter {
         ))
     }
 
-    /// How many rows of the segment pass, if stored counts tell.
-    pub fn known_count(&self, segment: &Segment) -> Result<Option<u64>> {
-        let is_open = |part: &&Filter| part.surely != segment.all_blocks();
+    /// The test of one column that is all there is to it in this segment.
+    fn sole_test(&self, segment: &Segment) -> Option<&CodeTest> {
         match &self.step {
-            _ if !is_open(&self) => Ok(Some(segment.entry.live_rows().into())),
-            Step::All(parts) => match parts.iter().filter(is_open).collect::<Vec<_>>()[..] {
-                [only] => only.known_count(segment),
-                _ => Ok(None),
-            },
-            Step::Codes(test) if segment.entry.deleted.is_none() => Ok(test.stored_rows),
-            Step::Codes(test) => {
+            Step::Codes(test) => Some(test),
+            Step::All(parts) => {
+                let mut open = parts.iter().filter(|part| part.surely != segment.all_blocks());
+                open.next().filter(|_| open.next().is_none())?.sole_test(segment)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the rows that pass can be counted without a bit operation.
+    pub fn has_stored_count(&self, segment: &Segment) -> bool {
+        let is_counted =
+            |test: &CodeTest| test.stored_rows.is_some() && segment.entry.deleted.is_none();
+        self.maybe == 0
+            || self.surely == segment.all_blocks()
+            || self.sole_test(segment).is_some_and(is_counted)
+    }
+
+    /// How many rows of the segment pass, if counts tell.
+    pub fn known_count(&self, segment: &Segment) -> Result<Option<u64>> {
+        match self.sole_test(segment) {
+            _ if self.surely == segment.all_blocks() => Ok(Some(segment.entry.live_rows().into())),
+            Some(test) if segment.entry.deleted.is_some() => {
                 let ranges = test.ranges.iter().map(|range| range.first..=range.last);
                 let deleted = test.reader.deleted_rows_with(ranges, |it| segment.deleted_in(it))?;
                 Ok(test.stored_rows.zip(deleted).map(|(all, deleted)| all.saturating_sub(deleted)))
             }
-            _ => Ok(None),
+            test => Ok(test.and_then(|test| test.stored_rows)),
         }
     }
 
@@ -162,7 +177,8 @@ impl Filter {
             maybe: blocks,
             surely: blocks,
             share,
-            cost: 0.0, literals: Vec::new(),
+            cost: 0.0,
+            literals: Vec::new(),
         }
     }
 
@@ -193,7 +209,7 @@ impl Filter {
                 (any.share + (1.0 - any.share) * part.share, any.cost + part.cost);
         }
         let step = Step::Any(parts);
-Filter { literals: literals::of(&step), step, ..any }
+        Filter { literals: literals::of(&step), step, ..any }
     }
 
     pub fn null(column: usize, segment: &Segment) -> Result<Filter> {
@@ -202,7 +218,9 @@ Filter { literals: literals::of(&step), step, ..any }
         let surely = blocks_where(segment, |block| reader.zone(block).present == 0);
         let share = reader.nulls() as f64 / f64::from(segment.rows());
         let step = Step::Null { column, reader };
-Ok(Filter { literals: literals::of(&step), step,
+        Ok(Filter {
+            literals: literals::of(&step),
+            step,
             in_range: maybe,
             maybe,
             surely,

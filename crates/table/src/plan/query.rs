@@ -92,6 +92,11 @@ impl Query {
 }
 
 impl Grouping {
+    /// Whether it only asks how many rows pass.
+    pub fn is_one_count(&self) -> bool {
+        self.keys.is_empty() && self.unnest.is_none() && self.only_counts_rows()
+    }
+
     /// Whether every aggregate is `count(*)`.
     pub fn only_counts_rows(&self) -> bool {
         self.aggregates.iter().all(|it| *it == Aggregate::COUNT_ROWS)

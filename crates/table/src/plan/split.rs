@@ -1,7 +1,7 @@
 //! Splits a query into one for a part of the table, and one over the rows that all parts return.
 
 use super::{Aggregate, Grouping, Measure, Mode, Predicate, Query, SortKey};
-use crate::data::{float_key, power_of_ten};
+use crate::data::{exact_mean, float_key};
 use crate::expr::cast::cast;
 use crate::expr::{self, Expr, RowFunction, logic};
 use crate::{DataType, Field, Result};
@@ -155,14 +155,14 @@ fn split_groups(query: &Query, grouping: &Grouping, whole: Query) -> Result<(Que
     ))
 }
 
-/// Rounded as `avg` rounds: once for the sum, and once for the quotient.
 fn mean(sum: Expr, count: Expr) -> Result<Expr> {
-    let unit = sum.data_type.scale().map(|scale| power_of_ten(scale.into()) as f64);
+    let scale = sum.data_type.scale();
     let mean = RowFunction::keyed("mean", move |cells| {
         let (sum, count) = (cells[0], cells[1].key() as f64);
-        Ok(Some(float_key(
-            unit.map_or(sum.float() / count, |unit| sum.key() as f64 / (count * unit)),
-        )))
+        Ok(Some(float_key(match scale {
+            Some(scale) => exact_mean(sum.key() as f64, count, scale),
+            None => sum.float() / count,
+        })))
     });
     mean.of(DataType::Double, vec![sum, count])
 }

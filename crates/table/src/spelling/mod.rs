@@ -1,13 +1,15 @@
 //! Values as text: reading the ways that people spell them, and writing one way.
 
 mod number;
+mod short_number;
 mod time;
 
 pub use number::DecimalMark;
 pub(crate) use number::{Form, Number, write_decimal, write_float};
+pub(crate) use short_number::ShortNumber;
 pub use time::DateOrder;
 pub(crate) use time::{
-    Moment, civil_date, write_date, write_interval, write_time, write_timestamp,
+    IsoReader, Moment, civil_date, write_date, write_interval, write_time, write_timestamp,
 };
 
 /// `true` or `false` in any letter case and, if `lenient`, the other words that SQL casts.

@@ -73,6 +73,7 @@ impl Moment {
             .then_some(moment)
     }
 
+    #[inline]
     pub fn days(self, order: DateOrder) -> Option<i32> {
         match order {
             DateOrder::DayFirst => self.day_first,
@@ -81,6 +82,7 @@ impl Moment {
     }
 
     /// Nanoseconds since 1970, in UTC if there is an offset.
+    #[inline]
     pub fn nanos(self, order: DateOrder) -> Option<i128> {
         let offset = i64::from(self.offset.unwrap_or(0)) * NANOS_PER_SECOND;
         let midnight = i128::from(self.days(order)?) * i128::from(NANOS_PER_DAY);
@@ -88,6 +90,7 @@ impl Moment {
     }
 
     /// The key of this moment in a date or timestamp column, if that type holds it.
+    #[inline]
     pub fn key(self, data_type: DataType, order: DateOrder) -> Option<i128> {
         if data_type == DataType::Date {
             self.days(order).filter(|_| self.time.unwrap_or(0) == 0).map(i128::from)
@@ -95,6 +98,50 @@ impl Moment {
             self.nanos(order)
         }
     }
+}
+
+/// Reads `2025-03-04` and `2025-03-04 15:06:00`, with any fraction and `Z`, as [`Moment::parse`] does.
+#[derive(Default)]
+pub(crate) struct IsoReader {
+    /// The last date, which the next one often repeats, and its days since 1970.
+    last: Option<([u8; 10], i32)>,
+}
+
+impl IsoReader {
+    #[inline(always)]
+    pub fn read(&mut self, text: &[u8]) -> Option<Moment> {
+        let (date, rest) = text.split_first_chunk()?;
+        let days = match self.last {
+            Some((last, days)) if last == *date => days,
+            _ => {
+                let [year, month, day] = three_pairs(*date.last_chunk()?, b'-')?;
+                let year = Scanner(date).pair(100)? * 100 + year;
+                self.last.insert((*date, days_since_1970(year, month, day)?)).1
+            }
+        };
+        let mut moment = Moment::on(Some(days), Some(days));
+        if let [b' ' | b'T', rest @ ..] = rest {
+            let (&time, rest) = rest.split_first_chunk()?;
+            let ([hour, minute, second], mut rest) = (three_pairs(time, b':')?, Scanner(rest));
+            let seconds = i64::from((hour * 60 + minute) * 60 + second);
+            moment.time = Some(seconds * NANOS_PER_SECOND + i64::from(rest.fraction()?));
+            moment.offset = rest.eat(b"Z").map(|_| 0);
+            return (hour < 24 && minute < 60 && second < 60 && rest.0.is_empty())
+                .then_some(moment);
+        }
+        rest.is_empty().then_some(moment)
+    }
+}
+
+/// Such as `15:06:00`.
+#[inline(always)]
+fn three_pairs(text: [u8; 8], separator: u8) -> Option<[u32; 3]> {
+    let zeros = [b'0', b'0', separator, b'0', b'0', separator, b'0', b'0'];
+    let values = u64::from_le_bytes(text) ^ u64::from_le_bytes(zeros);
+    // A byte's top bit is set if a digit is over 9, or a separator is not itself.
+    let wrong = (values | values.wrapping_add(0x7676_7f76_767f_7676)) & 0x8080_8080_8080_8080;
+    let pairs = values.wrapping_mul(10).wrapping_add(values >> 8);
+    (wrong == 0).then(|| [0, 24, 48].map(|shift| (pairs >> shift) as u32 & 0xff))
 }
 
 struct Scanner<'a>(&'a [u8]);
@@ -191,11 +238,7 @@ impl Scanner<'_> {
         let (mut second, mut nanos) = (0, 0);
         if self.eat(b":").is_some() {
             second = self.pair(60)?;
-            if self.eat(b".,").is_some() {
-                let (fraction, count) = self.digits(9)?;
-                nanos = fraction * 10u32.pow(9 - count as u32);
-                while self.eat(b"0").is_some() {}
-            }
+            nanos = self.fraction()?;
         }
         if !self.0.is_empty() {
             let _space = self.eat_word(" ") || self.eat_word("\u{202f}");
@@ -207,6 +250,17 @@ impl Scanner<'_> {
         }
         let seconds = i64::from((hour * 60 + minute) * 60 + second);
         (hour < 24).then_some(seconds * NANOS_PER_SECOND + i64::from(nanos))
+    }
+
+    /// Of a second, in nanoseconds.
+    #[inline(always)]
+    fn fraction(&mut self) -> Option<u32> {
+        if self.eat(b".,").is_none() {
+            return Some(0);
+        }
+        let (fraction, count) = self.digits(9)?;
+        while self.eat(b"0").is_some() {}
+        Some(fraction * 10u32.pow(9 - count as u32))
     }
 
     fn offset(&mut self) -> Option<i32> {
@@ -319,6 +373,24 @@ mod tests {
             respell("3/4/2025 12:30 AM", DateOrder::MonthFirst).unwrap(),
             "2025-03-04 00:30:00"
         );
+    }
+
+    #[test]
+    fn the_iso_reader_agrees_with_the_general_one() {
+        let (mut rng, mut reader, mut read) =
+            (fastrand::Rng::with_seed(1), IsoReader::default(), 0);
+        for _ in 0..100_000 {
+            let mut text = b"2024-02-28T15:06:00.250Z"[..[10, 19, 23, 24][rng.usize(..4)]].to_vec();
+            for _ in 0..rng.usize(..4) {
+                let at = rng.usize(..text.len());
+                text[at] = if rng.u8(..4) == 0 { rng.u8(..) } else { rng.u8(b'0'..=b':') };
+            }
+            if let Some(moment) = reader.read(&text) {
+                assert_eq!(format!("{:?}", Some(moment)), format!("{:?}", Moment::parse(&text)));
+                read += 1;
+            }
+        }
+        assert!(read > 30_000);
     }
 
     #[test]

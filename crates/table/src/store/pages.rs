@@ -54,24 +54,30 @@ impl<W: Write> PageWriter<W> {
         self.pending.resize(self.pending.len().next_multiple_of(ALIGNMENT), 0);
         let offset = self.written + self.pending.len() as u64;
         while let Some(part) = bytes.split_off(..WRITE_BYTES - self.pending.len()) {
-            self.pending.extend_from_slice(part);
-            self.write_pending()?;
+            if self.pending.is_empty() { self.write(part) } else { self.write_pending(part) }?;
         }
         self.pending.extend_from_slice(bytes);
         Ok(offset)
     }
 
-    fn write_pending(&mut self) -> io::Result<()> {
-        self.checksums
-            .extend(self.pending.chunks(PAGE).flat_map(|page| crc32fast::hash(page).to_le_bytes()));
-        self.output.write_all(&self.pending)?;
-        self.written += self.pending.len() as u64;
-        self.pending.clear();
+    fn write_pending(&mut self, more: &[u8]) -> io::Result<()> {
+        let mut pending = std::mem::take(&mut self.pending);
+        pending.extend_from_slice(more);
+        self.write(&pending)?;
+        pending.clear();
+        self.pending = pending;
         Ok(())
     }
 
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.checksums
+            .extend(bytes.chunks(PAGE).flat_map(|page| crc32fast::hash(page).to_le_bytes()));
+        self.written += bytes.len() as u64;
+        self.output.write_all(bytes)
+    }
+
     pub fn finish(mut self) -> io::Result<Seal> {
-        self.write_pending()?;
+        self.write_pending(&[])?;
         self.output.write_all(&self.checksums)?;
         Ok(Seal { data_bytes: self.written, fingerprint: bitsift_sketch::hash(&self.checksums) })
     }

@@ -419,3 +419,26 @@ fn an_update_widens_a_scale_that_was_only_inferred() {
     table.edit("UPDATE t SET v = 0.26").unwrap();
     assert_eq!(rows(&table.open(), "FROM t"), ["0.3"]);
 }
+
+#[test]
+fn stored_counts_leave_out_deleted_rows_however_often_they_are_asked() {
+    let age = |id: u32| (id % 11 != 0).then_some(id % 1000 * (id % 7) % 73);
+    let line = |id| {
+        format!("{id},{},p{}\n", age(id).map_or(String::new(), |it| it.to_string()), id % 2000)
+    };
+    let living =
+        Living::new(&format!("id,age,page\n{}", (0..150_000).map(line).collect::<String>()));
+    living.edit("DELETE FROM t WHERE id % 7 = 0 OR id > 140000").unwrap();
+    let index = living.open();
+    let tests: [(&str, &dyn Fn(u32) -> bool); 4] = [
+        ("age BETWEEN 9 AND 36", &|id| age(id).is_some_and(|it| (9..=36).contains(&it))),
+        ("age NOT IN (0, 4, 72)", &|id| age(id).is_some_and(|it| ![0, 4, 72].contains(&it))),
+        ("page LIKE '%99'", &|id| id % 100 == 99),
+        ("id >= 0", &|_| true),
+    ];
+    for (condition, passes) in tests.iter().cycle().take(12) {
+        let expected = (0..=140_000).filter(|&id| id % 7 != 0 && passes(id)).count();
+        let sql = format!("SELECT count(*) FROM t WHERE {condition}");
+        assert_eq!(rows(&index, &sql), [expected.to_string()], "{condition}");
+    }
+}

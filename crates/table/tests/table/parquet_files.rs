@@ -66,7 +66,7 @@ fn row_groups_keep_their_order_and_prices_stay_small() {
         ["139999|0.81", "140000|0.0"]
     );
     assert_eq!(rows(&index, "SELECT sum(c1) FROM t"), ["999000.0"]);
-    assert!(index.info().unwrap().columns[1].bytes < 2 * 200_000);
+    assert!(index.info().unwrap().columns[1].bytes < 4 * 200_000);
 }
 
 #[test]

@@ -53,6 +53,10 @@ fn layouts_are_chosen_and_used() {
         explain(&index, "user = 54435579"),
         &["3 of 4 (0 by minimum and maximum, 3 by Bloom", "rows passed: 1"],
     );
+    assert_mentions(
+        explain(&index, "month BETWEEN 3 AND 5 AND sorted >= 0"),
+        &["count(*): stored counts", "blocks visited: 0; rows passed: 65536"],
+    );
 }
 
 #[test]

@@ -3,7 +3,7 @@
 //! The CSV libraries forgive a broken quote and do not tell `""` from an empty field, and both
 //! matter here.
 
-use bitsift_bitmap::kernel::mark_bytes;
+use bitsift_bitmap::kernel::{mark_bytes, prefetch};
 
 const QUOTE: u8 = b'"';
 
@@ -56,6 +56,7 @@ fn quoted_length(text: &[u8]) -> Option<usize> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
 pub(super) enum Quoting {
     Bare,
     Quoted,
@@ -78,10 +79,15 @@ impl FieldSpan {
         self.start == self.end && self.quoting == Quoting::Bare
     }
 
+    #[inline]
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
     /// Its content, which is put in `spare` if it has to be unescaped.
     #[inline]
     pub fn content<'a>(self, text: &'a [u8], spare: &'a mut Vec<u8>) -> &'a [u8] {
-        let mut raw = &text[self.start as usize..self.end as usize];
+        let mut raw = &text[self.range()];
         if self.quoting != Quoting::Escaped {
             return raw;
         }
@@ -146,6 +152,7 @@ impl<'a> Rows<'a> {
                 return (self.text.len(), self.syntax.line_end);
             };
             (self.word_at, self.word) = (self.word_at + 1, word);
+            prefetch(self.text, 64 * self.word_at + 1024);
         }
         let at = self.word_at * 64 + self.word.trailing_zeros() as usize;
         self.word &= self.word - 1;

@@ -5,6 +5,7 @@
 mod dialect;
 mod fields;
 mod parse;
+mod plain;
 
 use bitsift_io::Input;
 

@@ -2,13 +2,17 @@
 
 use super::File;
 use super::fields::{FieldSpan, Quoting, Rows};
-use crate::data::{Column, Interner};
+use super::plain::Fields;
+use crate::data::{Column, Interner, Prepared};
 use crate::ingest::text::{Chunk, Evidence, Example, Reading, check_text};
 use crate::spelling::is_null_marker;
 use crate::{DataType, Error, Field, ReadOptions, Result};
 
 /// Fields split at a time: few enough to still be cached as each column goes through them.
 const TILE_FIELDS: usize = 4096;
+
+/// Where a field is not plain, its neighbours seldom are.
+const FIELDS_AFTER_MISS: usize = 32;
 
 pub(super) struct Parser<'a> {
     pub file: &'a File<'a>,
@@ -28,12 +32,14 @@ pub(super) struct Parsed {
     pub empty_rows: u64,
 }
 
-struct ColumnParser {
-    reading: Reading,
-    evidence: Evidence,
+pub(super) struct ColumnParser {
+    pub reading: Reading,
+    pub evidence: Evidence,
     /// `None` when only evidence is wanted.
-    column: Option<Column>,
-    texts: Interner,
+    pub column: Option<Column>,
+    pub texts: Interner,
+    /// Texts on their way into those.
+    pub tagged: Vec<Option<Prepared>>,
     misfit: Option<Example>,
 }
 
@@ -70,8 +76,23 @@ impl Parser<'_> {
                 lines.push(line);
             }
             for (at, column) in columns.iter_mut().enumerate() {
-                let own = spans.chunks_exact(width).map(|row| row[at]);
-                self.parse_fields(column, &chunk.text, own.zip(&lines));
+                let (text, nulls, mut row) = (&chunk.text[..], &self.options.nulls[..], 0);
+                while row < lines.len() {
+                    let plain = column.take_plain(Fields {
+                        text,
+                        spans: &spans[row * width + at..],
+                        width,
+                        nulls,
+                    });
+                    let others = if plain == 0 { FIELDS_AFTER_MISS } else { 1 };
+                    let rows = row + plain..lines.len().min(row + plain + others);
+                    self.parse_fields(
+                        column,
+                        text,
+                        rows.map(|row| (spans[row * width + at], &lines[row])),
+                    );
+                    row += plain + others;
+                }
             }
         }
         self.finish(columns, empty_rows)
@@ -84,6 +105,7 @@ impl Parser<'_> {
             evidence: self.known[place].continuation(),
             column: reading.map(|reading| Column::new(reading.data_type, rows)),
             texts: Interner::default(),
+            tagged: Vec::new(),
             misfit: None,
         }
     }
@@ -95,7 +117,7 @@ impl Parser<'_> {
         text: &[u8],
         spans: impl Iterator<Item = (FieldSpan, &'a u64)>,
     ) {
-        let ColumnParser { reading, evidence, column, texts, misfit } = parser;
+        let ColumnParser { reading, evidence, column, texts, misfit, .. } = parser;
         let mut spare = Vec::new();
         for (span, &line) in spans {
             let content = span.content(text, &mut spare);

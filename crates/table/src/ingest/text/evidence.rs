@@ -5,7 +5,9 @@ use std::path::Path;
 use crate::Error;
 use crate::data::DataType;
 use crate::error::excerpt;
-use crate::spelling::{DateOrder, DecimalMark, Form, Moment, Number, is_typed, parse_boolean};
+use crate::spelling::{
+    DateOrder, DecimalMark, Form, Moment, Number, ShortNumber, is_typed, parse_boolean,
+};
 
 use super::decide::Reading;
 
@@ -122,6 +124,14 @@ impl Numbers {
         }
     }
 
+    #[inline(always)]
+    pub fn observe_short(&mut self, number: ShortNumber) {
+        self.whole_digits = self.whole_digits.max(number.whole_digits);
+        self.scale = self.scale.max(number.scale);
+        self.scales |= 1 << number.scale;
+        self.negative |= number.negative;
+    }
+
     fn observe_large(&mut self, number: Number) {
         let whole = number.floor_units(0).0;
         self.beyond_signed |= i64::try_from(whole).is_err();
@@ -191,6 +201,32 @@ impl Evidence {
         Evidence { forced, is_chosen, ways, point, comma, ..Evidence::default() }
     }
 
+    /// If plain numbers would leave the ways as they are, whether they may have a point.
+    #[inline]
+    pub fn takes_plain_numbers(&self) -> Option<bool> {
+        (self.ways == way::POINT || self.ways == way::NUMBER)
+            .then_some(self.ways == way::POINT && self.telling.is_some())
+    }
+
+    /// Takes in so many of those.
+    pub fn add_plain_numbers(&mut self, count: u64, numbers: Numbers) {
+        self.values += count;
+        self.point.absorb(numbers);
+        if self.ways == way::NUMBER {
+            self.comma.absorb(numbers);
+        }
+    }
+
+    /// Whether it can only be a column of dates or timestamps.
+    pub fn is_moment(&self) -> bool {
+        self.ways != 0 && self.ways & !way::MOMENT == 0
+    }
+
+    /// Whether it is text, and further values tell nothing.
+    pub fn is_plain_text(&self) -> bool {
+        self.ways == 0 && (self.spoiler.is_none() || self.after_ended)
+    }
+
     /// Takes in a value that is not NULL, and returns its key under `reading` if it has one.
     #[inline]
     pub fn observe(
@@ -199,11 +235,10 @@ impl Evidence {
         reading: Reading,
         example: impl Fn() -> Example,
     ) -> Option<i128> {
-        // A plain number in a column of them leaves the ways as they are.
-        if (self.ways == way::POINT || self.ways == way::NUMBER)
+        if let Some(takes_point) = self.takes_plain_numbers()
             && let Some(number) = Number::parse_short(text, b'.')
             && (self.forced.is_none() || !number.is_long())
-            && (!number.has_mark || self.ways == way::POINT && self.telling.is_some())
+            && (!number.has_mark || takes_point)
         {
             self.values += 1;
             self.point.observe(number);

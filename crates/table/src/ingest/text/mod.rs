@@ -8,4 +8,4 @@ mod evidence;
 pub(super) use chunks::{Chunk, Chunks, Framing, Waves};
 pub(super) use decide::{Decision, Habit, Reading, decide};
 pub(super) use encoding::{check_text, find_encoding, open_text};
-pub(super) use evidence::{Evidence, Example, way};
+pub(super) use evidence::{Evidence, Example, Numbers, way};

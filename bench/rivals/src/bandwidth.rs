@@ -1,0 +1,37 @@
+//! How fast memory delivers, to all cores and in four streams each, as the kernels read it.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use crate::race::print;
+
+const WORDS_A_THREAD: usize = 64 << 20;
+
+pub fn run() {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut memory = Vec::new();
+    let words = WORDS_A_THREAD.min((512 << 20) / threads);
+    bitsift_sketch::resize_in_huge_pages(&mut memory, threads * words, 1u64);
+    let gigabytes_a_second = |_| {
+        let start = Instant::now();
+        std::thread::scope(|scope| {
+            for own in memory.chunks(words) {
+                scope.spawn(|| black_box(fold(own.as_chunks().0)));
+            }
+        });
+        size_of_val(&memory[..]) as f64 / start.elapsed().as_secs_f64() / 1e9
+    };
+    let best = (0..15).map(gigabytes_a_second).fold(0.0, f64::max);
+    print("memory", "read", "GB/s", [("all cores", best)].into_iter());
+}
+
+fn fold(lines: &[[u64; 8]]) -> [u64; 8] {
+    // Streams a power of two apart would share cache sets.
+    let (length, mut all) = (lines.len() / 4 - 5, [0; 8]);
+    for at in 0..length {
+        for line in [0, 1, 2, 3].map(|stream| &lines[stream * length + at]) {
+            all = std::array::from_fn(|word| all[word] ^ line[word]);
+        }
+    }
+    all
+}
