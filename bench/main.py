@@ -7,13 +7,17 @@ import bitmap
 import lines
 import python_package
 import redis_module
+import scale
 import sketch
+import study
 import table
 import tree
 from report import Report
 
 SUITES = {
     "table": table.run,
+    "scale": scale.run,
+    "study": study.run,
     "bitmap": bitmap.run,
     "lines": lines.run,
     "sketch": sketch.run,

@@ -39,6 +39,12 @@ class Report:
             shown = "" if ratio is None else f"{ratio:.2f}"
             self.note(f"{case:<56}{peer:<17}{ours:>11.4f}{theirs:>11.4f} {unit:<6}{shown:>7}")
 
+    def figure(self, case: str, ours: float, unit: str) -> None:
+        """Reports a figure that has no peer."""
+        row = {"case": case, "peer": None, "ours": ours, "theirs": None, "unit": unit}
+        text = f"{case:<73}{ours:>11.4f}{'':>11} {unit}"
+        print(json.dumps(row | {"ratio": None}) if self.as_json else text, flush=True)
+
     def mean(self, case: str, peer: str, ours: list[float], theirs: list[float], unit: str) -> None:
         means = [statistics.geometric_mean(figures) for figures in (ours, theirs)]
         self.row(f"{case}: geometric mean", peer, means[0], means[1], unit)

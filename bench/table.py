@@ -16,6 +16,7 @@ import table_analytics
 import table_bandwidth
 import table_changes
 import table_data
+from charts import bars, chart
 from measure import BITSIFT, bitsift_version, milliseconds, process
 from report import Report
 from table_compare import ROUNDS, Engine, Rows, check, compare_queries, duckdb_engines, our_rows
@@ -48,7 +49,10 @@ def run(report: Report, options: argparse.Namespace) -> None:
 
     frame = pl.read_parquet(parquet).with_columns(pl.col(pl.String).cast(pl.Categorical)).rechunk()
     engines = peers([on_disk, in_memory], frame)
-    compare_queries(report, "events", index, EVENTS, engines)
+    times = compare_queries(report, "events", index, EVENTS, engines)
+    with chart("headline", options.quick, 1, 1, 4.6) as (panel,):
+        bars(panel, f"Milliseconds on {frame.height:,} rows", [it.name for it in EVENTS], times)
+        panel.legend(loc="lower right")
     rng = Random(options.seed)
     drawn = [it for at in range(DRAWS) for it in events(random_literals(rng, at, DRAWS))]
     compare_queries(report, "random literals", index, drawn, engines, rounds=5)

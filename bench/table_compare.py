@@ -67,11 +67,12 @@ def compare_queries(
     queries: list[Query],
     engines: dict[str, list[Engine]],
     rounds: int = ROUNDS,
-) -> None:
-    """Queries of one name are reported as their geometric mean, and by the one of least ratio."""
+) -> dict[str, list[float]]:
+    """Returns the times by engine. Queries of one name get a mean and a worst case."""
+    ours = our_times(index, queries, rounds)
+    found = {"bitsift": ours}
     for peer, ways in engines.items():
-        ours = our_times(index, queries, rounds)
-        theirs = their_times(index, queries, peer, ways, rounds)
+        theirs = found[peer] = their_times(index, queries, peer, ways, rounds)
         pairs = list(zip(queries, ours, theirs, strict=True))
         for name in dict.fromkeys(query.name for query in queries):
             times = [(own, other) for query, own, other in pairs if query.name == name]
@@ -82,6 +83,7 @@ def compare_queries(
                 report.row(f"{table}: {name}, worst draw", peer, *worst, "ms")
         if len(queries) > 1:
             report.mean(table, peer, ours, theirs, "ms")
+    return found
 
 
 def our_rows(index: Path, query: Query) -> Rows:

@@ -75,9 +75,10 @@ def tags(rows: int, seed: int) -> Path:
     return file
 
 
-def addresses() -> Path:
+def addresses(zipf_streets: bool = False) -> Path:
     DATA.mkdir(parents=True, exist_ok=True)
-    rng = np.random.default_rng(11)
-    columns = {"city": rng.integers(0, 5, 500_000), "street": rng.integers(0, 10, 500_000)}
-    pl.DataFrame(columns).write_csv(DATA / "addresses.csv")
-    return DATA / "addresses.csv"
+    rng, file = np.random.default_rng(11), DATA / f"addresses{'-zipf' * zipf_streets}.csv"
+    cities = rng.integers(0, 5, 500_000)
+    streets = zipf(rng, 10, 500_000) if zipf_streets else rng.integers(0, 10, 500_000)
+    pl.DataFrame({"city": cities, "street": streets}).write_csv(file)
+    return file

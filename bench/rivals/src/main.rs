@@ -6,6 +6,7 @@ mod bitmap;
 mod generate;
 mod race;
 mod sketch;
+mod study;
 mod tree;
 
 fn main() {
@@ -21,6 +22,9 @@ fn main() {
         [suite, seed, words, urls, ranges] if suite == "tree" => {
             tree::run(quick, seed.parse().expect("the seed is a number"), [words, urls, ranges])
         }
+        [suite, seed, tables @ ..] if suite == "study" => {
+            study::run(quick, seed.parse().expect("the seed is a number"), tables)
+        }
         [command] if command == "bandwidth" => bandwidth::run(),
         [command, kind, lines, seed] if command == "generate" => {
             generate::run(
@@ -30,7 +34,7 @@ fn main() {
             );
         }
         _ => panic!(
-            "usage: rivals [--quick] bitmap SEED [FOLDER...] | sketch SEED | tree SEED WORDS URLS RANGES | bandwidth | generate KIND LINES SEED"
+            "usage: rivals [--quick] bitmap SEED [FOLDER...] | sketch SEED | tree SEED WORDS URLS RANGES | study SEED TABLE TABLE | bandwidth | generate KIND LINES SEED"
         ),
     }
 }

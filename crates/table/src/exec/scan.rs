@@ -103,7 +103,7 @@ impl Scan {
         for wave in self.tasks.chunks(64) {
             let found = share::map(wave.len(), |at| {
                 let mut rows = Vec::new();
-                self.visit(wave[at], Stage::Fetch, |selection, _| {
+                self.visit(wave[at], Stage::List, |selection, _| {
                     let start = (selection.block * BLOCK_BITS) as u32;
                     rows.extend(selection.members().iter().map(|&row| start + u32::from(row)));
                     Ok(())

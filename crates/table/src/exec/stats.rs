@@ -10,11 +10,12 @@ pub(super) enum Stage {
     Filter,
     Aggregate,
     Sort,
+    List,
     Fetch,
 }
 
-const STAGES: [&str; 6] =
-    ["parse", "plan and skip blocks", "bit operations", "aggregate", "sort", "fetch rows"];
+const STAGES: [&str; 7] =
+    ["parse", "plan and skip blocks", "bit operations", "aggregate", "sort", "row numbers", "fetch rows"];
 
 /// What `EXPLAIN ANALYZE` measures. Otherwise it is off, and costs a branch.
 #[derive(Default)]

@@ -73,7 +73,7 @@ impl Stream {
         let tasks = &tasks[..self.wave.min(tasks.len())];
         let found = share::map(tasks.len(), |at| {
             let mut members = Vec::new();
-            self.scan.visit(tasks[at], Stage::Fetch, |selection, _| {
+            self.scan.visit(tasks[at], Stage::List, |selection, _| {
                 selection.rows().members(&mut members);
                 Ok(())
             })?;
