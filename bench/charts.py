@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from math import inf
 from typing import Any
 
 import matplotlib
@@ -43,24 +44,20 @@ def chart(name: str, quick: bool, rows: int, columns: int, height: float) -> Ite
 
 
 def bars(
-    panel: Any,
-    title: str,
-    names: Sequence[str],
-    series: Mapping[str, Sequence[float]],
-    log: bool = False,
+    panel: Any, title: str, names: Sequence[str], series: Mapping[str, Sequence[float]]
 ) -> None:
     """For each name, a labelled bar of each series."""
     height = 0.8 / len(series)
     for at, (label, values) in enumerate(series.items()):
         places = [row - 0.4 + height * (at + 0.5) for row in range(len(names))]
-        drawn = panel.barh(places, values, height, label=label, log=log)
-        panel.bar_label(drawn, [*map(short, values)], padding=2, fontsize=8)
+        drawn = panel.barh(places, [it if it < inf else 0 for it in values], height, label=label)
+        labels = [short(it) if it < inf else "never" for it in values]
+        panel.bar_label(drawn, labels, padding=2, fontsize=8)
     panel.set_yticks(range(len(names)), names)
-    panel.invert_yaxis()
+    panel.set(title=title, ylim=(len(names) - 0.5, -0.5))
     panel.margins(x=0.2)
     panel.xaxis.set_visible(False)
     panel.spines["bottom"].set_visible(False)
-    panel.set_title(title + " (log scale)" * log)
 
 
 def lines(
@@ -80,6 +77,8 @@ def lines(
             panel.set(**{f"{name}scale": "log"})
             axis.set_minor_formatter(NullFormatter())
         axis.set_major_formatter(FuncFormatter(short))
+    if "x" not in log:
+        panel.set_xticks(xs)
     panel.set(title=title, xlabel=x_label)
     panel.grid(alpha=0.25)
     panel.legend(fontsize=8)

@@ -1,6 +1,7 @@
 """The study: measures the trade-offs of docs/choosing.md, and draws its charts."""
 
 import argparse
+import math
 import os
 import re
 import statistics
@@ -44,9 +45,11 @@ class Study:
         for streets in ["uniform", "Zipf"]:
             data, label = f"addresses/{streets}", f"{streets} streets"
             query, build, size = (self.figures(data, it) for it in ["query", "build", "size"])
-            repaid = [build[it] / (query["row scan"] - query[it]) for it in kinds]
+            saved = {it: query["row scan"] - query[it] for it in kinds}
+            repaid = [build[it] / saved[it] if saved[it] > 0 else math.inf for it in kinds]
             for kind, queries in zip(kinds, repaid, strict=True):
-                self.report.figure(f"{data}: build repaid after: {kind}", queries, "queries")
+                if queries < math.inf:
+                    self.report.figure(f"{data}: build repaid after: {kind}", queries, "queries")
             panels["One query, µs"][label] = [query[it] for it in ["row scan", *kinds]]
             panels["Build, ms"][label] = [build[it] / 1000 for it in kinds]
             panels["Size, KB"][label] = [size[it] for it in kinds]
@@ -85,7 +88,7 @@ class Study:
 
         forms, widths = ["Roaring", "WAH 32", "dense"], [f"WAH {bits}" for bits in (8, 16, 32, 64)]
         draw("compression", forms, forms)
-        draw("wah", widths, [*widths, "WAH 32, decompressed first"])
+        draw("wah", widths, [*widths, "32, unpacked"])
 
     def errors(self) -> None:
         with chart("bloom", self.quick, 1, 2, 3) as (by_bits, by_probes):

@@ -27,8 +27,9 @@ use crate::{BLOCK_BITS, Block, BlockBytes, Container, ContainerView, Formula};
 
 /// After so many slices have been matched, nearly all stripes are empty and can be passed over.
 const FORMULA_SLICES: u32 = 16;
-/// Up to this many rows, searching a sparse slice beats expanding it.
-const VERY_FEW_ROWS: usize = 16;
+/// Searching a sparse slice for one row, and clearing a block, take as long as expanding so many of its bytes.
+const SEARCH_BYTES: usize = 16;
+const CLEARING_BYTES: usize = 256;
 
 /// The slices of one block, fetched on demand.
 pub struct Slices<F> {
@@ -234,7 +235,9 @@ impl Slicer {
             {
                 match (slices.fetch)(bit)? {
                     ContainerView::Bitset(bits) => *plain = bits,
-                    sparse if rows.len() > VERY_FEW_ROWS => *plain = sparse.expand(spare),
+                    sparse if rows.len() * SEARCH_BYTES > sparse.bytes().len() + CLEARING_BYTES => {
+                        *plain = sparse.expand(spare)
+                    }
                     sparse => numbers.iter_mut().zip(rows).for_each(|(number, &row)| {
                         *number |= u64::from(sparse.contains(row)) << bit
                     }),

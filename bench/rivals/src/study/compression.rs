@@ -59,7 +59,7 @@ fn measure(data: &str, quick: bool, pair: &[Bitset; 2]) {
     let packed = pair.each_ref().map(Wah::<u32>::from);
     let unpacking =
         move || (Bitset::from(black_box(&packed[0])) & &Bitset::from(&packed[1])).count();
-    runners.push(("WAH 32, decompressed first", Box::new(unpacking)));
+    runners.push(("32, unpacked", Box::new(unpacking)));
     runners.push(("Roaring", Box::new(move || (black_box(&roaring[0]) & &roaring[1]).len())));
     runners.push(("dense", Box::new(|| (black_box(&pair[0]) & &pair[1]).count())));
     race(data, "AND", quick, &runners);

@@ -27,7 +27,12 @@ impl Layout {
     fn build(self, column: &[usize], values: usize, mut take: impl FnMut(&Roaring)) {
         if let Layout::Sliced = self {
             for bit in 0..=(values - 1).ilog2() {
-                take(&(0..ROWS).filter(|&row| column[row as usize] >> bit & 1 != 0).collect());
+                let (mut rows, mut count) = (vec![0; column.len()], 0);
+                for (row, value) in (0..).zip(column) {
+                    rows[count] = row;
+                    count += value >> bit & 1;
+                }
+                take(&Roaring::from_slice(&rows[..count]));
             }
             return;
         }

@@ -51,9 +51,12 @@ pub fn run(quick: bool, streets: &str, file: &str) {
     let passes = |&[city, street]: &Row| (city == 0) & ((street == 1) | (street == 2));
     let count_booleans = || {
         let [city, first, second] = wanted(&booleans);
-        let passes =
-            |((city, first), second): ((&bool, &bool), &bool)| u32::from(city & (first | second));
-        city.iter().zip(first).zip(second).map(passes).sum::<u32>().into()
+        // Sums of bytes use the widest vectors, and 128 of them cannot overflow.
+        let count = |((city, first), second): ((&[bool], &[bool]), &[bool])| {
+            let rows = city.iter().zip(first).zip(second);
+            u64::from(rows.map(|((a, b), c)| u8::from(a & (b | c))).sum::<u8>())
+        };
+        city.chunks(128).zip(first.chunks(128)).zip(second.chunks(128)).map(count).sum()
     };
     let count_words = || {
         let [city, first, second] = wanted(&words);

@@ -2,6 +2,8 @@
 
 use std::collections::hash_map::Entry;
 
+use foldhash::HashMapExt;
+
 use super::coding::unscale;
 use super::{Codes, Coding, ColumnReader};
 use crate::Result;
@@ -45,9 +47,13 @@ impl ColumnReader {
     /// A text that many rows share is decoded and stored once.
     fn decode_texts(&self, data_type: DataType, codes: &Codes, rows: &[u32]) -> Result<Column> {
         let (mut strings, mut ids) = (Strings::default(), Vec::with_capacity(rows.len()));
-        let (mut decoder, mut known) = (self.decoder(), foldhash::HashMap::default());
+
         let are_distinct =
             rows.is_sorted_by(|&a, &b| codes.codes[a as usize] < codes.codes[b as usize]);
+        let most_known =
+            if are_distinct { 0 } else { self.code_count().min(rows.len() as u128) as usize };
+        let (mut decoder, mut known) =
+            (self.decoder(), foldhash::HashMap::with_capacity(most_known));
         for &row in rows {
             ids.push(match codes.get(row as usize) {
                 None => 0,

@@ -14,8 +14,15 @@ pub(super) enum Stage {
     Fetch,
 }
 
-const STAGES: [&str; 7] =
-    ["parse", "plan and skip blocks", "bit operations", "aggregate", "sort", "row numbers", "fetch rows"];
+const STAGES: [&str; 7] = [
+    "parse",
+    "plan and skip blocks",
+    "bit operations",
+    "aggregate",
+    "sort",
+    "row numbers",
+    "fetch rows",
+];
 
 /// What `EXPLAIN ANALYZE` measures. Otherwise it is off, and costs a branch.
 #[derive(Default)]

@@ -189,6 +189,44 @@ impl<'a> Rows<'a> {
         }
     }
 
+    /// Appends the fields of the next row if it has `width`, and neither a quote nor padding, as
+    /// nearly all rows do. Otherwise it reads nothing.
+    #[inline]
+    pub fn read_plain_row(&mut self, width: usize, fields: &mut Vec<FieldSpan>) -> bool {
+        let (text, Syntax { delimiter, line_end, .. }, before) =
+            (self.text, self.syntax, fields.len());
+        let (mut start, mut word_at, mut word) = (self.offset, self.word_at, self.word);
+        fields.resize(before + width, FieldSpan { start: 0, end: 0, quoting: Quoting::Bare });
+        let mut read = |field: &mut FieldSpan, expected: u8| {
+            while word == 0 {
+                (word_at, word) = (word_at + 1, *self.marks.get(word_at + 1)?);
+                prefetch(text, 64 * word_at + 1024);
+            }
+            let mark = word_at * 64 + word.trailing_zeros() as usize;
+            let (first, &[mut last, found]) = (*text.get(start)?, text.get(..=mark)?.last_chunk()?);
+            let mut end = mark;
+            if expected == b'\n' && last == b'\r' && start < end {
+                (end, last) = (end - 1, *text.get(end.wrapping_sub(2))?);
+            }
+            (field.start, field.end) = (start as u32, end as u32);
+            let is_plain = (found == expected) & ((first > b' ') & (last > b' ') | (start == end));
+            (start, word) = (mark + 1, word & (word - 1));
+            is_plain.then_some(())
+        };
+        let is_read = fields[before..].split_last_mut().and_then(|(last, others)| {
+            others.iter_mut().try_for_each(|field| read(field, delimiter))?;
+            read(last, line_end)
+        });
+        match is_read {
+            Some(()) => {
+                (self.offset, self.word_at, self.word, self.line) =
+                    (start, word_at, word, self.line + 1)
+            }
+            None => fields.truncate(before),
+        }
+        is_read.is_some()
+    }
+
     #[inline]
     fn bare(&self, mut start: usize, mut end: usize) -> FieldSpan {
         let is_padding = |byte: u8| byte <= b' ' && self.syntax.is_blank(byte);
@@ -233,6 +271,33 @@ mod tests {
     use super::*;
 
     const COMMAS: Syntax = Syntax { delimiter: b',', line_end: b'\n', quotes: true };
+
+    #[test]
+    fn plain_rows_read_as_any_other() {
+        let (mut rng, mut plain) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..20_000 {
+            let text: Vec<u8> = (0..rng.usize(..150))
+                .map(|_| b"aaaaaaaaaaa,,,,\n\n\n\r\r\" "[rng.usize(..22)])
+                .collect();
+            let (mut quick, mut general) =
+                (Rows::new(&text, COMMAS, 1), Rows::new(&text, COMMAS, 1));
+            let (mut found, mut expected) = (Vec::new(), Vec::new());
+            while let Ok(true) = general.read_row(&mut expected) {
+                match quick.read_plain_row(2, &mut found) {
+                    true => plain += 1,
+                    false => assert!(quick.read_row(&mut found).unwrap()),
+                }
+                let read = |spans: &[FieldSpan]| {
+                    spans.iter().map(|it| (&text[it.range()], it.quoting)).collect::<Vec<_>>()
+                };
+                assert_eq!(
+                    (read(&found), quick.offset, quick.line),
+                    (read(&expected), general.offset, general.line)
+                );
+            }
+        }
+        assert!(plain > 5_000);
+    }
 
     /// The chunker and the row reader must agree on where rows end, whatever the quotes.
     #[test]

@@ -188,9 +188,15 @@ impl<'a> Csv<'a> {
         let (file, mut own) = (&self.files[at], self.no_evidence.clone());
         let mut waves = file.waves(writer)?;
         writer.intake.begin(file.source, 0);
+        let mut batches = Vec::new();
         loop {
             let parser = self.parser(file, &own, self.is_written.then_some(&self.readings));
-            let Some(wave) = waves.next(|chunk| parser.parse(chunk))? else { break };
+            // Each fills the other's gaps.
+            let (pushed, wave) = rayon::join(
+                || batches.drain(..).try_for_each(|batch| writer.push(batch)),
+                || waves.next(|chunk| parser.parse(chunk)),
+            );
+            let Some(wave) = pushed.and(wave)? else { break };
             for Parsed { columns, evidence, empty_rows: more } in wave {
                 absorb(&mut own, file, evidence.clone());
                 absorb(&mut self.evidence, file, evidence);
@@ -199,7 +205,7 @@ impl<'a> Csv<'a> {
                     Ok(columns) if self.is_written => {
                         let (rows, types) =
                             (columns[0].len(), self.readings.iter().map(|it| it.data_type));
-                        writer.push(arrange(columns, rows, &file.places, types))?
+                        batches.push(arrange(columns, rows, &file.places, types))
                     }
                     _ => self.is_written = false,
                 }

@@ -1,7 +1,7 @@
 //! Turns one chunk into columns, and gathers its evidence on the way.
 
 use super::File;
-use super::fields::{FieldSpan, Quoting, Rows};
+use super::fields::{BrokenQuote, FieldSpan, Quoting, Rows};
 use super::plain::Fields;
 use crate::data::{Column, Interner, Prepared};
 use crate::ingest::text::{Chunk, Evidence, Example, Reading, check_text};
@@ -13,6 +13,8 @@ const TILE_FIELDS: usize = 4096;
 
 /// Where a field is not plain, its neighbours seldom are.
 const FIELDS_AFTER_MISS: usize = 32;
+
+const MOST_MISSES: usize = 4;
 
 pub(super) struct Parser<'a> {
     pub file: &'a File<'a>,
@@ -57,10 +59,17 @@ impl Parser<'_> {
         while rows.offset < chunk.text.len() {
             spans.clear();
             lines.clear();
+            let mut misses = 0;
             while spans.len() < TILE_FIELDS {
                 let (start, line) = (spans.len(), rows.line);
-                let read = rows.read_row(&mut spans);
-                if !read.map_err(|broken| Error::at_line(path, broken.line, broken.problem()))? {
+                // A file that quotes or pads its fields soon stops trying.
+                misses = if misses < MOST_MISSES && rows.read_plain_row(width, &mut spans) {
+                    0
+                } else {
+                    misses + 1
+                };
+                let broken = |it: BrokenQuote| Error::at_line(path, it.line, it.problem());
+                if misses > 0 && !rows.read_row(&mut spans).map_err(broken)? {
                     break;
                 }
                 let row = &spans[start..];

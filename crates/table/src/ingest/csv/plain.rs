@@ -162,6 +162,7 @@ impl ColumnParser {
     fn take_texts(&mut self, fields: Fields) -> usize {
         let (text, texts, tagged) = (fields.text, &mut self.texts, &mut self.tagged);
         tagged.clear();
+        let keeps_texts = self.column.is_some();
         // All are hashed first, so that their slots load meanwhile.
         let taken = fields.take_while(
             #[inline(always)]
@@ -174,7 +175,9 @@ impl ColumnParser {
                 }) {
                     return None;
                 }
-                tagged.push(field.map(|field| texts.prepare(text, field)));
+                if keeps_texts {
+                    tagged.push(field.map(|field| texts.prepare(text, field)));
+                }
                 Some(())
             },
         );

@@ -88,7 +88,9 @@ pub(crate) struct Chunks<'a> {
 impl<'a> Chunks<'a> {
     /// Starts at the first row of data.
     pub fn open(input: &'a Input, framing: Framing, size: usize) -> Result<Self> {
-        let position = Position::default();
+        // A small file would be over before large buffers had paid for their page faults.
+        let (position, size) =
+            (Position::default(), size.min((input.size() as usize / 64).max(256 << 10)));
         let mut reader = Box::new(open_text(input, framing.encoding, &position)?);
         let mut above = reader.by_ref().take(framing.offset as u64);
         io::copy(&mut above, &mut io::sink()).at("read", input.name())?;

@@ -1,0 +1,53 @@
+"""The examples of the README and of docs/python.md run as written, and links lead somewhere."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def blocks(page, language):
+    found = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert found
+    return found
+
+
+def shell(line):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.check_output(line, shell=True, text=True, env=os.environ | {"PATH": path})
+
+
+@pytest.fixture(autouse=True)
+def examples(in_folder):
+    shutil.copytree(ROOT / "examples", "examples")
+
+
+def test_the_first_command():
+    arguments = blocks("README.md", "sh")[0].removeprefix("cargo run --release -- ")
+    assert shell(f"bitsift {arguments}").startswith("city,n,")
+
+
+def test_commands_print_what_the_readme_shows():
+    for step in "".join(blocks("README.md", "console")).split("$ ")[1:]:
+        line, _, shown = step.partition("\n")
+        assert shell(line) == shown
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_python_examples(page):
+    code = "\n".join(blocks(page, "python"))
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_links():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for file, heading in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            titles = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.M)
+            anchors = [re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in titles]
+            assert not heading or heading in anchors, (page, file, heading)
