@@ -13,6 +13,7 @@ from ._parameters import Parameters, bind
 from ._result import Result
 
 Source = StrPath | Iterable[StrPath] | ArrowStream
+_FOR_TEXT = {"nulls", "delimiter", "header", "quotes", "skip", "skip_empty_rows", "encoding"}
 
 
 class Options(TypedDict, total=False):
@@ -25,7 +26,9 @@ class Options(TypedDict, total=False):
     sort_by: Sequence[str]
     delimiter: str
     header: bool
+    quotes: bool
     skip: int
+    skip_empty_rows: bool
     encoding: str
     date_order: Literal["dmy", "mdy"]
     decimal: Literal[".", ","]
@@ -52,9 +55,9 @@ def builder(options: Options) -> _native.Builder:
         "tags": list(options.get("tags", {}).items()),
         "delimiter": ord(options["delimiter"]) if "delimiter" in options else None,
         "no_header": not options.get("header", True),
-        "no_quotes": False,
+        "no_quotes": not options.get("quotes", True),
         "skip_lines": options.get("skip"),
-        "skip_empty_rows": False,
+        "skip_empty_rows": options.get("skip_empty_rows", False),
         "encoding": options.get("encoding"),
         "date_order": chosen("date_order", {"dmy": "day_first", "mdy": "month_first"}),
         "decimal": chosen("decimal", {".": "point", ",": "comma"}),
@@ -74,7 +77,7 @@ def _files(source: Any, options: Options) -> Iterator[list[StrPath]]:
     if not hasattr(source := as_stream(source), "__arrow_c_stream__"):
         yield paths(source)
         return
-    if for_text := options.keys() & {"nulls", "delimiter", "header", "skip", "encoding"}:
+    if for_text := options.keys() & _FOR_TEXT:
         raise TypeError(f"the option {min(for_text)!r} is for text files, not for a data frame")
     with tempfile.TemporaryDirectory(dir=options.get("tmp")) as folder:
         _native.spool(source, file := Path(folder, "t.parquet"))

@@ -114,3 +114,9 @@ def test_frames_lose_nothing_and_gain_nothing():
     parameters = [UUID(int=1), np.datetime64("2024-01-01", "ns"), np.True_, pd.NA]
     assert index.count("took = 2 AND key = ? AND month = ? AND ? AND ? IS NULL", parameters) == 3
     assert bitsift.index(pl.LazyFrame({"n": [None]})).sql("FROM t").rows() == [(None,)]
+
+
+def test_quotes_and_empty_rows_are_options(tmp_path):
+    (file := tmp_path / "sizes.csv").write_text('size,n\n"5,1\n,\n')
+    table = bitsift.index(file, quotes=False, skip_empty_rows=True)
+    assert table.sql("FROM t").rows() == [('"5', 1)]

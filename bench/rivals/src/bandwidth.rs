@@ -11,7 +11,7 @@ pub fn run() {
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let mut memory = Vec::new();
     let words = WORDS_A_THREAD.min((512 << 20) / threads);
-    bitsift_sketch::resize_in_huge_pages(&mut memory, threads * words, 1u64);
+    bitsift_bitmap::kernel::resize_in_huge_pages(&mut memory, threads * words, 1u64);
     let gigabytes_a_second = |_| {
         let start = Instant::now();
         std::thread::scope(|scope| {

@@ -15,8 +15,17 @@ use crate::report;
 /// With less, segments get so small that their overheads take more than is saved.
 const LEAST_TO_INDEX: u64 = 64 << 20;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct TableOptions {
+    #[command(flatten)]
+    files: FileOptions,
+    #[command(flatten)]
+    indexing: Indexing,
+}
+
+/// For commands that only read a table's rows.
+#[derive(clap::Args, Default)]
+pub struct FileOptions {
     /// Memory budget, such as 256M [default: half of what the machine allows]
     #[arg(long, value_name = "SIZE", value_parser = arguments::memory)]
     memory: Option<u64>,
@@ -37,15 +46,6 @@ struct Reading {
     /// timestamp or timestamptz, or a list of one, such as bigint[]
     #[arg(long = "type", value_name = "COL=TYPE", value_parser = arguments::column_setting::<DataType>)]
     types: Vec<(String, DataType)>,
-    /// Split a text column into a list of tags, with a bitmap for each [default separators: , ; |]
-    #[arg(long, value_name = "COL[=SEPARATOR]", value_parser = arguments::tags)]
-    tags: Vec<(String, Option<String>)>,
-    /// Sort the rows of each segment by these columns, which makes their bitmaps smaller
-    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
-    sort_by: Vec<String>,
-    /// Set a column's bitmaps: equality, range, sliced or wah
-    #[arg(long, value_name = "COL=LAYOUT", value_parser = arguments::column_setting::<Layout>)]
-    layout: Vec<(String, Layout)>,
     /// The character between fields [default: detected among , ; | and tab]
     #[arg(long, value_name = "C", value_parser = arguments::delimiter)]
     delimiter: Option<u8>,
@@ -72,6 +72,20 @@ struct Reading {
     decimal: Option<DecimalMark>,
 }
 
+#[derive(clap::Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = "Indexing data files")]
+struct Indexing {
+    /// Split a text column into a list of tags, with a bitmap for each [default separators: , ; |]
+    #[arg(long, value_name = "COL[=SEPARATOR]", value_parser = arguments::tags)]
+    tags: Vec<(String, Option<String>)>,
+    /// Sort the rows of each segment by these columns, which makes their bitmaps smaller
+    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
+    sort_by: Vec<String>,
+    /// Set a column's bitmaps: equality, range, sliced or wah
+    #[arg(long, value_name = "COL=LAYOUT", value_parser = arguments::column_setting::<Layout>)]
+    layout: Vec<(String, Layout)>,
+}
+
 fn date_order(name: String) -> DateOrder {
     if name == "dmy" { DateOrder::DayFirst } else { DateOrder::MonthFirst }
 }
@@ -80,15 +94,20 @@ fn decimal_mark(mark: String) -> DecimalMark {
     if mark == "." { DecimalMark::Point } else { DecimalMark::Comma }
 }
 
-impl TableOptions {
-    pub fn with_memory(memory: Option<u64>) -> TableOptions {
-        TableOptions { memory, tmp: None, reading: Reading::default() }
-    }
-
+impl FileOptions {
     /// Keeps the values of `columns` as they are spelled.
     pub fn with_text_columns(mut self, columns: &[&str]) -> TableOptions {
         self.reading.types.splice(..0, columns.iter().map(|&name| (name.into(), DataType::Text)));
-        self
+        TableOptions { files: self, ..TableOptions::default() }
+    }
+}
+
+impl TableOptions {
+    pub fn with_memory(memory: Option<u64>) -> TableOptions {
+        TableOptions {
+            files: FileOptions { memory, ..FileOptions::default() },
+            ..TableOptions::default()
+        }
     }
 
     /// Runs `build`, which writes `index`, under a progress bar, until it ends or `is_interrupted`.
@@ -98,7 +117,7 @@ impl TableOptions {
         is_interrupted: impl Fn() -> bool + Sync,
         build: impl FnOnce(Builder) -> bitsift_table::Result<T>,
     ) -> Result<T> {
-        if self.memory.is_some_and(|memory| memory < LEAST_TO_INDEX) {
+        if self.files.memory.is_some_and(|memory| memory < LEAST_TO_INDEX) {
             report::notice("indexing takes about 64M of memory, whatever --memory says");
         }
         let bar = report::progress_bar("indexing");
@@ -107,11 +126,11 @@ impl TableOptions {
             bar.set_position(done);
             if is_interrupted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
-        let reading = self.reading.clone();
+        let (reading, indexing) = (self.files.reading.clone(), self.indexing.clone());
         let read = ReadOptions {
             nulls: reading.null,
             types: reading.types,
-            tags: reading.tags,
+            tags: indexing.tags,
             delimiter: reading.delimiter,
             no_header: reading.no_header,
             no_quotes: reading.no_quotes,
@@ -123,10 +142,10 @@ impl TableOptions {
         };
         Ok(build(Builder {
             read,
-            layouts: reading.layout,
-            sort_by: reading.sort_by.iter().map(|name| name.trim().into()).collect(),
-            memory: self.memory.map(|memory| memory.max(LEAST_TO_INDEX)),
-            temporary: self.tmp.clone(),
+            layouts: indexing.layout,
+            sort_by: indexing.sort_by.iter().map(|name| name.trim().into()).collect(),
+            memory: self.files.memory.map(|memory| memory.max(LEAST_TO_INDEX)),
+            temporary: self.files.tmp.clone(),
             observer: Some(&observer),
             on_wait: Some(&|| report::waiting_for(index)),
             ..Builder::default()
@@ -155,12 +174,14 @@ impl TableOptions {
             built.notices.iter().for_each(report::notice);
             built.index
         };
-        if Index::is_at(source) && self.reading != Reading::default() {
+        if Index::is_at(source)
+            && (self.files.reading != Reading::default() || self.indexing != Indexing::default())
+        {
             let source = source.display();
             bail!(WrongUsage(format!(
                 "{source} is an index already; options for reading data files go to `bitsift index`"
             )));
         }
-        Ok(self.memory.into_iter().fold(index, Index::with_memory))
+        Ok(self.files.memory.into_iter().fold(index, Index::with_memory))
     }
 }

@@ -12,6 +12,8 @@
 //! # Ok::<(), bitsift_envelope::Error>(())
 //! ```
 
+pub mod varint;
+
 use std::io::{self, Write};
 
 const MAGIC: &[u8; 8] = b"bitsift\0";

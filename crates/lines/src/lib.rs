@@ -32,7 +32,6 @@ mod table;
 mod temporary;
 #[cfg(test)]
 mod tests;
-mod varint;
 
 pub use budget::LEAST_MEMORY;
 pub use error::{Error, Result};

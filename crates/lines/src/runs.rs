@@ -1,13 +1,14 @@
 //! Merges ordered sequences of records, from memory or from temporary files.
 
+use bitsift_envelope::varint;
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 
+use crate::Result;
 use crate::job::Context;
 use crate::sink::{Record, Sink, write_run};
 use crate::temporary::Temporary;
-use crate::{Result, varint};
 
 const BUFFER: usize = 32 << 10;
 

@@ -5,10 +5,11 @@ use std::io::Write;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use bitsift_envelope::varint;
 use bitsift_io::lines::numeric::{append, write_integer};
 
 use crate::temporary::{Spool, Temporary};
-use crate::{Error, Result, varint};
+use crate::{Error, Result};
 
 /// A batch is written when it has so many bytes.
 const FULL: usize = 64 << 10;

@@ -12,21 +12,6 @@ fn filter_of(kind: &Kind) -> Result<&(dyn Membership<Hash = u64> + Sync)> {
     kind.as_filter().ok_or_else(|| failure("this is no filter"))
 }
 
-/// Its count, which may be an estimate, and its error.
-fn count_and_error(kind: &Kind) -> (u64, f64) {
-    match kind {
-        Kind::Bloom(it) => (it.estimated_count().round() as u64, it.promise()),
-        Kind::Blocked(it) => (it.estimated_count().round() as u64, it.promise()),
-        Kind::Counting(it) => (it.estimated_count().round() as u64, it.promise()),
-        Kind::Scalable(it) => (it.count(), it.promise()),
-        Kind::Cuckoo(it) => (it.count(), it.promise()),
-        Kind::Fuse(it) => (it.count(), it.error()),
-        Kind::Hll(it) => (it.estimate().round() as u64, it.standard_error()),
-        Kind::CountMin(it) => (it.total(), it.error()),
-        Kind::TopK(it) => (it.total(), it.error()),
-    }
-}
-
 /// How many more keys it surely has room for; an error if it is past its promise.
 fn room_in(kind: &Kind) -> Result<u64> {
     let Some((capacity, promise)) = kind.limits() else { return Ok(u64::MAX) };
@@ -36,7 +21,7 @@ fn room_in(kind: &Kind) -> Result<u64> {
         )));
     }
     // Checks are some keys apart even at the end, since each reads the whole filter.
-    Ok(capacity.saturating_sub(count_and_error(kind).0).max(capacity / 10_000))
+    Ok(capacity.saturating_sub(kind.count()).max(capacity / 10_000))
 }
 
 #[pyclass(module = "bitsift._native")]
@@ -122,8 +107,7 @@ impl Sketch {
 
     /// Its kind, its count and its error.
     fn facts(&self) -> (&'static str, u64, f64) {
-        let (count, error) = count_and_error(&self.kind);
-        (self.kind.kind(), count, error)
+        (self.kind.kind(), self.kind.count(), self.kind.promise())
     }
 
     fn add(&mut self, key: &Bound<PyAny>, count: u64) -> Result<()> {

@@ -82,6 +82,36 @@ impl<D: AsRef<[u8]> + Sync> Sketch<D> {
         }
     }
 
+    /// Its number of keys, which may be an estimate. For Count-Min and top-k, the total of all counts.
+    pub fn count(&self) -> u64 {
+        match self {
+            Sketch::Bloom(it) => it.estimated_count().round() as u64,
+            Sketch::Blocked(it) => it.estimated_count().round() as u64,
+            Sketch::Counting(it) => it.estimated_count().round() as u64,
+            Sketch::Scalable(it) => it.count(),
+            Sketch::Cuckoo(it) => it.count(),
+            Sketch::Fuse(it) => it.count(),
+            Sketch::Hll(it) => it.estimate().round() as u64,
+            Sketch::CountMin(it) => it.total(),
+            Sketch::TopK(it) => it.total(),
+        }
+    }
+
+    /// The error that it was sized for, in its own kind's terms.
+    pub fn promise(&self) -> f64 {
+        match self {
+            Sketch::Bloom(it) => it.promise(),
+            Sketch::Blocked(it) => it.promise(),
+            Sketch::Counting(it) => it.promise(),
+            Sketch::Scalable(it) => it.promise(),
+            Sketch::Cuckoo(it) => it.promise(),
+            Sketch::Fuse(it) => it.error(),
+            Sketch::Hll(it) => it.standard_error(),
+            Sketch::CountMin(it) => it.error(),
+            Sketch::TopK(it) => it.error(),
+        }
+    }
+
     /// The capacity and the promised error of a filter that takes keys past both.
     pub fn limits(&self) -> Option<(u64, f64)> {
         match self {

@@ -36,7 +36,7 @@ mod stored;
 mod top_k;
 
 pub use any::Sketch;
-pub use buffer::{Buffer, resize_in_huge_pages, vec_in_huge_pages};
+pub use buffer::Buffer;
 pub use count_min::CountMin;
 pub use error::{Error, Result};
 pub use hash::{hash, parquet_hash, redis_hash};

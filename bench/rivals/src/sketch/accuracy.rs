@@ -14,13 +14,11 @@ fn against_promise(data: &str, operation: &str, measured: f64, promised: f64) {
     );
 }
 
-fn filled<F: Insert<Hash = u64> + 'static>(
+fn boxed<F: Insert<Hash = u64> + 'static>(
     filter: bitsift_sketch::Result<F>,
     hashes: &[u64],
 ) -> Box<dyn Membership<Hash = u64>> {
-    let mut filter = filter.unwrap();
-    filter.insert_hashes(hashes).unwrap();
-    Box::new(filter)
+    Box::new(super::filled(filter, hashes))
 }
 
 fn filters(count: u64, seed: u64) {
@@ -31,11 +29,11 @@ fn filters(count: u64, seed: u64) {
         let (members, strangers) = all.split_at(count as usize);
         for error in [0.1, 0.001, 0.000_01] {
             for (name, filter) in [
-                ("classic", filled(Bloom::new(count, error), members)),
-                ("blocked", filled(BlockedBloom::new(count, error), members)),
-                ("counting", filled(CountingBloom::new(count, error, 4), members)),
-                ("scalable", filled(ScalableBloom::new(count / 3 + 1, error), members)),
-                ("cuckoo", filled(Cuckoo::new(count, error), members)),
+                ("classic", boxed(Bloom::new(count, error), members)),
+                ("blocked", boxed(BlockedBloom::new(count, error), members)),
+                ("counting", boxed(CountingBloom::new(count, error, 4), members)),
+                ("scalable", boxed(ScalableBloom::new(count / 3 + 1, error), members)),
+                ("cuckoo", boxed(Cuckoo::new(count, error), members)),
                 ("fuse", Box::new(Fuse::from_hashes(members, error).unwrap())),
             ] {
                 let mut found = Vec::new();

@@ -7,6 +7,8 @@ mod filters;
 use std::hint::black_box;
 use std::time::Instant;
 
+use bitsift_sketch::filter::Insert;
+
 /// The hashes of consecutive integers, in a range that belongs to the seed.
 fn hashes(seed: u64, numbers: std::ops::Range<usize>) -> Vec<u64> {
     numbers
@@ -19,6 +21,12 @@ fn timed<T>(calls: usize, work: impl FnOnce() -> T) -> (f64, T) {
     let start = Instant::now();
     let result = black_box(work());
     (start.elapsed().as_secs_f64() * 1e9 / calls as f64, result)
+}
+
+pub fn filled<F: Insert<Hash = u64>>(filter: bitsift_sketch::Result<F>, members: &[u64]) -> F {
+    let mut filter = filter.unwrap();
+    filter.insert_hashes(members).unwrap();
+    filter
 }
 
 fn median(mut figures: Vec<f64>) -> f64 {

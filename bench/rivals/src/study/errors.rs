@@ -1,21 +1,16 @@
 //! What filters and sketches get wrong, by their size.
 
 use bitsift_sketch::filter::*;
-use bitsift_sketch::{CountMin, HyperLogLog, Result, Save};
+use bitsift_sketch::{CountMin, HyperLogLog, Save};
 use fastrand::Rng;
 
 use crate::race::print;
+use crate::sketch::filled;
 
 const KEYS: u64 = 1_000_000;
 
 fn hashes(count: u64, rng: &mut Rng) -> Vec<u64> {
     (0..count).map(|_| rng.u64(..)).collect()
-}
-
-fn filled<F: Insert<Hash = u64>>(filter: Result<F>, members: &[u64]) -> F {
-    let mut filter = filter.unwrap();
-    filter.insert_hashes(members).unwrap();
-    filter
 }
 
 fn bloom(data: &str, bits_a_key: u32, probes: u32, [members, strangers]: [&[u64]; 2]) {

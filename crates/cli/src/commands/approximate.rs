@@ -24,7 +24,7 @@ pub struct Approximation {
     #[arg(long)]
     pub approx: bool,
     /// The share of new keys that uniq may drop [default: 0.0001], the standard error of distinct
-    /// [0.0081], or the undercount of top as a share of all lines [0.0001]
+    /// [0.0082], or the undercount of top as a share of all lines [0.0001]
     #[arg(long, value_name = "P", requires = "approx", value_parser = arguments::probability, allow_negative_numbers = true)]
     error: Option<f64>,
 }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use bitsift_tree::{IpNet, Networks};
 
+use crate::arguments::WrongUsage;
 use crate::keys::{KeyOptions, Keys};
 use crate::report;
-
 use crate::saved::sketch::{self, ColumnType, Promise};
 use crate::saved::{self, Format, Output, Structure, bitmap, networks, words};
 
@@ -21,30 +21,53 @@ pub struct Arguments {
     #[command(flatten)]
     from: saved::From,
     #[command(flatten)]
+    keys: KeyOptions,
+}
+
+#[derive(clap::Args)]
+pub struct Addition {
+    #[command(flatten)]
     column: ColumnType,
     #[command(flatten)]
     promise: Promise,
     #[command(flatten)]
-    keys: KeyOptions,
+    arguments: Arguments,
 }
 
-pub enum Change {
-    Add,
+#[derive(Clone, Copy)]
+enum Change {
+    Add(ColumnType, Promise),
     Remove,
 }
 
-pub fn run(
-    Arguments { saved: path, files, from, column, promise, keys }: Arguments,
+pub fn add(Addition { column, promise, arguments }: Addition) -> anyhow::Result<()> {
+    run(arguments, Change::Add(column, promise))
+}
+
+pub fn remove(arguments: Arguments) -> anyhow::Result<()> {
+    run(arguments, Change::Remove)
+}
+
+fn run(
+    Arguments { saved: path, files, from, keys }: Arguments,
     change: Change,
 ) -> anyhow::Result<()> {
     let _lock = saved::lock(&path)?;
     let file = from.open(&path)?;
     let (structure, output, keys) =
         (file.structure()?, Output::create(&path, true)?, keys.open(&files));
+    if let Change::Add(column, promise) = change
+        && !matches!(structure, Structure::Sketch(_))
+    {
+        column.hasher(false, false)?;
+        if promise.error.is_some() {
+            anyhow::bail!(WrongUsage("--error is for Parquet filters only".into()));
+        }
+    }
     match structure {
         Structure::Sketch(sketch::Opened { format, sketch }) => {
             let changed = match change {
-                Change::Add => {
+                Change::Add(column, promise) => {
                     sketch::with_added(&sketch, column.hasher_of(&sketch)?, keys, promise)?
                 }
                 Change::Remove => sketch::with_removed(&sketch, keys)?,
@@ -54,7 +77,7 @@ pub fn run(
         Structure::Bitmap(bitmap::Opened { format, kind, members }) => {
             let (mut members, mut kind_of_keys) = (members.to_roaring(), kind);
             bitmap::for_each_wave(keys, &mut kind_of_keys, |batch| match change {
-                Change::Add => members.extend(batch),
+                Change::Add(..) => members.extend(batch),
                 Change::Remove => members.remove_all(batch.iter().copied()),
             })?;
             if format == Format::Roaring && members.max() > Some(u32::MAX.into()) {
@@ -63,13 +86,13 @@ pub fn run(
                     path.display()
                 ));
             }
-            let kind = if matches!(change, Change::Add) { kind_of_keys } else { kind };
+            let kind = if matches!(change, Change::Add(..)) { kind_of_keys } else { kind };
             output.write(|output| bitmap::write(members, kind, format, file.bytes.len(), output))
         }
         Structure::Words(saved) => {
             let mut all = saved.to_words();
             words::for_each(keys, |word, weight| match change {
-                Change::Add => words::add(&mut all, word, weight),
+                Change::Add(..) => words::add(&mut all, word, weight),
                 Change::Remove => {
                     all.remove(word);
                     Ok(())
@@ -85,7 +108,7 @@ pub fn run(
 
 fn change_networks(saved: &Networks, change: Change, keys: Keys) -> anyhow::Result<Networks> {
     let given = networks::read(keys)?;
-    if matches!(change, Change::Add) {
+    if matches!(change, Change::Add(..)) {
         return Ok(saved.iter().chain(given.iter().map(|(it, label)| (*it, &label[..]))).collect());
     }
     let mut unwanted: BTreeSet<IpNet> = given.into_iter().map(|(network, _)| network).collect();

@@ -11,7 +11,7 @@ use crate::saved::{self, Structure, networks, words};
 pub struct Arguments {
     /// The saved structure
     saved: PathBuf,
-    /// Print IPv4 addresses, which the roaring and redis formats cannot remember to do
+    /// Print the members as IPv4 addresses; only the native format records that they are
     #[arg(long)]
     addresses: bool,
     /// End each line with NUL

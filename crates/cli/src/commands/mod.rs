@@ -1,4 +1,4 @@
-//! A file for each subcommand.
+//! A file for each subcommand, or family of them.
 
 mod append;
 mod approximate;
@@ -40,7 +40,7 @@ pub enum Command {
     /// Print each key with its estimated count, its weight, or the label of its network
     Lookup(lookup::Arguments),
     /// Add keys to a saved structure, all or none
-    Add(change::Arguments),
+    Add(change::Addition),
     /// Remove keys from a saved structure, all or none
     ///
     /// It takes a bitmap, words, networks, or a counting or cuckoo filter, from which each line takes one copy. Give a
@@ -75,8 +75,8 @@ impl Command {
             Command::Build(arguments) => build::run(arguments),
             Command::Match(arguments) => matching::run(arguments),
             Command::Lookup(arguments) => lookup::run(arguments),
-            Command::Add(arguments) => change::run(arguments, change::Change::Add),
-            Command::Remove(arguments) => change::run(arguments, change::Change::Remove),
+            Command::Add(arguments) => change::add(arguments),
+            Command::Remove(arguments) => change::remove(arguments),
             Command::Merge(arguments) => merge::run(arguments),
             Command::List(arguments) => list::run(arguments),
             Command::Complete(arguments) => complete::run(arguments),

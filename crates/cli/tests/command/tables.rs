@@ -197,3 +197,14 @@ fn an_interrupted_build_leaves_nothing() {
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert_eq!(folder.names(), ["t.csv"]);
 }
+
+#[test]
+fn a_dash_is_never_the_name_of_an_index() {
+    let folder = Folder::with("a.csv", "n\n1\n");
+    assert!(
+        stderr(folder.run(&["index", "a.csv", "-o", "-"]).failure()).contains("standard output")
+    );
+    folder.run(&["index", "a.csv", "-o", "./-"]).success();
+    assert_eq!(stdout(folder.piped(&["count", "-"], "n\n1\n2\n")), "2\n");
+    assert_eq!(stdout(folder.run(&["count", "./-"])), "1\n");
+}

@@ -49,6 +49,8 @@ impl KeyRule {
 /// A key as it may stand in a message: in quotes, short, and with no control character.
 pub fn excerpt(key: &[u8]) -> String {
     const LONGEST: usize = 60;
-    let more = if key.len() > LONGEST { "..." } else { "" };
-    format!("\"{}{more}\"", String::from_utf8_lossy(&key[..key.len().min(LONGEST)]).escape_debug())
+    // No character has over four bytes.
+    let text = String::from_utf8_lossy(&key[..key.len().min(4 * LONGEST + 1)]);
+    let start: String = text.chars().take(LONGEST).collect();
+    format!("\"{}{}\"", start.escape_debug(), if start.len() < text.len() { "..." } else { "" })
 }

@@ -2,12 +2,13 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use bitsift_envelope::varint;
 use bitsift_io::lines::numeric::append;
 
 use super::key::{Hasher, Key};
+use crate::grouping;
 use crate::plan::{Order, Plan, Tally};
 use crate::sink::{Encoding, Record};
-use crate::{grouping, varint};
 
 /// Keys remembered while spilling, so that a frequent one is written once a piece.
 const RECENT: usize = 512;

@@ -128,7 +128,7 @@ impl<D: AsRef<[u8]>> BlockedBloom<D> {
         self.capacity
     }
 
-    /// The error that it was sized for; 1 if that is not known.
+    /// The error that it was sized for; [`NO_PROMISE`](super::NO_PROMISE) if that is not known.
     pub fn promise(&self) -> f64 {
         self.promise
     }

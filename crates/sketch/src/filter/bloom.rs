@@ -43,7 +43,7 @@ impl Bloom {
 
     /// `bits` bits, rounded up to a multiple of 64, of which each key sets `probes`. It promises nothing.
     pub fn with_bits(bits: u64, probes: u32) -> Result<Bloom> {
-        Bloom::from_raw(Buffer::zeroed(bits.div_ceil(64) * 8)?, probes, 0, 1.0)
+        Bloom::from_raw(Buffer::zeroed(bits.div_ceil(64) * 8)?, probes, 0, super::NO_PROMISE)
     }
 }
 

@@ -32,6 +32,9 @@ pub use shared::{Shareable, Shared};
 
 use crate::Result;
 
+/// The promised error of a filter that was not sized for one, or whose format does not record it.
+pub const NO_PROMISE: f64 = 1.0;
+
 /// How many keys ahead a batch call prefetches.
 const AHEAD: usize = 16;
 /// Up to this size, prefetching costs more than it saves.

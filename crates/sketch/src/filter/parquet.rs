@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use bitsift_envelope::varint;
+
 use super::blocked::buckets_for;
 use super::{BUCKET_BYTES, BlockedBloom};
 use crate::error::MALFORMED;
@@ -30,16 +32,10 @@ impl BlockedBloom {
 impl<'a> BlockedBloom<&'a [u8]> {
     /// Reads in place a filter that Parquet wrote.
     pub fn open_parquet(bytes: &'a [u8]) -> Result<Self> {
-        let size = bytes.strip_prefix(&[SIZE_FIELD]).ok_or(MALFORMED)?;
-        let digits = 1 + size.iter().take(5).position(|&byte| byte < 0x80).ok_or(MALFORMED)?;
-        let doubled = size[..digits]
-            .iter()
-            .rev()
-            .fold(0, |number, &byte| number << 7 | u64::from(byte & 0x7f));
-        let buckets = size[digits..]
-            .strip_prefix(OTHER_FIELDS)
-            .filter(|rest| 2 * rest.len() as u64 == doubled);
-        Self::from_raw(buckets.ok_or(MALFORMED)?, 0, 1.0, true)
+        let mut rest = bytes.strip_prefix(&[SIZE_FIELD]).ok_or(MALFORMED)?;
+        let doubled = varint::read(&mut rest).ok_or(MALFORMED)?;
+        let buckets = rest.strip_prefix(OTHER_FIELDS).filter(|it| 2 * it.len() as u64 == doubled);
+        Self::from_raw(buckets.ok_or(MALFORMED)?, 0, super::NO_PROMISE, true)
     }
 }
 
@@ -53,12 +49,7 @@ impl<D: AsRef<[u8]>> BlockedBloom<D> {
             ));
         }
         let (buckets, mut header) = (self.buckets().as_flattened(), vec![SIZE_FIELD]);
-        let mut doubled = 2 * buckets.len();
-        while doubled >= 0x80 {
-            header.push(doubled as u8 | 0x80);
-            doubled >>= 7;
-        }
-        header.push(doubled as u8);
+        varint::write(2 * buckets.len() as u64, &mut header);
         [&header, OTHER_FIELDS, buckets].into_iter().try_for_each(|bytes| output.write_all(bytes))
     }
 }

@@ -41,8 +41,8 @@ impl Blooms {
             hashes
         };
         let blocks = || (0..zones.len()).into_par_iter();
-        // A block with more values than these have only passes more often.
-        let capacity = blocks().step_by(4).map(|block| estimate_distinct(&hashes(block))).max()?;
+
+        let capacity = blocks().map(|block| estimate_distinct(&hashes(block))).max()?;
         if capacity > rows.max_code / 2 {
             return None;
         }

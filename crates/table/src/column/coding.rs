@@ -119,7 +119,7 @@ fn for_each_key(pieces: &[Column], mut visit: impl FnMut(Option<i128>)) {
 }
 
 fn no_codes(pieces: &[Column]) -> Vec<u64> {
-    bitsift_sketch::vec_in_huge_pages(pieces.iter().map(Column::len).sum())
+    bitsift_bitmap::kernel::vec_in_huge_pages(pieces.iter().map(Column::len).sum())
 }
 
 /// The least number, the greatest step that reaches all the others, and each one's steps from it.
@@ -144,7 +144,8 @@ fn assign_narrow_offsets(
         keys[nulls.len()..].iter().for_each(visit);
     }
     let (base, step) = (first.map_or(0, |_| min), step.max(1));
-    let mut codes = bitsift_sketch::vec_in_huge_pages(pieces.iter().map(|it| it.0.len()).sum());
+    let mut codes =
+        bitsift_bitmap::kernel::vec_in_huge_pages(pieces.iter().map(|it| it.0.len()).sum());
     for (keys, nulls) in pieces {
         let (start, distances) =
             (codes.len(), keys.iter().map(|&key| number_of(key).wrapping_sub(base) as u64));

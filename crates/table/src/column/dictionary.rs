@@ -1,6 +1,7 @@
 //! A segment's distinct texts, sorted and front-coded: each stores only what follows the prefix
 //! that it shares with the one before. A text's code is its rank.
 
+use bitsift_envelope::varint;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -29,8 +30,9 @@ impl Dictionary {
                 previous = &[];
             }
             let shared = text.iter().zip(previous).take_while(|(a, b)| a == b).count();
-            write_length(shared, blob);
-            write_length(text.len() - shared, blob);
+            [shared, text.len() - shared]
+                .into_iter()
+                .for_each(|length| blob.append_number(length as u64));
             blob.append(&text[shared..]);
             (texts, text_bytes, previous) = (texts + 1, text_bytes + text.len() as u64, text);
         }
@@ -55,32 +57,11 @@ impl Dictionary {
     }
 }
 
-fn write_length(mut length: usize, blob: &mut Blob) {
-    while length >= 0x80 {
-        blob.append(&[length as u8 | 0x80]);
-        length >>= 7;
-    }
-    blob.append(&[length as u8]);
-}
-
-#[inline]
-fn read_length(bytes: &mut &[u8]) -> Option<usize> {
-    let mut length = 0;
-    for shift in (0..35).step_by(7) {
-        let byte = *bytes.split_off_first()?;
-        length |= usize::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Some(length);
-        }
-    }
-    None
-}
-
 /// How much of the text before is shared, and the rest.
 #[inline]
 fn read_entry<'a>(region: &Region, bytes: &mut &'a [u8]) -> Result<(usize, &'a [u8])> {
     let mut read = || {
-        let (shared, length) = (read_length(bytes)?, read_length(bytes)?);
+        let (shared, length) = (varint::read(bytes)? as usize, varint::read(bytes)? as usize);
         Some((shared, bytes.split_off(..length)?))
     };
     read().ok_or_else(|| region.damaged("a dictionary is malformed"))

@@ -185,7 +185,7 @@ fn sort_rows_by_bin(rows: &CodedRows, bins: &[Bin]) -> Vec<u32> {
     };
     let mut next: Vec<u32> = bins.iter().map(start).collect();
     let mut sorted = Vec::new();
-    bitsift_sketch::resize_in_huge_pages(&mut sorted, total as usize, 0);
+    bitsift_bitmap::kernel::resize_in_huge_pages(&mut sorted, total as usize, 0);
     let search = |code| bins.partition_point(|bin| bin.last < code);
     let small_codes: Vec<usize> = (0..MOST_EQUALITY_VALUES as u64).map(search).collect();
     for block in 0..rows.blocks() {

@@ -45,6 +45,7 @@ impl Packed<'_> {
 
     /// Replaces the contents of `codes` with those of ascending `rows` of `block`.
     pub fn gather(&self, block: usize, rows: &[u16], codes: &mut Vec<u64>) -> Result<()> {
+        debug_assert!(rows.is_sorted());
         let width = self.width as usize;
         let start = block * BLOCK_BITS / 8 * width;
         let read = |from: usize, length: usize| {

@@ -1,9 +1,7 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use bitsift_bitmap::kernel::prefetch;
-
-use bitsift_sketch::resize_in_huge_pages;
+use bitsift_bitmap::kernel::{prefetch, resize_in_huge_pages};
 
 use super::Strings;
 

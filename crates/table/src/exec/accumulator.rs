@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bitsift_bitmap::Block;
-use bitsift_bitmap::kernel::prefetch;
-use bitsift_sketch::{HyperLogLog, Merge, resize_in_huge_pages};
+use bitsift_bitmap::kernel::{prefetch, resize_in_huge_pages};
+use bitsift_sketch::{HyperLogLog, Merge};
 
 use super::distinct::{Distinct, Numbering};
 use super::extreme::Extremes;

@@ -1,7 +1,6 @@
 //! Numbers the distinct keys of a grouping, in the order that they are first seen.
 
-use bitsift_bitmap::kernel::prefetch;
-use bitsift_sketch::resize_in_huge_pages;
+use bitsift_bitmap::kernel::{prefetch, resize_in_huge_pages};
 
 use crate::Result;
 use crate::data::sort_key::{self, Direction};

@@ -1,6 +1,6 @@
 //! Groups and their aggregates: the partial result of some blocks, and at last of the query.
 
-use bitsift_sketch::resize_in_huge_pages;
+use bitsift_bitmap::kernel::resize_in_huge_pages;
 use rayon::prelude::*;
 
 use super::accumulator::Accumulator;

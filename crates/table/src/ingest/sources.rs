@@ -55,7 +55,12 @@ pub(crate) fn ending(file: &Path) -> Option<String> {
 
 /// Whether the path alone shows that it is a table with named columns.
 pub(crate) fn has_schema(path: &Path) -> bool {
-    path.is_dir() || has_ending(path, &JSON_ENDINGS) || has_ending(path, &PARQUET_ENDINGS)
+    is_folder(path) || has_ending(path, &JSON_ENDINGS) || has_ending(path, &PARQUET_ENDINGS)
+}
+
+/// A dash is standard input, whatever the directory holds.
+fn is_folder(path: &Path) -> bool {
+    path != "-" && path.is_dir()
 }
 
 fn has_ending(file: &Path, endings: &[&str]) -> bool {
@@ -74,7 +79,11 @@ pub(super) fn open_all(
 pub fn data_files(paths: &[impl AsRef<Path>], notices: &mut Vec<String>) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths.iter().map(AsRef::as_ref) {
-        files.extend(if path.is_dir() { files_in(path, notices)? } else { vec![path.to_owned()] });
+        files.extend(if is_folder(path) {
+            files_in(path, notices)?
+        } else {
+            vec![path.to_owned()]
+        });
     }
     Ok(files)
 }

@@ -141,6 +141,7 @@ impl<'a> Writer<'a> {
 
     fn flush(&mut self, more_follow: bool) -> Result<()> {
         if self.staged_rows == 0 {
+            debug_assert!(self.unwritten.is_none(), "rows follow a segment that waits");
             return Ok(());
         }
         let sorted = (!self.order.is_empty()).then(|| self.sorted_rows());

@@ -33,6 +33,11 @@ impl Draft {
     /// Starts the index at `path` in a hidden directory beside it, clearing what a crash left there.
     /// If another process is building it, calls `on_wait` and waits.
     pub fn create(path: &Path, replace: bool, on_wait: &dyn Fn()) -> Result<Draft> {
+        if path == "-" {
+            return Err(Error::Option(
+                "an index is a directory, and cannot go to standard output".into(),
+            ));
+        }
         let real_path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let name =
             real_path.file_name().ok_or_else(|| Error::input(path, "no index can be here"))?;
@@ -115,6 +120,10 @@ fn check_destination(path: &Path, replace: bool) -> Result<()> {
 
 /// A damaged index is an index too, so that it can be rebuilt in place.
 pub(crate) fn is_index(path: &Path) -> bool {
+    if path == "-" {
+        // That is standard input, whatever the directory holds.
+        return false;
+    }
     fs::read(path.join(MANIFEST_FILE)).is_ok_and(|bytes| FORMAT.recognises(&bytes))
         || fs::read_dir(path)
             .is_ok_and(|entries| entries.flatten().any(|it| is_numbered(&it.path())))

@@ -422,7 +422,7 @@ fn an_update_widens_a_scale_that_was_only_inferred() {
 
 #[test]
 fn stored_counts_leave_out_deleted_rows_however_often_they_are_asked() {
-    let age = |id: u32| (id % 11 != 0).then_some(id % 1000 * (id % 7) % 73);
+    let age = |id: u32| (!id.is_multiple_of(11)).then_some(id % 1000 * (id % 7) % 73);
     let line = |id| {
         format!("{id},{},p{}\n", age(id).map_or(String::new(), |it| it.to_string()), id % 2000)
     };

@@ -271,3 +271,15 @@ fn padding_that_programs_add_changes_nothing() {
     }
     assert_eq!(rows(&index("Sales,,,Q1\nid,a,b,c\n1,2,3,4\n"), "SELECT c FROM t"), ["4"]);
 }
+
+#[test]
+fn values_that_clash_far_apart_are_named() {
+    for (early, filler, late) in
+        [("1.234,5", "12", "0.5"), ("13/01/2025", "2025-01-01", "01/13/2025")]
+    {
+        let filler = format!("{filler};1\n").repeat(200_000);
+        let csv = format!("v;i\n{filler}{early};1\n{filler}{late};1\n");
+        let outcome = build_with(&Builder::default(), csv).map(|built| built.notices.join("\n"));
+        assert_mentions(outcome.unwrap_or_else(|error| error.to_string()), &[late, "400003"]);
+    }
+}

@@ -152,7 +152,7 @@ impl Nodes {
         let (start, length) =
             (self.bytes.len(), u32::try_from(label.len()).expect("a key has at most 4 GiB"));
         let label_start = start + self.header + room % DIRECT + 4 * room;
-        bitsift_sketch::resize_in_huge_pages(
+        bitsift_bitmap::kernel::resize_in_huge_pages(
             &mut self.bytes,
             (label_start + label.len()).next_multiple_of(4),
             0,

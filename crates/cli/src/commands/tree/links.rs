@@ -8,7 +8,7 @@ use bitsift_table::{Index, Value, quote_name};
 use bitsift_tree::Error;
 use bitsift_tree::hierarchy::ParentPointers;
 
-use crate::source::TableOptions;
+use crate::source::FileOptions;
 
 /// How exports spell a root's parent. Each counts only where it is no id.
 const NO_PARENT: [&str; 7] = ["null", "\\n", "na", "n/a", "#n/a", "nan", "none"];
@@ -16,10 +16,10 @@ const NO_PARENT: [&str; 7] = ["null", "\\n", "na", "n/a", "#n/a", "nan", "none"]
 pub fn read(
     file: &Path,
     columns: [&str; 2],
-    options: TableOptions,
+    options: FileOptions,
     for_sql: bool,
 ) -> Result<ParentPointers> {
-    let table = if Index::is_at(file) { options } else { options.with_text_columns(&columns) };
+    let table = options.with_text_columns(if Index::is_at(file) { &[] } else { &columns });
     let [id, parent] = columns.map(quote_name);
     let (mut links, name) = (Vec::new(), file.display());
     let mut row = 0;

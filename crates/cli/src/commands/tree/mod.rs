@@ -8,7 +8,7 @@ use bitsift_table::Value::{Integer, Text};
 use bitsift_tree::hierarchy::{Closure, Hierarchy, NestedSet, Paths};
 
 use self::rows::{Format, Rows, Shape};
-use crate::source::TableOptions;
+use crate::source::FileOptions;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Encoding {
@@ -40,7 +40,7 @@ pub struct Arguments {
     #[arg(long = "table", value_name = "NAME", default_value = "tree")]
     name: String,
     #[command(flatten)]
-    table: TableOptions,
+    table: FileOptions,
 }
 
 pub fn run(

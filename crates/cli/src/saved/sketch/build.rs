@@ -19,14 +19,14 @@ const PRECISION: u32 = 14;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters and sketches")]
 pub struct Sizing {
-    /// A filter's false-positive rate [default: 0.01], the standard error of hll [0.0081], or the
-    /// overcount of count-min and top-k as a share of all lines [0.0001]
+    /// A filter's false-positive rate [default: 0.01], the standard error of hll [0.0082], or the
+    /// overcount of count-min or the undercount of top-k as a share of all lines [0.0001]
     #[arg(long, value_name = "P", value_parser = arguments::probability, allow_negative_numbers = true)]
     error: Option<f64>,
     /// The keys that a filter has room for [default: the input and a quarter more]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     capacity: Option<u64>,
-    /// For bloom: the blocked layout, which is faster and a tenth larger
+    /// For bloom: the blocked layout, which is faster, and larger by a tenth at 1% and by more below
     #[arg(long)]
     blocked: bool,
     /// For counting: the bits of a counter, 4 or 8 [default: 4, or 8 if keys repeat often]

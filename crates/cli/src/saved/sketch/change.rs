@@ -2,7 +2,7 @@
 //! changes nothing.
 
 use anyhow::{Result, anyhow, bail};
-use bitsift_sketch::filter::Remove;
+use bitsift_sketch::filter::{NO_PROMISE, Remove};
 use bitsift_sketch::{Error, TopK};
 
 use super::{Hasher, Opened, Sketch};
@@ -53,7 +53,7 @@ pub fn with_removed(old: &Sketch<&[u8]>, keys: Keys) -> Result<Sketch> {
         Sketch::Counting(filter) => remove_from(filter.to_mutable()?, keys).map(Sketch::Counting),
         Sketch::Cuckoo(filter) => remove_from(filter.to_mutable()?, keys).map(Sketch::Cuckoo),
         _ => bail!(
-            "keys cannot be removed from a {}; only from a bitmap, counting or cuckoo",
+            "keys cannot be removed from a {}; only from a bitmap, words, networks, counting or cuckoo",
             old.kind()
         ),
     }
@@ -87,7 +87,7 @@ pub(super) fn insert(sketch: &mut Sketch, hashes: &[u64]) -> Result<()> {
 /// The error of a filter that can overfill. `given` is for one that does not know it.
 fn promised_error(sketch: &Sketch, given: Option<f64>) -> Result<Option<f64>> {
     let stored = sketch.limits().map(|(_, error)| error);
-    match (stored == Some(1.0), given) {
+    match (stored == Some(NO_PROMISE), given) {
         (true, None) => bail!(WrongUsage(
             "this filter does not store its error; say with --error which it must keep".into()
         )),

@@ -1,5 +1,6 @@
 //! What `info` tells of a filter or sketch.
 
+use bitsift_sketch::filter::NO_PROMISE;
 use serde_json::{Value, json};
 
 use super::{Opened, Sketch};
@@ -8,33 +9,27 @@ impl Opened<'_> {
     /// `error` is the promised one, and `current_error` what a filter has as it stands.
     pub fn facts(&self, bytes: usize) -> Value {
         let current = self.sketch.as_filter().map(|filter| filter.error());
-        let sized = |layout: &str, count: f64, capacity: u64, error: f64| json!({ "layout": layout, "count": count.round() as u64, "capacity": capacity, "error": error });
+        let (count, error) = (self.sketch.count(), self.sketch.promise());
+        let sized = |layout: &str, capacity: u64| json!({ "layout": layout, "count": count, "capacity": capacity, "error": error });
         let own = match &self.sketch {
-            Sketch::Bloom(it) => {
-                sized("classic", it.estimated_count(), it.capacity(), it.promise())
+            Sketch::Bloom(it) => sized("classic", it.capacity()),
+            Sketch::Blocked(_) if error == NO_PROMISE => {
+                json!({ "layout": "blocked", "count": count, "error": current })
             }
-            Sketch::Blocked(it) if it.promise() == 1.0 => {
-                json!({ "layout": "blocked", "count": it.estimated_count().round() as u64, "error": current })
-            }
-            Sketch::Blocked(it) => {
-                sized("blocked", it.estimated_count(), it.capacity(), it.promise())
-            }
-            Sketch::Counting(it) => {
-                sized("classic", it.estimated_count(), it.capacity(), it.promise())
-            }
+            Sketch::Blocked(it) => sized("blocked", it.capacity()),
+            Sketch::Counting(it) => sized("classic", it.capacity()),
             Sketch::Scalable(it) => {
-                json!({ "count": it.count(), "layers": it.layers().len(), "error": it.promise() })
+                json!({ "count": count, "layers": it.layers().len(), "error": error })
             }
-            Sketch::Cuckoo(it) => json!({ "count": it.count(), "error": it.promise() }),
-            Sketch::Fuse(it) => json!({ "count": it.count(), "error": current }),
+            Sketch::Cuckoo(_) | Sketch::Fuse(_) => json!({ "count": count, "error": error }),
             Sketch::Hll(it) => {
-                json!({ "count": it.estimate().round() as u64, "precision": it.precision(), "error": it.standard_error() })
+                json!({ "count": count, "precision": it.precision(), "error": error })
             }
             Sketch::CountMin(it) => {
-                json!({ "total": it.total(), "width": it.width(), "depth": it.depth(), "error": it.error() })
+                json!({ "total": count, "width": it.width(), "depth": it.depth(), "error": error })
             }
             Sketch::TopK(it) => {
-                json!({ "count": it.leaders().len(), "total": it.total(), "error": it.error() })
+                json!({ "count": it.leaders().len(), "total": count, "error": error })
             }
         };
         let first = json!({ "kind": self.sketch.kind(), "format": self.format.name() });

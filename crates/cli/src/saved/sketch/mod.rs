@@ -27,8 +27,10 @@ pub fn print_leaders(top: &TopK, line_end: u8) -> anyhow::Result<()> {
     }
     output.flush()?;
     let gap = leaders.iter().map(|leader| leader.at_most - leader.at_least).max().unwrap_or(0);
+    let bounds =
+        if gap == 0 { "exact".into() } else { format!("from the one printed to {gap} more") };
     report::notice(format_args!(
-        "bounds: each true count is from the one printed to {gap} more, and no other key has over {}",
+        "bounds: each count is {bounds}, and no other key has over {}",
         top.most_for_others()
     ));
     if leaders.first().map_or(0, |first| first.at_least) < top.most_for_others() {

@@ -86,6 +86,8 @@ pub(crate) struct Evidence {
     pub short_year: Option<Example>,
     /// The value that made the column text.
     pub spoiler: Option<Example>,
+    /// Each value that struck out some ways, and those that it left.
+    narrowings: Vec<(u8, Example)>,
     /// How many values right after it would have had a type, and whether that count is final.
     pub typed_after: u8,
     after_ended: bool,
@@ -273,7 +275,10 @@ impl Evidence {
             readable |= way::BOOLEAN;
             key = (reading.data_type == DataType::Boolean).then_some(truth.into());
         }
-        self.ways &= readable;
+        if self.ways & !readable != 0 {
+            self.ways &= readable;
+            self.narrowings.push((self.ways, example()));
+        }
         if self.ways == 0 {
             self.spoiler.get_or_insert_with(example);
         } else {
@@ -375,7 +380,12 @@ impl Evidence {
     pub fn absorb(&mut self, later: Evidence) {
         if self.ways != 0 {
             self.values += later.values;
-            (self.spoiler, self.typed_after) = (later.spoiler, later.typed_after);
+            // A value can suit its own chunk, and not those before.
+            let clash = later.narrowings.into_iter().find(|(left, _)| left & self.ways == 0);
+            (self.spoiler, self.typed_after) = match clash {
+                Some((1.., example)) => (Some(example), 0),
+                _ => (later.spoiler, later.typed_after),
+            };
         }
         self.ways &= later.ways;
         self.point.absorb(later.point);
