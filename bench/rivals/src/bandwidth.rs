@@ -25,13 +25,10 @@ pub fn run() {
     print("memory", "read", "GB/s", [("all cores", best)].into_iter());
 }
 
-fn fold(lines: &[[u64; 8]]) -> [u64; 8] {
+/// One word of each cache line, so that only memory sets the pace.
+fn fold(lines: &[[u64; 8]]) -> u64 {
     // Streams a power of two apart would share cache sets.
-    let (length, mut all) = (lines.len() / 4 - 5, [0; 8]);
-    for at in 0..length {
-        for line in [0, 1, 2, 3].map(|stream| &lines[stream * length + at]) {
-            all = std::array::from_fn(|word| all[word] ^ line[word]);
-        }
-    }
-    all
+    let length = lines.len() / 4 - 5;
+    let line = |at: usize| (0..4).fold(0, |all, stream| all ^ lines[stream * length + at][0]);
+    (0..length).fold(0, |all, at| all ^ line(at))
 }

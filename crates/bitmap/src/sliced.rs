@@ -54,22 +54,26 @@ impl<'a, E, F: Fn(u32) -> Result<ContainerView<'a>, E>> Slices<F> {
         self.min & !low_bits(self.width())
     }
 
-    /// False if none of `rows` has a number from `least` up, and sparse top slices show that. It
-    /// is how most blocks fail a top-k's cutoff.
-    pub fn may_reach(&self, least: u64, rows: &Block) -> Result<bool, E> {
+        /// If the top slices that could bring a number up to `least` are sparse, clears the rows that are
+    /// in none. Returns false only if none is left. That is how most blocks fail a top-k's cutoff.
+    pub fn keep_reaching(&self, least: u64, rows: &mut Block) -> Result<bool, E> {
         let Some(leading) = least.saturating_sub(self.shared_bits()).checked_ilog2() else {
             return Ok(true);
         };
+        let (mut kept, mut count) = ([0; 64], 0);
         for bit in leading..self.width() {
-            match (self.fetch)(bit)? {
-                sparse @ ContainerView::Array(_) if sparse.count_in(rows) == 0 => {}
-                _ => return Ok(true),
+            let ContainerView::Array(members) = (self.fetch)(bit)? else { return Ok(true) };
+            for row in members.iter().map(|&member| u16::from_le_bytes(member)) {
+                let Some(slot) = kept.get_mut(count) else { return Ok(true) };
+                (*slot, count) = (row, count + usize::from(rows.contains(row)));
             }
         }
-        Ok(false)
+        rows.clear();
+        kept[..count].iter().for_each(|&row| rows.insert(row));
+        Ok(count > 0)
     }
 
-    /// The sum of the numbers in `rows`.
+/// The sum of the numbers in `rows`.
     pub fn sum(&self, rows: &Block) -> Result<u128, E> {
         let mut sum = match self.shared_bits() {
             0 => 0,

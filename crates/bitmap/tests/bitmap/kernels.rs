@@ -170,7 +170,13 @@ fn sliced_numbers() {
                 expected.retain(|&row| wanted.contains(&numbers[usize::from(row)]));
                 assert!(kept == block_of(&expected), "{wanted:?}");
             }
-            assert!(slices.may_reach(low, &mask).unwrap() || selected.iter().all(|&it| it < low));
+            for least in [low, max] {
+let mut kept = mask.clone();
+let any = slices.keep_reaching(least, &mut kept).unwrap();
+let reaches = |row: &&u16| numbers[usize::from(**row)] >= least;
+assert!(rows.iter().filter(reaches).all(|&row| any && kept.contains(row)));
+assert!(!kept.and_not(mask.bytes()));
+}
         }
 
         selected.sort_unstable();

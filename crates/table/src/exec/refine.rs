@@ -238,7 +238,7 @@ fn keep_by_slices(
         Ok(!rows.is_empty())
     };
     let ranges = test.ranges_within(zone.min, zone.max);
-    if !slices.may_reach(ranges.first().map_or(0, |lowest| lowest.first), rows)? {
+    if !slices.keep_reaching(ranges.first().map_or(0, |lowest| lowest.first), rows)? {
         return Ok(false);
     }
     let count = rows.count();
