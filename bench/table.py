@@ -33,6 +33,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
         "Polars": pl.__version__,
     }
     report.heading(versions)
+    bandwidth = table_bandwidth.gigabytes_a_second()
     source, parquet = table_data.events(1_000_000 if options.quick else 20_000_000, options.seed)
     index, database = source.with_suffix(".sift"), source.with_suffix(".duckdb")
 
@@ -57,7 +58,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
     drawn = [it for at in range(DRAWS) for it in events(random_literals(rng, at, DRAWS))]
     compare_queries(report, "random literals", index, drawn, engines, rounds=5)
     on_disk.close()
-    table_bandwidth.run(report, index, parquet)
+    table_bandwidth.run(report, index, parquet, bandwidth)
     compare_processes(report, index, database)
     run_addresses(report)
     table_changes.run(report, options, source, ours)

@@ -47,9 +47,13 @@ def least_bytes(events: pl.DataFrame) -> dict[str, float]:
     }
 
 
-def run(report: Report, index: Path, parquet: Path) -> None:
+def gigabytes_a_second() -> float:
+    """It reads lower once the peers hold their tables."""
     (case,) = rust.cases(False, "bandwidth")
-    rate = case.figures["all cores"]
+    return case.figures["all cores"]
+
+
+def run(report: Report, index: Path, parquet: Path, rate: float) -> None:
     report.note(f"memory delivers {rate:.0f} GB/s; below, a ratio is the share of that rate")
     least = least_bytes(pl.read_parquet(parquet, columns=["country", "device", "status"]))
     for query, time in zip(EVENTS, our_times(index, EVENTS), strict=True):

@@ -9,8 +9,10 @@ use bitsift_table::{Builder, Index, Layout};
 use serde_json::Value;
 
 const FORMAT: Format = Format { name: "index", tag: *b"INDX", version: 1 };
-const QUERIES: [&str; 7] = [
+const QUERIES: [&str; 9] = [
     "FROM t",
+    "SELECT count(*) FROM t WHERE word IN ('w3', 'w7')",
+    "SELECT few, count(*), sum(n) FROM t WHERE few > 0 AND word = 'w4' AND n < 200 GROUP BY 1",
     "SELECT count(*), sum(n), min(word), max(price), count(DISTINCT wide) FROM t WHERE n > 3",
     "SELECT word, few, avg(price), median(n) FROM t WHERE few <> 1 OR wah = 2 GROUP BY ALL",
     "SELECT word, count(*) FROM t GROUP BY word",

@@ -54,7 +54,7 @@ impl<'a, E, F: Fn(u32) -> Result<ContainerView<'a>, E>> Slices<F> {
         self.min & !low_bits(self.width())
     }
 
-        /// If the top slices that could bring a number up to `least` are sparse, clears the rows that are
+    /// If the top slices that could bring a number up to `least` are sparse, clears the rows that are
     /// in none. Returns false only if none is left. That is how most blocks fail a top-k's cutoff.
     pub fn keep_reaching(&self, least: u64, rows: &mut Block) -> Result<bool, E> {
         let Some(leading) = least.saturating_sub(self.shared_bits()).checked_ilog2() else {
@@ -73,7 +73,7 @@ impl<'a, E, F: Fn(u32) -> Result<ContainerView<'a>, E>> Slices<F> {
         Ok(count > 0)
     }
 
-/// The sum of the numbers in `rows`.
+    /// The sum of the numbers in `rows`.
     pub fn sum(&self, rows: &Block) -> Result<u128, E> {
         let mut sum = match self.shared_bits() {
             0 => 0,

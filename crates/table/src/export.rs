@@ -130,7 +130,7 @@ fn array(column: &Column, in_nanos: bool) -> Result<ArrayRef> {
             let (mut elements, mut spare) = (Column::new(element.data_type(), 0), Vec::new());
             let offsets = OffsetBuffer::from_lengths(column.cells().map(|list| {
                 sort_key::split(list.bytes())
-                    .map(|mut it| elements.push(sort_key::read(&mut it, &mut spare)))
+                    .map(|it| elements.push_element(it, &mut spare))
                     .count()
             }));
             let (values, valid) = (array(&elements, in_nanos)?, present().map(|it| it.is_some()));

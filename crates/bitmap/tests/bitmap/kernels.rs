@@ -171,12 +171,12 @@ fn sliced_numbers() {
                 assert!(kept == block_of(&expected), "{wanted:?}");
             }
             for least in [low, max] {
-let mut kept = mask.clone();
-let any = slices.keep_reaching(least, &mut kept).unwrap();
-let reaches = |row: &&u16| numbers[usize::from(**row)] >= least;
-assert!(rows.iter().filter(reaches).all(|&row| any && kept.contains(row)));
-assert!(!kept.and_not(mask.bytes()));
-}
+                let mut kept = mask.clone();
+                let any = slices.keep_reaching(least, &mut kept).unwrap();
+                let reaches = |row: &&u16| numbers[usize::from(**row)] >= least;
+                assert!(rows.iter().filter(reaches).all(|&row| any && kept.contains(row)));
+                assert!(!kept.and_not(mask.bytes()));
+            }
         }
 
         selected.sort_unstable();

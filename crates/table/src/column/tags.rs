@@ -94,7 +94,7 @@ impl<'a> TagReader<'a> {
         let (mut names, mut spare) = (Cursor::new(&self.tags.names, self.region), Vec::new());
         let mut elements = Column::new(data_type, 0);
         for bitmap in 0..self.tags.names.texts {
-            elements.push(sort_key::read(&mut names.text(bitmap)?, &mut spare));
+            elements.push_element(names.text(bitmap)?, &mut spare);
         }
         Ok(elements)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Cell, DataType, Interner, Strings};
+use super::{Cell, DataType, Interner, Strings, sort_key};
 
 /// The values of one column of a batch.
 #[derive(Clone, Debug)]
@@ -117,6 +117,16 @@ impl Column {
                 let id = self.strings_mut().push(text);
                 self.push_text_id(id);
             }
+        }
+    }
+
+    /// Adds an element of a stored list. No bytes make it a value of another type.
+    #[inline]
+    pub fn push_element(&mut self, mut element: &[u8], spare: &mut Vec<u8>) {
+        match sort_key::read(&mut element, spare) {
+            Cell::Null => self.push_null(),
+            cell if self.data_type.has_bytes() => self.push(Cell::Text(cell.bytes())),
+            cell => self.push_key(cell.key()),
         }
     }
 
@@ -252,5 +262,23 @@ impl Column {
             Values::Text { strings, ids } => strings.memory() + ids.capacity() * size_of::<u32>(),
         };
         size_of::<Column>() + values + self.nulls.capacity()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_element_of_another_type_is_no_panic() {
+        for (cell, data_type, expected) in [
+            (Cell::Key(7), DataType::Text, Cell::Text(b"")),
+            (Cell::Text(b"a"), DataType::BigInt, Cell::Key(0)),
+        ] {
+            let (mut element, mut column) = (Vec::new(), Column::new(data_type, 0));
+            sort_key::write_element(cell, &mut element);
+            column.push_element(&element, &mut Vec::new());
+            assert_eq!(column.cell(0), expected);
+        }
     }
 }

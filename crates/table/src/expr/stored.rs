@@ -166,8 +166,8 @@ impl BlockRows<'_> {
         let rows = self.all();
         let lists = evaluate(list, self, &rows)?;
         for (list, &member) in lists.cells().zip(&self.members) {
-            for (position, mut element) in (0..).zip(sort_key::split(list.bytes())) {
-                elements.push(sort_key::read(&mut element, &mut spare));
+            for (position, element) in (0..).zip(sort_key::split(list.bytes())) {
+                elements.push_element(element, &mut spare);
                 positions.push(Cell::Key(position));
                 members.push(member);
             }
