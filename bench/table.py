@@ -3,12 +3,14 @@
 import argparse
 import importlib.resources
 import json
+import os
 import statistics
 import subprocess
 from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Literal
+from unittest import mock
 
 import duckdb
 import polars as pl
@@ -19,7 +21,16 @@ import table_data
 from charts import bars, chart
 from measure import BITSIFT, bitsift_version, milliseconds, process
 from report import Report
-from table_compare import ROUNDS, Engine, Rows, check, compare_queries, duckdb_engines, our_rows
+from table_compare import (
+    ROUNDS,
+    Engine,
+    Rows,
+    check,
+    compare_queries,
+    duckdb_engines,
+    our_rows,
+    our_times,
+)
 from table_queries import ADDRESSES, ADDRESSES_ANSWER, EVENTS, Query, events, random_literals
 
 MB = 1e6
@@ -59,6 +70,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
     compare_queries(report, "random literals", index, drawn, engines, rounds=5)
     on_disk.close()
     table_bandwidth.run(report, index, parquet, bandwidth)
+    compare_levels(report, index)
     compare_processes(report, index, database)
     run_addresses(report)
     table_changes.run(report, options, source, ours)
@@ -91,6 +103,15 @@ def peers(tables: list[duckdb.DuckDBPyConnection], frame: pl.DataFrame) -> dict[
 
     polars: list[Engine] = [partial(ask, "in-memory"), partial(ask, "streaming")]
     return {"DuckDB": duckdb_engines(tables), "Polars": polars}
+
+
+def compare_levels(report: Report, index: Path) -> None:
+    """On a CPU without AVX-512, both sides run the same code."""
+    best, answers = our_times(index, EVENTS), [our_rows(index, query) for query in EVENTS]
+    with mock.patch.dict(os.environ, BITSIFT_SIMD="avx2"):
+        for query, answer in zip(EVENTS, answers, strict=True):
+            check(query, "bitsift held to AVX2", answer, our_rows(index, query))
+        report.mean("events, held to AVX2", "best level", our_times(index, EVENTS), best, "ms")
 
 
 def compare_processes(report: Report, index: Path, database: Path) -> None:
