@@ -107,11 +107,16 @@ def peers(tables: list[duckdb.DuckDBPyConnection], frame: pl.DataFrame) -> dict[
 
 def compare_levels(report: Report, index: Path) -> None:
     """On a CPU without AVX-512, both sides run the same code."""
-    best, answers = our_times(index, EVENTS), [our_rows(index, query) for query in EVENTS]
-    with mock.patch.dict(os.environ, BITSIFT_SIMD="avx2"):
-        for query, answer in zip(EVENTS, answers, strict=True):
-            check(query, "bitsift held to AVX2", answer, our_rows(index, query))
-        report.mean("events, held to AVX2", "best level", our_times(index, EVENTS), best, "ms")
+    held_to_avx2 = mock.patch.dict(os.environ, BITSIFT_SIMD="avx2")
+    for query in EVENTS:
+        held = held_to_avx2(our_rows)(index, query)
+        check(query, "bitsift at its best level", held, our_rows(index, query))
+    # In turns, since the machine drifts by more than the levels differ.
+    turns = [(held_to_avx2(our_times)(index, EVENTS), our_times(index, EVENTS)) for _ in range(7)]
+    ours, best = (
+        statistics.median(map(statistics.geometric_mean, side)) for side in zip(*turns, strict=True)
+    )
+    report.row("events, held to AVX2: geometric mean", "best level", ours, best, "ms")
 
 
 def compare_processes(report: Report, index: Path, database: Path) -> None:
