@@ -3,7 +3,9 @@
 use fearless_simd::prelude::*;
 use fearless_simd::u64x8;
 
-use super::{STRIPES_PER_BLOCK, any_set, dispatch, load, prefetch, store, stripes, stripes_mut};
+use super::{
+    STRIPES_PER_BLOCK, any_set, dispatch, load, prefetch, read_ahead, store, stripes, stripes_mut,
+};
 use crate::{Block, BlockBytes};
 
 /// Slices compared per pass: more saves traffic on the ties, fewer stops reading sooner.
@@ -94,11 +96,12 @@ fn pass<S: Simd, const LOW: bool, const HIGH: bool>(
     let (rows, low_ties, high_ties) =
         (stripes_mut(rows), stripes_mut(&mut ties.low), stripes_mut(&mut ties.high));
     let zero = u64x8::splat(simd, 0);
-    // The CPU follows whole slices better by itself.
     let (mut still_open, has_gaps) = (0, ties.open_count < STRIPES_PER_BLOCK * 7 / 8);
     for turn in 0..ties.open_count {
         let stripe = usize::from(ties.open[turn]) % STRIPES_PER_BLOCK;
-        if has_gaps && let Some(&later) = ties.open[..ties.open_count].get(turn + TURNS_AHEAD) {
+        if !has_gaps {
+            slices.iter().for_each(|slice| read_ahead(simd, &stripes(slice)[stripe]));
+        } else if let Some(&later) = ties.open[..ties.open_count].get(turn + TURNS_AHEAD) {
             slices.iter().for_each(|slice| prefetch(*slice, 64 * usize::from(later)));
         }
         let selected = load(simd, &rows[stripe]);

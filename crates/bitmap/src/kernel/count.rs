@@ -1,7 +1,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x32, u64x4, u64x8};
 
-use super::{And, Operation, READ_AHEAD, dispatch, load, prefetch};
+use super::{And, Operation, READ_AHEAD, dispatch, is_avx512, load, prefetch, read_ahead, stripes};
 use crate::{Block, BlockBytes};
 
 /// The number of set bits.
@@ -44,7 +44,7 @@ fn count_run_starts(words: &[u64]) -> u32 {
 #[inline(always)]
 fn count_with<S: Simd, O: Operation>(simd: S, mut left: &[u8], mut right: &[u8]) -> u64 {
     let mut total = 0;
-    if !has_vector_popcount(simd) {
+    if !is_avx512(simd) {
         let ((left_rounds, left_rest), (right_rounds, right_rest)) =
             (left.as_chunks(), right.as_chunks());
         total += count_by_adders::<S, O>(simd, left_rounds, right_rounds);
@@ -62,18 +62,33 @@ fn count_with<S: Simd, O: Operation>(simd: S, mut left: &[u8], mut right: &[u8])
     total + counts.reduce_sum()
 }
 
-#[inline(always)]
-fn has_vector_popcount<S: Simd>(_: S) -> bool {
-    S::u8s::LEN == 64
-}
-
 /// How many of `rows` each of up to eight `blocks` has.
 pub(crate) fn count_in_each(rows: &Block, blocks: &[&BlockBytes]) -> [u32; 8] {
-    dispatch!(simd => count_in_each_with(simd, rows.bytes(), blocks))
+    dispatch!(simd => match is_avx512(simd) {
+        true => count_each_by_lanes(simd, rows.bytes(), blocks),
+        false => count_each_by_adders(simd, rows.bytes(), blocks),
+    })
 }
 
 #[inline(always)]
-fn count_in_each_with<S: Simd>(simd: S, rows: &BlockBytes, blocks: &[&BlockBytes]) -> [u32; 8] {
+fn count_each_by_lanes<S: Simd>(simd: S, rows: &BlockBytes, blocks: &[&BlockBytes]) -> [u32; 8] {
+    let mut counters = [u64x8::splat(simd, 0); 8];
+    for (at, rows) in stripes(rows).iter().enumerate() {
+        let rows = load(simd, rows);
+        for (counter, block) in counters.iter_mut().zip(blocks) {
+            read_ahead(simd, &stripes(block)[at]);
+            *counter += (rows & load(simd, &stripes(block)[at])).count_ones();
+        }
+    }
+    let mut counts = [0; 8];
+    for (count, counter) in counts.iter_mut().zip(counters) {
+        *count = counter.reduce_sum() as u32;
+    }
+    counts
+}
+
+#[inline(always)]
+fn count_each_by_adders<S: Simd>(simd: S, rows: &BlockBytes, blocks: &[&BlockBytes]) -> [u32; 8] {
     let mut counters = [Adders::new(simd); 8];
     for (at, rows) in rows.as_chunks().0.iter().enumerate() {
         for (counter, block) in counters.iter_mut().zip(blocks) {

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::u64x8;
 
-use super::{Stripe, any_set, dispatch, load, store};
+use super::{Stripe, any_set, dispatch, load, read_ahead, store};
 use crate::{BLOCK_BYTES, Block, BlockBytes};
 
 /// Two stripes a turn halve the cost of going through the terms, and still fit the registers.
@@ -33,6 +33,7 @@ fn keep_with<S: Simd>(simd: S, rows: &mut Block, terms: &[PlainTerm]) -> bool {
         let (mut kept, mut clause) = ([load(simd, &pair[0]), load(simd, &pair[1])], [zero; 2]);
         for term in terms {
             let bits: &[Pair; PAIRS] = bytemuck::must_cast_ref(term.bits);
+            bits[at].iter().for_each(|stripe| read_ahead(simd, stripe));
             clause[0] |= load(simd, &bits[at][0]) ^ term.flip;
             clause[1] |= load(simd, &bits[at][1]) ^ term.flip;
             if !term.or_next {

@@ -1,9 +1,9 @@
 //! From set bits to their positions.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{u8x64, u16x8};
+use fearless_simd::{mask8x64, u8x64, u16x8, u16x32};
 
-use super::{count, dispatch, load};
+use super::{count, dispatch, is_avx512, load};
 use crate::BlockBytes;
 
 /// An integer that positions are written as.
@@ -65,9 +65,30 @@ pub fn members(bits: &BlockBytes, members: &mut Vec<u16>) {
     if count <= FEW_MEMBERS {
         write_members(bits, 0, 0, members);
     } else {
-        dispatch!(simd => write_block(simd, bits, members));
+        dispatch!(simd => match is_avx512(simd) {
+            true => pack_block(simd, bits, members),
+            false => write_block(simd, bits, members),
+        });
     }
     members.truncate(count);
+}
+
+/// Takes each word as a mask that picks among the positions 0 to 63.
+#[inline(always)]
+fn pack_block<S: Simd>(simd: S, bits: &BlockBytes, members: &mut [u16]) {
+    let positions = u8x64::load_array_ref(simd, &std::array::from_fn(|at| at as u8));
+    let (mut first, mut written) = (u16x32::splat(simd, 0), 0);
+    for &word in bits.as_chunks().0 {
+        let word = u64::from_le_bytes(word);
+        let (low, high) = positions.compress(mask8x64::from_bitmask(simd, word)).widen();
+        let room = members[written..written + 64].as_chunks_mut().0;
+        (low + first).store_array(&mut room[0]);
+        if word.count_ones() > 32 {
+            (high + first).store_array(&mut room[1]);
+        }
+        written += word.count_ones() as usize;
+        first += 64;
+    }
 }
 
 /// Lists the bytes that have a member, and then their members. No branch depends on the bits.

@@ -51,6 +51,21 @@ const READ_AHEAD: usize = 2048;
 type Stripe = [u8; 64];
 const STRIPES_PER_BLOCK: usize = crate::BLOCK_BYTES / 64;
 
+/// Such a level counts a vector's bits, and packs its chosen lanes, in one instruction.
+#[inline(always)]
+fn is_avx512<S: Simd>(_: S) -> bool {
+    S::u8s::LEN == 64
+}
+
+/// For one of several blocks that are read side by side; the next block of a stored bitmap follows
+/// it in memory. This saves a fifth on Zen 5, while Zen 3 follows such streams better by itself.
+#[inline(always)]
+fn read_ahead<S: Simd>(simd: S, stripe: &Stripe) {
+    if is_avx512(simd) {
+        prefetch(stripe, READ_AHEAD);
+    }
+}
+
 #[inline(always)]
 fn stripes(block: &crate::BlockBytes) -> &[Stripe; STRIPES_PER_BLOCK] {
     bytemuck::must_cast_ref(block)

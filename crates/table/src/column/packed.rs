@@ -12,7 +12,7 @@ use crate::store::{Blob, Region, Span};
 const WIDTHS: std::ops::RangeInclusive<u32> = 5..=32;
 /// Up to this many rows, only their own pages are checked.
 const FEW_ROWS: usize = 16;
-const ROWS_AHEAD: usize = 24;
+const ROWS_AHEAD: usize = 64;
 
 /// Unless the slices compress well, as those of a sorted or nearly empty column do.
 pub(super) fn write(rows: &CodedRows, slice_bytes: u64, blob: &mut Blob) -> Option<Span> {
