@@ -69,10 +69,13 @@ def compare_queries(
     rounds: int = ROUNDS,
 ) -> dict[str, list[float]]:
     """Returns the times by engine. Queries of one name get a mean and a worst case."""
-    ours = our_times(index, queries, rounds)
-    found = {"bitsift": ours}
+    # Our run is over in a moment and the machine drifts, so it is repeated around the peers'.
+    runs, found = [our_times(index, queries, rounds)], {}
     for peer, ways in engines.items():
-        theirs = found[peer] = their_times(index, queries, peer, ways, rounds)
+        found[peer] = their_times(index, queries, peer, ways, rounds)
+        runs.append(our_times(index, queries, rounds))
+    ours = [statistics.median(times) for times in zip(*runs, strict=True)]
+    for peer, theirs in found.items():
         pairs = list(zip(queries, ours, theirs, strict=True))
         for name in dict.fromkeys(query.name for query in queries):
             times = [(own, other) for query, own, other in pairs if query.name == name]
@@ -83,7 +86,7 @@ def compare_queries(
                 report.row(f"{table}: {name}, worst draw", peer, *worst, "ms")
         if len(queries) > 1:
             report.mean(table, peer, ours, theirs, "ms")
-    return found
+    return {"bitsift": ours} | found
 
 
 def our_rows(index: Path, query: Query) -> Rows:
