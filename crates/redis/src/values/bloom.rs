@@ -35,6 +35,14 @@ fn bytes_for(capacity: u64, error: f64) -> u64 {
     Native::shape(capacity, error).map_or(u64::MAX, |(bits, _)| bits / 8)
 }
 
+/// The hash of `item`, with all its cache lines on their way, so that a call waits for memory once.
+#[inline]
+fn loading<F: Membership>(filter: &F, item: &[u8]) -> F::Hash {
+    let hash = filter.hash(item);
+    filter.prefetch(hash);
+    hash
+}
+
 impl BloomValue {
     /// The payload is the header of its dump, and then the bits of its layers.
     pub const FORMAT: Format = Format { name: "Redis Bloom filter", tag: *b"RBLM", version: 1 };
@@ -106,7 +114,7 @@ impl BloomValue {
 
     #[inline]
     pub fn contains(&self, item: &[u8]) -> bool {
-        either!(&self.layers, filter => filter.contains(item))
+        either!(&self.layers, filter => filter.contains_hash(loading(filter, item)))
     }
 
     pub fn contains_each(&self, items: &[&[u8]]) -> Vec<bool> {
@@ -136,7 +144,7 @@ impl BloomValue {
     /// Whether it was new. See [`growth_for`](Self::growth_for) first.
     #[inline]
     pub fn add(&mut self, item: &[u8]) -> Result<bool> {
-        Ok(either!(&mut self.layers, filter => filter.insert_new(filter.hash(item)))?)
+        Ok(either!(&mut self.layers, filter => filter.insert_new(loading(filter, item)))?)
     }
 
     fn arrays(&self) -> Vec<&[u8]> {
