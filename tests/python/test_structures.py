@@ -45,6 +45,16 @@ def test_a_key_is_the_same_in_every_container_and_in_the_command(kind, command):
     assert 8 in loaded and b"7" in loaded and len(loaded) == 3
 
 
+def test_an_integer_of_any_width_is_its_decimal_text():
+    numbers = [
+        sign * 2**bits - less for bits in (0, 31, 32, 63, 64) for sign in (1, -1) for less in (0, 1)
+    ]
+    made = bitsift.BloomFilter(100, 1e-9)
+    made.update(numbers)
+    made.update(np.array([2**64 - 2], np.uint64))
+    assert all(made.contains([str(number) for number in [*numbers, 2**64 - 2]]))
+
+
 def test_bitmaps_are_sets():
     rng = random.Random(1)
     a, b = ({rng.randrange(1 << bits) for bits in (8, 20, 64) * 9000} for _ in range(2))

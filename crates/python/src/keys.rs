@@ -19,19 +19,22 @@ pub enum Key<'a> {
 
 impl Key<'_> {
     /// An integer is its decimal text, as on a line.
-    #[inline]
+    #[inline(always)]
     pub fn with_bytes<T>(self, take: impl FnOnce(&[u8]) -> T) -> T {
-        match self {
-            Key::Bytes(bytes) => take(bytes),
-            Key::Integer(number) => match i64::try_from(number) {
-                Ok(narrow) => take(itoa::Buffer::new().format(narrow).as_bytes()),
-                Err(_) => take(itoa::Buffer::new().format(number).as_bytes()),
+        let mut digits = itoa::Buffer::new();
+        take(match self {
+            Key::Bytes(bytes) => bytes,
+            // A narrower type is written sooner.
+            Key::Integer(number) => match (u32::try_from(number), i64::try_from(number)) {
+                (Ok(narrow), _) => digits.format(narrow).as_bytes(),
+                (_, Ok(narrow)) => digits.format(narrow).as_bytes(),
+                _ => digits.format(number).as_bytes(),
             },
-        }
+        })
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn with_key<T>(object: &Bound<PyAny>, take: impl FnOnce(Key) -> Result<T>) -> Result<T> {
     if object.is_exact_instance_of::<pyo3::types::PyInt>()
         && let Ok(number) = object.extract::<i64>()
@@ -93,15 +96,19 @@ pub fn for_each_batch_of<T: Send + Sync>(
     mut take: impl FnMut(&[T]) -> Result<()> + Send,
 ) -> Result<()> {
     let (py, mut batch) = (keys.py(), Vec::new());
-    for_each(keys, |key| {
-        batch.push(encode(key)?);
-        if batch.len() == size {
-            py.detach(|| take(&batch))?;
-            batch.clear();
-            py.check_signals()?;
-        }
-        Ok(())
-    })?;
+    for_each(
+        keys,
+        #[inline(always)]
+        |key| {
+            batch.push(encode(key)?);
+            if batch.len() == size {
+                py.detach(|| take(&batch))?;
+                batch.clear();
+                py.check_signals()?;
+            }
+            Ok(())
+        },
+    )?;
     // Few keys are done sooner than the GIL would come back.
     if batch.len() < 1000 { take(&batch) } else { py.detach(|| take(&batch)) }
 }
@@ -122,8 +129,8 @@ fn for_each(keys: &Bound<PyAny>, mut visit: impl FnMut(Key) -> Result<()>) -> Re
                 .try_for_each(|number| visit(Key::Integer((*number).into()))),
         )
     }
-    if let Ok(list) = keys.cast::<PyList>() {
-        list.iter().try_for_each(|key| with_key(&key, &mut visit))
+    if keys.is_instance_of::<PyList>() {
+        in_iterable(keys, visit)
     } else if keys.is_instance_of::<PyString>() || keys.is_instance_of::<PyBytes>() {
         Err(PyTypeError::new_err("this takes many keys, and was given one; put it in a list")
             .into())
@@ -139,8 +146,20 @@ fn for_each(keys: &Bound<PyAny>, mut visit: impl FnMut(Key) -> Result<()>) -> Re
         let done = done
             .or_else(|| numbers::<i32>(keys, &mut visit))
             .or_else(|| numbers::<u32>(keys, &mut visit));
-        done.unwrap_or_else(|| keys.try_iter()?.try_for_each(|key| with_key(&key?, &mut visit)))
+        done.unwrap_or_else(|| in_iterable(keys, visit))
     }
+}
+
+#[allow(clippy::redundant_closure, reason = "`&mut visit` would not be inlined")]
+fn in_iterable(keys: &Bound<PyAny>, mut visit: impl FnMut(Key) -> Result<()>) -> Result<()> {
+    for key in keys.try_iter()? {
+        with_key(
+            &key?,
+            #[inline(always)]
+            |key| visit(key),
+        )?;
+    }
+    Ok(())
 }
 
 fn in_arrow<'a>(array: &'a dyn Array, visit: &mut impl FnMut(Key) -> Result<()>) -> Result<()> {

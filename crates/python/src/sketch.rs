@@ -1,7 +1,7 @@
 //! Every filter and sketch, behind one class.
 
 use bitsift_sketch::filter::*;
-use bitsift_sketch::{CountMin, HyperLogLog, Sketch as Kind, TopK, hash};
+use bitsift_sketch::{CountMin, HyperLogLog, Sketch as Kind, TopK, hash, redis_hash};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
@@ -38,13 +38,7 @@ impl Sketch {
     fn hasher(&self) -> impl Fn(Key) -> Result<u64> + use<> {
         let is_redis = matches!(&self.kind, Kind::Hll(sketch) if sketch.is_redis());
         #[inline(always)]
-        move |key| {
-            Ok(if is_redis {
-                key.with_bytes(bitsift_sketch::redis_hash)
-            } else {
-                key.with_bytes(hash)
-            })
-        }
+        move |key| Ok(key.with_bytes(|key| if is_redis { redis_hash(key) } else { hash(key) }))
     }
 
     /// Keys that might not fit go into a copy first.
