@@ -26,6 +26,12 @@ def median(call: Callable[[], object], rounds: int = 5) -> float:
     return statistics.median(milliseconds(call) for _ in range(rounds))
 
 
+def in_turns(ours: Callable[[], object], theirs: Callable[[], object]) -> tuple[float, float]:
+    """Their median times, which the machine's drift touches alike."""
+    own, other = zip(*[(milliseconds(ours), milliseconds(theirs)) for _ in range(11)], strict=True)
+    return statistics.median(own), statistics.median(other)
+
+
 def run(report: Report, options: argparse.Namespace) -> None:
     subprocess.run([ROOT / "scripts" / "install-wheel", "--release"], check=True)
     report.heading({it: metadata.version(it) for it in ("bitsift", "rbloom", "pyroaring", "dask")})
@@ -67,11 +73,11 @@ def batches(report: Report, bitsift: Any, size: int, seed: int) -> None:
             (made := rbloom.Bloom(size, 0.01)).update(keys)
             return made
 
-        report.row(f"Bloom: add a list of {kind}", "rbloom", median(ours), median(theirs), "ms")
+        report.row(f"Bloom: add a list of {kind}", "rbloom", *in_turns(ours, theirs), "ms")
         compare_tests(report, f"Bloom: test a list of {kind}", "rbloom", ours(), theirs(), keys)
 
     def compare_builds(kind: str, members: Any) -> None:
-        times = median(lambda: bitsift.Bitmap(members)), median(lambda: pyroaring.BitMap(members))
+        times = in_turns(lambda: bitsift.Bitmap(members), lambda: pyroaring.BitMap(members))
         report.row(f"bitmap: from {kind}", "pyroaring", *times, "ms")
 
     compare_builds("a list", numbers)
@@ -82,7 +88,7 @@ def batches(report: Report, bitsift: Any, size: int, seed: int) -> None:
 
 def compare_tests(report: Report, case: str, peer: str, ours: Any, theirs: Any, keys: Any) -> None:
     """Neither peer has a batch call for this."""
-    times = median(lambda: ours.contains(keys)), median(lambda: [key in theirs for key in keys])
+    times = in_turns(lambda: ours.contains(keys), lambda: [key in theirs for key in keys])
     report.row(case, peer, *times, "ms")
 
 
