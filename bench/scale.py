@@ -7,7 +7,7 @@ from pathlib import Path
 import table_data
 from measure import BITSIFT, bitsift_version, process
 from report import Report
-from table_compare import our_rows, our_times
+from table_compare import on_both, our_rows
 from table_queries import EVENTS
 
 TIMES = 10
@@ -32,7 +32,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
     report.row("memory to index", peer, ten[1], one[1], "MiB")
     counts = [int(str(our_rows(index, EVENTS[0])[0][0])) for index in (small, large)]
     assert counts[1] == TIMES * counts[0], counts
-    ours, theirs = our_times(large, EVENTS), our_times(small, EVENTS)
+    ours, theirs = on_both(large, small, EVENTS)
     for query, own, other in zip(EVENTS, ours, theirs, strict=True):
         report.row(query.name, peer, own, other, "ms")
     report.mean("ten queries", peer, ours, theirs, "ms")

@@ -48,12 +48,15 @@ def run(report: Report, options: argparse.Namespace) -> None:
     source, parquet = table_data.events(1_000_000 if options.quick else 20_000_000, options.seed)
     index, database = source.with_suffix(".sift"), source.with_suffix(".duckdb")
 
-    builds = [process([BITSIFT, "index", source, "-o", index, "--force"]) for _ in range(3)]
     database.unlink(missing_ok=True)
     on_disk, in_memory = duckdb.connect(database), duckdb.connect()
-    load = min(milliseconds(partial(load_csv, it, source, index)) for it in (on_disk, in_memory))
+    builds, loads = [], []
+    for _ in range(3):
+        builds.append(process([BITSIFT, "index", source, "-o", index, "--force"]))
+        tables = [it.execute("DROP TABLE IF EXISTS t") for it in (on_disk, in_memory)]
+        loads.append(min(milliseconds(partial(load_csv, it, source, index)) for it in tables))
     ours = statistics.median(build.seconds for build in builds)
-    report.row("events: index the CSV", "DuckDB", ours, load / 1000, "s")
+    report.row("events: index the CSV", "DuckDB", ours, statistics.median(loads) / 1000, "s")
     peak = max(build.peak_mib for build in builds) * 2**20 / MB
     report.row("events: memory to index", "limit", peak, 1500, "MB")
     size = sum(file.stat().st_size for file in index.iterdir())

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from measure import BITSIFT, process
 from report import Report
-from table_compare import check, our_rows, our_times
+from table_compare import check, on_both, our_rows
 from table_queries import EVENTS
 
 
@@ -39,7 +39,7 @@ def run(report: Report, options: argparse.Namespace, source: Path, build_seconds
     process([BITSIFT, "query", living, "FROM t", "-o", exported, "--force"])
     process([BITSIFT, "index", exported, "-o", fresh, "--force"])
 
-    ours, theirs = (our_times(index, EVENTS) for index in (living, fresh))
+    ours, theirs = on_both(living, fresh, EVENTS)
     case = f"{appends} appends, 10% deleted"
     for query, our_time, their_time in zip(EVENTS, ours, theirs, strict=True):
         expected = [[value or None for value in row] for row in our_rows(fresh, query)]

@@ -5,7 +5,7 @@ import math
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -47,6 +47,16 @@ def our_times(index: Path, queries: list[Query], rounds: int = ROUNDS) -> list[f
     return medians(queries, [float(line.split()[1]) for line in timed.stderr.splitlines()])
 
 
+def median_of_runs(runs: Iterable[list[float]]) -> list[float]:
+    return [statistics.median(times) for times in zip(*runs, strict=True)]
+
+
+def on_both(first: Path, second: Path, queries: list[Query]) -> tuple[list[float], list[float]]:
+    """Our times on two indexes, taken in turns."""
+    turns = [(our_times(first, queries), our_times(second, queries)) for _ in range(5)]
+    return median_of_runs(it[0] for it in turns), median_of_runs(it[1] for it in turns)
+
+
 def their_times(
     index: Path, queries: list[Query], peer: str, ways: list[Engine], rounds: int
 ) -> list[float]:
@@ -74,7 +84,7 @@ def compare_queries(
     for peer, ways in engines.items():
         found[peer] = their_times(index, queries, peer, ways, rounds)
         runs.append(our_times(index, queries, rounds))
-    ours = [statistics.median(times) for times in zip(*runs, strict=True)]
+    ours = median_of_runs(runs)
     for peer, theirs in found.items():
         pairs = list(zip(queries, ours, theirs, strict=True))
         for name in dict.fromkeys(query.name for query in queries):
