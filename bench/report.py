@@ -27,7 +27,7 @@ class Report:
         self.note(", ".join(f"{name} {version}" for name, version in versions.items()))
         self.note(f"{cpu_name()}, {os.cpu_count()} cores; a ratio above 1 means bitsift is better")
         if not self.as_json:
-            self.note(f"{'case':<56}{'peer':<17}{'ours':>11}{'theirs':>11} {'unit':<6}{'ratio':>7}")
+            self.note(f"{'case':<56}{'peer':<17}{'ours':>12}{'theirs':>13} {'unit':<6}{'ratio':>7}")
 
     def row(self, case: str, peer: str, ours: float, theirs: float, unit: str) -> None:
         """Reports a figure of which less is better."""
@@ -37,12 +37,12 @@ class Report:
             print(json.dumps(row | {"ratio": ratio}), flush=True)
         else:
             shown = "" if ratio is None else f"{ratio:.2f}"
-            self.note(f"{case:<56}{peer:<17}{ours:>11.4f}{theirs:>11.4f} {unit:<6}{shown:>7}")
+            self.note(f"{case:<56}{peer:<17}{ours:>12.4f} {theirs:>12.4f} {unit:<6}{shown:>7}")
 
     def figure(self, case: str, ours: float, unit: str) -> None:
         """Reports a figure that has no peer."""
         row = {"case": case, "peer": None, "ours": ours, "theirs": None, "unit": unit}
-        text = f"{case:<73}{ours:>11.4f}{'':>11} {unit}"
+        text = f"{case:<73}{ours:>12.4f}{'':>13} {unit}"
         print(json.dumps(row | {"ratio": None}) if self.as_json else text, flush=True)
 
     def mean(self, case: str, peer: str, ours: list[float], theirs: list[float], unit: str) -> None:

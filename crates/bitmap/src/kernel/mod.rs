@@ -1,5 +1,5 @@
 //! The inner loops. Each is written once over a 512-bit vector and compiled for every
-//! [`Level`](crate::Level).
+//! [`Level`](crate::Level). A few take a shorter way where the level is AVX-512.
 //!
 //! Memory delivers three or more streams half again as fast as one, so kernels take several at once
 //! where they can.
