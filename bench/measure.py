@@ -1,5 +1,6 @@
 """Timing calls and whole processes."""
 
+import statistics
 import subprocess
 import sys
 import time
@@ -41,6 +42,14 @@ def milliseconds(call: Callable[[], object]) -> float:
     start = time.perf_counter()
     call()
     return (time.perf_counter() - start) * 1000
+
+
+def side_by_side(
+    ours: Callable[[], float], theirs: Callable[[], float], turns: int
+) -> tuple[float, float]:
+    """The medians of two measurements that take turns, so that the machine's drift touches both."""
+    own, other = zip(*[(ours(), theirs()) for _ in range(turns)], strict=True)
+    return statistics.median(own), statistics.median(other)
 
 
 def bitsift_version() -> str:

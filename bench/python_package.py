@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ import polars as pl
 import pyroaring
 import rbloom
 import table_data
-from measure import BITSIFT, ROOT, milliseconds
+from measure import BITSIFT, ROOT, milliseconds, side_by_side
 from report import Report
 
 CONDITION = "country = 'C003' AND device = 'ios'"
@@ -26,10 +27,8 @@ def median(call: Callable[[], object], rounds: int = 5) -> float:
     return statistics.median(milliseconds(call) for _ in range(rounds))
 
 
-def in_turns(ours: Callable[[], object], theirs: Callable[[], object]) -> tuple[float, float]:
-    """Their median times, which the machine's drift touches alike."""
-    own, other = zip(*[(milliseconds(ours), milliseconds(theirs)) for _ in range(11)], strict=True)
-    return statistics.median(own), statistics.median(other)
+def time_both(ours: Callable[[], object], theirs: Callable[[], object]) -> tuple[float, float]:
+    return side_by_side(partial(milliseconds, ours), partial(milliseconds, theirs), turns=11)
 
 
 def run(report: Report, options: argparse.Namespace) -> None:
@@ -73,11 +72,11 @@ def batches(report: Report, bitsift: Any, size: int, seed: int) -> None:
             (made := rbloom.Bloom(size, 0.01)).update(keys)
             return made
 
-        report.row(f"Bloom: add a list of {kind}", "rbloom", *in_turns(ours, theirs), "ms")
+        report.row(f"Bloom: add a list of {kind}", "rbloom", *time_both(ours, theirs), "ms")
         compare_tests(report, f"Bloom: test a list of {kind}", "rbloom", ours(), theirs(), keys)
 
     def compare_builds(kind: str, members: Any) -> None:
-        times = in_turns(lambda: bitsift.Bitmap(members), lambda: pyroaring.BitMap(members))
+        times = time_both(lambda: bitsift.Bitmap(members), lambda: pyroaring.BitMap(members))
         report.row(f"bitmap: from {kind}", "pyroaring", *times, "ms")
 
     compare_builds("a list", numbers)
@@ -88,7 +87,7 @@ def batches(report: Report, bitsift: Any, size: int, seed: int) -> None:
 
 def compare_tests(report: Report, case: str, peer: str, ours: Any, theirs: Any, keys: Any) -> None:
     """Neither peer has a batch call for this."""
-    times = in_turns(lambda: ours.contains(keys), lambda: [key in theirs for key in keys])
+    times = time_both(lambda: ours.contains(keys), lambda: [key in theirs for key in keys])
     report.row(case, peer, *times, "ms")
 
 

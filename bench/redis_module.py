@@ -3,16 +3,16 @@
 import argparse
 import random
 import socket
-import statistics
 import subprocess
 import tempfile
 import threading
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import redis
-from measure import ROOT
+from measure import ROOT, side_by_side
 from report import Report
 
 MODULE = ROOT / "target" / "release" / "libbitsift_redis.so"
@@ -72,8 +72,7 @@ def measure(report: Report, port: int, requests: int) -> None:
         (["BF.EXISTS", "bf", ITEM], ["GETBIT", "bits", ITEM]),
     ]
     for ours, theirs in cases:
-        turns = [(nanoseconds(*ours), nanoseconds(*theirs)) for _ in range(5)]
-        own, other = (statistics.median(side) for side in zip(*turns, strict=True))
+        own, other = side_by_side(partial(nanoseconds, *ours), partial(nanoseconds, *theirs), 5)
         report.row(ours[0], theirs[0], own, other, "ns")
     batch = nanoseconds("BF.MEXISTS", "bf", *[ITEM] * BATCH, count=requests // 50) / BATCH
     report.row(f"BF.MEXISTS of {BATCH}, an item", "BF.EXISTS", batch, own, "ns")

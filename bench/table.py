@@ -19,7 +19,7 @@ import table_bandwidth
 import table_changes
 import table_data
 from charts import bars, chart
-from measure import BITSIFT, bitsift_version, milliseconds, process
+from measure import BITSIFT, bitsift_version, milliseconds, process, side_by_side
 from report import Report
 from table_compare import (
     ROUNDS,
@@ -114,11 +114,11 @@ def compare_levels(report: Report, index: Path) -> None:
     for query in EVENTS:
         held = held_to_avx2(our_rows)(index, query)
         check(query, "bitsift at its best level", held, our_rows(index, query))
-    # In turns, since the machine drifts by more than the levels differ.
-    turns = [(held_to_avx2(our_times)(index, EVENTS), our_times(index, EVENTS)) for _ in range(7)]
-    ours, best = (
-        statistics.median(map(statistics.geometric_mean, side)) for side in zip(*turns, strict=True)
-    )
+
+    def mean_time() -> float:
+        return statistics.geometric_mean(our_times(index, EVENTS))
+
+    ours, best = side_by_side(held_to_avx2(mean_time), mean_time, turns=7)
     report.row("events, held to AVX2: geometric mean", "best level", ours, best, "ms")
 
 
