@@ -1,4 +1,5 @@
-//! Files that earlier releases made still open, and can be changed. `pinned/make` made them.
+//! Files that earlier releases made still open, and can be changed. The scripts in `pinned/`
+//! made them.
 
 use std::fs;
 use std::path::Path;
@@ -37,6 +38,68 @@ fn an_index_of_version_one() {
     folder.piped(&["append", "table.sift", "-"], "id;day;new\n41,25;03/04/2025 10:00;x\n").code(1);
     folder.run(&["compact", "table.sift"]).success();
     assert_eq!(query("FROM t"), rows);
+}
+
+fn large_version_one() -> Folder {
+    let folder = Folder(tempfile::tempdir().unwrap());
+    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pinned/1-large"), folder.path());
+    folder
+}
+
+/// `answers.txt` has paragraphs of a query and the rows that DuckDB gave for it.
+fn assert_answers_as_duckdb(folder: &Folder) {
+    let answers = fs::read_to_string(folder.path().join("answers.txt")).unwrap();
+    assert!(answers.matches("\n\n").count() > 150);
+    for paragraph in answers.split_inclusive("\n\n") {
+        let (sql, expected) = paragraph.split_once('\n').unwrap();
+        let printed = stdout(folder.run(&["query", "table.sift", sql]));
+        assert_eq!(printed.split_once('\n').unwrap().1.trim_end(), expected.trim_end(), "{sql}");
+    }
+}
+
+#[test]
+fn a_large_index_of_version_one_has_every_layout_and_accelerator() {
+    let folder = large_version_one();
+    folder.run(&["verify", "table.sift"]).success();
+    for (condition, step) in [
+        ("user = 123456", "Bloom filter, then"),
+        ("word = 'word/619869'", "Bloom filter, then"),
+        ("city = 'Molde'", "city (equality)"),
+        ("few < 2", "few (range)"),
+        ("score < 3", "rechecked on slices"),
+        ("wah = 'x'", "wah (wah)"),
+        ("list_contains(tags, 'a')", "tag bitmaps"),
+    ] {
+        let explain = format!("EXPLAIN SELECT count(*) FROM t WHERE {condition}");
+        let plan = stdout(folder.run(&["query", "table.sift", &explain]));
+        assert!(plan.contains(step) && plan.contains("blocks 7, segments 4"), "{plan}");
+    }
+}
+
+#[test]
+fn a_large_index_of_version_one_answers_and_compacts() {
+    let folder = large_version_one();
+    assert_answers_as_duckdb(&folder);
+    folder.run(&["compact", "table.sift"]).success();
+    assert_answers_as_duckdb(&folder);
+}
+
+#[test]
+fn a_large_index_of_version_one_takes_changes() {
+    let folder = large_version_one();
+    let query = |sql: &str| stdout(folder.run(&["query", "table.sift", sql]));
+    // The stored hashes of rows still tell which of them were taken in.
+    folder.run(&["append", "table.sift", "last.csv"]).code(1);
+    let grown = fs::read_to_string(folder.path().join("last.csv")).unwrap()
+        + "300000,123456,new,Ås,1,20,true,,,0.125,,,,,,,,,a|new,,,7\n";
+    folder.piped(&["append", "table.sift", "-", "--resume"], grown).success();
+    assert_eq!(
+        query("SELECT id, price, tags FROM t WHERE user = 123456 AND id > 200000"),
+        "id,price,tags\n200001,,\n300000,0.125,\"[a, new]\"\n"
+    );
+    assert_eq!(query("SELECT count(*) AS n FROM t WHERE id >= 218010"), "n\n21\n");
+    assert_eq!(query("DELETE FROM t WHERE user = 123456 AND city = 'Ås'"), "12\n");
+    folder.run(&["verify", "table.sift"]).success();
 }
 
 #[test]
