@@ -6,6 +6,8 @@ mod overlap;
 mod runs;
 mod view;
 
+use std::alloc::Layout;
+
 use bytemuck::{Pod, Zeroable};
 use smallvec::SmallVec;
 
@@ -199,6 +201,15 @@ impl Container {
         }
     }
 
+    /// What it has on the heap, if anything.
+    pub(crate) fn allocation(&self) -> Option<Layout> {
+        match &self.0 {
+            Storage::Array(members) => spilled(members),
+            Storage::Bitset(..) => Some(Layout::new::<Block>()),
+            Storage::Runs(runs, _) => spilled(runs),
+        }
+    }
+
     /// Adds `member`, and says whether it was absent.
     #[inline]
     pub(crate) fn insert(&mut self, member: u16) -> bool {
@@ -279,6 +290,11 @@ impl Container {
             Storage::Runs(runs, _) => Container::of_runs(runs),
         };
     }
+}
+
+/// What `list` has on the heap, if anything.
+pub(crate) fn spilled<A: smallvec::Array>(list: &SmallVec<A>) -> Option<Layout> {
+    Layout::array::<A::Item>(list.capacity()).ok().filter(|_| list.spilled())
 }
 
 #[inline]

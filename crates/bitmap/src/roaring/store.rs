@@ -1,6 +1,9 @@
+use std::alloc::Layout;
+
 use smallvec::SmallVec;
 
-use crate::{Container, ContainerView};
+use crate::container::spilled;
+use crate::{Container, ContainerView, Roaring};
 
 /// Where a bitmap's containers are: [`Owned`] or [`Stored`](crate::Stored). It cannot be
 /// implemented elsewhere.
@@ -122,6 +125,22 @@ impl Owned {
         let mut counts = self.containers.iter().map(Container::count);
         self.keys.retain(|_| counts.next() != Some(0));
         self.containers.retain(|container| container.count() > 0);
+    }
+}
+
+impl Roaring {
+    /// Each block that it has on the heap, with its spare capacity, for counting memory.
+    ///
+    /// ```
+    /// let evens: bitsift_bitmap::Roaring = (0..1 << 16).step_by(2).collect();
+    /// assert_eq!(evens.allocations().map(|block| block.size()).max(), Some(8192));
+    /// assert_eq!(bitsift_bitmap::Roaring::new().allocations().count(), 0);
+    /// ```
+    pub fn allocations(&self) -> impl Iterator<Item = Layout> {
+        let Owned { keys, containers } = &self.0;
+        let list = Layout::array::<Container>(containers.capacity()).ok();
+        let lists = spilled(keys).into_iter().chain(list.filter(|list| list.size() > 0));
+        lists.chain(containers.iter().filter_map(Container::allocation))
     }
 }
 
