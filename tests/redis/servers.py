@@ -22,6 +22,10 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def cluster_options():
+    return ["--cluster-enabled", "yes", "--cluster-port", str(free_port())]
+
+
 def until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while True:
@@ -52,6 +56,13 @@ class Server:
 
     def connect(self, protocol=2, **options):
         return redis.Redis("127.0.0.1", self.port, protocol=protocol, retry=None, **options)
+
+    def commands(self):
+        """The names of the module's commands."""
+        return {it.decode() for it in self.run(b"COMMAND", "list", "filterby", "module", "bitsift")}
+
+    def is_cluster_up(self):
+        return b"cluster_state:ok" in self.run(b"CLUSTER", "info")
 
     def kill(self):
         self.process.kill()

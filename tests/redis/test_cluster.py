@@ -1,16 +1,19 @@
-"""Three primaries with replicas, resharded under writes and then failed over."""
+"""Values that move between the nodes of a cluster."""
 
 import subprocess
 import threading
 
+import pytest
 import redis
-from servers import free_port, until
+from samples import fill, state
+from servers import cluster_options, until
 
 
 def test_no_replicated_item_is_lost(start):
-    options = ["--cluster-enabled", "yes", "--cluster-node-timeout", "1000"]
+    """Three primaries with replicas, resharded under writes and then failed over."""
+    options = ["--cluster-node-timeout", "1000"]
     options += ["--repl-ping-replica-period", "1", "--cluster-replica-validity-factor", "0"]
-    nodes = [start(*options, "--cluster-port", str(free_port())) for _ in range(6)]
+    nodes = [start(*options, *cluster_options()) for _ in range(6)]
     addresses = [f"127.0.0.1:{node.port}" for node in nodes]
 
     def manage(*arguments):
@@ -20,7 +23,7 @@ def test_no_replicated_item_is_lost(start):
     def is_ready(node):
         info = node.client.info("replication")
         is_linked = info.get("master_link_status") == "up" or info["connected_slaves"] == 1
-        return is_linked and b"cluster_state:ok" in node.run(b"CLUSTER", "info")
+        return is_linked and node.is_cluster_up()
 
     def follow(node, *command):
         """Follows the cluster's redirections."""
@@ -70,7 +73,37 @@ def test_no_replicated_item_is_lost(start):
     nodes[1].kill()
     until(lambda: heir.client.info("replication")["role"] == "master")
     alive = [node for node in nodes if node is not nodes[1]]
-    until(lambda: all(b"cluster_state:ok" in node.run(b"CLUSTER", "info") for node in alive))
+    until(lambda: all(node.is_cluster_up() for node in alive))
     for tag, item in written:
         for command, key in [("BF.EXISTS", "bf"), ("CF.EXISTS", "cf"), ("R.GETBIT", "r")]:
             assert follow(heir, command, f"{key}{{{tag}}}", item) == 1
+
+
+def migrate_atomically(start, **target_settings):
+    """Starts to move a slot that has every type. Returns both nodes, and the values."""
+    source, target = start(*cluster_options()), start(*cluster_options(), **target_settings)
+    if source.client.info("server")["redis_version"].startswith("7.0."):
+        pytest.skip("Redis 7.0 moves a slot only key by key")
+    source.run("CLUSTER", "ADDSLOTSRANGE", 1, 16383)
+    target.run("CLUSTER", "ADDSLOTSRANGE", 0, 0)
+    bus_port = target.client.config_get("cluster-port")["cluster-port"]
+    source.run("CLUSTER", "MEET", "127.0.0.1", target.port, bus_port)
+    until(lambda: source.is_cluster_up() and target.is_cluster_up())
+
+    fill(lambda name, key, *rest: source.run(name, "{slot}" + key, *rest), 0)
+    source.run("BF.RESERVE", "{slot}large", 0.01, 2_000_000)
+    source.client.pexpireat("{slot}r", 2**42)
+    values, slot = state(source), redis.crc.key_slot(b"slot")
+    if "valkey_version" in source.client.info("server"):
+        node = target.run(b"CLUSTER", "myid")
+        source.run("CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", slot, slot, "NODE", node)
+    else:
+        target.run("CLUSTER", "MIGRATION", "IMPORT", slot, slot)
+    return source, target, values
+
+
+@pytest.mark.parametrize("load", ["", "max-value-bytes 100000", "families roaring"])
+def test_a_slot_moves_atomically_whatever_the_load_arguments(start, load):
+    source, target, values = migrate_atomically(start, load=load.split())
+    until(lambda: source.client.dbsize() == 0)
+    assert state(target) == values and target.client.pexpiretime("{slot}r") == 2**42

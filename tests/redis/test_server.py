@@ -1,38 +1,13 @@
-"""What the server does with values: persistence, replication, memory and access."""
+"""What the server does with values: persistence, replication, expiry and digests."""
 
 import random
 import struct
 import zlib
-from pathlib import Path
 
 import pytest
 import redis
+from samples import KEYS, fill, state, stored_bytes
 from servers import until
-
-KEYS = ["bf", "cf", "cms", "topk", "r", "r64", "sug"]
-
-
-def fill(run, first, count=400):
-    """Returns every reply."""
-    if not run("EXISTS", "cms"):
-        run("CMS.INITBYDIM", "cms", 50, 3)
-        run("TOPK.RESERVE", "topk", 5)
-        run("CF.RESERVE", "cf", 20)
-    items = [n * n % 1009 for n in range(first, first + count)]
-    return [
-        run("BF.MADD", "bf", *items),
-        run("CF.INSERT", "cf", "ITEMS", *items),
-        run("CF.DEL", "cf", items[0]),
-        run("CMS.INCRBY", "cms", *items),
-        run("TOPK.ADD", "topk", *items),
-        run("R.APPENDINTARRAY", "r", *items),
-        run("R64.APPENDINTARRAY", "r64", *(item << 30 for item in items)),
-        run("FT.SUGADD", "sug", f"Word{first}", first, "PAYLOAD", "p"),
-    ]
-
-
-def state(server):
-    return {key: server.client.dump(key) for key in server.client.scan_iter()}
 
 
 @pytest.mark.parametrize("preamble", ["rdb", "yes", "no"])
@@ -94,50 +69,91 @@ def test_keys_copy_expire_and_count_their_memory(start):
     assert server.run("BF.EXISTS", "large", 1) == 0
 
 
-def test_every_key_is_declared(start):
-    server = start()
-    for command, keys in [
-        ("CMS.MERGE d 2 a b WEIGHTS 1 2", "d a b"),
-        ("R.BITOP NOT d a 5", "d a"),
-        ("R64.BITOP OR d a b c", "d a b c"),
-        ("R.CONTAINS a b ALL", "a b"),
-        ("BF.MERGE d a b", "d a b"),
-        ("RB.XOR d a b", "d a b"),
-    ]:
-        assert server.run(b"COMMAND", "getkeys", *command.split()) == keys.encode().split()
-    server.run("ACL", "SETUSER", "app", "on", ">pass", "+@all", "~app:*")
-    with pytest.raises(redis.exceptions.NoPermissionError):
-        user = server.connect(username="app", password="pass")
-        user.execute_command("R.BITOP", "OR", "app:d", "app:a", "other")
+REWRITES = [
+    *(f"{r}.BITOP {how} d d a" for r in ["R", "R64"] for how in ["OR", "AND", "XOR", "DIFF1"]),
+    *(f"R.{rest}" for rest in ["BITOP NOT d d", "BITOP ONE d a a", "DIFF d d a", "CLEAR d"]),
+    *(f"R.{rest}" for rest in ["SETINTARRAY d 1", "SETBITARRAY d 01", "OPTIMIZE d"]),
+    *(f"RB.{how} d a d" for how in ["AND", "OR", "XOR"]),
+    "BF.MERGE d d a",
+    "CMS.MERGE d 2 d a",
+]
+
+
+def test_a_changed_value_keeps_its_expiry_everywhere(start):
+    primary = start("--appendonly", "yes", "--appendfsync", "always")
+    replica = start("--replicaof", "127.0.0.1", str(primary.port))
+    until(lambda: replica.client.info("replication")["master_link_status"] == "up")
+    makers = {"BF": "BF.ADD {} x", "CMS": "CMS.INITBYDIM {} 9 2", "R64": "R64.SETBIT {} 1 1"}
+    moment, keys = 2**42, []
+    for number, command in enumerate(REWRITES):
+        names = {"d": f"d{number}", "a": f"a{number}"}
+        for name in names.values():
+            primary.run(*makers.get(command.split(".")[0], "R.SETBIT {} 1 1").format(name).split())
+        primary.client.pexpireat(names["d"], moment)
+        primary.run(*(names.get(word, word) for word in command.split()))
+        keys.append(names["d"])
+    for family in ["BF", "CF"]:
+        primary.run(f"{family}.ADD", f"{family}-source", "x")
+        cursor = 0
+        while (reply := primary.run(f"{family}.SCANDUMP", f"{family}-source", cursor))[0]:
+            cursor = reply[0]
+            primary.run(f"{family}.LOADCHUNK", family, *reply)
+            if cursor == 1:
+                primary.client.pexpireat(family, moment)
+        keys.append(family)
+    assert primary.client.wait(1, 10_000) == 1
+
+    def expiries(server):
+        return {key: server.client.pexpiretime(key) for key in keys}
+
+    assert expiries(primary) == expiries(replica) == dict.fromkeys(keys, moment)
+    primary.kill()
+    primary.start()
+    assert expiries(primary) == dict.fromkeys(keys, moment)
+
+
+def test_a_key_that_lost_its_expiry_in_a_stored_aof_does_not_vanish(start):
+    server = start("--appendonly", "yes")
+    server.kill()
+    with next(server.folder.glob("appendonlydir/*.incr.aof")).open("ab") as aof:
+        for command in ["R.SETBIT d 7 1", "PEXPIREAT d 1000", "R.BITOP OR d d a"]:
+            aof.writelines(redis.Connection().pack_command(*command.split()))
+    server.start()
+    assert server.run("R.GETINTARRAY", "d") == [7]
+
+
+def test_digests_follow_the_content(start):
+    primary = start("--enable-debug-command", "local")
+    replica = start(
+        "--enable-debug-command", "local", "--replicaof", "127.0.0.1", str(primary.port)
+    )
+    until(lambda: replica.client.info("replication")["master_link_status"] == "up")
+
+    def digests(server, keys=KEYS):
+        return server.run("DEBUG", "DIGEST-VALUE", *keys)
+
+    fill(primary.run, 0)
+    before = digests(primary)
+    fill(primary.run, 400)
+    after = digests(primary)
+    assert len({*before, *after}) == 2 * len(KEYS)
+    assert primary.client.wait(1, 10_000) == 1
+    primary.run("DEBUG", "RELOAD")
+    assert digests(primary) == digests(replica) == after
+
+    for family in ["R", "R64"]:
+        for count in [100, 10_000]:
+            primary.client.delete("runs", "listed")
+            primary.run(f"{family}.SETRANGE", "runs", 0, count)
+            primary.run(f"{family}.SETINTARRAY", "listed", *range(count))
+            assert primary.client.dump("runs") != primary.client.dump("listed")
+            assert digests(primary, ["runs"]) == digests(primary, ["listed"])
 
 
 def test_a_wrong_number_of_arguments_aborts_a_transaction(server):
     with pytest.raises(redis.ResponseError, match="wrong number of arguments"):
         server.pipeline().set("x", 1).execute_command("BF.ADD", "b").execute()
     assert server.get("x") is None
-
-
-def test_families_can_be_picked(start):
-    server = start(load=["families", "roaring,topk"])
-    assert server.run("RB.SETBIT", "k", 1, 1) == 0
-    with pytest.raises(redis.ResponseError, match="unknown command"):
-        server.run("BF.ADD", "b", 1)
-
-
-def test_a_taken_name_is_skipped(start):
-    server = start("--rename-command", "echo", "bf.card")
-    assert "bf.card is skipped" in server.log()
-    assert server.run("BF.CARD", "x") == b"x" and server.run("BF.ADD", "b", 1) == 1
-
-
-def test_values_of_version_one_load(start, tmp_path):
-    """`pinned/1.rdb` is what Redis 7.0 saved after `fill(run, 0)`."""
-    pinned = ["--dir", tmp_path, "--dbfilename", "1.rdb"]
-    (tmp_path / "1.rdb").write_bytes((Path(__file__).parent / "pinned/1.rdb").read_bytes())
-    old, new = start(*pinned, "--logfile", "old.log"), start()
-    fill(new.run, 0)
-    assert sorted(old.client.keys()) == sorted(key.encode() for key in KEYS)
-    assert fill(old.run, 200) == fill(new.run, 200)
 
 
 def with_crc64(payload):
@@ -153,7 +169,7 @@ def test_random_commands_and_damaged_payloads_leave_it_alive(start):
     server, rng = start("--rdbcompression", "no", "--maxmemory", "300mb"), random.Random(1)
     fill(server.run, 0, 30)
     dumps = {key: server.client.dump(key) for key in KEYS}
-    names = [it.decode() for it in server.run(b"COMMAND", "list", "filterby", "module", "bitsift")]
+    names = sorted(server.commands())
     words = [*KEYS, 0, 1, 2, 3, -1, 0.5, "inf", 2**32 - 1, 2**63, "", "\0", "ITEMS", "NOT", "OR"]
     pipeline = server.client.pipeline(transaction=False)
     for key, dump in dumps.items():
@@ -161,7 +177,7 @@ def test_random_commands_and_damaged_payloads_leave_it_alive(start):
             cut = rng.randrange(len(dump) - 10)
             pipeline.restore("cut", 0, with_crc64(dump[:cut] + dump[-10:-8]), replace=True)
             # Changed under a sound checksum, so that the reader itself meets the damage.
-            body = bytearray(dump[dump.index(b"bitsift\0") : -17])
+            body = bytearray(stored_bytes(dump)[:-4])
             body[rng.randrange(16, min(len(body), 120))] = rng.choice([0, 1, 127, 255])
             sealed = bytes(body) + struct.pack("<I", zlib.crc32(body))
             pipeline.execute_command("BITSIFT.LOAD", key, sealed, "REPLACE")

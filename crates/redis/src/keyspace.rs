@@ -13,8 +13,12 @@ pub trait Keyspace {
     fn get(&self, key: usize) -> Result<Option<&Value>>;
     /// The same, to change.
     fn get_mut(&mut self, key: usize) -> Result<Option<&mut Value>>;
-    /// Replaces whatever the key has, or deletes it.
+    /// Replaces whatever the key has, its expiry included, or deletes it.
     fn set(&mut self, key: usize, value: Option<Value>);
+    /// Replaces the key's value, and keeps its expiry.
+    fn overwrite(&mut self, key: usize, value: Value);
+    /// Fails if the commands for such a value are absent.
+    fn admit(&self, value: &Value) -> Result<()>;
     /// Fails unless so many more bytes may be allocated.
     fn reserve(&self, bytes: u64) -> Result<()>;
 }
@@ -66,6 +70,14 @@ impl Keyspace for Named<'_> {
             Some(value) => self.0.values.insert(self.1[key].to_vec(), value),
             None => self.0.values.remove(self.1[key]),
         };
+    }
+
+    fn overwrite(&mut self, key: usize, value: Value) {
+        self.set(key, Some(value));
+    }
+
+    fn admit(&self, _value: &Value) -> Result<()> {
+        Ok(())
     }
 
     fn reserve(&self, bytes: u64) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use bitsift_bitmap::{ContainerKind, Roaring};
 
-use super::Access::{Grow, Read, Shrink};
+use super::Access::{Compact, Delete, Exchange, Insert, Overwrite, Read};
 use super::bitmap_algebra::{self, Operation};
 use super::{Command, Keys, MANY, command};
 use crate::call::Call;
@@ -18,7 +18,7 @@ pub const MISSING: Error = error("Roaring: key does not exist");
 
 pub fn commands<B: Bitmap>(prefix: &str) -> Vec<Command> {
     let own = [
-        command("setbit", Grow, 3..=3, set_bit::<B>),
+        command("setbit", Exchange, 3..=3, set_bit::<B>),
         command("getbit", Read, 2..=2, get_bit::<B>),
         command("getbits", Read, 2..=MANY, |call| {
             let (members, set) =
@@ -27,16 +27,16 @@ pub fn commands<B: Bitmap>(prefix: &str) -> Vec<Command> {
                 members.iter().map(|&it| set.is_some_and(|set| set.has(it)).into()).collect(),
             ))
         }),
-        command("clearbits", Shrink, 2..=MANY, clear_bits::<B>),
-        command("setintarray", Grow, 2..=MANY, |call| {
+        command("clearbits", Delete, 2..=MANY, clear_bits::<B>),
+        command("setintarray", Overwrite, 2..=MANY, |call| {
             let members = members::<B>(call, call.arguments.len(), "value")?;
             replace::<B>(call, &members)
         }),
-        command("appendintarray", Grow, 2..=MANY, |call| {
+        command("appendintarray", Insert, 2..=MANY, |call| {
             let members = members::<B>(call, call.arguments.len(), "value")?;
             call.update(|set: &mut B| set.put_all(&members, true)).map(|()| Reply::OK)
         }),
-        command("deleteintarray", Shrink, 2..=MANY, |call| {
+        command("deleteintarray", Delete, 2..=MANY, |call| {
             let members = members::<B>(call, call.arguments.len(), "value")?;
             call.get_mut::<B>(1)?.into_iter().for_each(|set| set.put_all(&members, false));
             Ok(Reply::OK)
@@ -45,18 +45,18 @@ pub fn commands<B: Bitmap>(prefix: &str) -> Vec<Command> {
         command("rangeintarray", Read, 3..=3, |call| {
             list::<B>(call, member::<B>(call, 2, "start")?, member::<B>(call, 3, "end")?)
         }),
-        command("setrange", Grow, 3..=3, set_range::<B>),
-        command("setfull", Grow, 1..=1, |call| {
+        command("setrange", Insert, 3..=3, set_range::<B>),
+        command("setfull", Insert, 1..=1, |call| {
             if call.get::<B>(1)?.is_some() {
                 return Err(error("Roaring: key already exist"));
             }
             reserve_range(call, B::HIGHEST)?;
             call.update(|set: &mut B| set.fill(0..=B::HIGHEST)).map(|()| Reply::OK)
         }),
-        command("optimize", Shrink, 1..=2, |call| {
+        command("optimize", Compact, 1..=2, |call| {
             call.get_mut(1)?.map(B::shrink).map(|()| Reply::OK).ok_or(MISSING)
         }),
-        command("setbitarray", Grow, 2..=2, set_bit_text::<B>),
+        command("setbitarray", Overwrite, 2..=2, set_bit_text::<B>),
         command("getbitarray", Read, 1..=1, get_bit_text::<B>),
         command("bitcount", Read, 1..=1, count::<B>),
         command("bitpos", Read, 2..=2, position::<B>),
@@ -64,7 +64,7 @@ pub fn commands<B: Bitmap>(prefix: &str) -> Vec<Command> {
             Ok(or_minus_one(call.get::<B>(1)?.and_then(|set| set.nth(0))))
         }),
         command("max", Read, 1..=1, |call| Ok(or_minus_one(call.get(1)?.and_then(B::last)))),
-        command("clear", Shrink, 1..=1, |call| {
+        command("clear", Delete, 1..=1, |call| {
             Ok(call
                 .get_mut::<B>(1)?
                 .map_or(Reply::Nil, |set| Reply::Count(std::mem::take(set).count())))
@@ -76,9 +76,9 @@ pub fn commands<B: Bitmap>(prefix: &str) -> Vec<Command> {
 }
 
 pub fn short_forms() -> Vec<Command> {
-    let combining = |name, run| command(name, Grow, 2..=MANY, run).with_keys(Keys::All);
+    let combining = |name, run| command(name, Overwrite, 2..=MANY, run).with_keys(Keys::All);
     vec![
-        command("rb.setbit", Grow, 3..=3, set_bit::<Roaring>),
+        command("rb.setbit", Exchange, 3..=3, set_bit::<Roaring>),
         command("rb.getbit", Read, 2..=2, get_bit::<Roaring>),
         command("rb.bitcount", Read, 1..=1, count::<Roaring>),
         combining("rb.and", |call| bitmap_algebra::store::<Roaring>(call, Operation::And, 1)),

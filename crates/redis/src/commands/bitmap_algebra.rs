@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bitsift_bitmap::ContainerKind;
 
-use super::Access::{Grow, Read};
+use super::Access::{Overwrite, Read};
 use super::bitmap::{MISSING, member, reserve_range};
 use super::{Command, Keys, MANY, command};
 use crate::call::Call;
@@ -32,8 +32,9 @@ pub enum Operation {
 
 pub fn commands<B: Bitmap>() -> [Command; 4] {
     [
-        command("bitop", Grow, 3..=MANY, bit_operation::<B>).with_keys(Keys::Found(2, sources)),
-        command("diff", Grow, 3..=3, |call| {
+        command("bitop", Overwrite, 3..=MANY, bit_operation::<B>)
+            .with_keys(Keys::AfterOperation(sources)),
+        command("diff", Overwrite, 3..=3, |call| {
             both::<B>(call, 2)?;
             store::<B>(call, Operation::Diff, 1).map(|_| Reply::OK)
         })
@@ -54,7 +55,7 @@ pub fn commands<B: Bitmap>() -> [Command; 4] {
 /// Of `BITOP operation dest src...`.
 fn sources(arguments: &[&[u8]]) -> Range<usize> {
     let is_not = arguments.get(1).is_some_and(|name| name.eq_ignore_ascii_case(b"NOT"));
-    3..arguments.len().min(if is_not { 4 } else { MANY })
+    3..if is_not { 4 } else { MANY }
 }
 
 fn both<'a, B: Bitmap>(call: &'a Call, first: usize) -> Result<(&'a B, &'a B)> {
@@ -147,6 +148,6 @@ fn likely_bytes<B: Bitmap>(sets: &[&B]) -> u64 {
 fn replace<B: Bitmap>(call: &mut Call, target: usize, result: B) -> Result {
     call.get::<B>(target)?;
     let count = result.count();
-    call.set(target, result);
+    call.keys.overwrite(target, result.into_value());
     Ok(Reply::Count(count))
 }

@@ -1,6 +1,6 @@
 //! `BF.*`.
 
-use super::Access::{Grow, Read};
+use super::Access::{Insert, Read, Update};
 use super::{Command, Keys, MANY, add_each, command};
 use crate::call::Call;
 use crate::reply::{BAD_DATA, EXISTS, NOT_FOUND, SYNTAX, error};
@@ -12,10 +12,10 @@ const MOST_EXPANSION: i64 = 32768;
 
 pub fn commands() -> Vec<Command> {
     vec![
-        command("bf.reserve", Grow, 3..=6, reserve),
-        command("bf.add", Grow, 2..=2, |call| add(call, call.arguments[2], Settings::DEFAULT)),
-        command("bf.madd", Grow, 2..=MANY, |call| add_all(call, 2, Settings::DEFAULT)),
-        command("bf.insert", Grow, 3..=MANY, insert),
+        command("bf.reserve", Insert, 3..=6, reserve),
+        command("bf.add", Insert, 2..=2, |call| add(call, call.arguments[2], Settings::DEFAULT)),
+        command("bf.madd", Insert, 2..=MANY, |call| add_all(call, 2, Settings::DEFAULT)),
+        command("bf.insert", Insert, 3..=MANY, insert),
         command("bf.exists", Read, 2..=2, |call| {
             Ok(Reply::Bool(readable(call).is_some_and(|it| it.contains(call.arguments[2]))))
         }),
@@ -32,8 +32,8 @@ pub fn commands() -> Vec<Command> {
         command("bf.info", Read, 1..=2, info),
         command("bf.debug", Read, 1..=1, debug),
         command("bf.scandump", Read, 2..=2, scan_dump),
-        command("bf.loadchunk", Grow, 3..=3, load_chunk),
-        command("bf.merge", Grow, 2..=MANY, merge).with_keys(Keys::All),
+        command("bf.loadchunk", Update, 3..=3, load_chunk),
+        command("bf.merge", Insert, 2..=MANY, merge).with_keys(Keys::All),
     ]
 }
 
@@ -170,7 +170,7 @@ fn info(call: &mut Call) -> Result {
     let header = filter.header();
     let facts = [
         ("CAPACITY", "Capacity", Reply::Count(header.layers.iter().map(|it| it.capacity).sum())),
-        ("SIZE", "Size", Reply::Count(filter.memory() as u64)),
+        ("SIZE", "Size", Reply::Count(filter.size() as u64)),
         ("FILTERS", "Number of filters", Reply::Count(header.layers.len() as u64)),
         ("ITEMS", "Number of items inserted", Reply::Count(header.items())),
         (

@@ -1,10 +1,8 @@
 //! `CMS.*`.
 
-use std::ops::Range;
-
 use bitsift_sketch::CountMin;
 
-use super::Access::{Grow, Read};
+use super::Access::{Exchange, Insert, Read, Update};
 use super::{Command, Keys, MANY, command};
 use crate::call::{Call, parse};
 use crate::reply::error;
@@ -18,24 +16,24 @@ const MISSING: Error = error("CMS: key does not exist");
 
 pub fn commands() -> Vec<Command> {
     vec![
-        command("cms.initbydim", Grow, 3..=3, |call| {
+        command("cms.initbydim", Insert, 3..=3, |call| {
             let width = call.within(2, 1..).ok_or(error("CMS: invalid width"))?;
             create(call, width, call.within(3, 1..).unwrap_or(0))
         }),
-        command("cms.initbyprob", Grow, 3..=3, |call| {
+        command("cms.initbyprob", Insert, 3..=3, |call| {
             let rate = |at| call.number::<f64>(at).filter(|&it| it > 0.0 && it < 1.0);
             let overcount = rate(2).ok_or(error("CMS: invalid overestimation value"))?;
             let failure = rate(3).ok_or(error("CMS: invalid prob value"))?;
             create(call, (2.0 / overcount).ceil() as u64, (-failure.log2()).ceil() as u64)
         }),
-        command("cms.incrby", Grow, 3..=MANY, increment),
+        command("cms.incrby", Exchange, 3..=MANY, increment),
         command("cms.query", Read, 2..=MANY, |call| {
             let sketch = call.get::<CountMin>(1)?.ok_or(MISSING)?;
             Ok(Reply::Counts(
                 call.arguments[2..].iter().map(|item| sketch.estimate(item)).collect(),
             ))
         }),
-        command("cms.merge", Grow, 3..=MANY, merge).with_keys(Keys::Found(1, sources)),
+        command("cms.merge", Update, 3..=MANY, merge).with_keys(Keys::Counted),
         command("cms.info", Read, 1..=1, |call| {
             let sketch = call.get::<CountMin>(1)?.ok_or(MISSING)?;
             let facts =
@@ -78,23 +76,13 @@ fn increment(call: &mut Call) -> Result {
     Ok(Reply::Array(pairs.iter().zip(counts).map(add).collect()))
 }
 
-/// Of `CMS.MERGE dest numkeys src...`.
-fn sources(arguments: &[&[u8]]) -> Range<usize> {
-    3..arguments
-        .get(2)
-        .and_then(|count| parse::<usize>(count))
-        .unwrap_or(0)
-        .saturating_add(3)
-        .min(arguments.len())
-}
-
 fn merge(call: &mut Call) -> Result {
     let target = call.get::<CountMin>(1)?.ok_or(MISSING)?;
     let count = match call.number::<i64>(2).ok_or(error("CMS: invalid numkeys"))? {
         ..1 => return Err(error("CMS: Number of keys must be positive")),
         count => count as usize,
     };
-    let (keys, given) = (sources(call.arguments), call.arguments.len() - 3);
+    let (keys, given) = (Keys::Counted.others(call.arguments), call.arguments.len() - 3);
     let is_weighted = given != count && (3..call.arguments.len()).any(|at| call.is(at, "WEIGHTS"));
     if is_weighted && !(call.is(keys.end, "WEIGHTS") && given == 2 * keys.len() + 1) {
         return Err(error("CMS: wrong number of keys/weights"));

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::Access::{Grow, Read, Shrink};
+use super::Access::{Compact, Delete, Insert, Read, Update};
 use super::{Command, MANY, add_each, command};
 use crate::call::Call;
 use crate::reply::{EXISTS, NOT_FOUND, SYNTAX, error};
@@ -15,11 +15,11 @@ const NOT_LOADED: Error = error("Couldn't load chunk!");
 
 pub fn commands() -> Vec<Command> {
     vec![
-        command("cf.reserve", Grow, 2..=8, reserve),
-        command("cf.add", Grow, 2..=2, |call| add_one(call, false)),
-        command("cf.addnx", Grow, 2..=2, |call| add_one(call, true)),
-        command("cf.insert", Grow, 3..=MANY, |call| insert(call, false)),
-        command("cf.insertnx", Grow, 3..=MANY, |call| insert(call, true)),
+        command("cf.reserve", Insert, 2..=8, reserve),
+        command("cf.add", Insert, 2..=2, |call| add_one(call, false)),
+        command("cf.addnx", Insert, 2..=2, |call| add_one(call, true)),
+        command("cf.insert", Insert, 3..=MANY, |call| insert(call, false)),
+        command("cf.insertnx", Insert, 3..=MANY, |call| insert(call, true)),
         command("cf.exists", Read, 2..=2, |call| {
             Ok(Reply::Bool(readable(call).is_some_and(|it| it.contains(call.arguments[2]))))
         }),
@@ -32,12 +32,12 @@ pub fn commands() -> Vec<Command> {
         command("cf.count", Read, 2..=2, |call| {
             Ok(Reply::Count(readable(call).map_or(0, |it| it.copies(call.arguments[2]))))
         }),
-        command("cf.del", Shrink, 2..=2, |call| {
+        command("cf.del", Delete, 2..=2, |call| {
             let item = call.arguments[2];
             Ok(Reply::Bool(call.subject::<CuckooValue>().or(Err(error("Not found")))?.remove(item)))
         }),
         // Moving a fingerprint to an older layer would shorten it, and raise the error.
-        command("cf.compact", Shrink, 1..=1, |call| {
+        command("cf.compact", Compact, 1..=1, |call| {
             readable(call).map(|_| Reply::OK).ok_or(error("Cuckoo filter was not found"))
         }),
         command("cf.info", Read, 1..=1, |call| {
@@ -51,7 +51,7 @@ pub fn commands() -> Vec<Command> {
             )))
         }),
         command("cf.scandump", Read, 2..=2, scan_dump),
-        command("cf.loadchunk", Grow, 3..=3, load_chunk),
+        command("cf.loadchunk", Update, 3..=3, load_chunk),
     ]
 }
 
@@ -107,7 +107,7 @@ fn add(call: &mut Call, item: &[u8], only_new: bool) -> Result<Option<bool>> {
     } else if filter.settings.expansion == 0 {
         return Ok(None);
     }
-    let growth = 2 * filter.memory() as u64;
+    let growth = 2 * filter.size() as u64;
     call.keys.reserve(growth)?;
     call.subject::<CuckooValue>()?.add_growing(item).map(|()| Some(true))
 }
@@ -151,7 +151,7 @@ fn facts(call: &Call) -> Result<[(&'static str, u64); 8]> {
     let filter = call.get::<CuckooValue>(1)?.ok_or(NOT_FOUND)?;
     let CuckooSettings { capacity, bucket_size, iterations, expansion } = filter.settings;
     Ok([
-        ("Size", filter.memory() as u64),
+        ("Size", filter.size() as u64),
         ("Number of buckets", (capacity / bucket_size).next_power_of_two()),
         ("Number of filters", filter.layers()),
         ("Number of items inserted", filter.items()),

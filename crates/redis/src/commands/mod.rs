@@ -12,7 +12,7 @@ use std::ops::{Range, RangeInclusive};
 
 use bitsift_bitmap::{Roaring, Roaring64};
 
-use crate::call::Call;
+use crate::call::{Call, parse};
 use crate::reply::error;
 use crate::{Keyspace, Reply, Result, Value};
 
@@ -23,22 +23,50 @@ pub const LOAD: &str = "bitsift.load";
 /// For a number of arguments with no upper limit.
 const MANY: usize = usize::MAX;
 
+/// What a command does to its first key. It only reads any others.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Read,
-    /// It may need more memory.
-    Grow,
-    /// It is allowed when memory is full.
-    Shrink,
+    Insert,
+    Update,
+    /// It updates the value, and replies with some of its content.
+    Exchange,
+    Overwrite,
+    Delete,
+    Compact,
 }
 
+/// Which arguments are keys.
 #[derive(Clone, Copy)]
 pub enum Keys {
     /// So many, from the first argument on.
     First(usize),
     All,
-    /// The usual first one, and those that the arguments decide.
-    Found(usize, fn(&[&[u8]]) -> Range<usize>),
+    /// `dest numkeys src...`.
+    Counted,
+    /// `operation dest src...`, where the arguments decide how many sources there are.
+    AfterOperation(fn(&[&[u8]]) -> Range<usize>),
+}
+
+impl Keys {
+    /// The place of the first key.
+    pub fn first(self) -> usize {
+        if let Keys::AfterOperation(_) = self { 2 } else { 1 }
+    }
+
+    /// The places of the other keys.
+    pub fn others(self, arguments: &[&[u8]]) -> Range<usize> {
+        let Range { start, end } = match self {
+            Keys::First(count) => 2..1 + count,
+            Keys::All => 2..MANY,
+            Keys::Counted => {
+                let count = arguments.get(2).and_then(|count| parse::<usize>(count));
+                3..count.unwrap_or(0).saturating_add(3)
+            }
+            Keys::AfterOperation(sources) => sources(arguments),
+        };
+        start..end.min(arguments.len())
+    }
 }
 
 pub struct Command {
@@ -77,7 +105,7 @@ pub fn all() -> impl Iterator<Item = Command> {
     let named = FAMILIES.into_iter().zip(families).flat_map(|(family, commands)| {
         commands.into_iter().map(move |it| Command { family, ..it })
     });
-    named.chain([command(LOAD, Access::Grow, 2..=3, load)])
+    named.chain([command(LOAD, Access::Overwrite, 2..=3, load)])
 }
 
 impl Command {
@@ -110,7 +138,9 @@ fn load(call: &mut Call) -> Result {
         return Err(error("BUSYKEY Target key name already exists."));
     }
     call.keys.reserve(call.arguments[2].len() as u64)?;
-    call.keys.set(1, Some(Value::from_bytes(call.arguments[2])?));
+    let value = Value::from_bytes(call.arguments[2])?;
+    call.keys.admit(&value)?;
+    call.keys.set(1, Some(value));
     Ok(Reply::OK)
 }
 

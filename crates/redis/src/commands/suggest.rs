@@ -1,6 +1,6 @@
 //! `FT.SUG*`.
 
-use super::Access::{Grow, Read, Shrink};
+use super::Access::{Delete, Read, Update};
 use super::{Command, command};
 use crate::call::Call;
 use crate::reply::{SYNTAX, error};
@@ -13,9 +13,9 @@ const BAD_SCORE: Error = error("ERR invalid score");
 
 pub fn commands() -> Vec<Command> {
     vec![
-        command("ft.sugadd", Grow, 3..=6, add),
+        command("ft.sugadd", Update, 3..=6, add),
         command("ft.sugget", Read, 2..=7, get),
-        command("ft.sugdel", Shrink, 2..=2, delete),
+        command("ft.sugdel", Delete, 2..=2, delete),
         command("ft.suglen", Read, 1..=1, |call| {
             Ok(Reply::Count(call.get(1)?.map_or(0, Suggestions::len) as u64))
         }),

@@ -2,7 +2,7 @@
 
 use bitsift_sketch::HeavyKeeper;
 
-use super::Access::{Grow, Read};
+use super::Access::{Exchange, Insert, Read};
 use super::{Command, MANY, command};
 use crate::call::{Call, parse};
 use crate::reply::error;
@@ -15,12 +15,12 @@ const MISSING: Error = error("TopK: key does not exist");
 
 pub fn commands() -> Vec<Command> {
     vec![
-        command("topk.reserve", Grow, 2..=5, reserve),
-        command("topk.add", Grow, 2..=MANY, |call| {
+        command("topk.reserve", Insert, 2..=5, reserve),
+        command("topk.add", Exchange, 2..=MANY, |call| {
             let (items, keeper) = (&call.arguments[2..], call.get_mut(1)?.ok_or(MISSING)?);
             Ok(Reply::Array(items.iter().map(|item| add(keeper, item, 1)).collect()))
         }),
-        command("topk.incrby", Grow, 3..=MANY, increment),
+        command("topk.incrby", Exchange, 3..=MANY, increment),
         command("topk.query", Read, 2..=MANY, |call| {
             let keeper = existing(call)?;
             Ok(Reply::bools(call.arguments[2..].iter().map(|item| keeper.is_listed(item))))

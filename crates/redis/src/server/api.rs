@@ -1,6 +1,6 @@
 //! The calls of the server's module API that this module uses.
 
-use std::ffi::{CStr, c_char, c_int, c_long, c_longlong, c_void};
+use std::ffi::{CStr, c_char, c_int, c_long, c_longlong, c_uint, c_void};
 use std::sync::OnceLock;
 
 /// Any of the server's own objects: a context, a string, a key, a type, or an RDB or AOF stream.
@@ -12,14 +12,21 @@ pub const FAILED: c_int = 1;
 pub const READ: c_int = 1;
 pub const WRITE: c_int = 2;
 pub const EMPTY_KEY: c_int = 0;
+pub const NO_EXPIRY: c_longlong = -1;
 /// Module options.
 pub const HANDLES_IO_ERRORS: c_int = 1;
 pub const HANDLES_ASYNC_LOAD: c_int = 1 << 2;
+/// Valkey's alone.
+pub const HANDLES_SLOT_MIGRATION: c_int = 1 << 5;
 /// Context flags.
+pub const REPLICA: c_int = 1 << 3;
 pub const EVICTS: c_int = 1 << 9;
+/// Over three quarters of `maxmemory` are in use.
+pub const NEARLY_FULL: c_int = 1 << 11;
 pub const REPLICATED: c_int = 1 << 12;
 pub const LOADING: c_int = 1 << 13;
 pub const RESP3: c_int = 1 << 22;
+pub const ASYNC_LOADING: c_int = 1 << 23;
 
 /// Version 3 of the server's table.
 #[repr(C)]
@@ -29,7 +36,7 @@ pub struct TypeMethods {
     pub rdb_save: extern "C" fn(Handle, *mut c_void),
     pub aof_rewrite: extern "C" fn(Handle, Handle, *mut c_void),
     pub memory_usage: extern "C" fn(*const c_void) -> usize,
-    pub digest: usize,
+    pub digest: extern "C" fn(Handle, *mut c_void),
     pub free: extern "C" fn(*mut c_void),
     pub auxiliary: [usize; 2],
     pub auxiliary_triggers: c_int,
@@ -46,12 +53,34 @@ pub struct CommandInfo {
     pub texts: [usize; 5],
     /// With the name; if negative, at least so many.
     pub arity: c_int,
-    pub lists: [usize; 2],
+    /// Up to one that is all zeros.
+    pub key_specs: *const KeySpec,
+    pub arguments: usize,
 }
 
-/// The version, and the sizes of entries in a description's lists, which are unused here.
+/// The version, and the sizes of a history entry, a key spec and an argument.
 #[repr(C)]
 pub struct InfoVersion(pub c_int, pub [usize; 3]);
+
+/// Where some keys of a command are, and what it does to them.
+#[repr(C)]
+#[derive(Default)]
+pub struct KeySpec {
+    pub notes: usize,
+    pub flags: u64,
+    pub begin_search_type: c_int,
+    pub begin_search: BeginSearch,
+    pub find_keys_type: c_int,
+    pub find_keys: [c_int; 3],
+}
+
+/// The server's union, as its search by index uses it.
+#[repr(C)]
+#[derive(Default)]
+pub struct BeginSearch {
+    pub index: c_int,
+    pub unused: usize,
+}
 
 macro_rules! api {
     (required { $($name:ident: $call:ty,)* } optional { $($newer:ident: $newer_call:ty,)* }) => {
@@ -89,11 +118,14 @@ api! {
 
         CreateCommand: unsafe extern "C" fn(Handle, *const c_char, CommandFunction, *const c_char, c_int, c_int, c_int) -> c_int,
         GetCommand: unsafe extern "C" fn(Handle, *const c_char) -> Handle,
+        GetCommandKeys: unsafe extern "C" fn(Handle, *const Handle, c_int, *mut c_int) -> *mut c_int,
+        CreateString: unsafe extern "C" fn(Handle, *const u8, usize) -> Handle,
+        FreeString: unsafe extern "C" fn(Handle, Handle),
         SetCommandInfo: unsafe extern "C" fn(Handle, *const CommandInfo) -> c_int,
 
         GetContextFlags: unsafe extern "C" fn(Handle) -> c_int,
         IsKeysPositionRequest: unsafe extern "C" fn(Handle) -> c_int,
-        KeyAtPos: unsafe extern "C" fn(Handle, c_int),
+        KeyAtPosWithFlags: unsafe extern "C" fn(Handle, c_int, c_int),
         StringPtrLen: unsafe extern "C" fn(Handle, *mut usize) -> *const u8,
         ReplicateVerbatim: unsafe extern "C" fn(Handle) -> c_int,
         Replicate: unsafe extern "C" fn(Handle, *const c_char, *const c_char, ...) -> c_int,
@@ -105,6 +137,8 @@ api! {
         CloseKey: unsafe extern "C" fn(Handle),
         DeleteKey: unsafe extern "C" fn(Handle) -> c_int,
         KeyType: unsafe extern "C" fn(Handle) -> c_int,
+        GetAbsExpire: unsafe extern "C" fn(Handle) -> c_longlong,
+        SetAbsExpire: unsafe extern "C" fn(Handle, c_longlong) -> c_int,
         ModuleTypeGetType: unsafe extern "C" fn(Handle) -> Handle,
         ModuleTypeGetValue: unsafe extern "C" fn(Handle) -> *mut c_void,
         ModuleTypeSetValue: unsafe extern "C" fn(Handle, Handle, *mut c_void) -> c_int,
@@ -122,10 +156,16 @@ api! {
         CreateDataType: unsafe extern "C" fn(Handle, *const c_char, c_int, *const TypeMethods) -> Handle,
         SaveStringBuffer: unsafe extern "C" fn(Handle, *const u8, usize),
         LoadStringBuffer: unsafe extern "C" fn(Handle, *mut usize) -> *mut u8,
+        GetKeyNameFromIO: unsafe extern "C" fn(Handle) -> Handle,
         LogIOError: unsafe extern "C" fn(Handle, *const c_char, *const c_char, ...),
+        DigestAddStringBuffer: unsafe extern "C" fn(Handle, *const u8, usize),
+        DigestEndSequence: unsafe extern "C" fn(Handle),
         EmitAOF: unsafe extern "C" fn(Handle, *const c_char, *const c_char, ...),
     }
     optional {
+        MustObeyClient: unsafe extern "C" fn(Handle) -> c_int,
+        ClusterKeySlot: unsafe extern "C" fn(Handle) -> c_uint,
+        ClusterCanAccessKeysInSlot: unsafe extern "C" fn(c_int) -> c_int,
         AddACLCategory: unsafe extern "C" fn(Handle, *const c_char) -> c_int,
         SetCommandACLCategories: unsafe extern "C" fn(Handle, *const c_char) -> c_int,
     }
@@ -155,6 +195,19 @@ pub unsafe fn bind(context: Handle) -> Option<&'static Api> {
     unsafe { Api::find(context) }.map(|found| API.get_or_init(|| found))
 }
 
+/// # Safety
+/// `context` is what the server gave `RedisModule_OnLoad`.
+pub unsafe fn is_valkey(context: Handle) -> bool {
+    // SAFETY: the caller's promise; what is found is never called.
+    unsafe { find::<extern "C" fn()>(context, "ValkeyModule_SetModuleOptions\0") }.is_some()
+}
+
+/// The context flags that describe the server, and no client.
+pub fn server_flags() -> c_int {
+    // SAFETY: this call takes a null context.
+    unsafe { (api().GetContextFlags)(std::ptr::null_mut()) }
+}
+
 #[inline]
 pub fn api() -> &'static Api {
     API.get().expect("the server calls nothing before it has loaded the module")
@@ -175,6 +228,7 @@ pub fn with_nul<T>(text: &str, take: impl FnOnce(*const c_char) -> T) -> T {
     take(bytes.as_ptr().cast())
 }
 
+/// `context` may be null.
 pub fn warn(context: Handle, text: &str) {
     const LEVEL: &CStr = c"warning";
     // SAFETY: the format takes one C string.

@@ -1,15 +1,16 @@
 //! Runs a command on the server's keys, and sends its reply.
 
-use std::ffi::{c_int, c_long};
+use std::ffi::{c_int, c_long, c_longlong};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use smallvec::SmallVec;
 
 use super::api::{self, CommandFunction, Handle, api, with_nul};
-use super::{MODULE, Module};
-use crate::commands::{Command, Keys};
+use super::{MODULE, Module, key_specs};
+use crate::commands::{Access, Command};
 use crate::keyspace::past_limit;
 use crate::reply::{WRONG_TYPE, error};
+use crate::values::footprint;
 use crate::{Keyspace, Reply, Result, Value};
 
 /// Smaller allocations are left to the server, which refuses commands once it is full.
@@ -20,6 +21,8 @@ struct Request<'a> {
     module: &'a Module,
     context: Handle,
     strings: &'a [Handle],
+    /// A key that has been overwritten, and the expiry that it keeps.
+    kept_expiry: Option<(usize, c_longlong)>,
 }
 
 /// The server passes a command nothing of ours, and to look up its name would take a twentieth of a
@@ -44,7 +47,7 @@ fn run(context: Handle, strings: *const Handle, count: c_int, number: usize) -> 
     let Some(module) = MODULE.get() else { return api::FAILED };
     // SAFETY: the server passes `count` strings, and at least the name.
     let strings = unsafe { std::slice::from_raw_parts(strings, count as usize) };
-    let mut request = Request { module, context, strings };
+    let mut request = Request { module, context, strings, kept_expiry: None };
     let answer = || request.answer(&module.commands[number]);
     if catch_unwind(AssertUnwindSafe(answer)).is_err() {
         let failure = error("ERR bitsift failed; its message is on the server's standard error");
@@ -59,19 +62,14 @@ impl Request<'_> {
         let mut arguments = SmallVec::<[&[u8]; 8]>::new();
         // SAFETY: the strings are the request's.
         self.strings.iter().for_each(|&it| arguments.push(unsafe { api::bytes_of(it) }));
-        if let Keys::Found(first, others) = command.keys
+        if key_specs::asks_module(command.keys)
             // SAFETY: the context is the request's.
             && unsafe { (api.IsKeysPositionRequest)(context) } != 0
         {
-            let keys = [first].into_iter().chain(others(&arguments));
-            for key in keys.filter(|&key| key < arguments.len()) {
-                // SAFETY: the place is that of an argument.
-                unsafe { (api.KeyAtPos)(context, key as c_int) }
-            }
-            return;
+            return self.declare_keys(command, &arguments);
         }
         let (reply, applied) = command.call(&arguments, self);
-        // SAFETY: the format "v" takes an array of strings and its length.
+        // SAFETY: the format "v" takes an array of strings and its length, and "sl" a string and a number.
         unsafe {
             if applied == arguments.len() {
                 (api.ReplicateVerbatim)(context);
@@ -86,8 +84,35 @@ impl Request<'_> {
                     )
                 });
             }
+            if let Some((key, expiry)) = self.kept_expiry {
+                (api.Replicate)(
+                    context,
+                    c"PEXPIREAT".as_ptr(),
+                    c"sl".as_ptr(),
+                    self.strings[key],
+                    expiry,
+                );
+            }
         }
         self.send(&reply);
+    }
+
+    fn declare_keys(&self, command: &Command, arguments: &[&[u8]]) {
+        let others = command.keys.others(arguments).map(|key| (key, Access::Read));
+        let keys = [(command.keys.first(), command.access)].into_iter().chain(others);
+        for (key, access) in keys.filter(|&(key, _)| key < arguments.len()) {
+            // SAFETY: the place is that of an argument.
+            unsafe {
+                (api().KeyAtPosWithFlags)(self.context, key as c_int, key_specs::flags(access))
+            }
+        }
+    }
+
+    /// Whether the command has run before: it comes from a primary, an AOF or a migrating slot.
+    fn is_replayed(&self) -> bool {
+        // SAFETY: the context is the request's.
+        let must_obey = api().MustObeyClient.is_some_and(|ask| unsafe { ask(self.context) } != 0);
+        must_obey || self.flags() & (api::REPLICATED | api::LOADING) != 0
     }
 
     fn flags(&self) -> c_int {
@@ -109,6 +134,17 @@ impl Request<'_> {
             };
             (api.CloseKey)(key);
             found
+        }
+    }
+
+    /// Calls `change` with the key, open for writing.
+    fn with_key<T>(&self, key: usize, change: impl FnOnce(Handle) -> T) -> T {
+        // SAFETY: the context and the string are the request's, and the key is closed once.
+        unsafe {
+            let key = (api().OpenKey)(self.context, self.strings[key], api::READ | api::WRITE);
+            let result = change(key);
+            (api().CloseKey)(key);
+            result
         }
     }
 
@@ -170,8 +206,7 @@ impl Keyspace for Request<'_> {
     fn set(&mut self, key: usize, value: Option<Value>) {
         let api = api();
         // SAFETY: a key that is opened for writing is never null. The server frees the box through its type.
-        unsafe {
-            let key = (api.OpenKey)(self.context, self.strings[key], api::READ | api::WRITE);
+        self.with_key(key, |key| unsafe {
             match value {
                 Some(value) => {
                     let kind = std::ptr::with_exposed_provenance_mut(
@@ -180,31 +215,55 @@ impl Keyspace for Request<'_> {
                     (api.ModuleTypeSetValue)(key, kind, Box::into_raw(Box::new(value)).cast())
                 }
                 None => (api.DeleteKey)(key),
-            };
-            (api.CloseKey)(key);
+            }
+        });
+    }
+
+    fn overwrite(&mut self, key: usize, value: Value) {
+        let api = api();
+        // SAFETY: the key is open. Redis 8.8 crashes if it is asked for an empty key's expiry.
+        let expiry = self.with_key(key, |key| unsafe {
+            let is_empty = (api.KeyType)(key) == api::EMPTY_KEY;
+            if is_empty { api::NO_EXPIRY } else { (api.GetAbsExpire)(key) }
+        });
+        self.set(key, Some(value));
+        // A kept expiry is replicated as a command of its own. In a stored AOF that lacks that
+        // command the key did not expire, and must not vanish when it is replayed.
+        if expiry != api::NO_EXPIRY && !self.is_replayed() {
+            // SAFETY: the key is open for writing.
+            self.with_key(key, |key| unsafe { (api.SetAbsExpire)(key, expiry) });
+            self.kept_expiry = Some((key, expiry));
         }
+    }
+
+    fn admit(&self, value: &Value) -> Result<()> {
+        self.module.families.admit(value.family(), self.is_replayed())
     }
 
     fn reserve(&self, bytes: u64) -> Result<()> {
         let (api, limit) = (api(), self.module.most_value_bytes);
         // What a primary has done must be repeated, whatever the limits are here.
-        if bytes < LEAST_CHECKED.min(limit) || self.flags() & (api::REPLICATED | api::LOADING) != 0
-        {
+        if bytes < LEAST_CHECKED.min(limit) || self.is_replayed() {
             return Ok(());
         } else if bytes > limit {
             return Err(past_limit(bytes, limit));
         }
         // SAFETY: the information is read by C strings, and then freed. A missing field is 0.
-        let [used, most, installed] = unsafe {
+        let [used, at_start, most, installed] = unsafe {
             let info = (api.GetServerInfo)(self.context, c"memory".as_ptr());
-            let names = [c"used_memory", c"maxmemory", c"total_system_memory"];
+            let names =
+                [c"used_memory", c"used_memory_startup", c"maxmemory", c"total_system_memory"];
             let fields =
                 names.map(|name| (api.ServerInfoGetFieldUnsigned)(info, name.as_ptr(), &mut 0));
             (api.FreeServerInfo)(self.context, info);
             fields
         };
-        let kept = if self.flags() & api::EVICTS == 0 { used } else { 0 };
-        if most > 0 && kept.saturating_add(bytes) > most {
+        // A value that does not fit an empty server would evict every key, and then itself.
+        let needed = match self.flags() & api::EVICTS {
+            0 => used.saturating_add(bytes),
+            _ => at_start + footprint::of_bytes(bytes.min(most) as usize) as u64,
+        };
+        if most > 0 && needed > most {
             Err(error("OOM command not allowed when used memory > 'maxmemory'."))
         } else if installed > 0 && used.saturating_add(bytes) > installed {
             Err(error("ERR Insufficient memory: this needs more than the machine has"))

@@ -3,23 +3,28 @@
 mod allocator;
 mod api;
 mod dispatch;
+mod families;
+mod key_specs;
+mod registration;
 mod types;
 
 use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;
 
-use self::api::{Api, CommandInfo, FAILED, Handle, InfoVersion, OK, with_nul};
-use crate::commands::{self, Access, Command, FAMILIES, Keys};
+use self::api::{FAILED, Handle, OK};
+use self::families::Families;
+use crate::commands::{self, Command, FAMILIES};
 use crate::keyspace::MOST_VALUE_BYTES;
-use crate::values::TYPE_NAMES;
+use crate::values::TYPES;
 
 const NAME: &CStr = c"bitsift";
 
 struct Module {
     /// Numbered as for [`dispatch::entry`].
     commands: Vec<Command>,
-    /// The addresses of the server's types, as in [`TYPE_NAMES`].
-    types: [usize; TYPE_NAMES.len()],
+    families: Families,
+    /// The addresses of the server's types, as in [`TYPES`].
+    types: [usize; TYPES.len()],
     most_value_bytes: u64,
 }
 
@@ -66,81 +71,33 @@ pub unsafe extern "C" fn RedisModule_OnLoad(
             return FAILED;
         }
         (api.SetModuleAttribs)(context, NAME.as_ptr(), 1, 1);
-        (api.SetModuleOptions)(context, api::HANDLES_IO_ERRORS | api::HANDLES_ASYNC_LOAD);
+        // Both hold because the module keeps nothing about a key outside its value.
+        let migration = if api::is_valkey(context) { api::HANDLES_SLOT_MIGRATION } else { 0 };
+        (api.SetModuleOptions)(
+            context,
+            api::HANDLES_IO_ERRORS | api::HANDLES_ASYNC_LOAD | migration,
+        );
         (0..count as usize).map(|at| api::bytes_of(*strings.add(at))).collect()
     };
-    load(api, context, &arguments)
+    load(context, &arguments)
         .map_err(|problem| api::warn(context, &problem))
         .map_or(FAILED, |()| OK)
 }
 
-fn load(api: &Api, context: Handle, arguments: &[&[u8]]) -> Result<(), String> {
-    let (families, most_value_bytes) = settings(arguments)?;
-    // Every type is there whatever the families, so that every stored value loads.
-    let types = TYPE_NAMES.map(|name| types::register(context, name).expose_provenance());
+fn load(context: Handle, arguments: &[&[u8]]) -> Result<(), String> {
+    let (wanted, most_value_bytes) = settings(arguments)?;
+    // Every type is there whatever the families, so that every stored value is recognised.
+    let types = TYPES.map(|(name, _)| types::register(context, name).expose_provenance());
     if types.contains(&0) {
         return Err("another module has the name of one of bitsift's types".into());
     }
-    for (add, family) in
-        api.AddACLCategory.iter().flat_map(|add| families.iter().map(move |family| (add, family)))
-    {
-        // SAFETY: a C string. It fails harmlessly if the category exists.
-        with_nul(family, |family| unsafe { add(context, family) });
+    let families = Families::choose(context, &wanted);
+    let is_served = |it: &Command| it.name == commands::LOAD || families.serves(it.family);
+    let commands: Vec<Command> = commands::all().filter(is_served).collect();
+    for (number, command) in commands.iter().enumerate() {
+        registration::register(context, command, number)?;
     }
-    let wanted =
-        commands::all().filter(|it| it.name == commands::LOAD || families.contains(&it.family));
-    let commands: Vec<Command> = wanted.collect();
-    commands.iter().enumerate().for_each(|(number, it)| register(api, context, it, number));
     MODULE
-        .set(Module { commands, types, most_value_bytes })
+        .set(Module { commands, families, types, most_value_bytes })
         .or(Err("the module is loaded already".into()))
-}
-
-fn register(api: &Api, context: Handle, command: &Command, number: usize) {
-    let (flags, category) = match command.access {
-        Access::Read => ("readonly", "read"),
-        Access::Grow => ("write deny-oom", "write"),
-        Access::Shrink => ("write", "write"),
-    };
-    let (more_flags, first, last) = match command.keys {
-        Keys::First(count) => ("", 1, count as c_int),
-        Keys::All => ("", 1, -1),
-        Keys::Found(first, _) => (" getkeys-api", first as c_int, first as c_int),
-    };
-    let (flags, categories) =
-        (format!("{flags}{more_flags}\0"), format!("{category} {}", command.family));
-    let (least, is_exact) =
-        (*command.arity.start() as c_int + 1, command.arity.start() == command.arity.end());
-    let info = CommandInfo {
-        version: &InfoVersion(1, [0; 3]),
-        texts: [0; 5],
-        arity: if is_exact { least } else { -least },
-        lists: [0; 2],
-    };
-    // SAFETY: C strings, and a command that has just been made.
-    let is_made = with_nul(&command.name, |name| unsafe {
-        let is_made = (api.CreateCommand)(
-            context,
-            name,
-            dispatch::entry(number),
-            flags.as_ptr().cast(),
-            first,
-            last,
-            1,
-        ) == OK;
-        if is_made {
-            (api.SetCommandInfo)((api.GetCommand)(context, name), &info);
-        }
-        if let Some(set) = api.SetCommandACLCategories.filter(|_| is_made) {
-            let known = if api.AddACLCategory.is_some() { categories.trim_end() } else { category };
-            with_nul(known, |known| set((api.GetCommand)(context, name), known));
-        }
-        is_made
-    });
-    if !is_made {
-        api::warn(
-            context,
-            &format!("{} is skipped: the server has a command of that name", command.name),
-        );
-    }
 }

@@ -1,10 +1,11 @@
-//! What the server calls to save, load, copy and free a value.
+//! What the server calls to save, load, digest, copy and free a value.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::io::{self, BufWriter, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::api::{Handle, TypeMethods, api, with_nul};
+use super::MODULE;
+use super::api::{self, Handle, TypeMethods, api, with_nul};
 use crate::reply::{BAD_DATA, error};
 use crate::{Result, Value, commands};
 
@@ -20,7 +21,7 @@ pub fn register(context: Handle, name: &CStr) -> Handle {
         rdb_save,
         aof_rewrite,
         memory_usage,
-        digest: 0,
+        digest,
         free,
         auxiliary: [0; 2],
         auxiliary_triggers: 0,
@@ -43,13 +44,14 @@ fn boxed(make: impl FnOnce() -> Result<Value>) -> Result<*mut c_void> {
     Ok(Box::into_raw(Box::new(value)).cast())
 }
 
-struct Pieces(Handle);
+/// An RDB stream or a digest, and the call that adds a string to it.
+struct Pieces(Handle, unsafe extern "C" fn(Handle, *const u8, usize));
 
 impl Write for Pieces {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let length = bytes.len().min(PIECE_BYTES);
-        // SAFETY: the stream is the one being saved to. The server notes its errors itself.
-        unsafe { (api().SaveStringBuffer)(self.0, bytes.as_ptr(), length) };
+        // SAFETY: the call is the one for this handle. The server notes its errors itself.
+        unsafe { self.1(self.0, bytes.as_ptr(), length) };
         Ok(length)
     }
 
@@ -59,9 +61,16 @@ impl Write for Pieces {
 }
 
 extern "C" fn rdb_save(stream: Handle, value: *mut c_void) {
-    let mut buffered = BufWriter::with_capacity(16 << 10, Pieces(stream));
+    let mut buffered = BufWriter::with_capacity(16 << 10, Pieces(stream, api().SaveStringBuffer));
     let _ = borrow(value).write_to(&mut buffered).and_then(|()| buffered.flush());
-    let _ = Pieces(stream).write(&[]);
+    let _ = buffered.get_mut().write(&[]);
+}
+
+extern "C" fn digest(digest: Handle, value: *mut c_void) {
+    let mut buffered = BufWriter::new(Pieces(digest, api().DigestAddStringBuffer));
+    let _ = borrow(value).write_canonical_to(&mut buffered).and_then(|()| buffered.flush());
+    // SAFETY: the digest is the one being computed.
+    unsafe { (api().DigestEndSequence)(digest) }
 }
 
 fn read_pieces(stream: Handle) -> Result<Vec<u8>> {
@@ -87,9 +96,30 @@ fn read_pieces(stream: Handle) -> Result<Vec<u8>> {
     }
 }
 
+/// Whether a `RESTORE` comes from a primary, or from Redis's atomic import of a slot, which goes on
+/// after an error.
+fn is_replayed(stream: Handle) -> bool {
+    let api = api();
+    let is_imported =
+        api.ClusterKeySlot.zip(api.ClusterCanAccessKeysInSlot).is_some_and(|(slot_of, owns)| {
+            // SAFETY: the stream is being read, and its key is null or one of the server's strings.
+            unsafe {
+                let key = (api.GetKeyNameFromIO)(stream);
+                !key.is_null() && owns(slot_of(key) as c_int) == 0
+            }
+        });
+    is_imported || api::server_flags() & api::REPLICA != 0
+}
+
+fn read_value(stream: Handle) -> Result<Value> {
+    let value = Value::from_bytes(&read_pieces(stream)?)?;
+    MODULE.get().ok_or(BAD_DATA)?.families.admit(value.family(), is_replayed(stream))?;
+    Ok(value)
+}
+
 extern "C" fn rdb_load(stream: Handle, encoding: c_int) -> *mut c_void {
     let loaded = boxed(|| match encoding {
-        ENCODING => Value::from_bytes(&read_pieces(stream)?),
+        ENCODING => read_value(stream),
         _ => Err(format!(
             "the value has encoding {encoding}, and this bitsift reads {ENCODING}; upgrade bitsift"
         )
@@ -116,9 +146,17 @@ extern "C" fn memory_usage(value: *const c_void) -> usize {
     borrow(value).memory()
 }
 
-/// With 0, `UNLINK` frees the value on another thread.
-extern "C" fn free_effort(_key: Handle, _value: *const c_void) -> usize {
-    0
+/// With 0 the server frees the value on another thread, and with 1 at once.
+///
+/// Eviction does not see what another thread is about to free, and would go on to other keys. So
+/// where it may be near, even a large value is freed at once.
+extern "C" fn free_effort(_key: Handle, value: *const c_void) -> usize {
+    const MAY_EVICT: c_int = api::EVICTS | api::NEARLY_FULL;
+    if borrow(value).is_slow_to_free() && api::server_flags() & MAY_EVICT != MAY_EVICT {
+        0
+    } else {
+        1
+    }
 }
 
 extern "C" fn free(value: *mut c_void) {

@@ -8,7 +8,7 @@ use bitsift_bitmap::{ContainerKind, Roaring, Roaring64};
 use bitsift_envelope::Format;
 use bitsift_io::BitmapFile;
 
-use super::Kind;
+use super::{Kind, footprint};
 use crate::reply::{BAD_DATA, error};
 use crate::{Result, Value};
 
@@ -38,14 +38,17 @@ pub trait Bitmap: Kind + Default + Clone + PartialEq {
     fn kinds(&self) -> impl Iterator<Item = ContainerKind>;
     fn portable_size(&self) -> usize;
     fn write_sealed(&self, output: &mut dyn Write) -> io::Result<()>;
+    fn memory(&self) -> usize;
 
-    fn memory(&self) -> usize {
-        self.portable_size() + 32 * self.kinds().count()
+    fn shrunk(&self) -> Self {
+        let mut copy = self.clone();
+        copy.shrink();
+        copy
     }
 }
 
 macro_rules! bitmap {
-    ($set:ty, $member:ty, $tag:literal, |$it:ident| $buckets:expr) => {
+    ($set:ty, $member:ty, $tag:literal, $memory:ident, |$it:ident| $buckets:expr) => {
         impl Bitmap for $set {
             const BITS: u32 = <$member>::BITS;
             const FORMAT: Format = Format { name: "Redis bitmap", tag: *$tag, version: 1 };
@@ -112,12 +115,24 @@ macro_rules! bitmap {
             fn write_sealed(&self, output: &mut dyn Write) -> io::Result<()> {
                 Self::FORMAT.seal_to(output, |output| self.write_to(output))
             }
+            fn memory(&self) -> usize {
+                $memory(self)
+            }
         }
     };
 }
 
-bitmap!(Roaring, u32, b"RB32", |set| std::iter::once(set));
-bitmap!(Roaring64, u64, b"RB64", |set| set.buckets().map(|(_, bucket)| bucket));
+bitmap!(Roaring, u32, b"RB32", narrow_memory, |set| std::iter::once(set));
+bitmap!(Roaring64, u64, b"RB64", wide_memory, |set| set.buckets().map(|(_, bucket)| bucket));
+
+fn narrow_memory(set: &Roaring) -> usize {
+    set.allocations().map(footprint::of_layout).sum()
+}
+
+fn wide_memory(set: &Roaring64) -> usize {
+    let buckets = || set.buckets().map(|(_, bucket)| bucket);
+    footprint::of_tree::<u32, _>(buckets()) + buckets().map(narrow_memory).sum::<usize>()
+}
 
 /// A stored value, or a bitmap's file. That is of 32 bits if its members fit and its format may be.
 pub fn from_bytes(bytes: &[u8]) -> Result<Value> {

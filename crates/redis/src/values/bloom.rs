@@ -6,8 +6,8 @@ use bitsift_envelope::Format;
 use bitsift_sketch::filter::{Bloom, Membership, Native, RedisBloom, ScalableBloom, Scheme};
 use bitsift_sketch::{Buffer, Merge};
 
-use super::CHUNK_BYTES;
 use super::bloom_header::{Header, Layer, MOST_LAYERS};
+use super::{CHUNK_BYTES, footprint};
 use crate::reply::{BAD_DATA, error};
 use crate::{Keyspace, Result};
 
@@ -108,8 +108,13 @@ impl BloomValue {
         }
     }
 
-    pub fn memory(&self) -> usize {
+    /// In bytes, and the same on every replica.
+    pub fn size(&self) -> usize {
         self.arrays().iter().map(|bits| bits.len() + size_of::<Bloom>()).sum()
+    }
+
+    pub fn memory(&self) -> usize {
+        self.arrays().iter().map(|bits| footprint::of_buffer(bits.len()) + size_of::<Bloom>()).sum()
     }
 
     #[inline]
@@ -179,7 +184,7 @@ impl BloomValue {
 
     /// Of at least one. It grows as the first does.
     pub fn union(sources: &[&BloomValue], keys: &dyn Keyspace) -> Result<BloomValue> {
-        keys.reserve(sources.iter().map(|it| it.memory() as u64).max().unwrap_or(0))?;
+        keys.reserve(sources.iter().map(|it| it.size() as u64).max().unwrap_or(0))?;
         let (mut native, mut foreign, expansion) = (Vec::new(), Vec::new(), sources[0].expansion);
         sources.iter().for_each(|source| match &source.layers {
             Layers::Native(filter) => native.push(filter),

@@ -7,6 +7,7 @@ use bitsift_envelope::Format;
 use bitsift_sketch::filter::{Cuckoo, Insert, Membership, Remove};
 use bitsift_sketch::{Error, Save, hash};
 
+use super::footprint;
 use crate::Result;
 use crate::reply::BAD_DATA;
 
@@ -70,8 +71,18 @@ impl CuckooValue {
         self.table.layer_sizes().count() as u64
     }
 
-    pub fn memory(&self) -> usize {
+    pub fn repeated_items(&self) -> usize {
+        self.repeats.len()
+    }
+
+    /// In bytes, and the same on every replica.
+    pub fn size(&self) -> usize {
         self.table.layer_sizes().sum::<usize>() + 32 * self.repeats.len()
+    }
+
+    pub fn memory(&self) -> usize {
+        self.table.layer_sizes().map(footprint::of_buffer).sum::<usize>()
+            + footprint::of_tree::<u64, _>(self.repeats.values())
     }
 
     pub fn contains(&self, item: &[u8]) -> bool {

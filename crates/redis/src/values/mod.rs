@@ -4,6 +4,7 @@ mod bitmap;
 mod bloom;
 mod bloom_header;
 mod cuckoo;
+pub mod footprint;
 mod suggestions;
 
 use std::io::{self, Write};
@@ -23,15 +24,16 @@ use crate::Result;
 /// The most that `SCANDUMP` returns at once.
 pub const CHUNK_BYTES: usize = 16 << 20;
 
-/// What `TYPE` says. The names are stored in RDB files, and so never change.
-pub const TYPE_NAMES: [&std::ffi::CStr; 7] = [
-    c"bitsiftBF",
-    c"bitsiftCF",
-    c"bitsiftCM",
-    c"bitsiftTK",
-    c"bitsiftRB",
-    c"bitsift64",
-    c"bitsiftSG",
+/// What `TYPE` says, and the family of the type's commands. The names are stored in RDB files, and so
+/// never change.
+pub const TYPES: [(&std::ffi::CStr, &str); 7] = [
+    (c"bitsiftBF", "bloom"),
+    (c"bitsiftCF", "cuckoo"),
+    (c"bitsiftCM", "cms"),
+    (c"bitsiftTK", "topk"),
+    (c"bitsiftRB", "roaring"),
+    (c"bitsift64", "roaring"),
+    (c"bitsiftSG", "suggest"),
 ];
 
 /// The content of one variant of [`Value`].
@@ -49,7 +51,7 @@ macro_rules! values {
         }
 
         impl Value {
-            /// Its place in [`TYPE_NAMES`].
+            /// Its place in [`TYPES`].
             pub(crate) fn type_number(&self) -> usize {
                 match self { $(Value::$variant(_) => $type_number,)* }
             }
@@ -89,23 +91,49 @@ values! {
 }
 
 impl Value {
-    /// About the bytes that it takes.
+    pub(crate) fn family(&self) -> &'static str {
+        TYPES[self.type_number()].1
+    }
+
+    /// About the bytes that it takes of a server's memory.
     pub fn memory(&self) -> usize {
-        size_of::<Value>()
+        footprint::of_bytes(size_of::<Value>())
             + match self {
                 Value::Bloom(it) => it.memory(),
                 Value::Cuckoo(it) => it.memory(),
-                Value::Arriving(it) => it.bytes.capacity(),
-                Value::CountMin(it) => (8 * it.width() * it.depth()) as usize,
-                Value::TopK(it) => {
-                    let (_, width, depth, _) = it.shape();
-                    8 * width as usize * depth as usize
-                        + it.leaders().map(|(key, _)| 2 * key.len() + 64).sum::<usize>()
-                }
+                Value::Arriving(it) => footprint::of_bytes(it.bytes.capacity()),
+                Value::CountMin(it) => footprint::of_buffer((8 * it.width() * it.depth()) as usize),
+                Value::TopK(it) => footprint::of_top_k(it),
                 Value::Bitmap(it) => it.memory(),
                 Value::Bitmap64(it) => it.memory(),
                 Value::Suggestions(it) => it.memory(),
             }
+    }
+
+    /// Whether it has so many parts or pages that freeing it would hold a server up. The answer is
+    /// quick for any value.
+    pub(crate) fn is_slow_to_free(&self) -> bool {
+        const MANY_PARTS: usize = 1024;
+        const MANY_BYTES: usize = 32 << 20;
+        let has_many_parts = match self {
+            Value::Bloom(_) | Value::Arriving(_) | Value::CountMin(_) => false,
+            Value::Cuckoo(it) => it.repeated_items() > MANY_PARTS,
+            Value::TopK(it) => it.leaders().nth(MANY_PARTS).is_some(),
+            Value::Bitmap(it) => it.kinds().nth(MANY_PARTS).is_some(),
+            Value::Bitmap64(it) => it.kinds().nth(MANY_PARTS).is_some(),
+            Value::Suggestions(it) => it.len() > MANY_PARTS,
+        };
+        has_many_parts || self.memory() > MANY_BYTES
+    }
+
+    /// As [`write_to`](Self::write_to), but bitmaps with the same members give the same bytes,
+    /// whatever kinds of container they have.
+    pub(crate) fn write_canonical_to(&self, output: &mut dyn Write) -> io::Result<()> {
+        match self {
+            Value::Bitmap(it) => it.shrunk().write_sealed(output),
+            Value::Bitmap64(it) => it.shrunk().write_sealed(output),
+            _ => self.write_to(output),
+        }
     }
 
     /// Writes it with its kind, its version and a checksum.

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use bitsift_envelope::Format;
 use bitsift_tree::{Dictionary, Query, Words};
 
+use super::footprint;
 use crate::Result;
 use crate::reply::BAD_DATA;
 
@@ -40,7 +41,7 @@ fn key_of(text: &[u8]) -> Vec<u8> {
 
 impl Entry {
     fn bytes(&self) -> usize {
-        self.text.len() + self.payload.as_ref().map_or(0, |payload| payload.len())
+        self.payload.iter().chain([&self.text]).map(|it| footprint::of_bytes(it.len())).sum()
     }
 }
 
