@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use bitsift_io::lines::{KeyRule, LineFormat, LineReader};
+use bitsift_io::lines::{KeyRule, LineFormat, LineReader, ReadLimits};
 
 use crate::report;
 
@@ -15,7 +15,7 @@ pub struct KeyOptions {
     /// What separates fields; tab for a tab [default: runs of blanks]
     #[arg(short, long, requires = "field", allow_hyphen_values = true, value_parser = delimiter)]
     delimiter: Option<String>,
-    /// Keep a CR before LF, and a byte-order mark, as part of the line
+    /// Keep a CR before LF, and a byte-order mark, as part of the line, and split quoted fields as cut does
     #[arg(long)]
     raw: bool,
     /// NUL ends a line, in and out
@@ -42,7 +42,12 @@ impl KeyOptions {
     }
 
     pub fn open(&self, files: &[PathBuf]) -> Keys {
-        Keys { reader: LineReader::open(files, self.format()), rule: self.rule() }
+        self.open_within(files, ReadLimits::default())
+    }
+
+    pub fn open_within(&self, files: &[PathBuf], limits: ReadLimits) -> Keys {
+        let rule = self.rule();
+        Keys { reader: LineReader::for_keys(files, self.format(), limits, &rule), rule }
     }
 }
 

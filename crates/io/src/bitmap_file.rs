@@ -10,8 +10,8 @@ use crate::lines::numeric;
 use crate::{Error, Result};
 
 /// The payload is the kind of the keys as one byte, and then the 64-bit portable format.
-const NATIVE: Format = Format { name: "bitmap", tag: *b"BMAP", version: 1 };
-const KINDS: [KeyKind; 3] = [KeyKind::Either, KeyKind::Integers, KeyKind::Addresses];
+pub(crate) const NATIVE: Format = Format { name: "bitmap", tag: *b"BMAP", version: 1 };
+pub(crate) const KINDS: [KeyKind; 3] = [KeyKind::Either, KeyKind::Integers, KeyKind::Addresses];
 
 /// A bitmap's file, every byte of which has been checked as far as its format allows.
 #[derive(Debug)]
@@ -60,9 +60,18 @@ impl<'a> BitmapFile<'a> {
 
     /// Writes `members` in the native format.
     pub fn write(members: &Roaring64, kind: KeyKind, output: &mut dyn Write) -> io::Result<()> {
+        Self::write_around(kind, output, |payload| members.write_to(payload))
+    }
+
+    /// The same, where `portable` writes the members in Roaring's 64-bit format.
+    pub fn write_around(
+        kind: KeyKind,
+        output: &mut dyn Write,
+        portable: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<()> {
         NATIVE.seal_to(output, |payload| {
             payload.write_all(&[KINDS.iter().take_while(|&&known| known != kind).count() as u8])?;
-            members.write_to(payload)
+            portable(payload)
         })
     }
 }

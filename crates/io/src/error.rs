@@ -34,6 +34,20 @@ pub enum Error {
         /// The limit in bytes.
         limit: usize,
     },
+    /// Splitting a line on every delimiter would take a quoted field apart, or keep its quotes.
+    #[error(
+        "{}, line {line}: {problem}, and fields are split with no regard to quoting; read it as a table \
+         with `bitsift query`, or pass --raw to split as `cut` does",
+        path.display()
+    )]
+    Quoted {
+        /// The file.
+        path: PathBuf,
+        /// The line, from 1.
+        line: u64,
+        /// What is quoted.
+        problem: String,
+    },
     /// Stored bytes are not the ones that were written.
     #[error("{} is damaged: {reason}; restore it or build it again", path.display())]
     Damaged {

@@ -100,9 +100,10 @@ impl Input {
     }
 }
 
+pub(crate) const GZIP: &[u8] = b"\x1f\x8b\x08";
+
 /// Undoes gzip or zstd, as the first bytes tell.
 pub(crate) fn decompress(stored: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
-    const GZIP: &[u8] = b"\x1f\x8b\x08";
     // The second of zstd's is the skippable frame that its parallel tool starts with.
     Ok(match peek(stored, &[GZIP, b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"])? {
         (None, stored) => Box::new(stored),

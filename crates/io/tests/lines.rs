@@ -109,3 +109,38 @@ fn fields() {
         assert_eq!(rule.key(line.as_bytes()), expected.map(str::as_bytes), "{line}");
     }
 }
+
+#[test]
+fn only_quoting_that_changes_a_key_is_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for (text, delimiter, field, bad_line) in [
+        ("a,b\n\"Doe, J\",j@x\n", ",", 2, Some(2)),
+        ("a;\"say \"\"x;y\"\"\";c\r\n", ";", 3, Some(1)),
+        ("a, \"x, y\", c\n", ",", 3, Some(1)),
+        ("\"a\"||b||\"c\"\r\n", "||", 3, Some(1)),
+        ("a,b,\"c\"\n\"a\",\"\",c\n", ",", 2, Some(2)),
+        ("a,b\nc,\"one\n\"\"two\"\"\nthree, four\"\n", ",", 1, Some(2)),
+        ("\"Doe\",j@x,\"a, b\"\n\"Roe\",r@x,\"\"\n", ",", 2, None),
+        ("5\" disk,3\" nail,x\n", ",", 2, None),
+        ("1\t\"Weird\" Al\tx\n2\t\"open\ty\n3\t\"Hi\" there\tz\n", "\t", 3, None),
+        ("{\"a\":1,\"b\":2}\n", ",", 2, None),
+        ("host \"GET /a HTTP/1.1\" 200\n", " ", 3, None),
+        ("a \"b\" c\n", "\"", 2, None),
+    ] {
+        std::fs::write(&file, text).unwrap();
+        let rule = KeyRule::field(field, Some(delimiter.as_bytes()));
+        for chunk_bytes in [4, 16, 4096] {
+            let limits = ReadLimits { chunk_bytes, ..ReadLimits::default() };
+            let mut reader = LineReader::for_keys(&[&file], LineFormat::default(), limits, &rule);
+            let found = loop {
+                match reader.next_wave() {
+                    Ok(Some(_)) => {}
+                    Ok(None) => break None,
+                    Err(bitsift_io::Error::Quoted { line, .. }) => break Some(line),
+                    Err(other) => panic!("{other}"),
+                }
+            };
+            assert_eq!(found, bad_line, "{text}");
+        }
+    }
+}

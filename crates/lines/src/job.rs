@@ -106,7 +106,7 @@ impl Job {
             temporary.create()?;
         }
         let context = Context { rule: &options.rule, budget, temporary };
-        let reader = LineReader::with_limits(inputs, options.format, budget.reading);
+        let reader = LineReader::for_keys(inputs, options.format, budget.reading, &options.rule);
         let plan = Plan::new(self, inputs.len().max(1) as u64, options);
         let sink = Sink::output(output, plan.encoding);
         let skipped = match self {

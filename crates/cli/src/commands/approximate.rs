@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use bitsift_io::lines::{LineReader, ReadLimits};
+use bitsift_io::lines::ReadLimits;
 use bitsift_lines::Job;
 use bitsift_sketch::filter::{Membership, ScalableBloom};
 
@@ -41,10 +41,7 @@ impl Approximation {
         let longest_line =
             memory.map_or(ReadLimits::default().longest_line, |memory| (memory / 64) as usize);
         let limits = ReadLimits { chunk_bytes: 256 << 10, wave_chunks: 24, longest_line };
-        let keys = Keys {
-            reader: LineReader::with_limits(files, options.format(), limits),
-            rule: options.rule(),
-        };
+        let keys = options.open_within(files, limits);
         let line_end = options.format().line_end();
         match job {
             Job::Distinct => distinct(keys, self.error),

@@ -2,8 +2,8 @@
 #[derive(Clone, Debug, Default)]
 pub struct KeyRule {
     /// The number of fields before the key.
-    skip: Option<usize>,
-    delimiter: Option<Vec<u8>>,
+    pub(super) skip: Option<usize>,
+    pub(super) delimiter: Option<Vec<u8>>,
 }
 
 impl KeyRule {

@@ -20,9 +20,12 @@
 mod address;
 mod chunk;
 mod key;
+mod members;
 pub mod numeric;
+mod quoting;
 mod reader;
 mod source;
+mod stored;
 mod utf16;
 
 pub use address::logged_address;

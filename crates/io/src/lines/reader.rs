@@ -1,11 +1,12 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use super::Chunk;
-use super::source::Source;
+use super::quoting::QuoteCheck;
+use super::source::{Source, check_named};
+use super::{Chunk, KeyRule};
 use crate::{Error, PathContext, Result};
 
 /// How long lines that have arrived wait for more, in a chunk and again in a wave.
@@ -16,7 +17,7 @@ const PATIENCE: Duration = Duration::from_millis(20);
 pub struct LineFormat {
     /// NUL ends a line, and nothing else. A byte-order mark is not looked for.
     pub zero: bool,
-    /// A CR before LF, and a byte-order mark, are bytes like any others.
+    /// A CR before LF, a byte-order mark and quotes are bytes like any others.
     pub raw: bool,
 }
 
@@ -44,7 +45,8 @@ impl Default for ReadLimits {
     }
 }
 
-/// Reads inputs one after another, on a thread of its own. Gzip and zstd are undone.
+/// Reads inputs one after another, on a thread of its own. Gzip and zstd are undone. The lines
+/// of a saved bitmap are its members, and other saved structures, indexes and Parquet are refused.
 ///
 /// See the [module](super) for an example.
 pub struct LineReader {
@@ -69,6 +71,18 @@ impl LineReader {
         format: LineFormat,
         limits: ReadLimits,
     ) -> LineReader {
+        Self::for_keys(paths, format, limits, &KeyRule::default())
+    }
+
+    /// The same, for keys that `rule` picks. Unless the format is raw, it is an error if CSV's
+    /// quoting would give a line another key.
+    pub fn for_keys(
+        paths: &[impl AsRef<Path>],
+        format: LineFormat,
+        limits: ReadLimits,
+        rule: &KeyRule,
+    ) -> LineReader {
+        let quotes = QuoteCheck::new(rule, format);
         let mut paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().into()).collect();
         if paths.is_empty() {
             paths.push("-".into());
@@ -77,10 +91,10 @@ impl LineReader {
         let first = paths[0].clone();
         // It is joined only after its end, for it may be waiting on a pipe when the work is already over.
         let thread = std::thread::Builder::new().spawn(move || {
-            let mut cutter = Cutter { format, limits, sender, buffers, lent: 0 };
+            let mut cutter = Cutter { format, limits, quotes, sender, buffers, lent: 0 };
             // A mistyped name should not come to light only after hours on the inputs before it.
             let mut named = paths.iter().filter(|path| *path != Path::new("-"));
-            let found = named.try_for_each(|path| path.metadata().at("open", path).map(drop));
+            let found = named.try_for_each(|path| check_named(path));
             let read = found.map_err(Some).and_then(|()| {
                 paths.iter().enumerate().try_for_each(|(at, path)| cutter.cut(at, path))
             });
@@ -105,7 +119,13 @@ impl LineReader {
             && bytes < self.limits.wave_chunks * self.limits.chunk_bytes
         {
             let next = match deadline {
-                None => self.chunks.recv().ok(),
+                None => match self.chunks.recv_timeout(5 * PATIENCE) {
+                    Err(RecvTimeoutError::Timeout) => {
+                        crate::check_interrupt()?;
+                        continue;
+                    }
+                    received => received.ok(),
+                },
                 Some(deadline) => self.chunks.recv_timeout(deadline - Instant::now()).ok(),
             };
             deadline.get_or_insert_with(|| Instant::now() + PATIENCE);
@@ -133,6 +153,7 @@ impl LineReader {
 struct Cutter {
     format: LineFormat,
     limits: ReadLimits,
+    quotes: Option<QuoteCheck>,
     sender: Sender<Result<Chunk>>,
     buffers: Receiver<Vec<u8>>,
     /// The size of the buffers that have not come back.
@@ -146,6 +167,7 @@ impl Cutter {
         let (mut buffer, mut filled, mut first_line) = (vec![0; self.limits.chunk_bytes], 0, 1);
         // Where the last whole line ends, and when the first one came.
         let (mut whole, mut since) = (0, Instant::now());
+        let mut quotes = self.quotes.clone();
         loop {
             if filled == buffer.len() {
                 buffer.resize((filled + filled / 2 + 1).min(self.limits.longest_line + 2), 0);
@@ -188,6 +210,7 @@ impl Cutter {
                     first_line,
                     line_count,
                 };
+                quotes.iter_mut().try_for_each(|quotes| quotes.check(&chunk))?;
                 self.sender.send(Ok(chunk)).map_err(|_| None)?;
                 buffer = self.next_buffer().ok_or(None)?;
                 buffer[..rest.len()].copy_from_slice(&rest);

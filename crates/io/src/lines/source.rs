@@ -1,16 +1,20 @@
 //! One input as a stream, read once and never ahead of what a live pipe has to give.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::LineFormat;
+use super::members::Members;
+use super::stored::{AN_INDEX, PART_OF_AN_INDEX, Stream, recognise};
 use super::utf16::Utf16;
 use crate::input::{decompress, peek};
-use crate::{PathContext, Result};
+use crate::{BitmapFormat, PathContext, Result, parent_of};
 
+/// How long a short first line waits for the rest of a signature that it could begin.
+const PAUSE: Duration = Duration::from_millis(50);
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 const MARKS: [&[u8]; 3] = [UTF8_MARK, b"\xff\xfe", b"\xfe\xff"];
 
@@ -46,10 +50,17 @@ impl Source {
             if is_standard { standard_input() } else { File::open(path) }.at("open", &name)?,
         );
         let pipe = (!file.metadata().at("open", &name)?.is_file()).then(|| file.clone());
-        let mut bytes = decompress(file).at("read", &name)?;
-        if !format.raw {
-            bytes = text(bytes, format.zero).at("read", &name)?;
-        }
+        let has_paused = || pipe.as_ref().is_some_and(|pipe| !has_data(pipe, PAUSE));
+        let bytes = match unpack(Box::new(file), format, &has_paused).at("read", &name)? {
+            (Some(bitmap), bytes) => {
+                if pipe.is_none() && !is_standard {
+                    check_bitmap(path, bitmap, format).at("read", &name)?;
+                }
+                Box::new(Members::open(bytes, bitmap, format.line_end()).at("read", &name)?)
+            }
+            (None, bytes) if format.raw => bytes,
+            (None, bytes) => text(bytes, format.zero).at("read", &name)?,
+        };
         Ok(Source { name, bytes, pipe })
     }
 
@@ -57,6 +68,46 @@ impl Source {
     pub fn is_ready(&self, patience: Duration) -> bool {
         self.pipe.as_ref().is_none_or(|pipe| !patience.is_zero() && has_data(pipe, patience))
     }
+}
+
+/// Fails if nothing is at `path`, or an index or one of its segments is.
+pub(super) fn check_named(path: &Path) -> Result<()> {
+    let is_index = |folder: &Path| {
+        let mut head = [0; 8];
+        let read = File::open(folder.join("manifest")).and_then(|mut it| it.read_exact(&mut head));
+        read.is_ok() && bitsift_envelope::is_sealed(&head)
+    };
+    let is_segment = path.extension().is_some_and(|ending| ending == "segment");
+    let problem = match path.metadata().at("open", path)?.is_dir() {
+        true if is_index(path) => AN_INDEX,
+        false if is_segment && is_index(parent_of(path)) => PART_OF_AN_INDEX,
+        _ => return Ok(()),
+    };
+    Err(io::Error::other(problem)).at("read", path)
+}
+
+/// Undoes compression, and says which kind of bitmap is inside, if any.
+fn unpack(
+    stored: Stream,
+    format: LineFormat,
+    has_paused: &dyn Fn() -> bool,
+) -> io::Result<(Option<BitmapFormat>, Stream)> {
+    // A 64-bit bitmap starts with a count, which may be gzip's signature.
+    match recognise(stored, format, has_paused)? {
+        (None, stored) => recognise(decompress(stored)?, format, has_paused),
+        bitmap => Ok(bitmap),
+    }
+}
+
+/// Finds damage in a file before any of its members is used.
+fn check_bitmap(path: &Path, bitmap: BitmapFormat, format: LineFormat) -> io::Result<()> {
+    let mut file = File::open(path)?;
+    // A name such as /dev/fd/0 may share its position with the reading that has begun.
+    if file.stream_position()? == 0 {
+        let mut members = Members::open(unpack(Box::new(file), format, &|| false)?.1, bitmap, 0)?;
+        while members.skip_container()? {}
+    }
+    Ok(())
 }
 
 /// Obeys and drops a byte-order mark, unless the keys are `binary`.

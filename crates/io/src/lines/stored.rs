@@ -1,0 +1,136 @@
+//! Tells bitmaps, other saved structures and Parquet from text, by their first bytes. Each test
+//! needs bytes that no text has, so a line that merely starts like a signature stays a line.
+
+use std::io::{self, Cursor, ErrorKind, Read};
+
+use super::LineFormat;
+use super::members::{COOKIE, COOKIE_WITH_RUNS, Members};
+use crate::BitmapFormat;
+use crate::bitmap_file::NATIVE;
+use crate::input::GZIP;
+
+/// Every signature is within so many bytes.
+const SIGNATURE: usize = 16;
+/// Room for Roaring's largest header and its largest container.
+const LOOKAHEAD: usize = 800 << 10;
+
+pub(super) const AN_INDEX: &str =
+    "it is an index, and has no lines; `bitsift query` prints its rows";
+pub(super) const PART_OF_AN_INDEX: &str =
+    "it is part of an index, and has no lines; `bitsift query` prints the rows";
+
+pub(super) type Stream = Box<dyn Read + Send>;
+
+/// The format of `stream` if it is a bitmap, and the whole stream again. Other stored data is an
+/// error. `has_paused` says whether a live pipe has nothing more for now.
+pub(super) fn recognise(
+    mut stream: Stream,
+    lines: LineFormat,
+    has_paused: &dyn Fn() -> bool,
+) -> io::Result<(Option<BitmapFormat>, Stream)> {
+    let mut head = Vec::new();
+    let is_live_line = |head: &[u8]| head.contains(&lines.line_end()) && has_paused();
+    let mut has_ended = read_ahead(&mut stream, &mut head, SIGNATURE, is_live_line)?;
+    let mut found = signed(&head, lines.zero).map_err(io::Error::other)?;
+    let candidates = portable_formats(&head);
+    if found.is_none() && !candidates.is_empty() {
+        let is_live_text = |head: &[u8]| !head.contains(&0) && is_live_line(head);
+        has_ended = has_ended || read_ahead(&mut stream, &mut head, LOOKAHEAD, is_live_text)?;
+        let is_sound = |&format: &BitmapFormat| starts_soundly(&head, has_ended, format);
+        // Eight NULs are an empty bitmap, unless NUL ends a line.
+        let are_blank_lines = lines.zero && head == [0; 8];
+        let is_binary = !lines.zero
+            && !head.starts_with(GZIP)
+            && head.iter().take(SIGNATURE).any(|&it| it == 0);
+        let damaged = candidates.first().copied().filter(|_| is_binary);
+        found = candidates.into_iter().find(is_sound).filter(|_| !are_blank_lines).or(damaged);
+    }
+    // A terminal would wait again after the end of its input.
+    let rest = if has_ended { Box::new(io::empty()) } else { stream };
+    Ok((found, Box::new(Cursor::new(head).chain(rest))))
+}
+
+/// Reads until `head` has `length` bytes or `is_enough`, and says whether the stream has ended.
+fn read_ahead(
+    stream: &mut Stream,
+    head: &mut Vec<u8>,
+    length: usize,
+    is_enough: impl Fn(&[u8]) -> bool,
+) -> io::Result<bool> {
+    let mut piece = [0; 16 << 10];
+    while head.len() < length && !is_enough(head) {
+        match stream.read(&mut piece) {
+            Ok(0) => return Ok(true),
+            Ok(read) => head.extend_from_slice(&piece[..read]),
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(false)
+}
+
+/// What has a signature of its own: a native bitmap, or else why it cannot be read.
+fn signed(head: &[u8], zero: bool) -> Result<Option<BitmapFormat>, String> {
+    const PARQUET: &str = "it is a Parquet file, and has no lines; `bitsift query` prints its rows";
+    let saved = |kind| format!("it is a saved {kind}, and only a bitmap can be read as lines");
+    let is_parquet_filter = |rest: &[u8]| {
+        (1..=5).any(|at| rest.get(at..).is_some_and(|it| it.starts_with(b"\x1c\x1c\0\0\x1c\x1c")))
+    };
+    match head {
+        [_, _, _, _, _, _, _, _, a, b, c, d, version @ 1..=8, 0, 0, 0, ..]
+            if bitsift_envelope::is_sealed(head) =>
+        {
+            match &[*a, *b, *c, *d] {
+                b"INDX" => Err(PART_OF_AN_INDEX.into()),
+                tag if *tag != NATIVE.tag => Err(saved(kind_of(tag))),
+                _ if u32::from(*version) <= NATIVE.version => Ok(Some(BitmapFormat::Native)),
+                _ => {
+                    let newer =
+                        bitsift_envelope::Error::Newer { known: NATIVE, found: (*version).into() };
+                    Err(format!("it {newer}"))
+                }
+            }
+        }
+        // Thrift's mark of a first field, or the length of an encrypted one.
+        [b'P', b'A', b'R', b'1', 0x15, ..] => Err(PARQUET.into()),
+        [b'P', b'A', b'R', b'1' | b'E', _, _, ..=8, 0, ..] if !zero => Err(PARQUET.into()),
+        [b'H', b'Y', b'L', b'L', 0 | 1, 0, 0, 0, ..] => Err(saved("Redis HyperLogLog")),
+        [0x15, rest @ ..] if is_parquet_filter(rest) => Err(saved("Parquet Bloom filter")),
+        _ => Ok(None),
+    }
+}
+
+fn kind_of(tag: &[u8; 4]) -> &'static str {
+    match tag {
+        b"BLOM" | b"BLOK" => "bloom filter",
+        b"CNTB" => "counting filter",
+        b"SCAL" => "scalable filter",
+        b"CUCK" => "cuckoo filter",
+        b"FUSE" => "fuse filter",
+        b"HYLL" => "hll sketch",
+        b"CMIN" => "count-min sketch",
+        b"TOPK" => "top-k sketch",
+        b"WORD" => "dictionary of words",
+        b"NETS" => "set of networks",
+        _ => "structure",
+    }
+}
+
+/// The portable formats that could start so. A count of upper halves can look like a cookie.
+fn portable_formats(head: &[u8]) -> Vec<BitmapFormat> {
+    let has_cookie =
+        |bytes: &[u8]| bytes.starts_with(&COOKIE) || bytes.starts_with(&COOKIE_WITH_RUNS);
+    let is_wide =
+        head == [0; 8] || head.get(4..8) == Some(&[0; 4]) && head.get(12..).is_some_and(has_cookie);
+    let formats = [(is_wide, BitmapFormat::Roaring64), (has_cookie(head), BitmapFormat::Roaring)];
+    formats.into_iter().filter_map(|(fits, format)| fits.then_some(format)).collect()
+}
+
+/// Whether `head` is a sound bitmap or, if more follows, has a sound header and first container.
+fn starts_soundly(head: &[u8], is_whole: bool, format: BitmapFormat) -> bool {
+    let check = |mut members: Members<&[u8]>| {
+        while members.skip_container()? && is_whole {}
+        Ok(())
+    };
+    Members::open(head, format, b'\n').and_then(check).is_ok()
+}
