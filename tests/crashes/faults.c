@@ -1,6 +1,7 @@
 /* Preloaded into the command. It counts the calls that change files, and lists them in FAULT_LOG.
  * At call number FAULT_AT it does as FAULT says: "kill" ends the process, "fail" reports a full disk
- * once, and "full" from then on. A write that meets the fault is torn in half. */
+ * once, and "full" from then on. A write that meets the fault is torn in half. "signal" raises
+ * FAULT_SIGNAL, and then lets the call go on. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -25,6 +26,7 @@ static int is_due(const char *call, const char *path, const char *other) {
         syscall(SYS_write, log, line, snprintf(line, sizeof line, "%s\t%s\t%s\n", call, path, other));
         close(log);
     }
+    if (number == at && !strcmp(getenv("FAULT"), "signal")) return raise(atoi(getenv("FAULT_SIGNAL")));
     return at && (number == at || (number > at && !strcmp(getenv("FAULT"), "full")));
 }
 

@@ -1,16 +1,17 @@
 """Every change leaves the state before it or the state after it, whatever happens meanwhile."""
 
-import fcntl
 import itertools
 import os
 import random
 import shutil
+import signal
 import subprocess
 import threading
 import time
 
 import pytest
 from command import BITSIFT, ROOT, bitsift
+from processes import start_process
 
 # What is changed, and the command that changes it.
 CHANGES = {
@@ -61,7 +62,7 @@ class Change:
     def spawn(self, **faults):
         faults |= {"LD_PRELOAD": str(ROOT / "target" / "faults.so")}
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        return subprocess.Popen(self.command, cwd=self.folder, env=os.environ | faults, **quiet)
+        return start_process(self.command, cwd=self.folder, env=os.environ | faults, **quiet)
 
     def state(self):
         bitsift("verify", self.target)
@@ -73,6 +74,7 @@ class Change:
 
     def calls(self):
         log = self.folder.with_name("calls")
+        log.unlink(missing_ok=True)
         self.reset()
         assert self.spawn(FAULT_LOG=str(log)).wait() == 0
         return [line.split("\t") for line in log.read_text().splitlines()]
@@ -187,16 +189,37 @@ def test_readers_see_whole_versions_while_writers_work_and_die(tmp_path):
     assert len(faults) > 50 and not any(faults)
 
 
+def test_a_private_original_has_no_readable_copy_at_any_moment(change):
+    for at in range(1, len(change.calls()) + 1):
+        change.reset()
+        subprocess.run(["chmod", "-R", "go=", change.folder], check=True)
+        assert change.spawn(FAULT="kill", FAULT_AT=str(at)).wait() == -9
+        assert not [path for path in change.folder.rglob("*") if path.stat().st_mode & 0o077]
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM])
+def test_a_signal_at_every_write_sync_and_rename_leaves_nothing_behind(change, number):
+    for at in range(1, len(change.calls()) + 1):
+        change.reset()
+        names = change.list()
+        change.spawn(FAULT="signal", FAULT_SIGNAL=str(int(number)), FAULT_AT=str(at)).wait()
+        left = (change.state(), change.list())
+        assert left in ((change.before, names), (change.after, change.names))
+
+
 def test_a_second_writer_waits_and_says_so(change):
+    stop = str(int(signal.SIGSTOP))
+    renames = [at for at, call in enumerate(change.calls(), 1) if call[0] == "rename"]
     change.reset()
-    lock = os.open(change.target, os.O_RDONLY)
-    fcntl.flock(lock, fcntl.LOCK_EX)
+    first = change.spawn(FAULT="signal", FAULT_SIGNAL=stop, FAULT_AT=str(renames[-1]))
+    os.waitpid(first.pid, os.WUNTRACED)
     with subprocess.Popen(change.command, cwd=change.folder, stderr=subprocess.PIPE) as writer:
         try:
             assert b"waiting" in writer.stderr.readline()
             assert change.state() == change.before
         finally:
-            os.close(lock)
+            first.kill()
+            first.wait()
         assert writer.wait() == 0
     assert change.state() == change.after
 

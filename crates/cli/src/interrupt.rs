@@ -1,43 +1,86 @@
-//! Ctrl-C, for the commands that have a half-written file to clear away.
+//! Signals, for the commands that have half-written files to clear away, and for the prompt.
 
-use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use bitsift_io::AtomicFile;
+use anyhow::{Context, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-/// A flag that the first signal sets. A second one ends the process at once.
-pub fn flag() -> io::Result<Arc<AtomicBool>> {
-    let interrupted = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_default(signal, interrupted.clone())?;
-        signal_hook::flag::register(signal, interrupted.clone())?;
+/// What Ctrl-C does.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CtrlC {
+    /// The process dies of it, as of any other signal.
+    Kills,
+    /// The process says so, and exits with status 130.
+    Exits,
+    /// The work fails until [`resume`], and the process stays.
+    Cancels,
+}
+
+/// From now on, a signal that ends the process first removes its drafts and locks. Only the first
+/// call counts.
+pub fn watch(ctrl_c: CtrlC) -> Result<()> {
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    if IS_WATCHING.swap(true, Ordering::Relaxed) {
+        return Ok(());
     }
-    Ok(interrupted)
+    start_watching(ctrl_c).context("cannot watch for signals")
 }
 
-/// Starts an output file whose draft a signal removes before it ends the process.
-pub fn output_file(path: &Path, replace: bool) -> anyhow::Result<AtomicFile> {
-    let file = AtomicFile::create(path, replace)?;
-    file.draft_path().map(|draft| remove_first(draft.to_owned())).transpose()?;
-    Ok(file)
+/// Forgets a Ctrl-C that has cancelled some work.
+pub fn resume() {
+    bitsift_io::interrupt_flag().store(false, Ordering::Relaxed);
 }
 
-#[cfg(unix)]
-fn remove_first(file: PathBuf) -> io::Result<()> {
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+fn start_watching(ctrl_c: CtrlC) -> std::io::Result<()> {
+    let mut fatal = vec![SIGTERM];
+    match ctrl_c {
+        CtrlC::Cancels => _ = signal_hook::flag::register(SIGINT, bitsift_io::interrupt_flag())?,
+        _ => fatal.push(SIGINT),
+    }
+    #[cfg(unix)]
+    fatal.extend([libc::SIGHUP, libc::SIGQUIT].into_iter().filter(|&it| !is_ignored(it)));
+    let first = first_of(&fatal)?;
     std::thread::Builder::new().spawn(move || {
-        for signal in &mut signals {
-            let _ = std::fs::remove_file(&file);
+        let signal = first();
+        bitsift_io::clean_up_for_exit();
+        if signal == SIGINT && ctrl_c == CtrlC::Exits {
+            crate::report::line("error: interrupted");
+        } else {
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
+        signal_hook::low_level::exit(crate::INTERRUPTED.into());
     })?;
-    Ok(())
+    let stop_steps =
+        |&signal: &c_int| signal_hook::flag::register(signal, bitsift_io::ending_flag());
+    fatal.iter().map(stop_steps).try_for_each(|registered| registered.map(drop))
+}
+
+/// Catches `signals`, and returns a call that waits for one.
+#[cfg(unix)]
+fn first_of(signals: &[c_int]) -> std::io::Result<impl FnOnce() -> c_int + use<>> {
+    let mut caught = signal_hook::iterator::Signals::new(signals)?;
+    Ok(move || caught.forever().next().unwrap_or(SIGTERM))
 }
 
 #[cfg(not(unix))]
-fn remove_first(_: PathBuf) -> io::Result<()> {
-    Ok(())
+fn first_of(_: &[c_int]) -> std::io::Result<impl FnOnce() -> c_int + use<>> {
+    Ok(|| {
+        while !bitsift_io::ending_flag().load(Ordering::SeqCst) {
+            std::thread::sleep(std::time::Duration::from_millis(50));
+        }
+        SIGINT
+    })
+}
+
+/// As SIGHUP is under `nohup`.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: all zeros are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
 }

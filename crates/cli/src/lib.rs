@@ -72,7 +72,8 @@ fn fail(error: &anyhow::Error) -> u8 {
         None => report::error(error),
     }
     match error.downcast_ref() {
-        Some(bitsift_table::Error::Interrupted) => INTERRUPTED,
+        // At the prompt, while its table was being indexed.
+        _ if bitsift_io::check_interrupt().is_err() => INTERRUPTED,
         Some(bitsift_table::Error::Option(_)) => WRONG_USAGE,
         _ if error.is::<arguments::WrongUsage>() => WRONG_USAGE,
         _ => FAILURE,

@@ -34,6 +34,8 @@ impl Prompt {
             Some(path) => Some(path).filter(|path| !path.is_empty()).map(PathBuf::from),
             None => std::env::home_dir().map(|home| home.join(".bitsift_history")),
         };
+        // Saving makes the file private, which must not be done to a device such as /dev/null.
+        let history = history.filter(|path| path.is_file() || !path.exists());
         let loaded = history.as_ref().map_or(Ok(()), |path| editor.load_history(path));
         let mut prompt = Prompt { editor, history, script: Script::default() };
         if !matches!(&loaded, Err(ReadlineError::Io(error)) if error.kind() == ErrorKind::NotFound)

@@ -110,11 +110,18 @@ impl TableOptions {
         }
     }
 
-    /// Runs `build`, which writes `index`, under a progress bar, until it ends or `is_interrupted`.
+    pub fn memory(&self) -> Option<u64> {
+        self.files.memory
+    }
+
+    pub fn temporary_directory(&self) -> PathBuf {
+        self.files.tmp.clone().unwrap_or_else(std::env::temp_dir)
+    }
+
+    /// Runs `build`, which writes `index`, under a progress bar.
     pub fn build<T>(
         &self,
         index: &Path,
-        is_interrupted: impl Fn() -> bool + Sync,
         build: impl FnOnce(Builder) -> bitsift_table::Result<T>,
     ) -> Result<T> {
         if self.files.memory.is_some_and(|memory| memory < LEAST_TO_INDEX) {
@@ -124,7 +131,7 @@ impl TableOptions {
         let observer = |Progress { done, total }| {
             bar.set_length(total);
             bar.set_position(done);
-            if is_interrupted() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            ControlFlow::Continue(())
         };
         let (reading, indexing) = (self.files.reading.clone(), self.indexing.clone());
         let read = ReadOptions {
@@ -169,8 +176,7 @@ impl TableOptions {
             }
             index
         } else {
-            let built =
-                self.build(source, || false, |builder| builder.build_transient(&[source]))?;
+            let built = self.build(source, |builder| builder.build_transient(&[source]))?;
             built.notices.iter().for_each(report::notice);
             built.index
         };

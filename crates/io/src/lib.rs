@@ -1,7 +1,9 @@
 //! Files as bitsift reads and writes them: inputs that may be pipes or compressed, lines and their
 //! fields, outputs that appear whole or not at all, mapped bytes, and saved bitmaps.
 
+mod access;
 mod bitmap_file;
+mod cleanup;
 mod error;
 mod input;
 mod interrupt;
@@ -11,11 +13,13 @@ mod mapped;
 mod memory;
 mod output;
 
+pub use access::{Access, Readers};
 pub use bitmap_file::{BitmapFile, BitmapFormat, KeyKind};
+pub use cleanup::{Cleanup, clean_up_for_exit, ending_flag, whole_step};
 pub use error::{Error, PathContext, Result};
 pub use input::{Input, Position};
-pub use interrupt::{check_interrupt, set_interrupt_check};
-pub use lock::lock_for_update;
+pub use interrupt::{check_interrupt, interrupt_flag, set_interrupt_check};
+pub use lock::{Lock, lock_for_update};
 pub use mapped::Mapped;
 pub use memory::default_memory;
 pub use output::{AtomicFile, parent_of, remove_drafts, sync_directory};

@@ -1,12 +1,14 @@
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use crate::{Error, PathContext, Result};
+use crate::access::create_private;
+use crate::{Access, Cleanup, Error, PathContext, Readers, Result, whole_step};
 
-/// An output file that appears whole, at [`commit`](Self::commit), or not at all.
+/// An output file that appears whole, at [`commit`](Self::commit), or not at all. Until then
+/// only its owner can read it.
 ///
 /// ```
 /// use std::io::Write;
@@ -28,16 +30,22 @@ pub struct AtomicFile {
 
 #[derive(Debug)]
 enum Target {
-    Draft {
-        file: NamedTempFile,
-        replace: bool,
-    },
+    Draft(Draft),
     /// A device or pipe such as `/dev/null`, which a rename would destroy.
     Stream(File),
 }
 
+#[derive(Debug)]
+struct Draft {
+    file: NamedTempFile,
+    removal: Cleanup,
+    access: Access,
+    replace: bool,
+}
+
 impl AtomicFile {
-    /// Starts the file at `path`. An existing file is an error unless `replace` is set.
+    /// Starts the file at `path`. An existing file is an error unless `replace` is set, and
+    /// then hands on its owner, group and permissions.
     pub fn create(path: &Path, replace: bool) -> Result<Self> {
         let existing = fs::metadata(path).ok();
         if existing.as_ref().is_some_and(|found| !found.is_file()) {
@@ -49,39 +57,73 @@ impl AtomicFile {
         }
         // Through a symbolic link it is the file behind it that is replaced.
         let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let file = tempfile::Builder::new()
-            .prefix(&draft_prefix(&path))
-            .make_in(parent_of(&path), |draft| File::create_new(draft))
-            .at("write", &path)?;
-        if let Some(existing) = existing {
-            file.as_file().set_permissions(existing.permissions()).at("write", &path)?;
-        }
-        Ok(AtomicFile { path, target: Target::Draft { file, replace } })
+        AtomicFile::draft(&path, Access::replacing(&path), replace)
     }
 
-    /// Where the file is until it is committed, for a signal handler to remove.
-    pub fn draft_path(&self) -> Option<&Path> {
-        match &self.target {
-            Target::Draft { file, .. } => Some(file.path()),
-            Target::Stream(_) => None,
+    /// Starts a file with `access` that takes the name `path`, even from a symbolic link.
+    pub fn replacing(path: &Path, access: Access) -> Result<Self> {
+        AtomicFile::draft(path, access, true)
+    }
+
+    fn draft(path: &Path, access: Access, replace: bool) -> Result<Self> {
+        whole_step(|| {
+            let file = tempfile::Builder::new()
+                .prefix(&draft_prefix(path))
+                .disable_cleanup(true)
+                .make_in(parent_of(path), create_private)
+                .at("write", path)?;
+            let hidden = file.path().to_owned();
+            let removal = Cleanup::new(move || _ = fs::remove_file(&hidden));
+            let target = Target::Draft(Draft { file, removal, access, replace });
+            Ok(AtomicFile { path: path.to_owned(), target })
+        })
+    }
+
+    /// Only those among `readers` will be able to read it.
+    pub fn limit_to(&mut self, readers: &Readers) {
+        if let Target::Draft(draft) = &mut self.target {
+            draft.access.limit_to(readers);
         }
+    }
+
+    /// Runs `write`, and takes back what it wrote if it fails. A pipe keeps that.
+    pub fn all_or_nothing<E: From<Error>>(
+        &mut self,
+        write: impl FnOnce(&mut Self) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        if matches!(self.target, Target::Stream(_)) {
+            return write(self);
+        }
+        let start = self.file().stream_position().at("write", &self.path)?;
+        write(self).or_else(|error| {
+            let file = self.file();
+            let cut = file.set_len(start).and_then(|()| file.seek(SeekFrom::Start(start)));
+            cut.at("write", &self.path)?;
+            Err(error)
+        })
     }
 
     /// Makes the file durable and gives it its name.
     pub fn commit(self) -> Result<()> {
-        let Target::Draft { file, replace } = self.target else { return Ok(()) };
-        file.as_file().sync_all().at("write", &self.path)?;
-        let named = match replace {
-            true => fs::rename(file.path(), &self.path).map(|()| drop(file.keep())),
-            false => file.persist_noclobber(&self.path).map(drop).map_err(|refused| refused.error),
+        let Target::Draft(Draft { file, removal, access, replace }) = self.target else {
+            return Ok(());
         };
-        named.at("write", &self.path)?;
-        sync_directory(parent_of(&self.path))
+        access.give(file.as_file(), &self.path).at("write", &self.path)?;
+        file.as_file().sync_all().at("write", &self.path)?;
+        whole_step(|| {
+            let named = match replace {
+                true => fs::rename(file.path(), &self.path),
+                false => file.persist_noclobber(&self.path).map(drop).map_err(|it| it.error),
+            };
+            named.at("write", &self.path)?;
+            removal.dismiss();
+            sync_directory(parent_of(&self.path))
+        })
     }
 
     fn file(&mut self) -> &mut File {
         match &mut self.target {
-            Target::Draft { file, .. } => file.as_file_mut(),
+            Target::Draft(draft) => draft.file.as_file_mut(),
             Target::Stream(file) => file,
         }
     }
@@ -97,21 +139,22 @@ impl Write for AtomicFile {
     }
 }
 
-/// How the drafts of the file at `path` begin. Its own name may be too long to add to.
+/// How the hidden files that go with `path` begin. Its own name may be too long to add to.
+pub(crate) fn hidden_stem(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default();
+    format!(".bitsift-{:08x}", crc32fast::hash(name.as_encoded_bytes()))
+}
+
 fn draft_prefix(path: &Path) -> String {
-    format!(
-        ".bitsift-{:08x}-",
-        crc32fast::hash(path.file_name().unwrap_or_default().as_encoded_bytes())
-    )
+    hidden_stem(path) + "-"
 }
 
 /// Removes the drafts of `path` that crashes have left. The caller must be its only writer.
 pub fn remove_drafts(path: &Path) -> Result<()> {
-    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let (prefix, directory) = (draft_prefix(&path), parent_of(&path));
+    let (prefix, directory) = (draft_prefix(path), parent_of(path));
     for entry in fs::read_dir(directory).at("read", directory)?.flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()) {
-            fs::remove_file(entry.path()).at("remove", &entry.path())?;
+            whole_step(|| fs::remove_file(entry.path())).at("remove", &entry.path())?;
         }
     }
     Ok(())

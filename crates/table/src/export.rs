@@ -17,8 +17,8 @@ use crate::data::{Cell, Column, ENDLESS_NANOS, sort_key};
 use crate::expr::describe_value;
 use crate::{Answer, Batch, DataType, Error, Result, unique_names};
 
-/// A row group is written once it takes this much memory.
-const ROW_GROUP_BYTES: usize = 32 << 20;
+/// A row group is written once it takes this much memory, or an eighth of the budget.
+const ROW_GROUP_BYTES: u64 = 32 << 20;
 
 impl Answer {
     /// The Arrow schema of its batches. Timestamps are in microseconds, unless the columns that they
@@ -49,9 +49,10 @@ impl Answer {
         let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
         let mut writer =
             ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties)).map_err(refused)?;
+        let row_group_bytes = ROW_GROUP_BYTES.min(self.memory() / 8) as usize;
         for batch in self {
             writer.write(&batch?.to_arrow(&schema)?).map_err(refused)?;
-            if writer.memory_size() > ROW_GROUP_BYTES {
+            if writer.memory_size() > row_group_bytes {
                 writer.flush().map_err(refused)?;
             }
             if let failed @ Err(_) = output.write_all(&std::mem::take(writer.inner_mut())) {

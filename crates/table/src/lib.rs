@@ -43,4 +43,5 @@ pub use index::Index;
 pub use info::{ColumnInfo, Info};
 pub use ingest::{Builder, Built, Outline, Progress, ReadOptions, data_files, table_name};
 pub use spelling::{DateOrder, DecimalMark};
-pub use sql::{Script, fill_placeholders, quote_name};
+pub use sql::{Script, files_named, fill_placeholders, is_edit, quote_name};
+pub use store::readers_of;

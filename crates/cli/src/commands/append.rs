@@ -1,5 +1,4 @@
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
 
 use bitsift_table::{Appended, Repeats};
 
@@ -35,12 +34,9 @@ pub fn run(
         (_, true) => Repeats::Force,
         _ => Repeats::Refuse,
     };
-    let interrupted = interrupt::flag()?;
-    let Appended { index, rows, notices } = table.build(
-        &path,
-        || interrupted.load(Ordering::Relaxed),
-        |it| it.append(&files, &path, repeats),
-    )?;
+    interrupt::watch(interrupt::CtrlC::Exits)?;
+    let Appended { index, rows, notices } =
+        table.build(&path, |it| it.append(&files, &path, repeats))?;
     notices.iter().for_each(report::notice);
     report::line(format_args!(
         "{}: appended {}, and now has {}",

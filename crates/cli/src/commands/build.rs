@@ -1,10 +1,9 @@
 use std::path::PathBuf;
 
-use bitsift_bitmap::Roaring64;
 use bitsift_tree::{Networks, Words};
 
 use crate::keys::KeyOptions;
-use crate::saved::bitmap::{self, KeyKind};
+use crate::saved::bitmap::{self, Collector, KeyKind};
 use crate::saved::sketch::Sizing;
 use crate::saved::{Destination, Kind, networks, words};
 
@@ -25,13 +24,14 @@ pub struct Arguments {
 
 pub fn run(Arguments { kind, files, destination, sizing, keys }: Arguments) -> anyhow::Result<()> {
     let hasher = sizing.check(kind, destination.format())?;
-    let output = destination.create()?;
+    let output = destination.create(&files)?;
     let keys = keys.open(&files);
     match kind {
         Kind::Bitmap => {
-            let (mut members, mut kind) = (Roaring64::new(), KeyKind::Either);
-            bitmap::for_each_wave(keys, &mut kind, |batch| members.extend(batch))?;
-            output.write(|file| bitmap::write(members, kind, destination.format(), 0, file))
+            let (mut members, mut kind) =
+                (Collector::new(None, std::env::temp_dir()), KeyKind::Either);
+            bitmap::for_each_wave(keys, &mut kind, |batch| members.add_sorted(batch))?;
+            output.write(|file| members.write(kind, destination.format(), file))
         }
         Kind::Words => {
             let mut all = Words::new();

@@ -52,10 +52,9 @@ fn run(
     Arguments { saved: path, files, from, keys }: Arguments,
     change: Change,
 ) -> anyhow::Result<()> {
-    let _lock = saved::lock(&path)?;
+    let output = Output::revise(&path)?;
     let file = from.open(&path)?;
-    let (structure, output, keys) =
-        (file.structure()?, Output::create(&path, true)?, keys.open(&files));
+    let (structure, keys) = (file.structure()?, keys.open(&files));
     if let Change::Add(column, promise) = change
         && !matches!(structure, Structure::Sketch(_))
     {
@@ -76,9 +75,12 @@ fn run(
         }
         Structure::Bitmap(bitmap::Opened { format, kind, members }) => {
             let (mut members, mut kind_of_keys) = (members.to_roaring(), kind);
-            bitmap::for_each_wave(keys, &mut kind_of_keys, |batch| match change {
-                Change::Add(..) => members.extend(batch),
-                Change::Remove => members.remove_all(batch.iter().copied()),
+            bitmap::for_each_wave(keys, &mut kind_of_keys, |batch| {
+                match change {
+                    Change::Add(..) => members.extend(batch),
+                    Change::Remove => members.remove_all(batch.iter().copied()),
+                }
+                Ok(())
             })?;
             if format == Format::Roaring && members.max() > Some(u32::MAX.into()) {
                 report::notice(format_args!(

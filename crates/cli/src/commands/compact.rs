@@ -1,5 +1,4 @@
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
 
 use crate::report::{self, counted};
 use crate::source::TableOptions;
@@ -15,12 +14,8 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { index: path, memory }: Arguments) -> anyhow::Result<()> {
-    let interrupted = interrupt::flag()?;
-    let index = TableOptions::with_memory(memory).build(
-        &path,
-        || interrupted.load(Ordering::Relaxed),
-        |it| it.compact(&path),
-    )?;
+    interrupt::watch(interrupt::CtrlC::Exits)?;
+    let index = TableOptions::with_memory(memory).build(&path, |it| it.compact(&path))?;
     let info = index.info()?;
     let (rows, segments) = (counted(info.rows, "row"), counted(info.segments as u64, "segment"));
     report::line(format_args!(

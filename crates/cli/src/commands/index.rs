@@ -1,5 +1,4 @@
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use bitsift_table::{Builder, table_name};
@@ -25,12 +24,10 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let Arguments { files, output, force, table } = arguments;
     let output = output.unwrap_or_else(|| format!("{}.sift", table_name(&files[0])).into());
-    let (start, interrupted) = (Instant::now(), interrupt::flag()?);
-    let built = table.build(
-        &output,
-        || interrupted.load(Ordering::Relaxed),
-        |builder| Builder { replace: force, ..builder }.build(&files, &output),
-    )?;
+    interrupt::watch(interrupt::CtrlC::Exits)?;
+    let start = Instant::now();
+    let built = table
+        .build(&output, |builder| Builder { replace: force, ..builder }.build(&files, &output))?;
     report::line(super::info::describe(&output, &built.index.info()?));
     built.notices.iter().for_each(report::notice);
     report::line(format_args!("indexed in {:.2} s", start.elapsed().as_secs_f64()));

@@ -38,7 +38,7 @@ pub struct Arguments {
 
 pub fn run(Arguments { saved: paths, op, destination, from, promise }: Arguments) -> Result<()> {
     // This locks the output, which may be one of the inputs, before those are read.
-    let output = destination.create()?;
+    let output = destination.create(&paths)?;
     let files = paths.iter().map(|path| from.open(path)).collect::<Result<Vec<_>>>()?;
     let refusal =
         |file: &SavedFile, other| file.unsuited(&other, "only structures of one kind merge");

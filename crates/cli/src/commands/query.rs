@@ -4,13 +4,14 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use bitsift_io::AtomicFile;
-use bitsift_table::{Index, Script};
+use bitsift_table::{Answer, Index, Script, files_named, is_edit, readers_of};
 
 use crate::arguments::WrongUsage;
+use crate::interrupt::{self, CtrlC};
 use crate::output::{self, Format};
 use crate::prompt::Prompt;
+use crate::report;
 use crate::source::TableOptions;
-use crate::{interrupt, report};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -62,14 +63,18 @@ pub fn run(arguments: Arguments) -> Result<()> {
         ));
     }
 
-    let mut file = path.map(|path| interrupt::output_file(path, arguments.force)).transpose()?;
+    let is_prompt = arguments.sql.is_none() && io::stdin().is_terminal();
+    let ctrl_c = if is_prompt { CtrlC::Cancels } else { CtrlC::Kills };
+    if is_prompt || path.is_some() {
+        interrupt::watch(ctrl_c)?;
+    }
+    let mut file = path.map(|path| AtomicFile::create(path, arguments.force)).transpose()?;
+    file.iter_mut().for_each(|file| file.limit_to(&readers_of(&[&arguments.source])));
     let mut session = Session {
         index: arguments.table.open(&arguments.source)?,
         source: &arguments.source,
-        output: match &mut file {
-            Some(file) => file,
-            None => &mut io::stdout(),
-        },
+        options: &arguments.table,
+        file,
         output_name: path.map_or("standard output".into(), |path| path.display().to_string()),
         format,
         plain_reports: arguments.format.is_none() || format == Format::Table,
@@ -78,24 +83,27 @@ pub fn run(arguments: Arguments) -> Result<()> {
     };
     match &arguments.sql {
         Some(sql) => session.run_script(std::iter::once(Ok(sql.clone())))?,
-        None if io::stdin().is_terminal() => session.prompt()?,
+        None if is_prompt => session.prompt()?,
         None => session.run_script(io::stdin().lines().map(|line| Ok(line? + "\n")))?,
     }
     if arguments.sql.is_some() && session.statements == 0 {
         bail!(WrongUsage("the SQL has no statement".into()));
     }
-    Ok(file.map_or(Ok(()), AtomicFile::commit)?)
+    Ok(session.file.map_or(Ok(()), AtomicFile::commit)?)
 }
 
 struct Session<'a> {
     index: Index,
     source: &'a Path,
-    output: &'a mut dyn Write,
+    options: &'a TableOptions,
+    /// `None` for standard output.
+    file: Option<AtomicFile>,
     output_name: String,
     format: Format,
     /// Whether `EXPLAIN`, `DELETE` and `UPDATE` print bare lines, which is unless a program asked for a format.
     plain_reports: bool,
     timer: bool,
+    /// Those that have succeeded.
     statements: usize,
 }
 
@@ -114,10 +122,15 @@ impl Session<'_> {
         report::line("The table is called t. End each statement with ; and leave with Ctrl-D.");
         let mut prompt = Prompt::new(self.index.fields())?;
         while let Some(statements) = prompt.read()? {
+            interrupt::resume();
             for statement in statements {
                 match self.run_statement(&statement) {
                     Err(error) if !error.is::<io::Error>() => report::error(&error),
                     other => other?,
+                }
+                // Ctrl-C also drops the statements that were typed with this one.
+                if bitsift_io::check_interrupt().is_err() {
+                    break;
                 }
             }
         }
@@ -125,23 +138,33 @@ impl Session<'_> {
     }
 
     fn run_statement(&mut self, statement: &str) -> Result<()> {
-        self.statements += 1;
-        if self.format.is_binary() && self.statements > 1 {
+        if self.format.is_binary() && self.statements > 0 {
             bail!("a file of this format holds the result of one statement");
+        } else if is_edit(statement) {
+            interrupt::watch(CtrlC::Kills)?;
         }
         let start = Instant::now();
         let answer = self.index.execute(statement, &|| report::waiting_for(self.source))?;
         let notices = answer.notices().to_vec();
-        let written = match answer.is_report() && self.plain_reports {
-            true => output::write_lines(answer, self.output),
-            false => self.format.write(answer, self.output),
-        };
-        written.and_then(|()| Ok(self.output.flush()?)).map_err(|error| {
-            match error.is::<io::Error>() {
-                true => error.context(format!("cannot write {}", self.output_name)),
-                false => error,
+        let write = |answer: Answer, output: &mut dyn Write| {
+            match answer.is_report() && self.plain_reports {
+                true => output::write_lines(answer, output),
+                false => self.format.write(answer, self.options, output),
             }
+            .and_then(|()| Ok(output.flush()?))
+        };
+        let written = match &mut self.file {
+            Some(file) => {
+                file.limit_to(&readers_of(&files_named(statement)));
+                file.all_or_nothing(|file| write(answer, file))
+            }
+            None => write(answer, &mut io::stdout()),
+        };
+        written.map_err(|error| match error.is::<io::Error>() {
+            true => error.context(format!("cannot write {}", self.output_name)),
+            false => error,
         })?;
+        self.statements += 1;
         notices.iter().for_each(report::notice);
         if self.timer {
             report::line(format_args!("time: {:.3} ms", start.elapsed().as_secs_f64() * 1e3));

@@ -13,6 +13,7 @@ use bitsift_table::{Answer, Batch};
 use rayon::prelude::*;
 
 use crate::arguments::WrongUsage;
+use crate::source::TableOptions;
 pub use delimited::print_row;
 pub use table::grid;
 
@@ -50,14 +51,19 @@ impl Format {
         matches!(self, Format::Parquet | Format::Roaring)
     }
 
-    pub fn write(self, answer: Answer, output: &mut dyn Write) -> Result<()> {
+    pub fn write(
+        self,
+        answer: Answer,
+        options: &TableOptions,
+        output: &mut dyn Write,
+    ) -> Result<()> {
         match self {
             Format::Table => table::write(answer, output),
             Format::Csv => delimited::write(answer, b',', output),
             Format::Tsv => delimited::write(answer, b'\t', output),
             Format::Jsonl => jsonl::write(answer, output),
             Format::Parquet => Ok(answer.write_parquet(output)??),
-            Format::Roaring => roaring::write(answer, output),
+            Format::Roaring => roaring::write(answer, options, output),
         }
     }
 }
@@ -90,6 +96,7 @@ fn write_rows(
         output.write_all(std::mem::take(&mut heading).as_bytes())?;
         let starts: Vec<usize> = (0..batch.rows()).step_by(piece_rows).collect();
         for starts in starts.chunks(PIECES_AT_ONCE) {
+            bitsift_io::check_interrupt()?;
             let piece = |&start: &usize| {
                 let mut text = String::new();
                 (start..batch.rows().min(start + piece_rows))

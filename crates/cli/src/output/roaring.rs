@@ -3,12 +3,19 @@
 use std::io::{BufWriter, Write};
 
 use anyhow::{anyhow, bail};
-use bitsift_bitmap::Roaring64;
 use bitsift_table::{Answer, Value};
+use rayon::prelude::*;
 
 use crate::report;
+use crate::saved::Format;
+use crate::saved::bitmap::{Collector, KeyKind};
+use crate::source::TableOptions;
 
-pub fn write(answer: Answer, output: &mut dyn Write) -> anyhow::Result<()> {
+pub fn write(
+    mut answer: Answer,
+    options: &TableOptions,
+    output: &mut dyn Write,
+) -> anyhow::Result<()> {
     match answer.fields() {
         [only] if only.data_type.scale() == Some(0) => {}
         [only] => bail!(
@@ -19,8 +26,14 @@ pub fn write(answer: Answer, output: &mut dyn Write) -> anyhow::Result<()> {
             bail!("a roaring bitmap holds one column, and the query selects {}", fields.len())
         }
     }
-    let (mut set, mut members, mut nulls) = (Roaring64::new(), Vec::new(), 0);
-    for batch in answer {
+    let memory = options.memory().unwrap_or_else(bitsift_io::default_memory);
+    let mut set = Collector::new(Some(memory), options.temporary_directory());
+    let (mut members, mut nulls, batch_size) = (Vec::new(), 0, set.batch_size());
+    let mut flush = |members: &mut Vec<u64>| {
+        members.par_sort_unstable();
+        set.add_sorted(members).map(|()| members.clear())
+    };
+    while let Some(batch) = answer.next() {
         let batch = batch?;
         for row in 0..batch.rows() {
             let Value::Integer(number) = batch.value(row, 0) else {
@@ -32,13 +45,16 @@ pub fn write(answer: Answer, output: &mut dyn Write) -> anyhow::Result<()> {
             };
             members.push(u64::try_from(number).map_err(misfit)?);
         }
-        set.extend(members.drain(..));
+        if members.len() >= batch_size {
+            answer.release_pages();
+            flush(&mut members)?;
+        }
     }
-    set.optimize();
+    flush(&mut members)?;
     if nulls > 0 {
         report::notice(format_args!("the bitmap leaves out {}", report::counted(nulls, "NULL")));
     }
     let mut output = BufWriter::new(output);
-    set.write_narrowest_to(&mut output)?;
+    set.write(KeyKind::Integers, Format::Roaring, &mut output)?;
     Ok(output.flush()?)
 }

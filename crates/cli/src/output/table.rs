@@ -17,6 +17,7 @@ pub fn write(answer: Answer, output: &mut dyn Write) -> anyhow::Result<()> {
         let batch = batch?;
         for row in 0..batch.rows() {
             if page.len() == PAGE_ROWS {
+                bitsift_io::check_interrupt()?;
                 writeln!(output, "{}", grid(&headings, page.drain(..)))?;
             }
             let show =

@@ -10,11 +10,12 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use bitsift_io::{AtomicFile, Input, Mapped};
+use bitsift_io::{Access, AtomicFile, Input, Lock, Mapped, PathContext, Readers};
 
 pub use self::structure::Structure;
 use crate::arguments::WrongUsage;
-use crate::{interrupt, report};
+use crate::interrupt::{self, CtrlC};
+use crate::report;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Kind {
@@ -144,10 +145,19 @@ impl Destination {
         self.format.unwrap_or(if is_roaring { Format::Roaring } else { Format::Native })
     }
 
-    /// Fails now if the file cannot be made, and not after the work.
-    pub fn create(&self) -> Result<Output> {
-        let lock = (self.force && self.output.is_file()).then(|| lock(&self.output)).transpose()?;
-        Ok(Output { _lock: lock, ..Output::create(&self.output, self.force)? })
+    /// Starts a file that is no more readable than `sources`. It fails now if the file cannot be
+    /// made, and not after the work.
+    pub fn create(&self, sources: &[PathBuf]) -> Result<Output> {
+        let path = &self.output;
+        check_plain(path)?;
+        if path == "-" {
+            return Ok(Output { path: path.clone(), file: None, _lock: None });
+        }
+        interrupt::watch(CtrlC::Kills)?;
+        let lock = (self.force && path.is_file()).then(|| lock(path)).transpose()?;
+        let mut file = AtomicFile::create(path, self.force)?;
+        file.limit_to(&Readers::of(sources));
+        Ok(Output { path: path.clone(), file: Some(file), _lock: lock.map(|(_, lock)| lock) })
     }
 }
 
@@ -156,20 +166,27 @@ pub struct Output {
     path: PathBuf,
     /// `None` for standard output.
     file: Option<AtomicFile>,
-    _lock: Option<std::fs::File>,
+    _lock: Option<Lock>,
 }
 
 impl Output {
-    pub fn create(path: &Path, replace: bool) -> Result<Output> {
-        if is_compressed(path) {
+    /// Starts the next version of the file at `path`, as its only writer.
+    pub fn revise(path: &Path) -> Result<Output> {
+        if path == "-" {
+            bail!(WrongUsage(
+                "a structure is changed in place, so it cannot come from standard input".into()
+            ));
+        } else if path.exists() && !path.is_file() {
             bail!(
-                "{} would not be compressed; use the plain file, and compress it afterwards",
+                "{} is no file; this command takes one that `bitsift build` made",
                 path.display()
             );
         }
-        let file =
-            (path != Path::new("-")).then(|| interrupt::output_file(path, replace)).transpose()?;
-        Ok(Output { path: path.to_owned(), file, _lock: None })
+        check_plain(path)?;
+        interrupt::watch(CtrlC::Kills)?;
+        let (real, lock) = lock(path)?;
+        let file = AtomicFile::replacing(&real, Access::keeping(&real)?)?;
+        Ok(Output { path: path.to_owned(), file: Some(file), _lock: Some(lock) })
     }
 
     pub fn write_bytes(self, bytes: &[u8]) -> Result<()> {
@@ -197,14 +214,20 @@ pub fn check_one_standard_input(saved: &Path, files: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-/// Keeps other writers off `path` until the result is dropped.
-pub fn lock(path: &Path) -> Result<std::fs::File> {
-    if path == Path::new("-") {
-        bail!(WrongUsage(
-            "a structure is changed in place, so it cannot come from standard input".into()
-        ));
+fn check_plain(path: &Path) -> Result<()> {
+    if is_compressed(path) {
+        bail!(
+            "{} would not be compressed; use the plain file, and compress it afterwards",
+            path.display()
+        );
     }
-    let lock = bitsift_io::lock_for_update(path, || report::waiting_for(path))?;
-    bitsift_io::remove_drafts(path)?;
-    Ok(lock)
+    Ok(())
+}
+
+/// The file behind any link at `path`, and the lock that keeps other writers off it.
+fn lock(path: &Path) -> Result<(PathBuf, Lock)> {
+    let real = path.canonicalize().at("open", path)?;
+    let lock = bitsift_io::lock_for_update(&real, || report::waiting_for(path))?;
+    bitsift_io::remove_drafts(&real)?;
+    Ok((real, lock))
 }

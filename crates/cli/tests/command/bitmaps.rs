@@ -182,3 +182,25 @@ fn a_change_keeps_all_that_a_format_says() {
     folder.run(&["list", "five.gz"]).stdout("5\n");
     folder.piped(&["add", "five.gz"], "6\n").code(1);
 }
+
+#[test]
+fn a_result_of_crowded_and_scattered_ids_spills_or_is_refused() {
+    let scatter = |n: u64, bits: u32| (n + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - bits);
+    let mixed =
+        |n: u64| [scatter(n, 64), scatter(n % 900, 35), (3 << 32) + n, (9 << 40) + n, n % 77];
+    let members: Vec<u64> = (0..30_000).flat_map(mixed).collect();
+    let text: String = members.iter().map(|member| format!("{member}\n")).collect();
+    let folder = Folder::with("ids", &text);
+    folder.run(&["index", "ids", "--no-header"]).success();
+    folder.run(&["query", "ids.sift", "FROM t", "--memory", "1M", "-o", "a.roaring"]).success();
+    folder.run(&["build", "bitmap", "ids", "-o", "native"]).success();
+    folder.run(&["merge", "native", "-o", "b.roaring"]).success();
+    let expected = roaring::RoaringTreemap::from_iter(members);
+    for name in ["a.roaring", "b.roaring"] {
+        let bytes = fs::read(folder.path().join(name)).unwrap();
+        assert!(roaring::RoaringTreemap::deserialize_from(&bytes[..]).unwrap() == expected);
+    }
+    let narrow = "SELECT column0 % 4294967296 FROM t";
+    let refusal = folder.run(&["query", "ids.sift", narrow, "--memory", "1M", "-o", "c.roaring"]);
+    assert!(stderr(refusal.code(1)).contains("raise --memory"));
+}

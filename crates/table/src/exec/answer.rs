@@ -78,6 +78,15 @@ impl Answer {
         Ok(false)
     }
 
+    pub(crate) fn memory(&self) -> u64 {
+        self.index.memory.unwrap_or_else(bitsift_io::default_memory)
+    }
+
+    /// Stops counting the index's pages that have been read so far as this process's memory.
+    pub fn release_pages(&self) {
+        self.index.segments.iter().for_each(|segment| segment.release());
+    }
+
     /// What the user should know, such as that a text exists only in another letter case.
     pub fn notices(&self) -> &[String] {
         &self.notices

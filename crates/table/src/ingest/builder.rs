@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use super::sources::{self, Source};
 use super::writer::Writer;
 use super::{ReadOptions, Recipe, Taken, reading};
-use crate::store::{Draft, Manifest};
+use crate::store::{Draft, Manifest, readers_of};
 use crate::{Error, Index, Layout, Result};
 
 /// How far a reading of the input has come, as `done` out of `total`. It starts again from 0 if
@@ -68,9 +68,15 @@ pub struct Built {
 
 impl Builder<'_> {
     /// Builds the index of `files`, where `-` is standard input, in the directory `path`.
-    /// After an error or a crash, what was at `path` is unchanged.
+    /// After an error or a crash, what was at `path` is unchanged. The index is no more readable
+    /// than the files, or than what it replaces.
     pub fn build(&self, files: &[impl AsRef<Path>], path: impl AsRef<Path>) -> Result<Built> {
-        self.fill(files, Draft::create(path.as_ref(), self.replace, &|| self.tell_of_waiting())?)
+        self.fill(files, self.draft(files, path.as_ref())?)
+    }
+
+    /// Starts the index of `sources` at `path`.
+    pub(super) fn draft(&self, sources: &[impl AsRef<Path>], path: &Path) -> Result<Draft> {
+        Draft::create(path, self.replace, &readers_of(sources), &|| self.tell_of_waiting())
     }
 
     /// Builds an index in temporary files that have no names and go when it is dropped.

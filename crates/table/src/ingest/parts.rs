@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::writer::Writer;
 use super::{Recipe, Taken, reading};
 use crate::data::fold_case;
-use crate::store::{Draft, Manifest};
+use crate::store::{Draft, Manifest, readers_of};
 use crate::{Builder, Built, DataType, Error, Field, Index, Repeats, Result};
 
 /// The columns of some files, each with its type unless it has only NULLs.
@@ -69,7 +69,8 @@ impl Builder<'_> {
         outline: &Outline,
         path: impl AsRef<Path>,
     ) -> Result<Built> {
-        let (mut draft, mut notices) = (Draft::create(path.as_ref(), true, &|| {})?, Vec::new());
+        let (mut draft, mut notices) =
+            (Draft::create(path.as_ref(), true, &readers_of(files), &|| {})?, Vec::new());
         let sources = self.open_sources(files, &mut notices)?;
         let field = |(name, own): &(String, Option<DataType>)| Field {
             name: name.clone(),
@@ -107,10 +108,7 @@ impl Builder<'_> {
 
     /// Publishes at `path`, in one step, the rows of `parts`, whose files it moves within the file system.
     pub fn join_parts(&self, parts: &[impl AsRef<Path>], path: impl AsRef<Path>) -> Result<Index> {
-        let (mut draft, mut whole) = (
-            Draft::create(path.as_ref(), self.replace, &|| self.tell_of_waiting())?,
-            None::<Manifest>,
-        );
+        let (mut draft, mut whole) = (self.draft(parts, path.as_ref())?, None::<Manifest>);
         for part in parts.iter().map(AsRef::as_ref) {
             let mut manifest = Manifest::clone(&Index::open(part)?.manifest);
             manifest.segments.drain(..).try_for_each(|entry| draft.files.adopt(part, entry))?;

@@ -11,6 +11,7 @@ mod from;
 mod key_file;
 mod label;
 mod literal;
+mod named_files;
 mod parameters;
 mod parse;
 mod scope;
@@ -18,8 +19,10 @@ mod script;
 mod select;
 
 pub use label::quote_name;
+pub use named_files::files_named;
 pub use parameters::fill_placeholders;
-pub(crate) use parse::{bind_count, bind_statement, is_edit};
+pub use parse::is_edit;
+pub(crate) use parse::{bind_count, bind_statement};
 pub use script::Script;
 
 use crate::Error;

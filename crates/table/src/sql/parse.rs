@@ -24,7 +24,7 @@ pub(crate) fn bind_statement(index: &Index, sql: &str) -> Result<Query> {
 }
 
 /// Whether `sql` is a `DELETE` or an `UPDATE`.
-pub(crate) fn is_edit(sql: &str) -> bool {
+pub fn is_edit(sql: &str) -> bool {
     // Tokens cost as much as a fast query, and these words are in few others.
     let has = |word: &[u8]| sql.as_bytes().windows(6).any(|it| it.eq_ignore_ascii_case(word));
     let tokens =

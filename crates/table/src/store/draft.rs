@@ -1,13 +1,16 @@
 //! A new index while it is written, and the rename that publishes it.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use bitsift_io::{PathContext, lock_for_update, parent_of, sync_directory};
+use bitsift_io::{
+    Access, Cleanup, Lock, PathContext, Readers, parent_of, sync_directory, whole_step,
+};
 
-use super::revision::{is_numbered, sweep};
+use super::access::access_in_place_of;
+use super::revision::{Turn, is_numbered, sweep};
 use super::{FORMAT, MANIFEST_FILE, Manifest, NewFiles};
 use crate::{Error, Index, Result};
 
@@ -19,20 +22,29 @@ pub(crate) struct Draft {
 
 struct Destination {
     path: PathBuf,
-    /// The hidden directory, while it is this draft's.
-    hidden: Option<PathBuf>,
+    hidden: PathBuf,
+    /// Of the directory.
+    access: Access,
     replace: bool,
-    _lock: File,
+    /// Of the hidden directory, before the lock is released.
+    removal: Cleanup,
+    _lock: Lock,
 }
 
 impl Draft {
     pub fn transient(directory: PathBuf) -> Draft {
-        Draft { files: NewFiles::new(directory, None, 0), destination: None }
+        Draft { files: NewFiles::nameless(directory), destination: None }
     }
 
     /// Starts the index at `path` in a hidden directory beside it, clearing what a crash left there.
-    /// If another process is building it, calls `on_wait` and waits.
-    pub fn create(path: &Path, replace: bool, on_wait: &dyn Fn()) -> Result<Draft> {
+    /// Only `readers` will be able to read it. If another process is building it, calls `on_wait`
+    /// and waits.
+    pub fn create(
+        path: &Path,
+        replace: bool,
+        readers: &Readers,
+        on_wait: &dyn Fn(),
+    ) -> Result<Draft> {
         if path == "-" {
             return Err(Error::Option(
                 "an index is a directory, and cannot go to standard output".into(),
@@ -43,64 +55,62 @@ impl Draft {
             real_path.file_name().ok_or_else(|| Error::input(path, "no index can be here"))?;
         let hidden = OsString::from_iter([OsStr::new("."), name, OsStr::new(".draft")]);
         let hidden = parent_of(&real_path).join(hidden);
-        let lock = loop {
-            check_destination(path, replace)?;
-            match fs::create_dir(&hidden) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                created => created.at("create", path)?,
-            }
-            match lock_for_update(&hidden, on_wait) {
-                // The writer before has published or cleared it.
-                Err(bitsift_io::Error::System { cause, .. })
-                    if cause.kind() == io::ErrorKind::NotFound && !hidden.is_symlink() => {}
-                lock => break lock?,
-            }
+        let limited = |mut access: Access| {
+            access.limit_to(readers);
+            access
         };
-        for entry in fs::read_dir(&hidden).at("read", &hidden)? {
-            entry.and_then(|entry| fs::remove_file(entry.path())).at("clear", &hidden)?;
-        }
-        let files = NewFiles::new(hidden.clone(), Some(real_path.clone()), 0);
+        check_destination(path, replace)?;
+        let lock = Lock::beside(&hidden, &limited(access_in_place_of(path)), on_wait)?;
+        // The writer before may have published it.
+        check_destination(path, replace)?;
+        let access = limited(Access::replacing(path));
+        let removal = whole_step(|| {
+            // Of a symbolic link this removes the link, and nothing behind it.
+            match fs::remove_dir_all(&hidden) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                cleared => cleared.at("clear", &hidden)?,
+            }
+            // What cannot be removed is cleared by the next build of this index.
+            let leftover = hidden.clone();
+            let removal = Cleanup::new(move || _ = fs::remove_dir_all(&leftover));
+            access.create_folder(&hidden).at("create", path).map(|()| removal)
+        })?;
+        let files =
+            NewFiles::new(hidden.clone(), real_path.clone(), limited(access_in_place_of(path)), 0);
         let destination =
-            Destination { path: real_path, hidden: Some(hidden), replace, _lock: lock };
+            Destination { path: real_path, hidden, access, replace, removal, _lock: lock };
         Ok(Draft { files, destination: Some(destination) })
     }
 
     /// `manifest` gets the segments that have been written.
     pub fn publish(mut self, mut manifest: Manifest, on_wait: &dyn Fn()) -> Result<Index> {
-        let Some(Destination { path, hidden: held @ Some(_), replace, .. }) = &mut self.destination
+        let Some(Destination { path, hidden, access, replace, removal, .. }) = &self.destination
         else {
             let bytes;
             (manifest.segments, bytes) = self.files.take_nameless();
             return Index::of_nameless(manifest, bytes);
         };
-        let hidden = held.clone().unwrap_or_default();
         self.files.await_sync()?;
         manifest.segments = self.files.take();
         check_destination(path, *replace)?;
         if !is_index(path) {
-            manifest.write(&hidden)?;
-            fs::rename(&hidden, &path).at("create", path)?;
-            // The hidden directory's name may be another writer's by now, so it is not cleared.
-            *held = None;
+            manifest.write(hidden, &self.files.access)?;
+            whole_step(|| fs::rename(hidden, path).map(|()| removal.dismiss()))
+                .at("create", path)?;
             sync_directory(parent_of(path))?;
             return Index::open(path);
         }
         // Directories cannot be swapped in one portable step, but manifests can.
-        let _lock = lock_for_update(path, on_wait)?;
-        let moved = manifest
-            .file_names()
-            .try_for_each(|name| fs::rename(hidden.join(&name), path.join(&name)));
-        let replaced =
-            moved.at("write", path).and_then(|()| sync_directory(path)).map_err(Error::from);
-        replaced.and_then(|()| manifest.write(path)).and(sweep(path))?;
+        let _turn = Turn::take(path, &self.files.access, on_wait)?;
+        let mut names = manifest.file_names();
+        whole_step(|| names.try_for_each(|name| fs::rename(hidden.join(&name), path.join(&name))))
+            .at("write", path)?;
+        sync_directory(path)?;
+        manifest.write(path, &self.files.access)?;
+        sweep(path)?;
+        // The directory may be another user's, and its files are private without this.
+        let _ = access.give_to(path);
         Index::open(path)
-    }
-}
-
-impl Drop for Destination {
-    fn drop(&mut self) {
-        // What cannot be removed now is cleared by the next build of this index.
-        let _ = self.hidden.as_ref().map(fs::remove_dir_all);
     }
 }
 

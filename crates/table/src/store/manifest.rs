@@ -2,7 +2,7 @@ use std::io::Write;
 use std::path::Path;
 
 use bitsift_envelope::Format;
-use bitsift_io::{AtomicFile, PathContext};
+use bitsift_io::{Access, AtomicFile, PathContext};
 use serde::{Deserialize, Serialize};
 
 use super::MAX_SEGMENT_ROWS;
@@ -126,10 +126,10 @@ impl Manifest {
             .flat_map(|it| [it.file_name()].into_iter().chain(it.deleted_file_name()))
     }
 
-    pub fn write(&self, index: &Path) -> Result<()> {
+    pub fn write(&self, index: &Path, access: &Access) -> Result<()> {
         let path = index.join(MANIFEST_FILE);
         let json = serde_json::to_vec(self).map_err(Into::into).at("write", &path)?;
-        let mut file = AtomicFile::create(&path, true)?;
+        let mut file = AtomicFile::replacing(&path, access.clone())?;
         file.write_all(&FORMAT.seal(&json)).at("write", &path)?;
         Ok(file.commit()?)
     }

@@ -1,5 +1,6 @@
 //! An index on disk: a manifest that names immutable, checksummed segment files.
 
+mod access;
 mod deleted;
 mod draft;
 mod manifest;
@@ -8,6 +9,7 @@ mod pages;
 mod revision;
 mod segment;
 
+pub use access::readers_of;
 pub(crate) use draft::{Draft, is_index};
 pub(crate) use manifest::{FORMAT, MANIFEST_FILE, Manifest, SegmentEntry};
 pub(crate) use new_files::NewFiles;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
 use bitsift_bitmap::Roaring;
-use bitsift_io::{Mapped, PathContext};
+use bitsift_io::{Access, Mapped, PathContext, whole_step};
 
 use super::manifest::DeletedEntry;
 use super::{Segment, SegmentEntry};
@@ -19,6 +19,7 @@ pub(crate) struct NewFiles {
     directory: PathBuf,
     /// What messages call the place. Without it the files have no names, and vanish with the process.
     name: Option<PathBuf>,
+    pub(super) access: Access,
     next_number: u64,
     /// The segments so far, each with its bytes if it has no name.
     segments: Vec<(SegmentEntry, Option<Mapped>)>,
@@ -27,8 +28,18 @@ pub(crate) struct NewFiles {
 }
 
 impl NewFiles {
-    pub(super) fn new(directory: PathBuf, name: Option<PathBuf>, next_number: u64) -> NewFiles {
-        NewFiles { directory, name, next_number, segments: Vec::new(), syncing: None }
+    pub(super) fn new(
+        directory: PathBuf,
+        name: PathBuf,
+        access: Access,
+        next_number: u64,
+    ) -> NewFiles {
+        NewFiles { name: Some(name), access, next_number, ..NewFiles::nameless(directory) }
+    }
+
+    pub(super) fn nameless(directory: PathBuf) -> NewFiles {
+        let (access, segments) = Default::default();
+        NewFiles { directory, name: None, access, next_number: 0, segments, syncing: None }
     }
 
     /// Discards the segments that have not been taken.
@@ -64,7 +75,9 @@ impl NewFiles {
     pub fn adopt(&mut self, index: &Path, entry: SegmentEntry) -> Result<()> {
         let (file, entry) =
             (index.join(entry.file_name()), SegmentEntry { number: self.next_number, ..entry });
-        fs::rename(&file, self.directory.join(entry.file_name())).at("move", &file)?;
+        let moved = self.directory.join(entry.file_name());
+        whole_step(|| self.access.give_to(&file).and_then(|()| fs::rename(&file, moved)))
+            .at("move", &file)?;
         self.next_number += 1;
         self.segments.push((entry, None));
         Ok(())
@@ -93,14 +106,14 @@ impl NewFiles {
 
     fn create(&self) -> Result<File> {
         let file = match self.name {
-            Some(_) => File::create_new(self.directory.join(UNFINISHED)),
+            Some(_) => whole_step(|| self.access.create_file(&self.directory.join(UNFINISHED))),
             None => tempfile::tempfile_in(&self.directory),
         };
         Ok(file.at("write", self.name())?)
     }
 
     fn finish(&mut self, file: File, name: &str) -> Result<()> {
-        fs::rename(self.directory.join(UNFINISHED), self.directory.join(name))
+        whole_step(|| fs::rename(self.directory.join(UNFINISHED), self.directory.join(name)))
             .at("write", self.name())?;
         self.await_sync()?;
         let thread = std::thread::Builder::new().spawn(move || file.sync_all());

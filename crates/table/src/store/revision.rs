@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use bitsift_io::{PathContext, lock_for_update, remove_drafts, sync_directory};
+use bitsift_io::{Access, Cleanup, Lock, PathContext, remove_drafts, sync_directory, whole_step};
 
+use super::access::access_of_files;
 use super::manifest::ENDINGS;
 use super::new_files::UNFINISHED;
 use super::{MANIFEST_FILE, Manifest, NewFiles};
@@ -18,18 +19,21 @@ pub(crate) struct Revision {
     path: PathBuf,
     pub manifest: Manifest,
     pub files: NewFiles,
-    _lock: File,
+    _turn: Turn,
 }
 
 impl Revision {
     /// Starts from the latest version. If another writer has the index, calls `on_wait` and waits.
     pub fn begin(path: &Path, on_wait: impl FnOnce()) -> Result<Revision> {
-        let lock = lock_for_update(path, on_wait)?;
+        // What is no index gets no lock.
+        Manifest::read_bytes(path)?;
+        let turn = Turn::take(path, &access_of_files(path)?, on_wait)?;
         let manifest = Manifest::parse(&Manifest::read_bytes(path)?, path)?;
         sweep(path)?;
         let next_number = manifest.segments.iter().map(|entry| entry.number + 1).max().unwrap_or(0);
-        let files = NewFiles::new(path.to_owned(), Some(path.to_owned()), next_number);
-        Ok(Revision { path: path.to_owned(), manifest, files, _lock: lock })
+        // Permissions may have changed during the wait.
+        let files = NewFiles::new(path.into(), path.into(), access_of_files(path)?, next_number);
+        Ok(Revision { path: path.to_owned(), manifest, files, _turn: turn })
     }
 
     /// The index as it would be now.
@@ -40,21 +44,34 @@ impl Revision {
     pub fn commit(mut self) -> Result<Index> {
         self.files.await_sync()?;
         sync_directory(&self.path)?;
-        self.manifest.write(&self.path)?;
+        self.manifest.write(&self.path, &self.files.access)?;
         // Here a failure is told, since deleted values would outlast a compaction.
         sweep(&self.path)?;
         Index::open(&self.path)
     }
 }
 
-impl Drop for Revision {
-    fn drop(&mut self) {
-        let _ = sweep(&self.path);
+/// The lock of an index, and the sweep that comes before its release.
+pub(super) struct Turn {
+    _sweep: Cleanup,
+    _lock: Lock,
+}
+
+impl Turn {
+    pub fn take(index: &Path, access: &Access, on_wait: impl FnOnce()) -> Result<Turn> {
+        let (lock, index) =
+            (Lock::beside(&index.join(MANIFEST_FILE), access, on_wait)?, index.to_owned());
+        Ok(Turn { _sweep: Cleanup::new(move || _ = sweep(&index)), _lock: lock })
     }
 }
 
 /// Removes the index's own files that its manifest does not name. The caller holds the lock.
 pub(super) fn sweep(index: &Path) -> Result<()> {
+    // A signal releases the lock, and the files of the next writer must stay.
+    whole_step(|| remove_unnamed(index))
+}
+
+fn remove_unnamed(index: &Path) -> Result<()> {
     let named: HashSet<String> =
         Manifest::parse(&Manifest::read_bytes(index)?, index)?.file_names().collect();
     remove_drafts(&index.join(MANIFEST_FILE))?;

@@ -42,6 +42,10 @@ impl<'a> Opened<'a> {
     }
 }
 
+pub(super) fn too_high_for_redis(member: u64) -> anyhow::Error {
+    anyhow::anyhow!("a Redis bitmap ends at bit {}, and {member} is a member", u32::MAX)
+}
+
 /// A Redis string gets at least `least_bytes`, since Redis never shortens one.
 pub fn write(
     mut members: Roaring64,
@@ -58,7 +62,7 @@ pub fn write(
         Format::Parquet => bail!("a bitmap cannot have the parquet format"),
         Format::Redis => {
             if let Some(highest) = members.max().filter(|&highest| highest > u32::MAX.into()) {
-                bail!("a Redis bitmap ends at bit {}, and {highest} is a member", u32::MAX);
+                return Err(too_high_for_redis(highest));
             }
             let mut string = Bitset::from(&members).to_redis();
             string.resize(string.len().max(least_bytes), 0);

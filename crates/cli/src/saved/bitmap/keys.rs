@@ -12,15 +12,14 @@ use crate::keys::Keys;
 pub fn for_each_wave(
     Keys { mut reader, rule }: Keys,
     kind: &mut KeyKind,
-    mut take: impl FnMut(&[u64]),
+    mut take: impl FnMut(&[u64]) -> Result<()>,
 ) -> Result<()> {
     // Each batch costs a pass over the whole bitmap, so batches are large.
     const BATCH: usize = 1 << 23;
     let mut batch = Vec::new();
     let mut flush = |batch: &mut Vec<u64>| {
         batch.par_sort_unstable();
-        take(batch);
-        batch.clear();
+        take(batch).map(|()| batch.clear())
     };
     while let Some(wave) = reader.next_wave()? {
         if *kind == KeyKind::Either {
@@ -38,11 +37,10 @@ pub fn for_each_wave(
             batch.extend(members?);
         }
         if batch.len() >= BATCH {
-            flush(&mut batch);
+            flush(&mut batch)?;
         }
     }
-    flush(&mut batch);
-    Ok(())
+    flush(&mut batch)
 }
 
 fn is_blank(line: &[u8]) -> bool {

@@ -1,0 +1,144 @@
+//! Gathers the members of a new bitmap. In a `Roaring64`, one that is far from all others takes over
+//! a hundred bytes, so those are kept apart, and join the rest only as the file is written.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use bitsift_bitmap::{Roaring, Roaring64, Store};
+use bitsift_io::{BitmapFile, KeyKind};
+
+use super::file::{self, too_high_for_redis};
+use super::scattered::Scattered;
+use crate::saved::Format;
+
+/// From so many members, a container takes less memory than they do as plain numbers.
+const CROWD: usize = 16;
+/// About what a container takes in memory beside its members.
+const CONTAINER_BYTES: u64 = 64;
+const MOST_SCATTERED_BYTES: u64 = 128 << 20;
+const MOST_BATCHED: u64 = 1 << 23;
+
+pub struct Collector {
+    /// All members of 32 bits, and the crowds among the others.
+    crowded: Roaring64,
+    scattered: Scattered,
+    memory: u64,
+}
+
+impl Collector {
+    /// Scattered members spill into `directory`. It is an error if the others outgrow `memory`.
+    pub fn new(memory: Option<u64>, directory: PathBuf) -> Collector {
+        let memory = memory.unwrap_or(u64::MAX);
+        let scattered = Scattered::new((memory / 16).min(MOST_SCATTERED_BYTES) as usize, directory);
+        Collector { crowded: Roaring64::new(), scattered, memory }
+    }
+
+    /// How many members to add at a time. Each batch costs a pass over the bitmap.
+    pub fn batch_size(&self) -> usize {
+        (self.memory / 256).min(MOST_BATCHED) as usize
+    }
+
+    /// `members` ascend, and may repeat.
+    pub fn add_sorted(&mut self, members: &[u64]) -> Result<()> {
+        let containers = || members.chunk_by(|a, b| a >> 16 == b >> 16);
+        let is_crowd = |members: &&[u64]| {
+            members[0] >> 32 == 0 || members.chunk_by(u64::eq).nth(CROWD - 1).is_some()
+        };
+        self.crowded.extend(containers().filter(is_crowd).flatten());
+        let mut others = containers().filter(|members| !is_crowd(members));
+        others.try_for_each(|members| self.scattered.add(members))?;
+        if self.crowded_bytes() > self.memory / 2 {
+            self.crowded.optimize();
+        }
+        check_room(self.crowded_bytes(), self.memory)
+    }
+
+    pub fn write(mut self, kind: KeyKind, format: Format, output: &mut dyn Write) -> Result<()> {
+        let Some(sample) = self.scattered.sample() else {
+            return file::write(self.crowded, kind, format, 0, output);
+        };
+        self.crowded.optimize();
+        match format {
+            Format::Redis => Err(too_high_for_redis(sample)),
+            Format::Parquet => file::write(self.crowded, kind, format, 0, output),
+            Format::Roaring | Format::Roaring64 => self.write_portable(output),
+            Format::Native => Ok(BitmapFile::write_around(kind, output, |payload| {
+                self.write_portable(payload)
+                    .map_err(|it| it.downcast().unwrap_or_else(io::Error::other))
+            })?),
+        }
+    }
+
+    fn crowded_bytes(&self) -> u64 {
+        self.crowded.buckets().map(|(_, bucket)| bytes_of(bucket)).sum()
+    }
+
+    /// The 64-bit format: the number of upper halves, and then each with the bitmap of its lower ones.
+    fn write_portable(&mut self, output: &mut dyn Write) -> Result<()> {
+        let (held, memory, batch_size) = (self.crowded_bytes(), self.memory, self.batch_size());
+        let highs: Vec<u32> = self.crowded.buckets().map(|(high, _)| high).collect();
+        let (mut count, mut last) = (highs.len() as u64, None);
+        self.scattered.for_each(|member| {
+            let high = (member >> 32) as u32;
+            count +=
+                u64::from(last.replace(high) != Some(high) && highs.binary_search(&high).is_err());
+            Ok(())
+        })?;
+        output.write_all(&count.to_le_bytes())?;
+
+        let mut crowded = self.crowded.buckets().peekable();
+        let mut write_up_to = |next: Option<(u32, Roaring)>| -> io::Result<()> {
+            let is_due = |high| next.as_ref().is_none_or(|(next, _)| high < *next);
+            while let Some((high, bucket)) = crowded.next_if(|&(high, _)| is_due(high)) {
+                write_bucket(high, bucket, output)?;
+            }
+            let Some((high, mut bucket)) = next else { return Ok(()) };
+            if let Some((_, more)) = crowded.next_if(|&(other, _)| other == high) {
+                bucket |= more;
+            }
+            bucket.optimize();
+            write_bucket(high, &bucket, output)
+        };
+        let (mut open, mut lows) = (None::<(u32, Roaring)>, Vec::new());
+        let settle = |open: &mut Option<(u32, Roaring)>, lows: &mut Vec<u32>| {
+            let Some((_, bucket)) = open else { return Ok(()) };
+            *bucket |= &Roaring::from_slice(lows);
+            lows.clear();
+            check_room(held + bytes_of(bucket), memory)
+        };
+        self.scattered.for_each(|member| {
+            let high = (member >> 32) as u32;
+            if open.as_ref().is_none_or(|(current, _)| *current != high) {
+                settle(&mut open, &mut lows)?;
+                open.replace((high, Roaring::new()))
+                    .map(|done| write_up_to(Some(done)))
+                    .transpose()?;
+            } else if lows.len() >= batch_size {
+                settle(&mut open, &mut lows)?;
+            }
+            lows.push(member as u32);
+            Ok(())
+        })?;
+        settle(&mut open, &mut lows)?;
+        write_up_to(open)?;
+        Ok(write_up_to(None)?)
+    }
+}
+
+fn write_bucket(high: u32, bucket: &Roaring, output: &mut dyn Write) -> io::Result<()> {
+    output.write_all(&high.to_le_bytes())?;
+    bucket.write_to(output)
+}
+
+fn bytes_of(bucket: &Roaring<impl Store>) -> u64 {
+    bucket.serialized_size() as u64 + CONTAINER_BYTES * (1 + bucket.containers().len() as u64)
+}
+
+/// The other half is for batches, and for arrays that have grown by doubling.
+fn check_room(bytes: u64, memory: u64) -> Result<()> {
+    if bytes > memory / 2 {
+        bail!(bitsift_table::Error::Memory(memory));
+    }
+    Ok(())
+}
