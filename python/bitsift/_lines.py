@@ -13,6 +13,8 @@ class LineOptions(TypedDict, total=False):
     field: int
     """The key is this field, from 1, and not the whole line."""
     delimiter: str
+    raw: bool
+    """Splits quoted fields as `cut` does, and keeps a CR and a byte-order mark."""
     memory: int | str
     tmp: StrPath
 
@@ -28,6 +30,7 @@ def lines(
     *,
     field: int | None = None,
     delimiter: str | None = None,
+    raw: bool = False,
     memory: int | str | None = None,
     tmp: StrPath | None = None,
 ) -> _native.Lines:
@@ -37,7 +40,7 @@ def lines(
     if field is not None and field < 1 or delimiter is not None and not (field and delimiter):
         raise ValueError("a field counts from 1, and a delimiter needs one")
     separator = None if delimiter is None else delimiter.encode()
-    return _native.Lines(named, field, separator, size_in_bytes(memory), tmp)
+    return _native.Lines(named, field, separator, raw, size_in_bytes(memory), tmp)
 
 
 def _run(

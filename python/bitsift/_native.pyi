@@ -83,6 +83,7 @@ class Lines:
         paths: Sequence[_Path],
         field: int | None,
         delimiter: bytes | None,
+        raw: bool,
         memory: int | None,
         tmp: _Path | None,
     ) -> Self: ...

@@ -47,6 +47,9 @@ impl From<bitsift_io::Error> for Failure {
                 "{} exists; force=True replaces it",
                 path.display()
             ))),
+            bitsift_io::Error::Quoted { .. } => {
+                failure(error.to_string().replace("--raw", "raw=True"))
+            }
             bitsift_io::Error::Interrupted => Failure::from(PyKeyboardInterrupt::new_err(())),
             _ => failure(error),
         }

@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use bitsift_io::AtomicFile;
-use bitsift_io::lines::{KeyRule, LineFormat, LineReader};
+use bitsift_io::lines::{KeyRule, LineFormat, LineReader, ReadLimits};
+use bitsift_io::{AtomicFile, Readers};
 use bitsift_lines::{Job, Keep, Options};
 use pyo3::prelude::*;
 
@@ -24,11 +24,16 @@ impl Lines {
         paths: Vec<PathBuf>,
         field: Option<usize>,
         delimiter: Option<&[u8]>,
+        raw: bool,
         memory: Option<u64>,
         tmp: Option<PathBuf>,
     ) -> Lines {
         let rule = field.map_or_else(KeyRule::default, |field| KeyRule::field(field, delimiter));
-        Lines { paths, options: Options { rule, memory, temporary: tmp, ..Options::default() } }
+        let format = LineFormat { raw, zero: false };
+        Lines {
+            paths,
+            options: Options { format, rule, memory, temporary: tmp, ..Options::default() },
+        }
     }
 
     /// What the job prints, unless that goes to `output`; its number of distinct keys; and the lines that it skipped.
@@ -57,6 +62,7 @@ impl Lines {
         waiting::aside(py, || {
             let (mut text, mut file) =
                 (Vec::new(), output.map(|path| AtomicFile::create(&path, force)).transpose()?);
+            file.iter_mut().for_each(|file| file.limit_to(&Readers::of(&self.paths)));
             let sink = file.as_mut().map_or(&mut text as &mut (dyn Write + Send), |file| file);
             let summary = job.run(&self.paths, &self.options, sink)?;
             file.map(AtomicFile::commit).transpose()?;
@@ -67,11 +73,12 @@ impl Lines {
 
 impl Lines {
     pub fn for_each(&self, py: Python, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let mut reader = LineReader::open(&self.paths, LineFormat::default());
+        let Options { format, rule, .. } = &self.options;
+        let mut reader = LineReader::for_keys(&self.paths, *format, ReadLimits::default(), rule);
         while let Some(wave) = reader.next_wave()? {
             wave.iter()
                 .flat_map(|chunk| chunk.lines())
-                .filter_map(|line| self.options.rule.key(line))
+                .filter_map(|line| rule.key(line))
                 .try_for_each(&mut visit)?;
             py.check_signals()?;
         }
