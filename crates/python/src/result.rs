@@ -112,7 +112,7 @@ fn object<'py>(py: Python<'py>, value: Value) -> PyResult<Bound<'py, PyAny>> {
             PyDateTime::new(py, 1970, 1, 1, 0, 0, 0, 0, Some(&*PyTzInfo::utc(py)?))?
                 .add(delta(nanos)?)
         }
-        Value::Interval(nanos) => delta(nanos).map(Bound::into_any),
+        Value::Interval(interval) => delta(interval.total_nanos()).map(Bound::into_any),
         Value::List(list) => {
             let mut elements = Vec::new();
             list.for_each(|element| elements.push(object(py, element)));

@@ -15,7 +15,7 @@ use parquet::file::properties::WriterProperties;
 
 use crate::data::{Cell, Column, ENDLESS_NANOS, sort_key};
 use crate::expr::describe_value;
-use crate::{Answer, Batch, DataType, Error, Result, unique_names};
+use crate::{Answer, Batch, DataType, Error, Result, Value, unique_names};
 
 /// A row group is written once it takes this much memory, or an eighth of the budget.
 const ROW_GROUP_BYTES: u64 = 32 << 20;
@@ -87,7 +87,11 @@ fn is_in_nanos(data_type: &arrow_schema::DataType) -> bool {
 
 fn array(column: &Column, in_nanos: bool) -> Result<ArrayRef> {
     let present = || column.cells().map(|cell| (cell != Cell::Null).then_some(cell));
-    let count = |cell: Cell| match (cell.key(), if in_nanos { 1 } else { 1000 }) {
+    let nanos = |cell: Cell| match Value::of_cell(cell, column.data_type) {
+        Value::Interval(interval) => (interval.months == 0).then(|| interval.total_nanos()),
+        _ => Some(cell.key()),
+    };
+    let count = |cell: Cell| match (nanos(cell)?, if in_nanos { 1 } else { 1000 }) {
         (endless, _) if endless.abs() == ENDLESS_NANOS => Some(endless.signum() as i64 * i64::MAX),
         (nanos, unit) => i64::try_from(nanos / unit).ok().filter(|_| nanos % unit == 0),
     };

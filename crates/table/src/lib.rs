@@ -36,7 +36,7 @@ mod store;
 
 pub use change::{Appended, Repeats};
 pub use column::Layout;
-pub use data::{Batch, DataType, Element, Field, List, Value, unique_names};
+pub use data::{Batch, DataType, Element, Field, Interval, List, Value, unique_names};
 pub use error::{Error, Result};
 pub use exec::Answer;
 pub use index::Index;

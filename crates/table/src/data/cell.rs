@@ -1,4 +1,4 @@
-use super::{float_key, float_of_key};
+use super::{DataType, Interval, float_key, float_of_key};
 
 /// A value without its type. Cells of one type sort as their values do, with NULL first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -10,7 +10,7 @@ pub(crate) enum Cell<'a> {
 }
 
 /// A [`Cell`] that owns its text.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Datum {
     #[default]
     Null,
@@ -65,7 +65,11 @@ impl<'a> Cell<'a> {
 
     /// The one cell for all that SQL holds equal to this one: 0.0 for -0.0.
     #[inline]
-    pub fn canonical(self, is_float: bool) -> Self {
-        if is_float && self == Cell::Key(float_key(-0.0)) { Cell::Key(0) } else { self }
+    pub fn canonical(self, data_type: DataType) -> Self {
+        match (self, data_type) {
+            (Cell::Key(key), DataType::Interval) => Cell::Key(Interval::canonical_key(key)),
+            _ if data_type.is_float() && self == Cell::Key(float_key(-0.0)) => Cell::Key(0),
+            _ => self,
+        }
     }
 }

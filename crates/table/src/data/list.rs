@@ -42,7 +42,7 @@ impl List<'_> {
             } else if text.is_empty()
                 || text.trim_ascii() != text
                 || text.eq_ignore_ascii_case("null")
-                || text.contains(|it| "\"'()[]{},:=".contains(it))
+                || text.contains(|it| "\"'()[]{},:=\\".contains(it))
             {
                 let quoted = format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"));
                 output.replace_range(start.., &quoted);

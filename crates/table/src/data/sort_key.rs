@@ -22,10 +22,8 @@ pub(crate) struct Direction {
 #[inline(always)]
 pub(crate) fn write(cell: Cell, data_type: DataType, direction: Direction, key: &mut Vec<u8>) {
     let start = key.len();
-    match cell {
+    match cell.canonical(data_type) {
         Cell::Null => return key.push(if direction.nulls_first { NULL_FIRST } else { NULL_LAST }),
-        // -0.0 is 0.0.
-        Cell::Key(-1) if data_type.is_float() => key.push(NUMBER),
         Cell::Key(number)
             if let Ok(number) = i64::try_from(number)
                 && number.unsigned_abs() < 1 << 55 =>

@@ -49,7 +49,7 @@ pub enum DataType {
     Timestamp,
     /// An instant to the nanosecond, shown in UTC.
     TimestampTz,
-    /// A length of time, to the nanosecond. Only expressions have it.
+    /// Months, days and a time to the nanosecond. Only expressions have it.
     Interval,
     /// A list of values of one other type.
     List(Element),
@@ -114,6 +114,12 @@ impl DataType {
     #[inline]
     pub(crate) fn has_bytes(self) -> bool {
         matches!(self, DataType::Text | DataType::List(_))
+    }
+
+    /// Whether values with different keys can be equal, as 0.0 and -0.0 are, or 1 day and 24 hours.
+    #[inline]
+    pub(crate) fn has_equal_keys(self) -> bool {
+        self.is_float() || self == DataType::Interval
     }
 
     /// Whether it is a date or a timestamp.

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use super::{Cell, DataType, List};
+use super::{Cell, DataType, Interval, List};
 use crate::spelling;
 
 pub(crate) const NANOS_PER_SECOND: i64 = 1_000_000_000;
@@ -44,8 +44,8 @@ pub enum Value<'a> {
     Timestamp(i128),
     /// Nanoseconds since 1970-01-01 00:00:00 UTC.
     TimestampTz(i128),
-    /// A length of time in nanoseconds.
-    Interval(i128),
+    /// A length of time.
+    Interval(Interval),
     /// A list.
     List(List<'a>),
 }
@@ -69,7 +69,7 @@ impl<'a> Value<'a> {
             DataType::Date => Value::Date(key as i64),
             DataType::Timestamp => Value::Timestamp(key),
             DataType::TimestampTz => Value::TimestampTz(key),
-            DataType::Interval => Value::Interval(key),
+            DataType::Interval => Value::Interval(Interval::of_key(key)),
             _ => Value::Integer(key),
         }
     }
@@ -103,7 +103,7 @@ impl<'a> Value<'a> {
                 spelling::write_timestamp(nanos, output);
                 output.push_str("+00");
             }
-            Value::Interval(nanos) => spelling::write_interval(nanos, output),
+            Value::Interval(interval) => spelling::write_interval(interval, output),
             Value::List(list) => list.write(output),
         }
     }

@@ -11,7 +11,7 @@ const TRIFLE: u64 = 8 << 20;
 pub(super) const LONG_KEY: usize = 64;
 
 /// The memory that one query may hold in groups, sets and sorted rows.
-pub(super) struct Budget {
+pub(crate) struct Budget {
     limit: Option<u64>,
     held: AtomicU64,
 }
@@ -21,7 +21,7 @@ impl Budget {
         Budget { limit, held: AtomicU64::new(0) }
     }
 
-    fn limit(&self) -> u64 {
+    pub fn limit(&self) -> u64 {
         self.limit.unwrap_or_else(bitsift_io::default_memory)
     }
 
@@ -37,7 +37,7 @@ impl Budget {
 }
 
 /// What one thread holds.
-pub(super) struct Claim<'a> {
+pub(crate) struct Claim<'a> {
     budget: &'a Budget,
     bytes: usize,
 }

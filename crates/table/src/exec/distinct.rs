@@ -38,7 +38,7 @@ impl Numbering {
         };
         let (mut least, mut most, mut values) = (i128::MAX, i128::MIN, 0u64);
         // Floats are left to sort keys, which make one value of the two zeros.
-        let mut by_distance = !argument.data_type.is_float();
+        let mut by_distance = !argument.data_type.has_equal_keys();
         for segment in index.segments.iter() {
             let reader = segment.column(column)?;
             values += reader.code_count().min(segment.rows().into()) as u64;

@@ -91,7 +91,7 @@ impl GroupTable {
     /// For keys of these `types`. A table of up to `most_slots` is worth its memory.
     pub fn new(types: &[DataType], most_slots: u64) -> GroupTable {
         match *types {
-            [only] if !only.has_bytes() && !only.is_float() => GroupTable::Direct(Direct {
+            [only] if !only.has_bytes() && !only.has_equal_keys() => GroupTable::Direct(Direct {
                 keys: Column::new(only, 0),
                 slots: Vec::new(),
                 of_null: 0,

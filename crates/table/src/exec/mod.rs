@@ -29,6 +29,7 @@ mod variance;
 use std::time::Instant;
 
 pub use answer::Answer;
+pub(crate) use budget::{Budget, Claim};
 
 use self::answer::Batches;
 use self::scan::Scan;

@@ -2,7 +2,9 @@
 
 use super::sum::{self, ExactTotal, FloatTotal, Total};
 use crate::Result;
-use crate::data::{Cell, Column, DataType, Datum, Values, float_key, power_of_ten};
+use crate::data::{
+    Cell, Column, DataType, Datum, ENDLESS_NANOS, Interval, Values, float_key, power_of_ten,
+};
 use crate::expr::cast::to_double;
 use crate::plan::{Aggregate, Measure};
 
@@ -25,12 +27,12 @@ impl Collected {
     pub fn add(&mut self, values: &Column, groups: &[u32]) {
         let rows = groups.iter().enumerate().filter(|&(row, _)| !values.is_null(row));
         self.bytes += 12 * groups.len();
-        if let Some(keys) = values.narrow().filter(|_| !self.data_type.is_float()) {
+        if let Some(keys) = values.narrow() {
             return rows
                 .for_each(|(row, &group)| self.groups[group as usize].push_key(keys[row].into()));
         }
         for (cell, &group) in rows.map(|(row, group)| (values.cell(row), group)) {
-            self.groups[group as usize].push(cell.canonical(self.data_type.is_float()));
+            self.groups[group as usize].push(cell);
             self.bytes += cell.bytes().len();
         }
     }
@@ -55,7 +57,8 @@ impl Collected {
                 let place = (values.len() - 1) as f64 * to_double(units, scale);
                 let [below, above] =
                     [place.floor(), place.ceil()].map(|rank| nth(values, rank as usize));
-                Ok(Datum::Key(between(below.cell(), above.cell(), place.fract(), self.data_type)))
+                let key = between(below.cell(), above.cell(), place.fract(), self.data_type);
+                Ok(key.map_or(Datum::Null, Datum::Key))
             }
             _ if self.data_type.is_float() => {
                 sum_distinct(FloatTotal::default(), values, aggregate)
@@ -81,24 +84,38 @@ fn nth(values: &mut Column, rank: usize) -> Datum {
 }
 
 /// A `share` of the way from one value to the next.
-fn between(below: Cell, above: Cell, share: f64, data_type: DataType) -> i128 {
+fn between(below: Cell, above: Cell, share: f64, data_type: DataType) -> Option<i128> {
     let blend = |below: f64, above: f64| {
         if below == above { below } else { below * (1.0 - share) + above * share }
     };
-    let gap = (above.key() as f64 - below.key() as f64, above.key().checked_sub(below.key()));
-    let step = gap.1.map_or(gap.0, |gap| gap as f64) * share;
-    match data_type {
+    // To the microsecond, as in DuckDB.
+    let blend_nanos = |below: i128, above: i128| {
+        let micros = ((above - below) / 1000 * (share * 2f64.powi(53)) as i128 + (1 << 52)) >> 53;
+        (below + micros * 1000).min(above)
+    };
+    Some(match data_type {
         DataType::Double => float_key(blend(below.float(), above.float())),
         DataType::Real => float_key((blend(below.float(), above.float()) as f32).into()),
         _ if let Some(scale) = data_type.scale() => float_key(
             blend(below.key() as f64, above.key() as f64) / power_of_ten(scale.into()) as f64,
         ),
-        _ => (below.key() + (step / 1e3).round() as i128 * 1000).min(above.key()),
-    }
+        _ if below == above => below.key(),
+        DataType::Interval => {
+            let [below, above] = [below, above].map(|it| Interval::of_key(it.key()).total_nanos());
+            Interval::of_nanos(blend_nanos(below, above)).key()?
+        }
+        _ => match [below.key(), above.key()].map(|nanos| nanos.abs() == ENDLESS_NANOS) {
+            [true, true] => return None,
+            [true, _] => below.key(),
+            [_, true] => above.key(),
+            _ => blend_nanos(below.key(), above.key()),
+        },
+    })
 }
 
 fn sum_distinct(mut total: impl Total, values: &Column, aggregate: &Aggregate) -> Result<Datum> {
-    let mut keys: Vec<i128> = values.cells().map(Cell::key).collect();
+    let mut keys: Vec<i128> =
+        values.cells().map(|it| it.canonical(values.data_type).key()).collect();
     keys.sort_unstable();
     keys.dedup();
     keys.into_iter().for_each(|key| total.add(key));

@@ -111,7 +111,7 @@ pub(super) fn first_value(mut key: Vec<u8>, first: &SortKey) -> Datum {
 /// Whether `value` sorts after `cutoff`, which spares making its row's key.
 #[inline]
 pub(super) fn is_behind(value: Cell, cutoff: Option<&Datum>, key: &SortKey) -> bool {
-    match (value.canonical(key.expr.data_type.is_float()), cutoff.map(Datum::cell)) {
+    match (value.canonical(key.expr.data_type), cutoff.map(Datum::cell)) {
         (_, None) | (Cell::Null, Some(Cell::Null)) => false,
         (Cell::Null, _) => !key.nulls_first,
         (_, Some(Cell::Null)) => key.nulls_first,

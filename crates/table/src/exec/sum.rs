@@ -100,9 +100,6 @@ impl Total for ExactTotal {
 
         if self.count == 0 {
             Cell::Null
-        } else if argument == DataType::Interval {
-            // To the microsecond, as DuckDB does.
-            Cell::Key(self.low / i128::from(self.count) / 1000 * 1000)
         } else {
             Cell::Key(float_key(exact_mean(sum, self.count as f64, argument.scale().unwrap_or(0))))
         }

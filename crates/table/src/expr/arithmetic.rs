@@ -9,7 +9,7 @@ use crate::{Error, Result};
 /// More would leave a decimal too few whole digits, so such a product is a double.
 const MOST_PRODUCT_DECIMALS: u8 = 24;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Operator {
     Add,
     Subtract,
@@ -39,13 +39,13 @@ pub(crate) fn apply(left: Expr, operator: Operator, right: Expr) -> Result<Expr>
     let is_time = |it: &Expr| it.data_type.is_moment() || it.data_type == DataType::Interval;
     let type_of = |it: &Expr, other: &Expr| match it.is_untyped() && other.data_type.is_number() {
         true => other.data_type,
-        false if it.is_null() => DataType::BigInt,
+        false if it.is_untyped() && it.is_null() => DataType::BigInt,
         false => it.data_type,
     };
     let (a, b) = (type_of(&left, &right), type_of(&right, &left));
     let misuse = || Error::Query(format!("there is no {a}{}{b}; CAST may help", operator.symbol()));
     if is_time(&left) || is_time(&right) {
-        return time::arithmetic(left, operator, right)?.ok_or_else(misuse);
+        return time::arithmetic::apply(left, operator, right)?.ok_or_else(misuse);
     }
     let common = common_type(a, b).filter(|_| a.is_number() && b.is_number()).ok_or_else(misuse)?;
     let exact = |scale| if common == DataType::BigInt { common } else { DataType::exact(scale) };

@@ -3,11 +3,13 @@
 use super::math::divide_rounding;
 use super::{Expr, Function, describe_value, time};
 use crate::data::{
-    Cell, Column, DataType, ENDLESS_NANOS, NANOS_PER_DAY, Strings, float_key, float_of_key,
-    power_of_ten, sort_key,
+    Cell, Column, DataType, ENDLESS_DAYS, NANOS_PER_DAY, NANOS_PER_SECOND, Strings, float_key,
+    float_of_key, power_of_ten, sort_key,
 };
-use crate::spelling::{Moment, Number, parse_boolean};
-use crate::{DateOrder, DecimalMark, Error, Result, Value};
+use crate::spelling::{
+    CastMoment, Zone, parse_boolean, parse_interval, parse_number, parse_whole_number,
+};
+use crate::{Error, Result, Value};
 
 /// A constant that does not convert is an error at once.
 pub(crate) fn cast(expr: Expr, to: DataType) -> Result<Expr> {
@@ -81,7 +83,7 @@ pub(super) fn compute(input: &Column, to: DataType, lenient: bool) -> Result<Col
     let (mut output, mut spare) = (Column::new(to, input.len()), Strings::default());
     for cell in input.cells() {
         spare.clear();
-        match convert_cell(cell, from, to, &mut spare) {
+        match convert_cell(cell, from, to, lenient, &mut spare) {
             Some(converted) => output.push(converted),
             None if lenient => output.push_null(),
             None => {
@@ -110,11 +112,13 @@ fn widen_all(keys: &[i64], from: DataType, to: DataType) -> Option<Vec<i64>> {
         .then(|| keys.iter().map(|key| key * factor).collect())
 }
 
-/// `None` if it does not convert. New bytes go into `spare`, which must be empty.
+/// `None` if it does not convert; if `lenient`, such an element of a list is NULL. New bytes go into
+/// `spare`, which must be empty.
 pub(crate) fn convert_cell<'a>(
     cell: Cell<'a>,
     from: DataType,
     to: DataType,
+    lenient: bool,
     spare: &'a mut Strings,
 ) -> Option<Cell<'a>> {
     match (from.element(), to.element()) {
@@ -127,7 +131,8 @@ pub(crate) fn convert_cell<'a>(
             while !elements.is_empty() {
                 let (element, mut spare) =
                     (sort_key::read(&mut elements, &mut text), Strings::default());
-                sort_key::write_element(convert_cell(element, from, to, &mut spare)?, list);
+                let element = convert_cell(element, from, to, false, &mut spare);
+                sort_key::write_element(element.or(lenient.then_some(Cell::Null))?, list);
             }
             Some(())
         })?,
@@ -176,31 +181,27 @@ pub(crate) fn to_double(units: i128, scale: u8) -> f64 {
 /// The key of a quoted value.
 pub(crate) fn parse(text: &str, to: DataType) -> Option<i128> {
     match to {
-        DataType::Boolean => parse_boolean(text.trim().as_bytes(), true).map(i128::from),
-        DataType::Interval => time::Period::parse(text)?.duration(),
-        DataType::Date => Some(parse_instant(text, to)? / i128::from(NANOS_PER_DAY)),
-        _ if to.is_timestamp() => parse_instant(text, to),
+        DataType::Boolean => parse_boolean(text.as_bytes(), true).map(i128::from),
+        DataType::Interval => parse_interval(text)?.key(),
+        _ if to.is_moment() => moment_key(CastMoment::parse(text)?, to),
         DataType::Real => Some(float_key(parse_number(text)?.to_float::<f32>().into())),
         DataType::Double => Some(float_key(parse_number(text)?.to_double())),
-        _ => Some(parse_number(text)?.rounded_units(to.scale()?))
-            .filter(|units| to.key_range().contains(units)),
+        _ => {
+            let number =
+                if to.scale()? == 0 { parse_whole_number(text) } else { parse_number(text) };
+            Some(number?.rounded_units(to.scale()?)).filter(|units| to.key_range().contains(units))
+        }
     }
 }
 
-/// Without thousands separators, which would make `'1,500'` a guess.
-pub(crate) fn parse_number(text: &str) -> Option<Number> {
-    Number::parse(text.trim().as_bytes(), DecimalMark::Point).filter(|number| !number.is_grouped)
-}
-
-/// Reads a year-first date or timestamp as DuckDB casts it: to a date without its time, and to a
-/// plain timestamp without its offset.
-fn parse_instant(text: &str, data_type: DataType) -> Option<i128> {
-    let text = text.trim().as_bytes();
-    if text.strip_prefix(b"-").unwrap_or(text).eq_ignore_ascii_case(b"infinity") {
-        return Some(if text[0] == b'-' { -ENDLESS_NANOS } else { ENDLESS_NANOS });
-    }
-    let mut moment = Moment::parse(text).filter(|_| text.iter().take(4).all(u8::is_ascii_digit))?;
-    moment.time = moment.time.filter(|_| data_type != DataType::Date);
-    moment.offset = moment.offset.filter(|_| data_type == DataType::TimestampTz);
-    moment.nanos(DateOrder::DayFirst)
+/// As in DuckDB, a date loses the time, and a plain timestamp the zone.
+pub(super) fn moment_key(moment: CastMoment, to: DataType) -> Option<i128> {
+    let local = moment.local_nanos();
+    Some(match (to, moment.zone) {
+        (DataType::Date, _) => moment.days.into(),
+        _ if to == DataType::Timestamp || moment.days.abs() == ENDLESS_DAYS => local,
+        (_, Zone::Unstated) => local,
+        (_, Zone::Offset(seconds)) => local - i128::from(seconds * NANOS_PER_SECOND),
+        (_, zone) => time::zone::to_instant(&time::zone::find(zone)?, local),
+    })
 }

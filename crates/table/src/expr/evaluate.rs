@@ -22,6 +22,26 @@ impl Source for NoColumns {
     }
 }
 
+/// The column number of [`Kind::Shared`].
+const SHARED: usize = usize::MAX - 3;
+
+/// Some `rows` of a source, numbered anew, with the value of [`Kind::Shared`] in each.
+struct Sharing<'a> {
+    source: &'a mut dyn Source,
+    rows: &'a [u32],
+    shared: Column,
+}
+
+impl Source for Sharing<'_> {
+    fn load(&mut self, column: usize, data_type: DataType, places: &[u32]) -> Result<Column> {
+        if column == SHARED {
+            return Ok(self.shared.take(places));
+        }
+        let rows: Vec<u32> = places.iter().map(|&place| self.rows[place as usize]).collect();
+        self.source.load(column, data_type, &rows)
+    }
+}
+
 /// Keeps the values of some expressions in one set of rows, for later ones that contain them.
 pub(crate) struct Remembering<'a, S> {
     pub source: &'a mut S,
@@ -73,6 +93,7 @@ pub(crate) fn evaluate(expr: &Expr, source: &mut dyn Source, rows: &[u32]) -> Re
         Kind::Constant(value) => {
             return Ok(Column::repeated(expr.data_type, value.cell(), rows.len()));
         }
+        Kind::Shared => return source.load(SHARED, expr.data_type, rows),
         Kind::Aggregate(_) => unreachable!("binding makes aggregates columns"),
         Kind::Call(call) => &**call,
     };
@@ -83,6 +104,11 @@ pub(crate) fn evaluate(expr: &Expr, source: &mut dyn Source, rows: &[u32]) -> Re
         Function::And => connect(false, arguments, source, rows),
         Function::Or => connect(true, arguments, source, rows),
         Function::Case => case(expr.data_type, arguments, source, rows),
+        Function::Share => {
+            let shared = evaluate(&arguments[0], source, rows)?;
+            let places: Vec<u32> = (0..rows.len() as u32).collect();
+            evaluate(&arguments[1], &mut Sharing { source, rows, shared }, &places)
+        }
         Function::Coalesce => coalesce(expr.data_type, arguments, source, rows),
         _ => {
             let mut inputs = Vec::with_capacity(arguments.len());
@@ -161,14 +187,13 @@ fn within(values: &Ranges, input: &Column) -> Column {
 }
 
 fn compare(comparison: Comparison, left: &Column, right: &Column) -> Column {
-    let (is_float, nulls, holds) =
-        (left.data_type.is_float(), either_null(left, right), comparison.test());
+    let (data_type, nulls, holds) = (left.data_type, either_null(left, right), comparison.test());
     match (left.narrow(), right.narrow()) {
-        (Some(left), Some(right)) if !is_float => {
+        (Some(left), Some(right)) if !data_type.has_equal_keys() => {
             truths(left.iter().zip(right).map(|(a, b)| holds(a.cmp(b))), nulls)
         }
         _ => {
-            let order = |(a, b): (Cell, Cell)| a.canonical(is_float).cmp(&b.canonical(is_float));
+            let order = |(a, b): (Cell, Cell)| a.canonical(data_type).cmp(&b.canonical(data_type));
             truths(left.cells().zip(right.cells()).map(order).map(holds), nulls)
         }
     }

@@ -41,18 +41,44 @@ impl KeySet {
         Some(KeySet::Dense { least: first, words })
     }
 
-    pub fn of_values(values: &Column) -> KeySet {
-        let cells = || values.cells().filter(|&cell| cell != Cell::Null);
-        let keys = || cells().map(Cell::key);
-        let is_plain = !values.data_type.has_bytes() && !values.data_type.is_float();
-        let bounds = keys().min().zip(keys().max()).filter(|_| is_plain);
-        bounds
-            .and_then(|(least, most)| KeySet::dense(least, most, values.len() as u64, keys()))
-            .unwrap_or_else(|| {
-                let (mut set, mut key) = (Interner::default(), Vec::new());
-                cells().for_each(|cell| _ = set.intern(key_of(cell, values.data_type, &mut key)));
-                KeySet::SortKeys(set)
-            })
+    /// One with no keys, for values of this type.
+    pub fn new(data_type: DataType) -> KeySet {
+        match data_type.has_bytes() || data_type.has_equal_keys() {
+            true => KeySet::SortKeys(Interner::default()),
+            false => KeySet::Dense { least: 0, words: Vec::new() },
+        }
+    }
+
+    /// Adds the `values` that are not NULL. It stays dense while that takes up to `most_bytes`.
+    pub fn extend(&mut self, values: &Column, most_bytes: u64) {
+        let (cells, mut key) = (|| values.cells().filter(|&cell| cell != Cell::Null), Vec::new());
+        if let KeySet::Dense { least, words } = self {
+            let Some((min, max)) = cells().min().zip(cells().max()) else { return };
+            if reach(least, words, min.key(), max.key(), most_bytes).is_some() {
+                let bits = cells().map(|cell| (cell.key() - i128::from(*least)) as usize);
+                return bits.for_each(|bit| words[bit / 64] |= 1 << (bit % 64));
+            }
+            let mut set = Interner::default();
+            for (at, &word) in (0..).zip(&*words).filter(|(_, word)| **word != 0) {
+                for bit in (0..64).filter(|bit| word >> bit & 1 != 0) {
+                    let member = Cell::Key(i128::from(*least) + 64 * at + bit);
+                    set.intern(key_of(member, values.data_type, &mut key));
+                }
+            }
+            *self = KeySet::SortKeys(set);
+        }
+        if let KeySet::SortKeys(set) = self {
+            cells().for_each(|cell| _ = set.intern(key_of(cell, values.data_type, &mut key)));
+        }
+    }
+
+    /// What [`extend`](Self::extend) has made it take.
+    pub fn memory(&self) -> usize {
+        match self {
+            KeySet::Dense { words, .. } => size_of_val(&words[..]),
+            KeySet::Bitmap { .. } => 0,
+            KeySet::SortKeys(set) => set.memory(),
+        }
     }
 
     pub(super) fn test(&self, input: &Column) -> Column {
@@ -89,6 +115,31 @@ impl KeySet {
     }
 }
 
+/// Grows the bits that start at `least` to cover `min` to `max`, unless they would pass `most_bytes`.
+fn reach(
+    least: &mut i64,
+    words: &mut Vec<u64>,
+    min: i128,
+    max: i128,
+    most_bytes: u64,
+) -> Option<()> {
+    let (min, max) = (i64::try_from(min).ok()? >> 6, i64::try_from(max).ok()? >> 6);
+    let start = if words.is_empty() { min } else { *least >> 6 };
+    let end = start + words.len() as i64;
+    // Half as much again on a side that grows, so that growing costs no more than adding.
+    let spare = words.len() as i64 / 2;
+    let new_start = if min < start { (min - spare).max(i64::MIN >> 6) } else { start };
+    let new_end = if max >= end { (max + spare).min(i64::MAX >> 6) + 1 } else { end };
+    if (new_start, new_end) != (start, end) {
+        let length =
+            Some((new_end - new_start) as usize).filter(|&it| it as u64 <= most_bytes / 8)?;
+        let mut grown = vec![0; length];
+        grown[(start - new_start) as usize..][..words.len()].copy_from_slice(words);
+        (*least, *words) = (new_start << 6, grown);
+    }
+    Some(())
+}
+
 fn key_of<'a>(cell: Cell, data_type: DataType, key: &'a mut Vec<u8>) -> &'a [u8] {
     key.clear();
     sort_key::write(cell, data_type, Direction::default(), key);
@@ -103,6 +154,12 @@ impl PartialEq for KeySet {
 }
 
 impl Eq for KeySet {}
+
+impl std::hash::Hash for KeySet {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        std::ptr::hash(self, hasher)
+    }
+}
 
 impl std::fmt::Debug for KeySet {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {

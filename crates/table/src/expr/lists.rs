@@ -16,6 +16,21 @@ pub(super) fn has_tags<'a>(
     if all { tags.all(has) } else { tags.any(has) }
 }
 
+fn has_value(mut list: &[u8], value: Cell, element: DataType) -> bool {
+    let (value, mut spare) = (value.canonical(element), Vec::new());
+    while !list.is_empty() {
+        if sort_key::read(&mut list, &mut spare).canonical(element) == value {
+            return true;
+        }
+    }
+    false
+}
+
+fn common_element(element: DataType, wanted: DataType) -> Result<DataType> {
+    common_type(element, wanted)
+        .ok_or_else(|| Error::Query(format!("a list of {element} has no {wanted}")))
+}
+
 /// `[a, b, c]`.
 pub(crate) fn list_of(elements: Vec<Expr>) -> Result<Expr> {
     let (element, elements) = unify(elements)?;
@@ -46,13 +61,18 @@ pub(super) fn call(call: &Call) -> Result<Option<Expr>> {
             has(list, element, &list_of(vec![tag.clone()])?, false)?
         }
         ("contains" | "has", [tag]) => {
-            let found = has(list, element, &list_of(vec![tag.clone()])?, false)?;
-            // As with IN, only an empty list is known not to have NULL.
-            let is_unknown = vec![
-                logic::is_null(tag.clone())?,
-                logic::condition(super::call("len", vec![list.clone()])?)?,
-            ];
-            logic::case(vec![(logic::all(is_unknown)?, Expr::null(DataType::Boolean))], found)?
+            let tag = if tag.is_untyped() { cast(tag.clone(), element)? } else { tag.clone() };
+            let common = common_element(element, tag.data_type)?;
+            let contains = RowFunction::keyed("list_contains", move |it| {
+                // As with IN, only an empty list is known not to have NULL.
+                let is_unknown =
+                    it[0] == Cell::Null || it[1] == Cell::Null && !it[0].bytes().is_empty();
+                Ok((!is_unknown).then(|| has_value(it[0].bytes(), it[1], common).into()))
+            });
+            let lists = common.list().unwrap_or(common);
+            contains
+                .seeing_nulls()
+                .of(DataType::Boolean, vec![cast(list.clone(), lists)?, cast(tag, common)?])?
         }
         ("has_any", [tags]) => has(list, element, tags, false)?,
         ("has_all", [tags]) => has(list, element, tags, true)?,
@@ -87,17 +107,24 @@ fn has(list: &Expr, element: DataType, tags: &Expr, all: bool) -> Result<Expr> {
             return Err(Error::Query("the tags to look for go in a list, as in ['a', 'b']".into()));
         }
     };
-    let Some(Cell::Text(mut constants)) = tags.as_constant() else {
-        let common = common_type(element, wanted).and_then(DataType::list);
-        let common =
-            common.ok_or_else(|| Error::Query(format!("a list of {element} has no {wanted}")))?;
+    // Elements that are equal with other bytes cannot be looked for by their bytes.
+    let Some(Cell::Text(mut constants)) = tags.as_constant().filter(|_| !element.has_equal_keys())
+    else {
+        let common = common_element(
+            element,
+            if wanted == DataType::Text && tags.as_constant().is_some() { element } else { wanted },
+        )?;
         let test =
             RowFunction::keyed(if all { "list_has_all" } else { "list_has_any" }, move |it| {
-                let tags = sort_key::split(it[1].bytes()).filter(|tag| !sort_key::is_null(tag));
-                Ok(Some(has_tags(it[0].bytes(), tags, all).into()))
+                let mut tags = sort_key::split(it[1].bytes()).filter(|tag| !sort_key::is_null(tag));
+                let has = |mut tag| {
+                    has_value(it[0].bytes(), sort_key::read(&mut tag, &mut Vec::new()), common)
+                };
+                Ok(Some(if all { tags.all(has) } else { tags.any(has) }.into()))
             });
+        let lists = common.list().unwrap_or(common);
         return test
-            .of(DataType::Boolean, vec![cast(list.clone(), common)?, cast(tags.clone(), common)?]);
+            .of(DataType::Boolean, vec![cast(list.clone(), lists)?, cast(tags.clone(), lists)?]);
     };
     let (mut keys, mut spare) = (Vec::new(), Vec::new());
     while !constants.is_empty() {

@@ -53,6 +53,13 @@ pub(crate) fn compare(left: Expr, comparison: Comparison, right: Expr) -> Result
 }
 
 pub(crate) fn among(subject: Expr, items: Vec<Expr>) -> Result<Expr> {
+    match items.iter().all(|item| item.as_constant() > Some(Cell::Null)) {
+        true => among_each(subject, items),
+        false => subject.share(|subject| among_each(subject, items)),
+    }
+}
+
+fn among_each(subject: Expr, items: Vec<Expr>) -> Result<Expr> {
     let (mut values, mut others) = (Vec::new(), Vec::new());
     for item in items {
         match item.as_constant() {
@@ -71,6 +78,19 @@ pub(crate) fn among(subject: Expr, items: Vec<Expr>) -> Result<Expr> {
 
 /// `IS NOT DISTINCT FROM`, which is never NULL.
 pub(crate) fn is_same(left: Expr, right: Expr) -> Result<Expr> {
+    if left.size.min(right.size) > 1 {
+        let (data_type, sides) = unify(vec![left, right])?;
+        let is_same = RowFunction::keyed("is_not_distinct", move |it| {
+            Ok(Some((it[0].canonical(data_type) == it[1].canonical(data_type)).into()))
+        });
+        return is_same.seeing_nulls().of(DataType::Boolean, sides);
+    }
+    let (large, small) = if left.size < right.size { (right, left) } else { (left, right) };
+    large.share(|large| is_same_by_parts(large, small))
+}
+
+/// Spelled in tests that bitmaps can answer.
+fn is_same_by_parts(left: Expr, right: Expr) -> Result<Expr> {
     let nulls = vec![is_null(left.clone())?, is_null(right.clone())?];
     let neither = negated_if(true, any(nulls.clone())?)?;
     any(vec![all(vec![compare(left, Comparison::Equal, right)?, neither])?, all(nulls)?])
@@ -94,10 +114,10 @@ pub(super) fn call(call: &Call) -> Result<Option<Expr>> {
             let (data_type, choices) = unify(call.arguments.clone())?;
             Expr::apply(Function::Coalesce, data_type, choices)?
         }
-        ("nullif", [value, unwanted]) => {
+        ("nullif", [value, unwanted]) => value.clone().share(|value| {
             let is_unwanted = compare(value.clone(), Comparison::Equal, unwanted.clone())?;
-            case(vec![(is_unwanted, Expr::null(value.data_type))], value.clone())?
-        }
+            case(vec![(is_unwanted, Expr::null(value.data_type))], value)
+        })?,
         ("if", [condition, then, otherwise]) => {
             case(vec![(condition.clone(), then.clone())], otherwise.clone())?
         }
@@ -106,7 +126,12 @@ pub(super) fn call(call: &Call) -> Result<Option<Expr>> {
                 (unify(call.arguments.clone())?, call.name == "greatest");
             let pick = RowFunction::any(call.name, move |cells, output| {
                 let values = cells.iter().copied().filter(|&cell| cell != Cell::Null);
-                let picked = if is_greatest { values.max() } else { values.min() };
+                // Of equal values the first is picked.
+                let rank = |cell: &Cell<'_>, other: &Cell<'_>| {
+                    cell.canonical(data_type).cmp(&other.canonical(data_type))
+                };
+                let picked =
+                    if is_greatest { values.rev().max_by(rank) } else { values.min_by(rank) };
                 RowFunction::result(picked.unwrap_or(Cell::Null), output)
             });
             pick.seeing_nulls().of(data_type, values)?

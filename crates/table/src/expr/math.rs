@@ -3,7 +3,7 @@
 use super::arithmetic::{self, Operator};
 use super::row_function::RowFunction;
 use super::{Call, Expr};
-use crate::data::{DataType, MAX_PRECISION, float_key, power_of_ten};
+use crate::data::{Cell, DataType, MAX_PRECISION, float_key, power_of_ten};
 use crate::{Error, Result};
 
 /// With a half rounded away from zero.
@@ -52,6 +52,10 @@ pub(super) fn call(call: &Call) -> Result<Option<Expr>> {
         "sqrt" => on_float(DataType::Double, f64::sqrt)?,
         "exp" => on_float(DataType::Double, f64::exp)?,
         "ln" => on_float(DataType::Double, f64::ln)?,
+        "log" if call.arguments.len() == 2 => RowFunction::keyed("log", |it| {
+            Ok(Some(float_key(it[1].float().log10() / it[0].float().log10())))
+        })
+        .of(DataType::Double, call.typed(&[DataType::Double; 2], 0)?)?,
         "log" | "log10" => on_float(DataType::Double, f64::log10)?,
         "log2" => on_float(DataType::Double, f64::log2)?,
         "pow" | "power" => {
@@ -68,35 +72,28 @@ pub(super) fn call(call: &Call) -> Result<Option<Expr>> {
 
 fn round(call: &Call, own: DataType) -> Result<Expr> {
     let arguments = call.typed(&[own, DataType::BigInt], 1)?;
-    let digits = arguments.get(1).map_or(Some(0), |digits| Some(digits.as_constant()?.key()));
-    let digits =
-        digits.ok_or_else(|| call.misuse("a number and a constant"))?.clamp(-999, 999) as i32;
+    let digits = |cell: Option<Cell>| cell.map_or(0, |it| it.key().clamp(-999, 999) as i32);
     let Some(scale) = own.scale() else {
-        let unit: f64 = format!("1e{}", digits.abs()).parse().unwrap_or(f64::INFINITY);
         let round = RowFunction::keyed("round", move |cells| {
-            let number = cells[0].float();
-            let rounded = match digits {
-                0.. => Some((number * unit).round() / unit)
-                    .filter(|it| it.is_finite())
-                    .unwrap_or(number),
-                _ => {
-                    Some((number / unit).round() * unit).filter(|it| it.is_finite()).unwrap_or(0.0)
-                }
-            };
-            Ok(Some(float_key(if own == DataType::Real {
-                (rounded as f32).into()
-            } else {
-                rounded
-            })))
+            let (number, is_real) = (cells[0].float(), own == DataType::Real);
+            let rounded = round_float(number, digits(cells.get(1).copied()));
+            let rounded = if is_real { (rounded as f32).into() } else { rounded };
+            Ok(Some(float_key(if rounded.is_finite() { rounded } else { number })))
         });
         return round.of(own, arguments);
     };
-    let result = match own {
-        DataType::Decimal { .. } => DataType::exact(digits.clamp(0, scale.into()) as u8),
-        whole => whole,
+    let result = match (own, arguments.get(1).map(Expr::as_constant)) {
+        (DataType::Decimal { scale: 1.., .. }, Some(None)) => {
+            return Err(call.misuse("a decimal and a constant, or a double and any digits"));
+        }
+        (DataType::Decimal { .. }, given) => {
+            DataType::exact(digits(given.flatten()).clamp(0, scale.into()) as u8)
+        }
+        (whole, _) => whole,
     };
-    let (dropped, zeros) = ((i32::from(scale) - digits).max(0) as u32, (-digits).max(0) as u32);
     let round = RowFunction::keyed("round", move |cells| {
+        let digits = digits(cells.get(1).copied());
+        let (dropped, zeros) = ((i32::from(scale) - digits).max(0) as u32, (-digits).max(0) as u32);
         if dropped > MAX_PRECISION.into() {
             return Ok(Some(0));
         }
@@ -104,4 +101,44 @@ fn round(call: &Call, own: DataType) -> Result<Expr> {
         fitting("round", kept.checked_mul(power_of_ten(zeros)), result)
     });
     round.rising_if(true).of(result, arguments)
+}
+
+/// Rounds the exact value of `number`, with a half away from zero. So 2.675, which as a double is a
+/// little less, gives 2.67.
+fn round_float(number: f64, digits: i32) -> f64 {
+    /// Up to here, powers of ten are exact doubles.
+    const EXACT_POWERS: u32 = 22;
+    /// From here on, a double has no fraction.
+    const WHOLE: f64 = (1u64 << 52) as f64;
+    if !number.is_finite() {
+        return number;
+    } else if digits.unsigned_abs() <= EXACT_POWERS {
+        let (size, unit) = (number.abs(), power_of_ten(digits.unsigned_abs()) as f64);
+        let scaled = if digits >= 0 { size * unit } else { size / unit };
+        if scaled < WHOLE {
+            // Scaling rounds too, and may land on a half from below. A fused step tells.
+            let was_raised = || match digits >= 0 {
+                true => size.mul_add(unit, -scaled) < 0.0,
+                false => scaled.mul_add(unit, -size) > 0.0,
+            };
+            let whole = scaled.round();
+            let whole = if whole - scaled == 0.5 && was_raised() { whole - 1.0 } else { whole };
+            return if digits >= 0 { whole / unit } else { whole * unit }.copysign(number);
+        } else if scaled >= 4.0 * WHOLE {
+            return number;
+        }
+    }
+    round_in_decimal(number.abs(), digits).map_or(number, |size| size.copysign(number))
+}
+
+/// The same, slowly, on all digits of `size`. `None` if that cannot change it.
+fn round_in_decimal(size: f64, digits: i32) -> Option<f64> {
+    let spelled = format!("{size:.780e}").replace('.', "");
+    let (all, power) = spelled.split_once('e')?;
+    let Ok(kept) = usize::try_from(power.parse::<i32>().ok()? + 1 + digits) else {
+        return Some(0.0);
+    };
+    let whole: u64 = format!("0{}", all.get(..kept)?).parse().ok()?;
+    let is_raised = *all.as_bytes().get(kept)? >= b'5';
+    format!("{}e{}", whole.checked_add(is_raised.into())?, -digits).parse().ok()
 }

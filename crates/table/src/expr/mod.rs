@@ -2,6 +2,7 @@
 //!
 //! Each family of functions has a file that checks their arguments' types and computes them.
 
+mod alternatives;
 pub(crate) mod arithmetic;
 pub(crate) mod cast;
 mod evaluate;
@@ -18,6 +19,7 @@ mod stored;
 pub(crate) mod text;
 pub(crate) mod time;
 
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 pub(crate) use self::evaluate::{Remembering, Source, evaluate, rows_where};
@@ -34,23 +36,37 @@ use crate::{Error, Result, Value};
 
 /// Evaluation recurses this deep at most. `a + b + c` has two levels.
 pub(crate) const MAX_DEPTH: u32 = 1000;
-/// An alias used twice in the next alias, again and again, doubles an expression each time.
-const MAX_SIZE: u32 = 1 << 24;
+/// An expression of up to so many operations is repeated where it is needed twice, which lets a
+/// plan see it in each place.
+const LARGEST_REPEATED: u32 = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Expr {
+    /// A hash of all the rest. It is compared first, so unequal expressions differ at once.
+    fingerprint: u64,
     pub data_type: DataType,
     pub kind: Kind,
     pub uses: Uses,
+    /// Whether it has a [`Kind::Shared`] of a [`Function::Share`] around it.
+    is_open: bool,
     depth: u32,
-    size: u32,
+    /// Its number of operations, with a repeated part counted each time.
+    pub size: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+impl Hash for Expr {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.fingerprint.hash(hasher)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
     Column(usize),
     Constant(Datum),
     Call(Arc<(Function, Vec<Expr>)>),
+    /// The first argument of the nearest [`Function::Share`].
+    Shared,
     /// Only while a query is bound. It then becomes a column of the groups.
     Aggregate(Arc<Aggregate>),
 }
@@ -76,7 +92,7 @@ impl Uses {
 }
 
 /// What the evaluator runs in a way of its own, or a plan can answer from bitmaps.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Function {
     And,
     Or,
@@ -85,6 +101,8 @@ pub(crate) enum Function {
     /// Conditions and their results in turns, and last the result if none holds.
     Case,
     Coalesce,
+    /// The second argument, with the first computed once for all its uses there.
+    Share,
     Compare(Comparison),
     Within(Ranges),
     Among(Arc<KeySet>),
@@ -104,7 +122,9 @@ pub(crate) enum Function {
 
 impl Expr {
     fn leaf(data_type: DataType, kind: Kind, uses: Uses) -> Expr {
-        Expr { data_type, kind, uses, depth: 0, size: 1 }
+        let fingerprint = foldhash::fast::FixedState::default().hash_one(&kind);
+        let is_open = matches!(kind, Kind::Shared);
+        Expr { fingerprint, data_type, kind, uses, is_open, depth: 0, size: 1 }
     }
 
     pub fn column(column: usize, data_type: DataType) -> Expr {
@@ -140,10 +160,19 @@ impl Expr {
         let call = Expr::of_call(function, data_type, arguments);
         if call.depth > MAX_DEPTH {
             return Err(too_deep());
-        } else if call.size > MAX_SIZE {
-            return Err(Error::Query(format!("an expression has over {MAX_SIZE} operations")));
         }
-        Ok(if call.uses == Uses::Nothing { call.folded().unwrap_or(call) } else { call })
+        let is_constant = call.uses == Uses::Nothing && !call.is_open;
+        Ok(if is_constant { call.folded().unwrap_or(call) } else { call })
+    }
+
+    /// What `body` makes of this expression, which it may use many times. If each use were a copy,
+    /// nesting would double the work at every level.
+    pub fn share(self, body: impl FnOnce(Expr) -> Result<Expr>) -> Result<Expr> {
+        if self.size <= LARGEST_REPEATED {
+            return body(self);
+        }
+        let body = body(Expr::leaf(self.data_type, Kind::Shared, Uses::Nothing))?;
+        Expr::apply(Function::Share, body.data_type, vec![self, body])
     }
 
     fn of_call(function: Function, data_type: DataType, arguments: Vec<Expr>) -> Expr {
@@ -152,7 +181,11 @@ impl Expr {
             uses = uses.and(argument.uses);
             (depth, size) = (depth.max(argument.depth + 1), size.saturating_add(argument.size));
         }
-        Expr { data_type, kind: Kind::Call(Arc::new((function, arguments))), uses, depth, size }
+        let outside =
+            if matches!(function, Function::Share) { &arguments[..1] } else { &arguments };
+        let is_open = outside.iter().any(|argument| argument.is_open);
+        let call = Expr::leaf(data_type, Kind::Call(Arc::new((function, arguments))), uses);
+        Expr { is_open, depth, size, ..call }
     }
 
     /// The same call on other arguments of the same types.
@@ -189,7 +222,7 @@ impl Expr {
 
     /// Whether it is NULL or a quoted text, which take the type that their place asks for.
     pub fn is_untyped(&self) -> bool {
-        self.is_null() || self.data_type == DataType::Text && self.as_constant().is_some()
+        self.data_type == DataType::Text && self.as_constant().is_some()
     }
 
     /// Adds the columns that it reads and that are not yet in `columns`.
@@ -235,6 +268,7 @@ impl Expr {
             Kind::Column(column) => return name(*column),
             Kind::Constant(value) => return describe_value(value.cell(), self.data_type),
             Kind::Aggregate(aggregate) => return aggregate.describe(name),
+            Kind::Shared => return "it".into(),
             Kind::Call(call) => call,
         };
         let parts: Vec<String> = call.1.iter().take(4).map(|it| it.describe(name)).collect();
@@ -246,6 +280,7 @@ impl Expr {
             Function::IsNull => format!("{first} IS NULL"),
             Function::Case => format!("CASE({list})"),
             Function::Coalesce => format!("coalesce({list})"),
+            Function::Share => format!("{} where it is {first}", parts[1]),
             Function::Compare(comparison) => parts.join(comparison.symbol()),
             Function::Within(_) => format!("{first} against constants"),
             Function::Among(_) => format!("{first} IN a file"),

@@ -3,7 +3,7 @@
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::row_function::RowFunction;
-use super::text::lower;
+use super::text::{cases_of, lower};
 use super::{Call, Comparison, Expr, Function, Ranges, Spot, logic};
 use crate::data::{Cell, Datum};
 use crate::error::excerpt;
@@ -14,16 +14,21 @@ use crate::{DataType, Error, Result};
 pub(crate) struct Pattern {
     pub candidates: Ranges,
     pub test: Regex,
-    ignores_case: bool,
 }
 
 impl PartialEq for Pattern {
     fn eq(&self, other: &Self) -> bool {
-        (self.test.as_str(), self.ignores_case) == (other.test.as_str(), other.ignores_case)
+        self.test.as_str() == other.test.as_str()
     }
 }
 
 impl Eq for Pattern {}
+
+impl std::hash::Hash for Pattern {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        self.test.as_str().hash(hasher)
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
@@ -73,7 +78,7 @@ pub(crate) fn like(arguments: Vec<Expr>, ignores_case: bool) -> Result<Expr> {
         _ => {
             let test =
                 compile(&parts, ignores_case).map_err(|_| refusal(pattern, "is too long"))?;
-            Function::Like(Pattern { candidates: Ranges::prefixed(&prefix), test, ignores_case })
+            Function::Like(Pattern { candidates: Ranges::prefixed(&prefix), test })
         }
     };
     logic::test(function, arguments[0].clone())
@@ -130,8 +135,10 @@ fn compile(mut parts: &[Part], ignore_case: bool) -> std::result::Result<Regex, 
         parts = rest;
     }
     let translate = |part: &Part| match part {
-        // The one letter whose lower case is not its simple folding.
-        Part::Character(letter) if ignore_case && lower(*letter) == 'i' => "[iİ]".into(),
+        // The library's own folding joins more letters than having one lower case does.
+        Part::Character(letter) if ignore_case => {
+            format!("[{}]", regex::escape(&cases_of(*letter).collect::<String>()))
+        }
         Part::Character(character) => regex::escape(character.encode_utf8(&mut [0; 4])),
         Part::AnyOne => ".".into(),
         Part::AnyNumber => ".*".into(),
@@ -139,6 +146,6 @@ fn compile(mut parts: &[Part], ignore_case: bool) -> std::result::Result<Regex, 
     let body: String = parts.iter().map(translate).collect();
     RegexBuilder::new(&format!("{start}{body}{end}"))
         .dot_matches_new_line(true)
-        .case_insensitive(ignore_case)
+        .dfa_size_limit(super::regexp::MOST_STATE_BYTES)
         .build()
 }

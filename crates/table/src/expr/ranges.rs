@@ -3,12 +3,13 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use super::cast::{convert_cell, parse, parse_number};
+use super::cast::{convert_cell, moment_key, parse};
 use super::{Expr, describe_value};
-use crate::data::{Cell, DataType, Datum, NANOS_PER_DAY, Strings};
+use crate::data::{Cell, DataType, Datum, Interval, NANOS_PER_DAY, Strings};
+use crate::spelling::{CastMoment, parse_number, parse_whole_number};
 use crate::{Error, Result, Value};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Comparison {
     Less,
     AtMost,
@@ -55,6 +56,10 @@ impl Spot {
             Datum::Key(-1 | 0) if data_type.is_float() => {
                 Spot { start: Datum::Key(-1), end: Datum::Key(1) }
             }
+            Datum::Key(key) if data_type == DataType::Interval => {
+                let Range { start, end } = Interval::equal_keys(key);
+                Spot { start: Datum::Key(start), end: Datum::Key(end) }
+            }
             Datum::Key(key) => Spot { start: value, end: Datum::Key(key.saturating_add(1)) },
             Datum::Text(ref text) => {
                 Spot { end: Datum::Text([text, &[0][..]].concat()), start: value }
@@ -86,9 +91,14 @@ impl Spot {
             _ if own.shares_keys_with(data_type) => Some(Spot::at(cell.into(), data_type)),
             (DataType::Text, Some(scale)) if data_type != DataType::Boolean => {
                 // DuckDB would round '1.5' to fit an integer column, which nobody means.
-                let (units, exact) = parse_number(cell.text())?.floor_units(scale);
+                let (units, exact) = parse_whole_number(cell.text())?.floor_units(scale);
                 exactly(exact.then_some(units)?)
             }
+            // DuckDB would take '05/01/24' for a day of the year 5.
+            (DataType::Text, _) if data_type.is_moment() => exactly(moment_key(
+                CastMoment::parse(cell.text()).filter(|moment| !moment.has_short_year)?,
+                data_type,
+            )?),
             (DataType::Text, _) => exactly(parse(cell.text(), data_type)?),
             (DataType::Boolean, Some(0)) => exactly(cell.key()),
             (_, Some(scale)) if own.is_number() => {
@@ -105,7 +115,7 @@ impl Spot {
                 Some(Spot::at_or_after(cell.key().div_euclid(day), cell.key() % day == 0))
             }
             _ if own.is_moment() && data_type.is_moment() => {
-                exactly(convert_cell(cell, own, data_type, &mut Strings::default())?.key())
+                exactly(convert_cell(cell, own, data_type, false, &mut Strings::default())?.key())
             }
             _ => None,
         }
@@ -126,7 +136,7 @@ impl Spot {
 }
 
 /// A set of values of one type, never with NULL in it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Ranges {
     /// Ascending. The set starts at the first, stops just before the second, and so on in turns.
     /// A first edge of NULL, which sorts below every value, leaves it open at the bottom.

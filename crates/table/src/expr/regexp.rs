@@ -1,14 +1,20 @@
 //! Regular expressions, in the syntax of RE2 as DuckDB's are.
 
 use regex::{Regex, RegexBuilder};
+use regex_syntax::ParserBuilder;
 
 use super::row_function::RowFunction;
-use super::{Call, Expr};
+use super::{Call, Expr, alternatives};
 use crate::data::DataType;
 use crate::error::excerpt;
 use crate::{Error, Result};
 
 const TEXT: DataType = DataType::Text;
+/// A shorter one has too few alternatives for their number to matter.
+const LONG_PATTERN: usize = 1000;
+/// For the states of one pattern's automaton, which are made as texts reach them. With fewer, a
+/// pattern of many alternatives falls back on a search that tries them all at every byte.
+pub(super) const MOST_STATE_BYTES: usize = 64 << 20;
 
 pub(super) fn call(call: &Call) -> Result<Option<Expr>> {
     Ok(Some(match call.name {
@@ -29,8 +35,8 @@ pub(super) fn call(call: &Call) -> Result<Option<Expr>> {
         }
         "regexp_replace" => {
             let (arguments, regex) = (call.typed(&[TEXT; 4], 1)?, compile(call, 3)?);
-            let (most, new) =
-                (usize::from(!call.quoted(3)?.contains('g')), replacement(call.quoted(2)?));
+            let most = usize::from(!call.quoted(3)?.contains('g'));
+            let new = replacement(call.quoted(2)?, regex.captures_len())?;
             let replace = RowFunction::spelled(call.name, move |cells, output| {
                 output.extend(regex.replacen(cells[0].text(), most, &new).as_bytes())
             });
@@ -51,9 +57,22 @@ fn compile(call: &Call, options_at: usize) -> Result<Regex> {
     if call.name == "regexp_full_match" {
         pattern = format!(r"\A(?:{pattern})\z");
     }
-    let mut builder = RegexBuilder::new(&pattern);
-    builder.case_insensitive(options.rfind('i') > options.rfind('c'));
-    builder.dot_matches_new_line(options.rfind('s') > options.rfind(['m', 'n', 'p']));
+    let ignores_case = options.rfind('i') > options.rfind('c');
+    let dot_is_any = options.rfind('s') > options.rfind(['m', 'n', 'p']);
+    let mut parser = ParserBuilder::new();
+    parser.octal(true).case_insensitive(ignores_case).dot_matches_new_line(dot_is_any);
+    let parsed =
+        (pattern.len() > LONG_PATTERN).then(|| parser.build().parse(&pattern).ok()).flatten();
+    let mut builder = match parsed {
+        Some(parsed) => RegexBuilder::new(
+            &alternatives::joined(&parsed, call.name.contains("match")).to_string(),
+        ),
+        None => RegexBuilder::new(&pattern)
+            .case_insensitive(ignores_case)
+            .dot_matches_new_line(dot_is_any)
+            .clone(),
+    };
+    builder.octal(true).size_limit(MOST_STATE_BYTES).dfa_size_limit(MOST_STATE_BYTES);
     builder.build().map_err(|fault| {
         let (written, fault) = (excerpt(written), fault.to_string());
         let fault = fault.rsplit("error: ").next().unwrap_or_default();
@@ -61,7 +80,16 @@ fn compile(call: &Call, options_at: usize) -> Result<Regex> {
     })
 }
 
-/// In RE2 the short classes are ASCII, and brackets have no set operations.
+/// Such as `2}`, `2,}` or `2,5}`.
+fn starts_with_count(text: &str) -> bool {
+    let is_digit = |it: char| it.is_ascii_digit();
+    let rest = text.trim_start_matches(is_digit);
+    rest.len() < text.len()
+        && rest.strip_prefix(',').unwrap_or(rest).trim_start_matches(is_digit).starts_with('}')
+}
+
+/// In RE2 the short classes are ASCII, brackets have no set operations, and a brace that starts no
+/// count is plain.
 fn translate(pattern: &str) -> String {
     let (mut output, mut rest, mut in_brackets) = (String::new(), pattern, false);
     while let Some(first) = rest.chars().next() {
@@ -74,6 +102,17 @@ fn translate(pattern: &str) -> String {
             ('\\', Some('s')) => (2, Some(r"[\t\n\f\r ]")),
             ('\\', Some('S')) => (2, Some(r"[^\t\n\f\r ]")),
             ('\\', Some('b')) => (2, Some(r"(?-u:\b)")),
+            ('\\', Some('B')) => (2, Some(r"(?-u:\B)")),
+            ('\\', Some('Q')) => {
+                let (plain, after) = rest[2..].split_once(r"\E").unwrap_or((&rest[2..], ""));
+                output.push_str(&regex::escape(plain));
+                (rest.len() - after.len(), Some(""))
+            }
+            ('\\', Some('p' | 'P' | 'x')) if rest[2..].starts_with('{') => {
+                (rest.find('}').map_or(2, |end| end + 1), None)
+            }
+            ('{', _) if !in_brackets && !starts_with_count(&rest[1..]) => (1, Some(r"\{")),
+            ('-', Some('-')) if in_brackets => (2, Some(r"-\-")),
             ('\\', Some('<')) => (2, Some("<")),
             ('\\', Some('>')) => (2, Some(">")),
             ('\\', Some(escaped)) => (1 + escaped.len_utf8(), None),
@@ -100,15 +139,24 @@ fn translate(pattern: &str) -> String {
     output
 }
 
-/// From RE2's `\1` to the library's `${1}`.
-fn replacement(written: &str) -> String {
+/// From RE2's `\1` to the library's `${1}`, for a pattern with so many `groups`.
+fn replacement(written: &str, groups: usize) -> Result<String> {
     let (mut output, mut characters) = (String::new(), written.chars());
     while let Some(character) = characters.next() {
         match (character, if character == '\\' { characters.next() } else { None }) {
-            (_, Some(group @ '0'..='9')) => output.extend(['$', '{', group, '}']),
-            ('$', _) | (_, Some('$')) => output.push_str("$$"),
-            (plain, None) | (_, Some(plain)) => output.push(plain),
+            (_, Some(group)) if group.to_digit(10).is_some_and(|it| (it as usize) < groups) => {
+                output.extend(['$', '{', group, '}'])
+            }
+            (_, Some('\\')) => output.push('\\'),
+            ('\\', _) => {
+                return Err(Error::Query(format!(
+                    "in the replacement '{}', \\ must be followed by \\ or the number of a group",
+                    excerpt(written)
+                )));
+            }
+            ('$', _) => output.push_str("$$"),
+            (plain, _) => output.push(plain),
         }
     }
-    output
+    Ok(output)
 }

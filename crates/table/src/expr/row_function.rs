@@ -112,3 +112,9 @@ impl std::fmt::Debug for RowFunction {
         formatter.write_str(&self.name)
     }
 }
+
+impl std::hash::Hash for RowFunction {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        self.name.hash(hasher)
+    }
+}

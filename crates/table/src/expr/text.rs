@@ -1,5 +1,7 @@
 //! Functions of text. Positions count characters, from 1.
 
+use std::ops::RangeInclusive;
+
 use super::cast::cast;
 use super::row_function::RowFunction;
 use super::{Call, Expr, Function, Ranges, logic};
@@ -21,9 +23,35 @@ pub(crate) fn upper(character: char) -> char {
     let mut upper = character.to_uppercase();
     match (upper.next(), upper.next()) {
         (Some(only), None) => only,
-        _ if character == 'ß' => 'ẞ',
-        _ => character,
+        _ => (OTHER_CAPITALS.into_iter().flatten().find(|&it| lower(it) == character))
+            .unwrap_or(character),
     }
+}
+
+/// The capitals that are not what the standard library makes of their small letters.
+const OTHER_CAPITALS: [RangeInclusive<char>; 15] = [
+    'İ'..='İ',
+    'ǅ'..='ǅ',
+    'ǈ'..='ǈ',
+    'ǋ'..='ǋ',
+    'ǲ'..='ǲ',
+    'ϴ'..='ϴ',
+    'ẞ'..='ẞ',
+    'ᾈ'..='ᾏ',
+    'ᾘ'..='ᾟ',
+    'ᾨ'..='ᾯ',
+    'ᾼ'..='ᾼ',
+    'ῌ'..='ῌ',
+    'ῼ'..='ῼ',
+    '\u{2126}'..='\u{2126}',
+    '\u{212a}'..='\u{212b}',
+];
+
+/// The characters that have the same lower case as `letter`.
+pub(super) fn cases_of(letter: char) -> impl Iterator<Item = char> {
+    let small = lower(letter);
+    let candidates = [small, upper(small)].into_iter().chain(OTHER_CAPITALS.into_iter().flatten());
+    candidates.filter(move |&it| lower(it) == small)
 }
 
 fn map_case(text: &str, map: fn(char) -> char, ascii: fn(&u8) -> u8, output: &mut Vec<u8>) {

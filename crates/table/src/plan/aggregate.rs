@@ -1,7 +1,7 @@
 use crate::DataType;
 use crate::expr::Expr;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Aggregate {
     pub measure: Measure,
     /// `None` for `count(*)`.
@@ -12,7 +12,7 @@ pub(crate) struct Aggregate {
     pub filter: Option<Expr>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Measure {
     Count,
     /// An estimate of the number of distinct hashes.
@@ -47,8 +47,7 @@ impl Aggregate {
             (Measure::Quantile { continuous: true, .. }, exact) if exact.scale().is_some() => {
                 DataType::Double
             }
-            (Measure::Min | Measure::Max | Measure::Quantile { .. }, argument)
-            | (_, argument @ DataType::Interval) => argument,
+            (Measure::Min | Measure::Max | Measure::Quantile { .. }, argument) => argument,
             (Measure::Sum, argument) if !argument.is_float() => {
                 DataType::exact(argument.scale().unwrap_or(0))
             }

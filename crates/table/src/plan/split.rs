@@ -20,11 +20,7 @@ pub(crate) fn split(query: &Query) -> Result<Option<(Query, Query)>> {
 }
 
 fn merges(aggregate: &Aggregate) -> bool {
-    match aggregate.measure {
-        Measure::Quantile { .. } | Measure::Variance { .. } => false,
-        Measure::Avg => aggregate.data_type() == DataType::Double,
-        _ => true,
-    }
+    !matches!(aggregate.measure, Measure::Quantile { .. } | Measure::Variance { .. })
 }
 
 fn columns(types: impl Iterator<Item = DataType>) -> Vec<Expr> {

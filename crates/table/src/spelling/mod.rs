@@ -1,15 +1,21 @@
 //! Values as text: reading the ways that people spell them, and writing one way.
 
+mod cast_number;
+mod cast_time;
+mod interval;
 mod number;
 mod short_number;
 mod time;
 
+pub(crate) use cast_number::{parse_number, parse_whole_number};
+pub(crate) use cast_time::{CastMoment, Zone};
+pub(crate) use interval::{Unit, parse_interval, write_interval};
 pub use number::DecimalMark;
 pub(crate) use number::{Form, Number, write_decimal, write_float};
 pub(crate) use short_number::ShortNumber;
 pub use time::DateOrder;
 pub(crate) use time::{
-    IsoReader, Moment, civil_date, write_date, write_interval, write_time, write_timestamp,
+    IsoReader, MONTH_NAMES, Moment, WEEKDAY_NAMES, write_date, write_time, write_timestamp,
 };
 
 /// `true` or `false` in any letter case and, if `lenient`, the other words that SQL casts.

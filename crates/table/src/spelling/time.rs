@@ -1,8 +1,6 @@
 use std::fmt::Write;
 
-use chrono::{Datelike, NaiveDate};
-
-use crate::data::{DataType, NANOS_PER_DAY, NANOS_PER_SECOND};
+use crate::data::{DataType, Date, NANOS_PER_DAY, NANOS_PER_SECOND};
 
 /// Which comes first in a date such as `03/04/2025`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -31,20 +29,22 @@ pub(crate) struct Moment {
     pub ambiguous: bool,
 }
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
+pub(crate) const MONTH_NAMES: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
 ];
+pub(crate) const WEEKDAY_NAMES: [&str; 7] =
+    ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
 impl Moment {
     fn on(day_first: Option<i32>, month_first: Option<i32>) -> Moment {
@@ -179,9 +179,9 @@ impl Scanner<'_> {
     }
 
     fn month_name(&mut self) -> Option<u32> {
-        let at = MONTHS.iter().position(|name| {
+        let at = MONTH_NAMES.iter().position(|name| {
             self.eat_word(name)
-                || *name == "september" && self.eat_word("sept")
+                || *name == "September" && self.eat_word("sept")
                 || self.eat_word(&name[..3])
         })?;
         self.eat(b".");
@@ -277,7 +277,7 @@ impl Scanner<'_> {
 
 #[inline]
 fn days_since_1970(year: u32, month: u32, day: u32) -> Option<i32> {
-    NaiveDate::from_ymd_opt(year as i32, month, day).map(|date| date.to_epoch_days())
+    Date::new(year.into(), month, day).map(|date| date.days() as i32)
 }
 
 fn write_pair(before: char, number: u32, output: &mut String) {
@@ -288,30 +288,31 @@ fn write_pair(before: char, number: u32, output: &mut String) {
     ]);
 }
 
-/// A day's date, moved by so many years into the library's range: the calendar repeats every 400.
-pub(crate) fn civil_date(days: i64) -> (NaiveDate, i64) {
-    const CYCLE: i64 = 146_097;
-    let date = NaiveDate::from_epoch_days(days.rem_euclid(CYCLE) as i32).unwrap_or_default();
-    (date, 400 * days.div_euclid(CYCLE))
-}
-
-/// Appends `YYYY-MM-DD`.
+/// Appends `YYYY-MM-DD`, and `(BC)` before the year 1.
 pub(crate) fn write_date(days: i64, output: &mut String) {
-    let (date, more_years) = civil_date(days);
-    match i64::from(date.year()) + more_years {
-        year @ 1000.. => output.push_str(itoa::Buffer::new().format(year)),
-        year => drop(write!(output, "{}{:04}", if year < 0 { "-" } else { "" }, year.abs())),
+    let Date { year, month, day } = Date::of_days(days);
+    match year {
+        1000.. => output.push_str(itoa::Buffer::new().format(year)),
+        _ => drop(write!(output, "{:04}", if year > 0 { year } else { 1 - year })),
     }
-    write_pair('-', date.month(), output);
-    write_pair('-', date.day(), output);
+    write_pair('-', month, output);
+    write_pair('-', day, output);
+    if year <= 0 {
+        output.push_str(" (BC)");
+    }
 }
 
 /// Appends `HH:MM:SS`, and the fraction if there is one.
-pub(crate) fn write_time(nanos: i64, output: &mut String) {
+pub(crate) fn write_time(nanos: i128, output: &mut String) {
+    let hour = 3600 * NANOS_PER_SECOND;
+    let (hours, nanos) = match i64::try_from(nanos) {
+        Ok(nanos) => (nanos / hour, nanos % hour),
+        Err(_) => ((nanos / i128::from(hour)) as i64, (nanos % i128::from(hour)) as i64),
+    };
     let (seconds, fraction) = ((nanos / NANOS_PER_SECOND) as u32, nanos % NANOS_PER_SECOND);
-    output.extend((seconds < 36_000).then_some('0'));
-    output.push_str(itoa::Buffer::new().format(seconds / 3600));
-    write_pair(':', seconds / 60 % 60, output);
+    output.extend((hours < 10).then_some('0'));
+    output.push_str(itoa::Buffer::new().format(hours));
+    write_pair(':', seconds / 60, output);
     write_pair(':', seconds % 60, output);
     if fraction != 0 {
         output.push('.');
@@ -324,19 +325,7 @@ pub(crate) fn write_timestamp(nanos: i128, output: &mut String) {
     let days = nanos.div_euclid(NANOS_PER_DAY.into());
     write_date(days as i64, output);
     output.push(' ');
-    write_time((nanos - days * i128::from(NANOS_PER_DAY)) as i64, output);
-}
-
-/// Appends `2 days 03:00:00`.
-pub(crate) fn write_interval(nanos: i128, output: &mut String) {
-    let (days, rest) = (nanos / i128::from(NANOS_PER_DAY), nanos % i128::from(NANOS_PER_DAY));
-    if days != 0 {
-        let _ = write!(output, "{days} day{}", if days.abs() == 1 { "" } else { "s" });
-    }
-    if days == 0 || rest != 0 {
-        output.push_str(&" -"[usize::from(days == 0)..1 + usize::from(rest < 0)]);
-        write_time(rest.abs() as i64, output);
-    }
+    write_time(nanos - days * i128::from(NANOS_PER_DAY), output);
 }
 
 #[cfg(test)]

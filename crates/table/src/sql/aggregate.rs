@@ -6,7 +6,7 @@ use super::expression::Binder;
 use super::{refuse_any, shown};
 use crate::data::{Cell, Datum, power_of_ten, sort_key};
 use crate::expr::cast::cast;
-use crate::expr::{self, ELEMENT, Expr, RowFunction, lists, logic};
+use crate::expr::{self, ELEMENT, Expr, RowFunction, lists, logic, time};
 use crate::plan::{Aggregate, Measure};
 use crate::{DataType, Error, Result};
 
@@ -60,11 +60,31 @@ pub(super) fn bind(binder: Binder, call: &Call) -> Result<Option<Expr>> {
     let aggregate = checked(call, measure, arguments.pop(), filter)?;
     Ok(Some(match fractions {
         Some(fractions) => quantiles(aggregate, fractions)?,
+        None if matches!(measure, Measure::Sum | Measure::Avg)
+            && aggregate.argument_type() == DataType::Interval =>
+        {
+            total_interval(&aggregate)?
+        }
         None if call.name.starts_with("stddev") => {
             expr::call("sqrt", vec![Expr::aggregate(aggregate)])?
         }
         None => Expr::aggregate(aggregate),
     }))
+}
+
+/// The sum or mean of intervals, from those of their parts.
+fn total_interval(aggregate: &Aggregate) -> Result<Expr> {
+    let of =
+        |measure, argument| Expr::aggregate(Aggregate { measure, argument, ..aggregate.clone() });
+    let addends =
+        aggregate.argument.iter().map(|it| time::arithmetic::addends(it, aggregate.distinct));
+    let addends = addends.collect::<Result<Vec<_>>>()?.concat();
+    let count =
+        (aggregate.measure == Measure::Avg).then(|| of(Measure::Count, aggregate.argument.clone()));
+    time::arithmetic::of_addends(
+        addends.into_iter().map(|it| of(Measure::Sum, Some(it))).collect(),
+        count,
+    )
 }
 
 /// The `x` of `percentile_cont(0.5) WITHIN GROUP (ORDER BY x)`.
@@ -121,7 +141,7 @@ fn checked(
         | Measure::Max
         | Measure::Quantile { continuous: false, .. } => value,
         Measure::Estimate => hashed(value)?,
-        _ if value.is_null() => Expr::null(DataType::Double),
+        _ if value.is_null() && value.is_untyped() => Expr::null(DataType::Double),
         Measure::Variance { .. } if own.is_number() => cast(value, DataType::Double)?,
         Measure::Sum if own == DataType::Boolean => value,
         Measure::Sum | Measure::Avg | Measure::Quantile { .. } if is_amount => value,
@@ -143,9 +163,9 @@ fn checked(
 }
 
 fn hashed(value: Expr) -> Result<Expr> {
-    let (has_bytes, is_float) = (value.data_type.has_bytes(), value.data_type.is_float());
+    let (has_bytes, data_type) = (value.data_type.has_bytes(), value.data_type);
     let hash = RowFunction::keyed("hash", move |cells| {
-        let key = cells[0].canonical(is_float).key().to_le_bytes();
+        let key = cells[0].canonical(data_type).key().to_le_bytes();
         Ok(Some(
             (bitsift_sketch::hash(if has_bytes { cells[0].bytes() } else { &key }) as i64).into(),
         ))

@@ -6,7 +6,7 @@ use super::expression::{Binder, refuse_bare_date};
 use super::scope::unwrap_parentheses;
 use super::{key_file, refuse_any, shown};
 use crate::expr::logic::{self, negated_if};
-use crate::expr::{self, Comparison, Expr, like, time};
+use crate::expr::{self, Comparison, Expr, like};
 use crate::{Error, Result};
 
 /// Says which part of the statement a fault of types is in.
@@ -50,17 +50,16 @@ impl Binder<'_> {
                 negated_if(*op == BinaryOperator::PGRegexNotMatch, matches)
             }
             Sql::Between { expr, negated, low, high } => {
-                let subject = self.bind(expr)?;
-                let end = |comparison, end| {
-                    about(syntax, logic::compare(subject.clone(), comparison, self.compared(end)?))
-                };
-                negated_if(
-                    *negated,
-                    logic::all(vec![
-                        end(Comparison::AtLeast, low)?,
-                        end(Comparison::AtMost, high)?,
-                    ])?,
-                )
+                let is_between = self.bind(expr)?.share(|subject| {
+                    let end = |comparison, end| {
+                        about(
+                            syntax,
+                            logic::compare(subject.clone(), comparison, self.compared(end)?),
+                        )
+                    };
+                    logic::all(vec![end(Comparison::AtLeast, low)?, end(Comparison::AtMost, high)?])
+                });
+                negated_if(*negated, is_between?)
             }
             Sql::In { expr, target, negated, global } => {
                 refuse_any([(*global, "GLOBAL IN")])?;
@@ -68,6 +67,8 @@ impl Binder<'_> {
             }
             Sql::IsNull(expr) => logic::is_null(self.bind(expr)?),
             Sql::IsNotNull(expr) => negated_if(true, logic::is_null(self.bind(expr)?)?),
+            Sql::IsUnknown(expr) => logic::is_null(self.condition(expr)?),
+            Sql::IsNotUnknown(expr) => negated_if(true, logic::is_null(self.condition(expr)?)?),
             Sql::IsTrue(expr) => is(expr, true, false),
             Sql::IsNotTrue(expr) => is(expr, true, true),
             Sql::IsFalse(expr) => is(expr, false, false),
@@ -92,15 +93,10 @@ impl Binder<'_> {
         test.map(Some)
     }
 
-    /// A side of a comparison, where a month is 30 days.
+    /// A side of a comparison.
     fn compared(self, syntax: &ast::Expr) -> Result<Expr> {
         refuse_bare_date(syntax)?;
-        match unwrap_parentheses(syntax) {
-            ast::Expr::Interval(interval) => {
-                self.interval(interval).and_then(|(period, count)| time::interval(period, count))
-            }
-            _ => self.bind(syntax),
-        }
+        self.bind(syntax)
     }
 
     fn among(self, syntax: &ast::Expr, target: &InTarget) -> Result<Expr> {

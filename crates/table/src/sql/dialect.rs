@@ -43,6 +43,11 @@ impl dialect::Dialect for Dialect {
         }
     }
 
+    /// The binder knows the parts of a date.
+    fn allow_extract_custom(&self) -> bool {
+        true
+    }
+
     as_in_duckdb! {
         allow_extract_single_quotes support_map_literal_syntax supports_array_typedef_with_brackets
         supports_comma_separated_trim supports_dictionary_syntax supports_explain_with_utility_options

@@ -70,7 +70,7 @@ fn bind(
     selection: Option<&ast::Expr>,
     assignments: &[Assignment],
 ) -> Result<Query> {
-    let (scope, list) = from::bind(index, table)?;
+    let (scope, list) = from::bind(Scope::new(index, None), table)?;
     refuse_any([(list.is_some(), "changing the rows of unnest")])?;
     let condition = selection
         .map_or(Ok(Expr::boolean(true)), |it| Binder::new(&scope, "WHERE").condition(it))?;

@@ -8,9 +8,9 @@ use sqlparser::ast::{
 use super::scope::{Scope, unwrap_parentheses};
 use super::{aggregate, literal, refuse_any, shown};
 use crate::expr::arithmetic::{self, Operator};
-use crate::expr::time::{self, Period};
+use crate::expr::time::arithmetic::interval_of;
 use crate::expr::{self, Expr, MAX_DEPTH, RowFunction, Uses, cast, lists, logic, text};
-use crate::spelling::Moment;
+use crate::spelling::{Moment, Unit};
 use crate::{DataType, Error, Result};
 
 #[derive(Clone, Copy)]
@@ -81,20 +81,25 @@ impl<'a> Binder<'a> {
             }
             Sql::BinaryOp { left, op, right } => self.operation(left, op, right),
             Sql::Case { case_token: _, end_token: _, operand, conditions, else_result } => {
-                let operand = operand.as_ref().map(|operand| self.bind(operand)).transpose()?;
-                let arm = |ast::CaseWhen { condition, result }: &ast::CaseWhen| {
-                    let condition = match &operand {
-                        Some(operand) => {
-                            logic::among(operand.clone(), vec![self.bind(condition)?])?
-                        }
-                        None => self.condition(condition)?,
+                let case = |operand: Option<Expr>| {
+                    let arm = |ast::CaseWhen { condition, result }: &ast::CaseWhen| {
+                        let condition = match &operand {
+                            Some(operand) => {
+                                logic::among(operand.clone(), vec![self.bind(condition)?])?
+                            }
+                            None => self.condition(condition)?,
+                        };
+                        Ok((condition, self.bind(result)?))
                     };
-                    Ok((condition, self.bind(result)?))
+                    let otherwise = else_result
+                        .as_ref()
+                        .map_or(Ok(Expr::null(DataType::Text)), |it| self.bind(it))?;
+                    logic::case(conditions.iter().map(arm).collect::<Result<_>>()?, otherwise)
                 };
-                let otherwise = else_result
-                    .as_ref()
-                    .map_or(Ok(Expr::null(DataType::Text)), |it| self.bind(it))?;
-                logic::case(conditions.iter().map(arm).collect::<Result<_>>()?, otherwise)
+                match operand {
+                    Some(operand) => self.bind(operand)?.share(|operand| case(Some(operand))),
+                    None => case(None),
+                }
             }
             Sql::Function(function) => self.function(function),
             Sql::Extract { field, syntax: _, expr } => {
@@ -127,32 +132,24 @@ impl<'a> Binder<'a> {
             {
                 call("list_extract", &[Some(root), Some(index)])
             }
-            Sql::Interval(interval) => match self.interval(interval)? {
-                (period, count) if period.months == 0 => time::interval(period, count),
-                _ => Err(Error::Unsupported(format!(
-                    "{}, other than in a comparison or added to a date,",
-                    shown(syntax)
-                ))),
-            },
+            Sql::Interval(interval) => self.interval(interval),
             Sql::Subquery(_) | Sql::Exists { .. } => Err(Error::Unsupported("a subquery".into())),
             _ => Err(Error::Unsupported(format!("the expression {}", shown(syntax)))),
         }
     }
 
     fn name(self, name: &Ident) -> Result<Expr> {
-        let column = self.scope.column(None, name);
+        let column = self.scope.find_column(&name.value).map(|column| self.scope.expr(column));
         let is_usable = |column: &Expr| self.keys.is_none_or(|keys| keys.contains(column));
-        match (self.scope.alias(name), self.without_aggregates) {
-            _ if column.as_ref().is_ok_and(is_usable) => column,
-            (Some(alias), Some(place)) if alias.uses == Uses::Aggregates => {
+        match (column, self.scope.alias(name), self.without_aggregates) {
+            (Some(column), alias, _) if alias.is_none() || is_usable(&column) => Ok(column),
+            (_, Some(alias), Some(place)) if alias.uses == Uses::Aggregates => {
                 Err(aggregate::misplaced(name, place))
             }
-            (Some(alias), _) => Ok(alias.clone()),
-            (None, _) => match name.value.to_lowercase().as_str() {
-                clock @ ("current_date" | "current_timestamp") if column.is_err() => {
-                    expr::call(clock, Vec::new())
-                }
-                _ => column,
+            (_, Some(alias), _) => self.scope.expand(alias),
+            _ => match name.value.to_lowercase().as_str() {
+                clock @ ("current_date" | "current_timestamp") => expr::call(clock, Vec::new()),
+                _ => self.scope.column(None, name),
             },
         }
     }
@@ -175,30 +172,10 @@ impl<'a> Binder<'a> {
             }
             _ => return Err(Error::Unsupported(format!("the operator {symbol}"))),
         };
-        let (moment, interval) =
-            match (unwrap_parentheses(left), operator, unwrap_parentheses(right)) {
-                (moment, Operator::Add | Operator::Subtract, ast::Expr::Interval(interval))
-                | (ast::Expr::Interval(interval), Operator::Add, moment) => {
-                    (self.bind(moment)?, interval)
-                }
-                _ => return arithmetic::apply(self.bind(left)?, operator, self.bind(right)?),
-            };
-        let (period, count) = self.interval(interval)?;
-        let period = if operator == Operator::Add { period } else { period.negated() };
-        if moment.data_type.is_moment() || moment.is_untyped() {
-            time::shift(moment, period, count)
-        } else if period.months == 0 {
-            arithmetic::apply(moment, Operator::Add, time::interval(period, count)?)
-        } else {
-            Err(Error::Query(format!(
-                "months are added to a date or timestamp, not to a {}",
-                moment.data_type
-            )))
-        }
+        arithmetic::apply(self.bind(left)?, operator, self.bind(right)?)
     }
 
-    /// A period, and how many of them.
-    pub fn interval(self, interval: &ast::Interval) -> Result<(Period, Expr)> {
+    fn interval(self, interval: &ast::Interval) -> Result<Expr> {
         let ast::Interval {
             value,
             leading_field,
@@ -213,33 +190,19 @@ impl<'a> Binder<'a> {
             "INTERVAL with TO",
         )])?;
         let value = self.bind(value)?;
-        let (text, count) = match (leading_field, value.as_constant()) {
-            (None, Some(text)) if value.data_type == DataType::Text => {
-                (text.text().to_owned(), Expr::integer(1))
-            }
-            (Some(unit), _) => {
-                let whole = expr::call("trunc", vec![value.clone()])?;
-                let is_seconds = matches!(unit, DateTimeField::Second | DateTimeField::Seconds);
-                if is_seconds && value.data_type.scale() != Some(0) {
-                    let micros = arithmetic::apply(
-                        cast::cast(value, DataType::exact(6))?,
-                        Operator::Multiply,
-                        Expr::integer(1_000_000),
-                    )?;
-                    ("1 microsecond".into(), cast::cast(micros, DataType::BigInt)?)
-                } else {
-                    (format!("1 {unit}"), cast::cast(whole, DataType::BigInt)?)
-                }
-            }
-            _ => (String::new(), value),
-        };
         let problem = || {
             Error::Query(format!(
                 "{} is no interval; write INTERVAL 3 DAY or INTERVAL '1 year 2 days'",
                 shown(interval)
             ))
         };
-        Ok((Period::parse(&text).ok_or_else(problem)?, count))
+        match leading_field {
+            Some(unit) => interval_of(value, Unit::named(&unit.to_string()).ok_or_else(problem)?),
+            None if value.is_untyped() => {
+                cast::cast(value, DataType::Interval).map_err(|_| problem())
+            }
+            None => Err(problem()),
+        }
     }
 
     fn function(self, function: &ast::Function) -> Result<Expr> {

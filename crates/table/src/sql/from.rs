@@ -11,19 +11,21 @@ use super::{refuse_any, shown};
 use crate::data::find_field;
 use crate::error::excerpt;
 use crate::expr::Expr;
-use crate::{Error, Field, Index, Result};
+use crate::{Error, Field, Result};
 
 pub(super) const HOW_TO_UNNEST: &str =
     "SELECT tag, count(*) FROM t, unnest(tags) AS u(tag) GROUP BY tag";
 
 /// Also returns the list that is unnested.
 pub(super) fn bind<'a>(
-    index: &'a Index,
+    mut scope: Scope<'a>,
     from: &[TableWithJoins],
 ) -> Result<(Scope<'a>, Option<Expr>)> {
-    let mut scope = Scope::new(index);
     let (table, joined) = match from {
-        [] => return Ok((Scope { has_table: false, ..scope }, None)),
+        [] => {
+            scope.has_table = false;
+            return Ok((scope, None));
+        }
         [TableWithJoins { relation, joins }] => match &joins[..] {
             [] => (relation, None),
             [
@@ -42,8 +44,18 @@ pub(super) fn bind<'a>(
     };
     let unnested = joined.map(|joined| unnested(joined).ok_or_else(no_joins)).transpose()?;
     let (name, alias) = plain_table(table)?;
-    scope.check_table(name)?;
-    scope.table_aliases.extend(alias);
+    let written = match &name.0[..] {
+        [only] => only.as_ident().filter(|name| scope.is_usual_name(name)),
+        _ => None,
+    };
+    let written = written.ok_or_else(|| scope.no_such_table(name))?;
+    // A subquery's file is known by its stem.
+    let is_file = scope.outer.is_some() && written.quote_style == Some('\'');
+    scope.has_usual_names = alias.is_none() && !is_file;
+    scope.written_names.push(alias.unwrap_or_else(|| match is_file {
+        true => crate::table_name(written.value.as_ref()),
+        false => written.value.clone(),
+    }));
     let list = unnested.map(|(list, alias)| unnest(&mut scope, list, alias)).transpose()?;
     Ok((scope, list))
 }
@@ -137,7 +149,7 @@ fn unnest(scope: &mut Scope, list: &ast::Expr, alias: &Option<TableAlias>) -> Re
             excerpt(&name)
         )));
     }
-    scope.table_aliases.extend(alias.as_ref().map(|alias| alias.name.value.clone()));
+    scope.written_names.extend(alias.as_ref().map(|alias| alias.name.value.clone()));
     scope.element = Some(Field { name, data_type });
     Ok(list)
 }

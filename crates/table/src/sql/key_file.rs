@@ -13,11 +13,15 @@ use super::scope::Scope;
 use super::{from, select};
 use crate::data::{Cell, Column, fold_case};
 use crate::error::excerpt;
+use crate::exec::{Budget, Claim};
+use crate::expr::cast::cast;
 use crate::expr::{Comparison, Expr, Function, KeySet, Ranges, Spot, logic};
-use crate::plan::Mode;
-use crate::spelling::is_null_marker;
-use crate::{Builder, DataType, Error, Index, Result, Value, exec};
+use crate::plan::{Grouping, Mode, Query};
+use crate::spelling::{Moment, is_null_marker};
+use crate::{Builder, DataType, DateOrder, Error, Index, Result, Value, exec};
 
+/// A bit for each possible key is taken while that is no more than this.
+const MOST_DENSE_BYTES: u64 = 64 << 20;
 /// Up to this many keys become ranges, which let blocks be skipped.
 const MOST_RANGES: usize = 1024;
 
@@ -30,53 +34,115 @@ pub(super) fn among(scope: &Scope, subject: Expr, query: &ast::Query) -> Result<
     let name = &file
         .ok_or_else(|| Error::Unsupported("a subquery that reads no one file or table".into()))?
         .value;
-    let (path, mut keys) =
-        (Path::new(name), Keys { values: Column::new(subject.data_type, 0), has_null: false });
+    let (path, budget) = (Path::new(name), Budget::new(scope.index.memory));
     let is_bare = query.to_string() == format!("SELECT * FROM {}", clauses.from[0])
         && matches!(clauses.projection, [SelectItem::Wildcard(_)]);
     if subject.data_type.element().is_some() {
         return Err(Error::Query("IN (FROM ...) takes single values, and this is a list".into()));
     } else if file.is_some_and(|file| file.quote_style != Some('\'')) {
-        keys.add_answer(scope, scope.index, query)?;
+        return among_rows(scope, subject, scope.index, bind(scope, scope.index, query)?, &budget);
     } else if !is_bare || crate::ingest::has_schema(path) {
-        let table = open_table(scope, path, &subject, clauses.projection);
-        table.and_then(|table| keys.add_answer(scope, &table, query)).map_err(
-            |error| match error {
-                Error::Query(problem) | Error::Option(problem) => {
-                    Error::input(path, problem.trim_start_matches("--type: "))
-                }
-                other => other,
-            },
-        )?;
-    } else {
-        let input = Input::open(path, &std::env::temp_dir())?;
-        let bytes = input.map()?;
-        match BitmapFile::open(&bytes, path)? {
-            Some(BitmapFile { kind, members, .. }) => {
-                return among_members(subject, &members, kind, keys, path);
-            }
-            None => {
-                keys.add_lines(scope, &input, subject.as_column().map(|it| &*scope.field(it).name))?
-            }
-        }
+        let bound = bind_file(scope, path, &subject, query);
+        let test =
+            bound.and_then(|(table, query)| among_rows(scope, subject, &table, query, &budget));
+        return test.map_err(|error| match error {
+            Error::Query(problem) => Error::input(path, problem),
+            other => other,
+        });
     }
+    let input = Input::open(path, &std::env::temp_dir())?;
+    let (bytes, mut keys) = (input.map()?, Keys::new(subject.data_type, &budget));
+    if let Some(BitmapFile { kind, members, .. }) = BitmapFile::open(&bytes, path)? {
+        return among_members(subject, &members, kind, keys, path);
+    }
+    keys.add_lines(scope, &input, subject.as_column().map(|it| &*scope.field(it).name))?;
     keys.test(subject)
 }
 
-fn open_table(scope: &Scope, path: &Path, subject: &Expr, listed: &[SelectItem]) -> Result<Index> {
-    let mut builder = Builder { memory: scope.index.memory, ..Builder::default() };
-    // `007` and `1.50` must keep their spelling.
-    if let ([SelectItem::UnnamedExpr(ast::Expr::Identifier(column))], DataType::Text) =
-        (listed, subject.data_type)
-    {
-        builder.read.types.push((column.value.clone(), DataType::Text));
-    }
-    let index = if Index::is_at(path) {
-        Index::open(path)?
-    } else {
-        builder.build_transient(&[path])?.index
+fn bind(outer: &Scope, table: &Index, query: &ast::Query) -> Result<Query> {
+    let query = select::bind(Scope::new(table, Some(outer)), query, Mode::Run)?;
+    let problem = "IN takes one column; name it, as in IN (SELECT id FROM 'file')";
+    if query.fields.len() == 1 { Ok(query) } else { Err(Error::Query(problem.into())) }
+}
+
+/// Keys that are compared with text are read as text, so that `1.1` does not become `1.10`.
+fn bind_file(
+    scope: &Scope,
+    path: &Path,
+    subject: &Expr,
+    query: &ast::Query,
+) -> Result<(Index, Query)> {
+    let read = |texts: Vec<(String, DataType)>| -> Result<(Index, Query)> {
+        let mut builder = Builder { memory: scope.index.memory, ..Builder::default() };
+        builder.read.types = texts;
+        let index = match Index::is_at(path) {
+            true => Index::open(path)?,
+            false => builder.build_transient(&[path])?.index,
+        };
+        let names = [path.to_string_lossy().into_owned()].into();
+        let table = Index { names, memory: scope.index.memory, ..index };
+        bind(scope, &table, query).map(|query| (table, query))
     };
-    Ok(Index { names: [path.to_string_lossy().into_owned()].into(), ..index })
+    let (table, typed) = read(Vec::new())?;
+    let mut columns = Vec::new();
+    if subject.data_type == DataType::Text && !subject.is_untyped() && !Index::is_at(path) {
+        list_spelled_columns(&typed.outputs[0], typed.grouping.as_ref(), &mut columns);
+    }
+    let fields = columns.into_iter().filter_map(|column| table.fields.get(column));
+    let texts: Vec<_> = fields
+        .filter(|it| !it.data_type.has_bytes())
+        .map(|it| (it.name.clone(), DataType::Text))
+        .collect();
+    // The query may also use such a column as a number, and then keeps its type.
+    Ok(if texts.is_empty() { None } else { read(texts).ok() }.unwrap_or((table, typed)))
+}
+
+/// Adds the table's columns whose spelling can show in `value`.
+fn list_spelled_columns(value: &Expr, grouping: Option<&Grouping>, columns: &mut Vec<usize>) {
+    match (value.as_column(), grouping, value.as_call()) {
+        (Some(column), None, _) => columns.push(column),
+        (Some(place), Some(Grouping { keys, .. }), _) if place < keys.len() => {
+            list_spelled_columns(&keys[place], None, columns)
+        }
+        (.., Some((function, arguments)))
+            if value.data_type == DataType::Text
+                || matches!(function, Function::Case | Function::Coalesce) =>
+        {
+            for argument in arguments.iter().filter(|it| it.data_type != DataType::Boolean) {
+                list_spelled_columns(argument, grouping, columns);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn among_rows(
+    scope: &Scope,
+    subject: Expr,
+    table: &Index,
+    query: Query,
+    budget: &Budget,
+) -> Result<Expr> {
+    let data_type = query.fields[0].data_type;
+    let subject = if subject.is_untyped() { cast(subject, data_type)? } else { subject };
+    // Only a whole number has one spelling.
+    if subject.data_type == DataType::Text
+        && data_type != DataType::Text
+        && data_type.scale() != Some(0)
+    {
+        return Err(Error::Query(format!(
+            "a text cannot be compared with keys that are {data_type}; CAST one to the other's type"
+        )));
+    }
+    let (answer, mut keys) =
+        (exec::run(table, || Ok(query))?, Keys::new(subject.data_type, budget));
+    scope.notices.borrow_mut().extend_from_slice(answer.notices());
+    for batch in answer {
+        for cell in batch?.columns[0].cells() {
+            keys.add(cell, data_type)?;
+        }
+    }
+    keys.test(subject)
 }
 
 fn among_members(
@@ -92,7 +158,9 @@ fn among_members(
             format!("a bitmap holds whole numbers or addresses, and not a {}", subject.data_type);
         return Err(Error::input(path, problem));
     } else if !is_text && count <= MOST_RANGES as u64 {
-        members.iter().for_each(|member| keys.values.push_key(member.into()));
+        members
+            .iter()
+            .try_for_each(|member| keys.add(Cell::Key(member.into()), DataType::UBigInt))?;
         return keys.test(subject);
     }
     let bounds = members.min().zip(members.max()).filter(|_| !is_text);
@@ -108,42 +176,60 @@ fn among_members(
 }
 
 /// Keys in the type of what they are compared with.
-struct Keys {
+struct Keys<'a> {
+    /// Those that are not yet in `set`.
     values: Column,
+    set: Option<KeySet>,
     has_null: bool,
+    /// Unlike an empty set, one whose keys all lie outside the type makes `NULL IN` it unknown.
+    is_empty: bool,
+    budget: &'a Budget,
+    claim: Claim<'a>,
 }
 
-impl Keys {
-    fn add(&mut self, constant: &Expr) -> Result<()> {
-        let value = Spot::of(constant, self.values.data_type)?.into_value();
-        value.iter().for_each(|value| self.values.push(value.cell()));
-        Ok(())
+impl<'a> Keys<'a> {
+    fn new(data_type: DataType, budget: &'a Budget) -> Self {
+        let (values, claim) = (Column::new(data_type, 0), budget.holder());
+        Keys { values, set: None, has_null: false, is_empty: true, budget, claim }
     }
 
-    fn add_answer(&mut self, scope: &Scope, index: &Index, query: &ast::Query) -> Result<()> {
-        let answer = exec::run(index, || select::bind(index, query, Mode::Run))?;
-        if answer.fields().len() != 1 {
-            return Err(Error::Query(
-                "IN takes one column; name it, as in IN (SELECT id FROM 'file')".into(),
-            ));
-        }
-        scope.notices.borrow_mut().extend_from_slice(answer.notices());
-        for batch in answer {
-            let column = &batch?.columns[0];
-            for cell in column.cells() {
-                match cell {
-                    Cell::Null => self.has_null = true,
-                    _ if column.data_type.shares_keys_with(self.values.data_type) => {
-                        self.values.push(cell)
-                    }
-                    _ if self.values.data_type == DataType::Text => self.values.push(Cell::Text(
-                        Value::of_cell(cell, column.data_type).to_string().as_bytes(),
-                    )),
-                    _ => self.add(&Expr::constant(cell.into(), column.data_type))?,
-                }
+    fn add(&mut self, cell: Cell, data_type: DataType) -> Result<()> {
+        let own = self.values.data_type;
+        match cell {
+            Cell::Null => self.has_null = true,
+            _ if data_type.shares_keys_with(own) => self.values.push(cell),
+            _ if own == DataType::Text => {
+                self.values.push(Cell::Text(Value::of_cell(cell, data_type).to_string().as_bytes()))
+            }
+            _ => {
+                let value = Spot::of(&Expr::constant(cell.into(), data_type), own)?.into_value();
+                value.iter().for_each(|value| self.values.push(value.cell()));
             }
         }
-        Ok(())
+        self.is_empty = false;
+        if self.values.len() > MOST_RANGES { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let own = self.values.data_type;
+        let set = self.set.get_or_insert_with(|| KeySet::new(own));
+        set.extend(
+            &std::mem::replace(&mut self.values, Column::new(own, 0)),
+            self.budget.batch_bytes(MOST_DENSE_BYTES),
+        );
+        self.claim.set(set.memory())
+    }
+
+    /// Adds a key as a data file spells it: a date is not cut from a time, and an offset counts.
+    fn add_spelled(&mut self, key: &str) -> Result<()> {
+        let moment = Moment::parse(key.as_bytes()).filter(|it| !it.ambiguous && !it.short_year);
+        match moment
+            .and_then(|it| it.nanos(DateOrder::DayFirst))
+            .filter(|_| self.values.data_type.is_moment())
+        {
+            Some(nanos) => self.add(Cell::Key(nanos), DataType::Timestamp),
+            None => self.add(Cell::Text(key.as_bytes()), DataType::Text),
+        }
     }
 
     /// A key a line. The first is a header if it is the `column`'s name, or cannot be a key.
@@ -169,10 +255,10 @@ impl Keys {
                 };
                 let is_name =
                     column.is_some_and(|column| fold_case(column) == fold_case(key.trim()));
-                let added =
-                    if is_first && is_name { None } else { Some(self.add(&Expr::text(&key))) };
+                let added = if is_first && is_name { None } else { Some(self.add_spelled(&key)) };
                 match added {
                     Some(Ok(())) => {}
+                    Some(Err(full @ Error::Memory(_))) => return Err(full),
                     Some(Err(_)) if !is_first || !key.trim().starts_with(char::is_alphabetic) => {
                         return Err(fault(format!(
                             "\"{}\" is no {}",
@@ -193,14 +279,18 @@ impl Keys {
         Ok(())
     }
 
-    fn test(self, subject: Expr) -> Result<Expr> {
+    fn test(mut self, subject: Expr) -> Result<Expr> {
+        if self.is_empty {
+            return Ok(Expr::boolean(false));
+        } else if self.set.is_some() {
+            self.flush()?;
+        }
         let equal = |cell: Cell| {
             Ranges::compared(Comparison::Equal, Spot::at(cell.into(), subject.data_type))
         };
-        let function = match self.values.len() {
-            0 if !self.has_null => return Ok(Expr::boolean(false)),
-            ..=MOST_RANGES => Function::Within(Ranges::union(self.values.cells().map(equal))),
-            _ => Function::Among(Arc::new(KeySet::of_values(&self.values))),
+        let function = match self.set {
+            Some(set) => Function::Among(Arc::new(set)),
+            None => Function::Within(Ranges::union(self.values.cells().map(equal))),
         };
         let test = logic::test(function, subject)?;
         if self.has_null { logic::any(vec![test, Expr::null(DataType::Boolean)]) } else { Ok(test) }

@@ -43,6 +43,12 @@ pub(super) fn constant(value: &Value) -> Result<Expr> {
     })
 }
 
+/// The parser knows no such type.
+fn is_uinteger(written: &ast::DataType) -> bool {
+    matches!(written, ast::DataType::Custom(..))
+        && written.to_string().eq_ignore_ascii_case("uinteger")
+}
+
 /// The values of an integer type of under 64 bits.
 pub(super) fn narrow_range(written: &ast::DataType) -> Option<std::ops::Range<i128>> {
     use ast::DataType as Sql;
@@ -54,6 +60,7 @@ pub(super) fn narrow_range(written: &ast::DataType) -> Option<std::ops::Range<i1
         }
         Sql::UTinyInt => 0..1 << 8,
         Sql::USmallInt => 0..1 << 16,
+        _ if is_uinteger(written) => 0..1 << 32,
         _ => return None,
     })
 }
@@ -75,6 +82,7 @@ pub(super) fn data_type(written: &ast::DataType) -> Result<DataType> {
         | Sql::Int64
         | Sql::Signed => Some(DataType::BigInt),
         Sql::UTinyInt | Sql::USmallInt | Sql::UBigInt | Sql::UInt64 => Some(DataType::UBigInt),
+        _ if is_uinteger(written) => Some(DataType::UBigInt),
         Sql::HugeInt => Some(DataType::exact(0)),
         Sql::Decimal(sizes) | Sql::Numeric(sizes) | Sql::Dec(sizes) => match sizes {
             ExactNumberInfo::None => Some(DataType::Decimal { precision: 18, scale: 3 }),

@@ -1,22 +1,25 @@
 use sqlparser::ast::{DescribeAlias, Statement};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Word};
 
 use super::dialect::Dialect;
 use super::expression::Binder;
 use super::scope::Scope;
 use super::{MAX_NESTING, edit, refuse_any, select, too_deep};
 
+use crate::exec::Budget;
 use crate::plan::{Mode, Query};
 use crate::{Error, Index, Result};
 
 const LONGEST_STATEMENT: usize = 32 << 20;
+/// What the parser and the binder hold for a token of a long list.
+const BYTES_A_TOKEN: usize = 200;
 /// A level of nesting is several levels of the parser's recursion.
 const PARSER_DEPTH: usize = 4 * MAX_NESTING;
 
 pub(crate) fn bind_statement(index: &Index, sql: &str) -> Result<Query> {
-    with_parser(sql, |parser| {
+    with_parser(sql, index.memory, |parser| {
         let statement = parser.parse_statement()?;
         expect_end(parser)?;
         bind(index, &statement, Mode::Run)
@@ -25,19 +28,47 @@ pub(crate) fn bind_statement(index: &Index, sql: &str) -> Result<Query> {
 
 /// Whether `sql` is a `DELETE` or an `UPDATE`.
 pub fn is_edit(sql: &str) -> bool {
-    // Tokens cost as much as a fast query, and these words are in few others.
-    let has = |word: &[u8]| sql.as_bytes().windows(6).any(|it| it.eq_ignore_ascii_case(word));
-    let tokens =
-        (has(b"delete") || has(b"update")).then(|| Tokenizer::new(&Dialect, sql).tokenize());
-    let first =
-        tokens.into_iter().flatten().flatten().find(|token| !matches!(token, Token::Whitespace(_)));
-    matches!(first, Some(Token::Word(word)) if matches!(word.keyword, Keyword::DELETE | Keyword::UPDATE))
+    let mut words = sql.trim_start();
+    loop {
+        words = match words.get(..2) {
+            Some("--") => words.split_once('\n').unwrap_or_default().1,
+            Some("/*") => after_comment(words),
+            _ => break,
+        }
+        .trim_start();
+    }
+    let first = words.split(|it: char| !it.is_alphanumeric()).next().unwrap_or_default();
+    first.eq_ignore_ascii_case("delete") || first.eq_ignore_ascii_case("update")
+}
+
+/// What follows the comment that `text` starts with, which may have others inside.
+fn after_comment(text: &str) -> &str {
+    let (mut at, mut depth) = (2, 1);
+    while depth > 0 && at < text.len() {
+        (at, depth) = match text.as_bytes().get(at..at + 2) {
+            Some(b"/*") => (at + 2, depth + 1),
+            Some(b"*/") => (at + 2, depth - 1),
+            _ => (at + 1, depth),
+        };
+    }
+    &text[at..]
+}
+
+/// About how many tokens `sql` has, without making them: one for a word or a quoted text, and one
+/// for any other character but a blank.
+fn most_tokens(sql: &str) -> usize {
+    let is_sign = |byte: &u8| byte.is_ascii_punctuation() && !b"._".contains(byte);
+    let count = |text: &str| {
+        let words = text.as_bytes().split(|byte| is_sign(byte) || byte.is_ascii_whitespace());
+        1 + text.bytes().filter(is_sign).count() + words.filter(|word| !word.is_empty()).count()
+    };
+    sql.split('\'').step_by(2).map(count).sum()
 }
 
 /// `SELECT count(*) FROM t WHERE condition`, built so that the condition can be nothing more.
 pub(crate) fn bind_count(index: &Index, condition: &str) -> Result<Query> {
-    let scope = Scope::new(index);
-    let query = with_parser(condition, |parser| {
+    let scope = Scope::new(index, None);
+    let query = with_parser(condition, index.memory, |parser| {
         let _ = parser.parse_keyword(Keyword::WHERE);
         let condition = parser.parse_expr()?;
         expect_end(parser)?;
@@ -48,7 +79,7 @@ pub(crate) fn bind_count(index: &Index, condition: &str) -> Result<Query> {
 
 fn bind(index: &Index, statement: &Statement, mode: Mode) -> Result<Query> {
     match statement {
-        Statement::Query(query) => select::bind(index, query, mode),
+        Statement::Query(query) => select::bind(Scope::new(index, None), query, mode),
         Statement::Delete(delete) if mode == Mode::Run => edit::bind_delete(index, delete),
         Statement::Update(update) if mode == Mode::Run => edit::bind_update(index, update),
         Statement::Explain {
@@ -85,14 +116,19 @@ fn expect_end(parser: &mut Parser) -> Result<()> {
 }
 
 /// Parses and uses a syntax tree, with stack enough to drop it: a chain of ORs is as deep as long.
-fn with_parser<T>(sql: &str, work: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
+fn with_parser<T>(
+    sql: &str,
+    memory: Option<u64>,
+    work: impl FnOnce(&mut Parser) -> Result<T>,
+) -> Result<T> {
     if sql.len() > LONGEST_STATEMENT {
         return Err(Error::Query("the statement is longer than 32 MiB".into()));
     }
+    Budget::new(memory).holder().set(most_tokens(sql) * BYTES_A_TOKEN)?;
     let tokens =
         Tokenizer::new(&Dialect, sql).tokenize_with_location().map_err(ParserError::from)?;
     check_nesting(&tokens)?;
-    let tokens = with_implied_wheres(with_implied_selects(tokens));
+    let tokens = with_implied_words(with_implied_selects(tokens));
     let stack = (256 << 10) + tokens.len().min(PARSER_DEPTH) * (16 << 10) + tokens.len() * 128;
     stacker::maybe_grow(stack, stack, || {
         work(
@@ -130,21 +166,42 @@ fn with_implied_selects(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     tokens.into_iter().enumerate().flat_map(|(at, token)| implied(at).chain([token])).collect()
 }
 
-/// DuckDB takes `FILTER (condition)` after a call.
-fn with_implied_wheres(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+/// DuckDB takes `FILTER (condition)` after a call, and `ISNULL`, which the parser would take for an
+/// alias.
+fn with_implied_words(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     let mut whole: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
-    let is_sign = |it: &&TokenWithSpan| !matches!(it.token, Token::Whitespace(_));
-    for token in tokens {
-        let mut before = whole.iter().rev().filter(is_sign);
-        if is_sign(&&token)
-            && before.next().is_some_and(|it| it.token == Token::LParen)
-            && before.next().is_some_and(|it| is_keyword(it, Keyword::FILTER))
-            && before.next().is_some_and(|it| it.token == Token::RParen)
+    let keyword = |word| TokenWithSpan::wrap(Token::make_keyword(word));
+    let mut tokens =
+        tokens.into_iter().filter(|it| !matches!(it.token, Token::Whitespace(_))).peekable();
+    while let Some(token) = tokens.next() {
+        if let [.., end, filter, start] = &whole[..]
+            && (&end.token, &start.token) == (&Token::RParen, &Token::LParen)
+            && is_keyword(filter, Keyword::FILTER)
             && !is_keyword(&token, Keyword::WHERE)
         {
-            whole.push(TokenWithSpan::wrap(Token::make_keyword("WHERE")));
+            whole.push(keyword("WHERE"));
         }
-        whole.push(token);
+        let is_name =
+            whole.last().is_some_and(|it| it.token == Token::Period || is_keyword(it, Keyword::AS))
+                || tokens.peek().is_some_and(|it| it.token == Token::LParen);
+        match &token.token {
+            Token::Word(word)
+                if !is_name
+                    && word.quote_style.is_none()
+                    && word.value.eq_ignore_ascii_case("isnull") =>
+            {
+                whole.extend([keyword("IS"), keyword("NULL")])
+            }
+            // It is a column, and not T-SQL's `TOP 10`.
+            Token::Word(word)
+                if word.keyword == Keyword::TOP
+                    && !matches!(tokens.peek().map(|it| &it.token), Some(Token::Number(..))) =>
+            {
+                let word = Word { keyword: Keyword::NoKeyword, ..word.clone() };
+                whole.push(TokenWithSpan { token: Token::Word(word), ..token })
+            }
+            _ => whole.push(token),
+        }
     }
     whole
 }

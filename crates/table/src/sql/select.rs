@@ -13,13 +13,13 @@ use super::{aggregate, from, literal, refuse_any, shown};
 use crate::data::fold_case;
 use crate::error::excerpt;
 use crate::expr::{ELEMENT, Expr, Function, Kind, POSITION, Uses, logic};
-use crate::plan::{Grouping, Mode, Predicate, Query, SortKey, Unnest};
+use crate::plan::{Aggregate, Grouping, Measure, Mode, Predicate, Query, SortKey, Unnest};
 use crate::store::ROWID;
-use crate::{DataType, Error, Field, Index, Result};
+use crate::{DataType, Error, Field, Result};
 
-pub(super) fn bind(index: &Index, query: &ast::Query, mode: Mode) -> Result<Query> {
+pub(super) fn bind(scope: Scope, query: &ast::Query, mode: Mode) -> Result<Query> {
     let clauses = Clauses::of(query)?;
-    let (mut scope, list) = from::bind(index, clauses.from)?;
+    let (mut scope, list) = from::bind(scope, clauses.from)?;
     let (mut outputs, names): (Vec<Expr>, Vec<String>) =
         listed(&mut scope, clauses.projection)?.into_iter().unzip();
     let scope = &scope;
@@ -72,8 +72,10 @@ pub(super) fn bind(index: &Index, query: &ast::Query, mode: Mode) -> Result<Quer
             "GROUP BY, or inside an aggregate such as min"
         };
         let ordered = order.iter_mut().map(|key| &mut key.expr);
+        let mut places =
+            grouping.keys.iter().cloned().enumerate().map(|(at, key)| (key, at)).collect();
         for expr in outputs.iter_mut().chain(ordered).chain(&mut having) {
-            *expr = over_groups(expr, &mut grouping).map_err(|column| {
+            *expr = over_groups(expr, &mut grouping, &mut places).map_err(|column| {
                 Error::Query(format!(
                     "the column {} must be in {lists}",
                     excerpt(&scope.field(column).name)
@@ -105,17 +107,33 @@ fn conjuncts(condition: &Expr) -> Vec<Expr> {
 }
 
 /// `expr` as it reads the keys and aggregates, which it adds to; or a column that is in neither.
-fn over_groups(expr: &Expr, grouping: &mut Grouping) -> std::result::Result<Expr, usize> {
-    let place = match (&expr.kind, grouping.keys.iter().position(|key| key == expr)) {
+/// `places` has the column of each.
+fn over_groups(
+    expr: &Expr,
+    grouping: &mut Grouping,
+    places: &mut foldhash::HashMap<Expr, usize>,
+) -> std::result::Result<Expr, usize> {
+    let place = match (&expr.kind, places.get(expr)) {
         _ if expr.uses == Uses::Nothing => return Ok(expr.clone()),
-        (_, Some(key)) => key,
-        (Kind::Aggregate(aggregate), _) => {
-            let known = grouping.aggregates.iter().position(|known| known == &**aggregate);
-            grouping.aggregates.extend(known.is_none().then(|| (**aggregate).clone()));
-            grouping.keys.len() + known.unwrap_or(grouping.aggregates.len() - 1)
+        (Kind::Aggregate(_), Some(&place)) => place,
+        // The key keeps only an interval's length, and not whether that is 1 day or 24 hours.
+        (_, Some(_)) if expr.data_type == DataType::Interval => {
+            let least = Aggregate {
+                measure: Measure::Min,
+                argument: Some(expr.clone()),
+                ..Aggregate::COUNT_ROWS
+            };
+            return over_groups(&Expr::aggregate(least), grouping, places);
+        }
+        (_, Some(&place)) => place,
+        (Kind::Aggregate(aggregate), None) => {
+            grouping.aggregates.push((**aggregate).clone());
+            *places
+                .entry(expr.clone())
+                .or_insert(grouping.keys.len() + grouping.aggregates.len() - 1)
         }
         (&Kind::Column(column), _) => return Err(column),
-        _ => return expr.map_arguments(|argument| over_groups(argument, grouping)),
+        _ => return expr.map_arguments(|argument| over_groups(argument, grouping, places)),
     };
     Ok(Expr::column(place, expr.data_type))
 }
@@ -139,7 +157,7 @@ fn listed(scope: &mut Scope, projection: &[SelectItem]) -> Result<Vec<(Expr, Str
             }
             SelectItem::ExprWithAlias { expr, alias } => {
                 let expr = Binder::with_aggregates(scope, None).bind(expr)?;
-                scope.aliases.push((fold_case(&alias.value), expr.clone()));
+                scope.aliases.insert(fold_case(&alias.value), expr.clone());
                 items.push((expr, alias.value.clone()));
             }
             SelectItem::Wildcard(options) => items.extend(wildcard(scope, options)?),

@@ -11,6 +11,7 @@ mod plans;
 mod random;
 mod several_files;
 mod sql_errors;
+mod subqueries;
 mod tags;
 
 use bitsift_table::{Builder, Built, Index, Result, Value};

@@ -65,7 +65,6 @@ fn no_clause_is_ignored() {
         ("SELECT * FROM t ORDER BY carrier COLLATE nocase", "COLLATE"),
         ("SELECT * REPLACE (1 AS day) FROM t", "REPLACE"),
         ("SELECT md5(carrier) FROM t", "function md5"),
-        ("SELECT day + 2 * INTERVAL 1 MONTH FROM t", "INTERVAL 1 MONTH"),
         ("SELECT * FROM t WHERE day = (SELECT max(day) FROM t)", "subquery"),
         ("DROP TABLE t", "DROP"),
     ] {
@@ -104,6 +103,52 @@ fn long_lists_and_chains_are_within_the_limits() {
         index.count(&joined(50_000, |_| "1".into(), "+")).unwrap_err(),
         &["1000 operations"],
     );
+}
+
+/// Each of these uses its operand twice or more. If it were computed each time, this would not end.
+#[test]
+fn nesting_does_not_multiply_work() {
+    let index = flights();
+    for (form, innermost, expected) in [
+        ("(X BETWEEN true AND dep_delay > 0)", "dep_delay > 9", ["false", "true"]),
+        ("(X IN (dep_delay > 0, NULL))", "dep_delay > 9", ["NULL", "true"]),
+        ("(X IS NOT DISTINCT FROM true)", "dep_delay > 9", ["false", "true"]),
+        ("((dep_delay > 0) IS NOT DISTINCT FROM X)", "dep_delay > 9", ["false", "true"]),
+        ("(X IS TRUE)", "dep_delay > 9", ["false", "true"]),
+        ("nullif(X, 5)", "dep_delay", ["NULL", "70"]),
+        ("CASE X WHEN 1 THEN 2 WHEN 70 THEN dep_delay END", "dep_delay", ["NULL", "70"]),
+        ("list_contains([X], dep_delay > 0)", "dep_delay > 9", ["false", "true"]),
+        ("list_contains([true], X)", "dep_delay > 9", ["false", "true"]),
+    ] {
+        let nested = (0..60).fold(format!("({innermost})"), |inner, _| form.replace('X', &inner));
+        assert_eq!(rows(&index, &format!("SELECT {nested} FROM t")), expected, "{form}");
+        let grouped = format!("SELECT {nested} FROM t GROUP BY dep_delay");
+        assert_eq!(rows(&index, &grouped), expected, "{form}");
+        assert!(!rows(&index, &format!("EXPLAIN SELECT 1 FROM t WHERE {nested}")).is_empty());
+    }
+}
+
+#[test]
+fn many_aggregates_and_alternatives_are_answered() {
+    let index = flights();
+    let counts: Vec<_> =
+        (0..20_000).map(|n| format!("count(*) FILTER (dep_delay > {n})")).collect();
+    let found = rows(&index, &format!("SELECT {} FROM t", counts.join(", "))).remove(0);
+    assert_eq!(found, ["2|".repeat(5), "1|".repeat(65), "0|".repeat(19_929), "0".into()].concat());
+
+    let word = |n: u64| format!("{:016x}", n.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let texts = crate::index(
+        "s\n".to_owned()
+            + &(0..3000).map(|n| format!("/{}/\n", word(5 * n + 1))).collect::<String>(),
+    );
+    let words = (1..=10_000).map(word).collect::<Vec<_>>().join("|");
+    for pattern in [
+        words.replace('|', r"\W|"),
+        format!("({})", words.replace('|', ")|(")),
+        format!(r"(?i)\b({words})\b"),
+    ] {
+        assert_eq!(texts.count(&format!("regexp_matches(s, '{pattern}')")).unwrap(), 2000);
+    }
 }
 
 #[test]

@@ -1,167 +1,179 @@
-//! The parts of a moment, which is given in nanoseconds since 1970.
-
-use chrono::{Datelike, Months};
+//! The parts of a moment, which is given in nanoseconds since 1970, and of an interval.
 
 use super::{DAY, SECOND};
+use crate::data::{Date, Interval, iso_week, weekday};
 use crate::error::excerpt;
-use crate::spelling::civil_date;
+use crate::spelling::Unit;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Part {
-    Decade,
-    Year,
-    Quarter,
-    Month,
-    Week,
-    Day,
-    Hour,
-    Minute,
-    Second,
-    Millisecond,
-    Microsecond,
+    Unit(Unit),
     Dow,
     IsoDow,
     Doy,
     IsoYear,
+    YearWeek,
+    Era,
     Epoch,
 }
 
 /// Days since 1970, and nanoseconds since midnight.
-fn split(nanos: i128) -> (i64, i64) {
+pub(super) fn split(nanos: i128) -> (i64, i64) {
     match i64::try_from(nanos) {
         Ok(nanos) => (nanos.div_euclid(DAY as i64), nanos.rem_euclid(DAY as i64)),
         Err(_) => (nanos.div_euclid(DAY) as i64, nanos.rem_euclid(DAY) as i64),
     }
 }
 
-/// Months since the start of the year 0.
-fn month_number(nanos: i128) -> i128 {
-    let (date, more_years) = civil_date(split(nanos).0);
-    (12 * (i64::from(date.year()) + more_years) + i64::from(date.month0())).into()
+/// Months are added first, and give the last day of a month that is too short.
+pub(super) fn add(nanos: i128, interval: Interval) -> Option<i128> {
+    let mut days = i128::from(interval.days);
+    if interval.months != 0 {
+        let (start, months) = (split(nanos).0, i32::try_from(interval.months).ok()?);
+        days += i128::from(Date::of_days(start).plus_months(months.into()).days() - start);
+    }
+    (nanos + days * DAY).checked_add(interval.nanos)
 }
 
-/// The same day and time, or the last day of a shorter month.
-pub(super) fn add_months(nanos: i128, months: i128) -> Option<i128> {
-    if months == 0 {
-        return Some(nanos);
+/// How many units of so many `months` lie between the year 0 and `date`. Decades and longer ones
+/// count towards that year from both sides, as in DuckDB.
+fn count_of_months(date: Date, months: i64) -> i64 {
+    if months > 12 { date.year / (months / 12) } else { date.months().div_euclid(months) }
+}
+
+/// The start of the `unit` that `nanos` is in. Weeks start on Monday.
+pub(super) fn start_of(unit: Unit, nanos: i128) -> i128 {
+    let ((days, time), length) = (split(nanos), unit.length());
+    let first_day = match unit {
+        Unit::Week => days - weekday(days),
+        Unit::Day => days,
+        _ if length.months == 0 => return nanos - i128::from(time % length.nanos as i64),
+        _ => {
+            let months = count_of_months(Date::of_days(days), length.months) * length.months;
+            Date { year: 0, month: 1, day: 1 }.plus_months(months).days()
+        }
+    };
+    i128::from(first_day) * DAY
+}
+
+/// `interval` without what is smaller than `unit`.
+pub(super) fn truncate(unit: Unit, interval: Interval) -> Interval {
+    let Interval { months, days, nanos } = interval;
+    match unit.length() {
+        Interval { months: 0, days: 0, nanos: step } => {
+            Interval { nanos: nanos / step * step, ..interval }
+        }
+        Interval { months: 0, days: step, .. } => {
+            Interval { months, days: days / step * step, nanos: 0 }
+        }
+        Interval { months: step, .. } => {
+            Interval { months: months / step * step, days: 0, nanos: 0 }
+        }
     }
-    let (date, (cycles, months)) =
-        (civil_date(split(nanos).0).0, (months.div_euclid(4800), months.rem_euclid(4800)));
-    let days = (date.checked_add_months(Months::new(months as u32))? - date).num_days();
-    cycles.checked_mul(146_097 * DAY)?.checked_add(nanos + i128::from(days) * DAY)
+}
+
+/// How many starts of `unit` lie between two moments; for weeks, how many whole ones.
+pub(super) fn crossings(unit: Unit, from: i128, to: i128) -> i128 {
+    let length = unit.length();
+    let count = |nanos: i128| match length.months {
+        0 => nanos.div_euclid(length.total_nanos()),
+        months => count_of_months(Date::of_days(split(nanos).0), months).into(),
+    };
+    if unit == Unit::Week { crossings(Unit::Day, from, to) / 7 } else { count(to) - count(from) }
+}
+
+pub(super) fn unit_named(name: &str) -> Result<Unit> {
+    match Part::named(name)? {
+        Part::Unit(unit) => Ok(unit),
+        _ => Err(Error::Query(format!(
+            "'{}' is no unit of time, as day and month are",
+            excerpt(name)
+        ))),
+    }
 }
 
 impl Part {
     pub fn named(name: &str) -> Result<Part> {
-        let name = name.to_ascii_lowercase();
-        Ok(match name.strip_suffix('s').filter(|stem| stem.len() > 1).unwrap_or(&name) {
-            "decade" => Part::Decade,
-            "year" | "yr" | "y" => Part::Year,
-            "quarter" => Part::Quarter,
-            "month" | "mon" => Part::Month,
-            "week" | "weekofyear" | "w" => Part::Week,
-            "day" | "dayofmonth" | "d" => Part::Day,
-            "hour" | "hr" | "h" => Part::Hour,
-            "minute" | "min" | "m" => Part::Minute,
-            "second" | "sec" | "s" => Part::Second,
-            "millisecond" | "ms" => Part::Millisecond,
-            "microsecond" | "us" => Part::Microsecond,
+        Ok(match name.to_ascii_lowercase().as_str() {
             "dow" | "dayofweek" | "weekday" => Part::Dow,
             "isodow" => Part::IsoDow,
             "doy" | "dayofyear" => Part::Doy,
             "isoyear" => Part::IsoYear,
+            "yearweek" => Part::YearWeek,
+            "era" => Part::Era,
             "epoch" => Part::Epoch,
-            _ => return Err(Error::Unsupported(format!("the date part '{}'", excerpt(&name)))),
+            _ if let Some(unit) = Unit::named(name) => Part::Unit(unit),
+            _ => return Err(Error::Unsupported(format!("the date part '{}'", excerpt(name)))),
         })
     }
 
-    /// Its length in months, or else in nanoseconds; nothing if it is no unit.
-    pub fn length(self) -> (i128, i128) {
-        match self {
-            Part::Decade => (120, 0),
-            Part::Year => (12, 0),
-            Part::Quarter => (3, 0),
-            Part::Month => (1, 0),
-            Part::Week => (0, 7 * DAY),
-            Part::Day => (0, DAY),
-            Part::Hour => (0, 3600 * SECOND),
-            Part::Minute => (0, 60 * SECOND),
-            Part::Second => (0, SECOND),
-            Part::Millisecond => (0, 1_000_000),
-            Part::Microsecond => (0, 1000),
-            _ => (0, 0),
-        }
+    /// Its name as a function.
+    pub fn name(self) -> String {
+        if let Part::Unit(unit) = self { format!("{unit:?}") } else { format!("{self:?}") }
+            .to_lowercase()
     }
 
-    /// Itself, if it is a unit.
-    pub fn truncating(self) -> Result<Part> {
-        let problem = || Error::Query(format!("{self:?} is no unit of time, as day and month are"));
-        (self.length() != (0, 0)).then_some(self).ok_or_else(problem)
-    }
-
-    /// The start of the unit that `nanos` is in. Weeks start on Monday.
-    pub fn start(self, nanos: i128) -> i128 {
-        let (days, time) = split(nanos);
-        match self.length() {
-            _ if self == Part::Week => i128::from(days - (days + 3).rem_euclid(7)) * DAY,
-            (0, unit) => nanos - i128::from(time % unit as i64),
-            (months, _) => {
-                let first = i128::from(days - i64::from(civil_date(days).0.day0())) * DAY;
-                let earlier = if months == 1 { 0 } else { month_number(nanos).rem_euclid(months) };
-                add_months(first, -earlier).unwrap_or(first)
-            }
-        }
-    }
-
-    /// How many starts of the unit lie between; for weeks, how many whole ones.
-    pub fn crossings(self, from: i128, to: i128) -> i128 {
-        match self.length() {
-            _ if self == Part::Week => Part::Day.crossings(from, to) / 7,
-            (0, unit) => to.div_euclid(unit) - from.div_euclid(unit),
-            (months, _) => {
-                month_number(to).div_euclid(months) - month_number(from).div_euclid(months)
-            }
-        }
-    }
-
+    /// For the epoch, in microseconds.
     pub fn of(self, nanos: i128) -> i128 {
         let (days, time) = split(nanos);
-        let date = || civil_date(days).0;
-        match self {
-            Part::Decade => Part::Year.of(nanos) / 10,
-            Part::Year => month_number(nanos).div_euclid(12),
-            Part::IsoYear => (i64::from(date().iso_week().year()) + civil_date(days).1).into(),
-            Part::Quarter => date().quarter().into(),
-            Part::Month => date().month().into(),
-            Part::Week => date().iso_week().week().into(),
-            Part::Day => date().day().into(),
-            Part::Doy => date().ordinal().into(),
-            Part::Dow => (days + 4).rem_euclid(7).into(),
-            Part::IsoDow => ((days + 3).rem_euclid(7) + 1).into(),
-            _ => self.of_time(time).into(),
-        }
-    }
-
-    fn of_time(self, time: i64) -> i64 {
-        let (second, minute) = (SECOND as i64, 60 * SECOND as i64);
-        match self {
-            Part::Hour => time / (60 * minute),
-            Part::Minute => time / minute % 60,
-            Part::Second => time % minute / second,
-            Part::Millisecond => time % minute / 1_000_000,
-            _ => time % minute / 1000,
-        }
+        let date = || Date::of_days(days);
+        // The first century starts with the year 1, and the one before it is -1.
+        let ordinal = |years: i64| match date().year {
+            year @ 1.. => (year - 1) / years + 1,
+            year => year / years - 1,
+        };
+        i128::from(match self {
+            Part::Unit(Unit::Millennium) => ordinal(1000),
+            Part::Unit(Unit::Century) => ordinal(100),
+            Part::Unit(Unit::Decade) => date().year / 10,
+            Part::Unit(Unit::Year) => date().year,
+            Part::Unit(Unit::Quarter) => date().month.div_ceil(3).into(),
+            Part::Unit(Unit::Month) => date().month.into(),
+            Part::Unit(Unit::Week) => iso_week(days).1,
+            Part::Unit(Unit::Day) => date().day.into(),
+            Part::Unit(unit) => of_time(unit, time),
+            Part::Doy => date().day_of_year(),
+            Part::Dow => (weekday(days) + 1) % 7,
+            Part::IsoDow => weekday(days) + 1,
+            Part::IsoYear => iso_week(days).0,
+            Part::YearWeek => match iso_week(days) {
+                (year @ 1.., week) => 100 * year + week,
+                (year, week) => 100 * year - week,
+            },
+            Part::Era => (date().year > 0).into(),
+            Part::Epoch => return nanos / 1000,
+        })
     }
 
     /// `None` if an interval has no such part.
-    pub fn of_interval(self, nanos: i128) -> Option<i128> {
-        match self {
-            Part::Day => Some(nanos / DAY),
-            Part::Epoch => Some(nanos / SECOND),
-            _ => (1..DAY)
-                .contains(&self.length().1)
-                .then(|| self.of_time((nanos % DAY) as i64).into()),
-        }
+    pub fn of_interval(self, interval: Interval) -> Option<i128> {
+        let (Interval { months, days, nanos }, hour) = (interval, 3600 * SECOND);
+        Some(i128::from(match self {
+            // Here a year has 365.25 days.
+            Part::Epoch => {
+                return Some(
+                    (interval.total_nanos() + i128::from(months / 12) * 126 * hour) / 1000,
+                );
+            }
+            Part::Unit(Unit::Quarter) => months % 12 / 3 + 1,
+            Part::Unit(Unit::Month) => months % 12,
+            Part::Unit(Unit::Day) => days,
+            Part::Unit(Unit::Hour) => return Some(nanos / hour),
+            Part::Unit(unit) if unit.length().months > 0 => months / unit.length().months,
+            Part::Unit(unit) if unit != Unit::Week => of_time(unit, (nanos % hour) as i64),
+            _ => return None,
+        }))
+    }
+}
+
+fn of_time(unit: Unit, time: i64) -> i64 {
+    let (second, minute) = (SECOND as i64, 60 * SECOND as i64);
+    match unit {
+        Unit::Hour => time / (60 * minute),
+        Unit::Minute => time / minute % 60,
+        Unit::Second => time % minute / second,
+        Unit::Millisecond => time % minute / 1_000_000,
+        _ => time % minute / 1000,
     }
 }

@@ -47,7 +47,9 @@ pub(super) fn column(array: &dyn Array) -> Column {
         }
     };
     let time = |unit: i64| {
-        move |count: i64, text: &mut String| write_time(count.saturating_mul(unit).max(0), text)
+        move |count: i64, text: &mut String| {
+            write_time(count.saturating_mul(unit).max(0).into(), text)
+        }
     };
     match array.data_type() {
         Arrow::Boolean => Column::from_cells(
@@ -139,7 +141,7 @@ pub(super) fn intervals(array: &dyn Array) -> Column {
             }
         }
         if millis > 0 || text.is_empty() {
-            write_time(i64::from(millis) * 1_000_000, text);
+            write_time(i128::from(millis) * 1_000_000, text);
         }
         text.truncate(text.trim_end().len());
     })

@@ -1,0 +1,97 @@
+//! The formats of `strftime`.
+
+use std::io::Write;
+
+use super::SECOND;
+use super::parts::split;
+use crate::data::{Date, iso_week, weekday};
+use crate::error::excerpt;
+use crate::spelling::{MONTH_NAMES, WEEKDAY_NAMES};
+use crate::{Error, Result};
+
+#[derive(Clone, Copy)]
+enum Piece {
+    Plain(char),
+    Field { letter: char, is_padded: bool },
+}
+
+pub(super) struct Format(Vec<Piece>);
+
+impl Format {
+    pub fn parse(written: &str) -> Result<Format> {
+        let (mut pieces, mut characters) = (Vec::new(), written.chars());
+        while let Some(character) = characters.next() {
+            if character != '%' {
+                pieces.push(Piece::Plain(character));
+                continue;
+            }
+            let rest = characters.as_str();
+            let is_padded = !rest.starts_with('-');
+            match (characters.nth(usize::from(!is_padded)), is_padded) {
+                (Some('%'), true) => pieces.push(Piece::Plain('%')),
+                (Some('c'), true) => pieces.extend(Format::parse("%x %X")?.0),
+                (Some('x'), true) => pieces.extend(Format::parse("%Y-%m-%d")?.0),
+                (Some('X' | 'T'), true) => pieces.extend(Format::parse("%H:%M:%S")?.0),
+                (Some(letter), _)
+                    if "dHIjmMSy".contains(letter)
+                        || is_padded && "aAbBfgGhnpuUVwWYzZ".contains(letter) =>
+                {
+                    pieces.push(Piece::Field { letter, is_padded })
+                }
+                _ => return Err(Error::Unsupported(format!("the format %{}", excerpt(rest)))),
+            }
+        }
+        Ok(Format(pieces))
+    }
+
+    /// Appends the moment `nanos`, which is in the zone UTC called `zone`.
+    pub fn write(&self, nanos: i128, zone: &str, output: &mut Vec<u8>) {
+        let (days, time) = split(nanos);
+        let (date, weekday) = (Date::of_days(days), weekday(days));
+        let (seconds, fraction) = (time / SECOND as i64, time % SECOND as i64);
+        let year = |year: i64| (year, if year < 0 { 0 } else { 4 });
+        for &piece in &self.0 {
+            let (letter, is_padded) = match piece {
+                Piece::Plain(character) => {
+                    output.extend(character.encode_utf8(&mut [0; 4]).as_bytes());
+                    continue;
+                }
+                Piece::Field { letter, is_padded } => (letter, is_padded),
+            };
+            let (number, width) = match letter {
+                'Y' => year(date.year),
+                'G' => year(iso_week(days).0),
+                'y' => (date.year.abs() % 100, 2),
+                'm' => (date.month.into(), 2),
+                'd' => (date.day.into(), 2),
+                'j' => (date.day_of_year(), 3),
+                'u' => (weekday + 1, 1),
+                'w' => ((weekday + 1) % 7, 1),
+                'U' => ((date.day_of_year() + 6 - (weekday + 1) % 7) / 7, 2),
+                'W' => ((date.day_of_year() + 6 - weekday) / 7, 2),
+                'V' => (iso_week(days).1, 2),
+                'H' => (seconds / 3600, 2),
+                'I' => ((seconds / 3600 + 11) % 12 + 1, 2),
+                'M' => (seconds / 60 % 60, 2),
+                'S' => (seconds % 60, 2),
+                'g' => (fraction / 1_000_000, 3),
+                'f' => (fraction / 1000, 6),
+                'n' => (fraction, 9),
+                _ => {
+                    let word = match letter {
+                        'a' => &WEEKDAY_NAMES[weekday as usize][..3],
+                        'A' => WEEKDAY_NAMES[weekday as usize],
+                        'b' | 'h' => &MONTH_NAMES[date.month as usize - 1][..3],
+                        'B' => MONTH_NAMES[date.month as usize - 1],
+                        'p' => ["AM", "PM"][usize::from(seconds >= 12 * 3600)],
+                        'z' => "+00",
+                        _ => zone,
+                    };
+                    output.extend(word.as_bytes());
+                    continue;
+                }
+            };
+            let _ = write!(output, "{number:00$}", if is_padded { width } else { 0 });
+        }
+    }
+}
