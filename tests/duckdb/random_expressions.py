@@ -32,6 +32,7 @@ GRAMMAR = {
         extract({part} FROM {time}); extract({day_part} FROM {date}); year({date}); hour({time})
         date_diff('{unit}', {time}, {time}); ({date} - {date}); CAST({decimal} AS BIGINT)
         CAST(f AS BIGINT); TRY_CAST(s AS BIGINT); strpos({text}, 'b'); {bool}::BIGINT; numbers[1]
+        extract(hour FROM {span}); extract(day FROM {span})
         nullif({int}, 3); greatest({int}, {int}); coalesce({int}, {int})
         CASE WHEN {bool} THEN {int} WHEN {bool} THEN {int} END
         CASE {int} WHEN 0 THEN 1 WHEN {int} THEN 2 ELSE {int} END
@@ -43,7 +44,8 @@ GRAMMAR = {
         CASE WHEN {bool} THEN {decimal} ELSE {int} END""",
     "float": """f; f; 2.5e0
         ({float} + {int}); (f * {float}); ({int} / 8); ({float} - {float}); ({float} / 4)
-        round({float}, 1); floor({float}); abs({float}); CAST({int} AS DOUBLE); epoch({time})
+        round({float}, 1); round({int} / 200, 2)
+        floor({float}); abs({float}); CAST({int} AS DOUBLE); epoch({time})
         coalesce({float}, {float})""",
     "text": r"""s; s; url; 'ab'; ''
         lower({text}); upper({text}); trim({text}); ({text} || {text}); concat({text}, {int})
@@ -58,7 +60,8 @@ GRAMMAR = {
     "time": """ts; ts; TIMESTAMP '2024-03-31 12:00:00'
         date_trunc('{unit}', {time}); date_trunc('{unit}', {date}); ({time} + {interval})
         ({date} - {interval}); CAST({date} AS TIMESTAMP); ({time} + INTERVAL (small) DAY)""",
-    "span": """(ts - day); (ts - TIMESTAMP '2024-01-01')""",
+    "span": """(ts - day); (ts - TIMESTAMP '2024-01-01'); INTERVAL (i) HOUR; INTERVAL (small) MONTH
+        ({span} + {interval}); ({span} * small); ({span} / 8)""",
     "tags": """tags; tags; ['a', 'b']
         [{text}, 'b']""",
     "bool": r"""flag; (s = 'Ab'); (i > 0); (small IN (1, 2)); (day < '1990-01-01')
@@ -73,14 +76,23 @@ GRAMMAR = {
         list_contains({tags}, 'a'); list_contains(tags, {text}); list_contains(numbers, {int})
         list_has_any({tags}, ['b', 'e,f', 'z']); list_has_all({tags}, ['a', 'c d'])
         list_has_all(tags, {tags}); list_has_any(numbers, [1, 2, 39]); (tags = {tags})
+        ({int} {among} (SELECT {int} {keys})); ({int} {among} (SELECT {decimal} {keys}))
+        ({decimal} {among} (SELECT {float} {keys})); ({date} {among} (SELECT {time} {keys}))
+        ({time} {among} (SELECT {date} {keys})); ({text} {among} (SELECT {text} {keys}))
+        (i {among} (SELECT max(x.i) FROM t x GROUP BY x.s)); ({int} ISNULL)
         (year(ts) = 2024); (ts::DATE = '2024-01-05'); (date_trunc('month', ts) >= '2024-02-01')""",
     "aggregate": """count(*); count(s); sum(d); max(ts); median(i); min(tags)
         sum({int}); sum({decimal}); sum({float}); avg({decimal}); min({text}); max({time})
         count({text}); count(DISTINCT {int}); count(DISTINCT {text}); sum(DISTINCT {int})
         median({int}); median({float}); median({text}); median({date}); quantile_disc({time}, 0.9)
         quantile_cont({int}, 0.25); quantile_disc({decimal}, [0, 0.5, 1]); stddev({int})
-        bool_or({bool}); sum(if(s = 'Ab' OR flag, 1, 0)); max({span}); count(DISTINCT tags)""",
-    "interval": "INTERVAL 1 MONTH; INTERVAL '90' DAY; INTERVAL '1 year 2 days 3 hours'",
+        bool_or({bool}); sum(if(s = 'Ab' OR flag, 1, 0)); max(ts - day); count(DISTINCT {span})
+        count(DISTINCT tags)""",
+    "among": "IN; NOT IN",
+    "keys": """FROM t WHERE id < 0; FROM t WHERE id < 3; FROM t t WHERE t.id % 7 = 0; FROM t x
+        FROM t WHERE {bool}; FROM t x WHERE x.id < 40 AND {bool}""",
+    "interval": """INTERVAL 36 HOUR; INTERVAL 1 MONTH; INTERVAL '90' DAY
+        INTERVAL '1 year 2 days 3 hours'""",
     "unit": "year; quarter; month; week; day; hour; minute; second",
     "day_part": "year; quarter; month; week; day; dow; doy; isodow",
     "part": "year; month; day; hour; minute; second; millisecond",
