@@ -26,12 +26,13 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn of(answer: Answer) -> Result<Rows> {
+    pub fn of(mut answer: Answer) -> Result<Rows> {
+        let batches = answer.by_ref().collect::<bitsift_table::Result<Vec<_>>>()?;
         Ok(Rows {
             columns: columns(answer.fields()),
             notices: answer.notices().to_vec(),
-            schema: answer.arrow_schema()?,
-            batches: answer.collect::<bitsift_table::Result<_>>()?,
+            schema: answer.arrow_schema_for(&batches)?,
+            batches,
         })
     }
 }

@@ -21,36 +21,41 @@ use crate::{Answer, Batch, DataType, Error, Result, Value, unique_names};
 const ROW_GROUP_BYTES: u64 = 32 << 20;
 
 impl Answer {
-    /// The Arrow schema of its batches. Timestamps are in microseconds, unless the columns that they
-    /// come from have finer ones.
+    /// The Arrow schema of its batches. Each column of times is in microseconds, unless the columns
+    /// that it comes from have finer ones.
     pub fn arrow_schema(&self) -> Result<SchemaRef> {
-        let in_nanos = self.needs_nanos()?;
+        self.arrow_schema_for(&[])
+    }
+
+    /// The same, but a column has the other unit if only that holds its times in `batches`.
+    pub fn arrow_schema_for(&self, batches: &[Batch]) -> Result<SchemaRef> {
         let names: Vec<&str> = self.fields().iter().map(|field| field.name.as_str()).collect();
-        let field = |(name, field): (String, &crate::Field)| {
-            Ok(ArrowField::new(
-                name,
-                array(&Column::new(field.data_type, 0), in_nanos)?.data_type().clone(),
-                true,
-            ))
+        let field = |(at, name): (usize, String)| {
+            let data_type = self.fields()[at].data_type;
+            let fit = |in_nanos| batches.iter().all(|it| array(&it.columns[at], in_nanos).is_ok());
+            let own = data_type.element().unwrap_or(data_type);
+            let in_nanos = (own.is_timestamp() || own == DataType::Interval) && {
+                let usual = self.has_nanos(at)?;
+                if fit(usual) || !fit(!usual) { usual } else { !usual }
+            };
+            let arrow = array(&Column::new(data_type, 0), in_nanos)?.data_type().clone();
+            Ok(ArrowField::new(name, arrow, true))
         };
-        let fields = unique_names(&names)
-            .into_iter()
-            .zip(self.fields())
-            .map(field)
-            .collect::<Result<Vec<_>>>()?;
-        Ok(Arc::new(Schema::new(fields)))
+        let fields = unique_names(&names).into_iter().enumerate().map(field);
+        Ok(Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?)))
     }
 
     /// Writes the rows as a Parquet file. The inner error is that of `output`.
-    pub fn write_parquet(self, output: &mut dyn Write) -> Result<std::io::Result<()>> {
-        let schema = self.arrow_schema()?;
+    pub fn write_parquet(mut self, output: &mut dyn Write) -> Result<std::io::Result<()>> {
+        let first = self.next().transpose()?;
+        let schema = self.arrow_schema_for(first.as_slice())?;
         let refused =
             |cause| Error::Query(format!("the result cannot be written as Parquet: {cause}"));
         let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
         let mut writer =
             ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties)).map_err(refused)?;
         let row_group_bytes = ROW_GROUP_BYTES.min(self.memory() / 8) as usize;
-        for batch in self {
+        for batch in first.map(Ok).into_iter().chain(self) {
             writer.write(&batch?.to_arrow(&schema)?).map_err(refused)?;
             if writer.memory_size() > row_group_bytes {
                 writer.flush().map_err(refused)?;

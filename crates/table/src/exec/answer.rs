@@ -12,8 +12,8 @@ pub struct Answer {
     is_report: bool,
     notices: Vec<String>,
     index: Index,
-    /// The table's columns of times that it is computed from.
-    pub(super) times: Vec<usize>,
+    /// For each of its columns, those of the table that it is computed from.
+    pub(super) sources: Vec<Vec<usize>>,
 }
 
 impl Answer {
@@ -29,7 +29,7 @@ impl Answer {
             is_report: false,
             notices,
             index: index.clone(),
-            times: Vec::new(),
+            sources: Vec::new(),
         }
     }
 
@@ -63,12 +63,10 @@ impl Answer {
         &self.fields
     }
 
-    /// Whether it has times, and their columns have some that microseconds do not hold.
-    pub(crate) fn needs_nanos(&self) -> Result<bool> {
-        let is_time =
-            |it: &Field| it.data_type.is_timestamp() || it.data_type == DataType::Interval;
-
-        for &column in self.times.iter().filter(|_| self.fields.iter().any(is_time)) {
+    /// Whether its column `at` is computed from times that microseconds do not hold.
+    pub(crate) fn has_nanos(&self, at: usize) -> Result<bool> {
+        let is_time = |&&column: &&usize| self.index.field(column).data_type.is_timestamp();
+        for &column in self.sources.get(at).into_iter().flatten().filter(is_time) {
             for segment in self.index.segments.iter() {
                 if !segment.column(column)?.has_multiples_of(1000)? {
                     return Ok(true);

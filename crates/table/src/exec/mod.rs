@@ -72,8 +72,7 @@ pub(crate) fn run_edit(
 }
 
 fn answer(index: &Index, query: Query, batches: Batches) -> Result<Answer> {
-    let is_shown_time = |&at: &usize| index.fields[at].data_type.is_timestamp() && query.shows(at);
-    let times = (0..index.fields.len()).filter(is_shown_time).collect();
+    let sources = query.outputs.iter().map(|output| query.sources(output)).collect();
     let mut notices = query.notices;
     for (rows, notice) in near_misses(index, &query.filter)? {
         // A dictionary also has the texts of deleted rows.
@@ -85,7 +84,7 @@ fn answer(index: &Index, query: Query, batches: Batches) -> Result<Answer> {
         notices.extend(is_live.then_some(notice));
     }
     let mut answer = Answer::new(index, query.fields, batches, notices);
-    answer.times = times;
+    answer.sources = sources;
     Ok(answer)
 }
 

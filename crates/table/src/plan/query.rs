@@ -82,12 +82,15 @@ impl Query {
         })
     }
 
-    /// Whether the result is computed from values of the table's `column`.
-    pub fn shows(&self, column: usize) -> bool {
-        let Some(Grouping { keys, aggregates, .. }) = &self.grouping else {
-            return self.outputs.iter().any(|it| it.reads(column));
-        };
-        keys.iter().chain(aggregates.iter().flat_map(|it| &it.argument)).any(|it| it.reads(column))
+    /// The columns of the table whose values an `output` is computed from.
+    pub fn sources(&self, output: &Expr) -> Vec<usize> {
+        let (mut own, mut sources) = (Vec::new(), Vec::new());
+        output.list_columns(&mut own);
+        let Some(Grouping { keys, aggregates, .. }) = &self.grouping else { return own };
+        let read =
+            |at: usize| keys.get(at).or_else(|| aggregates[at - keys.len()].argument.as_ref());
+        own.into_iter().filter_map(read).for_each(|it| it.list_columns(&mut sources));
+        sources
     }
 }
 
