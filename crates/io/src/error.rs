@@ -17,6 +17,9 @@ pub enum Error {
     /// An output would replace something, and that was not asked for.
     #[error("{} already exists; pass --force to replace it", .0.display())]
     Exists(PathBuf),
+    /// An input no longer holds what was read from it.
+    #[error("{} changed while it was read; try again once it is written", .0.display())]
+    Changed(PathBuf),
     /// The host program asked the work to stop.
     #[error("interrupted")]
     Interrupted,

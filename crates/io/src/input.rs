@@ -4,7 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::{Mapped, PathContext, Result};
+use crate::watch::Watch;
+use crate::{Error, Mapped, PathContext, Result};
+
+/// So many of a file's last bytes tell a log that has grown from a longer file in its place.
+const TAIL_BYTES: u64 = 4096;
 
 /// An input that can be read any number of times, from several threads.
 ///
@@ -25,6 +29,8 @@ pub struct Input {
     name: PathBuf,
     /// A named file is opened anew for each reading, so many inputs hold no descriptors.
     spooled: Option<Arc<File>>,
+    /// Of a named file.
+    watch: Option<Arc<Watch>>,
     size: u64,
 }
 
@@ -48,7 +54,8 @@ impl Input {
         let file = File::open(path).at("open", path)?;
         let metadata = file.metadata().at("open", path)?;
         if metadata.is_file() {
-            Ok(Input { name: path.to_owned(), spooled: None, size: metadata.len() })
+            let watch = Some(Arc::new(Watch::new(&metadata)));
+            Ok(Input { name: path.to_owned(), spooled: None, watch, size: metadata.len() })
         } else {
             Self::spool(path, file, temporary)
         }
@@ -57,12 +64,28 @@ impl Input {
     fn spool(name: &Path, mut pipe: impl Read, temporary: &Path) -> Result<Self> {
         let mut file = tempfile::tempfile_in(temporary).at("create a file in", temporary)?;
         let size = io::copy(&mut pipe, &mut file).at("read", name)?;
-        Ok(Input { name: name.to_owned(), spooled: Some(Arc::new(file)), size })
+        Ok(Input { name: name.to_owned(), spooled: Some(Arc::new(file)), watch: None, size })
     }
 
     /// The same input with gzip or zstd undone, in a file in `temporary`.
     pub fn expanded(&self, temporary: &Path) -> Result<Self> {
-        Self::spool(&self.name, self.decompressed(&Position::default())?, temporary)
+        let expanded = Self::spool(&self.name, self.decompressed(&Position::default())?, temporary);
+        self.check_unchanged().and(expanded)
+    }
+
+    /// Reads its last bytes now, so that [`check_unchanged`](Self::check_unchanged) covers them
+    /// however much later the rest is read.
+    pub fn note_end(&self) -> Result<()> {
+        let mut tail = self.stored(self.size.saturating_sub(TAIL_BYTES))?;
+        io::copy(&mut tail, &mut io::sink()).map(drop).at("read", &self.name)
+    }
+
+    /// Fails if the file no longer holds what its readers took, once those are dropped. A file
+    /// that has only grown still does.
+    pub fn check_unchanged(&self) -> Result<()> {
+        let Some(watch) = &self.watch else { return Ok(()) };
+        let holds = File::open(&self.name).and_then(|file| watch.holds(file));
+        holds.at("read", &self.name)?.then_some(()).ok_or_else(|| Error::Changed(self.name.clone()))
     }
 
     /// What messages call this input.
@@ -96,7 +119,15 @@ impl Input {
             Some(file) => Arc::clone(file),
             None => Arc::new(File::open(&self.name).at("open", &self.name)?),
         };
-        Ok(PositionedReader { file, position, end: self.size })
+        let (start, watch) = (position.get(), self.watch.clone());
+        Ok(PositionedReader {
+            file,
+            position,
+            start,
+            end: self.size,
+            watch,
+            sum: Default::default(),
+        })
     }
 }
 
@@ -133,7 +164,19 @@ pub(crate) fn peek(
 struct PositionedReader {
     file: Arc<File>,
     position: Position,
+    start: u64,
     end: u64,
+    watch: Option<Arc<Watch>>,
+    /// Of all that it has read.
+    sum: crc32fast::Hasher,
+}
+
+impl Drop for PositionedReader {
+    fn drop(&mut self) {
+        if let Some(watch) = &self.watch {
+            watch.record(self.start..self.position.get(), self.sum.clone().finalize());
+        }
+    }
 }
 
 impl Read for PositionedReader {
@@ -145,6 +188,10 @@ impl Read for PositionedReader {
         let read = std::os::unix::fs::FileExt::read_at(&*self.file, buffer, offset)?;
         #[cfg(windows)]
         let read = std::os::windows::fs::FileExt::seek_read(&*self.file, buffer, offset)?;
+        if read == 0 && wanted > 0 {
+            return Err(io::Error::other("it changed while it was read, and is shorter now"));
+        }
+        self.sum.update(&buffer[..read]);
         self.position.0.store(offset + read as u64, Ordering::Relaxed);
         Ok(read)
     }

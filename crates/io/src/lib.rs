@@ -12,6 +12,7 @@ mod lock;
 mod mapped;
 mod memory;
 mod output;
+mod watch;
 
 pub use access::{Access, Readers};
 pub use bitmap_file::{BitmapFile, BitmapFormat, KeyKind};

@@ -1,8 +1,9 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use bitsift_io::{Mapped, PathContext};
+use once_cell::race::OnceBox;
 use rayon::prelude::*;
 
 use crate::store::{MANIFEST_FILE, Manifest, Segment};
@@ -102,9 +103,9 @@ impl Index {
 
     /// A column by its position, or `rowid`.
     pub(crate) fn field(&self, column: usize) -> &Field {
-        static ROWID: LazyLock<Field> =
-            LazyLock::new(|| Field { name: "rowid".into(), data_type: DataType::BigInt });
-        self.fields.get(column).unwrap_or_else(|| &ROWID)
+        static ROWID: OnceBox<Field> = OnceBox::new();
+        let rowid = || Box::new(Field { name: "rowid".into(), data_type: DataType::BigInt });
+        self.fields.get(column).unwrap_or_else(|| ROWID.get_or_init(rowid))
     }
 
     /// The table's number of rows.

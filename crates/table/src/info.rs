@@ -57,7 +57,7 @@ impl Info {
         let mut columns: Vec<ColumnInfo> = index.fields.iter().map(start).collect();
         for segment in index.segments.iter() {
             for (at, info) in columns.iter_mut().enumerate() {
-                let column = segment.column(at)?;
+                let column = segment.open_column(at)?;
                 let header = &column.header;
                 info.layouts.insert(header.layout);
                 info.bloom |= header.blooms.is_some();

@@ -2,11 +2,11 @@
 //! values are counted by two lookups.
 
 use std::ops::RangeInclusive;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bitsift_bitmap::sliced::Slicer;
 use bitsift_bitmap::{Block, ContainerView};
+use once_cell::race::OnceBox;
 
 use super::encode::CodedRows;
 use super::{Codes, Coding, ColumnReader};
@@ -46,7 +46,7 @@ fn running_totals(counts: &[u32]) -> Vec<u32> {
 #[derive(Default)]
 pub(super) struct DeletedCounts {
     was_asked: AtomicBool,
-    totals: OnceLock<Vec<u32>>,
+    totals: OnceBox<Vec<u32>>,
 }
 
 impl ColumnReader {
@@ -69,9 +69,9 @@ impl ColumnReader {
         }
         let totals = match totals.get() {
             Some(totals) => totals,
-            None => {
-                self.tally_rows(deleted).map(|it| totals.get_or_init(|| running_totals(&it)))?
-            }
+            None => self
+                .tally_rows(deleted)
+                .map(|it| totals.get_or_init(|| running_totals(&it).into()))?,
         };
         let rows =
             |[start, end]: [u64; 2]| u64::from(totals[end as usize] - totals[start as usize]);

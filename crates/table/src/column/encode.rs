@@ -155,5 +155,5 @@ pub(crate) fn encode(pieces: Vec<Column>, forced: Option<Layout>) -> EncodedColu
         counts: counts.map(|counts| counts::write(&counts, &mut blob)),
     };
     let header = postcard::to_stdvec(&header).expect("a header has only sized fields");
-    EncodedColumn { header: blob.append(&header), blob }
+    EncodedColumn { header: blob.append(&header), blob: blob.shrunk() }
 }

@@ -1,14 +1,15 @@
 //! The slices of `rowid`, which are computed and not stored.
 
-use std::sync::{LazyLock, OnceLock};
-
 use bitsift_bitmap::sliced::Slicer;
 use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerView};
+use once_cell::race::OnceBox;
 
 use super::Zone;
 
 /// The slices of the numbers 0 to 65,535.
-static COUNTING: LazyLock<Vec<Block>> = LazyLock::new(|| {
+static COUNTING: OnceBox<Vec<Block>> = OnceBox::new();
+
+fn counting() -> Vec<Block> {
     let mut slices = vec![*Block::EMPTY; 16];
     for (bit, slice) in slices.iter_mut().enumerate() {
         (1 << bit..BLOCK_BITS)
@@ -16,12 +17,12 @@ static COUNTING: LazyLock<Vec<Block>> = LazyLock::new(|| {
             .for_each(|run| slice.insert_range(run..run + (1 << bit)));
     }
     slices
-});
+}
 
 /// A row's code is the number of rows before it in its segment that are not deleted.
 pub(super) struct RowNumbers {
     /// For each block its deleted rows, and its slices once those are needed.
-    blocks: Vec<(Container, OnceLock<Vec<Container>>)>,
+    blocks: Vec<(Container, OnceBox<Vec<Container>>)>,
 }
 
 impl RowNumbers {
@@ -36,16 +37,15 @@ impl RowNumbers {
             Zone { present, min, max, total: ((min + max) * live / 2).into() }
         };
         let zones = deleted.iter().enumerate().map(zone).collect();
-        (
-            RowNumbers { blocks: deleted.into_iter().map(|it| (it, OnceLock::new())).collect() },
-            zones,
-        )
+        (RowNumbers { blocks: deleted.into_iter().map(|it| (it, OnceBox::new())).collect() }, zones)
     }
 
     pub fn slice(&self, block: usize, zone: &Zone, bit: u32) -> ContainerView<'_> {
         let (deleted, slices) = &self.blocks[block];
         if deleted.count() == 0 && zone.min.is_multiple_of(BLOCK_BITS as u64) {
-            return ContainerView::Bitset(COUNTING[bit as usize].bytes());
+            return ContainerView::Bitset(
+                COUNTING.get_or_init(|| counting().into())[bit as usize].bytes(),
+            );
         }
         let slices = slices.get_or_init(|| {
             let (mut spare, mut next) = (Block::boxed(), zone.min);
@@ -56,7 +56,7 @@ impl RowNumbers {
                 code
             };
             let codes: Vec<u64> = (0..zone.present).map(code).collect();
-            Slicer::new().split(&codes, u64::BITS - zone.max.leading_zeros(), 0)
+            Slicer::new().split(&codes, u64::BITS - zone.max.leading_zeros(), 0).into()
         });
         slices[bit as usize].view()
     }

@@ -36,15 +36,4 @@ impl Batch {
         };
         self.columns.iter().map(width).sum()
     }
-
-    pub(crate) fn slice(&self, rows: std::ops::Range<usize>) -> Batch {
-        let slice = |column: &Column| {
-            Column::from_cells(column.data_type, rows.clone().map(|row| column.cell(row)))
-        };
-        Batch { columns: self.columns.iter().map(slice).collect(), rows: rows.len() }
-    }
-
-    pub(crate) fn memory(&self) -> usize {
-        self.columns.iter().map(Column::memory).sum()
-    }
 }

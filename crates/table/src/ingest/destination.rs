@@ -3,11 +3,12 @@
 
 use std::path::Path;
 
-use super::{schema, tags};
+use super::sparse::{Piece, SparseBatch};
+use super::tags;
 use crate::data::{Cell, Column, Strings, float_key, float_of_key, sort_key};
 use crate::error::excerpt;
 use crate::spelling::{Moment, Number, is_null_marker, parse_boolean};
-use crate::{Batch, DataType, DateOrder, DecimalMark, Error, Field, Result, Value};
+use crate::{DataType, DateOrder, DecimalMark, Error, Field, Result, Value};
 
 /// A column of the table.
 pub(super) struct Target {
@@ -69,17 +70,13 @@ impl Destination<'_> {
         columns.into_iter().enumerate().map(|(at, column)| self.conform(at, column, None)).collect()
     }
 
-    /// Rows of the table, from converted columns.
-    pub fn arrange(&self, mut columns: Vec<Column>, rows: usize) -> Batch {
-        columns.extend(
-            self.constants.iter().map(|it| Column::repeated(it.data_type, it.cell(0), rows)),
-        );
-        schema::arrange(
-            columns,
-            rows,
-            self.places,
-            self.targets.iter().map(|it| it.field.data_type),
-        )
+    /// Rows of the table, from converted pieces of the file's columns, each after its `at`.
+    pub fn arrange(&self, own: impl Iterator<Item = (usize, Piece)>, rows: usize) -> SparseBatch {
+        let repeated = |it: &Column| Column::repeated(it.data_type, it.cell(0), rows).into();
+        let constants =
+            (self.places.len() - self.constants.len()..).zip(self.constants.iter().map(repeated));
+        let pieces = own.chain(constants).map(|(at, piece)| (self.places[at], piece));
+        SparseBatch { rows, pieces: pieces.collect() }
     }
 }
 

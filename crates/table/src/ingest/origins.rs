@@ -2,16 +2,17 @@
 //!
 //! A file is known by the values of its rows, so its name, format and compression do not matter.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io::Read;
 use std::path::PathBuf;
 use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
-use super::row_hash::{added, hash_rows, mix};
+use super::row_hash::{add_rows, mix};
 use super::sources::{Format, Source};
-use crate::{Batch, Field};
+use super::sparse::SparseBatch;
+use crate::Field;
 
 const SAMPLE_ROWS: usize = 12;
 /// Only so many of the latest files keep a sample, since every query reads the manifest.
@@ -81,10 +82,36 @@ pub(super) struct Intake {
     /// Those that the index has, and then those of this reading.
     origins: Vec<Origin>,
     earlier: usize,
+    /// Of all those, if files are compared.
+    catalog: Catalog,
     /// If files are compared, the number of columns that the earlier ones can have.
     known_columns: Option<usize>,
     /// The current file, and how many of its rows are passed over.
     current: Option<(Tracker, u64)>,
+}
+
+/// Finds files by their places in a list.
+#[derive(Default)]
+struct Catalog {
+    /// The numbers of rows that files have.
+    lengths: BTreeSet<u64>,
+    /// The first file with each number of rows and digest.
+    by_content: HashMap<(u64, u64), usize>,
+    /// The last file at each path.
+    by_path: HashMap<String, usize>,
+    files: usize,
+}
+
+impl Catalog {
+    /// Takes in those of `origins` that are new.
+    fn update(&mut self, origins: &[Origin]) {
+        for (at, origin) in (self.files..).zip(&origins[self.files..]) {
+            self.lengths.insert(origin.rows);
+            self.by_content.entry((origin.rows, origin.digest)).or_insert(at);
+            self.by_path.extend(origin.path.clone().map(|path| (path, at)));
+        }
+        self.files = origins.len();
+    }
 }
 
 impl Intake {
@@ -94,26 +121,29 @@ impl Intake {
             origins: earlier.to_vec(),
             earlier: earlier.len(),
             known_columns: Some(columns),
-            current: None,
+            ..Intake::default()
         }
     }
 
     pub fn restart(&mut self) {
         self.origins.truncate(self.earlier);
+        self.catalog = Catalog::default();
     }
 
     pub fn begin(&mut self, source: &Source, skip: u64) {
-        self.current = Some((
-            Tracker::new(source, if self.known_columns.is_some() { &self.origins } else { &[] }),
-            skip,
-        ));
+        if self.known_columns.is_some() {
+            self.catalog.update(&self.origins);
+        }
+        let predecessor = source.path.as_ref().and_then(|path| self.catalog.by_path.get(path));
+        self.current = Some((Tracker::new(source, predecessor.map(|&at| &self.origins[at])), skip));
     }
 
     /// Returns how many of the rows to pass over.
-    pub fn add(&mut self, fields: &[Field], batch: &Batch) -> usize {
+    pub fn add(&mut self, fields: &[Field], batch: &SparseBatch) -> usize {
         let Some((tracker, skip)) = &mut self.current else { return 0 };
         let skipped = skip.saturating_sub(tracker.origin.rows).min(batch.rows as u64);
-        tracker.add(fields, batch, self.known_columns.unwrap_or(fields.len()));
+        let hashes = tracker.hash(fields, batch, self.known_columns.unwrap_or(fields.len()));
+        tracker.add(hashes, &self.catalog, &self.origins);
         skipped as usize
     }
 
@@ -133,8 +163,6 @@ impl Intake {
 /// Follows the rows of one file.
 struct Tracker {
     origin: Origin,
-    /// By number of rows, the files whose digests to look out for.
-    awaited: BTreeMap<u64, Vec<Origin>>,
     /// The last file at the same path, and the part of its sample that has not been seen.
     predecessor: Option<(Origin, Vec<u64>)>,
     overlap: Option<Overlap>,
@@ -150,11 +178,8 @@ fn open_tail(source: &Source, end: u64) -> Option<u64> {
 }
 
 impl Tracker {
-    fn new(source: &Source, earlier: &[Origin]) -> Tracker {
+    fn new(source: &Source, predecessor: Option<&Origin>) -> Tracker {
         let (path, size) = (source.path.clone(), source.input.size());
-        let mut awaited = BTreeMap::<u64, Vec<_>>::new();
-        earlier.iter().for_each(|it| awaited.entry(it.rows).or_default().push(it.clone()));
-        let predecessor = earlier.iter().rfind(|it| it.path.is_some() && it.path == path);
         let is_continued = |earlier: &&Origin| {
             let end = earlier.stamp.map_or(size, |(end, _)| end);
             earlier.rows > 0
@@ -172,7 +197,6 @@ impl Tracker {
                 tail,
                 sample: Vec::new(),
             },
-            awaited,
             predecessor: predecessor.map(|it| (it.clone(), it.sample.clone())),
             overlap: predecessor
                 .filter(is_continued)
@@ -180,8 +204,9 @@ impl Tracker {
         }
     }
 
-    fn add(&mut self, fields: &[Field], batch: &Batch, known_columns: usize) {
-        let mut hashes = hash_rows(&fields[..known_columns], &batch.columns, batch.rows);
+    /// The predecessor's rows are looked for in the columns that it can have.
+    fn hash(&mut self, fields: &[Field], batch: &SparseBatch, known_columns: usize) -> Vec<u64> {
+        let hashes = add_rows(None, fields, batch, 0..known_columns);
         if let Some((_, unseen)) = &mut self.predecessor {
             let highest = unseen.last().map_or(0, |&it| it);
             hashes
@@ -189,22 +214,21 @@ impl Tracker {
                 .filter(|&&it| it <= highest)
                 .for_each(|hash| unseen.retain(|it| it != hash));
         }
-        if known_columns < fields.len() {
-            let more =
-                hash_rows(&fields[known_columns..], &batch.columns[known_columns..], batch.rows);
-            hashes = added(hashes, more);
-        }
+        add_rows(Some(hashes), fields, batch, known_columns..fields.len())
+    }
+
+    fn add(&mut self, hashes: Vec<u64>, catalog: &Catalog, origins: &[Origin]) {
         let Origin { rows, digest, sample, .. } = &mut self.origin;
-        let mut awaited = self.awaited.range(*rows + 1..).peekable();
+        let mut awaited = catalog.lengths.range(*rows + 1..).peekable();
         for hash in hashes {
             (*rows, *digest) = (*rows + 1, mix(*digest).wrapping_add(hash));
             if sample.get(SAMPLE_ROWS - 1).is_none_or(|&highest| hash < highest) {
                 sample.insert(sample.partition_point(|&it| it < hash), hash);
                 sample.truncate(SAMPLE_ROWS);
             }
-            let due = awaited.next_if(|(at, _)| *at == rows);
-            if let Some(earlier) =
-                due.and_then(|(_, due)| due.iter().find(|it| it.digest == *digest))
+            let due = awaited.next_if(|&at| at == rows);
+            if let Some(&at) = due.and_then(|_| catalog.by_content.get(&(*rows, *digest)))
+                && let earlier = &origins[at]
                 && self.overlap.as_ref().is_none_or(|best| best.earlier.rows <= earlier.rows)
             {
                 self.overlap = Some(Overlap { earlier: earlier.clone(), kind: Likeness::Start });

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::naming::{Headers, Names};
 use super::writer::Writer;
 use super::{Recipe, Taken, reading};
-use crate::data::fold_case;
 use crate::store::{Draft, Manifest, readers_of};
 use crate::{Builder, Built, DataType, Error, Field, Index, Repeats, Result};
 
@@ -33,10 +33,16 @@ pub struct Outline(Vec<(String, Option<DataType>)>);
 impl Outline {
     /// All their columns, each with the type that holds its values everywhere.
     pub fn join(outlines: impl IntoIterator<Item = Outline>) -> Outline {
+        let (outlines, mut headers) = (Vec::from_iter(outlines), Headers::default());
+        let numbers: Vec<usize> = outlines.iter().map(|it| headers.add(it.header())).collect();
+        let Names { of_header, renamed } = headers.name(&[], None);
         let (mut all, mut places) = (Vec::new(), std::collections::HashMap::new());
-        for (name, own) in outlines.into_iter().flat_map(|outline| outline.0) {
-            let place = *places.entry(fold_case(&name)).or_insert(all.len());
-            all.extend((place == all.len()).then_some((name, own)));
+        let names = numbers.into_iter().flat_map(|number| &of_header[number]);
+        for ((_, own), name) in outlines.into_iter().flat_map(|outline| outline.0).zip(names) {
+            let place = *places.entry(name).or_insert(all.len());
+            all.extend(
+                (place == all.len()).then(|| (renamed.get(name).unwrap_or(name).clone(), own)),
+            );
             let known: &mut Option<DataType> = &mut all[place].1;
             *known = known
                 .zip(own)
@@ -45,6 +51,11 @@ impl Outline {
                 .or(own);
         }
         Outline(all)
+    }
+
+    /// The names as the files write them.
+    fn header(&self) -> Vec<String> {
+        self.0.iter().map(|(name, _)| name.clone()).collect()
     }
 }
 
@@ -72,20 +83,23 @@ impl Builder<'_> {
         let (mut draft, mut notices) =
             (Draft::create(path.as_ref(), true, &readers_of(files), &|| {})?, Vec::new());
         let sources = self.open_sources(files, &mut notices)?;
-        let field = |(name, own): &(String, Option<DataType>)| Field {
+        let mut headers = Headers::default();
+        headers.add(outline.header());
+        let Names { of_header, renamed } = headers.name(&[], None);
+        let field = |((_, own), name): (&(String, Option<DataType>), &String)| Field {
             name: name.clone(),
             data_type: own.unwrap_or(DataType::Text),
         };
         let (table, given) = (super::table_name(files[0].as_ref()), self.amend(Recipe::default()));
         let mut manifest = Manifest {
             table,
-            fields: outline.0.iter().map(field).collect(),
+            fields: outline.0.iter().zip(&of_header[0]).map(field).collect(),
             segments: Vec::new(),
             recipe: given.clone(),
             origins: Vec::new(),
         };
         // With no rows, a column of text would otherwise take any type.
-        let mut recipe = given.clone();
+        let mut recipe = Recipe { renamed: Some(renamed), ..given.clone() };
         let texts = manifest.fields.iter().filter(|it| it.data_type == DataType::Text);
         recipe.read.types.extend(texts.map(|it| (it.name.clone(), it.data_type)));
         let (empty, mut writer) = (
@@ -109,14 +123,13 @@ impl Builder<'_> {
     /// Publishes at `path`, in one step, the rows of `parts`, whose files it moves within the file system.
     pub fn join_parts(&self, parts: &[impl AsRef<Path>], path: impl AsRef<Path>) -> Result<Index> {
         let (mut draft, mut whole) = (self.draft(parts, path.as_ref())?, None::<Manifest>);
+        let mut origins = Vec::new();
         for part in parts.iter().map(AsRef::as_ref) {
             let mut manifest = Manifest::clone(&Index::open(part)?.manifest);
             manifest.segments.drain(..).try_for_each(|entry| draft.files.adopt(part, entry))?;
             match &mut whole {
                 None => whole = Some(manifest),
-                Some(whole) if whole.fields == manifest.fields => {
-                    super::remember(&mut whole.origins, manifest.origins)
-                }
+                Some(whole) if whole.fields == manifest.fields => origins.extend(manifest.origins),
                 Some(_) => {
                     return Err(Error::input(
                         part,
@@ -125,9 +138,8 @@ impl Builder<'_> {
                 }
             }
         }
-        draft.publish(
-            whole.ok_or_else(|| Error::Option("there is no file to read".into()))?,
-            &|| self.tell_of_waiting(),
-        )
+        let mut whole = whole.ok_or_else(|| Error::Option("there is no file to read".into()))?;
+        super::remember(&mut whole.origins, origins);
+        draft.publish(whole, &|| self.tell_of_waiting())
     }
 }

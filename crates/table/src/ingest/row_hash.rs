@@ -1,7 +1,10 @@
 //! Hashes of rows that depend on their values alone. They are stored, and so frozen.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
+use super::sparse::{Piece, SparseBatch};
 use crate::Field;
 use crate::data::{
     Cell, Column, DataType, NANOS_PER_DAY, Values, float_key, fold_case, power_of_ten, sort_key,
@@ -9,18 +12,30 @@ use crate::data::{
 
 const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// The hashes of rows that have the columns of both.
-pub(super) fn added(a: Vec<u64>, b: Vec<u64>) -> Vec<u64> {
-    a.iter().zip(b).map(|(a, b)| a.wrapping_add(b)).collect()
-}
-
-pub(super) fn hash_rows(fields: &[Field], columns: &[Column], rows: usize) -> Vec<u64> {
-    let add = |mut rows: Vec<u64>, (column, field): (&Column, &Field)| {
-        add_column(column, bitsift_sketch::hash(fold_case(&field.name).as_bytes()), &mut rows);
-        rows
+/// The hashes of the rows in some `columns`, added to any that other columns gave.
+pub(super) fn add_rows(
+    others: Option<Vec<u64>>,
+    fields: &[Field],
+    batch: &SparseBatch,
+    columns: Range<usize>,
+) -> Vec<u64> {
+    let add = |mut hashes: Vec<u64>, (place, Piece { values, rows }): &(usize, Piece)| {
+        let name = bitsift_sketch::hash(fold_case(&fields[*place].name).as_bytes());
+        let Some(rows) = rows else {
+            add_column(values, name, &mut hashes);
+            return hashes;
+        };
+        let mut own: Vec<u64> = rows.iter().map(|&row| hashes[row as usize]).collect();
+        add_column(values, name, &mut own);
+        rows.iter().zip(own).for_each(|(&row, hash)| hashes[row as usize] = hash);
+        hashes
     };
-    let columns = columns.par_iter().zip(fields).with_min_len(4);
-    columns.fold(|| vec![0; rows], add).reduce_with(added).unwrap_or_default()
+    let added =
+        |a: Vec<u64>, b: Vec<u64>| a.iter().zip(b).map(|(a, b)| a.wrapping_add(b)).collect();
+    let pieces: Vec<_> = batch.pieces.iter().filter(|(place, _)| columns.contains(place)).collect();
+    let own = pieces.into_par_iter().with_min_len(4).fold(|| vec![0; batch.rows], add);
+    let own = own.reduce_with(added).filter(|_| !columns.is_empty());
+    own.into_iter().chain(others).reduce(added).unwrap_or_else(|| vec![0; batch.rows])
 }
 
 #[inline]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
+use super::naming::Renamed;
 use super::text::Evidence;
 use crate::data::fold_case;
 use crate::{DataType, DateOrder, DecimalMark, Layout, ReadOptions};
@@ -19,6 +20,9 @@ pub(crate) struct Recipe {
     pub date_orders: BTreeMap<String, DateOrder>,
     /// That of the first delimited file. Those spellings say nothing of files with another.
     pub delimiter: Option<u8>,
+    /// Without this record, a column is taken as renamed if its name looks so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renamed: Option<Renamed>,
 }
 
 impl Recipe {
@@ -27,7 +31,7 @@ impl Recipe {
         (self.read.types, self.read.tags) = (later.read.types, later.read.tags);
         (self.layouts, self.sort_by) = (later.layouts, later.sort_by);
         (self.decimals, self.date_orders) = (later.decimals, later.date_orders);
-        self.delimiter = later.delimiter;
+        (self.delimiter, self.renamed) = (later.delimiter, later.renamed);
     }
 }
 
@@ -35,24 +39,25 @@ pub(super) struct Rules {
     pub recipe: Recipe,
     /// By column, in lower case: the types that the index cannot widen. Nothing may be lost in them.
     pub fixed: HashMap<String, DataType>,
+    /// And the types that the user gave.
+    chosen: HashMap<String, DataType>,
 }
 
 /// A column's own convention, or else the one that all others share.
 fn convention<T: Copy + PartialEq>(by_column: &BTreeMap<String, T>, name: &str) -> Option<T> {
     let shared =
-        by_column.values().next().filter(|first| by_column.values().all(|it| it == *first));
-    by_column.get(name).or(shared).copied()
+        || by_column.values().next().filter(|first| by_column.values().all(|it| it == *first));
+    by_column.get(name).or_else(shared).copied()
 }
 
 impl Rules {
-    pub fn options(&self) -> &ReadOptions {
-        &self.recipe.read
+    pub fn new(recipe: Recipe, fixed: HashMap<String, DataType>) -> Rules {
+        let chosen = recipe.read.types.iter().map(|(name, it)| (fold_case(name), *it)).collect();
+        Rules { recipe, fixed, chosen }
     }
 
-    /// The type that the user gave a column.
-    pub fn chosen_type(&self, name: &str) -> Option<DataType> {
-        let folded = fold_case(name);
-        self.options().types.iter().rfind(|(name, _)| fold_case(name) == folded).map(|&(_, it)| it)
+    pub fn options(&self) -> &ReadOptions {
+        &self.recipe.read
     }
 
     /// What is known of a column before any value is seen. `reading` is the type that its values
@@ -63,7 +68,8 @@ impl Rules {
         reading: fn(DataType) -> DataType,
         is_alike: bool,
     ) -> Evidence {
-        let (options, folded, chosen) = (self.options(), fold_case(name), self.chosen_type(name));
+        let (options, folded) = (self.options(), fold_case(name));
+        let chosen = self.chosen.get(&folded).copied();
         let has_tags = options.tags.iter().any(|(name, _)| fold_case(name) == folded);
         let forced = chosen.or(self.fixed.get(&folded).copied());
         let forced =

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::data::{Cell, Column, find_field, fold_case, no_such_column};
-use crate::{Batch, DataType, Error, Field, Result, unique_names};
+use crate::data::{find_field, fold_case, no_such_column};
+use crate::{DataType, Error, Field, Result};
 
 /// The columns of all files, in the order that they are first seen.
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub(super) struct Schema {
 }
 
 impl Schema {
-    /// Adds a file's columns, and returns where in the table each one is.
+    /// Adds a file's columns by the table's names for them, and returns where in the table each one is.
     pub fn add_file(&mut self, names: &[String]) -> Vec<usize> {
         let place = |name: String| {
             *self.places.entry(fold_case(&name)).or_insert_with(|| {
@@ -22,7 +22,7 @@ impl Schema {
                 self.fields.len() - 1
             })
         };
-        unique_names(names).into_iter().map(place).collect()
+        names.iter().cloned().map(place).collect()
     }
 }
 
@@ -45,25 +45,11 @@ pub(super) fn by_column<T: Clone>(
     settings: &[(String, T)],
 ) -> Result<Vec<Option<T>>> {
     let mut found = vec![None; fields.len()];
+    let named = if settings.is_empty() { &[] } else { fields };
+    let places: HashMap<&str, usize> = named.iter().map(|it| it.name.as_str()).zip(0..).collect();
     for (name, setting) in settings {
-        found[place_of(fields, option, name)?] = Some(setting.clone());
+        let place = places.get(name.as_str()).copied();
+        found[place.map_or_else(|| place_of(fields, option, name), Ok)?] = Some(setting.clone());
     }
     Ok(found)
-}
-
-/// Puts a file's columns in their `places`; the table's other columns are NULL.
-pub(super) fn arrange(
-    columns: Vec<Column>,
-    rows: usize,
-    places: &[usize],
-    types: impl ExactSizeIterator<Item = DataType>,
-) -> Batch {
-    let mut arranged = vec![None; types.len()];
-    places.iter().zip(columns).for_each(|(&place, column)| arranged[place] = Some(column));
-    let nulls = |data_type| Column::repeated(data_type, Cell::Null, rows);
-    let columns = arranged
-        .into_iter()
-        .zip(types)
-        .map(|(it, data_type)| it.unwrap_or_else(|| nulls(data_type)));
-    Batch { columns: columns.collect(), rows }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use bitsift_io::{Input, PathContext, Position};
 use percent_encoding::percent_decode_str;
 
+use super::lakehouse::PlainFolders;
 use super::text::open_text;
 use crate::{Error, Index, Result};
 
@@ -75,26 +76,50 @@ pub(super) fn open_all(
     data_files(paths, notices)?.iter().map(|file| open(file, temporary)).collect()
 }
 
+/// Runs `read`, and fails if a source was overwritten meanwhile. That is then the cause of any
+/// fault that `read` found, too.
+pub(super) fn while_unchanged<T>(
+    sources: &[Source],
+    read: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let result = read();
+    if !matches!(result, Err(Error::Interrupted)) {
+        for source in sources {
+            bitsift_io::check_interrupt()?;
+            source.input.check_unchanged()?;
+        }
+    }
+    result
+}
+
 /// `paths`, with each folder replaced by the files that it stands for.
 pub fn data_files(paths: &[impl AsRef<Path>], notices: &mut Vec<String>) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
+    let (mut files, mut plain) = (Vec::new(), PlainFolders::default());
     for path in paths.iter().map(AsRef::as_ref) {
-        files.extend(if is_folder(path) {
-            files_in(path, notices)?
-        } else {
-            vec![path.to_owned()]
-        });
+        if is_folder(path) {
+            files.extend(files_in(path, &mut plain, notices)?);
+            continue;
+        }
+        // Text beside a table's files is none of them.
+        if path != "-" && !has_ending(path, &TEXT_ENDINGS) && !has_ending(path, &JSON_ENDINGS) {
+            plain.check_file(path)?;
+        }
+        files.push(path.to_owned());
     }
     Ok(files)
 }
 
 /// Those with a data file's ending or, if there is none, all of them.
-fn files_in(folder: &Path, notices: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+fn files_in(
+    folder: &Path,
+    plain: &mut PlainFolders,
+    notices: &mut Vec<String>,
+) -> Result<Vec<PathBuf>> {
     if Index::is_at(folder) {
         return Err(Error::input(folder, "this is an index, and no data file"));
     }
     let mut files = Vec::new();
-    list(folder, 0, &mut files)?;
+    list(folder, 0, plain, &mut files)?;
     let is_data = |file: &PathBuf| has_schema(file) || has_ending(file, &TEXT_ENDINGS);
     let (data, others): (Vec<_>, Vec<_>) = files.into_iter().partition(is_data);
     match (data.is_empty(), others.first()) {
@@ -113,15 +138,16 @@ fn files_in(folder: &Path, notices: &mut Vec<String>) -> Result<Vec<PathBuf>> {
 }
 
 /// Leaves out what writers put beside their data: `_SUCCESS`, `.crc` files, empty parts, indexes.
-fn list(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
+fn list(
+    folder: &Path,
+    depth: usize,
+    plain: &mut PlainFolders,
+    files: &mut Vec<PathBuf>,
+) -> Result<()> {
     if depth > DEEPEST_FOLDER {
         return Err(Error::input(folder, format!("folders nest over {DEEPEST_FOLDER} deep here")));
-    } else if folder.join("_delta_log").exists() {
-        return Err(Error::input(
-            folder,
-            "a Delta Lake folder also holds deleted rows; export the table and index that",
-        ));
     }
+    plain.check_folder(folder)?;
     let entries =
         std::fs::read_dir(folder).and_then(|entries| entries.map(|it| Ok(it?.path())).collect());
     let mut paths: Vec<PathBuf> = entries.at("read", folder)?;
@@ -131,9 +157,10 @@ fn list(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
         if name.starts_with('.') || name.starts_with('_') && !name.contains('=') {
             continue;
         } else if !path.is_dir() {
+            plain.check_file(&path)?;
             files.extend((path.metadata().at("open", &path)?.len() > 0).then_some(path));
         } else if !Index::is_at(&path) {
-            list(&path, depth + 1, files)?;
+            list(&path, depth + 1, plain, files)?;
         }
     }
     Ok(())
@@ -157,6 +184,7 @@ fn open(path: &Path, temporary: &Path) -> Result<Source> {
         .filter(|_| path != "-" && !path.starts_with("/dev/fd") && path != "/dev/stdin")
         .and_then(|it| super::stamp(&it));
     let (input, mut head) = (Input::open(path, temporary)?, Vec::new());
+    input.note_end()?;
     open_text(&input, None, &Position::default())?
         .take(256)
         .read_to_end(&mut head)

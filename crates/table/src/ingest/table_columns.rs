@@ -27,6 +27,10 @@ impl Columns {
         Ok(columns)
     }
 
+    pub fn names(&self) -> Vec<&str> {
+        self.schema.fields.iter().map(|field| field.name.as_str()).collect()
+    }
+
     /// The names and types of those that have a type.
     pub fn typed(&self) -> impl Iterator<Item = (&str, DataType)> {
         self.schema

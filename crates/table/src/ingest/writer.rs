@@ -1,10 +1,12 @@
 use std::cmp::Reverse;
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 
 use super::builder::Observer;
 use super::origins::Intake;
 use super::schema::{by_column, place_of};
+use super::sparse::{SparseBatch, StagedColumn};
 use super::{Progress, Recipe};
 use crate::column::{EncodedColumn, encode, ranks};
 use crate::data::Column;
@@ -15,6 +17,14 @@ use crate::{Batch, Builder, Error, Field, Layout, Result};
 const MOST_STAGED_BYTES: u64 = 320 << 20;
 /// The size of the pieces that input is read in, and so what one thread parses at a time.
 const LARGEST_CHUNK: u64 = 4 << 20;
+/// About what a column takes, beside its values, in each chunk that is being parsed.
+const PARSING_BYTES: u64 = 1 << 10;
+/// And in all, however few rows there are.
+const COLUMN_BYTES: u64 = 4 << 10;
+/// Tables with up to so many columns are taken under any budget.
+const FEW_COLUMNS: usize = 1000;
+/// What a NULL that was not staged takes while its column is encoded.
+const GAP_BYTES: u64 = 20;
 
 /// Gathers batches into segments. Readers take their share of the memory budget from it.
 pub(crate) struct Writer<'a> {
@@ -28,8 +38,7 @@ pub(crate) struct Writer<'a> {
     named_order: &'a [String],
     order: Vec<usize>,
     observer: Option<&'a Observer<'a>>,
-    /// For each column, its piece of each batch that is not yet in a segment.
-    staged: Vec<Vec<Column>>,
+    staged: Vec<StagedColumn>,
     staged_rows: usize,
     staged_bytes: u64,
     /// The rows and columns of a full segment, which is written while the next is encoded.
@@ -64,9 +73,28 @@ impl<'a> Writer<'a> {
         (self.memory / 256).clamp(1 << 16, LARGEST_CHUNK) as usize
     }
 
+    /// Refuses a table of so many `columns` that the budget cannot hold a row of it.
+    pub fn check_width(&self, columns: usize) -> Result<()> {
+        self.check_room(columns, COLUMN_BYTES)
+    }
+
+    /// The same for columns that take so many `bytes` each.
+    pub fn check_room(&self, columns: usize, bytes: u64) -> Result<()> {
+        let needed = columns as u64 * bytes;
+        if columns <= FEW_COLUMNS || needed <= self.memory {
+            return Ok(());
+        }
+        Err(Error::Option(format!(
+            "{columns} columns need more than {} of memory; raise --memory to {}M",
+            bytesize::ByteSize(self.memory),
+            needed.div_ceil(1 << 20)
+        )))
+    }
+
     /// How many chunks to have in flight. Parsed, a chunk can be several times its size.
-    pub fn chunks_at_once(&self) -> usize {
+    pub fn chunks_at_once(&self, columns: usize) -> usize {
         let affordable = self.memory.min(4 * MOST_STAGED_BYTES) / 32 / self.chunk_bytes() as u64;
+        let affordable = affordable.min(self.memory / 6 / (PARSING_BYTES * columns as u64).max(1));
         (affordable as usize).clamp(1, 4 * rayon::current_num_threads())
     }
 
@@ -75,7 +103,7 @@ impl<'a> Writer<'a> {
         self.layouts = by_column(fields, "--layout", self.named_layouts)?;
         let place = |name: &String| place_of(fields, "--sort-by", name);
         self.order = self.named_order.iter().map(place).collect::<Result<_>>()?;
-        self.staged = vec![Vec::new(); fields.len()];
+        self.staged = fields.iter().map(|_| StagedColumn::default()).collect();
         (self.staged_rows, self.staged_bytes, self.unwritten) = (0, 0, None);
         self.fields = fields.to_vec();
         self.intake.restart();
@@ -83,7 +111,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Adds rows of the current source.
-    pub fn push(&mut self, batch: Batch) -> Result<()> {
+    pub(super) fn push(&mut self, batch: SparseBatch) -> Result<()> {
         match self.intake.add(&self.fields, &batch) {
             0 => self.stage(batch),
             skipped => self.stage(batch.slice(skipped..batch.rows)),
@@ -92,14 +120,12 @@ impl<'a> Writer<'a> {
 
     /// Adds rows of a query's answer, whose columns may hold the texts of other rows too.
     pub fn push_fetched(&mut self, Batch { columns, rows }: Batch) -> Result<()> {
-        self.stage(Batch {
-            columns: columns.into_iter().map(Column::without_unused_texts).collect(),
-            rows,
-        })?;
+        let columns = columns.into_iter().map(Column::without_unused_texts).collect();
+        self.stage(Batch { columns, rows }.into())?;
         self.report(0)
     }
 
-    fn stage(&mut self, batch: Batch) -> Result<()> {
+    fn stage(&mut self, batch: SparseBatch) -> Result<()> {
         if batch.rows == 0 {
             return Ok(());
         } else if batch.rows > self.segment_rows {
@@ -110,16 +136,21 @@ impl<'a> Writer<'a> {
         }
         // Encoding takes up to several times the staged bytes again.
         let share = if self.order.is_empty() { 6 } else { 12 };
-        let most_bytes = (self.memory / share).min(MOST_STAGED_BYTES);
-        let bytes = batch.memory() as u64;
-        if self.staged_rows + batch.rows > self.segment_rows
-            || self.staged_bytes + bytes > most_bytes
+        let free = self.memory.saturating_sub(self.fields.len() as u64 * COLUMN_BYTES);
+        let most_bytes = (free.max(self.memory / 3) / share).min(MOST_STAGED_BYTES);
+        // One column with all its NULLs must fit too.
+        let most_rows = self.memory / share * 2 / GAP_BYTES;
+        let (rows, batch) = (self.staged_rows + batch.rows, batch.compacted());
+        if rows > self.segment_rows
+            || rows as u64 > most_rows
+            || self.staged_bytes + batch.memory() as u64 > most_bytes
         {
             self.flush(true)?;
         }
+        for (place, piece) in batch.pieces {
+            self.staged_bytes += self.staged[place].add(self.staged_rows, piece) as u64;
+        }
         self.staged_rows += batch.rows;
-        self.staged_bytes += bytes;
-        self.staged.iter_mut().zip(batch.columns).for_each(|(pieces, piece)| pieces.push(piece));
         Ok(())
     }
 
@@ -145,30 +176,36 @@ impl<'a> Writer<'a> {
             return Ok(());
         }
         let sorted = (!self.order.is_empty()).then(|| self.sorted_rows());
-        let encode = |(at, pieces): (usize, Vec<Column>)| match &sorted {
-            Some(rows) => {
-                (at, encode(vec![Column::concatenate(pieces).take(rows)], self.layouts[at]))
-            }
-            None => (at, encode(pieces, self.layouts[at])),
+        let (rows, fields) = (self.staged_rows, &self.fields);
+        let encode = |(at, column): (usize, StagedColumn)| {
+            let pieces = column.into_pieces(fields[at].data_type, rows);
+            let pieces = match &sorted {
+                Some(rows) => vec![Column::concatenate(pieces).take(rows)],
+                None => pieces,
+            };
+            (at, encode(pieces, self.layouts[at]))
         };
         // The slowest go first, so that the threads end together. Many texts are slow.
         let mut columns: Vec<_> = self.staged.iter_mut().map(std::mem::take).enumerate().collect();
-        columns.sort_by_cached_key(|(_, pieces)| {
-            Reverse((
-                pieces[0].data_type.has_bytes(),
-                pieces.iter().map(Column::memory).sum::<usize>(),
-            ))
+        columns.sort_by_cached_key(|(at, column)| {
+            Reverse((fields[*at].data_type.has_bytes(), column.memory()))
         });
+        // Only as many columns are encoded at once as there is room for their NULLs.
+        let gaps = columns.iter().map(|(_, column)| column.gaps(rows)).max().unwrap_or(0);
+        let lanes = (self.memory / 3 / (GAP_BYTES * gaps as u64).max(1))
+            .clamp(1, rayon::current_num_threads() as u64);
+        let queue = Mutex::new(columns.into_iter());
+        let next = || queue.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).next();
+        let lane = |_| std::iter::from_fn(next).map(encode);
         let (files, before) = (&mut *self.files, self.unwritten.take());
         let (written, mut columns): (_, Vec<_>) = rayon::join(
             || before.map_or(Ok(()), |(rows, columns)| files.add_segment(rows, &columns, true)),
-            || columns.into_iter().par_bridge().map(encode).collect(),
+            || (0..lanes as usize).into_par_iter().with_max_len(1).flat_map_iter(lane).collect(),
         );
         written?;
         columns.sort_unstable_by_key(|&(at, _)| at);
         let columns: Vec<EncodedColumn> = columns.into_iter().map(|(_, column)| column).collect();
-        self.staged_bytes = 0;
-        let rows = std::mem::take(&mut self.staged_rows);
+        (self.staged_rows, self.staged_bytes) = (0, 0);
         if more_follow
             && columns.iter().map(|it| it.blob.end()).sum::<u64>() <= self.memory.min(2 << 30) / 16
         {
@@ -179,8 +216,15 @@ impl<'a> Writer<'a> {
     }
 
     /// The staged rows in the order of `--sort-by`.
-    fn sorted_rows(&self) -> Vec<u32> {
-        let ranks: Vec<Vec<u64>> = self.order.iter().map(|&at| ranks(&self.staged[at])).collect();
+    fn sorted_rows(&mut self) -> Vec<u32> {
+        let ranks = |&at: &usize| {
+            let column = std::mem::take(&mut self.staged[at]);
+            let pieces = column.into_pieces(self.fields[at].data_type, self.staged_rows);
+            let ranks = ranks(&pieces);
+            self.staged[at] = StagedColumn::of_pieces(pieces);
+            ranks
+        };
+        let ranks: Vec<Vec<u64>> = self.order.iter().map(ranks).collect();
         let mut rows: Vec<(u64, u32)> = (0..self.staged_rows as u32).map(|row| (0, row)).collect();
         // A stable sort for each column, from the last.
         for ranks in ranks.iter().rev() {

@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::OnceLock;
 
 use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerView, Roaring};
 use bitsift_io::{Mapped, PathContext};
+use once_cell::race::OnceBox;
 
 use super::manifest::DeletedEntry;
 use crate::Result;
@@ -19,14 +19,14 @@ pub(super) struct Deleted {
     entry: DeletedEntry,
     segment_rows: u32,
     /// A container for each block, made when first asked for.
-    blocks: OnceLock<Option<Vec<Container>>>,
+    blocks: OnceBox<Option<Vec<Container>>>,
 }
 
 impl Deleted {
     /// Maps the file, and reads none of it.
     pub fn open(path: PathBuf, entry: DeletedEntry, segment_rows: u32) -> Result<Deleted> {
         let file = Mapped::new(&File::open(&path).at("open", &path)?, &path)?;
-        Ok(Deleted { path, file, entry, segment_rows, blocks: OnceLock::new() })
+        Ok(Deleted { path, file, entry, segment_rows, blocks: OnceBox::new() })
     }
 
     pub fn file_bytes(&self) -> u64 {
@@ -54,7 +54,7 @@ impl Deleted {
             }
             blocks
         };
-        let blocks = self.blocks.get_or_init(|| self.rows().ok().map(by_block));
+        let blocks = self.blocks.get_or_init(|| Box::new(self.rows().ok().map(by_block)));
         Ok(blocks.as_ref().ok_or_else(|| self.damaged())?[block].view())
     }
 

@@ -184,6 +184,11 @@ impl Blob {
         self.0.len() as u64
     }
 
+    pub fn shrunk(mut self) -> Blob {
+        self.0.shrink_to_fit();
+        self
+    }
+
     pub fn align(&mut self) {
         self.0.resize(self.0.len().next_multiple_of(ALIGNMENT), 0);
     }

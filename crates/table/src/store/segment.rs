@@ -1,11 +1,12 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerView, Roaring};
 use bitsift_io::Mapped;
 use bytemuck::{Pod, Zeroable};
+use once_cell::race::OnceBox;
 
 use super::deleted::Deleted;
 use super::pages::{PageWriter, Pages};
@@ -36,8 +37,9 @@ pub(crate) struct Segment {
     fields: Arc<[Field]>,
     deleted: Option<Deleted>,
     pages: Arc<Pages>,
-    columns: Box<[OnceLock<Arc<ColumnReader>>]>,
-    row_numbers: OnceLock<Arc<ColumnReader>>,
+    /// Caches of an index take no lock, which a forked process might find held for ever.
+    columns: Box<[OnceBox<Arc<ColumnReader>>]>,
+    row_numbers: OnceBox<Arc<ColumnReader>>,
 }
 
 impl Segment {
@@ -86,8 +88,8 @@ impl Segment {
                 .map(|(name, it)| Deleted::open(directory.join(name), it, entry.rows))
                 .transpose()?,
             pages: Arc::new(Pages::new(file, directory.join(entry.file_name()), entry.seal)?),
-            columns: vec![OnceLock::new(); fields.len()].into(),
-            row_numbers: OnceLock::new(),
+            columns: vec![OnceBox::new(); fields.len()].into(),
+            row_numbers: OnceBox::new(),
             fields,
             entry,
         })
@@ -135,12 +137,17 @@ impl Segment {
         if let Some(reader) = cached.get() {
             return Ok(Arc::clone(reader));
         }
+        let reader = self.open_column(column)?;
+        Ok(Arc::clone(cached.get_or_init(|| Box::new(Arc::new(reader)))))
+    }
+
+    /// The same, but not kept, for a pass over all columns of all segments.
+    pub fn open_column(&self, column: usize) -> Result<ColumnReader> {
         let reader = match self.fields.get(column) {
             Some(field) => self.column_as(column, field.data_type)?,
             None => Some(self.row_numbers()?),
         };
-        let reader = reader.ok_or_else(|| self.pages.damaged("a column has the wrong type"))?;
-        Ok(Arc::clone(cached.get_or_init(|| Arc::new(reader))))
+        reader.ok_or_else(|| self.pages.damaged("a column has the wrong type"))
     }
 
     /// A column read as `data_type`, unless that would change a value.
@@ -180,7 +187,7 @@ impl Segment {
     /// Checks every byte of its files.
     pub fn verify(&self) -> Result<()> {
         self.pages.read(0, self.pages.data_bytes())?;
-        (0..self.columns.len()).try_for_each(|column| self.column(column).map(drop))?;
+        (0..self.columns.len()).try_for_each(|column| self.open_column(column).map(drop))?;
         self.release();
         self.deleted_rows().map(drop)
     }

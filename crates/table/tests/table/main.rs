@@ -1,6 +1,8 @@
 //! The table engine, through its public interface. One test program links faster than many.
 
 mod changes;
+mod changing_files;
+mod column_names;
 mod csv_files;
 mod damage;
 mod expressions;
@@ -13,6 +15,7 @@ mod several_files;
 mod sql_errors;
 mod subqueries;
 mod tags;
+mod wide_tables;
 
 use bitsift_table::{Builder, Built, Index, Result, Value};
 
@@ -26,6 +29,24 @@ fn build_with(builder: &Builder, content: impl AsRef<[u8]>) -> Result<Built> {
 
 fn index(content: impl AsRef<[u8]>) -> Index {
     build_with(&Builder::default(), content).unwrap().index
+}
+
+/// The same table as a Parquet file.
+fn parquet_of(csv: &str) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    index(csv).query("FROM t").unwrap().write_parquet(&mut bytes).unwrap().unwrap();
+    bytes
+}
+
+/// A temporary folder with these files in and below it.
+fn folder_with(files: &[(&str, impl AsRef<[u8]>)]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, content) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+    folder
 }
 
 /// Each row's values as printed, with NULL as `None`.

@@ -11,8 +11,11 @@ use parquet::file::properties::WriterProperties;
 use crate::{assert_mentions, build_with, index, rows, types};
 
 fn parquet(columns: Vec<ArrayRef>) -> Vec<u8> {
-    let named = columns.into_iter().enumerate().map(|(at, column)| (format!("c{at}"), column));
-    let batch = RecordBatch::try_from_iter(named).unwrap();
+    named_parquet(columns.into_iter().enumerate().map(|(at, column)| (format!("c{at}"), column)))
+}
+
+pub fn named_parquet(columns: impl Iterator<Item = (String, ArrayRef)>) -> Vec<u8> {
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
     let properties = WriterProperties::builder().set_max_row_group_row_count(Some(70_000)).build();
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).unwrap();
     writer.write(&batch).unwrap();
@@ -127,4 +130,33 @@ fn damaged_files_never_panic() {
         build_with(&Builder::default(), &sound[..sound.len() - 1]).unwrap_err(),
         &["Parquet"],
     );
+}
+
+#[test]
+fn durations_that_are_stored_as_times_keep_their_sign_and_size() {
+    let hour = 3_600_000_000;
+    let micros = vec![-hour, -1, 36 * hour + 1_500_000, 2_000_000 * hour, i64::MIN];
+    let index = index(parquet(vec![Arc::new(Time64MicrosecondArray::from(micros))]));
+    assert_eq!(
+        rows(&index, "FROM t"),
+        ["-01:00:00", "-00:00:00.000001", "36:00:01.5", "2000000:00:00", "NULL"]
+    );
+}
+
+#[test]
+fn each_column_of_times_is_written_in_its_own_unit() {
+    let (fine, far) = ("2025-01-01 00:00:00.000000001", "9999-12-31 00:00:00");
+    let table = index(format!("fine,far,both\n{fine},{far},{fine}\n,{far},{far}\n"));
+    for query in [
+        "SELECT fine, far, far - fine IS NULL FROM t",
+        "SELECT far, max(fine), min(far) FROM t GROUP BY far",
+        "SELECT t.both FROM t WHERE fine IS NULL",
+        &format!("SELECT TIMESTAMP '{fine}', far FROM t"),
+    ] {
+        let mut file = Vec::new();
+        table.query(query).unwrap().write_parquet(&mut file).unwrap().unwrap();
+        assert_eq!(rows(&index(file), "FROM t"), rows(&table, query), "{query}");
+    }
+    let neither = table.query("SELECT t.both FROM t").unwrap().write_parquet(&mut Vec::new());
+    assert_mentions(neither.unwrap_err(), &["9999-12-31", "CAST"]);
 }

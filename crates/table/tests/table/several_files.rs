@@ -1,23 +1,11 @@
 //! Files of any formats, and folders, as one table.
 
-use bitsift_table::{Builder, Built, Result};
+use bitsift_table::{Builder, Built, Repeats, Result};
 
-use crate::{assert_mentions, index, rows, types};
-
-fn parquet_of(csv: &str) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    index(csv).query("FROM t").unwrap().write_parquet(&mut bytes).unwrap().unwrap();
-    bytes
-}
+use crate::{assert_mentions, folder_with, parquet_of, rows, types};
 
 fn folder_of(files: &[(&str, &[u8])]) -> Result<Built> {
-    let folder = tempfile::tempdir().unwrap();
-    for (name, content) in files {
-        let path = folder.path().join(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(path, content).unwrap();
-    }
-    Builder::default().build_transient(&[folder.path()])
+    Builder::default().build_transient(&[folder_with(files).path()])
 }
 
 #[test]
@@ -69,4 +57,53 @@ fn folders_named_for_values_become_columns() {
         ["2|2025-03-04|New York|3", "3|2025-03-05|NULL|12"]
     );
     assert_mentions(folder_of(&[]).unwrap_err(), &["no data file"]);
+}
+
+#[test]
+fn no_part_of_a_table_with_a_log_is_read() {
+    let (part, builder) = (parquet_of("n\n1\n"), Builder::default());
+    for (format, log) in [
+        ("Delta Lake", "lake/t/_delta_log/00000000000000000000.json"),
+        ("Iceberg", "lake/t/metadata/v1.metadata.json"),
+        ("Iceberg", "lake/t/metadata/00002-5c1e.gz.metadata.json"),
+        ("Hudi", "lake/t/.hoodie/hoodie.properties"),
+    ] {
+        let file = "lake/t/data/day=1/a.parquet";
+        let folder = folder_with(&[(log, &b"{}"[..]), (file, &part), ("lake/t/ids.csv", b"n\n7")]);
+        let at = |path| folder.path().join(path);
+        builder.build(&[at("lake/t/ids.csv")], at("t.sift")).unwrap();
+        let mut paths = vec!["lake", "lake/t", "lake/t/data", "lake/t/data/day=1/..", file];
+        #[cfg(unix)]
+        {
+            std::fs::create_dir(at("links")).unwrap();
+            std::os::unix::fs::symlink(at(file), at("links/b.parquet")).unwrap();
+            std::os::unix::fs::symlink(at("lake/t/data"), at("linked")).unwrap();
+            paths.extend(["links", "links/b.parquet", "linked", "linked/day=1/a.parquet"]);
+        }
+        for path in paths.into_iter().map(|path| [at(path)]) {
+            assert_mentions(builder.build_transient(&path).unwrap_err(), &[format, "export"]);
+            let appended = builder.append(&path, at("t.sift"), Repeats::Force);
+            assert_mentions(appended.unwrap_err(), &[format, "export"]);
+        }
+    }
+    let plain = folder_of(&[("a.parquet", &part), ("metadata/a.metadata.json", b"{\"n\":2}")]);
+    assert_eq!(rows(&plain.unwrap().index, "FROM t"), ["1", "2"]);
+}
+
+#[test]
+fn a_repeat_is_found_among_many_files() {
+    let names: Vec<String> = (0..300).map(|at| format!("parts/{at:03}.csv")).collect();
+    let content = |at: usize| format!("n\n{}", format!("{at}\n").repeat(1 + at % 7));
+    let files: Vec<_> = names.iter().enumerate().map(|(at, it)| (&**it, content(at))).collect();
+    let (folder, builder) = (folder_with(&files), Builder::default());
+    let [parts, path, late] = ["parts", "t.sift", "z.csv"].map(|it| folder.path().join(it));
+    std::fs::write(&late, "n\n-1\n").unwrap();
+    builder.build(&[&late], &path).unwrap();
+
+    std::fs::write(&late, content(123) + "-2\n").unwrap();
+    let refused = builder.append(&[&parts, &late], &path, Repeats::Refuse).unwrap_err();
+    assert_mentions(refused, &["z.csv", "first 5 rows", "123.csv"]);
+    let all: u64 = (0..300).map(|at| 1 + at % 7).sum();
+    assert_eq!(builder.append(&[&parts, &late], &path, Repeats::Resume).unwrap().rows, all + 1);
+    assert_eq!(builder.append(&[&parts, &late], &path, Repeats::Resume).unwrap().rows, 0);
 }

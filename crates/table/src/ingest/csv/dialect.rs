@@ -15,11 +15,14 @@ use crate::{Error, ReadOptions, Result};
 const HEAD_BYTES: usize = 4 << 20;
 const DELIMITERS: [u8; 4] = *b"|;\t,";
 const SAMPLE_ROWS: usize = 200;
+/// A wide table has fewer rows in its sample, down to the least.
+const SAMPLE_FIELDS: usize = 50_000;
+const LEAST_SAMPLE_ROWS: usize = 4;
 const MOST_TITLE_ROWS: usize = 30;
 
-pub(super) struct Dialect {
+pub(in crate::ingest) struct Dialect {
     pub encoding: Option<&'static Encoding>,
-    pub syntax: Syntax,
+    pub(super) syntax: Syntax,
     /// As written, so perhaps empty or repeated.
     pub names: Vec<String>,
     /// Where in the decoded text the data starts, and on which line.
@@ -171,7 +174,10 @@ impl Sample {
         let mut reader = Rows::new(text, syntax, line);
         let mut sample = Sample { syntax, rows: Vec::new(), broken: None, header: 0 };
         let (mut spans, mut spare) = (Vec::new(), Vec::new());
-        while sample.rows.len() < SAMPLE_ROWS {
+        let mut fields = 0;
+        while sample.rows.len()
+            < if fields < SAMPLE_FIELDS { SAMPLE_ROWS } else { LEAST_SAMPLE_ROWS }
+        {
             let (offset, line) = (reader.offset, reader.line);
             spans.clear();
             let read = reader.read_row(&mut spans);
@@ -180,6 +186,7 @@ impl Sample {
             if !read.unwrap_or(false) || is_cut_off {
                 break;
             }
+            fields += spans.len();
             if spans.len() > 1 || !spans[0].is_absent() {
                 let content = |span: &super::fields::FieldSpan| {
                     String::from_utf8_lossy(span.content(text, &mut spare)).into_owned()

@@ -9,13 +9,14 @@ mod plain;
 
 use bitsift_io::Input;
 
-use self::dialect::Dialect;
+pub(super) use self::dialect::Dialect;
 use self::parse::{Parsed, Parser};
 use super::ReadOptions;
 use super::destination::Destination;
 use super::rules::Rules;
-use super::schema::{Found, Schema, arrange, by_column};
+use super::schema::{Schema, by_column};
 use super::sources::Source;
+use super::sparse::SparseBatch;
 use super::text::{Chunks, Decision, Evidence, Habit, Reading, Waves, decide};
 use super::writer::Writer;
 use crate::data::Column;
@@ -44,18 +45,18 @@ pub(super) struct Csv<'a> {
 }
 
 impl<'a> Csv<'a> {
-    /// Reads every value to find the types. If it `writes`, the rows go to the writer on the way.
-    pub fn survey(
-        sources: impl Iterator<Item = &'a Source>,
+    /// Reads every value to find the types. Each source comes with the table's names for its
+    /// columns. If it `writes`, the rows go to the writer on the way.
+    pub fn survey<'n>(
+        sources: impl Iterator<Item = (&'a Source, Dialect, &'n [String])>,
         rules: &'a Rules,
         writes: bool,
         writer: &mut Writer,
         notices: &mut Vec<String>,
     ) -> Result<Self> {
         let (mut schema, mut files, options) = (Schema::default(), Vec::new(), rules.options());
-        for source @ Source { input, .. } in sources {
-            let dialect = Dialect::detect(input, options, notices)?;
-            files.push(File { source, input, places: schema.add_file(&dialect.names), dialect });
+        for (source @ Source { input, .. }, dialect, names) in sources {
+            files.push(File { source, input, places: schema.add_file(names), dialect });
         }
         // Tags are split afterwards.
         let (fields, as_written) =
@@ -79,7 +80,7 @@ impl<'a> Csv<'a> {
         if writes {
             by_column(&csv.fields, "--type", &options.types)?;
             csv.readings = csv.guess(writer)?;
-            writer.start(&csv.fields)?;
+            writer.start(&csv.typed_fields().collect::<Vec<_>>())?;
         }
         let (mut habits, mut empty_rows) = (Vec::new(), 0);
         for at in 0..csv.files.len() {
@@ -92,8 +93,9 @@ impl<'a> Csv<'a> {
         let Decision { readings, doubt, remarks, .. } = csv.decide(&csv.evidence);
         doubt.map_or(Ok(()), Err)?;
         let delimiters = || csv.files.iter().map(|file| file.dialect.syntax.delimiter);
+        let delimiters_differ = delimiters().min() != delimiters().max();
         for habit in &habits {
-            habit.check(&csv.fields, &readings, delimiters().min() != delimiters().max())?;
+            habit.check(&csv.fields, &readings, delimiters_differ)?;
         }
         notices.extend(remarks);
         if empty_rows > 0 && !options.skip_empty_rows {
@@ -113,10 +115,12 @@ impl<'a> Csv<'a> {
             .flat_map(|file| &file.places[..self.width(file)])
             .max()
             .map_or(0, |last| last + 1);
-        let typed = self.fields.iter().zip(&self.readings).take(kept);
-        let fields =
-            typed.map(|(field, it)| Field { name: field.name.clone(), data_type: it.data_type });
-        self.is_written.then(|| fields.collect())
+        self.is_written.then(|| self.typed_fields().take(kept).collect())
+    }
+
+    fn typed_fields(&self) -> impl Iterator<Item = Field> {
+        let typed = self.fields.iter().zip(&self.readings);
+        typed.map(|(field, it)| Field { name: field.name.clone(), data_type: it.data_type })
     }
 
     /// Each column's name, what its values showed, and how they are read.
@@ -132,11 +136,10 @@ impl<'a> Csv<'a> {
         self.files.iter().find_map(File::delimiter)
     }
 
-    pub fn outline(&self, file: usize) -> Vec<Found> {
+    /// The type of each column that a file keeps, unless it has only NULLs.
+    pub fn types(&self, file: usize) -> Vec<Option<DataType>> {
         let found = |&place: &usize| {
-            let data_type =
-                (!self.evidence[place].is_untyped()).then_some(self.readings[place].data_type);
-            Found { name: self.fields[place].name.clone(), data_type }
+            (!self.evidence[place].is_untyped()).then_some(self.readings[place].data_type)
         };
         let file = &self.files[file];
         file.places[..self.width(file)].iter().map(found).collect()
@@ -203,9 +206,8 @@ impl<'a> Csv<'a> {
                 *empty_rows += more;
                 match columns {
                     Ok(columns) if self.is_written => {
-                        let (rows, types) =
-                            (columns[0].len(), self.readings.iter().map(|it| it.data_type));
-                        batches.push(arrange(columns, rows, &file.places, types))
+                        let rows = columns[0].len();
+                        batches.push(SparseBatch::new(columns, rows, &file.places))
                     }
                     _ => self.is_written = false,
                 }
@@ -241,7 +243,8 @@ impl<'a> Csv<'a> {
         while let Some(wave) = waves.next(parse)? {
             for columns in wave {
                 let rows = columns[0].len();
-                writer.push(destination.arrange(columns, rows))?;
+                let pieces = columns.into_iter().map(Into::into).enumerate();
+                writer.push(destination.arrange(pieces, rows))?;
             }
             writer.report(waves.position())?;
         }
@@ -258,7 +261,7 @@ impl<'a> File<'a> {
     fn waves(&self, writer: &Writer) -> Result<Waves<'a>> {
         Waves::new(
             Chunks::open(self.input, self.dialect.framing(), writer.chunk_bytes())?,
-            writer.chunks_at_once(),
+            writer.chunks_at_once(self.places.len()),
         )
     }
 }

@@ -4,6 +4,7 @@ mod records;
 mod values;
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use bitsift_io::Input;
 
@@ -11,12 +12,12 @@ use self::values::{Place, Reader, Survey};
 use super::ReadOptions;
 use super::destination::Destination;
 use super::rules::Rules;
-use super::schema::Found;
+use super::sparse::Piece;
 use super::text::{
     Chunk, Chunks, Decision, Evidence, Framing, Reading, Waves, check_text, decide, find_encoding,
 };
 use super::writer::Writer;
-use crate::data::{Cell, Column, Interner};
+use crate::data::{Cell, Interner, fold_case};
 use crate::error::excerpt;
 use crate::{DataType, Error, Field, Result};
 
@@ -47,7 +48,6 @@ struct File<'a> {
     /// Its own columns' names, and where they are among those of all files.
     names: Interner,
     places: Vec<usize>,
-    row_bytes: usize,
 }
 
 /// All the JSON files of a table.
@@ -55,59 +55,92 @@ pub(super) struct Json<'a> {
     files: Vec<File<'a>>,
     rules: &'a Rules,
     columns: Columns,
+    /// The table's names for those, where it has others.
+    renamed: HashMap<String, String>,
     readings: Vec<Reading>,
 }
 
 impl<'a> Json<'a> {
+    /// Finds the files' names and values. The types wait for [`settle`](Self::settle).
     pub fn survey(
         inputs: impl Iterator<Item = &'a Input>,
         rules: &'a Rules,
         writer: &mut Writer,
-        notices: &mut Vec<String>,
     ) -> Result<Self> {
-        let mut json =
-            Json { files: Vec::new(), rules, columns: Columns::default(), readings: Vec::new() };
+        let (files, columns, renamed, readings) = Default::default();
+        let mut json = Json { files, rules, columns, renamed, readings };
         for input in inputs {
             json.survey_file(input, writer)?;
         }
-        let field =
-            |place| Field { name: json.columns.name(place).into(), data_type: DataType::Text };
-        let fields: Vec<Field> = (0..json.columns.surveys.len()).map(field).collect();
+        Ok(json)
+    }
+
+    /// A file's names, as written.
+    pub fn header(&self, file: usize) -> Vec<String> {
+        self.files[file].places.iter().map(|&place| self.columns.name(place).into()).collect()
+    }
+
+    /// Decides the types, given the table's `names` for each file's columns.
+    pub fn settle<'n>(
+        mut self,
+        names: impl Iterator<Item = &'n [String]>,
+        writer: &mut Writer,
+        notices: &mut Vec<String>,
+    ) -> Result<Self> {
+        for (&place, name) in self.files.iter().flat_map(|it| &it.places).zip(names.flatten()) {
+            let written = self.columns.name(place);
+            if written != name && fold_case(written) != fold_case(name) {
+                self.renamed.insert(written.into(), name.clone());
+            }
+        }
+        // Those columns were read under the rules of their namesakes.
+        if !self.renamed.is_empty() {
+            self.columns = Columns::default();
+            for File { input, .. } in std::mem::take(&mut self.files) {
+                self.survey_file(input, writer)?;
+            }
+        }
+        let field = |place| Field { name: self.name(place).into(), data_type: DataType::Text };
+        let fields: Vec<Field> = (0..self.columns.surveys.len()).map(field).collect();
         let of_scalars =
             |it: &Survey| if it.is_json() { Default::default() } else { it.evidence.clone() };
-        let evidence: Vec<_> = json.columns.surveys.iter().map(of_scalars).collect();
+        let evidence: Vec<_> = self.columns.surveys.iter().map(of_scalars).collect();
         let Decision { readings, doubt, remarks, .. } = decide(&fields, &evidence, b',');
         doubt.map_or(Ok(()), Err)?;
         notices.extend(remarks);
-        Ok(Json { readings, ..json })
+        Ok(Json { readings, ..self })
+    }
+
+    /// The table's name for a column.
+    fn name(&self, place: usize) -> &str {
+        let written = self.columns.name(place);
+        self.renamed.get(written).map_or(written, |name| name)
     }
 
     fn survey_file(&mut self, input: &'a Input, writer: &mut Writer) -> Result<()> {
-        let mut file = File { input, names: Interner::default(), places: Vec::new(), row_bytes: 0 };
+        let mut file = File { input, names: Interner::default(), places: Vec::new() };
         let (rules, options) = (self.rules, self.rules.options());
-        let mut waves = self.waves(input, writer.chunk_bytes(), writer)?;
-        let (mut open, mut rows, mut bytes) = (0, 0, 0);
+        let (mut waves, mut open) = (self.waves(input, MOST_COLUMNS, writer)?, 0);
+        let new = |name: &str| Survey::new(self.renamed.get(name).map_or(name, |it| it), rules);
         let survey = |chunk: &Chunk| {
-            let (text, mut columns, mut rows) =
-                (text_of(chunk, input, options)?, Columns::default(), 0);
+            let (text, mut columns) = (text_of(chunk, input, options)?, Columns::default());
             let open = records::for_each(&text, input.name(), chunk.first_line, |record, line| {
-                rows += 1;
                 record.0.iter().try_for_each(|(name, value)| {
-                    let place = columns.place(&name.0, || Survey::new(&name.0, rules));
+                    let place = columns.place(&name.0, || new(&name.0));
                     check_width(input, place)?;
                     columns.surveys[place]
                         .add(value.get(), Place { path: input.name(), line, options })
                 })
             })?;
-            Ok((columns, open, rows, text.len()))
+            Ok((columns, open))
         };
         while let Some(wave) = waves.next(survey)? {
-            for (Columns { names, surveys }, more_open, more_rows, more_bytes) in wave {
-                (open, rows, bytes) = (open + more_open, rows + more_rows, bytes + more_bytes);
+            for (Columns { names, surveys }, more_open) in wave {
+                open += more_open;
                 for (name, survey) in
                     names.strings().iter().map(|name| Cell::Text(name).text()).zip(surveys)
                 {
-                    let place = self.columns.place(name, || Survey::new(name, rules));
+                    let place = self.columns.place(name, || new(name));
                     check_width(input, place)?;
                     self.columns.surveys[place].absorb(survey);
                     if file.names.intern(name.as_bytes()) as usize == file.places.len() {
@@ -115,6 +148,8 @@ impl<'a> Json<'a> {
                     }
                 }
             }
+            writer.check_width(self.columns.surveys.len())?;
+            waves.resize(writer.chunks_at_once(file.places.len()));
             writer.report(waves.position())?;
         }
         if open != 0 {
@@ -124,84 +159,75 @@ impl<'a> Json<'a> {
             ));
         }
         writer.end_file(input.size());
-        self.files.push(File { row_bytes: bytes / usize::max(rows, 1), ..file });
+        self.files.push(file);
         Ok(())
     }
 
     /// Each column's name, what its values showed, and how they are read.
     pub fn columns(&self) -> impl Iterator<Item = (&str, &Evidence, &Reading)> {
         let surveys = self.columns.surveys.iter().zip(&self.readings).enumerate();
-        surveys
-            .map(|(place, (survey, reading))| (self.columns.name(place), &survey.evidence, reading))
+        surveys.map(|(place, (survey, reading))| (self.name(place), &survey.evidence, reading))
     }
 
-    pub fn outline(&self, file: usize) -> Vec<Found> {
-        let found = |&place: &usize| {
-            let data_type = self.columns.surveys[place].data_type(self.readings[place].data_type);
-            Found { name: self.columns.name(place).into(), data_type }
-        };
+    /// The type of each of a file's columns, unless it has only NULLs.
+    pub fn types(&self, file: usize) -> Vec<Option<DataType>> {
+        let found =
+            |&place: &usize| self.columns.surveys[place].data_type(self.readings[place].data_type);
         self.files[file].places.iter().map(found).collect()
     }
 
     pub fn write(&self, file: usize, destination: &Destination, writer: &mut Writer) -> Result<()> {
-        let (File { input, names, places, row_bytes }, options) =
-            (&self.files[file], self.rules.options());
-        let read = |chunk: &Chunk| -> Result<(Vec<Column>, usize)> {
-            let reader = |(at, &place): (usize, &usize)| {
-                Reader::new(
-                    self.columns.name(place),
-                    &self.columns.surveys[place],
-                    self.readings[place],
-                    destination.data_type(at),
-                )
-            };
-            let (mut readers, mut rows): (Vec<Reader>, _) =
-                (places.iter().enumerate().map(reader).collect(), 0);
-            records::for_each(
-                &text_of(chunk, input, options)?,
-                input.name(),
-                chunk.first_line,
-                |record, line| {
-                    for (name, value) in record.0 {
-                        let reader =
-                            names.find(name.0.as_bytes()).map(|at| &mut readers[at as usize]);
-                        let reader =
-                            reader.filter(|reader| reader.rows() <= rows).ok_or_else(|| {
-                                Error::at_line(
-                                    input.name(),
-                                    line,
-                                    format!("this object has \"{}\" twice", excerpt(&name.0)),
-                                )
-                            })?;
-                        reader.fill_to(rows);
-                        reader.add(value.get(), Place { path: input.name(), line, options })?;
-                    }
-                    rows += 1;
-                    Ok(())
-                },
-            )?;
-            readers.iter_mut().for_each(|reader| reader.fill_to(rows));
-            Ok((destination.conform_all(readers.into_iter().map(Reader::finish).collect())?, rows))
+        let (File { input, names, places }, options) = (&self.files[file], self.rules.options());
+        let path = input.name();
+        let reader = |at: usize| {
+            let (place, wanted) = (places[at], destination.data_type(at));
+            let survey = &self.columns.surveys[place];
+            Box::new(Reader::new(self.name(place), survey, self.readings[place], wanted))
         };
-        // A column takes room in the rows that lack it too.
-        let size = writer
-            .chunk_bytes()
-            .min(writer.chunk_bytes() * (row_bytes + 1) / (4 * places.len() + 1) + 1);
-        let mut waves = self.waves(input, size, writer)?;
+        let read = |chunk: &Chunk| {
+            // A chunk may have few of the file's names.
+            let mut readers: Vec<Option<Box<Reader>>> = places.iter().map(|_| None).collect();
+            let (text, mut rows) = (text_of(chunk, input, options)?, 0);
+            records::for_each(&text, path, chunk.first_line, |record, line| {
+                for (name, value) in record.0 {
+                    let at = names.find(name.0.as_bytes()).map(|at| at as usize);
+                    let reader = at.map(|at| readers[at].get_or_insert_with(|| reader(at)));
+                    let reader =
+                        reader.filter(|reader| !reader.has_row(rows)).ok_or_else(|| {
+                            let problem = format!("this object has \"{}\" twice", excerpt(&name.0));
+                            Error::at_line(path, line, problem)
+                        })?;
+                    reader.add(rows, value.get(), Place { path, line, options })?;
+                }
+                rows += 1;
+                Ok(())
+            })?;
+            let mut pieces = Vec::new();
+            for (at, reader) in readers.into_iter().enumerate() {
+                if let Some(Piece { values, rows }) = reader.map(|it| it.finish()) {
+                    pieces
+                        .push((at, Piece { values: destination.conform(at, values, None)?, rows }));
+                }
+            }
+            Ok(destination.arrange(pieces.into_iter(), rows as usize))
+        };
+        let mut waves = self.waves(input, places.len(), writer)?;
         while let Some(wave) = waves.next(read)? {
-            wave.into_iter()
-                .try_for_each(|(columns, rows)| writer.push(destination.arrange(columns, rows)))?;
+            wave.into_iter().try_for_each(|batch| writer.push(batch))?;
             writer.report(waves.position())?;
         }
         Ok(())
     }
 
-    fn waves(&self, input: &'a Input, size: usize, writer: &Writer) -> Result<Waves<'a>> {
+    fn waves(&self, input: &'a Input, columns: usize, writer: &Writer) -> Result<Waves<'a>> {
         let (encoding, last_end) =
             (find_encoding(self.rules.options())?, Box::new(records::last_end));
         let framing =
             Framing { encoding, offset: 0, line: 1, line_end: b'\n', delimiter: b',', last_end };
-        Waves::new(Chunks::open(input, framing, size)?, writer.chunks_at_once())
+        Waves::new(
+            Chunks::open(input, framing, writer.chunk_bytes())?,
+            writer.chunks_at_once(columns),
+        )
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 use std::path::Path;
-use std::sync::LazyLock;
 
+use once_cell::race::OnceBox;
 use regex::{Captures, Regex};
 use serde::de::{self, Deserialize};
 use serde_json::value::RawValue;
@@ -69,11 +69,12 @@ fn outside_strings(pattern: &str) -> Regex {
 
 /// Python writes `NaN` and `Infinity` bare, which JSON has only as strings.
 pub(super) fn with_specials_quoted(text: &str) -> Cow<'_, str> {
-    static SPECIALS: LazyLock<Regex> = LazyLock::new(|| outside_strings("NaN|-?Infinity"));
+    static SPECIALS: OnceBox<Regex> = OnceBox::new();
     if !text.contains("NaN") && !text.contains("Infinity") {
         return text.into();
     }
-    SPECIALS.replace_all(text, |found: &Captures| match found.get(1) {
+    let specials = SPECIALS.get_or_init(|| outside_strings("NaN|-?Infinity").into());
+    specials.replace_all(text, |found: &Captures| match found.get(1) {
         Some(_) => format!("\"{}\"", &found[0]),
         None => found[0].into(),
     })

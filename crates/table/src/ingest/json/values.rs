@@ -9,6 +9,7 @@ use super::records::{Name, write_compact};
 use crate::data::{Cell, Column, DataType, Interner, sort_key};
 use crate::ingest::ReadOptions;
 use crate::ingest::rules::Rules;
+use crate::ingest::sparse::Piece;
 use crate::ingest::text::{Evidence, Example, Reading, way};
 use crate::{Error, Result};
 
@@ -139,6 +140,8 @@ pub(super) struct Reader<'a> {
     reading: Reading,
     evidence: Evidence,
     column: Column,
+    /// The row of each of its values.
+    rows: Vec<u32>,
     texts: Interner,
     bytes: Vec<u8>,
 }
@@ -153,19 +156,33 @@ impl<'a> Reader<'a> {
             .data_type(reading.data_type)
             .filter(|own| own.element().is_some() == wanted.element().is_some());
         let column = Column::new(own.unwrap_or(DataType::Text), 0);
-        let (texts, bytes) = Default::default();
-        Reader { name, reading, evidence: survey.evidence.continuation(), column, texts, bytes }
+        let (rows, texts, bytes) = Default::default();
+        Reader {
+            name,
+            reading,
+            evidence: survey.evidence.continuation(),
+            column,
+            rows,
+            texts,
+            bytes,
+        }
     }
 
-    pub fn rows(&self) -> usize {
-        self.column.len()
+    pub fn has_row(&self, row: u32) -> bool {
+        self.rows.last() == Some(&row)
     }
 
-    pub fn fill_to(&mut self, rows: usize) {
-        (self.column.len()..rows).for_each(|_| self.column.push_null());
-    }
-
-    pub fn add(&mut self, json: &str, place: Place) -> Result<()> {
+    pub fn add(&mut self, row: u32, json: &str, place: Place) -> Result<()> {
+        let data_type = self.column.data_type;
+        // Only a file that has changed since its survey has a value of another shape.
+        let misfit =
+            || Example::new(place.path, place.line, json.as_bytes()).misfit(self.name, data_type);
+        if is_nested(json) && !data_type.has_bytes()
+            || !is_nested(json) && data_type.element().is_some() && place.scalar(json)?.is_some()
+        {
+            return Err(misfit());
+        }
+        self.rows.push(row);
         let mut bytes = std::mem::take(&mut self.bytes);
         bytes.clear();
         if self.column.data_type.element().is_some() && is_nested(json) {
@@ -209,7 +226,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn finish(self) -> Column {
-        self.column.with_texts(self.texts)
+    pub fn finish(self) -> Piece {
+        Piece { values: self.column.with_texts(self.texts), rows: Some(self.rows) }
     }
 }

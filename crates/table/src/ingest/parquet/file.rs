@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 use std::io::{BufReader, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::ArrayRef;
+use arrow_array::RecordBatch;
 use arrow_schema::{DataType as Arrow, FieldRef, Schema, TimeUnit};
 use bitsift_io::Input;
 use parquet::arrow::ProjectionMask;
@@ -29,6 +30,8 @@ use crate::ingest::schema::Found;
 type Result<T, E = Error> = std::result::Result<T, E>;
 
 const MOST_BATCH_ROWS: u64 = 1 << 18;
+/// Each reader takes time and memory for all columns of the file, so in a wide one they share.
+const MOST_READERS: usize = 128;
 const DEEPEST: usize = 128;
 
 pub(super) fn malformed(input: &Input, cause: impl Display) -> Error {
@@ -77,50 +80,50 @@ impl<'a> ParquetFile<'a> {
         groups.fold(0, |rows, group| rows.saturating_add(group.num_rows() as u64))
     }
 
-    /// A reader for each column, such that a batch from all of them takes about `batch_bytes`.
-    pub fn column_readers(&self, batch_bytes: usize) -> Result<Vec<ColumnReader<'a>>> {
-        let columns = self.metadata.parquet_schema().columns();
+    /// Its columns of single values.
+    pub fn width(&self) -> usize {
+        self.leaves.len()
+    }
+
+    /// How many of its rows take about so many `bytes`.
+    pub fn rows_in(&self, bytes: usize) -> usize {
         let groups = self.metadata.metadata().row_groups().iter();
         let stored =
             groups.map(|it| it.total_byte_size() as u64 / it.num_rows().max(1) as u64).max();
-        let row_bytes = stored.unwrap_or(0).saturating_add(8 * columns.len() as u64);
-        let rows = (batch_bytes as u64 / row_bytes).clamp(1, MOST_BATCH_ROWS) as usize;
+        let row_bytes = stored.unwrap_or(0).saturating_add(8 * self.width() as u64);
+        (bytes as u64 / row_bytes.max(1)).clamp(1, MOST_BATCH_ROWS) as usize
+    }
 
-        let (fine, coarse) =
-            (self.decoded_with(TimeUnit::Nanosecond)?, self.decoded_with(TimeUnit::Millisecond)?);
-        let reader = |metadata: &ArrowReaderMetadata, at: usize| {
-            ParquetRecordBatchReaderBuilder::new_with_metadata(
-                Source(self.input.clone()),
-                metadata.clone(),
-            )
-            .with_projection(ProjectionMask::roots(metadata.parquet_schema(), [at]))
-            .with_batch_size(rows)
-            .build()
-            .map_err(|cause| malformed(self.input, cause))
-        };
+    /// Readers of all columns in order, each for so many `rows` at a time.
+    pub fn column_readers(&self, rows: usize) -> Result<Vec<ColumnReader<'a>>> {
+        let fine = self.decoded_with(TimeUnit::Nanosecond)?;
+        let has_int96 = self.leaves.contains(&Leaf::Int96);
+        let coarse = has_int96.then(|| self.decoded_with(TimeUnit::Millisecond)).transpose()?;
         let schema = self.metadata.parquet_schema();
         let mut leaves = vec![Vec::new(); schema.root_schema().get_fields().len()];
         self.leaves
             .iter()
             .enumerate()
             .for_each(|(at, &leaf)| leaves[schema.get_column_root_idx(at)].push(leaf));
-        let column_reader = |(at, leaves): (usize, Vec<Leaf>)| {
-            Ok(ColumnReader {
+        let width = leaves.len().div_ceil(MOST_READERS);
+        let (mut readers, mut end) = (Vec::new(), 0);
+        for (start, group) in (0..).step_by(width).zip(leaves.chunks(width)) {
+            let leaves: Vec<_> = group.iter().filter(|it| !it.is_empty()).cloned().collect();
+            let first = end;
+            end += leaves.len();
+            let has_int96 = leaves.iter().any(|it| it.contains(&Leaf::Int96));
+            let decodings = [Some(fine.clone()), coarse.clone().filter(|_| has_int96)];
+            readers.extend((first < end).then(|| ColumnReader {
                 input: self.input,
-                values: reader(&fine, at)?,
-                milliseconds: leaves
-                    .contains(&Leaf::Int96)
-                    .then(|| reader(&coarse, at))
-                    .transpose()?,
+                first,
+                roots: start..start + group.len(),
                 leaves,
-            })
-        };
-        leaves
-            .into_iter()
-            .enumerate()
-            .filter(|(_, leaves)| !leaves.is_empty())
-            .map(column_reader)
-            .collect()
+                rows,
+                decodings: decodings.into_iter().flatten().collect(),
+                open: Vec::new(),
+            }));
+        }
+        Ok(readers)
     }
 
     /// Asks for text as views, which repeat no bytes, and for INT96 timestamps in `unit`.
@@ -206,26 +209,51 @@ fn decoded(field: &FieldRef, leaves: &mut std::slice::Iter<Leaf>, unit: TimeUnit
     Arc::new(field.as_ref().clone().with_data_type(data_type))
 }
 
+/// Reads one column, or some neighbours.
 pub(super) struct ColumnReader<'a> {
     input: &'a Input,
-    values: ParquetRecordBatchReader,
+    /// The place of its first column in the file.
+    pub first: usize,
+    roots: Range<usize>,
+    /// Of each column.
+    leaves: Vec<Vec<Leaf>>,
+    rows: usize,
     /// INT96 reaches beyond 64 bits of nanoseconds, so it is read a second time, coarsely.
-    milliseconds: Option<ParquetRecordBatchReader>,
-    leaves: Vec<Leaf>,
+    decodings: Vec<ArrowReaderMetadata>,
+    /// For each of those, unless it is closed.
+    open: Vec<ParquetRecordBatchReader>,
 }
 
 impl ColumnReader<'_> {
-    /// The next rows, unless there are no more.
-    pub fn next(&mut self) -> Result<Option<Column>> {
-        let next = |reader: &mut ParquetRecordBatchReader| -> Result<Option<ArrayRef>> {
-            let batch = reader.next().transpose().map_err(|cause| malformed(self.input, cause))?;
-            Ok(batch.map(|batch| batch.column(0).clone()))
+    /// Each column's next rows, after the `rows_read`; no column if there are no more.
+    pub fn next(&mut self, rows_read: u64) -> Result<Vec<Column>> {
+        let open = |metadata: &ArrowReaderMetadata| {
+            let roots = ProjectionMask::roots(metadata.parquet_schema(), self.roots.clone());
+            let source = Source(self.input.clone());
+            let reader =
+                ParquetRecordBatchReaderBuilder::new_with_metadata(source, metadata.clone())
+                    .with_projection(roots)
+                    .with_batch_size(self.rows);
+            let reader =
+                if rows_read > 0 { reader.with_offset(rows_read as usize) } else { reader };
+            reader.build().map_err(|cause| malformed(self.input, cause))
         };
-        let milliseconds = self.milliseconds.as_mut().map(next).transpose()?.flatten();
-        let column = |values: ArrayRef| {
-            nested::column(&values, milliseconds.as_ref().unwrap_or(&values), &self.leaves)
+        if self.open.is_empty() {
+            self.open = self.decodings.iter().map(open).collect::<Result<_>>()?;
+        }
+        let batches: Result<Vec<RecordBatch>, _> =
+            self.open.iter_mut().filter_map(Iterator::next).collect();
+        let batches = batches.map_err(|cause| malformed(self.input, cause))?;
+        let Some((fine, coarse)) = batches.first().zip(batches.last()) else {
+            return Ok(Vec::new());
         };
-        Ok(next(&mut self.values)?.map(column))
+        let columns = fine.columns().iter().zip(coarse.columns()).zip(&self.leaves);
+        Ok(columns.map(|((fine, coarse), leaves)| nested::column(fine, coarse, leaves)).collect())
+    }
+
+    /// Frees its decoders. The next call decodes its pages again.
+    pub fn close(&mut self) {
+        self.open.clear();
     }
 }
 

@@ -46,11 +46,6 @@ pub(super) fn column(array: &dyn Array) -> Column {
             false => i128::from(count) * i128::from(unit),
         }
     };
-    let time = |unit: i64| {
-        move |count: i64, text: &mut String| {
-            write_time(count.saturating_mul(unit).max(0).into(), text)
-        }
-    };
     match array.data_type() {
         Arrow::Boolean => Column::from_cells(
             data_type,
@@ -89,13 +84,13 @@ pub(super) fn column(array: &dyn Array) -> Column {
         }
         Arrow::Time32(TimeUnit::Millisecond) => {
             let counts = array.as_primitive::<Time32MillisecondType>().iter();
-            spelled(counts.map(|count| count.map(i64::from)), time(1_000_000))
+            times(counts.map(|count| count.map(i64::from)), 1_000_000)
         }
         Arrow::Time64(TimeUnit::Microsecond) => {
-            spelled(array.as_primitive::<Time64MicrosecondType>().iter(), time(1_000))
+            times(array.as_primitive::<Time64MicrosecondType>().iter(), 1_000)
         }
         Arrow::Time64(TimeUnit::Nanosecond) => {
-            spelled(array.as_primitive::<Time64NanosecondType>().iter(), time(1))
+            times(array.as_primitive::<Time64NanosecondType>().iter(), 1)
         }
         Arrow::Utf8View => {
             texts(array.as_string_view().iter(), |text, texts| texts.intern(text.as_bytes()))
@@ -105,6 +100,18 @@ pub(super) fn column(array: &dyn Array) -> Column {
         Arrow::Null => Column::from_cells(data_type, std::iter::repeat_n(Cell::Null, array.len())),
         other => unreachable!("Parquet was not asked for {other}"),
     }
+}
+
+/// Times of day, in units of so many nanoseconds. fastparquet stores durations as these, so they
+/// have any sign and size, and the least is pandas' NaT.
+fn times(counts: impl Iterator<Item = Option<i64>>, unit: i64) -> Column {
+    let hour = 3600 * NANOS_PER_SECOND / unit;
+    spelled(counts.map(|count| count.filter(|&it| it != i64::MIN)), |count, text| {
+        let _ = write!(text, "{}{:02}", if count < 0 { "-" } else { "" }, count.abs() / hour);
+        let hours_end = text.len();
+        write_time((count.abs() % hour * unit).into(), text);
+        text.replace_range(hours_end..hours_end + "00".len(), "");
+    })
 }
 
 /// Joins nanoseconds that may have wrapped round with the milliseconds of the same timestamps.

@@ -15,6 +15,11 @@ use super::writer::Writer;
 use crate::Result;
 use crate::data::Column;
 
+/// About what a column takes while its decoder is open, beside its page.
+const DECODER_BYTES: u64 = 12 << 10;
+/// How often a file is decoded, at most, if the budget has no room for all its decoders.
+const MOST_PASSES: u64 = 32;
+
 pub(super) fn outline(input: &Input) -> Result<Vec<Found>> {
     Ok(ParquetFile::open(input)?.outline())
 }
@@ -22,17 +27,25 @@ pub(super) fn outline(input: &Input) -> Result<Vec<Found>> {
 /// The file is opened anew, since the metadata of many would not fit in memory.
 pub(super) fn write(input: &Input, destination: &Destination, writer: &mut Writer) -> Result<()> {
     let file = ParquetFile::open(input)?;
-    let (mut readers, mut rows_read) = (file.column_readers(4 * writer.chunk_bytes())?, 0);
+    let (stays_open, batch_rows) = match writer.check_room(file.width(), DECODER_BYTES) {
+        Ok(()) => (true, file.rows_in(4 * writer.chunk_bytes())),
+        Err(refusal) => match file.rows_in(8 * writer.chunk_bytes()) {
+            rows if file.rows() <= MOST_PASSES * rows as u64 => (false, rows),
+            _ => return Err(refusal),
+        },
+    };
+    let (mut readers, mut rows_read) = (file.column_readers(batch_rows)?, 0);
     loop {
-        let read = |(at, reader): (usize, &mut ColumnReader)| {
-            reader
-                .next()?
-                .map(|column| destination.conform(at, column, Some(rows_read)))
-                .transpose()
+        let read = |reader: &mut ColumnReader| {
+            let columns = (reader.first..).zip(reader.next(rows_read)?);
+            if !stays_open {
+                reader.close();
+            }
+            columns.map(|(at, column)| destination.conform(at, column, Some(rows_read))).collect()
         };
-        let columns: Vec<Option<Column>> =
-            readers.par_iter_mut().enumerate().with_max_len(1).map(read).collect::<Result<_>>()?;
-        let lengths = || columns.iter().map(|column| column.as_ref().map_or(0, Column::len));
+        let columns: Vec<Vec<Column>> =
+            readers.par_iter_mut().with_max_len(1).map(read).collect::<Result<_>>()?;
+        let lengths = || columns.iter().map(|group| group.first().map_or(0, Column::len));
         let rows = lengths().max().unwrap_or(0);
         if lengths().any(|length| length != rows) {
             return Err(file::malformed(input, "its columns differ in length"));
@@ -40,7 +53,8 @@ pub(super) fn write(input: &Input, destination: &Destination, writer: &mut Write
             break;
         }
         rows_read += rows as u64;
-        writer.push(destination.arrange(columns.into_iter().flatten().collect(), rows))?;
+        let pieces = columns.into_iter().flatten().map(Into::into).enumerate();
+        writer.push(destination.arrange(pieces, rows))?;
         writer.report((input.size() as f64 * rows_read as f64 / file.rows() as f64) as u64)?;
     }
     if rows_read != file.rows() {

@@ -68,6 +68,11 @@ impl<'a> Waves<'a> {
         Ok(Some(parsed))
     }
 
+    /// Makes the waves that are not yet read so many chunks.
+    pub fn resize(&mut self, at_once: usize) {
+        self.at_once = at_once;
+    }
+
     /// How many of the file's stored bytes have been read.
     pub fn position(&self) -> u64 {
         self.chunks.position.get()

@@ -1,6 +1,6 @@
 //! From the evidence to each column's type, and to what the user must be told or asked.
 
-use super::evidence::{Evidence, Example, Numbers, way};
+use super::evidence::{Evidence, Example, Numbers, Sighting, way};
 use crate::data::MAX_PRECISION;
 use crate::error::excerpt;
 use crate::{DataType, DateOrder, DecimalMark, Error, Field};
@@ -89,7 +89,7 @@ impl Judge<'_> {
         if let Some(spoiler) = column.spoiler.as_ref().filter(|_| typed >= TYPED_FOR_SURPRISE) {
             self.remark(spoiler, "is text", "--null or --type changes that");
         }
-        if let Some(Example { text, .. }) = &column.marker {
+        if let Some(Sighting { text, .. }) = column.marker.as_deref() {
             let (name, count) = (&self.name, column.markers);
             let typed = if text.contains(['\\', '#']) { format!("'{text}'") } else { text.clone() };
             self.decision.remarks.push(format!(
@@ -189,7 +189,7 @@ impl Judge<'_> {
         Some(Reading { data_type, order, ..Reading::TEXT })
     }
 
-    fn remark(&mut self, Example { path, line, text }: &Example, verdict: &str, remedy: &str) {
+    fn remark(&mut self, Sighting { path, line, text }: &Sighting, verdict: &str, remedy: &str) {
         let (name, path) = (&self.name, path.display());
         let remark = format!(
             "column {name} {verdict}, because {path} has \"{text}\" on line {line}; {remedy}"

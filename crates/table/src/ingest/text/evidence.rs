@@ -1,6 +1,7 @@
 //! What a column's values so far allow its type to be.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::Error;
 use crate::data::DataType;
@@ -24,9 +25,20 @@ pub(crate) mod way {
 
 const VALUES_AFTER_SPOILER: u8 = 20;
 
-/// A value and where it stands, for a message.
+/// A value and where it stands, for a message. Each column has room for several, so it is one word.
 #[derive(Clone, Debug)]
-pub(crate) struct Example {
+pub(crate) struct Example(Arc<Sighting>);
+
+impl std::ops::Deref for Example {
+    type Target = Sighting;
+
+    fn deref(&self) -> &Sighting {
+        &self.0
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Sighting {
     pub path: Box<Path>,
     pub line: u64,
     pub text: String,
@@ -35,7 +47,8 @@ pub(crate) struct Example {
 impl Example {
     #[cold]
     pub fn new(path: &Path, line: u64, text: &[u8]) -> Example {
-        Example { path: path.into(), line, text: excerpt(&String::from_utf8_lossy(text)) }
+        let text = excerpt(&String::from_utf8_lossy(text));
+        Example(Arc::new(Sighting { path: path.into(), line, text }))
     }
 
     /// The error for a value that the type of its `column` does not hold.

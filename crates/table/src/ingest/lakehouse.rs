@@ -1,0 +1,68 @@
+//! Refuses the files of Delta Lake, Iceberg and Hudi tables. Only such a table's log tells which
+//! of its files and rows still count.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use bitsift_io::parent_of;
+
+use crate::{Error, Result};
+
+/// The folders that are known to be in no such table.
+#[derive(Default)]
+pub(super) struct PlainFolders(HashSet<PathBuf>);
+
+impl PlainFolders {
+    pub fn check_file(&mut self, file: &Path) -> Result<()> {
+        let target = file.is_symlink().then(|| file.canonicalize().ok()).flatten();
+        target.map_or(Ok(()), |target| self.check(parent_of(&target), file))?;
+        self.check(parent_of(file), file)
+    }
+
+    pub fn check_folder(&mut self, folder: &Path) -> Result<()> {
+        self.check(folder, folder)
+    }
+
+    /// A `folder` that cannot be found is left for its reader to tell of.
+    fn check(&mut self, folder: &Path, given: &Path) -> Result<()> {
+        if self.0.contains(folder) {
+            return Ok(());
+        }
+        let Ok(real) = folder.canonicalize() else { return Ok(()) };
+        for above in real.ancestors() {
+            if !self.0.insert(above.to_owned()) {
+                break;
+            } else if let Some((format, export)) = table_at(above) {
+                let problem = format!(
+                    "this is part of the {format} table {}, whose files also hold deleted and \
+                     replaced rows; export the table and index that, as with {export}",
+                    above.display()
+                );
+                return Err(Error::input(given, problem));
+            }
+        }
+        self.0.insert(folder.to_owned());
+        Ok(())
+    }
+}
+
+/// The format of the table whose top folder this is, and a way to export one.
+fn table_at(folder: &Path) -> Option<(&'static str, &'static str)> {
+    if folder.join("_delta_log").exists() {
+        Some(("Delta Lake", "DuckDB's COPY (FROM delta_scan('TABLE')) TO 'rows.parquet'"))
+    } else if folder.join(".hoodie").is_dir() {
+        Some(("Hudi", "Spark's spark.read.format('hudi').load('TABLE').write.parquet('rows')"))
+    } else {
+        let mut metadata = folder.join("metadata").read_dir().ok()?.flatten();
+        metadata
+            .any(|entry| is_iceberg_version(&entry.file_name().to_string_lossy()))
+            .then_some(("Iceberg", "DuckDB's COPY (FROM iceberg_scan('TABLE')) TO 'rows.parquet'"))
+    }
+}
+
+/// Such as `v3.metadata.json` or `00003-UUID.gz.metadata.json`.
+fn is_iceberg_version(name: &str) -> bool {
+    let is_numbered = name.trim_start_matches('v').starts_with(|it: char| it.is_ascii_digit());
+    name == "version-hint.text"
+        || is_numbered && name.trim_end_matches(".gz").ends_with(".metadata.json")
+}
