@@ -12,6 +12,7 @@ from . import _native
 
 StrPath = str | os.PathLike[str]
 Key = str | bytes | SupportsIndex
+_LEAST_BUDGET = 64 << 20
 
 
 class ArrowStream(Protocol):
@@ -34,7 +35,22 @@ def paths(files: StrPath | Iterable[StrPath]) -> list[StrPath]:
     return [files] if isinstance(files, str | os.PathLike) else list(files)
 
 
-def size_in_bytes(size: int | str | None) -> int | None:
+def _worker_budget() -> int | None:
+    """In a task of a Dask worker that has a memory limit: half of each thread's share of that."""
+    try:
+        worker = sys.modules["distributed"].get_worker()
+    except (KeyError, AttributeError, ValueError):
+        return None
+    if not (limit := worker.memory_manager.memory_limit):
+        return None
+    share: int = limit // 2 // worker.state.nthreads
+    return max(min(share, _native.default_memory()), _LEAST_BUDGET)
+
+
+def budget(size: int | str | None) -> int | None:
+    """In bytes, or `None` for the default of the process."""
+    if size is None:
+        return _worker_budget()
     if not isinstance(size, str):
         return size
     if not (parts := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT]?)I?B?", size.upper())):

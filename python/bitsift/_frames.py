@@ -20,5 +20,17 @@ def as_stream(source: Any) -> Any:
         frame = (
             source.collect() if isinstance(source, polars.LazyFrame) else polars.DataFrame(source)
         )
-        return frame.cast({polars.Null: polars.String})
+        typed = {name: _without_null(polars, kind) for name, kind in frame.schema.items()}
+        return frame if typed == dict(frame.schema) else frame.cast(typed)
     return source
+
+
+def _without_null(polars: Any, kind: Any) -> Any:
+    """Text in place of the type Null, which Polars exports in a form that Arrow does not allow."""
+    if isinstance(kind, polars.List):
+        return polars.List(_without_null(polars, kind.inner))
+    if isinstance(kind, polars.Array):
+        return polars.Array(_without_null(polars, kind.inner), kind.size)
+    if isinstance(kind, polars.Struct):
+        return polars.Struct({it.name: _without_null(polars, it.dtype) for it in kind.fields})
+    return polars.String if kind == polars.Null else kind

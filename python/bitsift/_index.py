@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from . import _native
 from ._bitmap import Bitmap
-from ._common import ArrowStream, StrPath, paths, size_in_bytes, tell
+from ._common import ArrowStream, StrPath, budget, paths, tell
 from ._frames import as_stream
 from ._parameters import Parameters, bind
 from ._result import Result
@@ -66,7 +66,7 @@ def builder(options: Options) -> _native.Builder:
         json.dumps(read),
         list(options.get("layouts", {}).items()),
         listed(options.get("sort_by", [])),
-        size_in_bytes(options.get("memory")),
+        budget(options.get("memory")),
         options.get("tmp"),
         options.get("force", False),
     )
@@ -159,4 +159,4 @@ def index(source: Source, path: StrPath | None = None, **options: Unpack[Options
 
 def open(path: StrPath, *, memory: int | str | None = None) -> Index:
     """Opens an index, whose queries may take so much `memory`."""
-    return Index(_native.Index(path, size_in_bytes(memory)), path)
+    return Index(_native.Index(path, budget(memory)), path)

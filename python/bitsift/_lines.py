@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, TypedDict, Unpack
 
 from . import _native
-from ._common import StrPath, paths, size_in_bytes, tell, text
+from ._common import StrPath, budget, paths, tell, text
 
 Files = StrPath | Iterable[StrPath]
 
@@ -40,7 +40,7 @@ def lines(
     if field is not None and field < 1 or delimiter is not None and not (field and delimiter):
         raise ValueError("a field counts from 1, and a delimiter needs one")
     separator = None if delimiter is None else delimiter.encode()
-    return _native.Lines(named, field, separator, raw, size_in_bytes(memory), tmp)
+    return _native.Lines(named, field, separator, raw, budget(memory), tmp)
 
 
 def _run(

@@ -108,3 +108,41 @@ def test_line_jobs_and_sketches(client):
         alone = make()
         alone.update(bitsift.lines(files))
         assert bitsift.dask.sketch(files, make()).to_bytes() == alone.to_bytes()
+
+
+def test_files_and_the_time_are_the_callers(client, files):
+    index = bitsift.dask.index(files[:4], "t.sift")
+    Path("ids.txt").write_text("1\n2500\n")
+    Path("ids.csv").write_text("id\n1\n2\n3999\n")
+    Path("elsewhere").mkdir()
+    Path("elsewhere/ids.txt").write_text("7\n")
+    home = client.run(os.getcwd).popitem()[1]
+    client.run(os.chdir, Path("elsewhere").absolute())
+    try:
+        for condition, ids in [
+            ("id IN (FROM 'ids.txt')", [1, 2500]),
+            ("id IN (SELECT id FROM 'ids.csv' WHERE id NOT IN (FROM './ids.txt'))", [2, 3999]),
+        ]:
+            assert bitsift.dask.sql(index, f"SELECT id FROM t WHERE {condition}").rows() == list(
+                zip(ids)
+            )
+        reader, writer = os.pipe()
+        os.write(writer, b"id\n5\n")
+        os.close(writer)
+        assert bitsift.dask.count(index, f"id IN (SELECT id FROM '/dev/fd/{reader}')") == 1
+    finally:
+        client.run(os.chdir, home)
+    assert len(bitsift.dask.sql(index, "SELECT DISTINCT now() FROM t")) == 1
+    (row,) = bitsift.dask.sql(index, "SELECT min(now()), max(now()), now() FROM t").rows()
+    assert len(set(row)) == 1
+
+
+def test_a_worker_takes_its_budget_from_its_limit():
+    options = {"n_workers": 1, "threads_per_worker": 4, "memory_limit": "1GiB"}
+    Path("wide.csv").write_text(",".join(f"c{at}" for at in range(40_000)) + "\n")
+    with distributed.Client(
+        host="127.0.0.1", dashboard_address=None, set_as_default=False, **options
+    ) as limited:
+        with pytest.raises(bitsift.Error, match="more than 128.0 MiB"):
+            bitsift.dask.index("wide.csv", "t.sift", client=limited)
+        assert len(bitsift.dask.index("wide.csv", "t.sift", client=limited, memory="1G")) == 0

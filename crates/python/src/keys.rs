@@ -137,7 +137,7 @@ fn for_each(keys: &Bound<PyAny>, mut visit: impl FnMut(Key) -> Result<()>) -> Re
     } else if let Ok(lines) = keys.cast::<Lines>() {
         lines.get().for_each(keys.py(), |key| visit(Key::Bytes(key)))
     } else if keys.hasattr("__arrow_c_stream__")? {
-        crate::arrow::read(keys)?.try_for_each(|batch| match batch?.columns() {
+        crate::arrow::read(keys)?.1.try_for_each(|batch| match &batch?.flatten().1[..] {
             [column] => in_arrow(column, &mut visit),
             _ => Err(failure("keys are one column, and this table has several")),
         })

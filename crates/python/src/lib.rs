@@ -7,7 +7,9 @@ mod keys;
 mod lines;
 mod result;
 mod sketch;
+mod storable;
 mod table;
+mod threads;
 mod trees;
 mod waiting;
 
@@ -15,16 +17,30 @@ use pyo3::prelude::*;
 
 /// Runs the `bitsift` command, and returns its exit status.
 #[pyfunction]
-fn main(py: Python, arguments: Vec<std::ffi::OsString>) -> u8 {
-    py.detach(|| bitsift::run(arguments))
+fn main(py: Python, arguments: Vec<std::ffi::OsString>) -> errors::Result<u8> {
+    let run = || bitsift::run(arguments);
+    threads::with_pool(py, |pool| {
+        Ok(py.detach(|| match pool {
+            Some(pool) => pool.install(run),
+            None => run(),
+        }))
+    })
+}
+
+/// Half of the memory that this process may use.
+#[pyfunction]
+fn default_memory() -> u64 {
+    bitsift_io::default_memory()
 }
 
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     bitsift_io::set_interrupt_check(waiting::is_interrupted);
+    threads::prepare_for_forks()?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("Error", module.py().get_type::<errors::Error>())?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
+    module.add_function(wrap_pyfunction!(default_memory, module)?)?;
     module.add_function(wrap_pyfunction!(arrow::spool, module)?)?;
     module.add_function(wrap_pyfunction!(lines::write_file, module)?)?;
     module.add_function(wrap_pyfunction!(table::fill_placeholders, module)?)?;

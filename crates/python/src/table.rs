@@ -1,7 +1,7 @@
 //! Building and querying indexes.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use bitsift_table::{Built, Outline, Repeats};
 use pyo3::prelude::*;
@@ -125,10 +125,24 @@ impl Builder {
 pub struct Index(Mutex<bitsift_table::Index>);
 
 impl Index {
-    fn latest(&self) -> Result<bitsift_table::Index> {
-        let mut index = self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    /// It is locked only with the GIL, which a thread that forks holds, so no child finds it locked.
+    fn seen(&self, _: Python) -> MutexGuard<'_, bitsift_table::Index> {
+        self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    fn latest(&self, py: Python) -> Result<bitsift_table::Index> {
+        let mut index = self.seen(py);
         index.refresh()?;
         Ok(index.clone())
+    }
+
+    fn run<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(bitsift_table::Index) -> Result<T> + Send,
+    ) -> Result<T> {
+        let index = self.latest(py)?;
+        waiting::here(py, || work(index))
     }
 }
 
@@ -145,38 +159,38 @@ impl Index {
     }
 
     /// Its rows, its segments, and its columns.
-    fn shape(&self) -> Result<(u64, usize, Columns)> {
-        let index = self.latest()?;
+    fn shape(&self, py: Python) -> Result<(u64, usize, Columns)> {
+        let index = self.latest(py)?;
         Ok((index.rows(), index.segment_count(), columns(index.fields())))
     }
 
     fn count(&self, py: Python, condition: &str) -> Result<(u64, Vec<String>)> {
-        waiting::here(py, || Ok(self.latest()?.count_with_notices(condition)?))
+        self.run(py, |index| Ok(index.count_with_notices(condition)?))
     }
 
     fn execute(&self, py: Python, statement: &str) -> Result<Rows> {
-        waiting::here(py, || Rows::of(self.latest()?.execute(statement, &|| {})?))
+        self.run(py, |mut index| Rows::of(index.execute(statement, &|| {})?))
     }
 
     fn info(&self, py: Python) -> Result<String> {
-        waiting::here(py, || Ok(serde_json::to_string(&self.latest()?.info()?)?))
+        self.run(py, |index| Ok(serde_json::to_string(&index.info()?)?))
     }
 
     fn verify(&self, py: Python) -> Result<()> {
-        waiting::here(py, || Ok(self.latest()?.verify()?))
+        self.run(py, |index| Ok(index.verify()?))
     }
 
-    fn can_split(&self, py: Python, statement: &str) -> Result<bool> {
-        waiting::here(py, || Ok(self.latest()?.can_split(statement)?))
+    fn split_task(&self, py: Python, statement: &str) -> Result<Option<Vec<u8>>> {
+        self.run(py, |index| Ok(index.split_task(statement)?))
     }
 
-    fn query_part(&self, py: Python, statement: &str, first: usize, end: usize) -> Result<Vec<u8>> {
-        waiting::here(py, || Ok(self.latest()?.query_part(statement, first..end)?))
+    fn query_part(&self, py: Python, task: &[u8], first: usize, end: usize) -> Result<Vec<u8>> {
+        self.run(py, |index| Ok(index.query_part(task, first..end)?))
     }
 
     /// On the version that the last call saw.
-    fn merge_parts(&self, py: Python, statement: &str, parts: Vec<PyBackedBytes>) -> Result<Rows> {
-        let index = self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).clone();
-        waiting::here(py, || Rows::of(index.merge_parts(statement, &parts)?))
+    fn merge_parts(&self, py: Python, task: &[u8], parts: Vec<PyBackedBytes>) -> Result<Rows> {
+        let index = self.seen(py).clone();
+        waiting::here(py, || Rows::of(index.merge_parts(task, &parts)?))
     }
 }

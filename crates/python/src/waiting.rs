@@ -6,15 +6,17 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
+use rayon::ThreadPool;
 
 use crate::errors::Result;
+use crate::threads::with_pool;
 
 const PATIENCE: Duration = Duration::from_millis(50);
 
 static STOP: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    /// While this thread is in [`here`], when it last looked for a signal.
+    /// While this thread is in [`alone`], when it last looked for a signal.
     static LOOKED: Cell<Option<Instant>> = const { Cell::new(None) };
     static RAISED: RefCell<Option<PyErr>> = const { RefCell::new(None) };
 }
@@ -30,8 +32,14 @@ pub fn is_interrupted() -> bool {
     STOP.load(Ordering::Relaxed)
 }
 
-/// For work that may take microseconds, and that this thread takes part in.
-pub fn here<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+/// In a forked child, the call that was being stopped is gone.
+#[cfg(unix)]
+pub fn forget_interrupt() {
+    STOP.store(false, Ordering::Relaxed);
+}
+
+/// For work that uses no other thread.
+pub fn alone<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     LOOKED.set(Some(Instant::now()));
     let result = py.detach(work);
     LOOKED.set(None);
@@ -41,16 +49,42 @@ pub fn here<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> Res
     })
 }
 
+/// For work that may take microseconds, and that this thread takes part in if it can.
+pub fn here<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    with_pool(py, |pool| match pool {
+        Some(pool) => alone(py, || in_pool(pool, work)),
+        None => alone(py, work),
+    })
+}
+
 /// For work that may leave this thread waiting.
 pub fn aside<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    here(py, || {
-        std::thread::scope(|scope| {
-            let (running, ended) = mpsc::channel::<()>();
-            let worker = scope.spawn(|| (work(), running).0);
-            while ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout)
-                && !is_interrupted()
-            {}
-            worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
+    with_pool(py, |pool| match pool {
+        Some(pool) => alone(py, || in_pool(pool, work)),
+        None => alone(py, || in_thread(work)),
     })
+}
+
+fn in_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|scope| {
+        let (running, ended) = mpsc::channel();
+        let worker = scope.spawn(|| (work(), running).0);
+        watch_until(&ended);
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn in_pool<T: Send>(pool: &ThreadPool, work: impl FnOnce() -> T + Send) -> T {
+    let mut result = None;
+    pool.in_place_scope(|scope| {
+        let (running, ended) = mpsc::channel();
+        scope.spawn(|_| result = Some((work(), running).0));
+        watch_until(&ended);
+    });
+    result.expect("a scope waits for its work")
+}
+
+/// Looks for signals until the channel's sender is dropped.
+fn watch_until(ended: &mpsc::Receiver<()>) {
+    while ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) && !is_interrupted() {}
 }

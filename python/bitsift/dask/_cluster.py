@@ -1,11 +1,12 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import distributed
 
 from .._common import StrPath, paths
 
+Options = TypeVar("Options", bound=Mapping[str, Any])
 _started: list[Any] = []
 
 
@@ -23,3 +24,9 @@ def absolute(files: StrPath | Iterable[StrPath]) -> list[Path]:
     if not (named := [Path(file).absolute() for file in paths(files)]):
         raise ValueError("there is no file to read")
     return named
+
+
+def portable(options: Options) -> Options:
+    """With an absolute path for `tmp`."""
+    tmp = options.get("tmp")
+    return options if tmp is None else cast(Options, {**options, "tmp": Path(tmp).absolute()})

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._common import text
 from .._lines import Files, LineOptions, lines
-from ._cluster import absolute, connect
+from ._cluster import absolute, connect, portable
 
 Mergeable = TypeVar("Mergeable")
 _TOTALS = {"count": "sum", "files": "sum", "seen": "min"}
@@ -35,7 +35,7 @@ def _total(frame: Any) -> Any:
 
 def _job(files: Files, client: Any, options: LineOptions, pick: Callable[[Any], Any]) -> Any:
     """What `pick` leaves of each partition of the keys, whose rows have their totals."""
-    client, empty = connect(client), _frame([], [], 0)
+    client, options, empty = connect(client), portable(options), _frame([], [], 0)
     counted = client.map(_count, list(enumerate(absolute(files))), options=options, pure=False)
     shuffled = dd.from_delayed(counted, meta=empty, verify_meta=False).shuffle("key")
     picked = shuffled.map_partitions(lambda frame: pick(_total(frame)), meta=pick(empty))
@@ -93,7 +93,7 @@ def sketch(
     """The keys of all files in a structure like `empty`: any that has `update` and `|`."""
     if len(empty) or not hasattr(empty, "__or__"):  # type: ignore[arg-type]
         raise ValueError("this takes an empty structure that can be merged")
-    client = connect(client)
+    client, options = connect(client), portable(options)
     tasks = client.map(_fill, absolute(files), empty=empty, options=options, pure=False)
     while len(tasks) > 1:
         tasks = [client.submit(_merge, *tasks[at : at + 4]) for at in range(0, len(tasks), 4)]

@@ -3,17 +3,18 @@
 import errno
 import tempfile
 import uuid
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Unpack
 
 from .. import _native
-from .._common import StrPath, tell
+from .._common import StrPath, budget, tell
 from .._frames import as_stream
 from .._index import Index, Options, builder, open
 from .._parameters import Parameters, bind
 from .._result import Result
-from ._cluster import absolute, connect
+from ._cluster import absolute, connect, portable
 
 _PARTS_A_WORKER = 4
 
@@ -38,7 +39,7 @@ def index(source: Any, path: StrPath, *, client: Any = None, **options: Unpack[O
     target, publisher = Path(path).absolute(), builder(options)
     if target.exists() and not options.get("force"):
         raise FileExistsError(errno.EEXIST, "force=True replaces it", str(target))
-    client = connect(client)
+    client, options = connect(client), portable(options)
     hidden = f".{target.name}.parts-"
     with tempfile.TemporaryDirectory("", hidden, target.parent, ignore_cleanup_errors=True) as name:
         folder = Path(name)
@@ -49,7 +50,8 @@ def index(source: Any, path: StrPath, *, client: Any = None, **options: Unpack[O
             files, notices = _native.data_files(absolute(source))
             tell(notices)
         outlines = client.gather(client.map(_outline, files, options=options, pure=False))
-        agreed = _native.Builder.join_outlines(outlines)
+        # `map` would make a large argument a task with the argument's name, which calls then share.
+        agreed = client.submit(str, _native.Builder.join_outlines(outlines), pure=False)
         tasks = client.map(
             _write, files, outline=agreed, folder=folder, options=options, pure=False
         )
@@ -59,8 +61,8 @@ def index(source: Any, path: StrPath, *, client: Any = None, **options: Unpack[O
     return open(target)
 
 
-def _query(segments: tuple[int, int], path: Path, statement: str) -> bytes:
-    return _native.Index(path, None).query_part(statement, *segments)
+def _query(segments: tuple[int, int], path: Path, task: bytes) -> bytes:
+    return _native.Index(path, budget(None)).query_part(task, *segments)
 
 
 def sql(
@@ -72,13 +74,13 @@ def sql(
     """
     index = index if isinstance(index, Index) else open(index)
     statement, inner = bind(statement, parameters), index._inner
-    if not inner.can_split(statement):
+    if not (task := inner.split_task(statement)):
         return index.sql(statement)
     client, segments = connect(client), inner.shape()[1]
     parts = max(1, min(segments, _PARTS_A_WORKER * len(client.nthreads())))
     ranges = list(pairwise(segments * part // parts for part in range(parts + 1)))
-    tasks = client.map(_query, ranges, path=index._stored(), statement=statement, pure=False)
-    rows = inner.merge_parts(statement, client.gather(tasks))
+    tasks = client.map(partial(_query, path=index._stored(), task=task), ranges, pure=False)
+    rows = inner.merge_parts(task, client.gather(tasks))
     tell(rows.notices)
     return Result(rows)
 

@@ -5,8 +5,9 @@ use std::ops::Range;
 use crate::data::{Cell, Column};
 use crate::ingest::{Recipe, Writer};
 use crate::plan::{Query, split};
+use crate::sql::{self, Setting};
 use crate::store::{Draft, Manifest};
-use crate::{Answer, Batch, Builder, Error, Index, Result, sql};
+use crate::{Answer, Batch, Builder, Error, Index, Result};
 
 /// The version of the index, and for each batch each column's keys and bytes. It is never stored.
 type Partial = (u64, Vec<Vec<Cells>>);
@@ -22,18 +23,26 @@ impl Index {
         bitsift_sketch::hash(self.manifest.file_names().collect::<String>().as_bytes())
     }
 
-    /// Whether [`query_part`](Self::query_part) takes `statement`: any `SELECT` without a quantile or a variance.
-    pub fn can_split(&self, statement: &str) -> Result<bool> {
-        Ok(split(&sql::bind_statement(self, statement)?)?.is_some())
+    /// The task for [`query_part`](Self::query_part) and [`merge_parts`](Self::merge_parts), of the
+    /// same release. It holds this process's time, and the paths of the files that `statement` names.
+    /// There is none for a quantile, a variance, keys from a pipe, or any statement but `SELECT`.
+    pub fn split_task(&self, statement: &str) -> Result<Option<Vec<u8>>> {
+        let mut setting = Setting::shared();
+        let query = sql::bind_in(&mut setting, self, statement);
+        if setting.is_local || split(&query?)?.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(postcard::to_stdvec(&(statement, setting)).expect("maps have lengths")))
     }
 
-    fn split(&self, statement: &str) -> Result<(Query, Query)> {
-        split(&sql::bind_statement(self, statement)?)?
-            .ok_or_else(|| Error::Unsupported("this statement, in parts,".into()))
+    fn split(&self, task: &[u8]) -> Result<(Query, Query)> {
+        let foreign = || Error::Query("the workers have another release of bitsift".into());
+        let (statement, mut setting) = postcard::from_bytes(task).map_err(|_| foreign())?;
+        split(&sql::bind_in(&mut setting, self, statement)?)?.ok_or_else(foreign)
     }
 
-    /// What some `segments` add to the answer, for [`merge_parts`](Self::merge_parts) of the same release.
-    pub fn query_part(&self, statement: &str, segments: Range<usize>) -> Result<Vec<u8>> {
+    /// What some `segments` add to the answer.
+    pub fn query_part(&self, task: &[u8], segments: Range<usize>) -> Result<Vec<u8>> {
         let part = Index {
             segments: self.segments.get(segments).ok_or_else(changed)?.into(),
             ..self.clone()
@@ -44,16 +53,16 @@ impl Index {
                 .map(|it| (it != Cell::Null).then(|| (it.key(), it.bytes().to_vec())))
                 .collect()
         };
-        let batches = super::run(&part, || Ok(self.split(statement)?.0))?
+        let batches = super::run(&part, || Ok(self.split(task)?.0))?
             .map(|batch| Ok(batch?.columns.iter().map(cells).collect()));
         let partial: Partial = (self.version(), batches.collect::<Result<_>>()?);
         Ok(postcard::to_stdvec(&partial).expect("vectors have lengths"))
     }
 
-    /// The answer to `statement`, from `parts` that cover all segments in their order.
-    pub fn merge_parts(&self, statement: &str, parts: &[impl AsRef<[u8]>]) -> Result<Answer> {
+    /// The answer to `task`, from `parts` that cover all segments in their order.
+    pub fn merge_parts(&self, task: &[u8], parts: &[impl AsRef<[u8]>]) -> Result<Answer> {
         let ((Query { fields, .. }, last), builder) =
-            (self.split(statement)?, Builder { memory: self.memory, ..Builder::default() });
+            (self.split(task)?, Builder { memory: self.memory, ..Builder::default() });
         let (mut draft, recipe) = (Draft::transient(std::env::temp_dir()), Recipe::default());
         let mut writer = Writer::new(&mut draft.files, &builder, &recipe);
         writer.start(&fields)?;

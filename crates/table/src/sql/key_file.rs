@@ -34,15 +34,17 @@ pub(super) fn among(scope: &Scope, subject: Expr, query: &ast::Query) -> Result<
     let name = &file
         .ok_or_else(|| Error::Unsupported("a subquery that reads no one file or table".into()))?
         .value;
-    let (path, budget) = (Path::new(name), Budget::new(scope.index.memory));
+    let is_file = file.is_some_and(|file| file.quote_style == Some('\''));
+    let located = if is_file { super::Setting::locate(name)? } else { name.into() };
+    let (path, budget) = (&*located, Budget::new(scope.index.memory));
     let is_bare = query.to_string() == format!("SELECT * FROM {}", clauses.from[0])
         && matches!(clauses.projection, [SelectItem::Wildcard(_)]);
     if subject.data_type.element().is_some() {
         return Err(Error::Query("IN (FROM ...) takes single values, and this is a list".into()));
-    } else if file.is_some_and(|file| file.quote_style != Some('\'')) {
+    } else if !is_file {
         return among_rows(scope, subject, scope.index, bind(scope, scope.index, query)?, &budget);
     } else if !is_bare || crate::ingest::has_schema(path) {
-        let bound = bind_file(scope, path, &subject, query);
+        let bound = bind_file(scope, name, path, &subject, query);
         let test =
             bound.and_then(|(table, query)| among_rows(scope, subject, &table, query, &budget));
         return test.map_err(|error| match error {
@@ -68,6 +70,7 @@ fn bind(outer: &Scope, table: &Index, query: &ast::Query) -> Result<Query> {
 /// Keys that are compared with text are read as text, so that `1.1` does not become `1.10`.
 fn bind_file(
     scope: &Scope,
+    name: &str,
     path: &Path,
     subject: &Expr,
     query: &ast::Query,
@@ -79,7 +82,7 @@ fn bind_file(
             true => Index::open(path)?,
             false => builder.build_transient(&[path])?.index,
         };
-        let names = [path.to_string_lossy().into_owned()].into();
+        let names = [name.to_owned()].into();
         let table = Index { names, memory: scope.index.memory, ..index };
         bind(scope, &table, query).map(|query| (table, query))
     };

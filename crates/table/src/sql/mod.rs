@@ -17,13 +17,15 @@ mod parse;
 mod scope;
 mod script;
 mod select;
+mod setting;
 
 pub use label::quote_name;
 pub use named_files::files_named;
 pub use parameters::fill_placeholders;
 pub use parse::is_edit;
-pub(crate) use parse::{bind_count, bind_statement};
+pub(crate) use parse::{bind_count, bind_in, bind_statement};
 pub use script::Script;
+pub(crate) use setting::Setting;
 
 use crate::Error;
 use crate::error::excerpt;

@@ -6,7 +6,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Word};
 use super::dialect::Dialect;
 use super::expression::Binder;
 use super::scope::Scope;
-use super::{MAX_NESTING, edit, refuse_any, select, too_deep};
+use super::{MAX_NESTING, Setting, edit, refuse_any, select, too_deep};
 
 use crate::exec::Budget;
 use crate::plan::{Mode, Query};
@@ -19,10 +19,14 @@ const BYTES_A_TOKEN: usize = 200;
 const PARSER_DEPTH: usize = 4 * MAX_NESTING;
 
 pub(crate) fn bind_statement(index: &Index, sql: &str) -> Result<Query> {
+    bind_in(&mut Setting::now(), index, sql)
+}
+
+pub(crate) fn bind_in(setting: &mut Setting, index: &Index, sql: &str) -> Result<Query> {
     with_parser(sql, index.memory, |parser| {
         let statement = parser.parse_statement()?;
         expect_end(parser)?;
-        bind(index, &statement, Mode::Run)
+        setting.apply(|| bind(index, &statement, Mode::Run))
     })
 }
 
@@ -72,7 +76,7 @@ pub(crate) fn bind_count(index: &Index, condition: &str) -> Result<Query> {
         let _ = parser.parse_keyword(Keyword::WHERE);
         let condition = parser.parse_expr()?;
         expect_end(parser)?;
-        Query::count(&Binder::new(&scope, "WHERE").condition(&condition)?)
+        Query::count(&Setting::now().apply(|| Binder::new(&scope, "WHERE").condition(&condition))?)
     })?;
     Ok(Query { notices: scope.notices.take(), ..query })
 }

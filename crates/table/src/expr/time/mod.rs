@@ -5,8 +5,6 @@ mod format;
 mod parts;
 pub(crate) mod zone;
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use self::arithmetic::giving_interval;
 use self::format::Format;
 use self::parts::{Part, unit_named};
@@ -31,7 +29,7 @@ fn timestamp_type(moment: DataType) -> DataType {
 }
 
 fn now() -> Expr {
-    let micros = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
+    let micros = crate::sql::Setting::micros();
     Expr::constant(Datum::Key(micros as i128 * 1000), DataType::TimestampTz)
 }
 
