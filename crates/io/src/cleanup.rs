@@ -16,7 +16,7 @@ thread_local! {
     static IS_IN_STEP: Cell<bool> = const { Cell::new(false) };
 }
 
-fn pending() -> MutexGuard<'static, Vec<Action>> {
+pub(crate) fn pending() -> MutexGuard<'static, Vec<Action>> {
     PENDING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

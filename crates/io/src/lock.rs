@@ -22,7 +22,7 @@ const MOST_REFUSALS: u32 = 50;
 /// makes POSIX locks of them, threads would not shut each other out, and any close would unlock.
 static CLAIMED: Mutex<BTreeSet<(u32, PathBuf)>> = Mutex::new(BTreeSet::new());
 
-fn claimed() -> MutexGuard<'static, BTreeSet<(u32, PathBuf)>> {
+pub(crate) fn claimed() -> MutexGuard<'static, BTreeSet<(u32, PathBuf)>> {
     CLAIMED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -24,12 +24,25 @@ pub fn prepare_for_forks() -> std::io::Result<()> {
     bitsift_bitmap::Level::active();
     #[cfg(unix)]
     {
+        use std::any::Any;
+        use std::cell::Cell;
+
+        thread_local!(static PAUSE: Cell<Option<Box<dyn Any>>> = const { Cell::new(None) });
+        extern "C" fn before() {
+            PAUSE.set(Some(Box::new(bitsift_io::pause_for_fork())));
+        }
+        extern "C" fn resume() {
+            PAUSE.set(None);
+        }
         extern "C" fn in_child() {
+            resume();
             FORKS.fetch_add(1, Ordering::Relaxed);
             crate::waiting::forget_interrupt();
         }
-        // SAFETY: the handler only writes atomics, and Python never unloads a module.
-        if let code @ 1.. = unsafe { libc::pthread_atfork(None, None, Some(in_child)) } {
+        // SAFETY: the handlers take no arguments and wait only for brief locks, and Python never
+        // unloads a module.
+        let code = unsafe { libc::pthread_atfork(Some(before), Some(resume), Some(in_child)) };
+        if code != 0 {
             return Err(std::io::Error::from_raw_os_error(code));
         }
     }
