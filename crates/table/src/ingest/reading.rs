@@ -65,71 +65,62 @@ pub(crate) fn read_more(
     writer: &mut Writer,
     notices: &mut Vec<String>,
 ) -> Result<Taken> {
-    while_unchanged(sources, || read_for(sources, index, recipe, repeats, writer, notices))
-}
-
-fn read_for(
-    sources: &[Source],
-    index: &Index,
-    recipe: Recipe,
-    repeats: Repeats,
-    writer: &mut Writer,
-    notices: &mut Vec<String>,
-) -> Result<Taken> {
-    let is_widest = |(_, it): &(&str, DataType)| {
-        matches!(it, DataType::Text | DataType::Double | DataType::List(_))
-    };
-    let fixed = Columns::of_index(index)?
-        .typed()
-        .filter(is_widest)
-        .map(|(name, it)| (fold_case(name), it))
-        .collect();
-    let (mut rules, known_notices) = (Rules::new(recipe, fixed), notices.len());
-    // A column that cannot widen as the files need is read again in its own type, which finds the
-    // first value that does not fit.
-    let survey = loop {
-        notices.truncate(known_notices);
-        let survey =
-            Survey::new(sources, &rules, Columns::of_index(index)?, false, writer, notices)?;
-        let mut unfit = Vec::new();
-        for (column, (old, new)) in index.fields.iter().zip(survey.fields()).enumerate() {
-            unfit.extend(
-                (new.data_type.has_bytes() && !old.data_type.has_bytes()
-                    || !index.can_widen(column, new.data_type)?)
-                .then(|| (fold_case(&old.name), old.data_type)),
-            );
-        }
-        if unfit.is_empty() {
-            break survey;
-        }
-        drop(survey);
-        rules.fixed.extend(unfit);
-    };
-    let fields = survey.fields();
-    tell_of_changes(&index.fields, &fields, notices);
-
-    if repeats != Repeats::Force {
-        survey.check_shared_columns(index.fields.len())?;
-        writer.intake = Intake::comparing(&index.manifest.origins, index.fields.len());
-    }
-    // To resume, a first reading only finds how many rows to pass over.
-    let first_skip = if repeats == Repeats::Resume { u64::MAX } else { 0 };
-    let mut skips = Vec::new();
-    for (source, (rows, overlap)) in
-        sources.iter().zip(survey.write(&vec![first_skip; sources.len()], writer)?)
-    {
-        skips.push(match overlap {
-            None => 0,
-            Some(Overlap { earlier, kind: Likeness::Start }) if repeats == Repeats::Resume => {
-                earlier.rows
+    while_unchanged(sources, || {
+        let is_widest = |(_, it): &(&str, DataType)| {
+            matches!(it, DataType::Text | DataType::Double | DataType::List(_))
+        };
+        let fixed = Columns::of_index(index)?
+            .typed()
+            .filter(is_widest)
+            .map(|(name, it)| (fold_case(name), it))
+            .collect();
+        let (mut rules, known_notices) = (Rules::new(recipe, fixed), notices.len());
+        // A column that cannot widen as the files need is read again in its own type, which finds the
+        // first value that does not fit.
+        let survey = loop {
+            notices.truncate(known_notices);
+            let survey =
+                Survey::new(sources, &rules, Columns::of_index(index)?, false, writer, notices)?;
+            let mut unfit = Vec::new();
+            for (column, (old, new)) in index.fields.iter().zip(survey.fields()).enumerate() {
+                unfit.extend(
+                    (new.data_type.has_bytes() && !old.data_type.has_bytes()
+                        || !index.can_widen(column, new.data_type)?)
+                    .then(|| (fold_case(&old.name), old.data_type)),
+                );
             }
-            Some(overlap) => return Err(refusal(source, rows, overlap)),
-        });
-    }
-    if repeats == Repeats::Resume {
-        survey.write(&skips, writer)?;
-    }
-    Ok(Taken { fields, recipe: survey.recipe(&rules), origins: writer.intake.take() })
+            if unfit.is_empty() {
+                break survey;
+            }
+            drop(survey);
+            rules.fixed.extend(unfit);
+        };
+        let fields = survey.fields();
+        tell_of_changes(&index.fields, &fields, notices);
+
+        if repeats != Repeats::Force {
+            survey.check_shared_columns(index.fields.len())?;
+            writer.intake = Intake::comparing(&index.manifest.origins, index.fields.len());
+        }
+        // To resume, a first reading only finds how many rows to pass over.
+        let first_skip = if repeats == Repeats::Resume { u64::MAX } else { 0 };
+        let mut skips = Vec::new();
+        for (source, (rows, overlap)) in
+            sources.iter().zip(survey.write(&vec![first_skip; sources.len()], writer)?)
+        {
+            skips.push(match overlap {
+                None => 0,
+                Some(Overlap { earlier, kind: Likeness::Start }) if repeats == Repeats::Resume => {
+                    earlier.rows
+                }
+                Some(overlap) => return Err(refusal(source, rows, overlap)),
+            });
+        }
+        if repeats == Repeats::Resume {
+            survey.write(&skips, writer)?;
+        }
+        Ok(Taken { fields, recipe: survey.recipe(&rules), origins: writer.intake.take() })
+    })
 }
 
 fn tell_of_changes(before: &[Field], after: &[Field], notices: &mut Vec<String>) {

@@ -105,12 +105,9 @@ pub(super) fn column(array: &dyn Array) -> Column {
 /// Times of day, in units of so many nanoseconds. fastparquet stores durations as these, so they
 /// have any sign and size, and the least is pandas' NaT.
 fn times(counts: impl Iterator<Item = Option<i64>>, unit: i64) -> Column {
-    let hour = 3600 * NANOS_PER_SECOND / unit;
     spelled(counts.map(|count| count.filter(|&it| it != i64::MIN)), |count, text| {
-        let _ = write!(text, "{}{:02}", if count < 0 { "-" } else { "" }, count.abs() / hour);
-        let hours_end = text.len();
-        write_time((count.abs() % hour * unit).into(), text);
-        text.replace_range(hours_end..hours_end + "00".len(), "");
+        text.extend((count < 0).then_some('-'));
+        write_time(i128::from(count.abs()) * i128::from(unit), text);
     })
 }
 
