@@ -11,6 +11,15 @@ const AWKWARD: &str =
     "id,text,ratio\n1,\"a,\"\"b\"\"\n\",0.5\n2,\"\",inf\n3,,\n4,\" \u{1b}[2J\",1e-07\n";
 
 #[test]
+fn keys_come_from_a_pipe() {
+    let folder = Folder::with("t.csv", "id\n1\n2\n3\n");
+    for name in ["-", "/dev/stdin"] {
+        let condition = format!("id IN (FROM '{name}')");
+        assert_eq!(stdout(folder.piped(&["count", "t.csv", &condition], "3\n1\n")), "2\n");
+    }
+}
+
+#[test]
 fn index_then_query_count_info_and_verify() {
     let folder = Folder::with("places.csv", "country,people\nNA,3\nZA,60\nZA,NA\n");
     let summary = stderr(folder.run(&["index", "places.csv"]).success().stdout(""));

@@ -46,7 +46,7 @@ fn trie(choices: Vec<&[Hir]>, depth: usize, may_reorder: bool) -> Hir {
     let (mut branches, mut open) = (Vec::<Vec<&[Hir]>>::new(), foldhash::HashMap::default());
     for choice in choices {
         let place = match choice.first().filter(|_| depth < DEEPEST).filter(is_movable) {
-            Some(first) => *open.entry(first.to_string()).or_insert(branches.len()),
+            Some(first) => *open.entry(format!("{first:?}")).or_insert(branches.len()),
             None => {
                 open.retain(|_, _| may_reorder);
                 branches.len()
@@ -67,24 +67,30 @@ fn trie(choices: Vec<&[Hir]>, depth: usize, may_reorder: bool) -> Hir {
 
 #[cfg(test)]
 mod tests {
-    use regex::Regex;
+    use regex_automata::meta::Regex;
 
     #[test]
     fn joining_changes_no_match() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let pieces = ["a", "b", "é", "ab", "[ab]", "a*", "(b)", "$", "b?", "(?:a|ab)"];
+        let pieces =
+            ["a", "b", "é", "ab", "[ab]", "a*", "(b)", "$", "b?", "(?:a|ab)", "(a+)?", "(?:a{2})?"];
         for _ in 0..500 {
             let mut choice =
                 |_| (0..rng.usize(..4)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
             let written = (0..6).map(&mut choice).collect::<Vec<String>>().join("|");
             let parsed = regex_syntax::parse(&written).unwrap();
             let [finder, tester] = [false, true]
-                .map(|it| Regex::new(&super::joined(&parsed, it).to_string()).unwrap());
+                .map(|it| Regex::builder().build_from_hir(&super::joined(&parsed, it)).unwrap());
             let plain = Regex::new(&written).unwrap();
             for _ in 0..10 {
                 let text: String =
                     (0..rng.usize(..5)).map(|_| ['a', 'b', 'é'][rng.usize(..3)]).collect();
-                let groups = |regex: &Regex| format!("{:?}", regex.captures(&text));
+                let groups = |regex: &Regex| {
+                    regex
+                        .captures_iter(&text)
+                        .map(|it| it.iter().collect::<Vec<_>>())
+                        .collect::<Vec<_>>()
+                };
                 assert_eq!(groups(&finder), groups(&plain), "{written} on {text}");
                 assert_eq!(tester.is_match(&text), plain.is_match(&text), "{written} on {text}");
             }

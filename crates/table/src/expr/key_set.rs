@@ -3,11 +3,14 @@
 use bitsift_bitmap::Roaring64;
 
 use super::evaluate::{test, truths};
+use crate::Result;
 use crate::data::sort_key::{self, Direction};
 use crate::data::{Cell, Column, DataType, Interner};
 
 /// A bit for each possible key is taken if that is at most so many bits for each member.
 const BITS_A_MEMBER: u128 = 512;
+/// The least that a key takes in a hash table.
+const BYTES_A_KEY: usize = 32;
 const MOST_BITS: u128 = 1 << 31;
 
 pub(crate) enum KeySet {
@@ -50,14 +53,24 @@ impl KeySet {
     }
 
     /// Adds the `values` that are not NULL. It stays dense while that takes up to `most_bytes`.
-    pub fn extend(&mut self, values: &Column, most_bytes: u64) {
+    /// `claim` is told what it is about to take.
+    pub fn extend(
+        &mut self,
+        values: &Column,
+        most_bytes: u64,
+        claim: &mut dyn FnMut(usize) -> Result<()>,
+    ) -> Result<()> {
         let (cells, mut key) = (|| values.cells().filter(|&cell| cell != Cell::Null), Vec::new());
         if let KeySet::Dense { least, words } = self {
-            let Some((min, max)) = cells().min().zip(cells().max()) else { return };
+            let Some((min, max)) = cells().min().zip(cells().max()) else { return Ok(()) };
             if reach(least, words, min.key(), max.key(), most_bytes).is_some() {
                 let bits = cells().map(|cell| (cell.key() - i128::from(*least)) as usize);
-                return bits.for_each(|bit| words[bit / 64] |= 1 << (bit % 64));
+                bits.for_each(|bit| words[bit / 64] |= 1 << (bit % 64));
+                return claim(size_of_val(&words[..]));
             }
+            claim(
+                BYTES_A_KEY * words.iter().map(|word| word.count_ones() as usize).sum::<usize>(),
+            )?;
             let mut set = Interner::default();
             for (at, &word) in (0..).zip(&*words).filter(|(_, word)| **word != 0) {
                 for bit in (0..64).filter(|bit| word >> bit & 1 != 0) {
@@ -69,16 +82,9 @@ impl KeySet {
         }
         if let KeySet::SortKeys(set) = self {
             cells().for_each(|cell| _ = set.intern(key_of(cell, values.data_type, &mut key)));
+            claim(set.memory())?;
         }
-    }
-
-    /// What [`extend`](Self::extend) has made it take.
-    pub fn memory(&self) -> usize {
-        match self {
-            KeySet::Dense { words, .. } => size_of_val(&words[..]),
-            KeySet::Bitmap { .. } => 0,
-            KeySet::SortKeys(set) => set.memory(),
-        }
+        Ok(())
     }
 
     pub(super) fn test(&self, input: &Column) -> Column {

@@ -1,6 +1,6 @@
 //! Regular expressions, in the syntax of RE2 as DuckDB's are.
 
-use regex::{Regex, RegexBuilder};
+use regex_automata::meta::Regex;
 use regex_syntax::ParserBuilder;
 
 use super::row_function::RowFunction;
@@ -28,17 +28,24 @@ pub(super) fn call(call: &Call) -> Result<Option<Expr>> {
             let regex = compile(call, 3)?;
             let extract = RowFunction::spelled(call.name, move |cells, output| {
                 let group = cells.get(2).map_or(0, |group| group.key()) as usize;
-                let found = regex.captures(cells[0].text()).and_then(|groups| groups.get(group));
-                output.extend(found.map_or("", |found| found.as_str()).as_bytes());
+                let (text, mut groups) = (cells[0].text(), regex.create_captures());
+                regex.captures(text, &mut groups);
+                output.extend(groups.get_group(group).map_or("", |found| &text[found]).as_bytes());
             });
             extract.of(TEXT, arguments)?
         }
         "regexp_replace" => {
             let (arguments, regex) = (call.typed(&[TEXT; 4], 1)?, compile(call, 3)?);
-            let most = usize::from(!call.quoted(3)?.contains('g'));
+            let most = if call.quoted(3)?.contains('g') { usize::MAX } else { 1 };
             let new = replacement(call.quoted(2)?, regex.captures_len())?;
             let replace = RowFunction::spelled(call.name, move |cells, output| {
-                output.extend(regex.replacen(cells[0].text(), most, &new).as_bytes())
+                let (text, mut done) = (cells[0].bytes(), 0);
+                for groups in regex.captures_iter(text).take(most) {
+                    let Some(found) = groups.get_match() else { break };
+                    output.extend(&text[std::mem::replace(&mut done, found.end())..found.start()]);
+                    groups.interpolate_bytes_into(text, new.as_bytes(), output);
+                }
+                output.extend(&text[done..])
             });
             replace.of(TEXT, arguments)?
         }
@@ -61,23 +68,21 @@ fn compile(call: &Call, options_at: usize) -> Result<Regex> {
     let dot_is_any = options.rfind('s') > options.rfind(['m', 'n', 'p']);
     let mut parser = ParserBuilder::new();
     parser.octal(true).case_insensitive(ignores_case).dot_matches_new_line(dot_is_any);
-    let parsed =
-        (pattern.len() > LONG_PATTERN).then(|| parser.build().parse(&pattern).ok()).flatten();
-    let mut builder = match parsed {
-        Some(parsed) => RegexBuilder::new(
-            &alternatives::joined(&parsed, call.name.contains("match")).to_string(),
-        ),
-        None => RegexBuilder::new(&pattern)
-            .case_insensitive(ignores_case)
-            .dot_matches_new_line(dot_is_any)
-            .clone(),
-    };
-    builder.octal(true).size_limit(MOST_STATE_BYTES).dfa_size_limit(MOST_STATE_BYTES);
-    builder.build().map_err(|fault| {
-        let (written, fault) = (excerpt(written), fault.to_string());
+    let refusal = |fault: String| {
         let fault = fault.rsplit("error: ").next().unwrap_or_default();
-        Error::Query(format!("'{written}' is no regular expression: {fault}"))
-    })
+        Error::Query(format!("'{}' is no regular expression: {fault}", excerpt(written)))
+    };
+    let mut parsed = parser.build().parse(&pattern).map_err(|fault| refusal(fault.to_string()))?;
+    if pattern.len() > LONG_PATTERN {
+        parsed = alternatives::joined(&parsed, call.name.contains("match"));
+    }
+    let limits = Regex::config()
+        .nfa_size_limit(Some(MOST_STATE_BYTES))
+        .hybrid_cache_capacity(MOST_STATE_BYTES);
+    Regex::builder()
+        .configure(limits)
+        .build_from_hir(&parsed)
+        .map_err(|_| refusal("it is too large".into()))
 }
 
 /// Such as `2}`, `2,}` or `2,5}`.

@@ -1,11 +1,12 @@
 //! `x IN (FROM 'file')`: a saved bitmap, a list of keys, or a query on a table.
 
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::sync::Arc;
 
 use bitsift_bitmap::{Roaring64, Roaring64View};
-use bitsift_io::lines::{LineFormat, LineReader};
-use bitsift_io::{BitmapFile, Input, KeyKind};
+use bitsift_io::{BitmapFile, Input, KeyKind, PathContext, Position};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use sqlparser::ast::{self, SelectItem};
 
 use super::clauses::Clauses;
@@ -91,13 +92,25 @@ fn bind_file(
     if subject.data_type == DataType::Text && !subject.is_untyped() && !Index::is_at(path) {
         list_spelled_columns(&typed.outputs[0], typed.grouping.as_ref(), &mut columns);
     }
-    let fields = columns.into_iter().filter_map(|column| table.fields.get(column));
+    let is_computed = typed.grouping.as_ref().is_some_and(|it| {
+        (0..it.aggregates.len()).any(|at| typed.outputs[0].reads(it.keys.len() + at))
+    });
+    let fields = columns.iter().filter_map(|&column| table.fields.get(column));
     let texts: Vec<_> = fields
         .filter(|it| !it.data_type.has_bytes())
         .map(|it| (it.name.clone(), DataType::Text))
         .collect();
-    // The query may also use such a column as a number, and then keeps its type.
-    Ok(if texts.is_empty() { None } else { read(texts).ok() }.unwrap_or((table, typed)))
+    let is_decimal = |&column: &usize| table.field(column).data_type.scale() > Some(0);
+    let padded =
+        columns.iter().copied().find(is_decimal).filter(|_| !crate::ingest::has_schema(path));
+    match (if texts.is_empty() || is_computed { None } else { read(texts).ok() }, padded) {
+        (Some(as_text), _) => Ok(as_text),
+        (None, Some(column)) => Err(Error::Query(format!(
+            "{} is used as a number, which loses the spelling that text is compared by",
+            excerpt(&table.field(column).name)
+        ))),
+        (None, None) => Ok((table, typed)),
+    }
 }
 
 /// Adds the table's columns whose spelling can show in `value`.
@@ -106,6 +119,12 @@ fn list_spelled_columns(value: &Expr, grouping: Option<&Grouping>, columns: &mut
         (Some(column), None, _) => columns.push(column),
         (Some(place), Some(Grouping { keys, .. }), _) if place < keys.len() => {
             list_spelled_columns(&keys[place], None, columns)
+        }
+        (Some(place), Some(Grouping { keys, aggregates, .. }), _) => {
+            let aggregate = &aggregates[place - keys.len()];
+            let picked =
+                aggregate.argument.iter().filter(|it| it.data_type == aggregate.data_type());
+            picked.for_each(|it| list_spelled_columns(it, None, columns))
         }
         (.., Some((function, arguments)))
             if value.data_type == DataType::Text
@@ -127,7 +146,10 @@ fn among_rows(
     budget: &Budget,
 ) -> Result<Expr> {
     let data_type = query.fields[0].data_type;
-    let subject = if subject.is_untyped() { cast(subject, data_type)? } else { subject };
+    // As with `=`, an exact number is rounded to meet a float.
+    let is_rounded = data_type.is_float() && subject.data_type.scale().is_some();
+    let subject =
+        if subject.is_untyped() || is_rounded { cast(subject, data_type)? } else { subject };
     // Only a whole number has one spelling.
     if subject.data_type == DataType::Text
         && data_type != DataType::Text
@@ -166,6 +188,8 @@ fn among_members(
             .try_for_each(|member| keys.add(Cell::Key(member.into()), DataType::UBigInt))?;
         return keys.test(subject);
     }
+    // Scattered members each have a node of their own.
+    keys.claim.set(200 * count.min(members.max().unwrap_or(0) >> 32) as usize)?;
     let bounds = members.min().zip(members.max()).filter(|_| !is_text);
     let dense = bounds.and_then(|(min, max)| {
         KeySet::dense(min.into(), max.into(), count, members.iter().map(i128::from))
@@ -216,11 +240,10 @@ impl<'a> Keys<'a> {
     fn flush(&mut self) -> Result<()> {
         let own = self.values.data_type;
         let set = self.set.get_or_insert_with(|| KeySet::new(own));
-        set.extend(
-            &std::mem::replace(&mut self.values, Column::new(own, 0)),
-            self.budget.batch_bytes(MOST_DENSE_BYTES),
-        );
-        self.claim.set(set.memory())
+        let values = std::mem::replace(&mut self.values, Column::new(own, 0));
+        set.extend(&values, self.budget.batch_bytes(MOST_DENSE_BYTES), &mut |bytes| {
+            self.claim.set(bytes)
+        })
     }
 
     /// Adds a key as a data file spells it: a date is not cut from a time, and an offset counts.
@@ -240,44 +263,49 @@ impl<'a> Keys<'a> {
         let (path, is_text) = (input.name(), self.values.data_type == DataType::Text);
         let is_csv =
             crate::ingest::ending(path).is_some_and(|ending| ending == "csv" || ending == "tsv");
-        let (mut reader, mut number, mut is_first) =
-            (LineReader::open(&[path], LineFormat::default()), 0, true);
-        while let Some(wave) = reader.next_wave()? {
-            for line in wave.iter().flat_map(|chunk| chunk.lines()) {
-                number += 1;
-                let fault = |problem: String| Error::at_line(path, number, problem);
-                let line = str::from_utf8(line)
-                    .map_err(|_| fault("this is neither UTF-8 text nor a saved bitmap".into()))?;
-                if line.trim().is_empty() || !is_text && is_null_marker(line.trim().as_bytes()) {
-                    continue;
-                }
-                let key = if is_csv {
-                    sole_field(line).map_err(fault)?
-                } else {
-                    line.trim_ascii().into()
-                };
-                let is_name =
-                    column.is_some_and(|column| fold_case(column) == fold_case(key.trim()));
-                let added = if is_first && is_name { None } else { Some(self.add_spelled(&key)) };
-                match added {
-                    Some(Ok(())) => {}
-                    Some(Err(full @ Error::Memory(_))) => return Err(full),
-                    Some(Err(_)) if !is_first || !key.trim().starts_with(char::is_alphabetic) => {
-                        return Err(fault(format!(
-                            "\"{}\" is no {}",
-                            excerpt(&key),
-                            self.values.data_type
-                        )));
-                    }
-                    _ if is_name && (is_csv || !is_text) => {}
-                    _ => scope.notices.borrow_mut().push(format!(
-                        "{}: the first line, \"{}\", is taken as a header",
-                        path.display(),
-                        excerpt(&key)
-                    )),
-                }
-                is_first = false;
+        let bytes = input.decompressed(&Position::default())?;
+        let (text, mut is_first) = (
+            DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(bytes),
+            true,
+        );
+        for (number, line) in (1..).zip(BufReader::new(text).split(b'\n')) {
+            let line = &line.at("read", path)?;
+            let fault = |problem: String| Error::at_line(path, number, problem);
+            let line = str::from_utf8(line)
+                .map_err(|_| fault("this is neither UTF-8 text nor a saved bitmap".into()))?;
+            if line.trim().is_empty() || !is_text && is_null_marker(line.trim().as_bytes()) {
+                continue;
             }
+            let key = if is_csv {
+                sole_field(line).map_err(fault)?
+            } else if line.trim().starts_with('"') && line.trim().ends_with('"') {
+                return Err(fault(
+                    "this key is in quotes; only a file that ends in .csv has those taken off"
+                        .into(),
+                ));
+            } else {
+                line.trim_ascii().into()
+            };
+            let is_name = column.is_some_and(|column| fold_case(column) == fold_case(key.trim()));
+            let added = if is_first && is_name { None } else { Some(self.add_spelled(&key)) };
+            match added {
+                Some(Ok(())) => {}
+                Some(Err(full @ Error::Memory(_))) => return Err(full),
+                Some(Err(_)) if !is_first || !key.trim().starts_with(char::is_alphabetic) => {
+                    return Err(fault(format!(
+                        "\"{}\" is no {}",
+                        excerpt(&key),
+                        self.values.data_type
+                    )));
+                }
+                _ if is_name && (is_csv || !is_text) => {}
+                _ => scope.notices.borrow_mut().push(format!(
+                    "{}: the first line, \"{}\", is taken as a header",
+                    path.display(),
+                    excerpt(&key)
+                )),
+            }
+            is_first = false;
         }
         Ok(())
     }

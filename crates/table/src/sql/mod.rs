@@ -12,6 +12,7 @@ mod key_file;
 mod label;
 mod literal;
 mod named_files;
+mod outline;
 mod parameters;
 mod parse;
 mod scope;

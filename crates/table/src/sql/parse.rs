@@ -5,6 +5,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Word};
 
 use super::dialect::Dialect;
 use super::expression::Binder;
+use super::outline::pieces;
 use super::scope::Scope;
 use super::{MAX_NESTING, Setting, edit, refuse_any, select, too_deep};
 
@@ -32,41 +33,8 @@ pub(crate) fn bind_in(setting: &mut Setting, index: &Index, sql: &str) -> Result
 
 /// Whether `sql` is a `DELETE` or an `UPDATE`.
 pub fn is_edit(sql: &str) -> bool {
-    let mut words = sql.trim_start();
-    loop {
-        words = match words.get(..2) {
-            Some("--") => words.split_once('\n').unwrap_or_default().1,
-            Some("/*") => after_comment(words),
-            _ => break,
-        }
-        .trim_start();
-    }
-    let first = words.split(|it: char| !it.is_alphanumeric()).next().unwrap_or_default();
+    let first = pieces(sql).next().unwrap_or_default();
     first.eq_ignore_ascii_case("delete") || first.eq_ignore_ascii_case("update")
-}
-
-/// What follows the comment that `text` starts with, which may have others inside.
-fn after_comment(text: &str) -> &str {
-    let (mut at, mut depth) = (2, 1);
-    while depth > 0 && at < text.len() {
-        (at, depth) = match text.as_bytes().get(at..at + 2) {
-            Some(b"/*") => (at + 2, depth + 1),
-            Some(b"*/") => (at + 2, depth - 1),
-            _ => (at + 1, depth),
-        };
-    }
-    &text[at..]
-}
-
-/// About how many tokens `sql` has, without making them: one for a word or a quoted text, and one
-/// for any other character but a blank.
-fn most_tokens(sql: &str) -> usize {
-    let is_sign = |byte: &u8| byte.is_ascii_punctuation() && !b"._".contains(byte);
-    let count = |text: &str| {
-        let words = text.as_bytes().split(|byte| is_sign(byte) || byte.is_ascii_whitespace());
-        1 + text.bytes().filter(is_sign).count() + words.filter(|word| !word.is_empty()).count()
-    };
-    sql.split('\'').step_by(2).map(count).sum()
 }
 
 /// `SELECT count(*) FROM t WHERE condition`, built so that the condition can be nothing more.
@@ -128,7 +96,7 @@ fn with_parser<T>(
     if sql.len() > LONGEST_STATEMENT {
         return Err(Error::Query("the statement is longer than 32 MiB".into()));
     }
-    Budget::new(memory).holder().set(most_tokens(sql) * BYTES_A_TOKEN)?;
+    Budget::new(memory).holder().set(pieces(sql).count() * BYTES_A_TOKEN)?;
     let tokens =
         Tokenizer::new(&Dialect, sql).tokenize_with_location().map_err(ParserError::from)?;
     check_nesting(&tokens)?;

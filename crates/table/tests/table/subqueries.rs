@@ -51,6 +51,7 @@ fn keys_that_the_type_cannot_hold_still_make_null_unknown() {
         ("n NOT IN (SELECT price FROM t)", 1),
         ("day NOT IN (SELECT ts FROM t)", 1),
         ("n NOT IN (SELECT price FROM t WHERE false)", 2),
+        ("n + 16777216 IN (SELECT 16777216::REAL FROM t)", 1),
         ("'2.5' IN (SELECT price FROM t)", 2),
     ] {
         assert_eq!(index.count(condition).unwrap(), count, "{condition}");
@@ -84,6 +85,22 @@ fn keys_in_a_text_file_keep_their_meaning() {
     }
     assert_eq!(codes("2024-01-05 10:00\n2024-01-06 00:00\n", "day IN (FROM FILE)"), ["1.10"]);
     assert_eq!(codes("2024-01-05 10:00+02\n", "ts IN (FROM FILE)"), ["1.1"]);
+    let refusal = |name: &str, content: &str, subquery: &str| {
+        let path = folder.path().join(name);
+        std::fs::write(&path, content).unwrap();
+        index
+            .count(&format!(
+                "code IN ({})",
+                subquery.replace("FILE", &format!("'{}'", path.display()))
+            ))
+            .unwrap_err()
+    };
+    for subquery in
+        ["SELECT code::TEXT FROM FILE WHERE code > 1", "SELECT min(code)::TEXT FROM FILE"]
+    {
+        assert_mentions(refusal("k.csv", "code\n1.1\n2.25\n", subquery), &["code", "spelling"]);
+    }
+    assert_mentions(refusal("k.txt", "\"1.1\"\n", "FROM FILE"), &["line 1", "quotes"]);
     let error = index.count("code IN (SELECT rowid * 1.1 FROM t)").unwrap_err();
     assert_mentions(error, &["text", "decimal", "CAST"]);
 }
@@ -99,6 +116,6 @@ fn keys_stay_within_the_memory_budget() {
     let index = index.with_memory(2 << 20);
     assert_eq!(index.count(dense).unwrap(), 299_900);
     assert!(matches!(index.count(scattered), Err(Error::Memory(_))));
-    let listed = format!("dense IN ({}0)", "1, ".repeat(100_000));
+    let listed = format!("-- it's long\ndense IN ({}0)", "1, ".repeat(100_000));
     assert!(matches!(index.count(&listed), Err(Error::Memory(_))));
 }

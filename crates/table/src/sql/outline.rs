@@ -1,0 +1,46 @@
+//! A statement's tokens, roughly and without copying any, for what must be known before it is parsed.
+
+/// Its words, quoted texts and other signs. Blanks and comments are left out.
+pub(super) fn pieces(mut sql: &str) -> impl Iterator<Item = &str> {
+    let is_of_word = |it: char| it.is_alphanumeric() || it == '_' || it == '.';
+    std::iter::from_fn(move || {
+        loop {
+            sql = sql.trim_start();
+            let through =
+                |end: &str| sql[end.len()..].find(end).map_or(sql.len(), |at| at + 2 * end.len());
+            let length = match sql.as_bytes() {
+                [] => return None,
+                [b'-', b'-', ..] => {
+                    sql = sql.split_once('\n').unwrap_or_default().1;
+                    continue;
+                }
+                [b'/', b'*', ..] => {
+                    sql = after_comment(sql);
+                    continue;
+                }
+                [b'\'' | b'"', ..] => through(&sql[..1]),
+                [b'$', b'$', ..] => through("$$"),
+                _ => sql
+                    .find(|it| !is_of_word(it))
+                    .unwrap_or(sql.len())
+                    .max(sql.ceil_char_boundary(1)),
+            };
+            let piece;
+            (piece, sql) = sql.split_at(length);
+            return Some(piece);
+        }
+    })
+}
+
+/// What follows the comment that `text` starts with, which may have others inside.
+fn after_comment(text: &str) -> &str {
+    let (mut at, mut depth) = (2, 1);
+    while depth > 0 && at < text.len() {
+        (at, depth) = match text.as_bytes().get(at..at + 2) {
+            Some(b"/*") => (at + 2, depth + 1),
+            Some(b"*/") => (at + 2, depth - 1),
+            _ => (at + 1, depth),
+        };
+    }
+    &text[at..]
+}
