@@ -13,6 +13,7 @@ mod lock;
 mod mapped;
 mod memory;
 mod output;
+mod stamp;
 mod watch;
 
 pub use access::{Access, Readers};
@@ -26,3 +27,4 @@ pub use lock::{Lock, lock_for_update};
 pub use mapped::Mapped;
 pub use memory::default_memory;
 pub use output::{AtomicFile, parent_of, remove_drafts, sync_directory};
+pub use stamp::stamp;

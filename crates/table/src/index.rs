@@ -1,15 +1,16 @@
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bitsift_io::{Mapped, PathContext};
-use once_cell::race::OnceBox;
+use bitsift_store::{Table, manifest_stamp};
+use bitsift_value::{Error, Field, Result, Value};
 use rayon::prelude::*;
 
-use crate::store::{MANIFEST_FILE, Manifest, Segment};
-use crate::{
-    Answer, Builder, DataType, Error, Field, Info, Result, Value, change, exec, ingest, sql,
-};
+use crate::ingest::{Origin, Recipe};
+use crate::{Answer, Builder, Info, change, exec, ingest, sql};
+
+pub(crate) type Manifest = bitsift_store::Manifest<Recipe, Origin>;
+pub(crate) type Revision = bitsift_store::Revision<Recipe, Origin>;
+type Snapshot = bitsift_store::Snapshot<Recipe, Origin>;
 
 /// One version of an indexed table, open for queries. It is cheap to clone and safe to share between
 /// threads, and stays whole whatever writers do meanwhile.
@@ -19,8 +20,7 @@ use crate::{
 pub struct Index {
     /// The names that it answers to beside `t`; the first is the source's stem.
     pub(crate) names: Arc<[String]>,
-    pub(crate) fields: Arc<[Field]>,
-    pub(crate) segments: Arc<[Arc<Segment>]>,
+    pub(crate) table: Table,
     pub(crate) manifest: Arc<Manifest>,
     /// Its directory, unless it is transient.
     pub(crate) path: Option<Arc<Path>>,
@@ -29,65 +29,37 @@ pub struct Index {
     pub(crate) memory: Option<u64>,
 }
 
-fn manifest_stamp(index: &Path) -> Option<(u64, u64)> {
-    ingest::stamp(&index.join(MANIFEST_FILE).metadata().ok()?)
+#[doc(hidden)]
+impl std::ops::Deref for Index {
+    type Target = Table;
+
+    fn deref(&self) -> &Table {
+        &self.table
+    }
 }
 
 impl Index {
     /// Opens the latest version of the index in the directory `path`. Only its manifest is read.
     pub fn open(path: impl AsRef<Path>) -> Result<Index> {
-        let path = path.as_ref();
-        loop {
-            let (stamp, bytes) = (manifest_stamp(path), Manifest::read_bytes(path)?);
-            match Index::of_manifest(path, Manifest::parse(&bytes, path)?) {
-                // A writer has published another version, and removed a file of this one.
-                Err(_) if (manifest_stamp(path), Manifest::read_bytes(path)?) != (stamp, bytes) => {
-                }
-                opened => return opened.map(|index| Index { stamp, ..index }),
-            }
+        Snapshot::open(path.as_ref()).map(Index::new)
+    }
+
+    pub(crate) fn new(Snapshot { table, manifest, path, stamp }: Snapshot) -> Index {
+        let stem = path.as_deref().and_then(Path::file_stem);
+        let stem = stem.map(|stem| stem.to_string_lossy().into_owned());
+        Index {
+            names: [manifest.table.clone()].into_iter().chain(stem).collect(),
+            table,
+            manifest: Arc::new(manifest),
+            path: path.map(|path| std::path::absolute(&path).unwrap_or(path).into()),
+            stamp,
+            memory: None,
         }
     }
 
     /// Whether `path` is an index, sound or not, and no other folder or file.
     pub fn is_at(path: impl AsRef<Path>) -> bool {
-        crate::store::is_index(path.as_ref())
-    }
-
-    pub(crate) fn of_manifest(path: &Path, manifest: Manifest) -> Result<Index> {
-        let map = |file: PathBuf| Mapped::new(&File::open(&file).at("open", &file)?, &file);
-        let files = manifest.segments.iter().map(|entry| map(path.join(entry.file_name())));
-        let files = files.collect::<bitsift_io::Result<_>>()?;
-        Index::assemble(Some(path), manifest, files)
-    }
-
-    pub(crate) fn of_nameless(manifest: Manifest, files: Vec<Mapped>) -> Result<Index> {
-        Index::assemble(None, manifest, files)
-    }
-
-    fn assemble(path: Option<&Path>, manifest: Manifest, files: Vec<Mapped>) -> Result<Index> {
-        let (fields, mut segments) =
-            (Arc::<[Field]>::from(&manifest.fields[..]), Vec::<Arc<Segment>>::new());
-        for (entry, file) in manifest.segments.iter().zip(files) {
-            let (directory, before) =
-                (path.unwrap_or("".as_ref()), segments.last().map(|it| &**it));
-            segments.push(Arc::new(Segment::open(
-                file,
-                directory,
-                entry.clone(),
-                fields.clone(),
-                before,
-            )?));
-        }
-        let stem = path.and_then(Path::file_stem).map(|stem| stem.to_string_lossy().into_owned());
-        Ok(Index {
-            names: [manifest.table.clone()].into_iter().chain(stem).collect(),
-            fields,
-            segments: segments.into(),
-            manifest: Arc::new(manifest),
-            path: path.map(|path| std::path::absolute(path).unwrap_or(path.into()).into()),
-            stamp: None,
-            memory: None,
-        })
+        bitsift_store::is_index(path.as_ref())
     }
 
     /// Limits each query to `bytes` of memory, in place of half of what the machine allows.
@@ -98,19 +70,12 @@ impl Index {
 
     /// The table's columns.
     pub fn fields(&self) -> &[Field] {
-        &self.fields
-    }
-
-    /// A column by its position, or `rowid`.
-    pub(crate) fn field(&self, column: usize) -> &Field {
-        static ROWID: OnceBox<Field> = OnceBox::new();
-        let rowid = || Box::new(Field { name: "rowid".into(), data_type: DataType::BigInt });
-        self.fields.get(column).unwrap_or_else(|| ROWID.get_or_init(rowid))
+        &self.table.fields
     }
 
     /// The table's number of rows.
     pub fn rows(&self) -> u64 {
-        self.segments.iter().map(|segment| u64::from(segment.entry.live_rows())).sum()
+        self.table.rows()
     }
 
     /// Runs one `SELECT` or `EXPLAIN` statement on this version, on rayon's current thread pool.
@@ -142,7 +107,7 @@ impl Index {
             }
             (None, true) => {
                 let problem = "DELETE and UPDATE change an index, and never a data file; `bitsift index` makes one";
-                return Err(Error::Query(problem.into()));
+                return Err(Error::query(problem));
             }
             (_, false) => self.refresh()?,
         }
@@ -185,22 +150,7 @@ impl Index {
 
     /// Checks every byte against its checksum; the error names the damaged file.
     pub fn verify(&self) -> Result<()> {
-        self.segments.par_iter().try_for_each(|segment| segment.verify())
-    }
-
-    /// Whether a `column` of text has no value that another type would not read as NULL.
-    pub(crate) fn is_untyped(&self, column: usize) -> Result<bool> {
-        self.segments
-            .iter()
-            .try_fold(true, |all, it| Ok(all && it.column(column)?.has_only_markers()?))
-    }
-
-    /// Whether every stored value of `column` can be read, unchanged, as `wider`.
-    pub(crate) fn can_widen(&self, column: usize, wider: DataType) -> Result<bool> {
-        let own = self.fields[column].data_type;
-        self.segments.iter().try_fold(true, |all, it| {
-            Ok(all && (own == wider || it.column_as(column, wider)?.is_some()))
-        })
+        self.table.segments.par_iter().try_for_each(|segment| segment.verify())
     }
 }
 

@@ -1,10 +1,10 @@
 use std::collections::BTreeSet;
 
+use bitsift_store::{ColumnReader, FORMAT, Layout, Segment};
+use bitsift_value::{Field, Result};
 use serde::Serialize;
 
-use crate::column::ColumnReader;
-use crate::store::{FORMAT, Segment};
-use crate::{Field, Index, Layout, Result};
+use crate::Index;
 
 /// What an index holds.
 #[derive(Clone, Debug, Serialize)]

@@ -20,9 +20,6 @@
 //! the bitmaps that it needs; only groups, distinct values and sorted rows are held in memory.
 
 mod change;
-mod column;
-mod data;
-mod error;
 mod exec;
 mod export;
 mod expr;
@@ -30,18 +27,19 @@ mod index;
 mod info;
 mod ingest;
 mod plan;
-mod spelling;
+mod readers;
 mod sql;
-mod store;
 
+pub use bitsift_store::Layout;
+pub use bitsift_value::spelling::{DateOrder, DecimalMark};
+pub use bitsift_value::{
+    Batch, DataType, Diagnostic, Element, Error, Field, Interval, List, Place, Result, Value,
+    unique_names,
+};
 pub use change::{Appended, Repeats};
-pub use column::Layout;
-pub use data::{Batch, DataType, Element, Field, Interval, List, Value, unique_names};
-pub use error::{Error, Result};
 pub use exec::Answer;
 pub use index::Index;
 pub use info::{ColumnInfo, Info};
 pub use ingest::{Builder, Built, Outline, Progress, ReadOptions, data_files, table_name};
-pub use spelling::{DateOrder, DecimalMark};
+pub use readers::readers_of;
 pub use sql::{Script, files_named, fill_placeholders, is_edit, quote_name};
-pub use store::readers_of;

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use bitsift_value::Result;
+
 use super::compact::tidy;
+use crate::index::Revision;
 use crate::ingest::{self, Taken, Writer};
-use crate::store::Revision;
-use crate::{Builder, Index, Result};
+use crate::{Builder, Index};
 
 /// What [`Builder::append`] does with a file that begins with all the rows of an earlier one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,7 +59,7 @@ impl Builder<'_> {
         // A slow pipe is waited for before the lock is taken.
         let sources = self.open_sources(files, &mut notices)?;
         let mut revision = Revision::begin(path.as_ref(), || self.tell_of_waiting())?;
-        let (before, manifest) = (revision.view()?, &mut revision.manifest);
+        let (before, manifest) = (Index::new(revision.view()?), &mut revision.manifest);
         let recipe = self.amend(manifest.recipe.clone());
         let mut writer = Writer::new(&mut revision.files, self, &recipe);
         let Taken { fields, recipe, origins } = ingest::read_more(
@@ -75,7 +77,7 @@ impl Builder<'_> {
         ingest::remember(&mut manifest.origins, origins);
         manifest.segments.extend(revision.files.take());
         tidy(self, &mut revision)?;
-        let index = Index { memory: self.memory, ..revision.commit()? };
+        let index = Index { memory: self.memory, ..Index::new(revision.commit()?) };
         Ok(Appended { rows: index.rows() - before.rows(), index, notices })
     }
 }

@@ -3,9 +3,12 @@
 use std::ops::Range;
 use std::path::Path;
 
+use bitsift_store::{SegmentEntry, Table};
+use bitsift_value::Result;
+
+use crate::index::Revision;
 use crate::ingest::Writer;
-use crate::store::{Revision, SegmentEntry};
-use crate::{Builder, Index, Result};
+use crate::{Builder, Index};
 
 /// A segment is merged with those after it once they have so many times its rows. So each row is
 /// rewritten a few times in all, and a few segments of each size are left.
@@ -28,7 +31,7 @@ impl Builder<'_> {
             return Index::open(path);
         }
         runs.into_iter().rev().try_for_each(|run| rewrite(self, &mut revision, run))?;
-        revision.commit()
+        revision.commit().map(Index::new)
     }
 }
 
@@ -47,13 +50,13 @@ pub(super) fn tidy(builder: &Builder, revision: &mut Revision) -> Result<()> {
 }
 
 fn rewrite(builder: &Builder, revision: &mut Revision, run: Range<usize>) -> Result<()> {
-    let whole = revision.view()?;
+    let whole = Index::new(revision.view()?);
     let mut writer = Writer::new(&mut revision.files, builder, &revision.manifest.recipe);
     writer.start(&whole.fields)?;
     writer.expect_bytes(whole.segments[run.clone()].iter().map(|it| it.file_bytes()).sum());
     for segment in &whole.segments[run.clone()] {
-        let part =
-            Index { segments: [segment.clone()].into(), memory: builder.memory, ..whole.clone() };
+        let table = Table { fields: whole.fields.clone(), segments: [segment.clone()].into() };
+        let part = Index { table, memory: builder.memory, ..whole.clone() };
         for batch in part.query("FROM t")? {
             writer.push_fetched(batch?)?;
         }

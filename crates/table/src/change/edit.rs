@@ -2,15 +2,17 @@
 
 use std::path::Path;
 
+use bitsift_value::Result;
+
 use super::compact::tidy;
+use crate::index::Revision;
 use crate::ingest::Writer;
-use crate::store::Revision;
-use crate::{Answer, Builder, Index, Result, exec, sql};
+use crate::{Answer, Builder, Index, exec, sql};
 
 /// Runs `statement` on the latest version of the index at `path`, and returns the version after it.
 pub(crate) fn edit(builder: &Builder, path: &Path, statement: &str) -> Result<(Index, Answer)> {
     let mut revision = Revision::begin(path, || builder.tell_of_waiting())?;
-    let index = Index { memory: builder.memory, ..revision.view()? };
+    let index = Index { memory: builder.memory, ..Index::new(revision.view()?) };
     let (matched, updated) = exec::run_edit(&index, sql::bind_statement(&index, statement)?)?;
     let (count, notices) =
         (matched.iter().map(|rows| rows.len()).sum(), updated.notices().to_vec());
@@ -37,5 +39,5 @@ pub(crate) fn edit(builder: &Builder, path: &Path, statement: &str) -> Result<(I
         revision.manifest.segments.extend(revision.files.take());
         tidy(builder, &mut revision)?;
     }
-    Ok((revision.commit()?, Answer::changed(&index, count, notices)))
+    Ok((Index::new(revision.commit()?), Answer::changed(&index, count, notices)))
 }

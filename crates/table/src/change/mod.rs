@@ -1,4 +1,4 @@
-//! Changes to an index. Each is one [`Revision`](crate::store::Revision): all of it happens or none.
+//! Changes to an index. Each is one [`Revision`](bitsift_store::Revision): all of it happens or none.
 
 mod append;
 mod compact;

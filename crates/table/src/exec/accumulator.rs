@@ -8,6 +8,8 @@ use std::sync::Arc;
 use bitsift_bitmap::Block;
 use bitsift_bitmap::kernel::{prefetch, resize_in_huge_pages};
 use bitsift_sketch::{HyperLogLog, Merge};
+use bitsift_store::ColumnReader;
+use bitsift_value::{Cell, Column, DataType, Result};
 
 use super::distinct::{Distinct, Numbering};
 use super::extreme::Extremes;
@@ -15,9 +17,6 @@ use super::quantile::Collected;
 use super::selection::{Selection, Workspace};
 use super::sum::{self, ExactTotal, FloatTotal, Total, is_linear};
 use super::variance::Spread;
-use crate::Result;
-use crate::column::ColumnReader;
-use crate::data::{Cell, Column, DataType};
 use crate::expr::{BlockRows, Remembering};
 use crate::plan::{Aggregate, Measure};
 

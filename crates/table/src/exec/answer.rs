@@ -1,5 +1,6 @@
-use crate::data::{Cell, Column};
-use crate::{Batch, DataType, Field, Index, Result};
+use bitsift_value::{Batch, Cell, Column, DataType, Field, Result};
+
+use crate::Index;
 
 pub(super) type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 

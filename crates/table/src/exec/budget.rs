@@ -1,6 +1,6 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::{Error, Result};
+use bitsift_value::{Error, Result};
 
 /// Growing a table, merging threads' tables and building the result each copy what is held.
 const HEADROOM: u64 = 2;

@@ -1,11 +1,12 @@
 //! `count(*)` grouped by one column, from how many selected rows have each of its codes.
 
+use bitsift_store::{ColumnReader, Layout};
+use bitsift_value::Result;
+
 use super::budget::Claim;
 use super::group_keys::SegmentKeys;
 use super::groups::Groups;
 use super::selection::{Selection, Workspace};
-use crate::column::ColumnReader;
-use crate::{Layout, Result};
 
 /// Looking up the size of a bitmap takes as long as decoding so many rows.
 const ROWS_A_BITMAP: usize = 16;

@@ -1,14 +1,14 @@
 //! `count(DISTINCT ...)`: each value gets a number that holds in every segment, and each group a
 //! set of those numbers, which turns into a bitmap when that is smaller.
 
+use bitsift_store::{Codes, Coding};
+use bitsift_value::sort_key::{self, Direction};
+use bitsift_value::{Column, Interner, Result, Strings};
 use hashbrown::HashSet;
 
 use super::accumulator::Input;
-use crate::column::{Codes, Coding};
-use crate::data::sort_key::{self, Direction};
-use crate::data::{Column, Interner, Strings};
+use crate::Index;
 use crate::expr::{ELEMENT, Expr};
-use crate::{Index, Result};
 
 /// A bitmap is at most about twice the size of a hash set that has one number in this many.
 const DENSE_FROM_ONE_IN: u64 = 256;

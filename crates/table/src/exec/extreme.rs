@@ -2,12 +2,12 @@
 
 use std::cmp::Ordering;
 
+use bitsift_store::Decoder;
+use bitsift_value::{Cell, Datum, Result};
+
 use super::accumulator::Input;
 use super::refine::keep_present;
 use super::selection::{Selection, Workspace};
-use crate::Result;
-use crate::column::Decoder;
-use crate::data::{Cell, Datum};
 
 #[derive(Clone, Default)]
 struct Best {

@@ -1,12 +1,12 @@
 //! Decodes chosen rows into a batch.
 
+use bitsift_value::{Batch, Column, Result};
+
 use super::scan::{Scan, Task};
 use super::selection::Workspace;
 use super::share;
 use super::stats::Stage;
-use crate::data::Column;
 use crate::expr::{Evaluator, Expr, evaluate};
-use crate::{Batch, Result};
 
 /// Some rows of one block, ascending.
 pub(super) type Picked = (Task, Vec<u16>);

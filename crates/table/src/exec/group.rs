@@ -2,6 +2,7 @@
 //! the aggregates then take whole, or decoded and added one by one, whichever is less work.
 
 use bitsift_bitmap::Block;
+use bitsift_value::{Batch, Result};
 
 use super::accumulator::{Accumulator, Input};
 use super::budget::Claim;
@@ -16,7 +17,6 @@ use super::tag_counts::TagCounts;
 use super::{code_counts, share};
 use crate::expr::{ELEMENT, Evaluator, Expr, POSITION, Remembering, STRIP, rows_where};
 use crate::plan::{Aggregate, CodeRange, Filter, Grouping, Measure, Predicate, Query};
-use crate::{Batch, Result};
 
 /// Costs in nanoseconds: one pass over a block's bits, and decoding and adding one value.
 const PASS_COST: u64 = 200;

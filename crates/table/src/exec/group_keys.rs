@@ -1,12 +1,13 @@
 //! From a segment's rows to their groups. Where the keys' columns have few combinations of codes,
 //! the keys are computed only for the first row of each.
 
+use bitsift_store::Codes;
+use bitsift_value::Result;
+
 use super::accumulator::Input;
 use super::budget::Claim;
 use super::groups::Groups;
 use super::selection::Selection;
-use crate::Result;
-use crate::column::Codes;
 use crate::expr::{BlockRows, Expr, Uses, evaluate, evaluate_codes};
 
 /// Up to this many combinations, a plain table has a slot for each; more with text, which takes

@@ -1,10 +1,8 @@
 //! Numbers the distinct keys of a grouping, in the order that they are first seen.
 
 use bitsift_bitmap::kernel::{prefetch, resize_in_huge_pages};
-
-use crate::Result;
-use crate::data::sort_key::{self, Direction};
-use crate::data::{Cell, Column, DataType, Interner, Strings};
+use bitsift_value::sort_key::{self, Direction};
+use bitsift_value::{Cell, Column, DataType, Interner, Result, Strings};
 
 /// Keys are looked up, and their memory claimed, whenever so many bytes of them are waiting.
 const WAITING_BYTES: usize = 1 << 20;

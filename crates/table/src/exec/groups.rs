@@ -1,16 +1,15 @@
 //! Groups and their aggregates: the partial result of some blocks, and at last of the query.
 
 use bitsift_bitmap::kernel::resize_in_huge_pages;
+use bitsift_value::{Batch, Cell, Column, DataType, Interner, Result, sort_key};
 use rayon::prelude::*;
 
 use super::accumulator::Accumulator;
 use super::budget::Claim;
 use super::group_table::{GroupTable, write_row};
 use super::sorter::{Sorter, first_value, is_behind};
-use crate::data::{Cell, Column, DataType, Interner, sort_key};
 use crate::expr::{STRIP, Source, evaluate, rows_where};
 use crate::plan::{Grouping, Query};
-use crate::{Batch, Result};
 
 pub(super) struct Groups {
     keys: GroupTable,

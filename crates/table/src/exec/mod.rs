@@ -34,15 +34,17 @@ pub(crate) use budget::{Budget, Claim};
 use self::answer::Batches;
 use self::scan::Scan;
 use self::stats::{Stage, Stats};
+use bitsift_value::{Error, Result};
+
+use crate::Index;
 use crate::plan::{Mode, Query, explain, near_misses};
-use crate::{Error, Index, Result};
 
 /// Runs the query that `bind` makes.
 pub(crate) fn run(index: &Index, bind: impl FnOnce() -> Result<Query>) -> Result<Answer> {
     let start = Instant::now();
     let query = bind()?;
     if query.mode == Mode::Edit {
-        return Err(Error::Query("this call only reads; `execute` runs DELETE and UPDATE".into()));
+        return Err(Error::query("this call only reads; `execute` runs DELETE and UPDATE"));
     }
     let stats = Stats::new(query.mode == Mode::Analyze);
     stats.add_time(Stage::Parse, start);

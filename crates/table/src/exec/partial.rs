@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
-use crate::data::{Cell, Column};
+use bitsift_store::Draft;
+use bitsift_value::{Batch, Cell, Column, Error, Result};
+
+use crate::index::Manifest;
 use crate::ingest::{Recipe, Writer};
 use crate::plan::{Query, split};
 use crate::sql::{self, Setting};
-use crate::store::{Draft, Manifest};
-use crate::{Answer, Batch, Builder, Error, Index, Result};
+use crate::{Answer, Builder, Index};
 
 /// The version of the index, and for each batch each column's keys and bytes. It is never stored.
 type Partial = (u64, Vec<Vec<Cells>>);
@@ -36,7 +38,7 @@ impl Index {
     }
 
     fn split(&self, task: &[u8]) -> Result<(Query, Query)> {
-        let foreign = || Error::Query("the workers have another release of bitsift".into());
+        let foreign = || Error::query("the workers have another release of bitsift");
         let (statement, mut setting) = postcard::from_bytes(task).map_err(|_| foreign())?;
         split(&sql::bind_in(&mut setting, self, statement)?)?.ok_or_else(foreign)
     }
@@ -44,7 +46,7 @@ impl Index {
     /// What some `segments` add to the answer.
     pub fn query_part(&self, task: &[u8], segments: Range<usize>) -> Result<Vec<u8>> {
         let part = Index {
-            segments: self.segments.get(segments).ok_or_else(changed)?.into(),
+            table: self.table.with_segments(segments).ok_or_else(changed)?,
             ..self.clone()
         };
         let cells = |column: &Column| {
@@ -94,10 +96,10 @@ impl Index {
             recipe,
             origins: Vec::new(),
         };
-        super::run(&draft.publish(manifest, &|| {})?, || Ok(last))
+        super::run(&Index::new(draft.publish(manifest, &|| {})?), || Ok(last))
     }
 }
 
 fn changed() -> Error {
-    Error::Query("the index was changed while the query ran; run it again".into())
+    Error::query("the index was changed while the query ran; run it again")
 }

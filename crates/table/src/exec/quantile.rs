@@ -1,10 +1,10 @@
 //! The aggregates that need all of a group's values: quantiles, and sums of distinct values.
 
-use super::sum::{self, ExactTotal, FloatTotal, Total};
-use crate::Result;
-use crate::data::{
-    Cell, Column, DataType, Datum, ENDLESS_NANOS, Interval, Values, float_key, power_of_ten,
+use bitsift_value::{
+    Cell, Column, DataType, Datum, ENDLESS_NANOS, Interval, Result, Values, float_key, power_of_ten,
 };
+
+use super::sum::{self, ExactTotal, FloatTotal, Total};
 use crate::expr::cast::to_double;
 use crate::plan::{Aggregate, Measure};
 

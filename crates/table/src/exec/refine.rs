@@ -6,13 +6,12 @@
 use std::sync::Arc;
 
 use bitsift_bitmap::{Block, ContainerView, Formula};
+use bitsift_store::{ColumnReader, Segment};
+use bitsift_value::Result;
 
 use super::selection::Workspace;
-use crate::Result;
-use crate::column::ColumnReader;
 use crate::expr::{Evaluator, Expr, STRIP, rows_where};
 use crate::plan::{CodeRange, CodeTest, Filter, Method, Piece, Step, TagTest};
-use crate::store::Segment;
 
 /// Comparing slices with one more range takes as long as decoding this many rows.
 const ROWS_PER_RANGE: usize = 1000;

@@ -1,15 +1,16 @@
 use std::sync::Arc;
 
 use bitsift_bitmap::{BLOCK_BITS, Roaring};
+use bitsift_store::Segment;
+use bitsift_value::Result;
 
 use super::budget::Budget;
 use super::refine::refine;
 use super::selection::{Selection, Workspace};
 use super::share;
 use super::stats::{Stage, Stats};
+use crate::Index;
 use crate::plan::{Filter, Predicate};
-use crate::store::Segment;
-use crate::{Index, Result};
 
 /// One block of one segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

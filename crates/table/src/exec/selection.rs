@@ -4,10 +4,8 @@ use std::cell::RefCell;
 
 use bitsift_bitmap::sliced::Slicer;
 use bitsift_bitmap::{BLOCK_BITS, Block, Formula};
-
-use crate::Result;
-use crate::column::Codes;
-use crate::store::Segment;
+use bitsift_store::{Codes, Segment};
+use bitsift_value::Result;
 
 /// Buffers that a thread keeps from block to block and from query to query.
 #[derive(Default)]

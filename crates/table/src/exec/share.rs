@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::Result;
+use bitsift_value::Result;
 
 /// About what it takes to wake a thread and wait for it again.
 const WAKE_TIME: Duration = Duration::from_micros(40);

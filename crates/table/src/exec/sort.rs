@@ -4,6 +4,9 @@
 use std::sync::Arc;
 
 use bitsift_bitmap::BLOCK_BITS;
+use bitsift_store::ColumnReader;
+use bitsift_value::sort_key::{self, Direction};
+use bitsift_value::{Batch, Datum, Result};
 
 use super::budget::{Claim, LONG_KEY};
 use super::fetch::{Picked, batch_rows, fetch};
@@ -13,12 +16,8 @@ use super::selection::{Selection, Workspace};
 use super::share;
 use super::sorter::{Sorter, first_value, is_behind};
 use super::stats::Stage;
-use crate::column::ColumnReader;
-use crate::data::Datum;
-use crate::data::sort_key::{self, Direction};
 use crate::expr::{Comparison, Evaluator, Expr, Ranges, STRIP, Spot, evaluate};
 use crate::plan::{Filter, Predicate, Query, SortKey};
-use crate::{Batch, Result};
 
 /// Sorted rows lie in every block, so each batch reads the whole table: few large ones are best.
 const BATCH_BYTES: u64 = 128 << 20;

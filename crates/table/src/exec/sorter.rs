@@ -1,10 +1,10 @@
-//! Sorts row numbers by [sort keys](crate::data::sort_key), and equal keys by row number.
+//! Sorts row numbers by [sort keys](bitsift_value::sort_key), and equal keys by row number.
 
 use std::cmp::Ordering;
 
+use bitsift_value::{Cell, Datum, sort_key};
 use rayon::prelude::*;
 
-use crate::data::{Cell, Datum, sort_key};
 use crate::plan::SortKey;
 
 /// The bytes of a key that are held beside its row; most keys have no more.

@@ -1,7 +1,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::store::bytes_read_by_this_thread;
+use bitsift_store::bytes_read_by_this_thread;
 
 #[derive(Clone, Copy)]
 pub(super) enum Stage {

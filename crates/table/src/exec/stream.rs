@@ -3,13 +3,14 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use bitsift_value::{Batch, Result};
+
 use super::fetch::{Picked, batch_rows, fetch};
 use super::scan::Scan;
 use super::share;
 use super::stats::Stage;
 use crate::expr::Expr;
 use crate::plan::Query;
-use crate::{Batch, Result};
 
 const BATCH_BYTES: u64 = 8 << 20;
 /// The most blocks filtered in one go, which bounds the rows that wait to be fetched.

@@ -1,9 +1,11 @@
 //! Sums that do not depend on the order of their terms, or for floats hardly do.
 
-use crate::column::{Coding, ColumnReader};
-use crate::data::{Cell, DataType, exact_mean, float_key, float_of_key, power_of_ten};
+use bitsift_store::{Coding, ColumnReader};
+use bitsift_value::{
+    Cell, DataType, Error, Result, exact_mean, float_key, float_of_key, power_of_ten,
+};
+
 use crate::plan::{Aggregate, Measure};
-use crate::{Error, Result};
 
 /// The running sum of a column's values.
 pub(super) trait Total: Clone + Default {
@@ -90,7 +92,7 @@ impl Total for ExactTotal {
 
     fn sum(&self) -> Result<Cell<'static>> {
         if self.wraps != 0 || !DataType::exact(0).key_range().contains(&self.low) {
-            return Err(Error::Query("a sum overflows 38 digits".into()));
+            return Err(Error::query("a sum overflows 38 digits"));
         }
         Ok(if self.count == 0 { Cell::Null } else { Cell::Key(self.low) })
     }

@@ -4,16 +4,14 @@ use std::sync::Arc;
 
 use bitsift_bitmap::ContainerView;
 use bitsift_bitmap::kernel::prefetch;
+use bitsift_store::{ColumnReader, Segment};
+use bitsift_value::{Column, DataType, Result};
 
 use super::budget::Claim;
 use super::groups::Groups;
 use super::selection::{Selection, Workspace};
-use crate::Result;
-use crate::column::ColumnReader;
-use crate::data::{Column, DataType};
 use crate::expr::{ELEMENT, Expr, Source, Uses, evaluate, rows_where};
 use crate::plan::{Aggregate, Grouping};
-use crate::store::Segment;
 
 /// Decoding one row's list takes as long as looking at so many bitmaps.
 const BITMAPS_A_ROW: usize = 8;

@@ -1,4 +1,4 @@
-use crate::data::{Cell, float_key};
+use bitsift_value::{Cell, float_key};
 
 /// Welford's running mean and sum of squared distances from it.
 #[derive(Clone, Copy, Default)]

@@ -1,10 +1,10 @@
 //! `+ - * / // %`. Integers and decimals are exact, and a result that its type cannot hold is an error.
 
+use bitsift_value::{Cell, Column, DataType, Error, Result, float_key, float_of_key};
+
 use super::cast::{cast, common_type};
 use super::evaluate::either_null;
 use super::{Expr, Function, describe_value, time};
-use crate::data::{Cell, Column, DataType, float_key, float_of_key};
-use crate::{Error, Result};
 
 /// More would leave a decimal too few whole digits, so such a product is a double.
 const MOST_PRODUCT_DECIMALS: u8 = 24;
@@ -43,7 +43,7 @@ pub(crate) fn apply(left: Expr, operator: Operator, right: Expr) -> Result<Expr>
         false => it.data_type,
     };
     let (a, b) = (type_of(&left, &right), type_of(&right, &left));
-    let misuse = || Error::Query(format!("there is no {a}{}{b}; CAST may help", operator.symbol()));
+    let misuse = || Error::query(format!("there is no {a}{}{b}; CAST may help", operator.symbol()));
     if is_time(&left) || is_time(&right) {
         return time::arithmetic::apply(left, operator, right)?.ok_or_else(misuse);
     }
@@ -102,7 +102,7 @@ pub(super) fn compute(
             let sides =
                 [describe_value(cells.0, left.data_type), describe_value(cells.1, right.data_type)];
             let operation = sides.join(operator.symbol());
-            Error::Query(match b {
+            Error::query(match b {
                 0 => format!("{operation} divides by zero; nullif(divisor, 0) makes it NULL"),
                 _ => format!("{operation} overflows {data_type}; CAST a side to a wider type"),
             })

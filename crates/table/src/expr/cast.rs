@@ -1,15 +1,15 @@
 //! `CAST`, which rounds as DuckDB's does, and the common type of several values.
 
-use super::math::divide_rounding;
-use super::{Expr, Function, describe_value, time};
-use crate::data::{
-    Cell, Column, DataType, ENDLESS_DAYS, NANOS_PER_DAY, NANOS_PER_SECOND, Strings, float_key,
-    float_of_key, power_of_ten, sort_key,
-};
-use crate::spelling::{
+use bitsift_value::spelling::{
     CastMoment, Zone, parse_boolean, parse_interval, parse_number, parse_whole_number,
 };
-use crate::{Error, Result, Value};
+use bitsift_value::{
+    Cell, Column, DataType, ENDLESS_DAYS, Error, NANOS_PER_DAY, NANOS_PER_SECOND, Result, Strings,
+    Value, float_key, float_of_key, power_of_ten, sort_key,
+};
+
+use super::math::divide_rounding;
+use super::{Expr, Function, describe_value, time};
 
 /// A constant that does not convert is an error at once.
 pub(crate) fn cast(expr: Expr, to: DataType) -> Result<Expr> {
@@ -27,7 +27,7 @@ pub(crate) fn convert(expr: Expr, to: DataType, lenient: bool) -> Result<Expr> {
     } else if converts(from, to) {
         Expr::apply(Function::Cast { lenient }, to, vec![expr])
     } else {
-        Err(Error::Query(format!("a {from} cannot be cast to {to}")))
+        Err(Error::query(format!("a {from} cannot be cast to {to}")))
     }
 }
 
@@ -67,7 +67,7 @@ pub(crate) fn unify(values: Vec<Expr>) -> Result<(DataType, Vec<Expr>)> {
     let first = types.next().or_else(quoted).unwrap_or(DataType::Text);
     let common = types.try_fold(first, |a, b| {
         common_type(a, b).ok_or_else(|| {
-            Error::Query(format!(
+            Error::query(format!(
                 "a {a} and a {b} do not go together; CAST one to the other's type"
             ))
         })
@@ -88,7 +88,7 @@ pub(super) fn compute(input: &Column, to: DataType, lenient: bool) -> Result<Col
             None if lenient => output.push_null(),
             None => {
                 let value = describe_value(cell, from);
-                return Err(Error::Query(format!(
+                return Err(Error::query(format!(
                     "{value} cannot be cast to {to}; TRY_CAST gives NULL for such values"
                 )));
             }

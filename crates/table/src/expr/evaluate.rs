@@ -1,8 +1,8 @@
 //! Runs an expression, an operation at a time over all rows.
 
+use bitsift_value::{Cell, Column, DataType, Result};
+
 use super::{Comparison, Expr, Function, Kind, Ranges, arithmetic, cast, lists};
-use crate::Result;
-use crate::data::{Cell, Column, DataType};
 
 /// Rows, numbered from 0, that have the columns an expression reads.
 pub(crate) trait Source {

@@ -1,9 +1,8 @@
 //! Calls by name, and the checks of their arguments.
 
+use bitsift_value::{DataType, Error, Result, excerpt};
+
 use super::{Expr, cast, lists, logic, math, regexp, text, time};
-use crate::data::DataType;
-use crate::error::excerpt;
-use crate::{Error, Result};
 
 /// A function's name in lower case, and its arguments.
 pub(crate) struct Call<'a> {
@@ -18,7 +17,7 @@ pub(crate) fn call(name: &str, arguments: Vec<Expr>) -> Result<Expr> {
             return Ok(expr);
         }
     }
-    Err(Error::Unsupported(format!("the function {}", excerpt(name))))
+    Err(Error::unsupported(format!("the function {}", excerpt(name))))
 }
 
 impl Call<'_> {
@@ -62,7 +61,7 @@ impl Call<'_> {
 
     pub fn misuse(&self, expected: &str) -> Error {
         let given: Vec<String> = self.arguments.iter().map(|it| it.data_type.to_string()).collect();
-        Error::Query(format!(
+        Error::query(format!(
             "{} takes ({expected}), not ({})",
             self.name,
             excerpt(&given.join(", "))

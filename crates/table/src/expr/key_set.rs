@@ -1,11 +1,10 @@
 //! The keys of `IN (FROM 'file')`, where they are too many to be ranges.
 
 use bitsift_bitmap::Roaring64;
+use bitsift_value::sort_key::{self, Direction};
+use bitsift_value::{Cell, Column, DataType, Interner, Result};
 
 use super::evaluate::{test, truths};
-use crate::Result;
-use crate::data::sort_key::{self, Direction};
-use crate::data::{Cell, Column, DataType, Interner};
 
 /// A bit for each possible key is taken if that is at most so many bits for each member.
 const BITS_A_MEMBER: u128 = 512;

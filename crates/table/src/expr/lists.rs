@@ -1,10 +1,10 @@
 //! Functions of lists.
 
+use bitsift_value::{Cell, DataType, Datum, Error, Result, sort_key};
+
 use super::cast::{cast, common_type, unify};
 use super::row_function::RowFunction;
 use super::{Call, Expr, Function, Spot, logic};
-use crate::data::{Cell, DataType, Datum, sort_key};
-use crate::{Error, Result};
 
 /// Whether `list` has all, or else any, of `tags`.
 pub(super) fn has_tags<'a>(
@@ -28,13 +28,13 @@ fn has_value(mut list: &[u8], value: Cell, element: DataType) -> bool {
 
 fn common_element(element: DataType, wanted: DataType) -> Result<DataType> {
     common_type(element, wanted)
-        .ok_or_else(|| Error::Query(format!("a list of {element} has no {wanted}")))
+        .ok_or_else(|| Error::query(format!("a list of {element} has no {wanted}")))
 }
 
 /// `[a, b, c]`.
 pub(crate) fn list_of(elements: Vec<Expr>) -> Result<Expr> {
     let (element, elements) = unify(elements)?;
-    let list = element.list().ok_or_else(|| Error::Unsupported("a list of lists".into()))?;
+    let list = element.list().ok_or_else(|| Error::unsupported("a list of lists"))?;
     let join = RowFunction::spelled("list_value", |cells, output| {
         cells.iter().for_each(|&cell| sort_key::write_element(cell, output))
     });
@@ -104,7 +104,7 @@ fn has(list: &Expr, element: DataType, tags: &Expr, all: bool) -> Result<Expr> {
         _ if tags.is_null() => return Ok(Expr::null(DataType::Boolean)),
         Some(wanted) => wanted,
         None => {
-            return Err(Error::Query("the tags to look for go in a list, as in ['a', 'b']".into()));
+            return Err(Error::query("the tags to look for go in a list, as in ['a', 'b']"));
         }
     };
     // Elements that are equal with other bytes cannot be looked for by their bytes.

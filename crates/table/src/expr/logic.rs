@@ -1,10 +1,10 @@
 //! Conditions, and the choices between values.
 
+use bitsift_value::{Cell, DataType, Error, Result};
+
 use super::cast::{cast, unify};
 use super::row_function::RowFunction;
 use super::{Call, Comparison, Expr, Function, Ranges, Spot};
-use crate::data::{Cell, DataType};
-use crate::{Error, Result};
 
 pub(crate) fn test(function: Function, subject: Expr) -> Result<Expr> {
     Expr::apply(function, DataType::Boolean, vec![subject])
@@ -16,7 +16,7 @@ pub(crate) fn condition(expr: Expr) -> Result<Expr> {
         DataType::Boolean => Ok(expr),
         _ if expr.is_untyped() => cast(expr, DataType::Boolean),
         number if number.is_number() => compare(expr, Comparison::Unequal, Expr::integer(0)),
-        other => Err(Error::Query(format!("a {other} is no condition; compare it with something"))),
+        other => Err(Error::query(format!("a {other} is no condition; compare it with something"))),
     }
 }
 

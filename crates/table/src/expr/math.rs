@@ -1,10 +1,10 @@
 //! Functions of numbers.
 
+use bitsift_value::{Cell, DataType, Error, MAX_PRECISION, Result, float_key, power_of_ten};
+
 use super::arithmetic::{self, Operator};
 use super::row_function::RowFunction;
 use super::{Call, Expr};
-use crate::data::{Cell, DataType, MAX_PRECISION, float_key, power_of_ten};
-use crate::{Error, Result};
 
 /// With a half rounded away from zero.
 pub(super) fn divide_rounding(number: i128, unit: i128) -> i128 {
@@ -14,7 +14,7 @@ pub(super) fn divide_rounding(number: i128, unit: i128) -> i128 {
 
 fn fitting(name: &str, key: Option<i128>, data_type: DataType) -> Result<Option<i128>> {
     let key = key.filter(|key| data_type.key_range().contains(key));
-    key.map(Some).ok_or_else(|| Error::Query(format!("{name} overflows {data_type}")))
+    key.map(Some).ok_or_else(|| Error::query(format!("{name} overflows {data_type}")))
 }
 
 pub(super) fn call(call: &Call) -> Result<Option<Expr>> {

@@ -29,10 +29,10 @@ pub(crate) use self::pattern::{Pattern, like};
 pub(crate) use self::ranges::{Comparison, Ranges, Spot};
 pub(crate) use self::row_function::RowFunction;
 pub(crate) use self::stored::{BlockRows, ELEMENT, Evaluator, POSITION, STRIP, evaluate_codes};
-use crate::data::{Cell, DataType, Datum};
-use crate::error::excerpt;
+pub(crate) use bitsift_value::describe_value;
+use bitsift_value::{Cell, DataType, Datum, Error, Result, excerpt};
+
 use crate::plan::Aggregate;
-use crate::{Error, Result, Value};
 
 /// Evaluation recurses this deep at most. `a + b + c` has two levels.
 pub(crate) const MAX_DEPTH: u32 = 1000;
@@ -294,14 +294,5 @@ impl Expr {
 }
 
 pub(crate) fn too_deep() -> Error {
-    Error::Query(format!("an expression is over {MAX_DEPTH} operations deep"))
-}
-
-/// A value as SQL spells it, for messages.
-pub(crate) fn describe_value(cell: Cell, data_type: DataType) -> String {
-    match Value::of_cell(cell, data_type) {
-        Value::Null => "NULL".into(),
-        number if data_type.is_number() || data_type == DataType::Boolean => number.to_string(),
-        other => format!("'{}'", excerpt(&other.to_string())),
-    }
+    Error::query(format!("an expression is over {MAX_DEPTH} operations deep"))
 }

@@ -1,13 +1,11 @@
 //! `LIKE` and `ILIKE`.
 
+use bitsift_value::{Cell, DataType, Datum, Error, Result, excerpt};
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::row_function::RowFunction;
 use super::text::{cases_of, lower};
 use super::{Call, Comparison, Expr, Function, Ranges, Spot, logic};
-use crate::data::{Cell, Datum};
-use crate::error::excerpt;
-use crate::{DataType, Error, Result};
 
 /// A pattern that is more than a prefix: a range of texts, and a test for those in it.
 #[derive(Clone, Debug)]
@@ -49,7 +47,7 @@ pub(crate) fn like(arguments: Vec<Expr>, ignores_case: bool) -> Result<Expr> {
     let (arguments, mut escapes) = (call.typed(&[DataType::Text; 3], 1)?, call.quoted(2)?.chars());
     let escape = escapes.next();
     if escapes.next().is_some() {
-        return Err(Error::Query("ESCAPE takes one character".into()));
+        return Err(Error::query("ESCAPE takes one character"));
     } else if arguments.iter().any(Expr::is_null) {
         return Ok(Expr::null(DataType::Boolean));
     }
@@ -85,7 +83,7 @@ pub(crate) fn like(arguments: Vec<Expr>, ignores_case: bool) -> Result<Expr> {
 }
 
 fn refusal(pattern: &str, fault: &str) -> Error {
-    Error::Query(format!("the LIKE pattern '{}' {fault}", excerpt(pattern)))
+    Error::query(format!("the LIKE pattern '{}' {fault}", excerpt(pattern)))
 }
 
 fn parse(pattern: &str, escape: Option<char>) -> Result<Vec<Part>> {

@@ -3,11 +3,13 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use bitsift_value::spelling::{CastMoment, parse_number, parse_whole_number};
+use bitsift_value::{
+    Cell, DataType, Datum, Error, Interval, NANOS_PER_DAY, Result, Strings, Value,
+};
+
 use super::cast::{convert_cell, moment_key, parse};
 use super::{Expr, describe_value};
-use crate::data::{Cell, DataType, Datum, Interval, NANOS_PER_DAY, Strings};
-use crate::spelling::{CastMoment, parse_number, parse_whole_number};
-use crate::{Error, Result, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Comparison {
@@ -80,7 +82,7 @@ impl Spot {
                 _ => "",
             };
             let value = describe_value(cell, own);
-            Error::Query(format!("a {data_type} cannot be compared with {value}{remedy}"))
+            Error::query(format!("a {data_type} cannot be compared with {value}{remedy}"))
         })
     }
 

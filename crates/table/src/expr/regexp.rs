@@ -1,13 +1,11 @@
 //! Regular expressions, in the syntax of RE2 as DuckDB's are.
 
+use bitsift_value::{DataType, Error, Result, excerpt};
 use regex_automata::meta::Regex;
 use regex_syntax::ParserBuilder;
 
 use super::row_function::RowFunction;
 use super::{Call, Expr, alternatives};
-use crate::data::DataType;
-use crate::error::excerpt;
-use crate::{Error, Result};
 
 const TEXT: DataType = DataType::Text;
 /// A shorter one has too few alternatives for their number to matter.
@@ -57,7 +55,7 @@ pub(super) fn call(call: &Call) -> Result<Option<Expr>> {
 fn compile(call: &Call, options_at: usize) -> Result<Regex> {
     let (written, options) = (call.quoted(1)?, call.quoted(options_at)?);
     if let Some(unknown) = options.chars().find(|&option| !"cilmnpsg".contains(option)) {
-        return Err(Error::Query(format!("there is no regular expression option {unknown:?}")));
+        return Err(Error::query(format!("there is no regular expression option {unknown:?}")));
     }
     let mut pattern =
         if options.contains('l') { regex::escape(written) } else { translate(written) };
@@ -70,7 +68,7 @@ fn compile(call: &Call, options_at: usize) -> Result<Regex> {
     parser.octal(true).case_insensitive(ignores_case).dot_matches_new_line(dot_is_any);
     let refusal = |fault: String| {
         let fault = fault.rsplit("error: ").next().unwrap_or_default();
-        Error::Query(format!("'{}' is no regular expression: {fault}", excerpt(written)))
+        Error::query(format!("'{}' is no regular expression: {fault}", excerpt(written)))
     };
     let mut parsed = parser.build().parse(&pattern).map_err(|fault| refusal(fault.to_string()))?;
     if pattern.len() > LONG_PATTERN {
@@ -154,7 +152,7 @@ fn replacement(written: &str, groups: usize) -> Result<String> {
             }
             (_, Some('\\')) => output.push('\\'),
             ('\\', _) => {
-                return Err(Error::Query(format!(
+                return Err(Error::query(format!(
                     "in the replacement '{}', \\ must be followed by \\ or the number of a group",
                     excerpt(written)
                 )));

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use bitsift_value::{Cell, Column, DataType, Error, Result, Strings};
+
 use super::{Expr, Function};
-use crate::data::{Cell, Column, DataType, Strings};
-use crate::{Error, Result};
 
 /// The texts that one call may make for the few thousand rows that are computed together.
 const MOST_TEXT_BYTES: usize = 1 << 30;
@@ -92,7 +92,7 @@ impl RowFunction {
                 nulls.resize(row, false);
                 nulls.push(true);
             } else if strings.total_length() > MOST_TEXT_BYTES {
-                return Err(Error::Query(format!("{} makes over 1 GiB of text", self.name)));
+                return Err(Error::query(format!("{} makes over 1 GiB of text", self.name)));
             }
         }
         Ok(Column::from_texts(data_type, strings, (0..rows as u32).collect(), nulls))

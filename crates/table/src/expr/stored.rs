@@ -4,12 +4,10 @@
 use std::sync::Arc;
 
 use bitsift_bitmap::sliced::Slicer;
+use bitsift_store::{Codes, Coding, ColumnReader, Segment};
+use bitsift_value::{Cell, Column, DataType, Result, sort_key};
 
 use super::{Expr, Source, Uses, evaluate};
-use crate::Result;
-use crate::column::{Codes, Coding, ColumnReader};
-use crate::data::{Cell, Column, DataType, sort_key};
-use crate::store::Segment;
 
 /// The column numbers of what `unnest` adds to a row: an element, and its place in its list.
 pub(crate) const ELEMENT: usize = usize::MAX - 1;

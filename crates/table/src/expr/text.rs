@@ -2,11 +2,11 @@
 
 use std::ops::RangeInclusive;
 
+use bitsift_value::{Cell, DataType, Result};
+
 use super::cast::cast;
 use super::row_function::RowFunction;
 use super::{Call, Expr, Function, Ranges, logic};
-use crate::Result;
-use crate::data::{Cell, DataType};
 
 const TEXT: DataType = DataType::Text;
 const INTEGER: DataType = DataType::BigInt;
@@ -91,7 +91,7 @@ fn split_part<'a>(cells: &[Cell<'a>]) -> &'a [u8] {
 /// `||` if `strict`; else `concat`, which leaves out NULLs.
 pub(crate) fn concatenate(parts: Vec<Expr>, strict: bool) -> Result<Expr> {
     if parts.iter().any(|part| part.data_type.element().is_some()) {
-        return Err(crate::Error::Unsupported("joining lists".into()));
+        return Err(crate::Error::unsupported("joining lists"));
     }
     let join = RowFunction::spelled(if strict { "||" } else { "concat" }, |cells, output| {
         cells.iter().for_each(|cell| output.extend_from_slice(cell.bytes()))

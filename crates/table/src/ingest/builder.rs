@@ -1,11 +1,14 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
+use bitsift_store::{Draft, Layout};
+use bitsift_value::{Error, Result};
+
 use super::sources::{self, Source};
 use super::writer::Writer;
 use super::{ReadOptions, Recipe, Taken, reading};
-use crate::store::{Draft, Manifest, readers_of};
-use crate::{Error, Index, Layout, Result};
+use crate::index::Manifest;
+use crate::{Index, readers_of};
 
 /// How far a reading of the input has come, as `done` out of `total`. It starts again from 0 if
 /// the input has to be read a second time.
@@ -136,7 +139,7 @@ impl Builder<'_> {
         writer.finish()?;
         let table = sources::table_name(files[0].as_ref());
         let manifest = Manifest { table, fields, segments: Vec::new(), recipe, origins };
-        let index = draft.publish(manifest, &|| self.tell_of_waiting())?;
+        let index = draft.publish(manifest, &|| self.tell_of_waiting()).map(Index::new)?;
         Ok(Built { index: Index { memory: self.memory, ..index }, notices })
     }
 }

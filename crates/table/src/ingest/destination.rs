@@ -3,12 +3,16 @@
 
 use std::path::Path;
 
+use bitsift_value::spelling::{
+    DateOrder, DecimalMark, Moment, Number, is_null_marker, parse_boolean,
+};
+use bitsift_value::{
+    Cell, Column, DataType, Error, Field, Result, Strings, Value, excerpt, float_key, float_of_key,
+    sort_key,
+};
+
 use super::sparse::{Piece, SparseBatch};
 use super::tags;
-use crate::data::{Cell, Column, Strings, float_key, float_of_key, sort_key};
-use crate::error::excerpt;
-use crate::spelling::{Moment, Number, is_null_marker, parse_boolean};
-use crate::{DataType, DateOrder, DecimalMark, Error, Field, Result, Value};
 
 /// A column of the table.
 pub(super) struct Target {
@@ -119,7 +123,7 @@ fn convert<'a>(
             number.key(to).filter(|_| !is_lost)?
         }
         _ if from == DataType::Date && to.is_timestamp() => {
-            cell.key() * i128::from(crate::data::NANOS_PER_DAY)
+            cell.key() * i128::from(bitsift_value::NANOS_PER_DAY)
         }
         _ => Moment::parse(text).filter(|it| !it.ambiguous)?.key(to, DateOrder::DayFirst)?,
     }))

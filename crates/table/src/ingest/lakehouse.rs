@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use bitsift_io::parent_of;
-
-use crate::{Error, Result};
+use bitsift_value::{Error, Result};
 
 /// The folders that are known to be in no such table.
 #[derive(Default)]

@@ -24,7 +24,7 @@ mod writer;
 
 pub use builder::{Builder, Built, Progress};
 pub use options::ReadOptions;
-pub(crate) use origins::{Origin, changed_files, remember, stamp};
+pub(crate) use origins::{Origin, changed_files, remember};
 pub use parts::Outline;
 pub(crate) use reading::{Taken, read_more};
 pub(crate) use rules::Recipe;

@@ -5,8 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::data::fold_case;
-use crate::unique_names;
+use bitsift_value::{fold_case, unique_names};
 
 /// For each column whose name was taken, and so has a suffix: what files call it.
 pub(crate) type Renamed = BTreeMap<String, String>;

@@ -1,6 +1,6 @@
+use bitsift_value::DataType;
+use bitsift_value::spelling::{DateOrder, DecimalMark};
 use serde::{Deserialize, Serialize};
-
-use crate::{DataType, DateOrder, DecimalMark};
 
 /// How to read data files. Whatever is left at its default is worked out from the files.
 ///

@@ -5,14 +5,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io::Read;
 use std::path::PathBuf;
-use std::time::UNIX_EPOCH;
 
+use bitsift_io::stamp;
+use bitsift_value::Field;
 use serde::{Deserialize, Serialize};
 
 use super::row_hash::{add_rows, mix};
 use super::sources::{Format, Source};
 use super::sparse::SparseBatch;
-use crate::Field;
 
 const SAMPLE_ROWS: usize = 12;
 /// Only so many of the latest files keep a sample, since every query reads the manifest.
@@ -42,12 +42,6 @@ pub(crate) fn remember(origins: &mut Vec<Origin>, later: Vec<Origin>) {
     origins.retain(|old| !repeated.contains(&identity(old)));
     origins.extend(later);
     origins.iter_mut().rev().skip(SAMPLED_FILES).for_each(|old| old.sample.clear());
-}
-
-/// A file's size and time.
-pub(crate) fn stamp(metadata: &std::fs::Metadata) -> Option<(u64, u64)> {
-    let modified = metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
-    metadata.is_file().then_some((metadata.len(), modified.as_nanos() as u64))
 }
 
 /// The files that still exist, and have changed since they were last taken in.

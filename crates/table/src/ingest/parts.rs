@@ -3,13 +3,15 @@
 
 use std::path::Path;
 
+use bitsift_store::{Draft, Snapshot};
+use bitsift_value::{DataType, Error, Field, Result};
 use serde::{Deserialize, Serialize};
 
 use super::naming::{Headers, Names};
 use super::writer::Writer;
 use super::{Recipe, Taken, reading};
-use crate::store::{Draft, Manifest, readers_of};
-use crate::{Builder, Built, DataType, Error, Field, Index, Repeats, Result};
+use crate::index::Manifest;
+use crate::{Builder, Built, Index, Repeats, readers_of};
 
 /// The columns of some files, each with its type unless it has only NULLs.
 ///
@@ -103,7 +105,7 @@ impl Builder<'_> {
         let texts = manifest.fields.iter().filter(|it| it.data_type == DataType::Text);
         recipe.read.types.extend(texts.map(|it| (it.name.clone(), it.data_type)));
         let (empty, mut writer) = (
-            Index::of_nameless(manifest.clone(), Vec::new())?,
+            Index::new(Snapshot::of_nameless(manifest.clone(), Vec::new())?),
             Writer::new(&mut draft.files, self, &recipe),
         );
         let Taken { fields, recipe, origins } = reading::read_more(
@@ -117,7 +119,7 @@ impl Builder<'_> {
         writer.finish()?;
         (manifest.fields, manifest.origins, manifest.recipe) =
             (fields, origins, Recipe { read: given.read, ..recipe });
-        Ok(Built { index: draft.publish(manifest, &|| {})?, notices })
+        Ok(Built { index: Index::new(draft.publish(manifest, &|| {})?), notices })
     }
 
     /// Publishes at `path`, in one step, the rows of `parts`, whose files it moves within the file system.
@@ -140,6 +142,6 @@ impl Builder<'_> {
         }
         let mut whole = whole.ok_or_else(|| Error::Option("there is no file to read".into()))?;
         super::remember(&mut whole.origins, origins);
-        draft.publish(whole, &|| self.tell_of_waiting())
+        draft.publish(whole, &|| self.tell_of_waiting()).map(Index::new)
     }
 }

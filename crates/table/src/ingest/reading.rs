@@ -1,5 +1,7 @@
 //! Reads files of any formats as one table: first their columns and types, and then their rows.
 
+use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case};
+
 use super::destination::Target;
 use super::origins::{Intake, Likeness, Origin, Overlap};
 use super::rules::{Recipe, Rules};
@@ -7,9 +9,7 @@ use super::sources::{Format, Source, while_unchanged};
 use super::survey::Survey;
 use super::table_columns::Columns;
 use super::writer::Writer;
-use crate::data::fold_case;
-use crate::error::excerpt;
-use crate::{DataType, Error, Field, Index, Repeats, Result};
+use crate::{Index, Repeats};
 
 /// What an index records of a reading.
 pub(crate) struct Taken {

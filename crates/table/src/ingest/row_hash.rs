@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
+use bitsift_value::{
+    Cell, Column, DataType, Field, NANOS_PER_DAY, Values, float_key, fold_case, power_of_ten,
+    sort_key,
+};
 use rayon::prelude::*;
 
 use super::sparse::{Piece, SparseBatch};
-use crate::Field;
-use crate::data::{
-    Cell, Column, DataType, NANOS_PER_DAY, Values, float_key, fold_case, power_of_ten, sort_key,
-};
 
 const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
 

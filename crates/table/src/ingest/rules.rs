@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use bitsift_store::Layout;
+use bitsift_value::spelling::{DateOrder, DecimalMark};
+use bitsift_value::{DataType, fold_case};
 use serde::{Deserialize, Serialize};
 
 use super::naming::Renamed;
 use super::text::Evidence;
-use crate::data::fold_case;
-use crate::{DataType, DateOrder, DecimalMark, Layout, ReadOptions};
+use crate::ReadOptions;
 
 /// What an index keeps of how it was made.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::data::{find_field, fold_case, no_such_column};
-use crate::{DataType, Error, Field, Result};
+use bitsift_value::{DataType, Error, Field, Result, find_field, fold_case, no_such_column};
 
 /// The columns of all files, in the order that they are first seen.
 #[derive(Default)]

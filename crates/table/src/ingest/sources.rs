@@ -4,11 +4,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use bitsift_io::{Input, PathContext, Position};
+use bitsift_value::{Error, Result};
 use percent_encoding::percent_decode_str;
 
 use super::lakehouse::PlainFolders;
 use super::text::open_text;
-use crate::{Error, Index, Result};
+use crate::Index;
 
 const TEXT_ENDINGS: [&str; 5] = ["csv", "tsv", "tab", "psv", "txt"];
 const JSON_ENDINGS: [&str; 3] = ["jsonl", "ndjson", "json"];
@@ -182,7 +183,7 @@ fn open(path: &Path, temporary: &Path) -> Result<Source> {
         .metadata()
         .ok()
         .filter(|_| path != "-" && !path.starts_with("/dev/fd") && path != "/dev/stdin")
-        .and_then(|it| super::stamp(&it));
+        .and_then(|it| bitsift_io::stamp(&it));
     let (input, mut head) = (Input::open(path, temporary)?, Vec::new());
     input.note_end()?;
     open_text(&input, None, &Position::default())?

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use crate::data::{Cell, Column};
-use crate::{Batch, DataType};
+use bitsift_value::{Batch, Cell, Column, DataType};
 
 /// A run is extended while it has fewer values, so that its own size does not count.
 const SHORT_RUN: usize = 1024;

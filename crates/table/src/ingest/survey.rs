@@ -1,5 +1,8 @@
 //! A first reading of files of any formats, which finds the table's columns and types.
 
+use bitsift_value::spelling::Moment;
+use bitsift_value::{Cell, Column, DataType, Error, Field, Result, fold_case};
+
 use super::csv::{Csv, Dialect};
 use super::destination::{Destination, Target};
 use super::json::Json;
@@ -11,9 +14,6 @@ use super::schema::Found;
 use super::sources::{Format, Source};
 use super::table_columns::Columns;
 use super::writer::Writer;
-use crate::data::{Cell, Column, fold_case};
-use crate::spelling::Moment;
-use crate::{DataType, Error, Field, Result};
 
 /// What a first reading of all files has found.
 pub(super) struct Survey<'a> {

@@ -1,12 +1,12 @@
 //! The columns of a table: those of all its files, and of the index that they join.
 
+use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case};
+
 use super::destination::Target;
 use super::rules::Rules;
 use super::schema::{Found, Schema, by_column};
 use super::sources::Source;
-use crate::data::fold_case;
-use crate::error::excerpt;
-use crate::{DataType, Error, Field, Index, Result};
+use crate::Index;
 
 #[derive(Default)]
 pub(super) struct Columns {

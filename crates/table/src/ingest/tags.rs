@@ -1,7 +1,6 @@
 //! `--tags`: from texts to lists.
 
-use crate::Value;
-use crate::data::{Cell, Column, DataType, Strings, Values, sort_key};
+use bitsift_value::{Cell, Column, DataType, Strings, Value, Values, sort_key};
 
 /// Splits each value at `separator`; without one, as [`split_freely`] does.
 pub(super) fn split(column: &Column, separator: Option<&str>) -> Column {

@@ -1,6 +1,8 @@
 use std::cmp::Reverse;
 use std::sync::Mutex;
 
+use bitsift_store::{EncodedColumn, Layout, MAX_SEGMENT_ROWS, NewFiles, encode, ranks};
+use bitsift_value::{Batch, Column, Error, Field, Result};
 use rayon::prelude::*;
 
 use super::builder::Observer;
@@ -8,10 +10,7 @@ use super::origins::Intake;
 use super::schema::{by_column, place_of};
 use super::sparse::{SparseBatch, StagedColumn};
 use super::{Progress, Recipe};
-use crate::column::{EncodedColumn, encode, ranks};
-use crate::data::Column;
-use crate::store::{MAX_SEGMENT_ROWS, NewFiles};
-use crate::{Batch, Builder, Error, Field, Layout, Result};
+use crate::Builder;
 
 /// Past this, larger segments no longer make queries faster.
 const MOST_STAGED_BYTES: u64 = 320 << 20;

@@ -1,4 +1,5 @@
-use crate::DataType;
+use bitsift_value::DataType;
+
 use crate::expr::Expr;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -3,10 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use bitsift_bitmap::BLOCK_BYTES;
-
-use crate::column::{Bin, ColumnReader};
-use crate::store::Segment;
-use crate::{Layout, Result};
+use bitsift_store::{Bin, ColumnReader, Layout, Segment};
+use bitsift_value::Result;
 
 /// Costs are in bytes of dense bitmap read.
 pub(super) const BITMAP_COST: f64 = BLOCK_BYTES as f64;

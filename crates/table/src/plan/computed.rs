@@ -1,8 +1,9 @@
 //! Turns a condition on one column into ranges of its codes, so that bitmaps can answer it.
 
+use bitsift_store::{Coding, ColumnReader};
+use bitsift_value::Cell;
+
 use super::CodeRange;
-use crate::column::{Coding, ColumnReader};
-use crate::data::Cell;
 use crate::expr::{Expr, Function, Ranges, STRIP, evaluate_codes};
 
 /// So many values are computed in no time, however few rows are asked about.

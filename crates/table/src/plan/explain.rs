@@ -1,10 +1,11 @@
 //! A plan in words.
 
+use bitsift_store::{Layout, Segment};
+use bitsift_value::{Result, Value, excerpt};
+
 use super::{CodeRange, CodeTest, Filter, Measure, Method, Piece, Query, SortKey, Step, TagTest};
-use crate::error::excerpt;
+use crate::Index;
 use crate::expr::{ELEMENT, Expr, POSITION};
-use crate::store::Segment;
-use crate::{Index, Layout, Result, Value};
 
 /// Segments have codes and layouts of their own, so their filters can differ.
 const MOST_VARIANTS: usize = 3;

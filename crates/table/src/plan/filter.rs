@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
+use bitsift_store::{ColumnReader, Segment};
+use bitsift_value::Result;
+
 use super::code_test::BITMAP_COST;
 use super::literals::{self, Literal};
 use super::{CodeRange, CodeTest, Predicate, computed};
-use crate::Result;
-use crate::column::ColumnReader;
 use crate::expr::{Expr, Function, Pattern, Ranges, Uses};
-use crate::store::Segment;
 
 /// A predicate as one segment runs it. Sets of blocks have a bit for each.
 pub(crate) struct Filter {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use bitsift_bitmap::{ContainerView, Formula};
+use bitsift_store::{ColumnReader, Layout};
+use bitsift_value::Result;
 
 use super::{CodeTest, Filter, Method, Piece, Step};
-use crate::column::ColumnReader;
-use crate::{Layout, Result};
 
 /// A stored bitmap in a [`Formula`].
 #[derive(Clone)]

@@ -1,12 +1,12 @@
 //! Notices for texts that a condition names and the table has only in another letter case.
 
+use bitsift_store::Decoder;
+use bitsift_value::{Cell, DataType, Datum, Result, excerpt};
+
 use super::Predicate;
-use crate::column::Decoder;
-use crate::data::{Cell, DataType, Datum};
-use crate::error::excerpt;
+use crate::Index;
 use crate::expr::text::{lower, upper};
 use crate::expr::{Comparison, Ranges, Spot};
-use crate::{Index, Result};
 
 /// Longer lists and texts come from programs, not from people's typing.
 const MOST_TEXTS: usize = 16;

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
-use crate::Result;
-use crate::data::Cell;
+use bitsift_value::{Cell, Result};
+
 use crate::expr::{Expr, Function, Pattern, Ranges, logic};
 
 /// The rows for which a condition is true. NOT has been pushed into the leaves, each of which

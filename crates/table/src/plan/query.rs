@@ -1,5 +1,6 @@
+use bitsift_value::Field;
+
 use super::{Aggregate, Predicate};
-use crate::Field;
 use crate::expr::Expr;
 
 /// A statement with its names resolved and its types checked.

@@ -1,10 +1,10 @@
 //! Splits a query into one for a part of the table, and one over the rows that all parts return.
 
+use bitsift_value::{DataType, Field, Result, exact_mean, float_key};
+
 use super::{Aggregate, Grouping, Measure, Mode, Predicate, Query, SortKey};
-use crate::data::{exact_mean, float_key};
 use crate::expr::cast::cast;
 use crate::expr::{self, Expr, RowFunction, logic};
-use crate::{DataType, Field, Result};
 
 /// `None` if no part can be answered alone, as for a quantile.
 pub(crate) fn split(query: &Query) -> Result<Option<(Query, Query)>> {

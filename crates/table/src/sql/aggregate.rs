@@ -1,14 +1,13 @@
 //! Calls of aggregates.
 
+use bitsift_value::{Cell, DataType, Datum, Error, Result, power_of_ten, sort_key};
 use sqlparser::ast::{self, OrderByExpr, OrderByOptions, OrderBySort};
 
 use super::expression::Binder;
 use super::{refuse_any, shown};
-use crate::data::{Cell, Datum, power_of_ten, sort_key};
 use crate::expr::cast::cast;
 use crate::expr::{self, ELEMENT, Expr, RowFunction, lists, logic, time};
 use crate::plan::{Aggregate, Measure};
-use crate::{DataType, Error, Result};
 
 /// The decimals of a quantile's fraction that count.
 const FRACTION_SCALE: u8 = 15;
@@ -23,7 +22,7 @@ pub(super) struct Call<'a> {
 
 pub(super) fn misplaced(aggregate: &impl std::fmt::Display, place: &str) -> Error {
     let hint = if place == "WHERE" { "; HAVING filters groups" } else { "" };
-    Error::Query(format!("{} is an aggregate, which cannot be in {place}{hint}", shown(aggregate)))
+    Error::query(format!("{} is an aggregate, which cannot be in {place}{hint}", shown(aggregate)))
 }
 
 /// `None` if the call is of no aggregate.
@@ -53,7 +52,7 @@ pub(super) fn bind(binder: Binder, call: &Call) -> Result<Option<Expr>> {
     let counts_rows = arguments.is_empty() && measure == Measure::Count && !call.distinct;
     if arguments.len() != 1 + usize::from(takes_fraction) && !counts_rows {
         let expected = if takes_fraction { "a value and a fraction" } else { "one value" };
-        return Err(Error::Query(format!("{} takes {expected}", call.name)));
+        return Err(Error::query(format!("{} takes {expected}", call.name)));
     }
     let fractions = takes_fraction.then(|| arguments.remove(1));
     let filter = call.filter.map(|filter| inner.condition(filter)).transpose()?;
@@ -101,11 +100,11 @@ fn ordered_value<'a>(call: &Call<'a>) -> Result<Option<&'a ast::Expr>> {
                 },
             ],
         ) => Ok(Some(expr)),
-        (true, _) => Err(Error::Query(format!(
+        (true, _) => Err(Error::query(format!(
             "{} takes WITHIN GROUP (ORDER BY value), ascending",
             call.name
         ))),
-        (false, _) => Err(Error::Unsupported(format!("WITHIN GROUP on {}", call.name))),
+        (false, _) => Err(Error::unsupported(format!("WITHIN GROUP on {}", call.name))),
     }
 }
 
@@ -153,7 +152,7 @@ fn checked(
         }
         _ => {
             let written = call.arguments.first().map_or(String::new(), shown);
-            return Err(Error::Query(format!(
+            return Err(Error::query(format!(
                 "{} needs numbers, and {written} is {own}",
                 call.name
             )));
@@ -184,7 +183,7 @@ fn quantiles(median: Aggregate, fractions: Expr) -> Result<Expr> {
                 let measure = Measure::Quantile { units, scale, continuous };
                 Ok(Expr::aggregate(Aggregate { measure, ..median.clone() }))
             }
-            _ => Err(Error::Query("a quantile's fraction is a constant from 0 to 1".into())),
+            _ => Err(Error::query("a quantile's fraction is a constant from 0 to 1")),
         }
     };
     let Some((element, list)) = fractions.data_type.element().zip(fractions.as_constant()) else {

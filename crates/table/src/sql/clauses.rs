@@ -1,13 +1,12 @@
 //! Picks the clauses that bitsift has out of a parsed query, and refuses every other.
 
+use bitsift_value::{Error, Result};
 use sqlparser::ast::{
     self, Distinct, Expr, GroupByExpr, LimitClause, OrderBy, OrderByKind, Select, SelectItem,
     SetExpr, TableWithJoins,
 };
 
-use super::literal;
-use super::{refuse_any, shown};
-use crate::{Error, Result};
+use super::{literal, refuse_any, shown};
 
 pub(super) struct Clauses<'a> {
     pub distinct: bool,
@@ -52,9 +51,9 @@ impl<'a> Clauses<'a> {
         ])?;
         let select = match &**body {
             SetExpr::Select(select) => select,
-            SetExpr::SetOperation { op, .. } => return Err(Error::Unsupported(op.to_string())),
-            SetExpr::Query(_) => return Err(Error::Unsupported("a subquery".into())),
-            other => return Err(Error::Unsupported(shown(other))),
+            SetExpr::SetOperation { op, .. } => return Err(Error::unsupported(op.to_string())),
+            SetExpr::Query(_) => return Err(Error::unsupported("a subquery")),
+            other => return Err(Error::unsupported(shown(other))),
         };
         let Select {
             select_token: _,
@@ -105,7 +104,7 @@ impl<'a> Clauses<'a> {
         let (offset, limit) = match limit_clause {
             None => (None, None),
             Some(LimitClause::OffsetCommaLimit { .. }) => {
-                return Err(Error::Unsupported("LIMIT with a comma (use OFFSET)".into()));
+                return Err(Error::unsupported("LIMIT with a comma (use OFFSET)"));
             }
             Some(LimitClause::LimitOffset { limit, offset, limit_by }) => {
                 refuse_any([(!limit_by.is_empty(), "LIMIT BY")])?;
@@ -135,6 +134,6 @@ fn row_count(clause: &str, expr: Option<&Expr>) -> Result<Option<u64>> {
         return Ok(None);
     }
     literal::count(expr).map(Some).ok_or_else(|| {
-        Error::Query(format!("{clause} takes a whole number from 0 up, not {}", shown(expr)))
+        Error::query(format!("{clause} takes a whole number from 0 up, not {}", shown(expr)))
     })
 }

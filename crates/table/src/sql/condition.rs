@@ -1,5 +1,6 @@
 //! From the syntax of a condition to an [`Expr`].
 
+use bitsift_value::{Error, Result};
 use sqlparser::ast::{self, BinaryOperator, InTarget, UnaryOperator};
 
 use super::expression::{Binder, refuse_bare_date};
@@ -7,14 +8,10 @@ use super::scope::unwrap_parentheses;
 use super::{key_file, refuse_any, shown};
 use crate::expr::logic::{self, negated_if};
 use crate::expr::{self, Comparison, Expr, like};
-use crate::{Error, Result};
 
 /// Says which part of the statement a fault of types is in.
 fn about<T>(syntax: &ast::Expr, result: Result<T>) -> Result<T> {
-    result.map_err(|error| match error {
-        Error::Query(problem) => Error::Query(format!("{}: {problem}", shown(syntax))),
-        other => other,
-    })
+    result.map_err(|error| error.in_context(shown(syntax)))
 }
 
 impl Binder<'_> {
@@ -107,7 +104,7 @@ impl Binder<'_> {
                 about(syntax, logic::among(subject, items))
             }
             InTarget::Subquery(query) => key_file::among(self.scope, subject, query),
-            _ => Err(Error::Unsupported("IN with a table".into())),
+            _ => Err(Error::unsupported("IN with a table")),
         }
     }
 }

@@ -1,16 +1,16 @@
 //! `DELETE` and `UPDATE`, as queries for the rows that they change.
 
+use bitsift_store::ROWID;
+use bitsift_value::{DataType, Error, Result, fold_case};
 use sqlparser::ast::{self, Assignment, AssignmentTarget, FromTable, TableWithJoins};
 
 use super::expression::Binder;
 use super::scope::Scope;
 use super::{from, refuse_any, shown};
-use crate::data::fold_case;
 use crate::expr::cast::cast;
 use crate::expr::{Comparison, Expr, logic};
 use crate::plan::{Mode, Predicate, Query};
-use crate::store::ROWID;
-use crate::{DataType, Error, Index, Result, exec};
+use crate::{Index, exec};
 
 pub(super) fn bind_delete(index: &Index, delete: &ast::Delete) -> Result<Query> {
     let ast::Delete {
@@ -81,14 +81,14 @@ fn bind(
             AssignmentTarget::ColumnName(name) if let [name] = &name.0[..] => name.as_ident(),
             _ => None,
         };
-        let name = name.ok_or_else(|| Error::Unsupported(format!("SET {}", shown(target))))?;
+        let name = name.ok_or_else(|| Error::unsupported(format!("SET {}", shown(target))))?;
         let column = scope.column(None, name)?;
         let at = column.as_column().filter(|&column| column != ROWID);
-        let at = at.ok_or_else(|| Error::Query(format!("{} is no stored column", shown(name))))?;
+        let at = at.ok_or_else(|| Error::query(format!("{} is no stored column", shown(name))))?;
         let value = Binder::new(&scope, "SET").bind(value)?;
         fields[at].data_type = type_to_hold(&scope, at, &value, &condition)?;
         if values[at].replace(cast(value, fields[at].data_type)?).is_some() {
-            return Err(Error::Query(format!("{} is set twice", shown(name))));
+            return Err(Error::query(format!("{} is set twice", shown(name))));
         }
     }
     Ok(Query {
@@ -138,7 +138,7 @@ fn type_to_hold(scope: &Scope, column: usize, value: &Expr, condition: &Expr) ->
     {
         return Ok(own);
     } else if !index.can_widen(column, wider)? {
-        return Err(Error::Query(format!(
+        return Err(Error::query(format!(
             "{name} is {own}, and cannot become {wider}; write round(value, {scale})"
         )));
     }

@@ -1,5 +1,7 @@
 //! From the syntax of a value to an [`Expr`].
 
+use bitsift_value::spelling::{Moment, Unit};
+use bitsift_value::{DataType, Error, Result};
 use sqlparser::ast::{
     self, AccessExpr, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, FunctionArguments,
     Ident, Subscript, TrimWhereField, TypedString, UnaryOperator,
@@ -10,8 +12,6 @@ use super::{aggregate, literal, refuse_any, shown};
 use crate::expr::arithmetic::{self, Operator};
 use crate::expr::time::arithmetic::interval_of;
 use crate::expr::{self, Expr, MAX_DEPTH, RowFunction, Uses, cast, lists, logic, text};
-use crate::spelling::{Moment, Unit};
-use crate::{DataType, Error, Result};
 
 #[derive(Clone, Copy)]
 pub(super) struct Binder<'a> {
@@ -133,8 +133,8 @@ impl<'a> Binder<'a> {
                 call("list_extract", &[Some(root), Some(index)])
             }
             Sql::Interval(interval) => self.interval(interval),
-            Sql::Subquery(_) | Sql::Exists { .. } => Err(Error::Unsupported("a subquery".into())),
-            _ => Err(Error::Unsupported(format!("the expression {}", shown(syntax)))),
+            Sql::Subquery(_) | Sql::Exists { .. } => Err(Error::unsupported("a subquery")),
+            _ => Err(Error::unsupported(format!("the expression {}", shown(syntax)))),
         }
     }
 
@@ -170,7 +170,7 @@ impl<'a> Binder<'a> {
             BinaryOperator::StringConcat => {
                 return text::concatenate(self.bind_all([left, right])?, true);
             }
-            _ => return Err(Error::Unsupported(format!("the operator {symbol}"))),
+            _ => return Err(Error::unsupported(format!("the operator {symbol}"))),
         };
         arithmetic::apply(self.bind(left)?, operator, self.bind(right)?)
     }
@@ -191,7 +191,7 @@ impl<'a> Binder<'a> {
         )])?;
         let value = self.bind(value)?;
         let problem = || {
-            Error::Query(format!(
+            Error::query(format!(
                 "{} is no interval; write INTERVAL 3 DAY or INTERVAL '1 year 2 days'",
                 shown(interval)
             ))
@@ -219,7 +219,7 @@ impl<'a> Binder<'a> {
         let name = name.to_string().to_ascii_lowercase();
         let (distinct, arguments, clauses) = match args {
             FunctionArguments::None => (false, &[][..], &[][..]),
-            FunctionArguments::Subquery(_) => return Err(Error::Unsupported("a subquery".into())),
+            FunctionArguments::Subquery(_) => return Err(Error::unsupported("a subquery")),
             FunctionArguments::List(ast::FunctionArgumentList {
                 duplicate_treatment,
                 args,
@@ -246,7 +246,7 @@ impl<'a> Binder<'a> {
                 None
             }
             other => {
-                Some(Err(Error::Unsupported(format!("the argument {} of {name}", shown(other)))))
+                Some(Err(Error::unsupported(format!("the argument {} of {name}", shown(other)))))
             }
         };
         let arguments = arguments.iter().filter_map(argument).collect::<Result<Vec<_>>>()?;
@@ -260,14 +260,14 @@ impl<'a> Binder<'a> {
         if let Some(aggregate) = aggregate::bind(self, &call)? {
             return Ok(aggregate);
         } else if name == "unnest" {
-            return Err(Error::Query(format!(
+            return Err(Error::query(format!(
                 "unnest goes in FROM, as in {}",
                 super::from::HOW_TO_UNNEST
             )));
         }
         let scalar = expr::call(&name, self.bind_all(call.arguments)?)?;
         if distinct || filter.is_some() || !within_group.is_empty() {
-            return Err(Error::Query(format!(
+            return Err(Error::query(format!(
                 "{name} is no aggregate, so it takes no DISTINCT, FILTER or WITHIN GROUP"
             )));
         }
@@ -284,7 +284,7 @@ pub(super) fn refuse_bare_date(syntax: &ast::Expr) -> Result<()> {
         && let written = shown(syntax).replace(' ', "")
         && Moment::parse(written.as_bytes()).is_some_and(|moment| !moment.short_year)
     {
-        return Err(Error::Query(format!("a date goes in quotes, as in '{written}'")));
+        return Err(Error::query(format!("a date goes in quotes, as in '{written}'")));
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! `FROM`: the table, and perhaps the elements of one of its lists.
 
+use bitsift_value::{Error, Field, Result, excerpt, find_field};
 use sqlparser::ast::{
     self, FunctionArg, FunctionArgExpr, Join, JoinOperator, ObjectName, TableAlias, TableFactor,
     TableWithJoins,
@@ -8,10 +9,7 @@ use sqlparser::ast::{
 use super::expression::Binder;
 use super::scope::Scope;
 use super::{refuse_any, shown};
-use crate::data::find_field;
-use crate::error::excerpt;
 use crate::expr::Expr;
-use crate::{Error, Field, Result};
 
 pub(super) const HOW_TO_UNNEST: &str =
     "SELECT tag, count(*) FROM t, unnest(tags) AS u(tag) GROUP BY tag";
@@ -61,10 +59,9 @@ pub(super) fn bind<'a>(
 }
 
 fn no_joins() -> Error {
-    Error::Query(
+    Error::query(
         "JOIN is not supported: a query reads one table. To keep the rows whose key is in a file, \
-         write WHERE user_id IN (FROM 'ids.txt')"
-            .into(),
+         write WHERE user_id IN (FROM 'ids.txt')",
     )
 }
 
@@ -88,12 +85,12 @@ pub(super) fn plain_table(relation: &TableFactor) -> Result<(&ObjectName, Option
             TableFactor::Derived { .. }
                 if relation.to_string().to_lowercase().contains("unnest") =>
             {
-                Error::Query(format!(
+                Error::query(format!(
                     "a subquery is not supported; count tags with {HOW_TO_UNNEST}"
                 ))
             }
-            TableFactor::Derived { .. } => Error::Unsupported("a subquery".into()),
-            _ => Error::Unsupported(format!("FROM {}", shown(relation))),
+            TableFactor::Derived { .. } => Error::unsupported("a subquery"),
+            _ => Error::unsupported(format!("FROM {}", shown(relation))),
         });
     };
     let has_hints = !with_hints.is_empty() || !index_directives.is_empty() || inheritance.is_some();
@@ -135,7 +132,7 @@ fn unnest(scope: &mut Scope, list: &ast::Expr, alias: &Option<TableAlias>) -> Re
     refuse_any([(columns.len() > 1, "unnest with several columns")])?;
     let list = Binder::new(scope, "FROM").bind(list)?;
     let data_type = list.data_type.element().ok_or_else(|| {
-        Error::Query(format!(
+        Error::query(format!(
             "unnest takes a list, not a {}; `bitsift index --tags` makes lists of text",
             list.data_type
         ))
@@ -144,7 +141,7 @@ fn unnest(scope: &mut Scope, list: &ast::Expr, alias: &Option<TableAlias>) -> Re
         columns.first().map(|column| &column.name).or(alias.as_ref().map(|alias| &alias.name));
     let name = name.map_or("unnest".into(), |name| name.value.clone());
     if find_field(&scope.index.fields, &name).is_some() {
-        return Err(Error::Query(format!(
+        return Err(Error::query(format!(
             "the table has a column {} too; give the elements another name",
             excerpt(&name)
         )));

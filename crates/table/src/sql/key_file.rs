@@ -6,20 +6,19 @@ use std::sync::Arc;
 
 use bitsift_bitmap::{Roaring64, Roaring64View};
 use bitsift_io::{BitmapFile, Input, KeyKind, PathContext, Position};
+use bitsift_value::spelling::{DateOrder, Moment, is_null_marker};
+use bitsift_value::{Cell, Column, DataType, Error, Result, Value, excerpt, fold_case};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use sqlparser::ast::{self, SelectItem};
 
 use super::clauses::Clauses;
 use super::scope::Scope;
 use super::{from, select};
-use crate::data::{Cell, Column, fold_case};
-use crate::error::excerpt;
 use crate::exec::{Budget, Claim};
 use crate::expr::cast::cast;
 use crate::expr::{Comparison, Expr, Function, KeySet, Ranges, Spot, logic};
 use crate::plan::{Grouping, Mode, Query};
-use crate::spelling::{Moment, is_null_marker};
-use crate::{Builder, DataType, DateOrder, Error, Index, Result, Value, exec};
+use crate::{Builder, Index, exec};
 
 /// A bit for each possible key is taken while that is no more than this.
 const MOST_DENSE_BYTES: u64 = 64 << 20;
@@ -33,7 +32,7 @@ pub(super) fn among(scope: &Scope, subject: Expr, query: &ast::Query) -> Result<
         _ => None,
     };
     let name = &file
-        .ok_or_else(|| Error::Unsupported("a subquery that reads no one file or table".into()))?
+        .ok_or_else(|| Error::unsupported("a subquery that reads no one file or table"))?
         .value;
     let is_file = file.is_some_and(|file| file.quote_style == Some('\''));
     let located = if is_file { super::Setting::locate(name)? } else { name.into() };
@@ -41,7 +40,7 @@ pub(super) fn among(scope: &Scope, subject: Expr, query: &ast::Query) -> Result<
     let is_bare = query.to_string() == format!("SELECT * FROM {}", clauses.from[0])
         && matches!(clauses.projection, [SelectItem::Wildcard(_)]);
     if subject.data_type.element().is_some() {
-        return Err(Error::Query("IN (FROM ...) takes single values, and this is a list".into()));
+        return Err(Error::query("IN (FROM ...) takes single values, and this is a list"));
     } else if !is_file {
         return among_rows(scope, subject, scope.index, bind(scope, scope.index, query)?, &budget);
     } else if !is_bare || crate::ingest::has_schema(path) {
@@ -49,7 +48,7 @@ pub(super) fn among(scope: &Scope, subject: Expr, query: &ast::Query) -> Result<
         let test =
             bound.and_then(|(table, query)| among_rows(scope, subject, &table, query, &budget));
         return test.map_err(|error| match error {
-            Error::Query(problem) => Error::input(path, problem),
+            Error::Query(problem) => Error::input(path, problem.to_string()),
             other => other,
         });
     }
@@ -65,7 +64,7 @@ pub(super) fn among(scope: &Scope, subject: Expr, query: &ast::Query) -> Result<
 fn bind(outer: &Scope, table: &Index, query: &ast::Query) -> Result<Query> {
     let query = select::bind(Scope::new(table, Some(outer)), query, Mode::Run)?;
     let problem = "IN takes one column; name it, as in IN (SELECT id FROM 'file')";
-    if query.fields.len() == 1 { Ok(query) } else { Err(Error::Query(problem.into())) }
+    if query.fields.len() == 1 { Ok(query) } else { Err(Error::query(problem)) }
 }
 
 /// Keys that are compared with text are read as text, so that `1.1` does not become `1.10`.
@@ -105,7 +104,7 @@ fn bind_file(
         columns.iter().copied().find(is_decimal).filter(|_| !crate::ingest::has_schema(path));
     match (if texts.is_empty() || is_computed { None } else { read(texts).ok() }, padded) {
         (Some(as_text), _) => Ok(as_text),
-        (None, Some(column)) => Err(Error::Query(format!(
+        (None, Some(column)) => Err(Error::query(format!(
             "{} is used as a number, which loses the spelling that text is compared by",
             excerpt(&table.field(column).name)
         ))),
@@ -155,7 +154,7 @@ fn among_rows(
         && data_type != DataType::Text
         && data_type.scale() != Some(0)
     {
-        return Err(Error::Query(format!(
+        return Err(Error::query(format!(
             "a text cannot be compared with keys that are {data_type}; CAST one to the other's type"
         )));
     }

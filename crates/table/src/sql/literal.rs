@@ -1,13 +1,12 @@
 //! Constants, and the names of types.
 
+use bitsift_value::spelling::{DecimalMark, Form, Number};
+use bitsift_value::{DataType, Datum, Error, MAX_PRECISION, Result, float_key};
 use sqlparser::ast::{self, ArrayElemTypeDef, ExactNumberInfo, TimezoneInfo, Value};
 
 use super::scope::unwrap_parentheses;
 use super::shown;
-use crate::data::{Datum, MAX_PRECISION, float_key};
 use crate::expr::Expr;
-use crate::spelling::{Form, Number};
-use crate::{DataType, DecimalMark, Error, Result};
 
 fn number(digits: &str) -> Option<Number> {
     Number::parse(digits.replace('_', "").as_bytes(), DecimalMark::Point)
@@ -39,7 +38,7 @@ pub(super) fn constant(value: &Value) -> Result<Expr> {
         }
         Value::SingleQuotedString(text) | Value::EscapedStringLiteral(text) => Expr::text(text),
         Value::DollarQuotedString(text) => Expr::text(&text.value),
-        other => return Err(Error::Unsupported(format!("the constant {}", shown(other)))),
+        other => return Err(Error::unsupported(format!("the constant {}", shown(other)))),
     })
 }
 
@@ -110,5 +109,5 @@ pub(super) fn data_type(written: &ast::DataType) -> Result<DataType> {
         }
         _ => None,
     };
-    known.ok_or_else(|| Error::Unsupported(format!("the type {}", shown(written))))
+    known.ok_or_else(|| Error::unsupported(format!("the type {}", shown(written))))
 }

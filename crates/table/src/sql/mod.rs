@@ -28,14 +28,13 @@ pub(crate) use parse::{bind_count, bind_in, bind_statement};
 pub use script::Script;
 pub(crate) use setting::Setting;
 
-use crate::Error;
-use crate::error::excerpt;
+use bitsift_value::{Error, excerpt};
 
 /// How deep conditions and parentheses may nest. A chain of ANDs or ORs is one level.
 const MAX_NESTING: usize = 256;
 
 fn too_deep() -> Error {
-    Error::Query(format!("the expression nests more than {MAX_NESTING} levels deep"))
+    Error::query(format!("the expression nests more than {MAX_NESTING} levels deep"))
 }
 
 fn shown(syntax: &impl std::fmt::Display) -> String {
@@ -45,5 +44,5 @@ fn shown(syntax: &impl std::fmt::Display) -> String {
 /// Refuses the first of the named constructs that is present.
 fn refuse_any<const N: usize>(constructs: [(bool, &str); N]) -> crate::Result<()> {
     let present = constructs.into_iter().find(|&(is_present, _)| is_present);
-    present.map_or(Ok(()), |(_, name)| Err(Error::Unsupported(name.into())))
+    present.map_or(Ok(()), |(_, name)| Err(Error::unsupported(name)))
 }

@@ -1,10 +1,9 @@
 //! Fills the placeholders of a statement.
 
-use sqlparser::parser::ParserError;
+use bitsift_value::Error;
 use sqlparser::tokenizer::{Location, Token, Tokenizer};
 
 use super::dialect::Dialect;
-use crate::Error;
 
 /// Replaces each `?`, `$1` or `$name` by the SQL that `constant` gives for it. Those in quotes and in
 /// comments are none.
@@ -18,9 +17,8 @@ pub fn fill_placeholders<E: From<Error>>(
     sql: &str,
     mut constant: impl FnMut(&str) -> Result<String, E>,
 ) -> Result<String, E> {
-    let tokens = Tokenizer::new(&Dialect, sql)
-        .tokenize_with_location()
-        .map_err(|it| Error::from(ParserError::from(it)))?;
+    let tokens =
+        Tokenizer::new(&Dialect, sql).tokenize_with_location().map_err(super::parse::unparsed)?;
     let (mut filled, mut rest, mut at) = (String::new(), sql.chars(), Location::new(1, 1));
     let mut take_until = |end: Location, taken: &mut String| {
         while at < end

@@ -1,3 +1,4 @@
+use bitsift_value::{Error, Result};
 use sqlparser::ast::{DescribeAlias, Statement};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -8,10 +9,9 @@ use super::expression::Binder;
 use super::outline::pieces;
 use super::scope::Scope;
 use super::{MAX_NESTING, Setting, edit, refuse_any, select, too_deep};
-
+use crate::Index;
 use crate::exec::Budget;
 use crate::plan::{Mode, Query};
-use crate::{Error, Index, Result};
 
 const LONGEST_STATEMENT: usize = 32 << 20;
 /// What the parser and the binder hold for a token of a long list.
@@ -25,7 +25,7 @@ pub(crate) fn bind_statement(index: &Index, sql: &str) -> Result<Query> {
 
 pub(crate) fn bind_in(setting: &mut Setting, index: &Index, sql: &str) -> Result<Query> {
     with_parser(sql, index.memory, |parser| {
-        let statement = parser.parse_statement()?;
+        let statement = parser.parse_statement().map_err(unparsed)?;
         expect_end(parser)?;
         setting.apply(|| bind(index, &statement, Mode::Run))
     })
@@ -42,7 +42,7 @@ pub(crate) fn bind_count(index: &Index, condition: &str) -> Result<Query> {
     let scope = Scope::new(index, None);
     let query = with_parser(condition, index.memory, |parser| {
         let _ = parser.parse_keyword(Keyword::WHERE);
-        let condition = parser.parse_expr()?;
+        let condition = parser.parse_expr().map_err(unparsed)?;
         expect_end(parser)?;
         Query::count(&Setting::now().apply(|| Binder::new(&scope, "WHERE").condition(&condition))?)
     })?;
@@ -70,11 +70,11 @@ fn bind(index: &Index, statement: &Statement, mode: Mode) -> Result<Query> {
             bind(index, statement, if *analyze { Mode::Analyze } else { Mode::Explain })
         }
         Statement::Delete(_) | Statement::Update(_) => {
-            Err(Error::Unsupported("EXPLAIN of DELETE or UPDATE".into()))
+            Err(Error::unsupported("EXPLAIN of DELETE or UPDATE"))
         }
         other => {
             let verb = super::shown(other).split(' ').next().unwrap_or_default().to_owned();
-            Err(Error::Unsupported(format!("the statement {verb}")))
+            Err(Error::unsupported(format!("the statement {verb}")))
         }
     }
 }
@@ -83,7 +83,7 @@ fn expect_end(parser: &mut Parser) -> Result<()> {
     while parser.consume_token(&Token::SemiColon) {}
     match parser.peek_token() {
         end if end.token == Token::EOF => Ok(()),
-        extra => Ok(parser.expected("the end of the statement", extra)?),
+        extra => parser.expected("the end of the statement", extra).map_err(unparsed),
     }
 }
 
@@ -94,11 +94,10 @@ fn with_parser<T>(
     work: impl FnOnce(&mut Parser) -> Result<T>,
 ) -> Result<T> {
     if sql.len() > LONGEST_STATEMENT {
-        return Err(Error::Query("the statement is longer than 32 MiB".into()));
+        return Err(Error::query("the statement is longer than 32 MiB"));
     }
     Budget::new(memory).holder().set(pieces(sql).count() * BYTES_A_TOKEN)?;
-    let tokens =
-        Tokenizer::new(&Dialect, sql).tokenize_with_location().map_err(ParserError::from)?;
+    let tokens = Tokenizer::new(&Dialect, sql).tokenize_with_location().map_err(unparsed)?;
     check_nesting(&tokens)?;
     let tokens = with_implied_words(with_implied_selects(tokens));
     let stack = (256 << 10) + tokens.len().min(PARSER_DEPTH) * (16 << 10) + tokens.len() * 128;
@@ -189,8 +188,8 @@ fn check_nesting(tokens: &[TokenWithSpan]) -> Result<()> {
         match token.token {
             Token::Whitespace(_) => continue,
             Token::Overlap => {
-                return Err(Error::Unsupported(
-                    "the operator &&, for which there is list_has_any,".into(),
+                return Err(Error::unsupported(
+                    "the operator &&, for which there is list_has_any,",
                 ));
             }
             Token::LParen | Token::LBracket => brackets += 1,
@@ -205,14 +204,12 @@ fn check_nesting(tokens: &[TokenWithSpan]) -> Result<()> {
     Ok(())
 }
 
-impl From<ParserError> for Error {
-    fn from(error: ParserError) -> Error {
-        match error {
-            ParserError::RecursionLimitExceeded => too_deep(),
-            ParserError::ParserError(fault) | ParserError::TokenizerError(fault) => {
-                let fault: String = fault.chars().filter(|it| !it.is_control()).take(200).collect();
-                Error::Query(format!("the SQL cannot be parsed: {fault}"))
-            }
+pub(super) fn unparsed(error: impl Into<ParserError>) -> Error {
+    match error.into() {
+        ParserError::RecursionLimitExceeded => too_deep(),
+        ParserError::ParserError(fault) | ParserError::TokenizerError(fault) => {
+            let fault: String = fault.chars().filter(|it| !it.is_control()).take(200).collect();
+            Error::query(format!("the SQL cannot be parsed: {fault}"))
         }
     }
 }

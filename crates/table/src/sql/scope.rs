@@ -2,15 +2,14 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 
+use bitsift_store::ROWID;
+use bitsift_value::{Error, Field, Result, excerpt, find_field, fold_case, no_such_column};
 use foldhash::HashMap;
 use sqlparser::ast::{self, Ident, ObjectName};
 
 use super::shown;
-use crate::data::{find_field, fold_case, no_such_column};
-use crate::error::excerpt;
+use crate::Index;
 use crate::expr::{ELEMENT, Expr};
-use crate::store::ROWID;
-use crate::{Error, Field, Index, Result};
 
 /// An alias used twice in the next alias, again and again, doubles an expression each time.
 const MOST_EXPANDED_OPERATIONS: u32 = 1 << 20;
@@ -82,7 +81,7 @@ impl<'a> Scope<'a> {
             Some(0) => Ok(()),
             Some(_) => Err(correlated(name)),
             None if self.find_column(&name.value).is_some() => {
-                Err(Error::Unsupported(format!("a field of the column {}", shown(name))))
+                Err(Error::unsupported(format!("a field of the column {}", shown(name))))
             }
             None => Err(self.no_such_table(name)),
         }
@@ -93,7 +92,7 @@ impl<'a> Scope<'a> {
             Some(alias) => excerpt(alias),
             None => format!("t or \"{}\"", excerpt(&self.index.names[0])),
         };
-        Error::Query(format!("there is no table {}; this one is called {known}", shown(name)))
+        Error::query(format!("there is no table {}; this one is called {known}", shown(name)))
     }
 
     /// What `*` stands for.
@@ -104,7 +103,7 @@ impl<'a> Scope<'a> {
     }
 
     fn require_table(&self) -> Result<()> {
-        let problem = || Error::Query("the query has no FROM; the table is called t".into());
+        let problem = || Error::query("the query has no FROM; the table is called t");
         self.has_table.then_some(()).ok_or_else(problem)
     }
 
@@ -129,7 +128,7 @@ impl<'a> Scope<'a> {
         if self.expanded_operations.get() > MOST_EXPANDED_OPERATIONS {
             let problem =
                 format!("the aliases stand for over {MOST_EXPANDED_OPERATIONS} operations");
-            return Err(Error::Query(problem));
+            return Err(Error::query(problem));
         }
         Ok(alias.clone())
     }
@@ -166,14 +165,14 @@ impl<'a> Scope<'a> {
                 } else {
                     ""
                 };
-                Err(Error::Query(no_such_column(&self.index.fields, &name.value) + hint))
+                Err(Error::query(no_such_column(&self.index.fields, &name.value) + hint))
             }
         }
     }
 }
 
 fn correlated(name: &Ident) -> Error {
-    Error::Unsupported(format!(
+    Error::unsupported(format!(
         "a correlated subquery, which takes {} from the query around it,",
         shown(name)
     ))

@@ -1,5 +1,7 @@
 //! `SELECT`: resolves what is listed, grouped and ordered.
 
+use bitsift_store::ROWID;
+use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case};
 use sqlparser::ast::{
     self, ExcludeSelectItem, OrderByExpr, OrderByKind, OrderByOptions, OrderBySort, SelectItem,
     SelectItemQualifiedWildcardKind, WildcardAdditionalOptions,
@@ -10,12 +12,8 @@ use super::expression::Binder;
 use super::label::label;
 use super::scope::{Scope, unwrap_parentheses};
 use super::{aggregate, from, literal, refuse_any, shown};
-use crate::data::fold_case;
-use crate::error::excerpt;
 use crate::expr::{ELEMENT, Expr, Function, Kind, POSITION, Uses, logic};
 use crate::plan::{Aggregate, Grouping, Measure, Mode, Predicate, Query, SortKey, Unnest};
-use crate::store::ROWID;
-use crate::{DataType, Error, Field, Result};
 
 pub(super) fn bind(scope: Scope, query: &ast::Query, mode: Mode) -> Result<Query> {
     let clauses = Clauses::of(query)?;
@@ -76,7 +74,7 @@ pub(super) fn bind(scope: Scope, query: &ast::Query, mode: Mode) -> Result<Query
             grouping.keys.iter().cloned().enumerate().map(|(at, key)| (key, at)).collect();
         for expr in outputs.iter_mut().chain(ordered).chain(&mut having) {
             *expr = over_groups(expr, &mut grouping, &mut places).map_err(|column| {
-                Error::Query(format!(
+                Error::query(format!(
                     "the column {} must be in {lists}",
                     excerpt(&scope.field(column).name)
                 ))
@@ -168,20 +166,16 @@ fn listed(scope: &mut Scope, projection: &[SelectItem]) -> Result<Vec<(Expr, Str
                 scope.check_table(table)?;
                 items.extend(wildcard(scope, options)?);
             }
-            other => return Err(Error::Unsupported(shown(other))),
+            other => return Err(Error::unsupported(shown(other))),
         }
     }
-    if items.is_empty() {
-        Err(Error::Query("the query selects no column".into()))
-    } else {
-        Ok(items)
-    }
+    if items.is_empty() { Err(Error::query("the query selects no column")) } else { Ok(items) }
 }
 
 fn wildcard(scope: &Scope, options: &WildcardAdditionalOptions) -> Result<Vec<(Expr, String)>> {
     let others = WildcardAdditionalOptions { opt_exclude: None, ..options.clone() };
     if others != WildcardAdditionalOptions::default() {
-        return Err(Error::Unsupported(format!("*{}", shown(&others))));
+        return Err(Error::unsupported(format!("*{}", shown(&others))));
     }
     let names = match &options.opt_exclude {
         None => &[][..],
@@ -190,7 +184,7 @@ fn wildcard(scope: &Scope, options: &WildcardAdditionalOptions) -> Result<Vec<(E
     };
     let column = |name: &ast::ObjectName| match name.0.last().and_then(|last| last.as_ident()) {
         Some(name) => scope.column(None, name),
-        None => Err(Error::Unsupported(format!("EXCLUDE {}", shown(name)))),
+        None => Err(Error::unsupported(format!("EXCLUDE {}", shown(name)))),
     };
     let excluded = names.iter().map(column).collect::<Result<Vec<_>>>()?;
     Ok(scope.all_columns()?.filter(|(column, _)| !excluded.contains(column)).collect())
@@ -209,7 +203,7 @@ fn at_position(clause: &str, outputs: &[Expr], syntax: &ast::Expr) -> Result<Opt
         .and_then(|at| outputs.get(usize::try_from(at).ok()?.checked_sub(1)?));
     output.cloned().map(Some).ok_or_else(|| {
         let (written, count) = (shown(syntax), outputs.len());
-        Error::Query(format!(
+        Error::query(format!(
             "{clause} {written} is neither a column nor a position from 1 to {count}"
         ))
     })

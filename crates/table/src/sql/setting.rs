@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use bitsift_store::MANIFEST_FILE;
+use bitsift_value::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::store::MANIFEST_FILE;
-use crate::{Error, Index, Result, ingest};
+use crate::{Index, ingest};
 
 thread_local! {
     /// That of the statement which this thread is binding.
@@ -86,5 +87,5 @@ fn stamps(path: &Path) -> Option<Stamps> {
         true => vec![path.join(MANIFEST_FILE)],
         false => ingest::data_files(&[path], &mut Vec::new()).ok()?,
     };
-    files.iter().map(|file| ingest::stamp(&file.metadata().ok()?)).collect()
+    files.iter().map(|file| bitsift_io::stamp(&file.metadata().ok()?)).collect()
 }

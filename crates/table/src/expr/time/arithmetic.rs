@@ -1,15 +1,15 @@
 //! `+ - * /` on dates, timestamps and intervals.
 
+use bitsift_value::spelling::Unit;
+use bitsift_value::{Cell, DataType, Error, Interval, Result};
+
 use super::{DAY, finite, parts, timestamp_type};
-use crate::data::{Cell, DataType, Interval};
 use crate::expr::arithmetic::Operator;
 use crate::expr::cast::{cast, common_type};
 use crate::expr::{self, Expr, RowFunction};
-use crate::spelling::Unit;
-use crate::{Error, Result};
 
 fn in_range(key: Option<i128>) -> Result<Option<i128>> {
-    key.map(Some).ok_or_else(|| Error::Query("a date or interval is out of range".into()))
+    key.map(Some).ok_or_else(|| Error::query("a date or interval is out of range"))
 }
 
 /// A function whose result is an interval, or else out of range.

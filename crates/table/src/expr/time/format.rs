@@ -2,12 +2,11 @@
 
 use std::io::Write;
 
+use bitsift_value::spelling::{MONTH_NAMES, WEEKDAY_NAMES};
+use bitsift_value::{Date, Error, Result, excerpt, iso_week, weekday};
+
 use super::SECOND;
 use super::parts::split;
-use crate::data::{Date, iso_week, weekday};
-use crate::error::excerpt;
-use crate::spelling::{MONTH_NAMES, WEEKDAY_NAMES};
-use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
 enum Piece {
@@ -38,7 +37,7 @@ impl Format {
                 {
                     pieces.push(Piece::Field { letter, is_padded })
                 }
-                _ => return Err(Error::Unsupported(format!("the format %{}", excerpt(rest)))),
+                _ => return Err(Error::unsupported(format!("the format %{}", excerpt(rest)))),
             }
         }
         Ok(Format(pieces))

@@ -8,14 +8,15 @@ pub(crate) mod zone;
 use self::arithmetic::giving_interval;
 use self::format::Format;
 use self::parts::{Part, unit_named};
+use bitsift_value::spelling::Unit;
+use bitsift_value::{
+    DataType, Datum, ENDLESS_NANOS, Error, Interval, NANOS_PER_DAY, NANOS_PER_SECOND, Result,
+    Value, float_key,
+};
+
 use super::cast::{cast, to_double};
 use super::row_function::RowFunction;
 use super::{Call, Expr};
-use crate::data::{
-    DataType, Datum, ENDLESS_NANOS, Interval, NANOS_PER_DAY, NANOS_PER_SECOND, float_key,
-};
-use crate::spelling::Unit;
-use crate::{Error, Result, Value};
 
 const DAY: i128 = NANOS_PER_DAY as i128;
 const SECOND: i128 = NANOS_PER_SECOND as i128;
@@ -97,7 +98,7 @@ fn extract(part: Part, call: &Call, subject: DataType) -> Result<Expr> {
     let arguments =
         call.typed(&[if is_interval { subject } else { timestamp_type(subject) }], 0)?;
     if is_interval && part.of_interval(Interval::default()).is_none() {
-        return Err(Error::Query(format!("an interval has no {}", part.name())));
+        return Err(Error::query(format!("an interval has no {}", part.name())));
     }
     let extract = RowFunction::keyed(part.name(), move |cells| {
         let value = match is_interval {

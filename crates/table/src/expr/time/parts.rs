@@ -1,10 +1,9 @@
 //! The parts of a moment, which is given in nanoseconds since 1970, and of an interval.
 
+use bitsift_value::spelling::Unit;
+use bitsift_value::{Date, Error, Interval, Result, excerpt, iso_week, weekday};
+
 use super::{DAY, SECOND};
-use crate::data::{Date, Interval, iso_week, weekday};
-use crate::error::excerpt;
-use crate::spelling::Unit;
-use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Part {
@@ -86,7 +85,7 @@ pub(super) fn crossings(unit: Unit, from: i128, to: i128) -> i128 {
 pub(super) fn unit_named(name: &str) -> Result<Unit> {
     match Part::named(name)? {
         Part::Unit(unit) => Ok(unit),
-        _ => Err(Error::Query(format!(
+        _ => Err(Error::query(format!(
             "'{}' is no unit of time, as day and month are",
             excerpt(name)
         ))),
@@ -104,7 +103,7 @@ impl Part {
             "era" => Part::Era,
             "epoch" => Part::Epoch,
             _ if let Some(unit) = Unit::named(name) => Part::Unit(unit),
-            _ => return Err(Error::Unsupported(format!("the date part '{}'", excerpt(name)))),
+            _ => return Err(Error::unsupported(format!("the date part '{}'", excerpt(name)))),
         })
     }
 

@@ -1,11 +1,11 @@
 //! Time zones, from the database that is compiled in, so that every machine gives one answer.
 
+use bitsift_value::CYCLE_DAYS;
+use bitsift_value::spelling::Zone;
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 use super::{DAY, SECOND};
-use crate::data::CYCLE_DAYS;
-use crate::spelling::Zone;
 
 /// `None` if there is no such zone.
 pub(crate) fn find(zone: Zone) -> Option<TimeZone> {

@@ -3,13 +3,13 @@
 use std::io::Read;
 
 use bitsift_io::{Input, PathContext, Position};
+use bitsift_value::spelling::{is_null_marker, is_typed};
+use bitsift_value::{Error, Result, excerpt};
 use encoding_rs::Encoding;
 
 use super::fields::{BrokenQuote, Rows, Syntax};
-use crate::error::excerpt;
+use crate::ReadOptions;
 use crate::ingest::text::{Framing, check_text, find_encoding, open_text};
-use crate::spelling::{is_null_marker, is_typed};
-use crate::{Error, ReadOptions, Result};
 
 /// The header and all above it must fit in this.
 const HEAD_BYTES: usize = 4 << 20;

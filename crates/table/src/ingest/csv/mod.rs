@@ -8,6 +8,7 @@ mod parse;
 mod plain;
 
 use bitsift_io::Input;
+use bitsift_value::{Column, DataType, Field, Result};
 
 pub(super) use self::dialect::Dialect;
 use self::parse::{Parsed, Parser};
@@ -19,8 +20,6 @@ use super::sources::Source;
 use super::sparse::SparseBatch;
 use super::text::{Chunks, Decision, Evidence, Habit, Reading, Waves, decide};
 use super::writer::Writer;
-use crate::data::Column;
-use crate::{DataType, Field, Result};
 
 /// One input, with what its first lines told.
 struct File<'a> {

@@ -1,12 +1,13 @@
 //! Turns one chunk into columns, and gathers its evidence on the way.
 
+use bitsift_value::spelling::is_null_marker;
+use bitsift_value::{Column, DataType, Error, Field, Interner, Prepared, Result};
+
 use super::File;
 use super::fields::{BrokenQuote, FieldSpan, Quoting, Rows};
 use super::plain::Fields;
-use crate::data::{Column, Interner, Prepared};
+use crate::ReadOptions;
 use crate::ingest::text::{Chunk, Evidence, Example, Reading, check_text};
-use crate::spelling::is_null_marker;
-use crate::{DataType, Error, Field, ReadOptions, Result};
 
 /// Fields split at a time: few enough to still be cached as each column goes through them.
 const TILE_FIELDS: usize = 4096;

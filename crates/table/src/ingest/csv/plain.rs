@@ -3,12 +3,12 @@
 
 use std::ops::Range;
 
+use bitsift_value::spelling::{DecimalMark, IsoReader, ShortNumber, is_null_marker};
+use bitsift_value::{Column, DataType, float_key, power_of_ten};
+
 use super::fields::{FieldSpan, Quoting};
 use super::parse::ColumnParser;
-use crate::DataType;
-use crate::data::{Column, float_key, power_of_ten};
 use crate::ingest::text::Numbers;
-use crate::spelling::{DecimalMark, IsoReader, ShortNumber, is_null_marker};
 
 /// The fields of one column that are still to be read.
 #[derive(Clone, Copy)]

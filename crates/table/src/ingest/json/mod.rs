@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use bitsift_io::Input;
+use bitsift_value::{Cell, DataType, Error, Field, Interner, Result, excerpt, fold_case};
 
 use self::values::{Place, Reader, Survey};
 use super::ReadOptions;
@@ -17,9 +18,6 @@ use super::text::{
     Chunk, Chunks, Decision, Evidence, Framing, Reading, Waves, check_text, decide, find_encoding,
 };
 use super::writer::Writer;
-use crate::data::{Cell, Interner, fold_case};
-use crate::error::excerpt;
-use crate::{DataType, Error, Field, Result};
 
 /// With more, the names are data.
 const MOST_COLUMNS: usize = 10_000;

@@ -3,13 +3,11 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use bitsift_value::{Error, Result, excerpt};
 use once_cell::race::OnceBox;
 use regex::{Captures, Regex};
 use serde::de::{self, Deserialize};
 use serde_json::value::RawValue;
-
-use crate::error::excerpt;
-use crate::{Error, Result};
 
 /// An object's members, with their values as written.
 pub(super) struct Record<'a>(pub Vec<(Name<'a>, &'a RawValue)>);

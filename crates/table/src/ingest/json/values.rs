@@ -3,15 +3,14 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use bitsift_value::{Cell, Column, DataType, Error, Interner, Result, sort_key};
 use serde_json::value::RawValue;
 
 use super::records::{Name, write_compact};
-use crate::data::{Cell, Column, DataType, Interner, sort_key};
 use crate::ingest::ReadOptions;
 use crate::ingest::rules::Rules;
 use crate::ingest::sparse::Piece;
 use crate::ingest::text::{Evidence, Example, Reading, way};
-use crate::{Error, Result};
 
 /// Where a value stands.
 #[derive(Clone, Copy)]

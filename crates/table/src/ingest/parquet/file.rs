@@ -8,6 +8,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType as Arrow, FieldRef, Schema, TimeUnit};
 use bitsift_io::Input;
+use bitsift_value::{Column, Error};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
@@ -23,8 +24,6 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use super::nested::{self, Leaf};
-use crate::Error;
-use crate::data::Column;
 use crate::ingest::schema::Found;
 
 type Result<T, E = Error> = std::result::Result<T, E>;

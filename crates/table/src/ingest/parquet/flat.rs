@@ -6,12 +6,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrowPrimitiveType};
 use arrow_schema::{DataType as Arrow, TimeUnit};
-
-use crate::DataType;
-use crate::data::{
-    Cell, Column, ENDLESS_NANOS, Interner, MAX_PRECISION, NANOS_PER_SECOND, float_key,
+use bitsift_value::spelling::write_time;
+use bitsift_value::{
+    Cell, Column, DataType, ENDLESS_NANOS, Interner, MAX_PRECISION, NANOS_PER_SECOND, float_key,
 };
-use crate::spelling::write_time;
 
 /// The type that holds an Arrow type's values, if one does.
 pub(super) fn data_type(arrow: &Arrow) -> Option<DataType> {

@@ -6,14 +6,13 @@ mod flat;
 mod nested;
 
 use bitsift_io::Input;
+use bitsift_value::{Column, Result};
 use rayon::prelude::*;
 
 use self::file::{ColumnReader, ParquetFile};
 use super::destination::Destination;
 use super::schema::Found;
 use super::writer::Writer;
-use crate::Result;
-use crate::data::Column;
 
 /// About what a column takes while its decoder is open, beside its page.
 const DECODER_BYTES: u64 = 12 << 10;

@@ -3,9 +3,9 @@
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType as Arrow;
+use bitsift_value::{Column, DataType, Strings, Value, sort_key};
 
 use super::flat;
-use crate::data::{Column, DataType, Strings, Value, sort_key};
 
 /// What a column of single values means, where Arrow's type does not say.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -3,11 +3,11 @@
 use std::io::{self, Read};
 
 use bitsift_io::{Input, PathContext, Position};
+use bitsift_value::{Error, Result};
 use encoding_rs::Encoding;
 use rayon::prelude::*;
 
 use super::open_text;
-use crate::{Error, Result};
 
 const LONGEST_ROW: usize = 128 << 20;
 

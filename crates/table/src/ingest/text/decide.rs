@@ -1,9 +1,9 @@
 //! From the evidence to each column's type, and to what the user must be told or asked.
 
+use bitsift_value::spelling::{DateOrder, DecimalMark};
+use bitsift_value::{DataType, Error, Field, MAX_PRECISION, excerpt};
+
 use super::evidence::{Evidence, Example, Numbers, Sighting, way};
-use crate::data::MAX_PRECISION;
-use crate::error::excerpt;
-use crate::{DataType, DateOrder, DecimalMark, Error, Field};
 
 /// The digits of a decimal that fits 64 bits.
 const NARROW_PRECISION: u8 = 18;

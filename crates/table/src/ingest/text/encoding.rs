@@ -4,10 +4,11 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 
 use bitsift_io::{Input, Position};
+use bitsift_value::{Error, Result};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::{Error, ReadOptions, Result};
+use crate::ReadOptions;
 
 /// The text of `input` as UTF-8, without a byte-order mark.
 pub(crate) fn open_text(

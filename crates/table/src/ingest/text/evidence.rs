@@ -3,12 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::Error;
-use crate::data::DataType;
-use crate::error::excerpt;
-use crate::spelling::{
+use bitsift_value::spelling::{
     DateOrder, DecimalMark, Form, Moment, Number, ShortNumber, is_typed, parse_boolean,
 };
+use bitsift_value::{DataType, Error, excerpt};
 
 use super::decide::Reading;
 

@@ -1,0 +1,26 @@
+//! One column of one segment.
+//!
+//! Its values map to unsigned *codes* that keep their order ([`coding`]). The codes are stored
+//! bit-sliced, and a [`Layout`] may add bitmaps that answer conditions from fewer bytes.
+
+mod bitmaps;
+mod bloom;
+mod coding;
+mod counts;
+mod decode;
+mod dictionary;
+mod encode;
+mod header;
+mod layout;
+mod packed;
+mod reader;
+mod row_numbers;
+mod tags;
+mod widen;
+
+pub use coding::Coding;
+pub use encode::{EncodedColumn, encode, ranks};
+pub use header::Zone;
+pub use layout::Bin;
+pub use layout::Layout;
+pub use reader::{Codes, ColumnReader, Decoder};

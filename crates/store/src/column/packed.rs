@@ -1,0 +1,89 @@
+//! A second copy of the codes, row by row. On the slices a row takes a cache line for each bit, and
+//! here only one.
+
+use bitsift_bitmap::BLOCK_BITS;
+use bitsift_bitmap::kernel::prefetch;
+use bitsift_value::Result;
+
+use super::encode::CodedRows;
+use crate::{Blob, Region, Span};
+
+/// Fewer slices are read as quickly, and more are too large to store twice.
+const WIDTHS: std::ops::RangeInclusive<u32> = 5..=32;
+/// Up to this many rows, only their own pages are checked.
+const FEW_ROWS: usize = 16;
+const ROWS_AHEAD: usize = 64;
+
+/// Unless the slices compress well, as those of a sorted or nearly empty column do.
+pub(super) fn write(rows: &CodedRows, slice_bytes: u64, blob: &mut Blob) -> Option<Span> {
+    let width = rows.width();
+    let bytes = (rows.len() * width as usize).div_ceil(8);
+    if !WIDTHS.contains(&width) || bytes as u64 > slice_bytes * 3 / 2 {
+        return None;
+    }
+    // Every code can be read as a whole word.
+    Some(blob.append_with(bytes + 8, |output| {
+        let (mut at, mut pending, mut bits) = (0, 0, 0);
+        for &code in rows.codes() {
+            (pending, bits) = (pending | code << bits, bits + width);
+            output[at..at + 8].copy_from_slice(&u64::to_le_bytes(pending));
+            (at, pending, bits) = (at + bits as usize / 8, pending >> (bits & !7), bits % 8);
+        }
+    }))
+}
+
+pub(super) struct Packed<'a> {
+    pub region: &'a Region,
+    pub span: Span,
+    pub width: u32,
+}
+
+impl Packed<'_> {
+    pub fn is_sound(width: u32) -> bool {
+        WIDTHS.contains(&width)
+    }
+
+    /// Replaces the contents of `codes` with those of ascending `rows` of `block`.
+    pub fn gather(&self, block: usize, rows: &[u16], codes: &mut Vec<u64>) -> Result<()> {
+        debug_assert!(rows.is_sorted());
+        let width = self.width as usize;
+        let start = block * BLOCK_BITS / 8 * width;
+        let read = |from: usize, length: usize| {
+            self.region.read(self.span, (start + from) as u64, length as u64)
+        };
+        codes.resize(rows.len(), 0);
+        if rows.len() > FEW_ROWS {
+            let bytes = read(0, usize::from(rows[rows.len() - 1]) * width / 8 + 8)?;
+            unpack(bytes, width, rows, codes);
+            return Ok(());
+        }
+        for (code, bit) in codes.iter_mut().zip(rows.iter().map(|&row| usize::from(row) * width)) {
+            *code = code_at(read(bit / 8, 8)?, bit % 8, width);
+        }
+        Ok(())
+    }
+}
+
+#[inline(never)]
+fn unpack(bytes: &[u8], width: usize, rows: &[u16], codes: &mut [u64]) {
+    let bit = |row: u16| usize::from(row) * width;
+    // The CPU follows rows that are on most cache lines by itself.
+    let ahead = if rows.len() < bytes.len() / 64 { ROWS_AHEAD.min(rows.len()) } else { 0 };
+    let later = if ahead > 0 { &rows[ahead..] } else { &[] };
+    rows[..ahead].iter().for_each(|&row| prefetch(bytes, bit(row) / 8));
+    for ((code, &row), &later) in codes.iter_mut().zip(rows).zip(later) {
+        prefetch(bytes, bit(later) / 8);
+        *code = code_at(bytes, bit(row), width);
+    }
+    let rest = codes.iter_mut().zip(rows).skip(later.len());
+    match width {
+        8 => rest.for_each(|(code, &row)| *code = bytes[usize::from(row)].into()),
+        _ => rest.for_each(|(code, &row)| *code = code_at(bytes, bit(row), width)),
+    }
+}
+
+#[inline(always)]
+fn code_at(bytes: &[u8], bit: usize, width: usize) -> u64 {
+    let word = bytes.get(bit / 8..bit / 8 + 8).and_then(|word| word.try_into().ok());
+    word.map_or(0, u64::from_le_bytes) >> (bit % 8) & ((1 << width) - 1)
+}

@@ -1,0 +1,27 @@
+//! An index on disk: a manifest that names immutable, checksummed segment files.
+
+mod access;
+mod column;
+mod deleted;
+mod draft;
+mod manifest;
+mod new_files;
+mod pages;
+mod revision;
+mod segment;
+mod snapshot;
+mod table;
+
+pub use access::files_of_index;
+pub use column::{
+    Bin, Codes, Coding, ColumnReader, Decoder, EncodedColumn, Layout, Zone, encode, ranks,
+};
+pub use draft::{Draft, is_index};
+pub use manifest::{FORMAT, MANIFEST_FILE, Manifest, Metadata, SegmentEntry};
+pub use new_files::NewFiles;
+pub use pages::bytes_read_by_this_thread;
+use pages::{Blob, Region, Span};
+pub use revision::Revision;
+pub use segment::{MAX_SEGMENT_ROWS, ROWID, Segment};
+pub use snapshot::{Snapshot, manifest_stamp};
+pub use table::Table;

@@ -1,0 +1,150 @@
+use std::io::Write;
+use std::path::Path;
+
+use bitsift_envelope::Format;
+use bitsift_io::{Access, AtomicFile, PathContext};
+use bitsift_value::{DataType, Error, Field, Result};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+
+use super::MAX_SEGMENT_ROWS;
+use super::pages::Seal;
+
+/// Its version covers the manifest and the files that it names.
+pub const FORMAT: Format = Format { name: "index", tag: *b"INDX", version: 1 };
+pub const MANIFEST_FILE: &str = "manifest";
+pub(super) const ENDINGS: [&str; 2] = ["segment", "deleted"];
+
+/// What the writers of an index keep in its manifest. The store saves it, and never looks inside.
+pub trait Metadata: Clone + Serialize + DeserializeOwned {}
+
+impl<T: Clone + Serialize + DeserializeOwned> Metadata for T {}
+
+/// A manifest read without its [`Metadata`].
+pub(super) type BareManifest = Manifest<IgnoredAny, IgnoredAny>;
+
+/// One version of an index, and all that opening it reads. `R` and `O` are [`Metadata`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest<R, O> {
+    /// The source's stem, which names the table.
+    pub table: String,
+    pub fields: Vec<Field>,
+    pub segments: Vec<SegmentEntry>,
+    /// How later files are read and stored.
+    pub recipe: R,
+    /// The files that it has taken in.
+    pub origins: Vec<O>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SegmentEntry {
+    pub number: u64,
+    /// With those that are deleted.
+    pub rows: u32,
+    /// The table's columns when it was written, and after them any that were dropped for being blank.
+    pub columns: u32,
+    #[serde(flatten)]
+    pub seal: Seal,
+    /// Whether it ended for want of room, so that merging it would gain nothing.
+    pub full: bool,
+    /// The columns that it has in an earlier type than the table's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_types: Vec<(usize, DataType)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deleted: Option<DeletedEntry>,
+}
+
+/// The file of a segment's deleted rows.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct DeletedEntry {
+    pub rows: u32,
+    /// The hash of the file.
+    pub fingerprint: u64,
+}
+
+impl SegmentEntry {
+    /// Files are named after their content, so a new version's never overwrite an old version's.
+    fn name(&self, fingerprint: u64, ending: &str) -> String {
+        format!("{:06}-{fingerprint:016x}.{ending}", self.number)
+    }
+
+    pub fn file_name(&self) -> String {
+        self.name(self.seal.fingerprint, ENDINGS[0])
+    }
+
+    pub fn deleted_file_name(&self) -> Option<String> {
+        self.deleted.map(|deleted| self.name(deleted.fingerprint, ENDINGS[1]))
+    }
+
+    pub fn live_rows(&self) -> u32 {
+        self.rows - self.deleted.map_or(0, |deleted| deleted.rows)
+    }
+
+    pub fn earlier_type(&self, column: usize) -> Option<DataType> {
+        self.earlier_types.iter().find(|&&(at, _)| at == column).map(|&(_, earlier)| earlier)
+    }
+}
+
+/// The bytes of the manifest of `index`.
+pub(super) fn read_manifest(index: &Path) -> Result<Vec<u8>> {
+    let path = index.join(MANIFEST_FILE);
+    if !path.exists() {
+        std::fs::metadata(index).at("open", index)?;
+        let problem = "this is not an index, for it has no manifest; `bitsift index` makes one";
+        return Err(Error::input(index, problem));
+    }
+    Ok(std::fs::read(&path).at("read", &path)?)
+}
+
+impl<R, O> Manifest<R, O> {
+    pub(super) fn parse(bytes: &[u8], index: &Path) -> Result<Self>
+    where
+        Self: DeserializeOwned,
+    {
+        let path = index.join(MANIFEST_FILE);
+        let json = FORMAT.open(bytes).map_err(|cause| bitsift_io::Error::stored(&path, cause))?;
+        let manifest = serde_json::from_slice(json).ok().filter(Self::is_sound);
+        Ok(manifest.ok_or_else(|| bitsift_io::Error::damaged(&path, "it is malformed"))?)
+    }
+
+    fn is_sound(&self) -> bool {
+        !self.fields.is_empty()
+            && self.segments.iter().all(|entry| {
+                (1..=MAX_SEGMENT_ROWS).contains(&(entry.rows as usize))
+                    && entry.number < 1 << 62
+                    && u64::from(entry.columns) <= entry.seal.data_bytes
+                    && entry.deleted.is_none_or(|deleted| deleted.rows < entry.rows)
+            })
+    }
+
+    /// Gives the table more columns or wider types. Its segments remember those that they have.
+    pub fn set_fields(&mut self, fields: Vec<Field>) {
+        for entry in &mut self.segments {
+            for (column, field) in fields.iter().enumerate().take(entry.columns as usize) {
+                // Past the table's columns a segment has only blank ones, which are text.
+                let earlier = self.fields.get(column).map_or(DataType::Text, |it| it.data_type);
+                if earlier != field.data_type && entry.earlier_type(column).is_none() {
+                    entry.earlier_types.push((column, earlier));
+                }
+            }
+        }
+        self.fields = fields;
+    }
+
+    pub fn file_names(&self) -> impl Iterator<Item = String> {
+        self.segments
+            .iter()
+            .flat_map(|it| [it.file_name()].into_iter().chain(it.deleted_file_name()))
+    }
+
+    pub(super) fn write(&self, index: &Path, access: &Access) -> Result<()>
+    where
+        Self: Serialize,
+    {
+        let path = index.join(MANIFEST_FILE);
+        let json = serde_json::to_vec(self).map_err(Into::into).at("write", &path)?;
+        let mut file = AtomicFile::replacing(&path, access.clone())?;
+        file.write_all(&FORMAT.seal(&json)).at("write", &path)?;
+        Ok(file.commit()?)
+    }
+}

@@ -1,0 +1,23 @@
+//! Who may read a table, and so what is made from it.
+
+use std::path::Path;
+
+use bitsift_io::Readers;
+use bitsift_store::{files_of_index, is_index};
+
+use crate::data_files;
+
+/// Those who may read all of `tables`, each an index, a data file or a folder of them.
+pub fn readers_of(tables: &[impl AsRef<Path>]) -> Readers {
+    let mut readers = Readers::default();
+    for table in tables.iter().map(AsRef::as_ref) {
+        let files = match is_index(table) {
+            true => files_of_index(table),
+            // What cannot be listed fails when it is read.
+            false => data_files(&[table], &mut Vec::new()).unwrap_or_default(),
+        };
+        let with_folders = files.iter().flat_map(|file| file.ancestors());
+        with_folders.filter(|path| path.starts_with(table)).for_each(|path| readers.add(path));
+    }
+    readers
+}

@@ -1,0 +1,39 @@
+use super::{Column, Value, Values};
+
+/// Some rows of a table, stored by column.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    pub columns: Vec<Column>,
+    pub rows: usize,
+}
+
+impl Batch {
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The value in a row and column, both counted from 0.
+    ///
+    /// # Panics
+    /// If there is no such row or column.
+    #[inline]
+    pub fn value(&self, row: usize, column: usize) -> Value<'_> {
+        let column = &self.columns[column];
+        Value::of_cell(column.cell(row), column.data_type)
+    }
+
+    /// The values of one row.
+    pub fn row(&self, row: usize) -> impl Iterator<Item = Value<'_>> {
+        (0..self.columns.len()).map(move |column| self.value(row, column))
+    }
+
+    /// About the most bytes that a row takes when printed.
+    pub fn widest_row(&self) -> usize {
+        let width = |column: &Column| match &column.values {
+            Values::Text { strings, .. } => 1 + strings.iter().map(<[u8]>::len).max().unwrap_or(0),
+            _ => 16,
+        };
+        self.columns.iter().map(width).sum()
+    }
+}

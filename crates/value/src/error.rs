@@ -1,0 +1,166 @@
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+
+use crate::{Cell, DataType, Value};
+
+/// Why a table could not be indexed or a query answered.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A file could not be read or written, or an index is damaged.
+    #[error(transparent)]
+    File(Box<bitsift_io::Error>),
+    /// A data file, or a place given for an index, is not what it has to be.
+    #[error("{}{}: {problem}", path.display(), line.map_or(String::new(), |line| format!(", line {line}")))]
+    Input {
+        /// The file.
+        path: Box<Path>,
+        /// The line, from 1, if one is to blame.
+        line: Option<u64>,
+        /// The cause, and what to do.
+        problem: Box<str>,
+    },
+    /// An option has a value that cannot be used.
+    #[error("{0}")]
+    Option(String),
+    /// A query is malformed, does not fit the table, or has no answer.
+    #[error("{0}")]
+    Query(Box<Diagnostic>),
+    /// A query uses SQL that bitsift does not have.
+    #[error("{0}")]
+    Unsupported(Box<Diagnostic>),
+    /// A query needs more than its memory budget, given here in bytes.
+    #[error(
+        "this query needs more than {} of memory; narrow it, or raise --memory",
+        bytesize::ByteSize(*.0)
+    )]
+    Memory(u64),
+    /// The progress callback asked to stop.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+/// What is wrong with a query. It prints as "message; help", without the place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    /// The fault.
+    pub message: String,
+    /// What to do about it.
+    pub help: Option<String>,
+    /// Where it is in the SQL.
+    pub place: Option<Place>,
+}
+
+/// A stretch of SQL text, measured in characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// Its line, from 1.
+    pub line: u64,
+    /// Its start in that line, from 1.
+    pub column: u64,
+    /// Its number of characters.
+    pub length: u64,
+}
+
+impl Diagnostic {
+    fn boxed(message: String) -> Box<Diagnostic> {
+        Box::new(Diagnostic { message, help: None, place: None })
+    }
+}
+
+impl Display for Diagnostic {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.message)?;
+        self.help.iter().try_for_each(|help| write!(formatter, "; {help}"))
+    }
+}
+
+impl Error {
+    /// An [`Error::Query`].
+    pub fn query(message: impl Into<String>) -> Self {
+        Error::Query(Diagnostic::boxed(message.into()))
+    }
+
+    /// An [`Error::Unsupported`], which says that `construct` is not supported.
+    pub fn unsupported(construct: impl Into<String>) -> Self {
+        Error::Unsupported(Diagnostic::boxed(construct.into() + " is not supported"))
+    }
+
+    /// Adds what to do, if the error is about a query.
+    #[must_use]
+    pub fn with_help(mut self, help: impl Into<String>) -> Self {
+        if let Error::Query(diagnostic) | Error::Unsupported(diagnostic) = &mut self {
+            diagnostic.help = Some(help.into());
+        }
+        self
+    }
+
+    /// Gives an error about a query its place in the SQL, unless it has one.
+    #[must_use]
+    pub fn at(mut self, place: Place) -> Self {
+        if let Error::Query(diagnostic) | Error::Unsupported(diagnostic) = &mut self {
+            diagnostic.place.get_or_insert(place);
+        }
+        self
+    }
+
+    /// Where in the SQL the fault is, if that is known.
+    pub fn place(&self) -> Option<Place> {
+        match self {
+            Error::Query(diagnostic) | Error::Unsupported(diagnostic) => diagnostic.place,
+            _ => None,
+        }
+    }
+
+    /// Puts "prefix: " before the message of an [`Error::Query`].
+    #[must_use]
+    pub fn in_context(mut self, prefix: impl Display) -> Self {
+        if let Error::Query(diagnostic) = &mut self {
+            diagnostic.message = format!("{prefix}: {}", diagnostic.message);
+        }
+        self
+    }
+
+    /// An [`Error::Input`] about a whole file.
+    pub fn input(path: impl Into<PathBuf>, problem: impl Into<Box<str>>) -> Self {
+        Error::Input { path: path.into().into(), line: None, problem: problem.into() }
+    }
+
+    /// An [`Error::Input`] about one line, counted from 1.
+    pub fn at_line(path: &Path, line: u64, problem: impl Into<Box<str>>) -> Self {
+        Error::Input { path: path.into(), line: Some(line), problem: problem.into() }
+    }
+}
+
+impl From<bitsift_io::Error> for Error {
+    fn from(error: bitsift_io::Error) -> Self {
+        Error::File(Box::new(error))
+    }
+}
+
+/// The result of indexing or querying.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Users' text as it may stand in a message: short, on one line, and with no control character.
+pub fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 60;
+    let mut shown = String::new();
+    for (at, character) in text.chars().enumerate() {
+        if at == LONGEST {
+            return shown + "...";
+        } else if character.is_control() {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// A value as SQL spells it, for messages.
+pub fn describe_value(cell: Cell, data_type: DataType) -> String {
+    match Value::of_cell(cell, data_type) {
+        Value::Null => "NULL".into(),
+        number if data_type.is_number() || data_type == DataType::Boolean => number.to_string(),
+        other => format!("'{}'", excerpt(&other.to_string())),
+    }
+}

@@ -1,0 +1,48 @@
+//! Values as text: reading the ways that people spell them, and writing one way.
+
+mod cast_number;
+mod cast_time;
+mod interval;
+mod number;
+mod short_number;
+mod time;
+
+pub use cast_number::{parse_number, parse_whole_number};
+pub use cast_time::{CastMoment, Zone};
+pub use interval::{Unit, parse_interval, write_interval};
+pub use number::DecimalMark;
+pub use number::{Form, Number, write_decimal, write_float};
+pub use short_number::ShortNumber;
+pub use time::DateOrder;
+pub use time::{
+    IsoReader, MONTH_NAMES, Moment, WEEKDAY_NAMES, write_date, write_time, write_timestamp,
+};
+
+/// `true` or `false` in any letter case and, if `lenient`, the other words that SQL casts.
+pub fn parse_boolean(text: &[u8], lenient: bool) -> Option<bool> {
+    let known = if lenient { 5 } else { 1 };
+    let is_among = |words: [&str; 5]| {
+        words[..known].iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
+    };
+    if is_among(["true", "t", "yes", "y", "1"]) {
+        Some(true)
+    } else {
+        is_among(["false", "f", "no", "n", "0"]).then_some(false)
+    }
+}
+
+/// Whether `text` could be a number or a date, under any convention.
+pub fn is_typed(text: impl AsRef<[u8]>) -> bool {
+    let is_number = |mark| Number::parse(text.as_ref(), mark).is_some_and(|it| !it.is_code);
+    is_number(DecimalMark::Point)
+        || is_number(DecimalMark::Comma)
+        || Moment::parse(text.as_ref()).is_some()
+}
+
+/// Whether `text` is one of the usual ways to write a missing value.
+#[inline]
+pub fn is_null_marker(text: &[u8]) -> bool {
+    const MARKERS: [&[u8]; 5] = [b"NA", b"N/A", b"NULL", b"\\N", b"#N/A"];
+    matches!(text, [b'N' | b'n' | b'\\' | b'#', ..])
+        && MARKERS.iter().any(|marker| text.eq_ignore_ascii_case(marker))
+}
