@@ -14,7 +14,9 @@ use super::access::access_in_place_of;
 use super::revision::{Turn, is_numbered, sweep};
 use super::{FORMAT, MANIFEST_FILE, Manifest, Metadata, NewFiles, Snapshot};
 
+/// A new index that no reader sees until it is published.
 pub struct Draft {
+    /// Its segments so far.
     pub files: NewFiles,
     /// Without one the index lasts only as long as it is open.
     destination: Option<Destination>,
@@ -32,6 +34,7 @@ struct Destination {
 }
 
 impl Draft {
+    /// Starts an index whose files are in `directory`, have no names, and go when it is dropped.
     pub fn transient(directory: PathBuf) -> Draft {
         Draft { files: NewFiles::nameless(directory), destination: None }
     }

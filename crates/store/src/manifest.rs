@@ -12,6 +12,7 @@ use super::pages::Seal;
 
 /// Its version covers the manifest and the files that it names.
 pub const FORMAT: Format = Format { name: "index", tag: *b"INDX", version: 1 };
+/// The name of the manifest in an index's directory.
 pub const MANIFEST_FILE: &str = "manifest";
 pub(super) const ENDINGS: [&str; 2] = ["segment", "deleted"];
 
@@ -28,7 +29,9 @@ pub(super) type BareManifest = Manifest<IgnoredAny, IgnoredAny>;
 pub struct Manifest<R, O> {
     /// The source's stem, which names the table.
     pub table: String,
+    /// The table's columns.
     pub fields: Vec<Field>,
+    /// The table's segments, in the order of their rows.
     pub segments: Vec<SegmentEntry>,
     /// How later files are read and stored.
     pub recipe: R,
@@ -36,13 +39,16 @@ pub struct Manifest<R, O> {
     pub origins: Vec<O>,
 }
 
+/// What a manifest says of one segment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SegmentEntry {
+    /// The first part of its files' names.
     pub number: u64,
     /// With those that are deleted.
     pub rows: u32,
     /// The table's columns when it was written, and after them any that were dropped for being blank.
     pub columns: u32,
+    /// The size and the fingerprint of its file.
     #[serde(flatten)]
     pub seal: Seal,
     /// Whether it ended for want of room, so that merging it would gain nothing.
@@ -50,6 +56,7 @@ pub struct SegmentEntry {
     /// The columns that it has in an earlier type than the table's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub earlier_types: Vec<(usize, DataType)>,
+    /// Its deleted rows, if it has any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deleted: Option<DeletedEntry>,
 }
@@ -68,18 +75,22 @@ impl SegmentEntry {
         format!("{:06}-{fingerprint:016x}.{ending}", self.number)
     }
 
+    /// The name of its file.
     pub fn file_name(&self) -> String {
         self.name(self.seal.fingerprint, ENDINGS[0])
     }
 
+    /// The name of the file of its deleted rows, if it has any.
     pub fn deleted_file_name(&self) -> Option<String> {
         self.deleted.map(|deleted| self.name(deleted.fingerprint, ENDINGS[1]))
     }
 
+    /// Its number of rows, without the deleted ones.
     pub fn live_rows(&self) -> u32 {
         self.rows - self.deleted.map_or(0, |deleted| deleted.rows)
     }
 
+    /// The type that it stores `column` in, if that is not the table's.
     pub fn earlier_type(&self, column: usize) -> Option<DataType> {
         self.earlier_types.iter().find(|&&(at, _)| at == column).map(|&(_, earlier)| earlier)
     }
@@ -131,6 +142,7 @@ impl<R, O> Manifest<R, O> {
         self.fields = fields;
     }
 
+    /// The names of all files of this version but the manifest.
     pub fn file_names(&self) -> impl Iterator<Item = String> {
         self.segments
             .iter()

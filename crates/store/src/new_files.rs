@@ -15,6 +15,7 @@ use crate::column::EncodedColumn;
 
 pub(super) const UNFINISHED: &str = "unfinished";
 
+/// The segments that a writer adds to an index.
 pub struct NewFiles {
     directory: PathBuf,
     /// What messages call the place. Without it the files have no names, and vanish with the process.
@@ -53,6 +54,7 @@ impl NewFiles {
         Ok(())
     }
 
+    /// Writes a segment. It is `full` if it ended for want of room.
     pub fn add_segment(
         &mut self,
         rows: usize,

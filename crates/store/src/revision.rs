@@ -17,7 +17,9 @@ use super::{MANIFEST_FILE, Manifest, Metadata, NewFiles, Snapshot};
 /// its drop, or after a crash by the next one.
 pub struct Revision<R, O> {
     path: PathBuf,
+    /// The next version, which the writer changes.
     pub manifest: Manifest<R, O>,
+    /// The files that it adds.
     pub files: NewFiles,
     _turn: Turn,
 }
@@ -41,6 +43,7 @@ impl<R: Metadata, O: Metadata> Revision<R, O> {
         Snapshot::of_manifest(&self.path, self.manifest.clone())
     }
 
+    /// Publishes the next version, and opens it.
     pub fn commit(mut self) -> Result<Snapshot<R, O>> {
         self.files.await_sync()?;
         sync_directory(&self.path)?;

@@ -30,6 +30,7 @@ struct Place {
 
 /// Up to [`MAX_SEGMENT_ROWS`] consecutive rows, in one file that never changes.
 pub struct Segment {
+    /// What the manifest says of it.
     pub entry: SegmentEntry,
     /// How many rows are before it, with the deleted ones and without.
     pub first_row: u64,
@@ -43,6 +44,7 @@ pub struct Segment {
 }
 
 impl Segment {
+    /// Writes `columns` to `file`, and returns their entry for the manifest.
     pub fn write(
         file: &File,
         number: u64,
@@ -95,10 +97,12 @@ impl Segment {
         })
     }
 
+    /// Its deleted rows.
     pub fn deleted_rows(&self) -> Result<Roaring> {
         self.deleted.as_ref().map_or(Ok(Roaring::new()), Deleted::rows)
     }
 
+    /// The deleted rows of one block.
     #[inline]
     pub fn deleted_in(&self, block: usize) -> Result<ContainerView<'_>> {
         self.deleted.as_ref().map_or(Ok(ContainerView::EMPTY), |deleted| deleted.in_block(block))
@@ -109,6 +113,7 @@ impl Segment {
         self.entry.rows
     }
 
+    /// Its number of blocks.
     pub fn blocks(&self) -> usize {
         (self.rows() as usize).div_ceil(BLOCK_BITS)
     }
@@ -118,10 +123,12 @@ impl Segment {
         u64::MAX >> (64 - self.blocks())
     }
 
+    /// The number of rows in `block`, with the deleted ones.
     pub fn block_rows(&self, block: usize) -> u32 {
         (self.rows() as usize - block * BLOCK_BITS).min(BLOCK_BITS) as u32
     }
 
+    /// The size of its files.
     pub fn file_bytes(&self) -> u64 {
         self.pages.file_bytes() + self.deleted.as_ref().map_or(0, Deleted::file_bytes)
     }

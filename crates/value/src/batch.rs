@@ -3,7 +3,9 @@ use super::{Column, Value, Values};
 /// Some rows of a table, stored by column.
 #[derive(Clone, Debug)]
 pub struct Batch {
+    /// Its columns, each of `rows` values.
     pub columns: Vec<Column>,
+    /// The number of rows, which is known even with no column.
     pub rows: usize,
 }
 

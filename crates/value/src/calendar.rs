@@ -8,8 +8,11 @@ const MARCH_TO_1970: i64 = 719_468;
 /// A day. The year before 1 is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Date {
+    /// The year.
     pub year: i64,
+    /// From 1 to 12.
     pub month: u32,
+    /// The day of the month, from 1.
     pub day: u32,
 }
 

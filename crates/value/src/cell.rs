@@ -3,7 +3,9 @@ use super::{DataType, Interval, float_key, float_of_key};
 /// A value without its type. Cells of one type sort as their values do, with NULL first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cell<'a> {
+    /// SQL's NULL.
     Null,
+    /// Any value but a text or a list, as a number that sorts as it does.
     Key(i128),
     /// A text, or a list as the [sort keys](super::sort_key) of its elements.
     Text(&'a [u8]),
@@ -12,13 +14,17 @@ pub enum Cell<'a> {
 /// A [`Cell`] that owns its text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Datum {
+    /// SQL's NULL.
     #[default]
     Null,
+    /// As [`Cell::Key`].
     Key(i128),
+    /// As [`Cell::Text`].
     Text(Vec<u8>),
 }
 
 impl Datum {
+    /// The same value, borrowed.
     #[inline]
     pub fn cell(&self) -> Cell<'_> {
         match self {
@@ -46,6 +52,7 @@ impl<'a> Cell<'a> {
         if let Cell::Key(key) = self { key } else { 0 }
     }
 
+    /// Its value, where it is known to be a float.
     #[inline]
     pub fn float(self) -> f64 {
         float_of_key(self.key())
@@ -57,6 +64,7 @@ impl<'a> Cell<'a> {
         if let Cell::Text(bytes) = self { bytes } else { &[] }
     }
 
+    /// Its value, where it is known to be a text.
     #[inline]
     pub fn text(self) -> &'a str {
         // Text is checked on its way into an index, and checksummed there.

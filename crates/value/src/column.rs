@@ -7,6 +7,7 @@ use super::{Cell, DataType, Interner, Strings, sort_key};
 /// The values of one column of a batch.
 #[derive(Clone, Debug)]
 pub struct Column {
+    /// The type of its values.
     pub data_type: DataType,
     /// What a NULL row holds means nothing.
     pub values: Values,
@@ -14,18 +15,24 @@ pub struct Column {
     nulls: Vec<bool>,
 }
 
+/// How a [`Column`] holds its values.
 #[derive(Clone, Debug)]
 pub enum Values {
     /// Keys, while all of them fit 64 bits.
     Narrow(Vec<i64>),
+    /// Keys of any size.
     Wide(Vec<i128>),
+    /// Texts or lists.
     Text {
+        /// What the rows choose from. It may have repeats, and strings that no row has.
         strings: Arc<Strings>,
+        /// The number of each row's string.
         ids: Vec<u32>,
     },
 }
 
 impl Column {
+    /// An empty column with room for `capacity` rows.
     pub fn new(data_type: DataType, capacity: usize) -> Self {
         let values = if data_type.has_bytes() {
             Values::Text { strings: Arc::default(), ids: Vec::with_capacity(capacity) }
@@ -35,16 +42,19 @@ impl Column {
         Column { data_type, values, nulls: Vec::new() }
     }
 
+    /// A column with a row for each cell.
     pub fn from_cells<'a>(data_type: DataType, cells: impl Iterator<Item = Cell<'a>>) -> Self {
         let mut column = Column::new(data_type, cells.size_hint().0);
         cells.for_each(|cell| column.push(cell));
         column
     }
 
+    /// A column of `keys`. See [`nulls`](Self::nulls) for the form of `nulls`.
     pub fn from_keys(data_type: DataType, keys: Vec<i64>, nulls: Vec<bool>) -> Self {
         Column { data_type, values: Values::Narrow(keys), nulls }
     }
 
+    /// A column of texts or lists, whose `ids` are numbers of `strings`.
     pub fn from_texts(
         data_type: DataType,
         strings: Strings,
@@ -54,6 +64,7 @@ impl Column {
         Column { data_type, values: Values::Text { strings: Arc::new(strings), ids }, nulls }
     }
 
+    /// A column with `cell` in each of so many `rows`.
     pub fn repeated(data_type: DataType, cell: Cell, rows: usize) -> Self {
         let mut column = Column::from_cells(data_type, std::iter::once(cell));
         match &mut column.values {
@@ -65,6 +76,7 @@ impl Column {
         column
     }
 
+    /// The value of each row.
     pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
         (0..self.len()).map(|row| self.cell(row))
     }
@@ -80,6 +92,7 @@ impl Column {
         &self.nulls
     }
 
+    /// The number of rows.
     #[inline]
     pub fn len(&self) -> usize {
         match &self.values {
@@ -89,15 +102,24 @@ impl Column {
         }
     }
 
+    /// Whether it has no row.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether `row` is NULL.
     #[inline]
     pub fn is_null(&self, row: usize) -> bool {
         self.nulls.get(row).is_some_and(|&null| null)
     }
 
+    /// Whether any row may be NULL.
     pub fn has_nulls(&self) -> bool {
         !self.nulls.is_empty()
     }
 
+    /// The value of `row`.
     #[inline]
     pub fn cell(&self, row: usize) -> Cell<'_> {
         match &self.values {
@@ -108,6 +130,7 @@ impl Column {
         }
     }
 
+    /// Adds a row.
     #[inline]
     pub fn push(&mut self, cell: Cell) {
         match cell {
@@ -130,6 +153,7 @@ impl Column {
         }
     }
 
+    /// Adds a row that is NULL.
     #[inline]
     pub fn push_null(&mut self) {
         self.nulls.resize(self.len(), false);
@@ -140,6 +164,7 @@ impl Column {
         }
     }
 
+    /// Adds a row to a column of keys.
     #[inline]
     pub fn push_key(&mut self, key: i128) {
         match (&mut self.values, i64::try_from(key)) {
@@ -168,6 +193,7 @@ impl Column {
         }
     }
 
+    /// The strings of a text column, which are copied first if another column shares them.
     #[inline]
     pub fn strings_mut(&mut self) -> &mut Strings {
         match &mut self.values {
@@ -255,6 +281,7 @@ impl Column {
         }
     }
 
+    /// The bytes that it takes.
     pub fn memory(&self) -> usize {
         let values = match &self.values {
             Values::Narrow(keys) => keys.capacity() * size_of::<i64>(),

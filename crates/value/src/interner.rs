@@ -61,6 +61,7 @@ impl Default for Interner {
 }
 
 impl Interner {
+    /// The number of `string`, which is added if it is new.
     #[inline]
     pub fn intern(&mut self, string: &[u8]) -> u32 {
         self.intern_tagged(string, self.tag(string))
@@ -96,11 +97,13 @@ impl Interner {
         Prepared { range, tag }
     }
 
+    /// The same as [`intern`](Self::intern), for a part of `text` whose hash is known.
     #[inline(always)]
     pub fn intern_prepared(&mut self, text: &[u8], Prepared { range, tag }: &Prepared) -> u32 {
         self.intern_tagged(&text[range.clone()], *tag)
     }
 
+    /// The number of `string`, if it is there.
     pub fn find(&self, string: &[u8]) -> Option<u32> {
         self.search(string, self.tag(string)).ok()
     }
@@ -173,14 +176,17 @@ impl Interner {
         id
     }
 
+    /// Its strings, by their numbers.
     pub fn strings(&self) -> &Strings {
         &self.strings
     }
 
+    /// Its strings, without the hash table.
     pub fn into_strings(self) -> Strings {
         self.strings
     }
 
+    /// The bytes that it takes.
     pub fn memory(&self) -> usize {
         self.strings.memory() + size_of_val(&self.slots[..])
     }

@@ -50,6 +50,7 @@ impl Interval {
             .then(|| (total << SHAPE_BITS) + (days << MONTH_BITS) + months)
     }
 
+    /// The interval that has this key.
     pub fn of_key(key: i128) -> Interval {
         let (shape, total) = split_signed(key, SHAPE_BITS);
         let (months, days) = split_signed(shape, MONTH_BITS);
@@ -68,6 +69,7 @@ impl Interval {
         split_signed(key, SHAPE_BITS).1 << SHAPE_BITS
     }
 
+    /// The sum, unless it overflows.
     pub fn plus(self, other: Interval) -> Option<Interval> {
         Some(Interval {
             months: self.months.checked_add(other.months)?,
@@ -76,6 +78,7 @@ impl Interval {
         })
     }
 
+    /// The interval `count` times over, unless that overflows.
     pub fn times(self, count: i128) -> Option<Interval> {
         let whole = |part: i64| i64::try_from(count.checked_mul(part.into())?).ok();
         Some(Interval {

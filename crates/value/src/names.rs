@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use super::Field;
 use crate::excerpt;
 
+/// The form in which names are compared without regard to letter case.
 pub fn fold_case(name: &str) -> String {
     name.to_lowercase()
 }
 
+/// The column with exactly this name, or else the first that differs only in letter case.
 pub fn find_field(fields: &[Field], name: &str) -> Option<usize> {
     fields.iter().position(|field| field.name == name).or_else(|| {
         let folded = fold_case(name);

@@ -15,10 +15,13 @@ const NUMBER: u8 = 0x80;
 /// How one column is ordered.
 #[derive(Clone, Copy, Default)]
 pub struct Direction {
+    /// Whether larger values come first.
     pub descending: bool,
+    /// Whether NULLs come before all values.
     pub nulls_first: bool,
 }
 
+/// Appends the sort key of `cell` to `key`.
 #[inline(always)]
 pub fn write(cell: Cell, data_type: DataType, direction: Direction, key: &mut Vec<u8>) {
     let start = key.len();

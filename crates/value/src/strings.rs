@@ -6,10 +6,17 @@ pub struct Strings {
 }
 
 impl Strings {
+    /// The number of strings.
     pub fn len(&self) -> usize {
         self.ends.len()
     }
 
+    /// Whether there is no string.
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
+    /// The string with the number `id`.
     #[inline]
     pub fn get(&self, id: u32) -> &[u8] {
         let id = id as usize;
@@ -32,6 +39,7 @@ impl Strings {
         result
     }
 
+    /// Removes all strings, and keeps their room.
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.ends.clear();
@@ -42,14 +50,17 @@ impl Strings {
         self.bytes.len()
     }
 
+    /// The strings in the order of their numbers.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         (0..self.len() as u32).map(|id| self.get(id))
     }
 
+    /// The bytes that it takes.
     pub fn memory(&self) -> usize {
         self.bytes.capacity() + self.ends.capacity() * size_of::<usize>()
     }
 
+    /// Gives back the room that it does not use.
     pub fn shrink_to_fit(&mut self) {
         self.bytes.shrink_to_fit();
         self.ends.shrink_to_fit();

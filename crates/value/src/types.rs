@@ -178,6 +178,7 @@ impl DataType {
         self.is_float() || self.scale().is_some()
     }
 
+    /// Whether it is a timestamp, with or without a time zone.
     pub fn is_timestamp(self) -> bool {
         matches!(self, DataType::Timestamp | DataType::TimestampTz)
     }

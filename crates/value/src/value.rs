@@ -3,10 +3,13 @@ use std::fmt;
 use super::{Cell, DataType, Interval, List};
 use crate::spelling;
 
+/// The nanoseconds in a second.
 pub const NANOS_PER_SECOND: i64 = 1_000_000_000;
+/// The nanoseconds in 24 hours.
 pub const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
 /// The keys of `infinity`, as DuckDB writes it in Parquet; those of `-infinity` are their negatives.
 pub const ENDLESS_DAYS: i64 = i32::MAX as i64;
+/// The key of the timestamp `infinity`.
 pub const ENDLESS_NANOS: i128 = ENDLESS_DAYS as i128 * NANOS_PER_DAY as i128;
 
 /// One value of a result. It prints as DuckDB prints it, and NULL as nothing.
@@ -51,6 +54,7 @@ pub enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
+    /// The value that `cell` stands for in a column of `data_type`.
     #[inline]
     pub fn of_cell(cell: Cell<'a>, data_type: DataType) -> Self {
         let key = match cell {
@@ -149,6 +153,7 @@ pub fn float_key(number: f64) -> i128 {
     flip_negatives(if number.is_nan() { NAN } else { number.to_bits() as i64 }).into()
 }
 
+/// The inverse of [`float_key`].
 #[inline]
 pub fn float_of_key(key: i128) -> f64 {
     f64::from_bits(flip_negatives(key as i64) as u64)

@@ -10,12 +10,25 @@ use crate::{Blob, Span};
 /// Doubles with up to this many decimals are stored as whole numbers.
 pub(super) const MOST_DECIMALS: u8 = 12;
 
+/// How the values of a column in one segment map to codes.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Coding {
     /// The key is `base + code * step`.
-    Offset { base: i128, step: u128 },
+    Offset {
+        /// The key of the code 0.
+        base: i128,
+        /// The distance between the keys of neighbouring codes.
+        step: u128,
+    },
     /// The value is the double `(base + code * step) / 10^decimals`.
-    Scaled { base: i64, step: u64, decimals: u8 },
+    Scaled {
+        /// The units of the code 0.
+        base: i64,
+        /// The units between neighbouring codes.
+        step: u64,
+        /// The digits after the point.
+        decimals: u8,
+    },
     /// The code is the key's place in a sorted table, for keys spread over more than 64 bits.
     Ranked(Span),
     /// The code is the text's place in a dictionary.

@@ -12,8 +12,11 @@ use super::tags::Tags;
 use super::{Coding, Layout, Zone, counts, layout, packed};
 use crate::{Blob, Span};
 
+/// A column of a segment, ready to be written.
 pub struct EncodedColumn {
+    /// Its bytes.
     pub blob: Blob,
+    /// Where its header is among those.
     pub header: Span,
 }
 

@@ -33,8 +33,11 @@ pub struct Header {
 /// A summary of the rows of one block that are not NULL.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Zone {
+    /// Their number.
     pub present: u32,
+    /// Their lowest code.
     pub min: u64,
+    /// Their highest code.
     pub max: u64,
     /// The sum of their codes.
     pub total: u128,

@@ -63,7 +63,9 @@ impl FromStr for Layout {
 /// The codes that share a bitmap.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Bin {
+    /// Its lowest code.
     pub first: u64,
+    /// Its highest code.
     pub last: u64,
     /// How many rows of the segment hold them.
     pub rows: u32,

@@ -16,6 +16,7 @@ use crate::{Region, Span};
 
 /// A column of a mapped segment.
 pub struct ColumnReader {
+    /// Its coding, its zones, and where its bitmaps are.
     pub header: Header,
     pub(super) region: Region,
     pub(super) rows: u32,
@@ -37,6 +38,7 @@ pub struct Codes {
 }
 
 impl Codes {
+    /// The code in the place `at`, unless that row is NULL.
     #[inline]
     pub fn get(&self, at: usize) -> Option<u64> {
         self.present.get(at).is_none_or(|&present| present).then(|| self.codes[at])
@@ -64,6 +66,7 @@ impl ColumnReader {
         ColumnReader { header, region, rows, factor: 1, row_numbers: None, nulls, deleted_counts }
     }
 
+    /// Reads and checks the `header` of a column of `data_type`.
     pub fn open(region: Region, header: Span, rows: u32, data_type: DataType) -> Result<Self> {
         let is_sound = |header: &Header| {
             header.coding.is_sound()
@@ -104,6 +107,7 @@ impl ColumnReader {
         ColumnReader { row_numbers: Some(numbers), ..ColumnReader::new(header, region, rows) }
     }
 
+    /// The summary of one block.
     #[inline]
     pub fn zone(&self, block: usize) -> &Zone {
         &self.header.zones[block]
@@ -114,6 +118,7 @@ impl ColumnReader {
         u64::BITS - self.header.max_code.leading_zeros()
     }
 
+    /// Whether any row of `block` is NULL.
     #[inline]
     pub fn has_nulls(&self, block: usize) -> bool {
         (self.zone(block).present as usize)
@@ -239,6 +244,7 @@ impl ColumnReader {
         if self.header.packed.is_some() { 32 * slices } else { 32 }
     }
 
+    /// What turns its codes into values.
     pub fn decoder(&self) -> Decoder<'_> {
         let texts = match &self.header.coding {
             Coding::Text(dictionary) => Some(Cursor::new(dictionary, &self.region)),

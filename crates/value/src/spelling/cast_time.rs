@@ -9,16 +9,20 @@ pub struct CastMoment<'a> {
     pub days: i64,
     /// Nanoseconds since midnight, up to a whole day.
     pub time: i64,
+    /// The time zone that it states.
     pub zone: Zone<'a>,
     /// Whether the year had under four digits, so that it may have been meant as a day or month.
     pub has_short_year: bool,
 }
 
+/// The time zone in the text of a timestamp.
 #[derive(Clone, Copy, Debug)]
 pub enum Zone<'a> {
+    /// The text has none.
     Unstated,
     /// Seconds ahead of UTC.
     Offset(i64),
+    /// Such as `Europe/Paris`.
     Named(&'a str),
 }
 
@@ -91,6 +95,7 @@ impl<'a> Zone<'a> {
 }
 
 impl<'a> CastMoment<'a> {
+    /// Reads a date, with or without a time and a zone.
     pub fn parse(text: &'a str) -> Option<CastMoment<'a>> {
         let text = text.trim_ascii();
         let on = |days| CastMoment { days, time: 0, zone: Zone::Unstated, has_short_year: false };

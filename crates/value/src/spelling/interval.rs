@@ -9,18 +9,31 @@ use crate::{Interval, NANOS_PER_DAY, NANOS_PER_SECOND};
 /// A unit that time is counted in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
+    /// 1,000 years.
     Millennium,
+    /// 100 years.
     Century,
+    /// 10 years.
     Decade,
+    /// 12 months.
     Year,
+    /// 3 months.
     Quarter,
+    /// A month of the calendar.
     Month,
+    /// 7 days.
     Week,
+    /// A day of the calendar.
     Day,
+    /// 60 minutes.
     Hour,
+    /// 60 seconds.
     Minute,
+    /// 1,000 milliseconds.
     Second,
+    /// 1,000 microseconds.
     Millisecond,
+    /// 1,000 nanoseconds.
     Microsecond,
 }
 
@@ -46,6 +59,7 @@ impl Unit {
         })
     }
 
+    /// One of it, as an interval.
     pub fn length(self) -> Interval {
         let second = i128::from(NANOS_PER_SECOND);
         let (months, days, nanos) = match self {

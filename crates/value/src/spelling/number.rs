@@ -11,24 +11,30 @@ pub enum DecimalMark {
     Comma,
 }
 
+/// The notation of a [`Number`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
+    /// Digits, with or without a decimal mark.
     Plain,
     /// With an exponent.
     Scientific,
+    /// Infinity, of either sign.
     Infinite,
+    /// NaN.
     NotANumber,
 }
 
 /// A number as it was written: `digits * 10^exponent`.
 #[derive(Clone, Copy, Debug)]
 pub struct Number {
+    /// Whether it has a minus sign.
     pub negative: bool,
     /// The first 38 significant digits.
     digits: u128,
     exponent: i32,
     /// Whether a later digit than those is not 0.
     truncated: bool,
+    /// Its notation.
     pub form: Form,
     /// Digits before the mark, less leading zeros.
     pub whole_digits: u32,
@@ -60,6 +66,7 @@ impl Number {
         is_code: false,
     };
 
+    /// Reads all of `text` as a number whose decimal mark is `mark`.
     #[inline]
     pub fn parse(text: &[u8], mark: DecimalMark) -> Option<Number> {
         let mark = if mark == DecimalMark::Point { b'.' } else { b',' };

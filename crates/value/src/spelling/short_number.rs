@@ -9,10 +9,13 @@ const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
 /// Up to 15 characters of digits and perhaps a point, after any minus.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ShortNumber {
+    /// Whether it has a minus sign.
     pub negative: bool,
+    /// All its digits as one integer.
     pub digits: u64,
     /// As in [`Number`](super::Number).
     pub whole_digits: u32,
+    /// Digits after the point.
     pub scale: u32,
 }
 

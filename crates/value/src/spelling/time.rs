@@ -29,6 +29,7 @@ pub struct Moment {
     pub ambiguous: bool,
 }
 
+/// In English, from January.
 pub const MONTH_NAMES: [&str; 12] = [
     "January",
     "February",
@@ -43,6 +44,7 @@ pub const MONTH_NAMES: [&str; 12] = [
     "November",
     "December",
 ];
+/// In English, from Monday.
 pub const WEEKDAY_NAMES: [&str; 7] =
     ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
@@ -58,6 +60,7 @@ impl Moment {
         }
     }
 
+    /// Reads all of `text` as a date, with or without a time.
     pub fn parse(text: &[u8]) -> Option<Moment> {
         let mut scanner = Scanner(text);
         let mut moment = scanner.date()?;
@@ -73,6 +76,7 @@ impl Moment {
             .then_some(moment)
     }
 
+    /// Days since 1970-01-01, if it is a date in that `order`.
     #[inline]
     pub fn days(self, order: DateOrder) -> Option<i32> {
         match order {
@@ -108,6 +112,7 @@ pub struct IsoReader {
 }
 
 impl IsoReader {
+    /// Reads `text` if it has the ISO form.
     #[inline(always)]
     pub fn read(&mut self, text: &[u8]) -> Option<Moment> {
         let (date, rest) = text.split_first_chunk()?;
@@ -321,6 +326,7 @@ pub fn write_time(nanos: i128, output: &mut String) {
     }
 }
 
+/// Appends the date and time that is so many `nanos` after the start of 1970.
 pub fn write_timestamp(nanos: i128, output: &mut String) {
     let days = nanos.div_euclid(NANOS_PER_DAY.into());
     write_date(days as i64, output);
