@@ -86,6 +86,7 @@ impl SegmentEntry {
     }
 
     /// Its number of rows, without the deleted ones.
+    #[inline]
     pub fn live_rows(&self) -> u32 {
         self.rows - self.deleted.map_or(0, |deleted| deleted.rows)
     }

@@ -109,21 +109,25 @@ impl Segment {
     }
 
     /// With the deleted ones.
+    #[inline]
     pub fn rows(&self) -> u32 {
         self.entry.rows
     }
 
     /// Its number of blocks.
+    #[inline]
     pub fn blocks(&self) -> usize {
         (self.rows() as usize).div_ceil(BLOCK_BITS)
     }
 
     /// The set of all its blocks.
+    #[inline]
     pub fn all_blocks(&self) -> u64 {
         u64::MAX >> (64 - self.blocks())
     }
 
     /// The number of rows in `block`, with the deleted ones.
+    #[inline]
     pub fn block_rows(&self, block: usize) -> u32 {
         (self.rows() as usize - block * BLOCK_BITS).min(BLOCK_BITS) as u32
     }
@@ -139,6 +143,7 @@ impl Segment {
     }
 
     /// A column by its position in the table, or [`ROWID`].
+    #[inline]
     pub fn column(&self, column: usize) -> Result<Arc<ColumnReader>> {
         let cached = self.columns.get(column).unwrap_or(&self.row_numbers);
         if let Some(reader) = cached.get() {

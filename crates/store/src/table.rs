@@ -17,6 +17,7 @@ pub struct Table {
 
 impl Table {
     /// A column by its position, or `rowid`.
+    #[inline]
     pub fn field(&self, column: usize) -> &Field {
         static ROWID: OnceBox<Field> = OnceBox::new();
         let rowid = || Box::new(Field { name: "rowid".into(), data_type: DataType::BigInt });

@@ -11,6 +11,7 @@ pub struct Batch {
 
 impl Batch {
     /// The number of rows.
+    #[inline]
     pub fn rows(&self) -> usize {
         self.rows
     }
@@ -26,6 +27,7 @@ impl Batch {
     }
 
     /// The values of one row.
+    #[inline]
     pub fn row(&self, row: usize) -> impl Iterator<Item = Value<'_>> {
         (0..self.columns.len()).map(move |column| self.value(row, column))
     }

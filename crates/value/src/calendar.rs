@@ -51,11 +51,13 @@ impl Date {
     }
 
     /// Months since the start of the year 0.
+    #[inline]
     pub fn months(self) -> i64 {
         12 * self.year + i64::from(self.month - 1)
     }
 
     /// The same day so many months later, or the last day of a shorter month.
+    #[inline]
     pub fn plus_months(self, months: i64) -> Date {
         let months = self.months() + months;
         let (year, month) = (months.div_euclid(12), months.rem_euclid(12) as u32 + 1);
@@ -63,6 +65,7 @@ impl Date {
     }
 
     /// From 1.
+    #[inline]
     pub fn day_of_year(self) -> i64 {
         self.days() - Date { month: 1, day: 1, ..self }.days() + 1
     }
@@ -78,11 +81,13 @@ pub fn days_in_month(year: i64, month: u32) -> u32 {
 }
 
 /// From 0 for Monday.
+#[inline]
 pub fn weekday(days: i64) -> i64 {
     (days + 3).rem_euclid(7)
 }
 
 /// The year and week of ISO 8601, where a week belongs to the year of its Thursday.
+#[inline]
 pub fn iso_week(days: i64) -> (i64, i64) {
     let thursday = Date::of_days(days - weekday(days) + 3);
     (thursday.year, (thursday.day_of_year() + 6) / 7)

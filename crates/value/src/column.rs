@@ -50,6 +50,7 @@ impl Column {
     }
 
     /// A column of `keys`. See [`nulls`](Self::nulls) for the form of `nulls`.
+    #[inline]
     pub fn from_keys(data_type: DataType, keys: Vec<i64>, nulls: Vec<bool>) -> Self {
         Column { data_type, values: Values::Narrow(keys), nulls }
     }
@@ -77,6 +78,7 @@ impl Column {
     }
 
     /// The value of each row.
+    #[inline]
     pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
         (0..self.len()).map(|row| self.cell(row))
     }
@@ -88,6 +90,7 @@ impl Column {
     }
 
     /// Whether each row is NULL, up to the last that may be.
+    #[inline]
     pub fn nulls(&self) -> &[bool] {
         &self.nulls
     }
@@ -115,6 +118,7 @@ impl Column {
     }
 
     /// Whether any row may be NULL.
+    #[inline]
     pub fn has_nulls(&self) -> bool {
         !self.nulls.is_empty()
     }

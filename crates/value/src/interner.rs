@@ -104,6 +104,7 @@ impl Interner {
     }
 
     /// The number of `string`, if it is there.
+    #[inline]
     pub fn find(&self, string: &[u8]) -> Option<u32> {
         self.search(string, self.tag(string)).ok()
     }
@@ -177,6 +178,7 @@ impl Interner {
     }
 
     /// Its strings, by their numbers.
+    #[inline]
     pub fn strings(&self) -> &Strings {
         &self.strings
     }
@@ -187,6 +189,7 @@ impl Interner {
     }
 
     /// The bytes that it takes.
+    #[inline]
     pub fn memory(&self) -> usize {
         self.strings.memory() + size_of_val(&self.slots[..])
     }

@@ -31,18 +31,21 @@ fn split_signed(key: i128, bits: u32) -> (i128, i128) {
 
 impl Interval {
     /// Its length with 30 days to a month and 24 hours to a day, by which intervals are compared.
+    #[inline]
     pub fn total_nanos(self) -> i128 {
         let days = DAYS_A_MONTH * i128::from(self.months) + i128::from(self.days);
         self.nanos.saturating_add(days * i128::from(NANOS_PER_DAY))
     }
 
     /// Whole days and a rest, as the difference of two timestamps has.
+    #[inline]
     pub fn of_nanos(nanos: i128) -> Interval {
         let day = i128::from(NANOS_PER_DAY);
         Interval { months: 0, days: (nanos / day) as i64, nanos: nanos % day }
     }
 
     /// `None` if it is out of range.
+    #[inline]
     pub fn key(self) -> Option<i128> {
         let fits = |part: i128, bits: u32| part.unsigned_abs() < (1 << (bits - 1)) - 1;
         let (months, days, total) = (self.months.into(), self.days.into(), self.total_nanos());
@@ -51,6 +54,7 @@ impl Interval {
     }
 
     /// The interval that has this key.
+    #[inline]
     pub fn of_key(key: i128) -> Interval {
         let (shape, total) = split_signed(key, SHAPE_BITS);
         let (months, days) = split_signed(shape, MONTH_BITS);
@@ -65,11 +69,13 @@ impl Interval {
     }
 
     /// The one of those keys that has no months and no days.
+    #[inline]
     pub fn canonical_key(key: i128) -> i128 {
         split_signed(key, SHAPE_BITS).1 << SHAPE_BITS
     }
 
     /// The sum, unless it overflows.
+    #[inline]
     pub fn plus(self, other: Interval) -> Option<Interval> {
         Some(Interval {
             months: self.months.checked_add(other.months)?,
@@ -79,6 +85,7 @@ impl Interval {
     }
 
     /// The interval `count` times over, unless that overflows.
+    #[inline]
     pub fn times(self, count: i128) -> Option<Interval> {
         let whole = |part: i64| i64::try_from(count.checked_mul(part.into())?).ok();
         Some(Interval {

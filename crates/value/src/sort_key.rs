@@ -88,6 +88,7 @@ pub fn read<'a>(key: &mut &[u8], spare: &'a mut Vec<u8>) -> Cell<'a> {
 }
 
 /// Whether one value of an ascending key, or of a list, is NULL.
+#[inline]
 pub fn is_null(value: &[u8]) -> bool {
     value == [NULL_LAST]
 }

@@ -7,11 +7,13 @@ pub struct Strings {
 
 impl Strings {
     /// The number of strings.
+    #[inline]
     pub fn len(&self) -> usize {
         self.ends.len()
     }
 
     /// Whether there is no string.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.ends.is_empty()
     }
@@ -40,22 +42,26 @@ impl Strings {
     }
 
     /// Removes all strings, and keeps their room.
+    #[inline]
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.ends.clear();
     }
 
     /// The length of all of them.
+    #[inline]
     pub fn total_length(&self) -> usize {
         self.bytes.len()
     }
 
     /// The strings in the order of their numbers.
+    #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         (0..self.len() as u32).map(|id| self.get(id))
     }
 
     /// The bytes that it takes.
+    #[inline]
     pub fn memory(&self) -> usize {
         self.bytes.capacity() + self.ends.capacity() * size_of::<usize>()
     }

@@ -73,6 +73,7 @@ const PLAIN: [DataType; 10] = {
 
 impl Element {
     /// That type.
+    #[inline]
     pub fn data_type(self) -> DataType {
         match self.0 {
             ElementKind::Plain(at) => PLAIN[usize::from(at)],
@@ -106,6 +107,7 @@ impl DataType {
     }
 
     /// The type of its elements, if it is a list.
+    #[inline]
     pub fn element(self) -> Option<DataType> {
         if let DataType::List(element) = self { Some(element.data_type()) } else { None }
     }
@@ -123,6 +125,7 @@ impl DataType {
     }
 
     /// Whether it is a date or a timestamp.
+    #[inline]
     pub fn is_moment(self) -> bool {
         self == DataType::Date || self.is_timestamp()
     }
@@ -160,6 +163,7 @@ impl DataType {
     }
 
     /// The digits after the point, for the types that hold exact numbers.
+    #[inline]
     pub fn scale(self) -> Option<u8> {
         match self {
             DataType::BigInt | DataType::UBigInt => Some(0),
@@ -169,21 +173,25 @@ impl DataType {
     }
 
     /// Whether it is `real` or `double`.
+    #[inline]
     pub fn is_float(self) -> bool {
         matches!(self, DataType::Real | DataType::Double)
     }
 
     /// Whether it holds numbers.
+    #[inline]
     pub fn is_number(self) -> bool {
         self.is_float() || self.scale().is_some()
     }
 
     /// Whether it is a timestamp, with or without a time zone.
+    #[inline]
     pub fn is_timestamp(self) -> bool {
         matches!(self, DataType::Timestamp | DataType::TimestampTz)
     }
 
     /// The keys that an exact number type can hold.
+    #[inline]
     pub fn key_range(self) -> RangeInclusive<i128> {
         match self {
             DataType::UBigInt => 0..=u64::MAX.into(),
@@ -196,6 +204,7 @@ impl DataType {
     }
 
     /// Whether a key means the same value in both types.
+    #[inline]
     pub fn shares_keys_with(self, other: DataType) -> bool {
         self == other
             || self.is_timestamp() && other.is_timestamp()

@@ -94,6 +94,7 @@ impl Bitmaps {
     }
 
     /// Their number, without reading them.
+    #[inline]
     pub fn members(&self, region: &Region, bitmap: usize, block: usize) -> Result<u32> {
         Ok(self.slot(region, bitmap, block)?.map_or(0, |slot| slot.members))
     }

@@ -114,6 +114,7 @@ impl ColumnReader {
     }
 
     /// The number of slices.
+    #[inline]
     pub fn width(&self) -> u32 {
         u64::BITS - self.header.max_code.leading_zeros()
     }
@@ -142,6 +143,7 @@ impl ColumnReader {
     }
 
     /// The slices of `block`, for rows that are not NULL.
+    #[inline]
     pub fn slices<'a>(&'a self, block: usize) -> Slices<impl Fn(u32) -> Result<ContainerView<'a>>> {
         self.slices_within(block, 0..=u64::MAX)
     }
@@ -169,6 +171,7 @@ impl ColumnReader {
     }
 
     /// Whether it is stored, and has two codes.
+    #[inline]
     pub fn has_one_slice(&self) -> bool {
         self.header.max_code == 1 && self.row_numbers.is_none()
     }
@@ -187,6 +190,7 @@ impl ColumnReader {
     }
 
     /// Their number, as stored.
+    #[inline]
     pub fn bin_members(&self, bin: usize, block: usize) -> Result<u32> {
         self.header.bin_bitmaps.members(&self.region, bin, block)
     }
@@ -240,6 +244,7 @@ impl ColumnReader {
     }
 
     /// Up to how many rows of a block are decoded sooner than so many `slices` are read.
+    #[inline]
     pub fn rows_as_quick_as(&self, slices: u32) -> u32 {
         if self.header.packed.is_some() { 32 * slices } else { 32 }
     }

@@ -77,6 +77,7 @@ pub struct TagReader<'a> {
 
 impl<'a> TagReader<'a> {
     /// The number of bitmaps.
+    #[inline]
     pub fn count(self) -> usize {
         self.tags.names.texts as usize
     }

@@ -19,6 +19,7 @@ pub use time::{
 };
 
 /// `true` or `false` in any letter case and, if `lenient`, the other words that SQL casts.
+#[inline]
 pub fn parse_boolean(text: &[u8], lenient: bool) -> Option<bool> {
     let known = if lenient { 5 } else { 1 };
     let is_among = |words: [&str; 5]| {

@@ -199,6 +199,7 @@ impl Number {
     }
 
     /// The number in units of `10^-scale`, with a half rounded away from zero.
+    #[inline]
     pub fn rounded_units(self, scale: u8) -> i128 {
         let size = Number { negative: false, ..self };
         let (units, exact) = size.floor_units(scale);
@@ -272,6 +273,7 @@ impl Number {
     }
 
     /// Whether `nearest` neither overflowed nor vanished.
+    #[inline]
     pub fn is_near(self, nearest: f64) -> bool {
         self.digits == 0 || nearest.is_finite() && nearest != 0.0
     }
@@ -293,12 +295,14 @@ impl Number {
     }
 
     /// Whether it has digits that are data, and that a double would lose.
+    #[inline]
     pub fn is_too_precise(self) -> bool {
         self.is_long()
             && (self.is_longer_than_doubles() || self.scale == 0 && !self.survives_as_double())
     }
 
     /// Whether it has more digits than any double needs.
+    #[inline]
     pub fn is_longer_than_doubles(self) -> bool {
         self.truncated || self.significand() >= power_of_ten(FULL_DOUBLE_DIGITS) as u128
     }
