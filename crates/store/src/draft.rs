@@ -86,11 +86,11 @@ impl Draft {
     }
 
     /// `manifest` gets the segments that have been written.
-    pub fn publish<R: Metadata, O: Metadata>(
+    pub fn publish<S: Metadata, O: Metadata>(
         mut self,
-        mut manifest: Manifest<R, O>,
+        mut manifest: Manifest<S, O>,
         on_wait: &dyn Fn(),
-    ) -> Result<Snapshot<R, O>> {
+    ) -> Result<Snapshot<S, O>> {
         let Some(Destination { path, hidden, access, replace, removal, .. }) = &self.destination
         else {
             let bytes;

@@ -24,9 +24,9 @@ impl<T: Clone + Serialize + DeserializeOwned> Metadata for T {}
 /// A manifest read without its [`Metadata`].
 pub(super) type BareManifest = Manifest<IgnoredAny, IgnoredAny>;
 
-/// One version of an index, and all that opening it reads. `R` and `O` are [`Metadata`].
+/// One version of an index, and all that opening it reads. `S` and `O` are [`Metadata`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Manifest<R, O> {
+pub struct Manifest<S, O> {
     /// The source's stem, which names the table.
     pub table: String,
     /// The table's columns.
@@ -34,7 +34,8 @@ pub struct Manifest<R, O> {
     /// The table's segments, in the order of their rows.
     pub segments: Vec<SegmentEntry>,
     /// How later files are read and stored.
-    pub recipe: R,
+    #[serde(rename = "recipe")]
+    pub settings: S,
     /// The files that it has taken in.
     pub origins: Vec<O>,
 }
@@ -108,7 +109,7 @@ pub(super) fn read_manifest(index: &Path) -> Result<Vec<u8>> {
     Ok(std::fs::read(&path).at("read", &path)?)
 }
 
-impl<R, O> Manifest<R, O> {
+impl<S, O> Manifest<S, O> {
     pub(super) fn parse(bytes: &[u8], index: &Path) -> Result<Self>
     where
         Self: DeserializeOwned,

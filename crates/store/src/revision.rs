@@ -15,16 +15,16 @@ use super::{MANIFEST_FILE, Manifest, Metadata, NewFiles, Snapshot};
 
 /// The only writer of an index. However it ends, the files that no version needs are cleared: by
 /// its drop, or after a crash by the next one.
-pub struct Revision<R, O> {
+pub struct Revision<S, O> {
     path: PathBuf,
     /// The next version, which the writer changes.
-    pub manifest: Manifest<R, O>,
+    pub manifest: Manifest<S, O>,
     /// The files that it adds.
     pub files: NewFiles,
     _turn: Turn,
 }
 
-impl<R: Metadata, O: Metadata> Revision<R, O> {
+impl<S: Metadata, O: Metadata> Revision<S, O> {
     /// Starts from the latest version. If another writer has the index, calls `on_wait` and waits.
     pub fn begin(path: &Path, on_wait: impl FnOnce()) -> Result<Self> {
         // What is no index gets no lock.
@@ -39,12 +39,12 @@ impl<R: Metadata, O: Metadata> Revision<R, O> {
     }
 
     /// The index as it would be now.
-    pub fn view(&self) -> Result<Snapshot<R, O>> {
+    pub fn view(&self) -> Result<Snapshot<S, O>> {
         Snapshot::of_manifest(&self.path, self.manifest.clone())
     }
 
     /// Publishes the next version, and opens it.
-    pub fn commit(mut self) -> Result<Snapshot<R, O>> {
+    pub fn commit(mut self) -> Result<Snapshot<S, O>> {
         self.files.await_sync()?;
         sync_directory(&self.path)?;
         self.manifest.write(&self.path, &self.files.access)?;

@@ -11,11 +11,11 @@ use crate::manifest::read_manifest;
 use crate::{MANIFEST_FILE, Manifest, Metadata, Segment, Table};
 
 /// One version of an index, open for reading.
-pub struct Snapshot<R, O> {
+pub struct Snapshot<S, O> {
     /// Its columns and rows.
     pub table: Table,
     /// What describes it.
-    pub manifest: Manifest<R, O>,
+    pub manifest: Manifest<S, O>,
     /// Its directory, unless it is transient.
     pub path: Option<PathBuf>,
     /// Its [`manifest_stamp`], if the manifest was read from a file.
@@ -27,7 +27,7 @@ pub fn manifest_stamp(index: &Path) -> Option<(u64, u64)> {
     bitsift_io::stamp(&index.join(MANIFEST_FILE).metadata().ok()?)
 }
 
-impl<R: Metadata, O: Metadata> Snapshot<R, O> {
+impl<S: Metadata, O: Metadata> Snapshot<S, O> {
     /// Opens the latest version of the index in the directory `path`. Only its manifest is read.
     pub fn open(path: &Path) -> Result<Self> {
         loop {
@@ -40,7 +40,7 @@ impl<R: Metadata, O: Metadata> Snapshot<R, O> {
         }
     }
 
-    pub(super) fn of_manifest(path: &Path, manifest: Manifest<R, O>) -> Result<Self> {
+    pub(super) fn of_manifest(path: &Path, manifest: Manifest<S, O>) -> Result<Self> {
         let map = |file: PathBuf| Mapped::new(&File::open(&file).at("open", &file)?, &file);
         let files = manifest.segments.iter().map(|entry| map(path.join(entry.file_name())));
         let files = files.collect::<bitsift_io::Result<_>>()?;
@@ -48,11 +48,11 @@ impl<R: Metadata, O: Metadata> Snapshot<R, O> {
     }
 
     /// A transient index, whose segments are `files`.
-    pub fn of_nameless(manifest: Manifest<R, O>, files: Vec<Mapped>) -> Result<Self> {
+    pub(super) fn of_nameless(manifest: Manifest<S, O>, files: Vec<Mapped>) -> Result<Self> {
         Self::assemble(None, manifest, files)
     }
 
-    fn assemble(path: Option<&Path>, manifest: Manifest<R, O>, files: Vec<Mapped>) -> Result<Self> {
+    fn assemble(path: Option<&Path>, manifest: Manifest<S, O>, files: Vec<Mapped>) -> Result<Self> {
         let fields = Arc::<[Field]>::from(&manifest.fields[..]);
         let (directory, mut segments) = (path.unwrap_or("".as_ref()), Vec::<Arc<Segment>>::new());
         for (entry, file) in manifest.segments.iter().zip(files) {

@@ -1,16 +1,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bitsift_ingest::Origin;
 use bitsift_store::{Table, manifest_stamp};
 use bitsift_value::{Error, Field, Result, Value};
 use rayon::prelude::*;
 
-use crate::ingest::{Origin, Recipe};
-use crate::{Answer, Builder, Info, change, exec, ingest, sql};
+use crate::build::BuildSettings;
+use crate::{Answer, Builder, Info, change, exec, sql};
 
-pub(crate) type Manifest = bitsift_store::Manifest<Recipe, Origin>;
-pub(crate) type Revision = bitsift_store::Revision<Recipe, Origin>;
-type Snapshot = bitsift_store::Snapshot<Recipe, Origin>;
+pub(crate) type Manifest = bitsift_store::Manifest<BuildSettings, Origin>;
+pub(crate) type Revision = bitsift_store::Revision<BuildSettings, Origin>;
+type Snapshot = bitsift_store::Snapshot<BuildSettings, Origin>;
 
 /// One version of an indexed table, open for queries. It is cheap to clone and safe to share between
 /// threads, and stays whole whatever writers do meanwhile.
@@ -140,7 +141,7 @@ impl Index {
 
     /// The files that it was made from, and whose size or time has changed since.
     pub fn changed_sources(&self) -> Vec<PathBuf> {
-        ingest::changed_files(&self.manifest.origins)
+        bitsift_ingest::changed_files(&self.manifest.origins)
     }
 
     /// What the index holds, and where its bytes go.

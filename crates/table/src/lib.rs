@@ -19,27 +19,26 @@
 //! Building takes bounded memory whatever the number of rows. A query maps the index and reads only
 //! the bitmaps that it needs; only groups, distinct values and sorted rows are held in memory.
 
+mod build;
 mod change;
 mod exec;
 mod export;
 mod expr;
 mod index;
 mod info;
-mod ingest;
 mod plan;
-mod readers;
 mod sql;
 
+pub use bitsift_ingest::{Outline, Progress, ReadOptions, Repeats, table_name};
 pub use bitsift_store::Layout;
 pub use bitsift_value::spelling::{DateOrder, DecimalMark};
 pub use bitsift_value::{
     Batch, DataType, Diagnostic, Element, Error, Field, Interval, List, Place, Result, Value,
     unique_names,
 };
-pub use change::{Appended, Repeats};
+pub use build::{Builder, Built, data_files, readers_of};
+pub use change::Appended;
 pub use exec::Answer;
 pub use index::Index;
 pub use info::{ColumnInfo, Info};
-pub use ingest::{Builder, Built, Outline, Progress, ReadOptions, data_files, table_name};
-pub use readers::readers_of;
 pub use sql::{Script, files_named, fill_placeholders, is_edit, quote_name};

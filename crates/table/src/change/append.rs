@@ -2,24 +2,13 @@
 
 use std::path::Path;
 
+use bitsift_ingest::{Loaded, Repeats, add_origins, load_more};
 use bitsift_value::Result;
 
 use super::compact::tidy;
+use crate::build::{BuildSettings, Stored, Writer};
 use crate::index::Revision;
-use crate::ingest::{self, Taken, Writer};
 use crate::{Builder, Index};
-
-/// What [`Builder::append`] does with a file that begins with all the rows of an earlier one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Repeats {
-    /// Fails, and changes nothing.
-    #[default]
-    Refuse,
-    /// Takes only the rows after those.
-    Resume,
-    /// Takes all its rows.
-    Force,
-}
 
 /// A finished append.
 #[derive(Debug)]
@@ -59,22 +48,23 @@ impl Builder<'_> {
         // A slow pipe is waited for before the lock is taken.
         let sources = self.open_sources(files, &mut notices)?;
         let mut revision = Revision::begin(path.as_ref(), || self.tell_of_waiting())?;
-        let (before, manifest) = (Index::new(revision.view()?), &mut revision.manifest);
-        let recipe = self.amend(manifest.recipe.clone());
-        let mut writer = Writer::new(&mut revision.files, self, &recipe);
-        let Taken { fields, recipe, origins } = ingest::read_more(
+        let (before, manifest) = (revision.view()?.table, &mut revision.manifest);
+        let (settings, context) = (self.amend(manifest.settings.clone()), self.context());
+        let mut writer = Writer::new(&mut revision.files, &context, &settings, self.segment_rows);
+        let Loaded { fields, conventions, origins } = load_more(
             &sources,
-            &before,
-            recipe.clone(),
+            settings.read.clone(),
+            &Stored { table: &before, manifest },
             repeats,
+            &context,
             &mut writer,
             &mut notices,
         )?;
         writer.finish()?;
 
         manifest.set_fields(fields);
-        manifest.recipe.learn(recipe);
-        ingest::remember(&mut manifest.origins, origins);
+        manifest.settings.learn(BuildSettings { conventions, ..settings });
+        add_origins(&mut manifest.origins, origins);
         manifest.segments.extend(revision.files.take());
         tidy(self, &mut revision)?;
         let index = Index { memory: self.memory, ..Index::new(revision.commit()?) };

@@ -3,11 +3,12 @@
 use std::ops::Range;
 use std::path::Path;
 
+use bitsift_ingest::Sink;
 use bitsift_store::{SegmentEntry, Table};
 use bitsift_value::Result;
 
+use crate::build::Writer;
 use crate::index::Revision;
-use crate::ingest::Writer;
 use crate::{Builder, Index};
 
 /// A segment is merged with those after it once they have so many times its rows. So each row is
@@ -51,9 +52,10 @@ pub(super) fn tidy(builder: &Builder, revision: &mut Revision) -> Result<()> {
 
 fn rewrite(builder: &Builder, revision: &mut Revision, run: Range<usize>) -> Result<()> {
     let whole = Index::new(revision.view()?);
-    let mut writer = Writer::new(&mut revision.files, builder, &revision.manifest.recipe);
+    let (context, settings) = (builder.context(), &revision.manifest.settings);
+    let mut writer = Writer::new(&mut revision.files, &context, settings, builder.segment_rows);
     writer.start(&whole.fields)?;
-    writer.expect_bytes(whole.segments[run.clone()].iter().map(|it| it.file_bytes()).sum());
+    context.expect_bytes(whole.segments[run.clone()].iter().map(|it| it.file_bytes()).sum());
     for segment in &whole.segments[run.clone()] {
         let table = Table { fields: whole.fields.clone(), segments: [segment.clone()].into() };
         let part = Index { table, memory: builder.memory, ..whole.clone() };
@@ -61,7 +63,7 @@ fn rewrite(builder: &Builder, revision: &mut Revision, run: Range<usize>) -> Res
             writer.push_fetched(batch?)?;
         }
         segment.release();
-        writer.end_file(segment.file_bytes());
+        context.end_file(segment.file_bytes());
     }
     writer.finish()?;
     revision.manifest.segments.splice(run, revision.files.take());

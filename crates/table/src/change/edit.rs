@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use bitsift_ingest::Sink;
 use bitsift_value::Result;
 
 use super::compact::tidy;
+use crate::build::Writer;
 use crate::index::Revision;
-use crate::ingest::Writer;
 use crate::{Answer, Builder, Index, exec, sql};
 
 /// Runs `statement` on the latest version of the index at `path`, and returns the version after it.
@@ -32,7 +33,8 @@ pub(crate) fn edit(builder: &Builder, path: &Path, statement: &str) -> Result<(I
     revision.manifest.segments = kept;
     if !updated.fields().is_empty() {
         revision.manifest.set_fields(updated.fields().to_vec());
-        let mut writer = Writer::new(&mut revision.files, builder, &revision.manifest.recipe);
+        let (context, settings) = (builder.context(), &revision.manifest.settings);
+        let mut writer = Writer::new(&mut revision.files, &context, settings, builder.segment_rows);
         writer.start(updated.fields())?;
         updated.into_iter().try_for_each(|batch| writer.push_fetched(batch?))?;
         writer.finish()?;

@@ -4,5 +4,5 @@ mod append;
 mod compact;
 mod edit;
 
-pub use append::{Appended, Repeats};
+pub use append::Appended;
 pub(crate) use edit::edit;

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use bitsift_ingest::Sink;
 use bitsift_store::Draft;
 use bitsift_value::{Batch, Cell, Column, Error, Result};
 
+use crate::build::{BuildSettings, Writer};
 use crate::index::Manifest;
-use crate::ingest::{Recipe, Writer};
 use crate::plan::{Query, split};
 use crate::sql::{self, Setting};
 use crate::{Answer, Builder, Index};
@@ -65,8 +66,10 @@ impl Index {
     pub fn merge_parts(&self, task: &[u8], parts: &[impl AsRef<[u8]>]) -> Result<Answer> {
         let ((Query { fields, .. }, last), builder) =
             (self.split(task)?, Builder { memory: self.memory, ..Builder::default() });
-        let (mut draft, recipe) = (Draft::transient(std::env::temp_dir()), Recipe::default());
-        let mut writer = Writer::new(&mut draft.files, &builder, &recipe);
+        let (mut draft, settings) =
+            (Draft::transient(std::env::temp_dir()), BuildSettings::default());
+        let context = builder.context();
+        let mut writer = Writer::new(&mut draft.files, &context, &settings, None);
         writer.start(&fields)?;
         for part in parts {
             let partial = postcard::from_bytes::<Partial>(part.as_ref())
@@ -93,7 +96,7 @@ impl Index {
             table: "t".into(),
             fields,
             segments: Vec::new(),
-            recipe,
+            settings,
             origins: Vec::new(),
         };
         super::run(&Index::new(draft.publish(manifest, &|| {})?), || Ok(last))

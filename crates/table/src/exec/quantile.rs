@@ -47,7 +47,7 @@ impl Collected {
     pub fn value(&mut self, group: usize, aggregate: &Aggregate) -> Result<Datum> {
         let values = &mut self.groups[group];
         match aggregate.measure {
-            _ if values.len() == 0 => Ok(Datum::Null),
+            _ if values.is_empty() => Ok(Datum::Null),
             Measure::Quantile { units, scale, continuous: false } => {
                 let reached = (units as u128 * values.len() as u128)
                     .div_ceil(power_of_ten(scale.into()) as u128);

@@ -113,7 +113,7 @@ fn type_to_hold(scope: &Scope, column: usize, value: &Expr, condition: &Expr) ->
     let (index, field) = (scope.index, scope.field(column));
     let is_chosen = index
         .manifest
-        .recipe
+        .settings
         .read
         .types
         .iter()

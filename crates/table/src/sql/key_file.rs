@@ -43,7 +43,7 @@ pub(super) fn among(scope: &Scope, subject: Expr, query: &ast::Query) -> Result<
         return Err(Error::query("IN (FROM ...) takes single values, and this is a list"));
     } else if !is_file {
         return among_rows(scope, subject, scope.index, bind(scope, scope.index, query)?, &budget);
-    } else if !is_bare || crate::ingest::has_schema(path) {
+    } else if !is_bare || bitsift_ingest::has_schema(path) {
         let bound = bind_file(scope, name, path, &subject, query);
         let test =
             bound.and_then(|(table, query)| among_rows(scope, subject, &table, query, &budget));
@@ -101,7 +101,7 @@ fn bind_file(
         .collect();
     let is_decimal = |&column: &usize| table.field(column).data_type.scale() > Some(0);
     let padded =
-        columns.iter().copied().find(is_decimal).filter(|_| !crate::ingest::has_schema(path));
+        columns.iter().copied().find(is_decimal).filter(|_| !bitsift_ingest::has_schema(path));
     match (if texts.is_empty() || is_computed { None } else { read(texts).ok() }, padded) {
         (Some(as_text), _) => Ok(as_text),
         (None, Some(column)) => Err(Error::query(format!(
@@ -261,7 +261,7 @@ impl<'a> Keys<'a> {
     fn add_lines(&mut self, scope: &Scope, input: &Input, column: Option<&str>) -> Result<()> {
         let (path, is_text) = (input.name(), self.values.data_type == DataType::Text);
         let is_csv =
-            crate::ingest::ending(path).is_some_and(|ending| ending == "csv" || ending == "tsv");
+            bitsift_ingest::ending(path).is_some_and(|ending| ending == "csv" || ending == "tsv");
         let bytes = input.decompressed(&Position::default())?;
         let (text, mut is_first) = (
             DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(bytes),

@@ -9,7 +9,7 @@ use bitsift_store::MANIFEST_FILE;
 use bitsift_value::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::{Index, ingest};
+use crate::{Index, data_files};
 
 thread_local! {
     /// That of the statement which this thread is binding.
@@ -85,7 +85,7 @@ fn shared_path(name: &str) -> Option<String> {
 fn stamps(path: &Path) -> Option<Stamps> {
     let files = match Index::is_at(path) {
         true => vec![path.join(MANIFEST_FILE)],
-        false => ingest::data_files(&[path], &mut Vec::new()).ok()?,
+        false => data_files(&[path], &mut Vec::new()).ok()?,
     };
     files.iter().map(|file| bitsift_io::stamp(&file.metadata().ok()?)).collect()
 }

@@ -1,0 +1,191 @@
+//! Reads files of any formats as one table: first their columns and types, and then their rows.
+
+use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case};
+
+use super::origins::{Origin, OriginTracker, Overlap, OverlapKind};
+use super::rules::{Conventions, Rules};
+use super::sink::Output;
+use super::sources::{Format, Source, while_unchanged};
+use super::survey::Survey;
+use super::table_columns::Columns;
+use crate::{Context, ReadOptions, Sink};
+
+/// What is known of a table once its sink has all rows.
+pub struct Loaded {
+    /// Its columns. Their keys are those of the types that the sink was last started with.
+    pub fields: Vec<Field>,
+    /// How its files write values and names.
+    pub conventions: Conventions,
+    /// The files that were read.
+    pub origins: Vec<Origin>,
+}
+
+/// A table that more files are added to.
+pub trait ExistingTable {
+    /// Its columns.
+    fn fields(&self) -> &[Field];
+
+    /// How its files wrote values and names.
+    fn conventions(&self) -> &Conventions;
+
+    /// The files that it has taken in.
+    fn origins(&self) -> &[Origin];
+
+    /// Whether a `column` of text has only NULLs and markers such as `NA`.
+    fn is_untyped(&self, column: usize) -> Result<bool>;
+
+    /// Whether every value of `column` can be read, unchanged, as `wider`.
+    fn can_widen(&self, column: usize, wider: DataType) -> Result<bool>;
+}
+
+/// What an append does with a file that begins with all the rows of an earlier one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Repeats {
+    /// Fails, and changes nothing.
+    #[default]
+    Refuse,
+    /// Takes only the rows after those.
+    Resume,
+    /// Takes all its rows.
+    Force,
+}
+
+/// Gives `sink` the rows of a new table. `notices` gets what the user should know.
+pub fn load(
+    sources: &[Source],
+    options: ReadOptions,
+    context: &Context,
+    sink: &mut dyn Sink,
+    notices: &mut Vec<String>,
+) -> Result<Loaded> {
+    let is_plain_csv = sources.iter().all(|it| it.format == Format::Csv && it.partition.is_empty())
+        && options.tags.is_empty()
+        && options.types.iter().all(|(_, data_type)| data_type.element().is_none());
+    let rules = Rules::new(options, Conventions::default(), Default::default());
+    let mut output = Output::new(context, sink);
+    while_unchanged(sources, || {
+        let (survey, written) = match is_plain_csv {
+            true => Survey::in_single_pass(sources, &rules, &mut output, notices)?,
+            false => (Survey::new(sources, &rules, Columns::default(), context, notices)?, None),
+        };
+        let fields = match written {
+            Some(fields) => fields,
+            None => survey.write(&vec![0; sources.len()], &mut output).map(|_| survey.fields())?,
+        };
+        Ok(Loaded {
+            fields,
+            conventions: survey.conventions(&rules),
+            origins: output.origins.take(),
+        })
+    })
+}
+
+/// Gives `sink` more rows for `table`, whose columns may grow in number and widen.
+pub fn load_more(
+    sources: &[Source],
+    options: ReadOptions,
+    table: &dyn ExistingTable,
+    repeats: Repeats,
+    context: &Context,
+    sink: &mut dyn Sink,
+    notices: &mut Vec<String>,
+) -> Result<Loaded> {
+    let output = &mut Output::new(context, sink);
+    while_unchanged(sources, || {
+        let is_widest = |(_, it): &(&str, DataType)| {
+            matches!(it, DataType::Text | DataType::Double | DataType::List(_))
+        };
+        let fixed = Columns::of_table(table)?
+            .typed()
+            .filter(is_widest)
+            .map(|(name, it)| (fold_case(name), it))
+            .collect();
+        let (mut rules, known_notices) =
+            (Rules::new(options, table.conventions().clone(), fixed), notices.len());
+        // A column that cannot widen as the files need is read again in its own type, which finds the
+        // first value that does not fit.
+        let survey = loop {
+            notices.truncate(known_notices);
+            let survey = Survey::new(sources, &rules, Columns::of_table(table)?, context, notices)?;
+            let mut unfit = Vec::new();
+            for (column, (old, new)) in table.fields().iter().zip(survey.fields()).enumerate() {
+                unfit.extend(
+                    (new.data_type.has_bytes() && !old.data_type.has_bytes()
+                        || !table.can_widen(column, new.data_type)?)
+                    .then(|| (fold_case(&old.name), old.data_type)),
+                );
+            }
+            if unfit.is_empty() {
+                break survey;
+            }
+            drop(survey);
+            rules.fixed.extend(unfit);
+        };
+        let fields = survey.fields();
+        tell_of_changes(table.fields(), &fields, notices);
+
+        if repeats != Repeats::Force {
+            survey.check_shared_columns(table.fields().len())?;
+            output.origins = OriginTracker::comparing(table.origins(), table.fields().len());
+        }
+        // To resume, a first pass only finds how many rows to pass over.
+        let first_skip = if repeats == Repeats::Resume { u64::MAX } else { 0 };
+        let mut skips = Vec::new();
+        for (source, (rows, overlap)) in
+            sources.iter().zip(survey.write(&vec![first_skip; sources.len()], output)?)
+        {
+            skips.push(match overlap {
+                None => 0,
+                Some(Overlap { earlier, kind: OverlapKind::Start })
+                    if repeats == Repeats::Resume =>
+                {
+                    earlier.rows
+                }
+                Some(overlap) => return Err(refusal(source, rows, overlap)),
+            });
+        }
+        if repeats == Repeats::Resume {
+            survey.write(&skips, output)?;
+        }
+        Ok(Loaded {
+            fields,
+            conventions: survey.conventions(&rules),
+            origins: output.origins.take(),
+        })
+    })
+}
+
+fn tell_of_changes(before: &[Field], after: &[Field], notices: &mut Vec<String>) {
+    for (column, Field { name, data_type }) in after.iter().enumerate() {
+        notices.push(match before.get(column) {
+            None => format!("column {} is new, and NULL in earlier rows", excerpt(name)),
+            Some(old) if old.data_type != *data_type => {
+                format!("column {} was {}, and is now {data_type}", excerpt(name), old.data_type)
+            }
+            Some(_) => continue,
+        });
+    }
+}
+
+fn refusal(source: &Source, rows: u64, Overlap { earlier, kind }: Overlap) -> Error {
+    let (name, count) = (earlier.path.as_deref().unwrap_or("an earlier input"), earlier.rows);
+    Error::input(
+        source.input.name(),
+        match kind {
+            OverlapKind::Edited => {
+                "it has rows that were already taken in, but no longer begins with them all; \
+                index it anew, or --force takes all its rows again"
+                    .into()
+            }
+            OverlapKind::Torn => format!(
+                "its row {count} was cut short when it was taken in; index it anew, or --force takes all its rows again"
+            ),
+            OverlapKind::Start if rows == count => format!(
+                "its rows were already taken in, from {name}; --resume passes over it, and --force takes them again"
+            ),
+            OverlapKind::Start => format!(
+                "its first {count} rows were already taken in, from {name}; --resume takes only the new ones, and --force all"
+            ),
+        },
+    )
+}

@@ -1,0 +1,74 @@
+//! How files are read: as the user says and, for an append, as the index's first files were.
+
+use std::collections::{BTreeMap, HashMap};
+
+use bitsift_value::spelling::{DateOrder, DecimalMark};
+use bitsift_value::{DataType, fold_case};
+use serde::{Deserialize, Serialize};
+
+use super::naming::Renamed;
+use super::text::Evidence;
+use crate::ReadOptions;
+
+/// What a table's files have shown of how they write values and names. Later files are read alike.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Conventions {
+    /// By column, in lower case.
+    pub(crate) decimals: BTreeMap<String, DecimalMark>,
+    pub(crate) date_orders: BTreeMap<String, DateOrder>,
+    /// That of the first delimited file. The marks and orders say nothing of files with another.
+    pub(crate) delimiter: Option<u8>,
+    /// Without this record, a column is taken as renamed if its name looks so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) renamed: Option<Renamed>,
+}
+
+pub(super) struct Rules {
+    pub options: ReadOptions,
+    pub conventions: Conventions,
+    /// By column, in lower case: the types that the index cannot widen. Nothing may be lost in them.
+    pub fixed: HashMap<String, DataType>,
+    /// And the types that the user gave.
+    chosen: HashMap<String, DataType>,
+}
+
+/// A column's own convention, or else the one that all others share.
+fn convention<T: Copy + PartialEq>(by_column: &BTreeMap<String, T>, name: &str) -> Option<T> {
+    let shared =
+        || by_column.values().next().filter(|first| by_column.values().all(|it| it == *first));
+    by_column.get(name).or_else(shared).copied()
+}
+
+impl Rules {
+    pub fn new(
+        options: ReadOptions,
+        conventions: Conventions,
+        fixed: HashMap<String, DataType>,
+    ) -> Rules {
+        let chosen = options.types.iter().map(|(name, it)| (fold_case(name), *it)).collect();
+        Rules { options, conventions, fixed, chosen }
+    }
+
+    /// What is known of a column before any value is seen. `read_as` gives the type that its values
+    /// are read as, given the column's. `is_alike` if the files are saved as the index's were.
+    pub fn evidence(
+        &self,
+        name: &str,
+        read_as: fn(DataType) -> DataType,
+        is_alike: bool,
+    ) -> Evidence {
+        let (options, folded) = (&self.options, fold_case(name));
+        let chosen = self.chosen.get(&folded).copied();
+        let has_tags = options.tags.iter().any(|(name, _)| fold_case(name) == folded);
+        let forced = chosen.or(self.fixed.get(&folded).copied());
+        let forced =
+            if has_tags { forced.unwrap_or(DataType::Text).list().or(forced) } else { forced };
+        let mark = options
+            .decimal
+            .or(convention(&self.conventions.decimals, &folded).filter(|_| is_alike));
+        let order = options
+            .date_order
+            .or(convention(&self.conventions.date_orders, &folded).filter(|_| is_alike));
+        Evidence::new(forced.map(read_as), chosen.is_some(), mark, order)
+    }
+}

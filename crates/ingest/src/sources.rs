@@ -1,0 +1,220 @@
+//! From the paths that a user gives to files of known formats.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use bitsift_io::{Input, PathContext, Position};
+use bitsift_value::{Error, Result};
+use percent_encoding::percent_decode_str;
+
+use super::lakehouse::PlainFolders;
+use super::text::open_text;
+
+const TEXT_ENDINGS: [&str; 5] = ["csv", "tsv", "tab", "psv", "txt"];
+const JSON_ENDINGS: [&str; 3] = ["jsonl", "ndjson", "json"];
+const PARQUET_ENDINGS: [&str; 2] = ["parquet", "pq"];
+/// A link to a folder above it would otherwise never end.
+const DEEPEST_FOLDER: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Format {
+    Csv,
+    Json,
+    Parquet,
+}
+
+/// An open data file of a known format.
+pub struct Source {
+    pub(crate) input: Input,
+    pub(crate) format: Format,
+    /// Its absolute path, and its size and time before it was read; none for a pipe.
+    pub(crate) path: Option<String>,
+    pub(crate) stamp: Option<(u64, u64)>,
+    /// The columns that folders such as `year=2025` give all its rows.
+    pub(crate) partition: Vec<(String, Option<String>)>,
+}
+
+fn uncompressed(file: &Path) -> &Path {
+    let is_compressed = file
+        .extension()
+        .is_some_and(|it| it.eq_ignore_ascii_case("gz") || it.eq_ignore_ascii_case("zst"));
+    if is_compressed { Path::new(file.file_stem().unwrap_or_default()) } else { file }
+}
+
+/// The name of the table in a file: its stem, so `flights` for `data/flights.csv.gz`.
+pub fn table_name(file: &Path) -> String {
+    let whole = file.canonicalize().ok().filter(|_| file.file_name().is_none());
+    match uncompressed(whole.as_deref().unwrap_or(file)).file_stem() {
+        Some(stem) if stem != "-" => stem.to_string_lossy().into_owned(),
+        _ => "stdin".into(),
+    }
+}
+
+/// A file's ending in lower case, so `csv` for `A.CSV.gz`.
+pub fn ending(file: &Path) -> Option<String> {
+    Some(uncompressed(file).extension()?.to_string_lossy().to_lowercase())
+}
+
+/// Whether the path alone shows that it is a table with named columns.
+pub fn has_schema(path: &Path) -> bool {
+    is_folder(path) || has_ending(path, &JSON_ENDINGS) || has_ending(path, &PARQUET_ENDINGS)
+}
+
+/// A dash is standard input, whatever the directory holds.
+fn is_folder(path: &Path) -> bool {
+    path != "-" && path.is_dir()
+}
+
+fn has_ending(file: &Path, endings: &[&str]) -> bool {
+    ending(file).is_some_and(|ending| endings.contains(&ending.as_str()))
+}
+
+/// Opens `files`, where `-` is standard input. Pipes are copied into the folder `temporary`.
+pub fn open_sources(files: &[impl AsRef<Path>], temporary: &Path) -> Result<Vec<Source>> {
+    files.iter().map(|file| open(file.as_ref(), temporary)).collect()
+}
+
+/// Runs `read`, and fails if a source was overwritten meanwhile. That is then the cause of any
+/// fault that `read` found, too.
+pub(super) fn while_unchanged<T>(
+    sources: &[Source],
+    read: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let result = read();
+    if !matches!(result, Err(Error::Interrupted)) {
+        for source in sources {
+            bitsift_io::check_interrupt()?;
+            source.input.check_unchanged()?;
+        }
+    }
+    result
+}
+
+/// `paths`, with each folder replaced by the files that it stands for. A folder that `is_index` holds
+/// no data files.
+pub fn data_files(
+    paths: &[impl AsRef<Path>],
+    is_index: fn(&Path) -> bool,
+    notices: &mut Vec<String>,
+) -> Result<Vec<PathBuf>> {
+    let (mut files, mut plain) = (Vec::new(), PlainFolders::default());
+    for path in paths.iter().map(AsRef::as_ref) {
+        if is_folder(path) {
+            files.extend(files_in(path, is_index, &mut plain, notices)?);
+            continue;
+        }
+        // Text beside a table's files is none of them.
+        if path != "-" && !has_ending(path, &TEXT_ENDINGS) && !has_ending(path, &JSON_ENDINGS) {
+            plain.check_file(path)?;
+        }
+        files.push(path.to_owned());
+    }
+    Ok(files)
+}
+
+/// Those with a data file's ending or, if there is none, all of them.
+fn files_in(
+    folder: &Path,
+    is_index: fn(&Path) -> bool,
+    plain: &mut PlainFolders,
+    notices: &mut Vec<String>,
+) -> Result<Vec<PathBuf>> {
+    if is_index(folder) {
+        return Err(Error::input(folder, "this is an index, and no data file"));
+    }
+    let mut files = Vec::new();
+    list(folder, 0, is_index, plain, &mut files)?;
+    let is_data = |file: &PathBuf| has_schema(file) || has_ending(file, &TEXT_ENDINGS);
+    let (data, others): (Vec<_>, Vec<_>) = files.into_iter().partition(is_data);
+    match (data.is_empty(), others.first()) {
+        (true, None) => {
+            return Err(Error::input(folder, "this folder is no index, and has no data file"));
+        }
+        (true, Some(_)) => return Ok(others),
+        (false, Some(first)) => notices.push(format!(
+            "files with no data file's ending are left out, {} in all, from {} on",
+            others.len(),
+            first.display()
+        )),
+        (false, None) => {}
+    }
+    Ok(data)
+}
+
+/// Leaves out what writers put beside their data: `_SUCCESS`, `.crc` files, empty parts, indexes.
+fn list(
+    folder: &Path,
+    depth: usize,
+    is_index: fn(&Path) -> bool,
+    plain: &mut PlainFolders,
+    files: &mut Vec<PathBuf>,
+) -> Result<()> {
+    if depth > DEEPEST_FOLDER {
+        return Err(Error::input(folder, format!("folders nest over {DEEPEST_FOLDER} deep here")));
+    }
+    plain.check_folder(folder)?;
+    let entries =
+        std::fs::read_dir(folder).and_then(|entries| entries.map(|it| Ok(it?.path())).collect());
+    let mut paths: Vec<PathBuf> = entries.at("read", folder)?;
+    paths.sort();
+    for path in paths {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if name.starts_with('.') || name.starts_with('_') && !name.contains('=') {
+            continue;
+        } else if !path.is_dir() {
+            plain.check_file(&path)?;
+            files.extend((path.metadata().at("open", &path)?.len() > 0).then_some(path));
+        } else if !is_index(&path) {
+            list(&path, depth + 1, is_index, plain, files)?;
+        }
+    }
+    Ok(())
+}
+
+fn partition(folders: &Path) -> Vec<(String, Option<String>)> {
+    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let pairs = folders
+        .iter()
+        .filter_map(|folder| folder.to_str()?.split_once('='))
+        .filter(|(name, _)| !name.is_empty());
+    let is_null = |value| matches!(value, "NULL" | "__HIVE_DEFAULT_PARTITION__");
+    pairs.map(|(name, value)| (decode(name), (!is_null(value)).then(|| decode(value)))).collect()
+}
+
+/// Tells the formats apart by their first bytes, and names those that are none of them.
+fn open(path: &Path, temporary: &Path) -> Result<Source> {
+    let stamp = path
+        .metadata()
+        .ok()
+        .filter(|_| path != "-" && !path.starts_with("/dev/fd") && path != "/dev/stdin")
+        .and_then(|it| bitsift_io::stamp(&it));
+    let (input, mut head) = (Input::open(path, temporary)?, Vec::new());
+    input.note_end()?;
+    open_text(&input, None, &Position::default())?
+        .take(256)
+        .read_to_end(&mut head)
+        .at("read", input.name())?;
+    let signs: Vec<u8> = head.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+    let format = match (&head[..], &signs[..]) {
+        // A header may begin with the same four letters, but no control character follows there.
+        ([b'P', b'A', b'R', b'1', ..=8 | 11..=12 | 14..=31, ..], _) => Format::Parquet,
+        _ if has_ending(path, &PARQUET_ENDINGS) => Format::Parquet,
+        ([b'P', b'K', 3, 4, ..], _) if has_ending(path, &["zip"]) => {
+            return Err(Error::input(input.name(), "this is a zip archive; unzip it first"));
+        }
+        ([b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..], _) => {
+            let problem =
+                "this is a spreadsheet workbook; export the sheet as CSV (UTF-8) and index that";
+            return Err(Error::input(input.name(), problem));
+        }
+        (_, [b'{', b'"' | b'}', ..] | [b'[', b'{', ..]) => Format::Json,
+        _ if has_ending(path, &JSON_ENDINGS) => Format::Json,
+        _ => Format::Csv,
+    };
+    let is_packed = format == Format::Parquet && uncompressed(path) != path;
+    let input = if is_packed { input.expanded(temporary)? } else { input };
+    let partition = path.parent().map(partition).unwrap_or_default();
+    let path =
+        stamp.and(std::path::absolute(path).ok()).map(|path| path.to_string_lossy().into_owned());
+    Ok(Source { input, format, path, stamp, partition })
+}

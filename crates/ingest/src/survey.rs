@@ -1,0 +1,254 @@
+//! A first pass over files of any formats, which finds the table's columns and types.
+
+use bitsift_value::spelling::Moment;
+use bitsift_value::{Cell, Column, DataType, Error, Field, Result, fold_case};
+
+use super::csv::{Csv, Dialect};
+use super::destination::{Destination, Target};
+use super::json::Json;
+use super::naming::{Headers, Names, Renamed, seemingly_renamed};
+use super::origins::Overlap;
+use super::parquet;
+use super::rules::{Conventions, Rules};
+use super::schema::Found;
+use super::sink::Output;
+use super::sources::{Format, Source};
+use super::table_columns::Columns;
+use crate::Context;
+
+/// What a first pass over all files has found.
+pub(super) struct Survey<'a> {
+    csv: Csv<'a>,
+    json: Json<'a>,
+    pub targets: Vec<Target>,
+    pub renamed: Renamed,
+    files: Vec<File<'a>>,
+}
+
+struct File<'a> {
+    source: &'a Source,
+    /// Its place among the files of its format.
+    number: usize,
+    /// Where in the table its columns are, and after them those of `partition`.
+    places: Vec<usize>,
+    partition: Vec<Option<&'a str>>,
+}
+
+/// Files whose columns have their names, but not yet their types.
+struct NamedFiles<'a> {
+    sources: &'a [Source],
+    csv: Csv<'a>,
+    json: Json<'a>,
+    parquet_types: Vec<Vec<Option<DataType>>>,
+    /// For each source, its place among those of its format, and the number of its header.
+    numbers: Vec<(usize, usize)>,
+    names: Names,
+    columns: Columns,
+}
+
+impl<'a> NamedFiles<'a> {
+    /// The files join a table that has `columns` so far.
+    fn new(
+        sources: &'a [Source],
+        rules: &'a Rules,
+        columns: Columns,
+        context: &Context,
+        notices: &mut Vec<String>,
+    ) -> Result<Self> {
+        let of = |format| sources.iter().filter(move |it| it.format == format);
+        context.expect_bytes(sources.iter().map(|it| it.input.size()).sum());
+        let json = Json::survey(of(Format::Json).map(|it| &it.input), rules, context)?;
+
+        let (mut numbers, mut counts, mut headers) = (Vec::new(), [0; 3], Headers::default());
+        let (mut dialects, mut parquet_types) = (Vec::new(), Vec::<Vec<_>>::new());
+        for Source { input, format, .. } in sources {
+            let number = counts[*format as usize];
+            counts[*format as usize] += 1;
+            let header = match format {
+                Format::Csv => dialects
+                    .push_mut(Dialect::detect(input, &rules.options, notices)?)
+                    .names
+                    .clone(),
+                Format::Json => json.header(number),
+                Format::Parquet => {
+                    let found = parquet::outline(input)?;
+                    parquet_types.push(found.iter().map(|it| it.data_type).collect());
+                    found.into_iter().map(|it| it.name).collect()
+                }
+            };
+            context.check_width(header.len())?;
+            numbers.push((number, headers.add(header)));
+        }
+        let names = headers.name(&columns.names(), rules.conventions.renamed.as_ref());
+        let delimited =
+            of(Format::Csv).zip(dialects).zip(names_of(Format::Csv, sources, &numbers, &names));
+        let csv =
+            Csv::new(delimited.map(|((source, dialect), names)| (source, dialect, names)), rules);
+        Ok(NamedFiles { sources, csv, json, parquet_types, numbers, names, columns })
+    }
+
+    /// Settles the table's types, once the delimited files have been surveyed.
+    fn into_survey(
+        self,
+        rules: &Rules,
+        context: &Context,
+        notices: &mut Vec<String>,
+    ) -> Result<Survey<'a>> {
+        let NamedFiles { sources, csv, json, mut parquet_types, numbers, names, mut columns } =
+            self;
+        let json =
+            json.settle(names_of(Format::Json, sources, &numbers, &names), context, notices)?;
+        let Names { of_header, renamed } = names;
+        let mut files = Vec::new();
+        for (source, &(number, header)) in sources.iter().zip(&numbers) {
+            let types = match source.format {
+                Format::Csv => csv.types(number),
+                Format::Json => json.types(number),
+                Format::Parquet => std::mem::take(&mut parquet_types[number]),
+            };
+            let found = of_header[header].iter().cloned().zip(types);
+            let mut found: Vec<_> =
+                found.map(|(name, data_type)| Found { name, data_type }).collect();
+            let mut partition = Vec::new();
+            for (name, value) in &source.partition {
+                if found.iter().all(|it| fold_case(&it.name) != fold_case(name)) {
+                    found.push(Found {
+                        name: name.clone(),
+                        data_type: value.as_deref().map(type_of),
+                    });
+                    partition.push(value.as_deref());
+                }
+            }
+            files.push(File { source, number, places: columns.add_file(source, found), partition });
+        }
+        let targets = columns.targets(rules, notices)?;
+        context.check_width(targets.len())?;
+        if targets.is_empty() {
+            return Err(Error::input(sources[0].input.name(), "the file has no columns"));
+        }
+        Ok(Survey { csv, json, targets, renamed, files })
+    }
+}
+
+/// The table's names for the columns of each source that has `format`.
+fn names_of<'n>(
+    format: Format,
+    sources: &[Source],
+    numbers: &[(usize, usize)],
+    names: &'n Names,
+) -> impl Iterator<Item = &'n [String]> {
+    let own = sources.iter().zip(numbers).filter(move |(it, _)| it.format == format);
+    own.map(|(_, &(_, header))| &names.of_header[header][..])
+}
+
+impl<'a> Survey<'a> {
+    /// Reads every value of the text files, and the footers of the Parquet files.
+    pub fn new(
+        sources: &'a [Source],
+        rules: &'a Rules,
+        columns: Columns,
+        context: &Context,
+        notices: &mut Vec<String>,
+    ) -> Result<Self> {
+        let mut files = NamedFiles::new(sources, rules, columns, context, notices)?;
+        files.csv.survey(context, notices)?;
+        files.into_survey(rules, context, notices)
+    }
+
+    /// Surveys plain CSV files of a new table, and writes their rows in the same pass. Also returns
+    /// the table's columns, unless the rows have to be [written](Self::write) again.
+    pub fn in_single_pass(
+        sources: &'a [Source],
+        rules: &'a Rules,
+        output: &mut Output,
+        notices: &mut Vec<String>,
+    ) -> Result<(Self, Option<Vec<Field>>)> {
+        let mut files =
+            NamedFiles::new(sources, rules, Columns::default(), output.context, notices)?;
+        let written = files.csv.survey_and_write(output, notices)?;
+        Ok((files.into_survey(rules, output.context, notices)?, written))
+    }
+
+    pub fn fields(&self) -> Vec<Field> {
+        self.targets.iter().map(|target| target.field.clone()).collect()
+    }
+
+    /// A file with none of the first `known` columns is of another table, or has no header.
+    pub fn check_shared_columns(&self, known: usize) -> Result<()> {
+        let is_foreign = |File { places, partition, .. }: &&File| {
+            places[..places.len() - partition.len()]
+                .iter()
+                .min()
+                .is_some_and(|&first| first >= known)
+        };
+        let problem = "it has no column of the index; give it the header that it may lack, or --force adds its columns";
+        self.files
+            .iter()
+            .find(is_foreign)
+            .map_or(Ok(()), |it| Err(Error::input(it.source.input.name(), problem)))
+    }
+
+    /// The conventions of `rules`, with those that the files have shown.
+    pub fn conventions(&self, rules: &Rules) -> Conventions {
+        let mut conventions = rules.conventions.clone();
+        let names: Vec<&str> = self.targets.iter().map(|it| &*it.field.name).collect();
+        conventions.renamed = Some(self.renamed.clone())
+            .filter(|it| !it.is_empty() || !seemingly_renamed(&names).is_empty());
+        conventions.delimiter = conventions.delimiter.or(self.csv.delimiter());
+        for (name, evidence, format) in self.csv.columns().chain(self.json.columns()) {
+            if evidence.locale_dependent.is_some() && format.data_type.is_moment() {
+                conventions.date_orders.entry(fold_case(name)).or_insert(format.order);
+            }
+        }
+        for (name, evidence, format) in self.csv.columns() {
+            if evidence.locale_dependent.is_some() && format.data_type.is_number() {
+                conventions.decimals.entry(fold_case(name)).or_insert(format.mark);
+            }
+        }
+        conventions
+    }
+
+    /// Passes over so many rows of each file. Returns each one's rows, and what it repeats.
+    pub fn write(&self, skips: &[u64], output: &mut Output) -> Result<Vec<(u64, Option<Overlap>)>> {
+        output.context.expect_bytes(self.files.iter().map(|it| it.source.input.size()).sum());
+        output.start(self.fields())?;
+        let write = |(File { source, number, places, partition }, &skip): (&File, &u64)| {
+            let path = source.input.name();
+            let mut destination =
+                Destination { path, targets: &self.targets, places, constants: Vec::new() };
+            for (at, value) in (places.len() - partition.len()..).zip(partition) {
+                let number = value
+                    .and_then(|it| it.parse::<i64>().ok())
+                    .filter(|_| destination.data_type(at).is_number());
+                let text = number.map(|number| number.to_string()).or(value.map(String::from));
+                let cell = text.as_ref().map_or(Cell::Null, |text| Cell::Text(text.as_bytes()));
+                destination.constants.push(destination.conform(
+                    at,
+                    Column::repeated(DataType::Text, cell, 1),
+                    None,
+                )?);
+            }
+            output.origins.begin(source, skip);
+            match source.format {
+                Format::Csv => self.csv.write(*number, &destination, output)?,
+                Format::Json => self.json.write(*number, &destination, output)?,
+                Format::Parquet => parquet::write(&source.input, &destination, output)?,
+            }
+            output.context.end_file(source.input.size());
+            Ok(output.origins.end())
+        };
+        self.files.iter().zip(skips).map(write).collect()
+    }
+}
+
+/// The type of the value in a folder's name. `month=03` is a number.
+fn type_of(value: &str) -> DataType {
+    let is_padded = value.len() > 2 && value.starts_with('0');
+    match Moment::parse(value.as_bytes()) {
+        Some(moment) if value.as_bytes()[4] == b'-' && moment.time.is_none() => DataType::Date,
+        _ if value.parse::<i64>().is_ok() && !is_padded && !value.starts_with('+') => {
+            DataType::BigInt
+        }
+        _ => DataType::Text,
+    }
+}

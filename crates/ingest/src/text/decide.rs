@@ -1,0 +1,288 @@
+//! From the evidence to each column's type, and to what the user must be told or asked.
+
+use bitsift_value::spelling::{DateOrder, DecimalMark};
+use bitsift_value::{DataType, Error, Field, MAX_PRECISION, excerpt};
+
+use super::evidence::{Evidence, Example, Numbers, Occurrence, way};
+
+/// The digits of a decimal that fits 64 bits.
+const NARROW_PRECISION: u8 = 18;
+/// Among this many typed values, one that makes its column text is worth a notice.
+const TYPED_FOR_SURPRISE: u64 = 2;
+
+/// How to turn a column's text into values.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ColumnFormat {
+    pub data_type: DataType,
+    pub mark: DecimalMark,
+    pub order: DateOrder,
+}
+
+impl ColumnFormat {
+    pub const TEXT: ColumnFormat = ColumnFormat {
+        data_type: DataType::Text,
+        mark: DecimalMark::Point,
+        order: DateOrder::DayFirst,
+    };
+
+    /// Whether keys made under `other` are right under this one.
+    pub fn agrees_with(&self, other: &ColumnFormat) -> bool {
+        self.data_type.shares_keys_with(other.data_type)
+            && (self.mark, self.order) == (other.mark, other.order)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Decision {
+    pub formats: Vec<ColumnFormat>,
+    /// An ambiguity that only an option can settle. `formats` then hold a guess.
+    pub doubt: Option<Error>,
+    /// The columns whose formats are such a guess.
+    pub doubted: Vec<usize>,
+    pub remarks: Vec<String>,
+}
+
+pub(crate) fn decide(fields: &[Field], columns: &[Evidence], delimiter: u8) -> Decision {
+    let mut judge =
+        Judge { columns, delimiter, proven: 0, name: String::new(), decision: Decision::default() };
+    judge.proven = judge.proven_ways();
+    for (field, column) in fields.iter().zip(columns) {
+        judge.name = excerpt(&field.name);
+        let format = judge.format(column).unwrap_or_else(|| judge.text(column));
+        judge.decision.formats.push(format);
+    }
+    judge.decision
+}
+
+struct Judge<'a> {
+    columns: &'a [Evidence],
+    delimiter: u8,
+    /// The conventions that some column has no alternative to.
+    proven: u8,
+    /// Of the column being decided.
+    name: String,
+    decision: Decision,
+}
+
+impl Judge<'_> {
+    fn proven_ways(&self) -> u8 {
+        let sure = self
+            .columns
+            .iter()
+            .filter(|it| it.locale_dependent.is_some() && it.ways.is_power_of_two());
+        let proven = sure.fold(0, |proven, column| proven | column.ways);
+        // Between commas, "1,5" may as well be a list.
+        if self.delimiter == b',' { proven & !way::COMMA } else { proven }
+    }
+
+    /// `None` for text.
+    fn format(&mut self, column: &Evidence) -> Option<ColumnFormat> {
+        if column.values == 0 || column.ways == 0 {
+            let forced = column.forced.filter(|&forced| forced != DataType::Text);
+            forced.map(|data_type| ColumnFormat { data_type, ..ColumnFormat::TEXT })
+        } else if column.ways & way::NUMBER != 0 {
+            self.number(column)
+        } else if column.ways & way::MOMENT != 0 {
+            self.moment(column)
+        } else {
+            Some(ColumnFormat { data_type: DataType::Boolean, ..ColumnFormat::TEXT })
+        }
+    }
+
+    fn text(&mut self, column: &Evidence) -> ColumnFormat {
+        let typed = column.values + u64::from(column.typed_after);
+        if let Some(first_text) = column.first_text.as_ref().filter(|_| typed >= TYPED_FOR_SURPRISE)
+        {
+            self.remark(first_text, "is text", "--null or --type changes that");
+        }
+        if let Some(Occurrence { text, .. }) = column.marker.as_deref() {
+            let (name, count) = (&self.name, column.markers);
+            let typed = if text.contains(['\\', '#']) { format!("'{text}'") } else { text.clone() };
+            self.decision.remarks.push(format!(
+                "column {name} is text, so {text} stays text there ({count} in all); --null {typed} makes it NULL"
+            ));
+        }
+        ColumnFormat::TEXT
+    }
+
+    fn number(&mut self, column: &Evidence) -> Option<ColumnFormat> {
+        let mark = match (&column.locale_dependent, column.ways & way::NUMBER) {
+            (_, way::POINT) => DecimalMark::Point,
+            (Some(example), way::COMMA) if !column.knows_mark => {
+                self.lone_comma(column, example)?
+            }
+            (_, way::COMMA) => DecimalMark::Comma,
+            (Some(example), _) => self.either_mark(example),
+            (None, _) => DecimalMark::Point,
+        };
+        let numbers = if mark == DecimalMark::Point { &column.point } else { &column.comma };
+        let data_type = column.forced.or_else(|| number_type(numbers));
+        let was_told = column.forced.is_some() || column.knows_mark;
+        if let Some(example) = column.grouped[mark as usize].as_ref().filter(|_| !was_told) {
+            self.remark(
+                example,
+                "is read with thousands separators",
+                "--decimal or --type changes that",
+            );
+        }
+        if data_type.is_none() {
+            let name = &self.name;
+            self.decision.remarks.push(format!(
+                "column {name} is text, because no number type keeps all its digits; \
+                 --type '{name}=double' rounds them"
+            ));
+        }
+        Some(ColumnFormat { data_type: data_type?, mark, ..ColumnFormat::TEXT })
+    }
+
+    /// For a column that is numbers only if the comma is the decimal mark.
+    fn lone_comma(&mut self, column: &Evidence, example: &Example) -> Option<DecimalMark> {
+        if column.forced.is_some() || self.delimiter == b';' {
+            return Some(DecimalMark::Comma);
+        }
+        if self.proven & way::NUMBER == way::COMMA {
+            self.remark(example, "is read with decimal commas", "--decimal . keeps it as text");
+            return Some(DecimalMark::Comma);
+        }
+        self.remark(example, "is text", "--decimal , reads it as numbers");
+        None
+    }
+
+    /// For a column such as `1,234` throughout.
+    fn either_mark(&mut self, example: &Example) -> DecimalMark {
+        match self.proven & way::NUMBER {
+            way::COMMA if self.delimiter == b';' || example.text.contains(',') => {
+                return DecimalMark::Comma;
+            }
+            way::POINT => {}
+            // A point is a decimal point, except where semicolons hint at the other convention.
+            0 if example.text.contains('.') && self.delimiter != b';' => {}
+            way::NUMBER if example.text.contains('.') && self.delimiter != b';' => {}
+            _ => self.doubt(example, "a fraction or thousands", "--decimal . or --decimal ,"),
+        }
+        DecimalMark::Point
+    }
+
+    fn moment(&mut self, column: &Evidence) -> Option<ColumnFormat> {
+        let told = column.knows_order || column.forced.is_some();
+        if let Some(example) = column.short_year.as_ref().filter(|_| !told) {
+            self.remark(
+                example,
+                "is text",
+                "--date-order dmy or mdy reads dates with two-digit years",
+            );
+            return None;
+        }
+        let order = match (
+            column.ways & way::MOMENT,
+            self.proven & way::MOMENT,
+            &column.locale_dependent,
+        ) {
+            (way::MONTH_FIRST, ..) | (way::MOMENT, way::MONTH_FIRST, Some(_)) => {
+                DateOrder::MonthFirst
+            }
+            (way::MOMENT, 0 | way::MOMENT, Some(example)) => {
+                self.doubt(
+                    example,
+                    "day first or month first",
+                    "--date-order dmy or --date-order mdy",
+                );
+                DateOrder::DayFirst
+            }
+            _ => DateOrder::DayFirst,
+        };
+        let data_type = column.forced.unwrap_or(match column {
+            Evidence { has_offset: true, .. } => DataType::TimestampTz,
+            Evidence { has_time: true, .. } => DataType::Timestamp,
+            _ => DataType::Date,
+        });
+        Some(ColumnFormat { data_type, order, ..ColumnFormat::TEXT })
+    }
+
+    fn remark(
+        &mut self,
+        Occurrence { path, line, text }: &Occurrence,
+        verdict: &str,
+        remedy: &str,
+    ) {
+        let (name, path) = (&self.name, path.display());
+        let remark = format!(
+            "column {name} {verdict}, because {path} has \"{text}\" on line {line}; {remedy}"
+        );
+        self.decision.remarks.push(remark);
+    }
+
+    fn doubt(&mut self, example: &Example, choices: &str, options: &str) {
+        let (name, text) = (&self.name, &example.text);
+        self.decision.doubted.push(self.decision.formats.len());
+        self.decision.doubt.get_or_insert(example.error(format!(
+            "\"{text}\" in column {name} could be {choices}, and no other value settles it; pass {options}"
+        )));
+    }
+}
+
+/// The narrowest type that keeps every digit.
+fn number_type(numbers: &Numbers) -> Option<DataType> {
+    let digits = numbers.whole_digits.saturating_add(numbers.scale);
+    let decimal = |precision| Some(DataType::Decimal { precision, scale: numbers.scale as u8 });
+    // Full-length digits that give their doubles back, at varying scales, were doubles.
+    let were_doubles = numbers.long && !numbers.not_doubles && !numbers.scales.is_power_of_two();
+    if numbers.needs_float || digits > MAX_PRECISION.into() {
+        (!numbers.too_precise).then_some(DataType::Double)
+    } else if numbers.scale == 0 && !numbers.beyond_signed {
+        Some(DataType::BigInt)
+    } else if numbers.scale == 0 && !numbers.beyond_unsigned && !numbers.negative {
+        Some(DataType::UBigInt)
+    } else if digits <= NARROW_PRECISION.into() {
+        decimal(NARROW_PRECISION)
+    } else if were_doubles && numbers.scale > 0 {
+        Some(DataType::Double)
+    } else {
+        decimal(MAX_PRECISION)
+    }
+}
+
+/// How one file of several writes a column, where that could be read in two ways.
+pub(crate) struct FileConvention {
+    column: usize,
+    /// `None` if the file alone does not tell.
+    format: Option<ColumnFormat>,
+    example: Example,
+}
+
+impl FileConvention {
+    /// The conventions of a file, from its own evidence and the decision on that alone.
+    pub fn of_file(columns: &[Evidence], alone: &Decision) -> Vec<FileConvention> {
+        let convention = |(column, evidence): (usize, &Evidence)| {
+            let format = Some(alone.formats[column]).filter(|_| !alone.doubted.contains(&column));
+            Some(FileConvention { column, format, example: evidence.locale_dependent.clone()? })
+        };
+        columns.iter().enumerate().filter_map(convention).collect()
+    }
+
+    /// One file's conventions must not overrule another's, nor speak for one saved differently.
+    pub fn check(
+        &self,
+        fields: &[Field],
+        table: &[ColumnFormat],
+        delimiters_differ: bool,
+    ) -> Result<(), Error> {
+        let table = table[self.column];
+        let agrees = match self.format {
+            _ if table.data_type == DataType::Text => true,
+            Some(own) => {
+                own.data_type == DataType::Text
+                    || (own.mark, own.order) == (table.mark, table.order)
+            }
+            None => !delimiters_differ,
+        };
+        if agrees {
+            return Ok(());
+        }
+        let (name, text) = (excerpt(&fields[self.column].name), &self.example.text);
+        Err(self.example.error(format!(
+            "\"{text}\" in column {name} may not mean here what it would in the other files; \
+             save them all alike, or pass --decimal or --date-order if they are"
+        )))
+    }
+}

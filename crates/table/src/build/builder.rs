@@ -1,0 +1,142 @@
+use std::path::{Path, PathBuf};
+
+use bitsift_ingest::{Context, Loaded, Observer, ReadOptions, Source, load, table_name};
+use bitsift_store::{Draft, Layout};
+use bitsift_value::{Error, Result};
+
+use super::{BuildSettings, Writer, data_files, readers_of};
+use crate::Index;
+use crate::index::Manifest;
+
+/// Indexes CSV, TSV, JSON Lines or Parquet files, or folders of them, as one table, on rayon's current thread pool.
+///
+/// ```
+/// use bitsift_table::{Builder, Layout};
+///
+/// let folder = tempfile::tempdir()?;
+/// let csv = folder.path().join("scores.csv");
+/// std::fs::write(&csv, "name;score\nAda;9,5\nAlan;-\n")?;
+///
+/// let mut builder = Builder::default();
+/// builder.read.nulls.push("-".into());
+/// builder.layouts.push(("score".into(), Layout::Range));
+/// let index = builder.build_transient(&[csv])?.index;
+/// assert_eq!(index.count("score > 9.25")?, 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct Builder<'a> {
+    /// How to read the files.
+    pub read: ReadOptions,
+    /// Columns, by name, that must have a given layout.
+    pub layouts: Vec<(String, Layout)>,
+    /// Columns, by name, that the rows of each segment are sorted by.
+    pub sort_by: Vec<String>,
+    /// The memory budget in bytes; by default half of what the machine allows.
+    pub memory: Option<u64>,
+    /// Where pipes and transient indexes are put; by default the system's temporary directory.
+    pub temporary: Option<PathBuf>,
+    /// Whether an existing index may be replaced.
+    pub replace: bool,
+    /// The most rows in a segment, if fewer than the format's 4,194,304.
+    pub segment_rows: Option<usize>,
+    /// Called now and then; breaking abandons the build with [`Error::Interrupted`].
+    pub observer: Option<&'a Observer<'a>>,
+    /// Called before waiting for another writer of the same index.
+    pub on_wait: Option<&'a (dyn Fn() + Sync)>,
+}
+
+/// A finished build.
+#[derive(Debug)]
+pub struct Built {
+    /// The index.
+    pub index: Index,
+    /// What the user should know about how the files were read.
+    pub notices: Vec<String>,
+}
+
+impl Builder<'_> {
+    /// Builds the index of `files`, where `-` is standard input, in the directory `path`.
+    /// After an error or a crash, what was at `path` is unchanged. The index is no more readable
+    /// than the files, or than what it replaces.
+    pub fn build(&self, files: &[impl AsRef<Path>], path: impl AsRef<Path>) -> Result<Built> {
+        self.fill(files, self.draft(files, path.as_ref())?)
+    }
+
+    /// Starts the index of `sources` at `path`.
+    pub(super) fn draft(&self, sources: &[impl AsRef<Path>], path: &Path) -> Result<Draft> {
+        Draft::create(path, self.replace, &readers_of(sources), &|| self.tell_of_waiting())
+    }
+
+    /// Builds an index in temporary files that have no names and go when it is dropped.
+    pub fn build_transient(&self, files: &[impl AsRef<Path>]) -> Result<Built> {
+        self.fill(files, Draft::transient(self.temporary_directory()))
+    }
+
+    fn temporary_directory(&self) -> PathBuf {
+        self.temporary.clone().unwrap_or_else(std::env::temp_dir)
+    }
+
+    pub(crate) fn context(&self) -> Context<'_> {
+        Context::new(self.memory.unwrap_or_else(bitsift_io::default_memory), self.observer)
+    }
+
+    pub(crate) fn tell_of_waiting(&self) {
+        self.on_wait.inspect(|tell| tell());
+    }
+
+    pub(crate) fn open_sources(
+        &self,
+        files: &[impl AsRef<Path>],
+        notices: &mut Vec<String>,
+    ) -> Result<Vec<Source>> {
+        if files.is_empty() {
+            return Err(Error::Option("there is no file to read".into()));
+        }
+        bitsift_ingest::open_sources(&data_files(files, notices)?, &self.temporary_directory())
+    }
+
+    /// `settings` with what this builder sets.
+    pub(crate) fn amend(&self, settings: BuildSettings) -> BuildSettings {
+        fn joined<T: Clone + PartialEq>(mut old: Vec<T>, new: &[T]) -> Vec<T> {
+            old.retain(|it| !new.contains(it));
+            [&old[..], new].concat()
+        }
+        let (old, new) = (settings.read, &self.read);
+        let read = ReadOptions {
+            nulls: joined(old.nulls, &new.nulls),
+            types: joined(old.types, &new.types),
+            tags: joined(old.tags, &new.tags),
+            delimiter: new.delimiter.or(old.delimiter),
+            no_header: new.no_header || old.no_header,
+            no_quotes: new.no_quotes || old.no_quotes,
+            skip_lines: new.skip_lines.or(old.skip_lines),
+            skip_empty_rows: new.skip_empty_rows || old.skip_empty_rows,
+            encoding: new.encoding.clone().or(old.encoding),
+            date_order: new.date_order.or(old.date_order),
+            decimal: new.decimal.or(old.decimal),
+        };
+        let sort_by = if self.sort_by.is_empty() { settings.sort_by } else { self.sort_by.clone() };
+        BuildSettings {
+            read,
+            layouts: joined(settings.layouts, &self.layouts),
+            sort_by,
+            ..settings
+        }
+    }
+
+    fn fill(&self, files: &[impl AsRef<Path>], mut draft: Draft) -> Result<Built> {
+        let (mut notices, settings) = (Vec::new(), self.amend(BuildSettings::default()));
+        let sources = self.open_sources(files, &mut notices)?;
+        let context = self.context();
+        let mut writer = Writer::new(&mut draft.files, &context, &settings, self.segment_rows);
+        let Loaded { fields, conventions, origins } =
+            load(&sources, settings.read.clone(), &context, &mut writer, &mut notices)?;
+        writer.finish()?;
+        let settings = BuildSettings { conventions, ..settings };
+        let table = table_name(files[0].as_ref());
+        let manifest = Manifest { table, fields, segments: Vec::new(), settings, origins };
+        let index = draft.publish(manifest, &|| self.tell_of_waiting()).map(Index::new)?;
+        Ok(Built { index: Index { memory: self.memory, ..index }, notices })
+    }
+}

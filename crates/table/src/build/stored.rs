@@ -1,0 +1,33 @@
+use bitsift_ingest::{Conventions, ExistingTable, Origin};
+use bitsift_store::Table;
+use bitsift_value::{DataType, Field, Result};
+
+use crate::index::Manifest;
+
+/// An index, as the readers of more files see it.
+pub(crate) struct Stored<'a> {
+    pub table: &'a Table,
+    pub manifest: &'a Manifest,
+}
+
+impl ExistingTable for Stored<'_> {
+    fn fields(&self) -> &[Field] {
+        &self.table.fields
+    }
+
+    fn conventions(&self) -> &Conventions {
+        &self.manifest.settings.conventions
+    }
+
+    fn origins(&self) -> &[Origin] {
+        &self.manifest.origins
+    }
+
+    fn is_untyped(&self, column: usize) -> Result<bool> {
+        self.table.is_untyped(column)
+    }
+
+    fn can_widen(&self, column: usize, wider: DataType) -> Result<bool> {
+        self.table.can_widen(column, wider)
+    }
+}
