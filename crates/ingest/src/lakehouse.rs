@@ -61,7 +61,17 @@ fn table_at(folder: &Path) -> Option<(&'static str, &'static str)> {
 
 /// Such as `v3.metadata.json` or `00003-UUID.gz.metadata.json`.
 fn is_iceberg_version(name: &str) -> bool {
-    let is_numbered = name.trim_start_matches('v').starts_with(|it: char| it.is_ascii_digit());
-    name == "version-hint.text"
-        || is_numbered && name.trim_end_matches(".gz").ends_with(".metadata.json")
+    const ENDINGS: [&str; 3] = [".gz.metadata.json", ".metadata.json", ".metadata.json.gz"];
+    let Some(stem) = ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)) else {
+        return name == "version-hint.text";
+    };
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
+    let is_uuid = |text: &str| {
+        text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+            && text.bytes().all(|it| it == b'-' || it.is_ascii_hexdigit())
+    };
+    match stem.split_once('-') {
+        Some((number, uuid)) => number.len() >= 5 && is_number(number) && is_uuid(uuid),
+        None => stem.strip_prefix('v').is_some_and(is_number),
+    }
 }

@@ -65,7 +65,8 @@ fn no_part_of_a_table_with_a_log_is_read() {
     for (format, log) in [
         ("Delta Lake", "lake/t/_delta_log/00000000000000000000.json"),
         ("Iceberg", "lake/t/metadata/v1.metadata.json"),
-        ("Iceberg", "lake/t/metadata/00002-5c1e.gz.metadata.json"),
+        ("Iceberg", "lake/t/metadata/v12.metadata.json.gz"),
+        ("Iceberg", "lake/t/metadata/00002-5c1e0a9b-7d34-4f6e-8a21-03b9c4d5e6f7.gz.metadata.json"),
         ("Hudi", "lake/t/.hoodie/hoodie.properties"),
     ] {
         let file = "lake/t/data/day=1/a.parquet";
@@ -86,8 +87,16 @@ fn no_part_of_a_table_with_a_log_is_read() {
             assert_mentions(appended.unwrap_err(), &[format, "export"]);
         }
     }
-    let plain = folder_of(&[("a.parquet", &part), ("metadata/a.metadata.json", b"{\"n\":2}")]);
-    assert_eq!(rows(&plain.unwrap().index, "FROM t"), ["1", "2"]);
+}
+
+#[test]
+fn other_metadata_files_make_no_iceberg_table() {
+    let part = parquet_of("n\n1\n");
+    for stem in ["a", "2024-01", "20240101", "20240-report", "v", "v2-final"] {
+        let metadata = format!("metadata/{stem}.metadata.json");
+        let plain = folder_of(&[("a.parquet", &part), (&metadata, b"{\"n\":2}")]);
+        assert_eq!(rows(&plain.unwrap().index, "FROM t"), ["1", "2"]);
+    }
 }
 
 #[test]
