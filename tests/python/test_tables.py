@@ -120,3 +120,17 @@ def test_quotes_and_empty_rows_are_options(tmp_path):
     (file := tmp_path / "sizes.csv").write_text('size,n\n"5,1\n,\n')
     table = bitsift.index(file, quotes=False, skip_empty_rows=True)
     assert table.sql("FROM t").rows() == [('"5', 1)]
+
+
+def test_advice_names_keyword_arguments(tmp_path):
+    file = tmp_path / "--type.csv"
+    file.write_text("d\n03/04/2025\n")
+    with pytest.raises(bitsift.Error, match='--type.csv.*pass date_order="dmy" or'):
+        bitsift.index(file)
+    with pytest.raises(bitsift.Error, match="^types=: "):
+        bitsift.index(file, types={"absent": "text"})
+    file.write_text("country\nZA\nNA\n")
+    with pytest.warns(bitsift.Notice, match=r'nulls=\["NA"\] makes it NULL'):
+        index = bitsift.index(file, tmp_path / "t.sift")
+    with pytest.raises(bitsift.Error, match="resume=True passes over it, and force=True"):
+        index.append(file)

@@ -53,6 +53,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
             return if error.use_stderr() { WRONG_USAGE } else { 0 };
         }
     };
+    bitsift_io::set_interface(bitsift_io::Interface::Command);
     // As a member of the pool, this thread works instead of waiting to be woken. Building fails
     // only if a host program has its own pool, which then serves.
     let threads = cli.threads.map_or(0, |threads| threads.get().min(MOST_THREADS));

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use bitsift_io::Term;
 use bitsift_value::{Error, Result};
 
 /// A larger budget puts no more chunks in flight.
@@ -66,8 +67,9 @@ impl<'a> Context<'a> {
             return Ok(());
         }
         Err(Error::Option(format!(
-            "{columns} columns need more than {} of memory; raise --memory to {}M",
+            "{columns} columns need more than {} of memory; raise {} to {}M",
             bytesize::ByteSize(self.memory),
+            Term::Memory,
             needed.div_ceil(1 << 20)
         )))
     }

@@ -1,8 +1,9 @@
-//! Gives a file's columns the table's types and places. Nothing is rounded unless `--type` asks for
+//! Gives a file's columns the table's types and places. Nothing is rounded unless the user asks for
 //! a float.
 
 use std::path::Path;
 
+use bitsift_io::Term;
 use bitsift_value::spelling::{
     DateOrder, DecimalMark, Moment, Number, is_null_marker, parse_boolean,
 };
@@ -62,7 +63,7 @@ impl Destination<'_> {
                 let (name, text) = (excerpt(&target.field.name), excerpt(&Value::of_cell(cell, column.data_type).to_string()));
                 let row = rows_before.map_or(String::new(), |before| format!("row {} of ", before + row));
                 Error::input(self.path, format!(
-                    "\"{text}\" in {row}column {name} does not fit the type {wanted}; --type chooses that of a new index"
+                    "\"{text}\" in {row}column {name} does not fit the type {wanted}; {} chooses that of a new index", Term::Types
                 ))
             })?);
         }

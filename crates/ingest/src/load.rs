@@ -1,5 +1,6 @@
 //! Reads files of any formats as one table: first their columns and types, and then their rows.
 
+use bitsift_io::Term;
 use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case};
 
 use super::origins::{Origin, OriginTracker, Overlap, OverlapKind};
@@ -169,22 +170,22 @@ fn tell_of_changes(before: &[Field], after: &[Field], notices: &mut Vec<String>)
 
 fn refusal(source: &Source, rows: u64, Overlap { earlier, kind }: Overlap) -> Error {
     let (name, count) = (earlier.path.as_deref().unwrap_or("an earlier input"), earlier.rows);
+    let (force, resume) = (Term::Force, Term::Resume);
     Error::input(
         source.input.name(),
         match kind {
-            OverlapKind::Edited => {
+            OverlapKind::Edited => format!(
                 "it has rows that were already taken in, but no longer begins with them all; \
-                index it anew, or --force takes all its rows again"
-                    .into()
-            }
+                index it anew, or {force} takes all its rows again"
+            ),
             OverlapKind::Torn => format!(
-                "its row {count} was cut short when it was taken in; index it anew, or --force takes all its rows again"
+                "its row {count} was cut short when it was taken in; index it anew, or {force} takes all its rows again"
             ),
             OverlapKind::Start if rows == count => format!(
-                "its rows were already taken in, from {name}; --resume passes over it, and --force takes them again"
+                "its rows were already taken in, from {name}; {resume} passes over it, and {force} takes them again"
             ),
             OverlapKind::Start => format!(
-                "its first {count} rows were already taken in, from {name}; --resume takes only the new ones, and --force all"
+                "its first {count} rows were already taken in, from {name}; {resume} takes only the new ones, and {force} all"
             ),
         },
     )

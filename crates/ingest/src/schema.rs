@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use bitsift_io::Term;
 use bitsift_value::{DataType, Error, Field, Result, find_field, fold_case, no_such_column};
 
 /// The columns of all files, in the order that they are first seen.
@@ -32,7 +33,7 @@ pub(super) struct Found {
 }
 
 /// The column that an `option` names.
-pub fn place_of(fields: &[Field], option: &str, name: &str) -> Result<usize> {
+pub fn place_of(fields: &[Field], option: Term, name: &str) -> Result<usize> {
     let missing = || Error::Option(format!("{option}: {}", no_such_column(fields, name)));
     find_field(fields, name).ok_or_else(missing)
 }
@@ -40,7 +41,7 @@ pub fn place_of(fields: &[Field], option: &str, name: &str) -> Result<usize> {
 /// For each field, what the `option` says of it by name.
 pub fn by_column<T: Clone>(
     fields: &[Field],
-    option: &str,
+    option: Term,
     settings: &[(String, T)],
 ) -> Result<Vec<Option<T>>> {
     let mut found = vec![None; fields.len()];

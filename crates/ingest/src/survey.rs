@@ -1,5 +1,6 @@
 //! A first pass over files of any formats, which finds the table's columns and types.
 
+use bitsift_io::Term;
 use bitsift_value::spelling::Moment;
 use bitsift_value::{Cell, Column, DataType, Error, Field, Result, fold_case};
 
@@ -181,7 +182,10 @@ impl<'a> Survey<'a> {
                 .min()
                 .is_some_and(|&first| first >= known)
         };
-        let problem = "it has no column of the index; give it the header that it may lack, or --force adds its columns";
+        let problem = format!(
+            "it has no column of the index; give it the header that it may lack, or {} adds its columns",
+            Term::Force
+        );
         self.files
             .iter()
             .find(is_foreign)

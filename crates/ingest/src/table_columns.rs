@@ -1,5 +1,6 @@
 //! The columns of a table: those of all its files, and of the table that they are added to.
 
+use bitsift_io::Term;
 use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case};
 
 use super::destination::Target;
@@ -57,7 +58,7 @@ impl Columns {
             *known = earlier.widened(own).or_else(|| {
                 let (name, path) = (excerpt(&name), source.input.name().display());
                 remark.get_or_insert(format!(
-                    "column {name} is {fallback}, because it is {own} in {path} and {earlier} before; --type changes that"
+                    "column {name} is {fallback}, because it is {own} in {path} and {earlier} before; {} changes that", Term::Types
                 ));
                 Some(fallback)
             });
@@ -67,8 +68,8 @@ impl Columns {
 
     pub fn targets(self, rules: &Rules, notices: &mut Vec<String>) -> Result<Vec<Target>> {
         let (fields, mut targets) = (self.schema.fields, Vec::new());
-        let chosen = by_column(&fields, "--type", &rules.options.types)?;
-        let settings = chosen.into_iter().zip(by_column(&fields, "--tags", &rules.options.tags)?);
+        let chosen = by_column(&fields, Term::Types, &rules.options.types)?;
+        let settings = chosen.into_iter().zip(by_column(&fields, Term::Tags, &rules.options.tags)?);
         for ((field, (found, remark)), (chosen, tags)) in
             fields.into_iter().zip(self.types).zip(settings)
         {

@@ -1,4 +1,4 @@
-//! `--tags`: from texts to lists.
+//! Splits texts into lists of tags.
 
 use bitsift_value::{Cell, Column, DataType, Strings, Value, Values, sort_key};
 

@@ -1,6 +1,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::Term;
+
 /// A failure to read or write a file, with the file's name.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -15,7 +17,7 @@ pub enum Error {
         cause: io::Error,
     },
     /// An output would replace something, and that was not asked for.
-    #[error("{} already exists; pass --force to replace it", .0.display())]
+    #[error("{} already exists; pass {} to replace it", .0.display(), Term::Replace)]
     Exists(PathBuf),
     /// An input no longer holds what was read from it.
     #[error("{} changed while it was read; try again once it is written", .0.display())]
@@ -40,8 +42,10 @@ pub enum Error {
     /// Splitting a line on every delimiter would take a quoted field apart, or keep its quotes.
     #[error(
         "{}, line {line}: {problem}, and fields are split with no regard to quoting; read it as a table \
-         with `bitsift query`, or pass --raw to split as `cut` does",
-        path.display()
+         with {}, or pass {} to split as `cut` does",
+        path.display(),
+        Term::Query,
+        Term::Raw
     )]
     Quoted {
         /// The file.

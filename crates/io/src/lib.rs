@@ -15,6 +15,7 @@ mod memory;
 mod output;
 mod stamp;
 mod watch;
+mod wording;
 
 pub use access::{Access, Readers};
 pub use bitmap_file::{BitmapFile, BitmapFormat, KeyKind};
@@ -28,3 +29,4 @@ pub use mapped::Mapped;
 pub use memory::default_memory;
 pub use output::{AtomicFile, parent_of, remove_drafts, sync_directory};
 pub use stamp::stamp;
+pub use wording::{Interface, Term, set_interface};

@@ -1,6 +1,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use bitsift_io::Term;
+
 /// Why a job failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -11,7 +13,7 @@ pub enum Error {
     #[error("cannot write the output")]
     Output(#[source] io::Error),
     /// A temporary file could not be made, written or read.
-    #[error("cannot use a temporary file in {}: {cause}; choose a --tmp that exists and has room", directory.display())]
+    #[error("cannot use a temporary file in {}: {cause}; give {} a folder that exists and has room", directory.display(), Term::Temporary)]
     Temporary {
         /// Where it was to be.
         directory: PathBuf,
@@ -19,10 +21,10 @@ pub enum Error {
         cause: io::Error,
     },
     /// The system refused memory that the budget allows.
-    #[error("the system refused memory ({0}); pass a lower --memory")]
+    #[error("the system refused memory ({0}); pass a lower {budget}", budget = Term::Memory)]
     Memory(io::Error),
     /// The budget is below [`LEAST_MEMORY`](crate::LEAST_MEMORY).
-    #[error("--memory must be at least 64M")]
+    #[error("{} must be at least 64M", Term::Memory)]
     Budget,
     /// `largest` or `smallest` met a key that is no number.
     #[error("{}, line {line}: {key} is not a number", path.display())]

@@ -43,13 +43,7 @@ impl From<bitsift_io::Error> for Failure {
             bitsift_io::Error::System { cause, .. } => {
                 std::io::Error::new(cause.kind(), error.to_string()).into()
             }
-            bitsift_io::Error::Exists(path) => Failure::from(PyFileExistsError::new_err(format!(
-                "{} exists; force=True replaces it",
-                path.display()
-            ))),
-            bitsift_io::Error::Quoted { .. } => {
-                failure(error.to_string().replace("--raw", "raw=True"))
-            }
+            bitsift_io::Error::Exists(_) => PyFileExistsError::new_err(error.to_string()).into(),
             bitsift_io::Error::Interrupted => Failure::from(PyKeyboardInterrupt::new_err(())),
             _ => failure(error),
         }

@@ -13,12 +13,17 @@ mod threads;
 mod trees;
 mod waiting;
 
+use bitsift_io::{Interface, set_interface};
 use pyo3::prelude::*;
 
 /// Runs the `bitsift` command, and returns its exit status.
 #[pyfunction]
 fn main(py: Python, arguments: Vec<std::ffi::OsString>) -> errors::Result<u8> {
-    let run = || bitsift::run(arguments);
+    let run = || {
+        let status = bitsift::run(arguments);
+        set_interface(Interface::Python);
+        status
+    };
     threads::with_pool(py, |pool| {
         Ok(py.detach(|| match pool {
             Some(pool) => pool.install(run),
@@ -36,6 +41,7 @@ fn default_memory() -> u64 {
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     bitsift_io::set_interrupt_check(waiting::is_interrupted);
+    set_interface(Interface::Python);
     threads::prepare_for_forks()?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("Error", module.py().get_type::<errors::Error>())?;

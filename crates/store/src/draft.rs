@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use bitsift_io::{
-    Access, Cleanup, Lock, PathContext, Readers, parent_of, sync_directory, whole_step,
+    Access, Cleanup, Lock, PathContext, Readers, Term, parent_of, sync_directory, whole_step,
 };
 use bitsift_value::{Error, Result};
 
@@ -129,7 +129,10 @@ fn check_destination(path: &Path, replace: bool) -> Result<()> {
     if !is_empty && !is_index(path) {
         return Err(Error::input(
             path,
-            "this exists and is not an index, so it is never replaced; choose another name with -o",
+            format!(
+                "this exists and is not an index, so it is never replaced; choose another name with {}",
+                Term::IndexPath
+            ),
         ));
     }
     if replace { Ok(()) } else { Err(bitsift_io::Error::Exists(path.to_owned()).into()) }

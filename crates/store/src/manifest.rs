@@ -2,7 +2,7 @@ use std::io::Write;
 use std::path::Path;
 
 use bitsift_envelope::Format;
-use bitsift_io::{Access, AtomicFile, PathContext};
+use bitsift_io::{Access, AtomicFile, PathContext, Term};
 use bitsift_value::{DataType, Error, Field, Result};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -103,7 +103,8 @@ pub(super) fn read_manifest(index: &Path) -> Result<Vec<u8>> {
     let path = index.join(MANIFEST_FILE);
     if !path.exists() {
         std::fs::metadata(index).at("open", index)?;
-        let problem = "this is not an index, for it has no manifest; `bitsift index` makes one";
+        let problem =
+            format!("this is not an index, for it has no manifest; {} makes one", Term::Build);
         return Err(Error::input(index, problem));
     }
     Ok(std::fs::read(&path).at("read", &path)?)

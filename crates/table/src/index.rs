@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bitsift_ingest::Origin;
+use bitsift_io::Term;
 use bitsift_store::{Table, manifest_stamp};
 use bitsift_value::{Error, Field, Result, Value};
 use rayon::prelude::*;
@@ -107,8 +108,9 @@ impl Index {
                 return Ok(answer);
             }
             (None, true) => {
-                let problem = "DELETE and UPDATE change an index, and never a data file; `bitsift index` makes one";
-                return Err(Error::query(problem));
+                let error =
+                    Error::query("DELETE and UPDATE change an index, and never a data file");
+                return Err(error.with_help(format!("{} makes one", Term::Build)));
             }
             (_, false) => self.refresh()?,
         }

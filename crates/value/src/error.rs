@@ -1,6 +1,8 @@
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
+use bitsift_io::Term;
+
 use crate::{Cell, DataType, Value};
 
 /// Why a table could not be indexed or a query answered.
@@ -30,8 +32,8 @@ pub enum Error {
     Unsupported(Box<Diagnostic>),
     /// A query needs more than its memory budget, given here in bytes.
     #[error(
-        "this query needs more than {} of memory; narrow it, or raise --memory",
-        bytesize::ByteSize(*.0)
+        "this query needs more than {} of memory; narrow it, or raise {}",
+ bytesize::ByteSize(*.0), Term::Memory
     )]
     Memory(u64),
     /// The progress callback asked to stop.

@@ -217,3 +217,17 @@ fn a_dash_is_never_the_name_of_an_index() {
     assert_eq!(stdout(folder.piped(&["count", "-"], "n\n1\n2\n")), "2\n");
     assert_eq!(stdout(folder.run(&["count", "./-"])), "1\n");
 }
+
+#[test]
+fn advice_names_the_flags_of_the_command() {
+    for (csv, advice) in [
+        ("d\n03/04/2025\n", "pass --date-order dmy or --date-order mdy"),
+        ("country\nZA\n#N/A\n", "--null '#N/A' makes it NULL"),
+        ("ids,n\n\"1,2\",3\n", "--decimal , reads it"),
+        ("1,2\n3,4\n", "pass --no-header"),
+        ("a\0,\0b\0\n\0", "pass --encoding utf-16le"),
+    ] {
+        let told = stderr(Folder::with("t.csv", csv).run(&["count", "t.csv"]));
+        assert!(told.contains(advice), "{told}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use bitsift_io::{Input, PathContext, Position};
+use bitsift_io::{Input, PathContext, Position, Term};
 use bitsift_value::spelling::{is_null_marker, is_typed};
 use bitsift_value::{Error, Result, excerpt};
 use encoding_rs::Encoding;
@@ -92,8 +92,10 @@ impl Dialect {
         };
         check_text(&head[first.start..first.end], encoding, line_end, path, first.line)?;
         if head[first.start..first.end].contains(&0) {
-            let problem =
-                "this is binary data, or UTF-16 without its mark (then pass --encoding utf-16le)";
+            let problem = format!(
+                "this is binary data, or UTF-16 without its mark (then pass {})",
+                Term::Encoding("utf-16le")
+            );
             return Err(Error::at_line(path, first.line, problem));
         }
         let (name, syntax) = (path.display(), sample.syntax);
@@ -111,8 +113,8 @@ impl Dialect {
             let (line, title) = (first.line, excerpt(&title.fields.join(" ")));
             notices.push(format!(
                 "{name}: line {line} is taken as the header, and the lines above it, from \"{}\" on, \
-                 are skipped as a title; --skip LINES sets this",
-                title.trim_end()
+                 are skipped as a title; {} sets their number",
+title.trim_end(), Term::Skip
             ));
         } else if first.is_lone() && options.skip_lines.is_none() && options.delimiter.is_none() {
             let splits_body = |sample: Sample| {
@@ -121,12 +123,16 @@ impl Dialect {
             if DELIMITERS.into_iter().map(sample_by).any(splits_body) {
                 notices.push(format!(
                     "{name}: the first line names one column, and later ones seem to have more; \
-                     if it is a title, pass --skip 1"
+                     if it is a title, pass {}",
+                    Term::SkipOne
                 ));
             }
         }
         if first.fields.iter().all(is_typed) {
-            notices.push(format!("{name}: the header looks like data; if it is, pass --no-header"));
+            notices.push(format!(
+                "{name}: the header looks like data; if it is, pass {}",
+                Term::NoHeader
+            ));
         }
         let mut names: Vec<String> =
             first.fields.iter().map(|name| name.trim().to_owned()).collect();

@@ -4,6 +4,7 @@
 //! matter here.
 
 use bitsift_bitmap::kernel::{mark_bytes, prefetch};
+use bitsift_io::Term;
 
 const QUOTE: u8 = b'"';
 
@@ -115,7 +116,8 @@ impl BrokenQuote {
             if self.closes { "has more text after its closing quote" } else { "is never closed" };
         format!(
             "a quoted field that starts here {fault}; a quote inside a field is written \"\", \
-             and --no-quotes reads quotes as ordinary text"
+             and {} reads quotes as ordinary text",
+            Term::NoQuotes
         )
     }
 }

@@ -7,7 +7,7 @@ mod parse;
 mod plain;
 mod single_pass;
 
-use bitsift_io::Input;
+use bitsift_io::{Input, Term};
 use bitsift_value::{Column, DataType, Field, Result};
 
 pub(super) use self::dialect::Dialect;
@@ -140,7 +140,8 @@ impl<'a> Csv<'a> {
         if empty_rows > 0 && !self.options.skip_empty_rows {
             notices.push(format!(
                 "empty rows (delimiters only) are kept as rows of NULLs, {empty_rows} in all; \
-                 --skip-empty-rows leaves them out"
+                 {} leaves them out",
+                Term::SkipEmptyRows
             ));
         }
         self.formats = formats;

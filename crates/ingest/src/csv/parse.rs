@@ -1,5 +1,6 @@
 //! Turns one chunk into columns, and gathers its evidence on the way.
 
+use bitsift_io::Term;
 use bitsift_value::spelling::is_null_marker;
 use bitsift_value::{Column, DataType, Error, Field, Interner, Prepared, Result};
 
@@ -191,7 +192,9 @@ impl Parser<'_> {
         let plural = if fields == 1 { "" } else { "s" };
         let problem = format!(
             "this row has {fields} field{plural} where {first} has {width}, split at '{delimiter}'; \
-             mend the row, or set --delimiter, or --skip lines above the header"
+             mend the row, or set {}, or {} for lines above the header",
+            Term::Delimiter,
+            Term::Skip
         );
         Error::at_line(self.file.input.name(), line, problem)
     }

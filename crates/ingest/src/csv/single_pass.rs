@@ -2,6 +2,7 @@
 //! survey checks those against every value. If a later value overturns them, the rest is only
 //! surveyed, and the caller makes a second pass.
 
+use bitsift_io::Term;
 use bitsift_value::{Field, Result};
 
 use super::parse::Parsed;
@@ -18,7 +19,7 @@ impl Csv<'_> {
         output: &mut Output,
         notices: &mut Vec<String>,
     ) -> Result<Option<Vec<Field>>> {
-        by_column(&self.fields, "--type", &self.options.types)?;
+        by_column(&self.fields, Term::Types, &self.options.types)?;
         let (guess, mut guess_holds) = (self.guess(output.context)?, true);
         output.start(self.typed_fields(&guess).collect())?;
         for file in 0..self.files.len() {

@@ -1,5 +1,6 @@
 //! From the evidence to each column's type, and to what the user must be told or asked.
 
+use bitsift_io::Term;
 use bitsift_value::spelling::{DateOrder, DecimalMark};
 use bitsift_value::{DataType, Error, Field, MAX_PRECISION, excerpt};
 
@@ -93,13 +94,16 @@ impl Judge<'_> {
         let typed = column.values + u64::from(column.typed_after);
         if let Some(first_text) = column.first_text.as_ref().filter(|_| typed >= TYPED_FOR_SURPRISE)
         {
-            self.remark(first_text, "is text", "--null or --type changes that");
+            self.remark(
+                first_text,
+                "is text",
+                format!("{} or {} changes that", Term::Nulls, Term::Types),
+            );
         }
         if let Some(Occurrence { text, .. }) = column.marker.as_deref() {
             let (name, count) = (&self.name, column.markers);
-            let typed = if text.contains(['\\', '#']) { format!("'{text}'") } else { text.clone() };
             self.decision.remarks.push(format!(
-                "column {name} is text, so {text} stays text there ({count} in all); --null {typed} makes it NULL"
+                "column {name} is text, so {text} stays text there ({count} in all); {} makes it NULL", Term::NullText(text)
             ));
         }
         ColumnFormat::TEXT
@@ -122,14 +126,15 @@ impl Judge<'_> {
             self.remark(
                 example,
                 "is read with thousands separators",
-                "--decimal or --type changes that",
+                format!("{} or {} changes that", Term::Decimal, Term::Types),
             );
         }
         if data_type.is_none() {
             let name = &self.name;
             self.decision.remarks.push(format!(
                 "column {name} is text, because no number type keeps all its digits; \
-                 --type '{name}=double' rounds them"
+                 {} rounds them",
+                Term::AsDouble(name)
             ));
         }
         Some(ColumnFormat { data_type: data_type?, mark, ..ColumnFormat::TEXT })
@@ -141,10 +146,14 @@ impl Judge<'_> {
             return Some(DecimalMark::Comma);
         }
         if self.proven & way::NUMBER == way::COMMA {
-            self.remark(example, "is read with decimal commas", "--decimal . keeps it as text");
+            self.remark(
+                example,
+                "is read with decimal commas",
+                format!("{} keeps it as text", Term::DecimalPoint),
+            );
             return Some(DecimalMark::Comma);
         }
-        self.remark(example, "is text", "--decimal , reads it as numbers");
+        self.remark(example, "is text", format!("{} reads it as numbers", Term::DecimalComma));
         None
     }
 
@@ -158,7 +167,11 @@ impl Judge<'_> {
             // A point is a decimal point, except where semicolons hint at the other convention.
             0 if example.text.contains('.') && self.delimiter != b';' => {}
             way::NUMBER if example.text.contains('.') && self.delimiter != b';' => {}
-            _ => self.doubt(example, "a fraction or thousands", "--decimal . or --decimal ,"),
+            _ => self.doubt(
+                example,
+                "a fraction or thousands",
+                [Term::DecimalPoint, Term::DecimalComma],
+            ),
         }
         DecimalMark::Point
     }
@@ -169,7 +182,11 @@ impl Judge<'_> {
             self.remark(
                 example,
                 "is text",
-                "--date-order dmy or mdy reads dates with two-digit years",
+                format!(
+                    "{} or {} reads dates with two-digit years",
+                    Term::DayFirst,
+                    Term::MonthFirst
+                ),
             );
             return None;
         }
@@ -182,11 +199,7 @@ impl Judge<'_> {
                 DateOrder::MonthFirst
             }
             (way::MOMENT, 0 | way::MOMENT, Some(example)) => {
-                self.doubt(
-                    example,
-                    "day first or month first",
-                    "--date-order dmy or --date-order mdy",
-                );
+                self.doubt(example, "day first or month first", [Term::DayFirst, Term::MonthFirst]);
                 DateOrder::DayFirst
             }
             _ => DateOrder::DayFirst,
@@ -203,7 +216,7 @@ impl Judge<'_> {
         &mut self,
         Occurrence { path, line, text }: &Occurrence,
         verdict: &str,
-        remedy: &str,
+        remedy: String,
     ) {
         let (name, path) = (&self.name, path.display());
         let remark = format!(
@@ -212,11 +225,11 @@ impl Judge<'_> {
         self.decision.remarks.push(remark);
     }
 
-    fn doubt(&mut self, example: &Example, choices: &str, options: &str) {
+    fn doubt(&mut self, example: &Example, choices: &str, [one, other]: [Term; 2]) {
         let (name, text) = (&self.name, &example.text);
         self.decision.doubted.push(self.decision.formats.len());
         self.decision.doubt.get_or_insert(example.error(format!(
-            "\"{text}\" in column {name} could be {choices}, and no other value settles it; pass {options}"
+            "\"{text}\" in column {name} could be {choices}, and no other value settles it; pass {one} or {other}"
         )));
     }
 }
@@ -282,7 +295,9 @@ impl FileConvention {
         let (name, text) = (excerpt(&fields[self.column].name), &self.example.text);
         Err(self.example.error(format!(
             "\"{text}\" in column {name} may not mean here what it would in the other files; \
-             save them all alike, or pass --decimal or --date-order if they are"
+             save them all alike, or pass {} or {} if they are",
+            Term::Decimal,
+            Term::DateOrder
         )))
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{BufReader, Read};
 use std::path::Path;
 
-use bitsift_io::{Input, Position};
+use bitsift_io::{Input, Position, Term};
 use bitsift_value::{Error, Result};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -50,7 +50,9 @@ pub(crate) fn check_text(
     let Some(fault) = fault else { return Ok(()) };
     let line = first_line + memchr::memchr_iter(line_end, &text[..fault]).count() as u64;
     let expected = encoding.unwrap_or(encoding_rs::UTF_8).name();
-    let problem =
-        format!("the text is not {expected}; name its encoding, as in --encoding windows-1252");
+    let problem = format!(
+        "the text is not {expected}; name its encoding, as in {}",
+        Term::Encoding("windows-1252")
+    );
     Err(Error::at_line(path, line, problem))
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use bitsift_io::Term;
 use bitsift_value::spelling::{
     DateOrder, DecimalMark, Form, Moment, Number, ShortNumber, is_typed, parse_boolean,
 };
@@ -53,13 +54,19 @@ impl Example {
     pub fn misfit(&self, column: &str, data_type: DataType) -> Error {
         let (name, text) = (excerpt(column), &self.text);
         let remedy = match data_type {
-            _ if data_type.is_number() => "set --decimal if it has the other mark, ",
-            _ if data_type.is_moment() => "set --date-order if it has the other order, ",
-            _ => "",
+            _ if data_type.is_number() => {
+                format!("set {} if it has the other mark, ", Term::Decimal)
+            }
+            _ if data_type.is_moment() => {
+                format!("set {} if it has the other order, ", Term::DateOrder)
+            }
+            _ => String::new(),
         };
         self.error(format!(
             "\"{text}\" in column {name} does not fit the type {data_type}; \
-             mend it, {remedy}name it with --null, or give a new index another --type"
+             mend it, {remedy}name it with {}, or give a new index another type with {}",
+            Term::Nulls,
+            Term::Types
         ))
     }
 

@@ -10,6 +10,7 @@ use super::LineFormat;
 use super::members::Members;
 use super::stored::{AN_INDEX, PART_OF_AN_INDEX, Stream, recognise};
 use super::utf16::Utf16;
+use crate::Term;
 use crate::input::{decompress, peek};
 use crate::{BitmapFormat, PathContext, Result, parent_of};
 
@@ -113,9 +114,10 @@ fn check_bitmap(path: &Path, bitmap: BitmapFormat, format: LineFormat) -> io::Re
 /// Obeys and drops a byte-order mark, unless the keys are `binary`.
 fn text(bytes: Box<dyn Read + Send>, binary: bool) -> io::Result<Box<dyn Read + Send>> {
     let (None, bytes) = peek(bytes, &UNREADABLE)? else {
-        return Err(io::Error::other(
-            "it is packed with xz, bzip2, lz4 or zip; unpack it into a pipe, or pass --raw for its bytes",
-        ));
+        return Err(io::Error::other(format!(
+            "it is packed with xz, bzip2, lz4 or zip; unpack it into a pipe, or pass {} for its bytes",
+            Term::Raw
+        )));
     };
     let (mark, mut bytes) = peek(bytes, if binary { &[] } else { &MARKS })?;
     Ok(match mark {

@@ -1,6 +1,8 @@
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 
+use crate::Term;
+
 use encoding_rs::{Decoder, DecoderResult, UTF_16LE};
 
 /// UTF-16 after its byte-order mark, as UTF-8. Malformed text is an error, since replacement
@@ -28,7 +30,8 @@ impl<R: Read> Read for Utf16<R> {
             let (result, read) =
                 decoder.decode_to_string_without_replacement(encoded, &mut text, is_last);
             if let DecoderResult::Malformed(..) = result {
-                let reason = "it starts as UTF-16 but is not; pass --raw for its bytes";
+                let reason =
+                    format!("it starts as UTF-16 but is not; pass {} for its bytes", Term::Raw);
                 return Err(io::Error::new(ErrorKind::InvalidData, reason));
             }
             self.encoded.consume(read);

@@ -2,6 +2,7 @@ use std::cmp::Reverse;
 use std::sync::Mutex;
 
 use bitsift_ingest::{COLUMN_BYTES, Context, Sink, SparseBatch, by_column, place_of};
+use bitsift_io::Term;
 use bitsift_store::{EncodedColumn, Layout, MAX_SEGMENT_ROWS, NewFiles, encode, ranks};
 use bitsift_value::{Batch, Column, Field, Result};
 use rayon::prelude::*;
@@ -135,8 +136,8 @@ impl<'a> Writer<'a> {
 
 impl Sink for Writer<'_> {
     fn start(&mut self, fields: &[Field]) -> Result<()> {
-        self.layouts = by_column(fields, "--layout", self.named_layouts)?;
-        let place = |name: &String| place_of(fields, "--sort-by", name);
+        self.layouts = by_column(fields, Term::Layouts, self.named_layouts)?;
+        let place = |name: &String| place_of(fields, Term::SortBy, name);
         self.order = self.named_order.iter().map(place).collect::<Result<_>>()?;
         self.staged = fields.iter().map(|_| StagedColumn::default()).collect();
         (self.staged_rows, self.staged_bytes, self.unwritten) = (0, 0, None);

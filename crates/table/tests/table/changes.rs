@@ -284,11 +284,11 @@ fn a_job_that_is_run_again_doubles_nothing() {
         .unwrap();
     assert_mentions(
         table.append("N;word\r\n1;a\r\n2;b").unwrap_err(),
-        &["already taken in", "log.csv", "--force"],
+        &["already taken in", "log.csv", "`Repeats::Force`"],
     );
     assert_mentions(
         table.append_as("p", &parquet, Repeats::Refuse).unwrap_err(),
-        &["first 2 rows", "--resume"],
+        &["first 2 rows", "`Repeats::Resume`"],
     );
     assert_eq!(
         [(); 2].map(|()| table.append_as("p", &parquet, Repeats::Resume).unwrap().rows),
@@ -384,7 +384,10 @@ fn an_append_reads_what_indexing_the_files_together_would() {
     };
     assert_eq!(appended("id;v\n1;1,5\n", "id,v\n3,1.234\n").unwrap(), ["1.500", "1.234"]);
     assert_eq!(appended("id;v\n1;1,5\n", "{\"v\": 1.234}\n").unwrap(), ["1.500", "1.234"]);
-    assert_mentions(appended("id,v\n1,1.5\n", "id;v\n2;1,234\n").unwrap_err(), &["--decimal"]);
+    assert_mentions(
+        appended("id,v\n1,1.5\n", "id;v\n2;1,234\n").unwrap_err(),
+        &["`DecimalMark::Comma`"],
+    );
     assert_eq!(appended("id,v\n1,NA\n", "id,v\n3,5\n").unwrap(), ["NULL", "5"]);
     assert_eq!(appended("id,v\n1,NA\n", "id,v\n3,NO\n").unwrap(), ["NA", "NO"]);
     assert_mentions(

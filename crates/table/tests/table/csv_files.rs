@@ -103,7 +103,7 @@ fn quotes_keep_text_as_it_is() {
 fn empty_rows() {
     assert_eq!(rows(&index("v\n\n1\n\n2\n\n\n"), "FROM t"), ["NULL", "1", "NULL", "2"]);
     assert_eq!(rows(&index("a,b\n1,2\n,\n\n"), "FROM t"), ["1|2", "NULL|NULL"]);
-    assert_mentions(notices("a,b\n1,2\n,\n"), &["--skip-empty-rows"]);
+    assert_mentions(notices("a,b\n1,2\n,\n"), &["`skip_empty_rows`"]);
     let skipping = reading(ReadOptions { skip_empty_rows: true, ..Default::default() });
     assert_eq!(build_with(&skipping, "a,b\n1,2\n,\n").unwrap().index.rows(), 1);
     assert_eq!(rows(&index("a,b\n"), "SELECT count(*), min(a) FROM t"), ["0|NULL"]);
@@ -132,8 +132,8 @@ fn bad_files_are_named_with_their_line() {
     assert_mentions(refusal("a,b\n1,2\n3,\"x\n4,y\n"), &["line 3", "never closed"]);
     assert_mentions(refusal("a,b\n1,\"x\n2,\"y\"\n"), &["line 2", "after its closing quote"]);
     assert_mentions(refusal("\"a,b\n1,2\n"), &["line 1", "never closed"]);
-    assert_mentions(refusal(b"a,b\n1,caf\xe9\n"), &["line 2", "--encoding"]);
-    assert_mentions(refusal(b"a\0,\0b\0\n\0"), &["line 1", "--encoding utf-16le"]);
+    assert_mentions(refusal(b"a,b\n1,caf\xe9\n"), &["line 2", "`encoding`"]);
+    assert_mentions(refusal(b"a\0,\0b\0\n\0"), &["line 1", "\"utf-16le\" as `encoding`"]);
     assert_mentions(refusal("\n\n"), &["empty"]);
     assert_mentions(refusal(b"PK\x03\x04"), &["workbook", "export"]);
 }
@@ -141,8 +141,8 @@ fn bad_files_are_named_with_their_line() {
 #[test]
 fn what_is_ambiguous_names_the_option_that_settles_it() {
     let (dates, numbers) = ("d\n03/04/2025\n", "n;m\n1,234;1\n");
-    assert_mentions(refusal(dates), &["line 2", "03/04/2025", "--date-order"]);
-    assert_mentions(refusal(numbers), &["line 2", "1,234", "--decimal"]);
+    assert_mentions(refusal(dates), &["line 2", "03/04/2025", "`DateOrder::DayFirst`"]);
+    assert_mentions(refusal(numbers), &["line 2", "1,234", "`DecimalMark::Comma`"]);
     let read =
         |options, content| rows(&build_with(&reading(options), content).unwrap().index, "FROM t");
     assert_eq!(
@@ -160,12 +160,12 @@ fn what_is_ambiguous_names_the_option_that_settles_it() {
     assert_eq!(rows(&index("n;m\n1.234;0,5\n"), "FROM t"), ["1234|0.5"]);
     assert_eq!(rows(&index("d,e\n03/04/2025,03/24/2025\n"), "FROM t"), ["2025-03-04|2025-03-24"]);
 
-    assert_mentions(notices("ids,n\n\"1,2\",3\n"), &["ids is text", "--decimal ,"]);
-    assert_mentions(notices("d\n3/24/25\n"), &["d is text", "--date-order"]);
-    assert_mentions(notices("country\nZA\nNA\n"), &["country", "--null NA"]);
+    assert_mentions(notices("ids,n\n\"1,2\",3\n"), &["ids is text", "`DecimalMark::Comma`"]);
+    assert_mentions(notices("d\n3/24/25\n"), &["d is text", "`DateOrder::DayFirst`"]);
+    assert_mentions(notices("country\nZA\nNA\n"), &["country", "\"NA\" in `nulls`"]);
     assert_mentions(notices("n\n1\n2\n?\n"), &["n is text", "\"?\" on line 4"]);
     assert_mentions(notices("n,m\nkg,x\n1,y\n2,z\n"), &["n is text", "\"kg\" on line 2"]);
-    assert_mentions(notices("1,2\n3,4\n"), &["--no-header"]);
+    assert_mentions(notices("1,2\n3,4\n"), &["`no_header`"]);
 }
 
 #[test]
@@ -187,7 +187,7 @@ fn options_override_what_is_detected() {
     }
     assert_mentions(
         build_with(&builder, "zap,n\n").unwrap_err(),
-        &["--type", "did you mean \"zap\""],
+        &["`types`", "did you mean \"zap\""],
     );
 
     let headless = reading(ReadOptions {
@@ -235,13 +235,13 @@ fn no_header_or_row_is_mistaken_for_a_title() {
         rows(&index("name,city\n\nAda,London,\nAlan,Leeds,\n"), "SELECT city FROM t"),
         ["London", "Leeds"]
     );
-    assert_mentions(notices("Staff\nname;city\nAda;London\n"), &["--skip 1"]);
+    assert_mentions(notices("Staff\nname;city\nAda;London\n"), &["`skip_lines: Some(1)`"]);
     assert_mentions(notices("Staff\nname;age\nAda;36\n"), &["\"Staff\"", "line 2"]);
 }
 
 #[test]
 fn a_convention_does_not_spread_in_silence() {
-    assert_mentions(refusal("score\tdepth\n1.250\t10,5\n"), &["1.250", "--decimal"]);
+    assert_mentions(refusal("score\tdepth\n1.250\t10,5\n"), &["1.250", "`DecimalMark::Comma`"]);
     assert_mentions(notices("lat;ids\n52.123;1,2\n"), &["lat is read with thousands"]);
     assert_mentions(notices("id,ids\n1,\"101,102,103\"\n"), &["ids is read with thousands"]);
 

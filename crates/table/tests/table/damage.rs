@@ -112,7 +112,7 @@ fn a_failed_build_changes_nothing() {
     fs::write(&source[0], "a\n1\n").unwrap();
     let old = replacing.build(&source, &path).unwrap().index;
     fs::write(&source[0], "a\n2\n").unwrap();
-    assert_mentions(Builder::default().build(&source, &path).unwrap_err(), &["--force"]);
+    assert_mentions(Builder::default().build(&source, &path).unwrap_err(), &["`replace`"]);
     let stopping = Builder { observer: Some(&|_| ControlFlow::Break(())), ..replacing.clone() };
     assert!(matches!(stopping.build(&source, &path), Err(Error::Interrupted)));
     assert_eq!(rows(&Index::open(&path).unwrap(), "FROM t"), ["1"]);

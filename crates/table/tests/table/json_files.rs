@@ -71,7 +71,7 @@ fn a_late_column_and_a_bad_line_are_found_in_any_chunk() {
         ("{\"a\":1,}\n{}", "not JSON"),
         ("[1, 2]", "JSON object"),
         ("{\"a\":1,\"a\":2}", "twice"),
-        ("{\"d\":\"03/04/2025\"}", "--date-order"),
+        ("{\"d\":\"03/04/2025\"}", "`DateOrder::DayFirst`"),
     ] {
         assert_mentions(
             build_with(&builder, format!("{many}{last}")).unwrap_err(),

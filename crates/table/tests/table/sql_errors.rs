@@ -161,7 +161,7 @@ fn a_query_stays_within_its_memory() {
         "SELECT n, count(*) FROM t GROUP BY n",
         "SELECT count(DISTINCT n) FROM t",
     ] {
-        assert_mentions(try_cells(&index, sql).unwrap_err(), &["1.0 MiB", "--memory"]);
+        assert_mentions(try_cells(&index, sql).unwrap_err(), &["1.0 MiB", "`memory`"]);
     }
     assert_eq!(rows(&index, "SELECT n FROM t").len(), 200_000);
     assert_eq!(rows(&index, "SELECT n FROM t ORDER BY n LIMIT 1"), ["0"]);

@@ -15,7 +15,7 @@ fn nulls_fill_no_segments() {
     assert_eq!(index.segment_count(), 1);
     assert_eq!(rows(&index, "SELECT id, k0, k2999 FROM t WHERE k2999 > 0"), ["2999|NULL|2999"]);
     let refused = build_with(&with_memory(4 << 20), json).unwrap_err();
-    assert_mentions(refused, &["columns need more than", "--memory"]);
+    assert_mentions(refused, &["columns need more than", "`memory`"]);
 }
 
 #[test]
@@ -73,5 +73,5 @@ fn a_wide_parquet_file_is_read_in_passes_or_refused() {
     let index = build_with(&with_memory(8 << 20), file(120)).unwrap().index;
     assert!(rows(&index, "FROM t") == Vec::from_iter((0..120).map(|row| line(row).join("|"))));
     let refused = build_with(&with_memory(8 << 20), file(2000)).unwrap_err();
-    assert_mentions(refused, &["1200 columns", "--memory to 15M"]);
+    assert_mentions(refused, &["1200 columns", "`memory` to 15M"]);
 }
