@@ -21,6 +21,15 @@ pub fn error(error: &anyhow::Error) {
     line(format_args!("error: {error:#}"));
 }
 
+/// Adds the line of `sql` to an error that has a place in it.
+pub fn in_sql(error: impl Into<anyhow::Error>, sql: &str) -> anyhow::Error {
+    let error = error.into();
+    match error.downcast_ref::<bitsift_table::Error>().filter(|it| it.place().is_some()) {
+        Some(placed) => anyhow::Error::msg(placed.describe_in(sql)),
+        None => error,
+    }
+}
+
 /// A bar that shows only on a terminal, and clears itself when dropped.
 pub fn progress_bar(doing: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left");
@@ -34,4 +43,21 @@ pub fn progress_bar(doing: &'static str) -> ProgressBar {
 /// `count` with thousands separators, and `noun` in the right number.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use bitsift_table::{Error, Place};
+
+    use super::*;
+
+    #[test]
+    fn only_an_error_with_a_place_shows_the_sql() {
+        let placed = Error::unsupported("x").at(Place { line: 1, column: 3, length: 1 });
+        assert_eq!(
+            format!("{:#}", in_sql(placed, "a x")),
+            "x is not supported\nLINE 1: a x\n          ^"
+        );
+        assert!(matches!(in_sql(Error::Interrupted, "a x").downcast(), Ok(Error::Interrupted)));
+    }
 }

@@ -19,6 +19,14 @@ pub fn failure(problem: impl ToString) -> Failure {
     Failure::from(Error::new_err(problem.to_string()))
 }
 
+/// Adds the line of `sql` to an error that has a place in it.
+pub fn in_sql(sql: &str) -> impl Fn(bitsift_table::Error) -> Failure {
+    move |error| match error.place() {
+        Some(_) => failure(error.describe_in(sql)),
+        None => error.into(),
+    }
+}
+
 impl From<Failure> for PyErr {
     fn from(failure: Failure) -> PyErr {
         *failure.0

@@ -26,7 +26,7 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn of(mut answer: Answer) -> Result<Rows> {
+    pub fn of(mut answer: Answer) -> bitsift_table::Result<Rows> {
         let batches = answer.by_ref().collect::<bitsift_table::Result<Vec<_>>>()?;
         Ok(Rows {
             columns: columns(answer.fields()),

@@ -7,7 +7,7 @@ use bitsift_table::{Built, Outline, Repeats};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
-use crate::errors::Result;
+use crate::errors::{Result, in_sql};
 use crate::result::{Columns, Rows, columns};
 use crate::waiting;
 
@@ -165,11 +165,13 @@ impl Index {
     }
 
     fn count(&self, py: Python, condition: &str) -> Result<(u64, Vec<String>)> {
-        self.run(py, |index| Ok(index.count_with_notices(condition)?))
+        self.run(py, |index| index.count_with_notices(condition).map_err(in_sql(condition)))
     }
 
     fn execute(&self, py: Python, statement: &str) -> Result<Rows> {
-        self.run(py, |mut index| Rows::of(index.execute(statement, &|| {})?))
+        self.run(py, |mut index| {
+            index.execute(statement, &|| {}).and_then(Rows::of).map_err(in_sql(statement))
+        })
     }
 
     fn info(&self, py: Python) -> Result<String> {
@@ -181,7 +183,7 @@ impl Index {
     }
 
     fn split_task(&self, py: Python, statement: &str) -> Result<Option<Vec<u8>>> {
-        self.run(py, |index| Ok(index.split_task(statement)?))
+        self.run(py, |index| index.split_task(statement).map_err(in_sql(statement)))
     }
 
     fn query_part(&self, py: Python, task: &[u8], first: usize, end: usize) -> Result<Vec<u8>> {
@@ -191,6 +193,6 @@ impl Index {
     /// On the version that the last call saw.
     fn merge_parts(&self, py: Python, task: &[u8], parts: Vec<PyBackedBytes>) -> Result<Rows> {
         let index = self.seen(py).clone();
-        waiting::here(py, || Rows::of(index.merge_parts(task, &parts)?))
+        waiting::here(py, || Ok(index.merge_parts(task, &parts).and_then(Rows::of)?))
     }
 }

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use bitsift_io::Term;
 
-use crate::{Cell, DataType, Value};
+use crate::{Cell, DataType, Place, Value};
 
 /// Why a table could not be indexed or a query answered.
 #[derive(Debug, thiserror::Error)]
@@ -50,17 +50,6 @@ pub struct Diagnostic {
     pub help: Option<String>,
     /// Where it is in the SQL.
     pub place: Option<Place>,
-}
-
-/// A stretch of SQL text, measured in characters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
-    /// Its line, from 1.
-    pub line: u64,
-    /// Its start in that line, from 1.
-    pub column: u64,
-    /// Its number of characters.
-    pub length: u64,
 }
 
 impl Diagnostic {
@@ -110,6 +99,29 @@ impl Error {
         match self {
             Error::Query(diagnostic) | Error::Unsupported(diagnostic) => diagnostic.place,
             _ => None,
+        }
+    }
+
+    /// The message and, if the error has a place in `sql`, that line with carets under it.
+    ///
+    /// ```
+    /// use bitsift_value::{Error, Place};
+    ///
+    /// let error = Error::query("there is no column nme").with_help("did you mean name?");
+    /// let error = error.at(Place { line: 1, column: 8, length: 3 });
+    /// assert_eq!(
+    ///     error.describe_in("SELECT nme FROM t").lines().collect::<Vec<_>>(),
+    ///     [
+    ///         "there is no column nme; did you mean name?",
+    ///         "LINE 1: SELECT nme FROM t",
+    ///         "               ^^^",
+    ///     ]
+    /// );
+    /// ```
+    pub fn describe_in(&self, sql: &str) -> String {
+        match self.place().and_then(|place| place.underline(sql)) {
+            Some(lines) => format!("{self}\n{lines}"),
+            None => self.to_string(),
         }
     }
 

@@ -1,6 +1,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use crate::report;
 use crate::source::TableOptions;
 
 #[derive(clap::Args)]
@@ -15,8 +16,9 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let index = arguments.table.open(&arguments.source)?;
+    let condition = arguments.condition.as_deref().unwrap_or("true");
     let (count, notices) =
-        index.count_with_notices(arguments.condition.as_deref().unwrap_or("true"))?;
-    notices.iter().for_each(crate::report::notice);
+        index.count_with_notices(condition).map_err(|error| report::in_sql(error, condition))?;
+    notices.iter().for_each(report::notice);
     Ok(writeln!(std::io::stdout(), "{count}")?)
 }

@@ -144,7 +144,8 @@ impl Session<'_> {
             interrupt::watch(CtrlC::Kills)?;
         }
         let start = Instant::now();
-        let answer = self.index.execute(statement, &|| report::waiting_for(self.source))?;
+        let answer = self.index.execute(statement, &|| report::waiting_for(self.source));
+        let answer = answer.map_err(|error| report::in_sql(error, statement))?;
         let notices = answer.notices().to_vec();
         let write = |answer: Answer, output: &mut dyn Write| {
             match answer.is_report() && self.plain_reports {
@@ -162,7 +163,7 @@ impl Session<'_> {
         };
         written.map_err(|error| match error.is::<io::Error>() {
             true => error.context(format!("cannot write {}", self.output_name)),
-            false => error,
+            false => report::in_sql(error, statement),
         })?;
         self.statements += 1;
         notices.iter().for_each(report::notice);
