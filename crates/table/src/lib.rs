@@ -39,6 +39,7 @@ pub use bitsift_value::{
 pub use build::{Builder, Built, data_files, readers_of};
 pub use change::Appended;
 pub use exec::Answer;
+pub use expr::{Clock, ScalarFunction};
 pub use index::Index;
 pub use info::{ColumnInfo, Info};
 pub use sql::{Script, files_named, fill_placeholders, is_edit, quote_name};

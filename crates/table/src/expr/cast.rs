@@ -1,15 +1,38 @@
 //! `CAST`, which rounds as DuckDB's does, and the common type of several values.
 
 use bitsift_value::spelling::{
-    CastMoment, Zone, parse_boolean, parse_interval, parse_number, parse_whole_number,
+    self, CastMoment, parse_boolean, parse_interval, parse_number, parse_whole_number,
 };
 use bitsift_value::{
-    Cell, Column, DataType, ENDLESS_DAYS, Error, NANOS_PER_DAY, NANOS_PER_SECOND, Result, Strings,
-    Value, float_key, float_of_key, power_of_ten, sort_key,
+    Cell, Column, DataType, Error, NANOS_PER_DAY, Result, Strings, Value, float_key, float_of_key,
+    power_of_ten, sort_key,
 };
 
-use super::math::divide_rounding;
-use super::{Expr, Function, describe_value, time};
+use super::functions::{ScalarFunction, function};
+use super::round::divide_rounding;
+use super::time::zone::Zone;
+use super::{Expr, Function, RowFunction, describe_value};
+
+pub(super) const FUNCTIONS: &[ScalarFunction] =
+    &[function(&["typeof"], "x", "The name of the type, such as `BIGINT` or `VARCHAR`", |call| {
+        let [value] = call.exactly("one value")?;
+        let is_bare_null = value.is_untyped() && value.is_null();
+        let name = if is_bare_null { "\"NULL\"".into() } else { standard_name(value.data_type) };
+        // Not a constant, which would drop an aggregate in the argument and so change the rows.
+        let name = RowFunction::spelled(call.name, move |_, output| output.extend(name.bytes()));
+        name.seeing_nulls().of(DataType::Text, vec![value])
+    })];
+
+/// As DuckDB names it.
+fn standard_name(data_type: DataType) -> String {
+    match data_type {
+        DataType::List(element) => standard_name(element.data_type()) + "[]",
+        DataType::Text => "VARCHAR".into(),
+        DataType::Real => "FLOAT".into(),
+        DataType::TimestampTz => "TIMESTAMP WITH TIME ZONE".into(),
+        other => other.to_string().to_uppercase(),
+    }
+}
 
 /// A constant that does not convert is an error at once.
 pub(crate) fn cast(expr: Expr, to: DataType) -> Result<Expr> {
@@ -24,11 +47,41 @@ pub(crate) fn convert(expr: Expr, to: DataType, lenient: bool) -> Result<Expr> {
         Ok(expr)
     } else if expr.is_null() {
         Ok(Expr::null(to))
-    } else if converts(from, to) {
-        Expr::apply(Function::Cast { lenient }, to, vec![expr])
-    } else {
+    } else if !converts(from, to) {
         Err(Error::query(format!("a {from} cannot be cast to {to}")))
+    } else if let Some(zone) = zone_between(from, to) {
+        convert_in_zone(expr, to, lenient, zone)
+    } else {
+        Expr::apply(Function::Cast { lenient }, to, vec![expr])
     }
+}
+
+/// The statement's zone, if it is not UTC and a conversion between these types depends on it.
+pub(super) fn zone_between(from: DataType, to: DataType) -> Option<Zone> {
+    let is_instant = |it: DataType| it.element().unwrap_or(it) == DataType::TimestampTz;
+    Some(Zone::current()).filter(|zone| !zone.is_utc() && is_instant(from) != is_instant(to))
+}
+
+/// [`Function::Cast`] has no zone, so this is a function that carries one.
+pub(super) fn convert_in_zone(expr: Expr, to: DataType, lenient: bool, zone: Zone) -> Result<Expr> {
+    let from = expr.data_type;
+    let name = format!("{} to {to}", if lenient { "try_cast" } else { "cast" });
+    let convert = RowFunction::any(name, move |cells, output| {
+        match convert_cell_in(zone, cells[0], from, to, lenient, &mut Strings::default()) {
+            Some(converted) => RowFunction::result(converted, output),
+            None if lenient => Ok(None),
+            None => Err(refusal(cells[0], from, to)),
+        }
+    });
+    let has_date = from == DataType::Date || to == DataType::Date;
+    let keeps_order = if has_date { zone.keeps_days_in_order() } else { zone.is_fixed() };
+    let is_rising = from.is_moment() && to.is_moment() && keeps_order;
+    convert.in_zone(zone).rising_if(is_rising).of(to, vec![expr])
+}
+
+fn refusal(cell: Cell, from: DataType, to: DataType) -> Error {
+    Error::query(format!("{} cannot be cast to {to}", describe_value(cell, from)))
+        .with_help("TRY_CAST gives NULL for such values")
 }
 
 fn converts(from: DataType, to: DataType) -> bool {
@@ -86,12 +139,7 @@ pub(super) fn compute(input: &Column, to: DataType, lenient: bool) -> Result<Col
         match convert_cell(cell, from, to, lenient, &mut spare) {
             Some(converted) => output.push(converted),
             None if lenient => output.push_null(),
-            None => {
-                let value = describe_value(cell, from);
-                return Err(Error::query(format!(
-                    "{value} cannot be cast to {to}; TRY_CAST gives NULL for such values"
-                )));
-            }
+            None => return Err(refusal(cell, from, to)),
         }
     }
     Ok(output)
@@ -113,8 +161,19 @@ fn widen_all(keys: &[i64], from: DataType, to: DataType) -> Option<Vec<i64>> {
 }
 
 /// `None` if it does not convert; if `lenient`, such an element of a list is NULL. New bytes go into
-/// `spare`, which must be empty.
+/// `spare`, which must be empty. The zone is UTC.
 pub(crate) fn convert_cell<'a>(
+    cell: Cell<'a>,
+    from: DataType,
+    to: DataType,
+    lenient: bool,
+    spare: &'a mut Strings,
+) -> Option<Cell<'a>> {
+    convert_cell_in(Zone::UTC, cell, from, to, lenient, spare)
+}
+
+fn convert_cell_in<'a>(
+    zone: Zone,
     cell: Cell<'a>,
     from: DataType,
     to: DataType,
@@ -123,6 +182,14 @@ pub(crate) fn convert_cell<'a>(
 ) -> Option<Cell<'a>> {
     match (from.element(), to.element()) {
         _ if cell == Cell::Null || from == to => return Some(cell),
+        _ if from == DataType::TimestampTz && to == DataType::Text => {
+            spare.push(zone.spell(cell.key()).as_bytes());
+        }
+        (Some(DataType::TimestampTz), None) => {
+            let (texts, mut spelled) = (to.list()?, Strings::default());
+            let spelled = convert_cell_in(zone, cell, from, texts, false, &mut spelled)?;
+            spare.push(Value::of_cell(spelled, texts).to_string().as_bytes());
+        }
         _ if to == DataType::Text => {
             spare.push(Value::of_cell(cell, from).to_string().as_bytes());
         }
@@ -131,23 +198,38 @@ pub(crate) fn convert_cell<'a>(
             while !elements.is_empty() {
                 let (element, mut spare) =
                     (sort_key::read(&mut elements, &mut text), Strings::default());
-                let element = convert_cell(element, from, to, false, &mut spare);
+                let element = convert_cell_in(zone, element, from, to, false, &mut spare);
                 sort_key::write_element(element.or(lenient.then_some(Cell::Null))?, list);
             }
             Some(())
         })?,
+        _ if from == DataType::Text && to.is_moment() => {
+            return moment_key(CastMoment::parse(cell.text())?, to, zone).map(Cell::Key);
+        }
         _ if from == DataType::Text => return parse(cell.text(), to).map(Cell::Key),
+        _ if from.is_moment() => {
+            return Some(Cell::Key(convert_moment(cell.key(), from, to, zone)));
+        }
         _ => return convert_key(cell.key(), from, to).map(Cell::Key),
     }
     Some(Cell::Text(spare.get(0)))
 }
 
-fn convert_key(key: i128, from: DataType, to: DataType) -> Option<i128> {
+fn convert_moment(key: i128, from: DataType, to: DataType, zone: Zone) -> i128 {
     let day = i128::from(NANOS_PER_DAY);
-    if from.is_moment() {
-        let nanos = if from == DataType::Date { key * day } else { key };
-        return Some(if to == DataType::Date { nanos.div_euclid(day) } else { nanos });
+    let local = match from {
+        DataType::Date => key * day,
+        DataType::TimestampTz => zone.to_local(key),
+        _ => key,
+    };
+    match to {
+        DataType::Date => local.div_euclid(day),
+        DataType::TimestampTz => zone.to_instant(local),
+        _ => local,
     }
+}
+
+fn convert_key(key: i128, from: DataType, to: DataType) -> Option<i128> {
     let own_scale = from.scale().unwrap_or(0);
     let float = || if from.is_float() { float_of_key(key) } else { to_double(key, own_scale) };
     let units = match (to, to.scale()) {
@@ -178,12 +260,12 @@ pub(crate) fn to_double(units: i128, scale: u8) -> f64 {
     }
 }
 
-/// The key of a quoted value.
+/// The key of a quoted value, in the zone UTC.
 pub(crate) fn parse(text: &str, to: DataType) -> Option<i128> {
     match to {
         DataType::Boolean => parse_boolean(text.as_bytes(), true).map(i128::from),
         DataType::Interval => parse_interval(text)?.key(),
-        _ if to.is_moment() => moment_key(CastMoment::parse(text)?, to),
+        _ if to.is_moment() => moment_key(CastMoment::parse(text)?, to, Zone::UTC),
         DataType::Real => Some(float_key(parse_number(text)?.to_float::<f32>().into())),
         DataType::Double => Some(float_key(parse_number(text)?.to_double())),
         _ => {
@@ -194,14 +276,15 @@ pub(crate) fn parse(text: &str, to: DataType) -> Option<i128> {
     }
 }
 
-/// As in DuckDB, a date loses the time, and a plain timestamp the zone.
-pub(super) fn moment_key(moment: CastMoment, to: DataType) -> Option<i128> {
+/// As in DuckDB, a date loses the time, and a plain timestamp the zone. An instant that states no
+/// zone is in the `usual` one.
+pub(super) fn moment_key(moment: CastMoment, to: DataType, usual: Zone) -> Option<i128> {
     let local = moment.local_nanos();
     Some(match (to, moment.zone) {
         (DataType::Date, _) => moment.days.into(),
-        _ if to == DataType::Timestamp || moment.days.abs() == ENDLESS_DAYS => local,
-        (_, Zone::Unstated) => local,
-        (_, Zone::Offset(seconds)) => local - i128::from(seconds * NANOS_PER_SECOND),
-        (_, zone) => time::zone::to_instant(&time::zone::find(zone)?, local),
+        (DataType::Timestamp, _) => local,
+        (_, spelling::Zone::Unstated) => usual.to_instant(local),
+        (_, spelling::Zone::Offset(seconds)) => Zone::Fixed(seconds).to_instant(local),
+        (_, spelling::Zone::Named(name)) => Zone::find(name)?.to_instant(local),
     })
 }

@@ -2,7 +2,7 @@
 
 use bitsift_value::{Cell, Column, DataType, Result};
 
-use super::{Comparison, Expr, Function, Kind, Ranges, arithmetic, cast, lists};
+use super::{Comparison, Expr, Function, Kind, Ranges, arithmetic, cast, list_search};
 
 /// Rows, numbered from 0, that have the columns an expression reads.
 pub(crate) trait Source {
@@ -156,9 +156,9 @@ fn compute(
         (Function::Within(values), [input]) => within(values, input),
         (Function::Among(keys), [input]) => keys.test(input),
         (Function::Like(pattern), [input]) => test(input, |cell| pattern.matches(cell)),
-        (Function::HasTags { all, tags }, [input]) => {
-            test(input, |list| lists::has_tags(list.bytes(), tags.iter().map(Vec::as_slice), *all))
-        }
+        (Function::HasTags { all, tags }, [input]) => test(input, |list| {
+            list_search::has_tags(list.bytes(), tags.iter().map(Vec::as_slice), *all)
+        }),
         _ => unreachable!("{function:?} has other arguments"),
     })
 }

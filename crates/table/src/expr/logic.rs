@@ -3,8 +3,9 @@
 use bitsift_value::{Cell, DataType, Error, Result};
 
 use super::cast::{cast, unify};
+use super::functions::{ScalarFunction, function};
 use super::row_function::RowFunction;
-use super::{Call, Comparison, Expr, Function, Ranges, Spot};
+use super::{Call, Comparison, Expr, Function, Ranges, Spot, time};
 
 pub(crate) fn test(function: Function, subject: Expr) -> Result<Expr> {
     Expr::apply(function, DataType::Boolean, vec![subject])
@@ -45,11 +46,16 @@ pub(crate) fn compare(left: Expr, comparison: Comparison, right: Expr) -> Result
     if is_yielding(&left) > is_yielding(&right) {
         return compare(right, comparison.mirrored(), left);
     }
-    if right.as_constant().is_some() && left.data_type.element().is_none() {
+    if right.as_constant().is_some() && has_spot(&right, left.data_type) {
         let spot = Spot::of(&right, left.data_type)?;
         return test(Function::Within(Ranges::compared(comparison, spot)), left);
     }
     Expr::apply(Function::Compare(comparison), DataType::Boolean, unify(vec![left, right])?.1)
+}
+
+/// Whether the values of `data_type` are below, equal to and above `constant` in one run each.
+fn has_spot(constant: &Expr, data_type: DataType) -> bool {
+    data_type.element().is_none() && !time::is_near_clock_change(constant, data_type)
 }
 
 pub(crate) fn among(subject: Expr, items: Vec<Expr>) -> Result<Expr> {
@@ -64,7 +70,7 @@ fn among_each(subject: Expr, items: Vec<Expr>) -> Result<Expr> {
     for item in items {
         match item.as_constant() {
             Some(Cell::Key(_) | Cell::Text(_))
-                if !subject.is_untyped() && subject.data_type.element().is_none() =>
+                if !subject.is_untyped() && has_spot(&item, subject.data_type) =>
             {
                 values
                     .push(Ranges::compared(Comparison::Equal, Spot::of(&item, subject.data_type)?))
@@ -108,37 +114,51 @@ pub(crate) fn case(arms: Vec<(Expr, Expr)>, otherwise: Expr) -> Result<Expr> {
     Expr::apply(Function::Case, data_type, arguments)
 }
 
-pub(super) fn call(call: &Call) -> Result<Option<Expr>> {
-    Ok(Some(match (call.name, &call.arguments[..]) {
-        ("coalesce", [_, ..]) | ("ifnull", [_, _]) => {
-            let (data_type, choices) = unify(call.arguments.clone())?;
-            Expr::apply(Function::Coalesce, data_type, choices)?
-        }
-        ("nullif", [value, unwanted]) => value.clone().share(|value| {
-            let is_unwanted = compare(value.clone(), Comparison::Equal, unwanted.clone())?;
+pub(super) const FUNCTIONS: &[ScalarFunction] = &[
+    function(&["coalesce"], "x, ...", "The first value that is not NULL", coalesce),
+    function(&["ifnull"], "x, other", "`x`, or `other` if `x` is NULL", |call| {
+        call.exactly::<2>("two values").and_then(|_| coalesce(call))
+    }),
+    function(&["nullif"], "x, other", "`x`, or NULL if it equals `other`", |call| {
+        let [value, unwanted] = call.exactly("two values")?;
+        value.share(|value| {
+            let is_unwanted = compare(value.clone(), Comparison::Equal, unwanted)?;
             case(vec![(is_unwanted, Expr::null(value.data_type))], value)
-        })?,
-        ("if", [condition, then, otherwise]) => {
-            case(vec![(condition.clone(), then.clone())], otherwise.clone())?
-        }
-        ("greatest" | "least", [_, ..]) => {
-            let ((data_type, values), is_greatest) =
-                (unify(call.arguments.clone())?, call.name == "greatest");
-            let pick = RowFunction::any(call.name, move |cells, output| {
-                let values = cells.iter().copied().filter(|&cell| cell != Cell::Null);
-                // Of equal values the first is picked.
-                let rank = |cell: &Cell<'_>, other: &Cell<'_>| {
-                    cell.canonical(data_type).cmp(&other.canonical(data_type))
-                };
-                let picked =
-                    if is_greatest { values.rev().max_by(rank) } else { values.min_by(rank) };
-                RowFunction::result(picked.unwrap_or(Cell::Null), output)
-            });
-            pick.seeing_nulls().of(data_type, values)?
-        }
-        ("coalesce" | "greatest" | "least", _) => return Err(call.misuse("one or more values")),
-        ("ifnull" | "nullif", _) => return Err(call.misuse("two values")),
-        ("if", _) => return Err(call.misuse("a condition and two values")),
-        _ => return Ok(None),
-    }))
+        })
+    }),
+    function(
+        &["if"],
+        "condition, a, b",
+        "`a` if the condition is true, and otherwise `b`",
+        |call| {
+            let [condition, then, otherwise] = call.exactly("a condition and two values")?;
+            case(vec![(condition, then)], otherwise)
+        },
+    ),
+    function(&["greatest"], "x, ...", "The largest value that is not NULL", |it| pick(it, true)),
+    function(&["least"], "x, ...", "The smallest value that is not NULL", |it| pick(it, false)),
+];
+
+fn alternatives(call: &Call) -> Result<(DataType, Vec<Expr>)> {
+    match call.arguments.is_empty() {
+        true => Err(call.misuse("one or more values")),
+        false => unify(call.arguments.clone()),
+    }
+}
+
+fn coalesce(call: &Call) -> Result<Expr> {
+    let (data_type, choices) = alternatives(call)?;
+    Expr::apply(Function::Coalesce, data_type, choices)
+}
+
+fn pick(call: &Call, is_greatest: bool) -> Result<Expr> {
+    let (data_type, values) = alternatives(call)?;
+    let pick = RowFunction::any(call.name, move |cells, output| {
+        let values = cells.iter().copied().filter(|&cell| cell != Cell::Null);
+        // Of equal values the first is picked.
+        let rank = |a: &Cell<'_>, b: &Cell<'_>| a.canonical(data_type).cmp(&b.canonical(data_type));
+        let picked = if is_greatest { values.rev().max_by(rank) } else { values.min_by(rank) };
+        RowFunction::result(picked.unwrap_or(Cell::Null), output)
+    });
+    pick.seeing_nulls().of(data_type, values)
 }

@@ -4,17 +4,24 @@
 
 mod alternatives;
 pub(crate) mod arithmetic;
+mod bits;
 pub(crate) mod cast;
 mod evaluate;
 mod functions;
 mod key_set;
+mod letter_case;
+mod list_search;
 pub(crate) mod lists;
 pub(crate) mod logic;
 mod math;
 mod pattern;
+mod printf;
 mod ranges;
+mod re2;
 pub(crate) mod regexp;
+mod round;
 mod row_function;
+mod series;
 mod stored;
 pub(crate) mod text;
 pub(crate) mod time;
@@ -23,12 +30,14 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 pub(crate) use self::evaluate::{Remembering, Source, evaluate, rows_where};
+pub use self::functions::ScalarFunction;
 pub(crate) use self::functions::{Call, call};
 pub(crate) use self::key_set::KeySet;
 pub(crate) use self::pattern::{Pattern, like};
 pub(crate) use self::ranges::{Comparison, Ranges, Spot};
 pub(crate) use self::row_function::RowFunction;
 pub(crate) use self::stored::{BlockRows, ELEMENT, Evaluator, POSITION, STRIP, evaluate_codes};
+pub use self::time::clock::Clock;
 pub(crate) use bitsift_value::describe_value;
 use bitsift_value::{Cell, DataType, Datum, Error, Result, excerpt};
 

@@ -3,8 +3,8 @@
 use bitsift_value::{Cell, DataType, Datum, Error, Result, excerpt};
 use regex::bytes::{Regex, RegexBuilder};
 
+use super::letter_case::{cases_of, lower};
 use super::row_function::RowFunction;
-use super::text::{cases_of, lower};
 use super::{Call, Comparison, Expr, Function, Ranges, Spot, logic};
 
 /// A pattern that is more than a prefix: a range of texts, and a test for those in it.
@@ -144,6 +144,6 @@ fn compile(mut parts: &[Part], ignore_case: bool) -> std::result::Result<Regex, 
     let body: String = parts.iter().map(translate).collect();
     RegexBuilder::new(&format!("{start}{body}{end}"))
         .dot_matches_new_line(true)
-        .dfa_size_limit(super::regexp::MOST_STATE_BYTES)
+        .dfa_size_limit(super::re2::MOST_STATE_BYTES)
         .build()
 }

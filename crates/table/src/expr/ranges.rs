@@ -9,7 +9,7 @@ use bitsift_value::{
 };
 
 use super::cast::{convert_cell, moment_key, parse};
-use super::{Expr, describe_value};
+use super::{Expr, describe_value, time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Comparison {
@@ -72,6 +72,7 @@ impl Spot {
 
     /// Where a constant that is not NULL falls among the values of `data_type`.
     pub fn of(constant: &Expr, data_type: DataType) -> Result<Spot> {
+        let constant = time::on_same_clock(constant, data_type)?;
         let (cell, own) = (constant.as_constant().unwrap_or(Cell::Null), constant.data_type);
         Spot::locate(cell, own, data_type).ok_or_else(|| {
             let remedy = match data_type {
@@ -100,6 +101,7 @@ impl Spot {
             (DataType::Text, _) if data_type.is_moment() => exactly(moment_key(
                 CastMoment::parse(cell.text()).filter(|moment| !moment.has_short_year)?,
                 data_type,
+                time::zone::Zone::current(),
             )?),
             (DataType::Text, _) => exactly(parse(cell.text(), data_type)?),
             (DataType::Boolean, Some(0)) => exactly(cell.key()),

@@ -1,165 +1,192 @@
-//! Regular expressions, in the syntax of RE2 as DuckDB's are.
+//! Functions of regular expressions.
 
-use bitsift_value::{DataType, Error, Result, excerpt};
+use bitsift_value::{Cell, DataType, Error, Result, sort_key};
+use regex_automata::Input;
 use regex_automata::meta::Regex;
-use regex_syntax::ParserBuilder;
+use regex_automata::util::pool::Pool;
 
-use super::row_function::RowFunction;
-use super::{Call, Expr, alternatives};
+use super::functions::{ScalarFunction, function};
+use super::lists::list_type;
+use super::re2::{self, Goal, Options};
+use super::{Call, Expr, RowFunction};
 
 const TEXT: DataType = DataType::Text;
-/// A shorter one has too few alternatives for their number to matter.
-const LONG_PATTERN: usize = 1000;
-/// For the states of one pattern's automaton, which are made as texts reach them. With fewer, a
-/// pattern of many alternatives falls back on a search that tries them all at every byte.
-pub(super) const MOST_STATE_BYTES: usize = 64 << 20;
+/// So many compiled patterns of a column are kept by each thread.
+const MOST_KEPT: usize = 256;
 
-pub(super) fn call(call: &Call) -> Result<Option<Expr>> {
-    Ok(Some(match call.name {
-        "regexp_matches" | "regexp_full_match" => {
-            let (arguments, regex) = (call.typed(&[TEXT; 3], 1)?, compile(call, 2)?);
-            RowFunction::keyed(call.name, move |it| Ok(Some(regex.is_match(it[0].text()).into())))
-                .of(DataType::Boolean, arguments)?
-        }
-        "regexp_extract" => {
-            let arguments = call.typed(&[TEXT, TEXT, DataType::BigInt, TEXT], 2)?;
-            let regex = compile(call, 3)?;
-            let extract = RowFunction::spelled(call.name, move |cells, output| {
-                let group = cells.get(2).map_or(0, |group| group.key()) as usize;
-                let (text, mut groups) = (cells[0].text(), regex.create_captures());
-                regex.captures(text, &mut groups);
-                output.extend(groups.get_group(group).map_or("", |found| &text[found]).as_bytes());
-            });
-            extract.of(TEXT, arguments)?
-        }
-        "regexp_replace" => {
-            let (arguments, regex) = (call.typed(&[TEXT; 4], 1)?, compile(call, 3)?);
-            let most = if call.quoted(3)?.contains('g') { usize::MAX } else { 1 };
-            let new = replacement(call.quoted(2)?, regex.captures_len())?;
-            let replace = RowFunction::spelled(call.name, move |cells, output| {
-                let (text, mut done) = (cells[0].bytes(), 0);
-                for groups in regex.captures_iter(text).take(most) {
-                    let Some(found) = groups.get_match() else { break };
-                    output.extend(&text[std::mem::replace(&mut done, found.end())..found.start()]);
-                    groups.interpolate_bytes_into(text, new.as_bytes(), output);
-                }
-                output.extend(&text[done..])
-            });
-            replace.of(TEXT, arguments)?
-        }
-        _ => return Ok(None),
-    }))
+pub(super) const FUNCTIONS: &[ScalarFunction] = &[
+    function(
+        &["regexp_matches"],
+        "text, pattern [, options]",
+        "Whether any part matches",
+        |call| test(call, Goal::AnyMatch),
+    ),
+    function(
+        &["regexp_full_match"],
+        "text, pattern [, options]",
+        "Whether the whole text matches",
+        |call| test(call, Goal::WholeMatch),
+    ),
+    function(
+        &["regexp_extract"],
+        "text, pattern [, group [, options]]",
+        "The first match or a group of it; empty if there is none",
+        extract,
+    ),
+    function(
+        &["regexp_extract_all"],
+        "text, pattern [, group [, options]]",
+        "A list of all matches, or of a group of each",
+        extract_all,
+    ),
+    function(
+        &["regexp_replace"],
+        "text, pattern, new [, options]",
+        "With the first match replaced, or all under the option `g`. `\\1` in `new` is a group",
+        replace,
+    ),
+    function(
+        &["regexp_split_to_array", "string_split_regex", "str_split_regex"],
+        "text, pattern [, options]",
+        "A list of the parts between matches",
+        split,
+    ),
+];
+
+/// The second argument of a call.
+enum Patterns {
+    Constant(Regex),
+    Varying(Options, Box<Pool<foldhash::HashMap<Vec<u8>, Regex>>>),
 }
 
-/// The second argument, under the options at `options_at`.
-fn compile(call: &Call, options_at: usize) -> Result<Regex> {
-    let (written, options) = (call.quoted(1)?, call.quoted(options_at)?);
-    if let Some(unknown) = options.chars().find(|&option| !"cilmnpsg".contains(option)) {
-        return Err(Error::query(format!("there is no regular expression option {unknown:?}")));
+impl Patterns {
+    fn of(call: &Call, options_at: usize, goal: Goal) -> Result<Patterns> {
+        let options = Options::parse(call.quoted(options_at)?, goal)?;
+        Ok(match call.arguments[1].as_constant() {
+            Some(pattern) => Patterns::Constant(re2::compile(pattern.text(), options)?),
+            None => Patterns::Varying(options, Box::new(Pool::new(Default::default))),
+        })
     }
-    let mut pattern =
-        if options.contains('l') { regex::escape(written) } else { translate(written) };
-    if call.name == "regexp_full_match" {
-        pattern = format!(r"\A(?:{pattern})\z");
-    }
-    let ignores_case = options.rfind('i') > options.rfind('c');
-    let dot_is_any = options.rfind('s') > options.rfind(['m', 'n', 'p']);
-    let mut parser = ParserBuilder::new();
-    parser.octal(true).case_insensitive(ignores_case).dot_matches_new_line(dot_is_any);
-    let refusal = |fault: String| {
-        let fault = fault.rsplit("error: ").next().unwrap_or_default();
-        Error::query(format!("'{}' is no regular expression: {fault}", excerpt(written)))
-    };
-    let mut parsed = parser.build().parse(&pattern).map_err(|fault| refusal(fault.to_string()))?;
-    if pattern.len() > LONG_PATTERN {
-        parsed = alternatives::joined(&parsed, call.name.contains("match"));
-    }
-    let limits = Regex::config()
-        .nfa_size_limit(Some(MOST_STATE_BYTES))
-        .hybrid_cache_capacity(MOST_STATE_BYTES);
-    Regex::builder()
-        .configure(limits)
-        .build_from_hir(&parsed)
-        .map_err(|_| refusal("it is too large".into()))
-}
 
-/// Such as `2}`, `2,}` or `2,5}`.
-fn starts_with_count(text: &str) -> bool {
-    let is_digit = |it: char| it.is_ascii_digit();
-    let rest = text.trim_start_matches(is_digit);
-    rest.len() < text.len()
-        && rest.strip_prefix(',').unwrap_or(rest).trim_start_matches(is_digit).starts_with('}')
-}
-
-/// In RE2 the short classes are ASCII, brackets have no set operations, and a brace that starts no
-/// count is plain.
-fn translate(pattern: &str) -> String {
-    let (mut output, mut rest, mut in_brackets) = (String::new(), pattern, false);
-    while let Some(first) = rest.chars().next() {
-        let second = rest[first.len_utf8()..].chars().next();
-        let (length, replacement) = match (first, second) {
-            ('\\', Some('d')) => (2, Some("[0-9]")),
-            ('\\', Some('D')) => (2, Some("[^0-9]")),
-            ('\\', Some('w')) => (2, Some("[[:word:]]")),
-            ('\\', Some('W')) => (2, Some("[^[:word:]]")),
-            ('\\', Some('s')) => (2, Some(r"[\t\n\f\r ]")),
-            ('\\', Some('S')) => (2, Some(r"[^\t\n\f\r ]")),
-            ('\\', Some('b')) => (2, Some(r"(?-u:\b)")),
-            ('\\', Some('B')) => (2, Some(r"(?-u:\B)")),
-            ('\\', Some('Q')) => {
-                let (plain, after) = rest[2..].split_once(r"\E").unwrap_or((&rest[2..], ""));
-                output.push_str(&regex::escape(plain));
-                (rest.len() - after.len(), Some(""))
-            }
-            ('\\', Some('p' | 'P' | 'x')) if rest[2..].starts_with('{') => {
-                (rest.find('}').map_or(2, |end| end + 1), None)
-            }
-            ('{', _) if !in_brackets && !starts_with_count(&rest[1..]) => (1, Some(r"\{")),
-            ('-', Some('-')) if in_brackets => (2, Some(r"-\-")),
-            ('\\', Some('<')) => (2, Some("<")),
-            ('\\', Some('>')) => (2, Some(">")),
-            ('\\', Some(escaped)) => (1 + escaped.len_utf8(), None),
-            ('[', Some(':')) if in_brackets && rest.contains(":]") => {
-                (rest.find(":]").map_or(1, |end| end + 2), None)
-            }
-            ('[' | '&' | '~', _) if in_brackets => {
-                output.push('\\');
-                (1, None)
-            }
-            ('[', _) => {
-                in_brackets = true;
-                let opening = 1 + usize::from(second == Some('^'));
-                (opening + usize::from(rest[opening..].starts_with(']')), None)
-            }
-            _ => {
-                in_brackets &= first != ']';
-                (first.len_utf8(), None)
-            }
+    /// Runs `search` with one row's `pattern`.
+    fn with<T>(&self, pattern: Cell, search: impl FnOnce(&Regex) -> Result<T>) -> Result<T> {
+        let (options, mut kept) = match self {
+            Patterns::Constant(regex) => return search(regex),
+            Patterns::Varying(options, pool) => (*options, pool.get()),
         };
-        output.push_str(replacement.unwrap_or(&rest[..length]));
-        rest = &rest[length..];
+        if let Some(regex) = kept.get(pattern.bytes()) {
+            return search(regex);
+        } else if kept.len() == MOST_KEPT {
+            kept.clear();
+        }
+        let regex = re2::compile(pattern.text(), options)?;
+        search(kept.entry(pattern.bytes().into()).or_insert(regex))
     }
-    output
 }
 
-/// From RE2's `\1` to the library's `${1}`, for a pattern with so many `groups`.
-fn replacement(written: &str, groups: usize) -> Result<String> {
-    let (mut output, mut characters) = (String::new(), written.chars());
-    while let Some(character) = characters.next() {
-        match (character, if character == '\\' { characters.next() } else { None }) {
-            (_, Some(group)) if group.to_digit(10).is_some_and(|it| (it as usize) < groups) => {
-                output.extend(['$', '{', group, '}'])
+fn test(call: &Call, goal: Goal) -> Result<Expr> {
+    let (arguments, patterns) = (call.typed(&[TEXT; 3], 1)?, Patterns::of(call, 2, goal)?);
+    let test = RowFunction::keyed(call.name, move |cells| {
+        patterns.with(cells[1], |regex| Ok(Some(regex.is_match(cells[0].text()).into())))
+    });
+    test.of(DataType::Boolean, arguments)
+}
+
+/// A call with a text, a pattern, and perhaps a group and options.
+fn with_group(
+    call: &Call,
+    result: DataType,
+    body: fn(&Regex, &str, i128, &mut Vec<u8>) -> Result<()>,
+) -> Result<Expr> {
+    let arguments = call.typed(&[TEXT, TEXT, DataType::BigInt, TEXT], 2)?;
+    let patterns = Patterns::of(call, 3, Goal::Places)?;
+    let function = RowFunction::any(call.name, move |cells, output| {
+        let group = cells.get(2).map_or(0, |group| group.key());
+        patterns.with(cells[1], |regex| body(regex, cells[0].text(), group, output))?;
+        Ok(Some(0))
+    });
+    function.of(result, arguments)
+}
+
+fn extract(call: &Call) -> Result<Expr> {
+    with_group(call, TEXT, |regex, text, group, output| {
+        let mut groups = regex.create_captures();
+        regex.captures(text, &mut groups);
+        output.extend(groups.get_group(group as usize).map_or("", |found| &text[found]).as_bytes());
+        Ok(())
+    })
+}
+
+fn extract_all(call: &Call) -> Result<Expr> {
+    with_group(call, list_type(TEXT)?, |regex, text, group, output| {
+        let Ok(group) = usize::try_from(group) else { return Ok(()) };
+        let (mut groups, mut start) = (regex.create_captures(), 0);
+        while start <= text.len() {
+            regex.search_captures(&Input::new(text).range(start..), &mut groups);
+            let Some(found) = groups.get_match() else { break };
+            if group >= regex.captures_len() {
+                return Err(Error::query(format!("the pattern has no group {group}")));
             }
-            (_, Some('\\')) => output.push('\\'),
-            ('\\', _) => {
-                return Err(Error::query(format!(
-                    "in the replacement '{}', \\ must be followed by \\ or the number of a group",
-                    excerpt(written)
-                )));
-            }
-            ('$', _) => output.push_str("$$"),
-            (plain, _) => output.push(plain),
+            let part = groups.get_group(group).map(|it| Cell::Text(text[it].as_bytes()));
+            sort_key::write_element(part.unwrap_or(Cell::Null), output);
+            start = if found.end() > start { found.end() } else { after_character(text, start) };
         }
-    }
-    Ok(output)
+        Ok(())
+    })
+}
+
+fn after_character(text: &str, start: usize) -> usize {
+    start + text[start..].chars().next().map_or(1, char::len_utf8)
+}
+
+fn replace(call: &Call) -> Result<Expr> {
+    let (arguments, patterns) = (call.typed(&[TEXT; 4], 1)?, Patterns::of(call, 3, Goal::Places)?);
+    let most = if call.quoted(3)?.contains('g') { usize::MAX } else { 1 };
+    let constant = match (&patterns, arguments[2].as_constant()) {
+        (Patterns::Constant(regex), Some(new)) => {
+            Some(re2::replacement(new.text(), regex.captures_len())?)
+        }
+        _ => None,
+    };
+    let replace = RowFunction::any(call.name, move |cells, output| {
+        patterns.with(cells[1], |regex| {
+            let new = match &constant {
+                Some(new) => new,
+                None => &re2::replacement(cells[2].text(), regex.captures_len())?,
+            };
+            let (text, mut done) = (cells[0].bytes(), 0);
+            for groups in regex.captures_iter(text).take(most) {
+                let Some(found) = groups.get_match() else { break };
+                output.extend(&text[std::mem::replace(&mut done, found.end())..found.start()]);
+                groups.interpolate_bytes_into(text, new.as_bytes(), output);
+            }
+            output.extend(&text[done..]);
+            Ok(Some(0))
+        })
+    });
+    replace.of(TEXT, arguments)
+}
+
+fn split(call: &Call) -> Result<Expr> {
+    let (arguments, patterns) = (call.typed(&[TEXT; 3], 1)?, Patterns::of(call, 2, Goal::Places)?);
+    let split = RowFunction::any(call.name, move |cells, output| {
+        let (text, mut start) = (cells[0].text(), 0);
+        let mut add = |part: &str| sort_key::write_element(Cell::Text(part.as_bytes()), output);
+        while cells[1] != Cell::Null && start < text.len() {
+            let rest = Input::new(text).range(start..);
+            let (end, next) = match patterns.with(cells[1], |regex| Ok(regex.find(rest)))? {
+                None => break,
+                Some(found) if found.end() > start => (found.start(), found.end()),
+                // An empty match here would make no progress, so one character is a part.
+                Some(_) => match after_character(text, start) {
+                    end if end == text.len() => break,
+                    end => (end, end),
+                },
+            };
+            add(&text[std::mem::replace(&mut start, next)..end]);
+        }
+        add(&text[start..]);
+        Ok((cells[0] != Cell::Null).then_some(0))
+    });
+    split.seeing_nulls().of(list_type(TEXT)?, arguments)
 }

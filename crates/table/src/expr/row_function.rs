@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bitsift_value::{Cell, Column, DataType, Error, Result, Strings};
 
+use super::time::zone::Zone;
 use super::{Expr, Function};
 
 /// The texts that one call may make for the few thousand rows that are computed together.
@@ -55,6 +56,22 @@ impl RowFunction {
         Ok((cell != Cell::Null).then(|| cell.key()))
     }
 
+    /// Fails if `output` would pass the limit with `more` bytes, so before they are made.
+    pub fn check_room(name: &str, output: &[u8], more: i128) -> Result<()> {
+        match more > MOST_TEXT_BYTES as i128 - output.len() as i128 {
+            true => Err(too_much_text(name)),
+            false => Ok(()),
+        }
+    }
+
+    /// Tells it from the same function in another zone.
+    pub fn in_zone(self, zone: Zone) -> Self {
+        match zone.is_utc() {
+            true => self,
+            false => RowFunction { name: format!("{} in {zone}", self.name), ..self },
+        }
+    }
+
     pub fn rising_if(self, is_rising: bool) -> Self {
         RowFunction { is_rising, ..self }
     }
@@ -92,11 +109,15 @@ impl RowFunction {
                 nulls.resize(row, false);
                 nulls.push(true);
             } else if strings.total_length() > MOST_TEXT_BYTES {
-                return Err(Error::query(format!("{} makes over 1 GiB of text", self.name)));
+                return Err(too_much_text(&self.name));
             }
         }
         Ok(Column::from_texts(data_type, strings, (0..rows as u32).collect(), nulls))
     }
+}
+
+fn too_much_text(name: &str) -> Error {
+    Error::query(format!("{name} makes over 1 GiB of text"))
 }
 
 impl PartialEq for RowFunction {

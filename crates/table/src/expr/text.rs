@@ -1,72 +1,205 @@
 //! Functions of text. Positions count characters, from 1.
 
-use std::ops::RangeInclusive;
-
-use bitsift_value::{Cell, DataType, Result};
+use bitsift_value::{Cell, DataType, Error, Result, sort_key};
+use md5::{Digest, Md5};
+use sha2::Sha256;
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::cast::cast;
-use super::row_function::RowFunction;
-use super::{Call, Expr, Function, Ranges, logic};
+use super::functions::{ScalarFunction, function};
+use super::letter_case::map_case;
+pub(crate) use super::letter_case::{lower, upper};
+use super::{Call, Expr, Function, Ranges, RowFunction, lists, logic};
 
 const TEXT: DataType = DataType::Text;
+const BOOLEAN: DataType = DataType::Boolean;
 const INTEGER: DataType = DataType::BigInt;
 /// Unicode's space separators, which are what `trim` takes away.
 const SPACES: &str = " \u{a0}\u{1680}\u{2000}\u{2001}\u{2002}\u{2003}\u{2004}\u{2005}\u{2006}\
                       \u{2007}\u{2008}\u{2009}\u{200a}\u{202f}\u{205f}\u{3000}";
 
-/// One character for one, as in DuckDB.
-pub(crate) fn lower(character: char) -> char {
-    character.to_lowercase().next().unwrap_or(character)
-}
-
-pub(crate) fn upper(character: char) -> char {
-    let mut upper = character.to_uppercase();
-    match (upper.next(), upper.next()) {
-        (Some(only), None) => only,
-        _ => (OTHER_CAPITALS.into_iter().flatten().find(|&it| lower(it) == character))
-            .unwrap_or(character),
-    }
-}
-
-/// The capitals that are not what the standard library makes of their small letters.
-const OTHER_CAPITALS: [RangeInclusive<char>; 15] = [
-    'İ'..='İ',
-    'ǅ'..='ǅ',
-    'ǈ'..='ǈ',
-    'ǋ'..='ǋ',
-    'ǲ'..='ǲ',
-    'ϴ'..='ϴ',
-    'ẞ'..='ẞ',
-    'ᾈ'..='ᾏ',
-    'ᾘ'..='ᾟ',
-    'ᾨ'..='ᾯ',
-    'ᾼ'..='ᾼ',
-    'ῌ'..='ῌ',
-    'ῼ'..='ῼ',
-    '\u{2126}'..='\u{2126}',
-    '\u{212a}'..='\u{212b}',
+pub(super) const FUNCTIONS: &[ScalarFunction] = &[
+    function(&["lower", "lcase"], "text", "In small letters", |call| {
+        spelled(call, &[TEXT], |it, output| {
+            map_case(it[0].text(), lower, u8::to_ascii_lowercase, output)
+        })
+    }),
+    function(&["upper", "ucase"], "text", "In capitals", |call| {
+        spelled(call, &[TEXT], |it, output| {
+            map_case(it[0].text(), upper, u8::to_ascii_uppercase, output)
+        })
+    }),
+    function(
+        &["length", "len", "char_length", "character_length"],
+        "text",
+        "The number of characters, or of a list's elements",
+        |call| match call.type_at(0).element() {
+            Some(_) => lists::length(call),
+            None => keyed(call, &[TEXT], INTEGER, |it| length(it[0].text())),
+        },
+    ),
+    function(&["strlen"], "text", "The number of bytes", |call| {
+        keyed(call, &[TEXT], INTEGER, |it| it[0].bytes().len() as i128)
+    }),
+    function(
+        &["substring", "substr"],
+        "text, start [, count]",
+        "The characters from `start` on; a negative one counts from the end",
+        |call| {
+            RowFunction::spelled(call.name, |it, output| output.extend(substring(it)))
+                .of(TEXT, call.typed(&[TEXT, INTEGER, INTEGER], 1)?)
+        },
+    ),
+    function(&["left"], "text, count", "The first characters", |call| {
+        spelled(call, &[TEXT, INTEGER], |it, output| {
+            let (text, count) = (it[0].text(), it[1].key());
+            output.extend(slice(text, 0, if count < 0 { length(text) + count } else { count }))
+        })
+    }),
+    function(&["right"], "text, count", "The last characters", |call| {
+        spelled(call, &[TEXT, INTEGER], |it, output| {
+            let (text, count) = (it[0].text(), it[1].key());
+            let start = if count < 0 { -count } else { length(text) - count };
+            output.extend(slice(text, start, i128::MAX))
+        })
+    }),
+    function(
+        &["trim"],
+        "text [, characters]",
+        "Without spaces, or those characters, at both ends",
+        |call| trim(call, true, true),
+    ),
+    function(&["ltrim"], "text [, characters]", "The same at the start", |it| {
+        trim(it, true, false)
+    }),
+    function(&["rtrim"], "text [, characters]", "The same at the end", |it| trim(it, false, true)),
+    function(
+        &["lpad"],
+        "text, length, filling",
+        "Filled at the start, or cut, to that length",
+        |call| pad(call, true),
+    ),
+    function(
+        &["rpad"],
+        "text, length, filling",
+        "Filled at the end, or cut, to that length",
+        |call| pad(call, false),
+    ),
+    function(&["repeat"], "text, count", "So many copies in a row", repeat),
+    function(&["reverse"], "text", "Backwards, with each accent kept on its letter", |call| {
+        spelled(call, &[TEXT], |it, output| match it[0].bytes() {
+            ascii if ascii.is_ascii() => output.extend(ascii.iter().rev()),
+            _ => output.extend(it[0].text().graphemes(true).rev().flat_map(str::bytes)),
+        })
+    }),
+    function(&["replace"], "text, old, new", "With every `old` replaced", |call| {
+        spelled(call, &[TEXT; 3], |it, output| match it[1].text() {
+            "" => output.extend(it[0].bytes()),
+            old => output.extend(it[0].text().replace(old, it[2].text()).as_bytes()),
+        })
+    }),
+    function(
+        &["translate"],
+        "text, old, new",
+        "With each character of `old` replaced by the one at its place in `new`, or by none",
+        |call| spelled(call, &[TEXT; 3], translate),
+    ),
+    function(&["concat"], "x, ...", "The values as one text, without the NULLs", |call| {
+        concatenate(call.arguments.clone(), false)
+    }),
+    function(&["concat_ws"], "separator, x, ...", "The same with a separator between them", join),
+    function(
+        &["split_part"],
+        "text, separator, number",
+        "One of the parts between separators",
+        |call| spelled(call, &[TEXT, TEXT, INTEGER], |it, output| output.extend(split_part(it))),
+    ),
+    function(
+        &["string_split", "str_split", "split", "string_to_array"],
+        "text, separator",
+        "A list of the parts between separators",
+        |call| {
+            let split = RowFunction::any(call.name, |it, output| {
+                let add = |part: &str| sort_key::write_element(Cell::Text(part.as_bytes()), output);
+                match it[1] {
+                    Cell::Null => [it[0].text()].into_iter().for_each(add),
+                    separator => parts(it[0].text(), separator.text()).for_each(add),
+                }
+                Ok((it[0] != Cell::Null).then_some(0))
+            });
+            split.seeing_nulls().of(lists::list_type(TEXT)?, call.typed(&[TEXT; 2], 0)?)
+        },
+    ),
+    function(
+        &["contains"],
+        "text, part",
+        "Whether the text has that part, or a list that element",
+        |call| match call.type_at(0).element() {
+            Some(_) => super::list_search::contains(call),
+            None => {
+                keyed(call, &[TEXT; 2], BOOLEAN, |it| it[0].text().contains(it[1].text()).into())
+            }
+        },
+    ),
+    function(
+        &["starts_with", "prefix"],
+        "text, part",
+        "Whether it starts with that part",
+        starts_with,
+    ),
+    function(&["ends_with", "suffix"], "text, part", "Whether it ends with that part", |call| {
+        keyed(call, &[TEXT; 2], BOOLEAN, |it| it[0].bytes().ends_with(it[1].bytes()).into())
+    }),
+    function(
+        &["strpos", "instr", "position"],
+        "text, part",
+        "Where the part first is, or 0. Also written `position(part IN text)`",
+        |call| {
+            keyed(call, &[TEXT; 2], INTEGER, |it| {
+                let text = it[0].text();
+                text.find(it[1].text()).map_or(0, |offset| length(&text[..offset]) + 1)
+            })
+        },
+    ),
+    function(
+        &["levenshtein", "editdist3"],
+        "a, b",
+        "How many characters must be added, removed or replaced to make one text of the other",
+        |call| {
+            keyed(call, &[TEXT; 2], INTEGER, |it| {
+                strsim::levenshtein(it[0].text(), it[1].text()) as i128
+            })
+        },
+    ),
+    function(&["unicode", "ord"], "text", "The code point of the first character, or -1", |call| {
+        keyed(call, &[TEXT], INTEGER, |it| first_code_point(it[0]).unwrap_or(-1))
+    }),
+    function(&["ascii"], "text", "The code point of the first character, or 0", |call| {
+        keyed(call, &[TEXT], INTEGER, |it| first_code_point(it[0]).unwrap_or(0))
+    }),
+    function(&["chr"], "number", "The character with that code point", character),
+    function(&["md5"], "text", "The MD5 hash, in hexadecimal", |call| {
+        spelled(call, &[TEXT], |it, output| write_hex(&Md5::digest(it[0].bytes()), output))
+    }),
+    function(&["sha256"], "text", "The SHA-256 hash, in hexadecimal", |call| {
+        spelled(call, &[TEXT], |it, output| write_hex(&Sha256::digest(it[0].bytes()), output))
+    }),
 ];
 
-/// The characters that have the same lower case as `letter`.
-pub(super) fn cases_of(letter: char) -> impl Iterator<Item = char> {
-    let small = lower(letter);
-    let candidates = [small, upper(small)].into_iter().chain(OTHER_CAPITALS.into_iter().flatten());
-    candidates.filter(move |&it| lower(it) == small)
+fn spelled(call: &Call, types: &[DataType], body: fn(&[Cell], &mut Vec<u8>)) -> Result<Expr> {
+    RowFunction::spelled(call.name, body).of(TEXT, call.typed(types, 0)?)
 }
 
-fn map_case(text: &str, map: fn(char) -> char, ascii: fn(&u8) -> u8, output: &mut Vec<u8>) {
-    match text.is_ascii() {
-        true => output.extend(text.as_bytes().iter().map(ascii)),
-        false => output.extend(text.chars().map(map).collect::<String>().as_bytes()),
-    }
+fn keyed(call: &Call, types: &[DataType], to: DataType, body: fn(&[Cell]) -> i128) -> Result<Expr> {
+    RowFunction::keyed(call.name, move |cells| Ok(Some(body(cells)))).of(to, call.typed(types, 0)?)
 }
 
-fn length(text: &str) -> i128 {
+pub(super) fn length(text: &str) -> i128 {
     text.chars().count() as i128
 }
 
 /// The characters from `start` up to `end`, counted from 0, as far as there are any.
-fn slice(text: &str, start: i128, end: i128) -> &[u8] {
+pub(super) fn slice(text: &str, start: i128, end: i128) -> &[u8] {
     let offset = |characters: i128| {
         let characters = characters.clamp(0, text.len() as i128) as usize;
         text.char_indices().nth(characters).map_or(text.len(), |(offset, _)| offset)
@@ -81,9 +214,14 @@ fn substring<'a>(cells: &[Cell<'a>]) -> &'a [u8] {
     slice(text, start.min(end), start.max(end))
 }
 
+/// An empty separator gives each character.
+fn parts<'a>(text: &'a str, separator: &str) -> impl Iterator<Item = &'a str> {
+    text.split(separator).filter(|part| !separator.is_empty() || !part.is_empty())
+}
+
 fn split_part<'a>(cells: &[Cell<'a>]) -> &'a [u8] {
     let (text, separator, number) = (cells[0].text(), cells[1].text(), cells[2].key());
-    let parts = || text.split(separator).filter(|part| !separator.is_empty() || !part.is_empty());
+    let parts = || parts(text, separator);
     let at = if number < 0 { parts().count() as i128 + number } else { number - 1 };
     usize::try_from(at).ok().and_then(|at| parts().nth(at)).unwrap_or_default().as_bytes()
 }
@@ -91,7 +229,7 @@ fn split_part<'a>(cells: &[Cell<'a>]) -> &'a [u8] {
 /// `||` if `strict`; else `concat`, which leaves out NULLs.
 pub(crate) fn concatenate(parts: Vec<Expr>, strict: bool) -> Result<Expr> {
     if parts.iter().any(|part| part.data_type.element().is_some()) {
-        return Err(crate::Error::unsupported("joining lists"));
+        return lists::concatenate(parts, strict);
     }
     let join = RowFunction::spelled(if strict { "||" } else { "concat" }, |cells, output| {
         cells.iter().for_each(|cell| output.extend_from_slice(cell.bytes()))
@@ -100,75 +238,101 @@ pub(crate) fn concatenate(parts: Vec<Expr>, strict: bool) -> Result<Expr> {
     if strict { join } else { join.seeing_nulls() }.of(TEXT, parts)
 }
 
-pub(super) fn call(call: &Call) -> Result<Option<Expr>> {
-    let spelled = |types: &[DataType], optional, body: fn(&[Cell], &mut Vec<u8>)| {
-        RowFunction::spelled(call.name, body).of(TEXT, call.typed(types, optional)?)
+/// `concat_ws`, where a list stands for its elements.
+fn join(call: &Call) -> Result<Expr> {
+    let [separator, _, ..] = &call.arguments[..] else {
+        return Err(call.misuse("a separator and one or more values"));
     };
-    let keyed = |types: &[DataType], result, body: fn(&[Cell]) -> i128| {
-        RowFunction::keyed(call.name, move |cells| Ok(Some(body(cells))))
-            .of(result, call.typed(types, 0)?)
-    };
-    let trimmed = |start: bool, end: bool| {
-        let trim = RowFunction::spelled(call.name, move |cells, output| {
-            let (mut text, unwanted) =
-                (cells[0].text(), cells.get(1).map_or(SPACES, |it| it.text()));
-            text = text.trim_start_matches(|it| start && unwanted.contains(it));
-            output.extend(text.trim_end_matches(|it| end && unwanted.contains(it)).as_bytes());
+    let mut arguments = vec![cast(separator.clone(), TEXT)?];
+    for value in call.arguments[1..].iter().cloned() {
+        arguments.push(match value.data_type.element() {
+            Some(_) => lists::join(value, arguments[0].clone(), false)?,
+            None => cast(value, TEXT)?,
         });
-        trim.of(TEXT, call.typed(&[TEXT, TEXT], 1)?)
+    }
+    let join = RowFunction::any(call.name, |cells, output| {
+        let mut before: &[u8] = &[];
+        for value in cells[1..].iter().filter(|&&cell| cell != Cell::Null) {
+            output.extend(std::mem::replace(&mut before, cells[0].bytes()));
+            output.extend(value.bytes());
+        }
+        Ok((cells[0] != Cell::Null).then_some(0))
+    });
+    join.seeing_nulls().of(TEXT, arguments)
+}
+
+fn trim(call: &Call, start: bool, end: bool) -> Result<Expr> {
+    let trim = RowFunction::spelled(call.name, move |cells, output| {
+        let unwanted = cells.get(1).map_or(SPACES, |it| it.text());
+        let text = cells[0].text().trim_start_matches(|it| start && unwanted.contains(it));
+        output.extend(text.trim_end_matches(|it| end && unwanted.contains(it)).as_bytes());
+    });
+    trim.of(TEXT, call.typed(&[TEXT, TEXT], 1)?)
+}
+
+fn pad(call: &Call, at_start: bool) -> Result<Expr> {
+    let name = if at_start { "lpad" } else { "rpad" };
+    let pad = RowFunction::any(name, move |cells, output| {
+        let (text, wanted, filling) = (cells[0].text(), cells[1].key(), cells[2].text());
+        let (kept, missing) = (slice(text, 0, wanted), (wanted - length(text)).max(0));
+        if missing > 0 && filling.is_empty() {
+            return Err(Error::query(format!("{name} cannot fill with an empty text")));
+        }
+        let period = length(filling).max(1);
+        RowFunction::check_room(name, output, missing / period * filling.len() as i128)?;
+        output.extend(if at_start { &[] } else { kept });
+        (0..missing / period).for_each(|_| output.extend(filling.as_bytes()));
+        output.extend(slice(filling, 0, missing % period));
+        output.extend(if at_start { kept } else { &[] });
+        Ok(Some(0))
+    });
+    pad.of(TEXT, call.typed(&[TEXT, INTEGER, TEXT], 0)?)
+}
+
+fn repeat(call: &Call) -> Result<Expr> {
+    let repeat = RowFunction::any(call.name, |cells, output| {
+        let text = cells[0].bytes();
+        let count = if text.is_empty() { 0 } else { cells[1].key() };
+        RowFunction::check_room("repeat", output, count * text.len() as i128)?;
+        (0..count).for_each(|_| output.extend(text));
+        Ok(Some(0))
+    });
+    repeat.of(TEXT, call.typed(&[TEXT, INTEGER], 0)?)
+}
+
+fn translate(cells: &[Cell], output: &mut Vec<u8>) {
+    let (old, new) = (cells[1].text(), cells[2].text());
+    let replace = |character| match old.chars().position(|it| it == character) {
+        Some(at) => new.chars().nth(at),
+        None => Some(character),
     };
-    Ok(Some(match call.name {
-        "lower" | "lcase" => spelled(&[TEXT], 0, |it, output| {
-            map_case(it[0].text(), lower, u8::to_ascii_lowercase, output)
-        })?,
-        "upper" | "ucase" => spelled(&[TEXT], 0, |it, output| {
-            map_case(it[0].text(), upper, u8::to_ascii_uppercase, output)
-        })?,
-        "length" | "len" | "char_length" => keyed(&[TEXT], INTEGER, |it| length(it[0].text()))?,
-        "substring" | "substr" => {
-            spelled(&[TEXT, INTEGER, INTEGER], 1, |it, output| output.extend(substring(it)))?
+    output.extend(cells[0].text().chars().filter_map(replace).collect::<String>().as_bytes());
+}
+
+fn starts_with(call: &Call) -> Result<Expr> {
+    match &call.typed(&[TEXT; 2], 0)?[..] {
+        [text, prefix] if let Some(prefix @ Cell::Text(_)) = prefix.as_constant() => {
+            logic::test(Function::Within(Ranges::prefixed(prefix.text())), text.clone())
         }
-        "left" => spelled(&[TEXT, INTEGER], 0, |it, output| {
-            let (text, count) = (it[0].text(), it[1].key());
-            output.extend(slice(text, 0, if count < 0 { length(text) + count } else { count }))
-        })?,
-        "right" => spelled(&[TEXT, INTEGER], 0, |it, output| {
-            let (text, count) = (it[0].text(), it[1].key());
-            output.extend(slice(
-                text,
-                if count < 0 { -count } else { length(text) - count },
-                i128::MAX,
-            ))
-        })?,
-        "trim" => trimmed(true, true)?,
-        "ltrim" => trimmed(true, false)?,
-        "rtrim" => trimmed(false, true)?,
-        "replace" => spelled(&[TEXT; 3], 0, |it, output| match it[1].text() {
-            "" => output.extend(it[0].bytes()),
-            old => output.extend(it[0].text().replace(old, it[2].text()).as_bytes()),
-        })?,
-        "split_part" => {
-            spelled(&[TEXT, TEXT, INTEGER], 0, |it, output| output.extend(split_part(it)))?
-        }
-        "concat" => concatenate(call.arguments.clone(), false)?,
-        "contains" => {
-            keyed(&[TEXT; 2], DataType::Boolean, |it| it[0].text().contains(it[1].text()).into())?
-        }
-        "starts_with" | "prefix" => match &call.typed(&[TEXT; 2], 0)?[..] {
-            [text, prefix] if let Some(prefix @ Cell::Text(_)) = prefix.as_constant() => {
-                logic::test(Function::Within(Ranges::prefixed(prefix.text())), text.clone())?
-            }
-            _ => keyed(&[TEXT; 2], DataType::Boolean, |it| {
-                it[0].bytes().starts_with(it[1].bytes()).into()
-            })?,
-        },
-        "ends_with" | "suffix" => keyed(&[TEXT; 2], DataType::Boolean, |it| {
-            it[0].bytes().ends_with(it[1].bytes()).into()
-        })?,
-        "strpos" | "instr" => keyed(&[TEXT; 2], INTEGER, |it| {
-            let text = it[0].text();
-            text.find(it[1].text()).map_or(0, |offset| length(&text[..offset]) + 1)
-        })?,
-        _ => return Ok(None),
-    }))
+        _ => keyed(call, &[TEXT; 2], BOOLEAN, |it| it[0].bytes().starts_with(it[1].bytes()).into()),
+    }
+}
+
+fn first_code_point(text: Cell) -> Option<i128> {
+    text.text().chars().next().map(|first| u32::from(first).into())
+}
+
+fn character(call: &Call) -> Result<Expr> {
+    let character = RowFunction::any(call.name, |cells, output| {
+        let number = cells[0].key();
+        let character = (u32::try_from(number).ok().and_then(char::from_u32))
+            .ok_or_else(|| Error::query(format!("no character has the code point {number}")))?;
+        RowFunction::result(Cell::Text(character.encode_utf8(&mut [0; 4]).as_bytes()), output)
+    });
+    character.of(TEXT, call.typed(&[INTEGER], 0)?)
+}
+
+fn write_hex(bytes: &[u8], output: &mut Vec<u8>) {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    output.extend(digits.map(|digit| b"0123456789abcdef"[usize::from(digit)]));
 }

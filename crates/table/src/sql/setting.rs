@@ -3,26 +3,24 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use bitsift_store::MANIFEST_FILE;
 use bitsift_value::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::{Index, data_files};
+use crate::{Clock, Index, data_files};
 
 thread_local! {
     /// That of the statement which this thread is binding.
-    static CURRENT: RefCell<Setting> = RefCell::default();
+    static CURRENT: RefCell<Setting> = RefCell::new(Setting::now());
 }
 
 /// The size and time of each file that a path stands for.
 type Stamps = Vec<(u64, u64)>;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Setting {
-    /// Since 1970.
-    micros: u64,
+    clock: Clock,
     /// If other processes bind the statement too: each file's absolute path, by its name.
     files: Option<BTreeMap<String, (String, Stamps)>>,
     /// Whether binding failed at a file that only this process can read.
@@ -32,8 +30,7 @@ pub(crate) struct Setting {
 impl Setting {
     /// For a statement that runs in this process.
     pub fn now() -> Setting {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        Setting { micros: now.as_micros() as u64, ..Setting::default() }
+        Setting { clock: Clock::current(), files: None, is_local: false }
     }
 
     /// Notes the files of its first statement, so that it means the same in other processes.
@@ -43,15 +40,10 @@ impl Setting {
 
     /// Runs `bind` in this setting.
     pub fn apply<T>(&mut self, bind: impl FnOnce() -> T) -> T {
-        let outer = CURRENT.replace(std::mem::take(self));
-        let result = bind();
+        let outer = CURRENT.replace(self.clone());
+        let result = self.clock.apply(bind);
         *self = CURRENT.replace(outer);
         result
-    }
-
-    /// The time of the statement that is being bound.
-    pub fn micros() -> u64 {
-        CURRENT.with_borrow(|setting| setting.micros)
     }
 
     /// Where the file is that the statement calls `name`.

@@ -6,6 +6,7 @@ mod column_names;
 mod csv_files;
 mod damage;
 mod expressions;
+mod functions;
 mod json_files;
 mod known_answers;
 mod parquet_files;
@@ -15,6 +16,7 @@ mod several_files;
 mod sql_errors;
 mod subqueries;
 mod tags;
+mod time_zones;
 mod wide_tables;
 
 use bitsift_table::{Builder, Built, Index, Result, Value};

@@ -64,7 +64,7 @@ fn no_clause_is_ignored() {
         ("SELECT count(*) OVER () FROM t", "OVER"),
         ("SELECT * FROM t ORDER BY carrier COLLATE nocase", "COLLATE"),
         ("SELECT * REPLACE (1 AS day) FROM t", "REPLACE"),
-        ("SELECT md5(carrier) FROM t", "function md5"),
+        ("SELECT soundex(carrier) FROM t", "function soundex"),
         ("SELECT * FROM t WHERE day = (SELECT max(day) FROM t)", "subquery"),
         ("DROP TABLE t", "DROP"),
     ] {

@@ -3,13 +3,19 @@
 use bitsift_value::spelling::Unit;
 use bitsift_value::{Cell, DataType, Error, Interval, Result};
 
-use super::{DAY, finite, parts, timestamp_type};
+use super::difference::days_and_time;
+use super::zone::Zone;
+use super::{DAY, add_interval, finite, zone_of};
 use crate::expr::arithmetic::Operator;
 use crate::expr::cast::{cast, common_type};
 use crate::expr::{self, Expr, RowFunction};
 
-fn in_range(key: Option<i128>) -> Result<Option<i128>> {
-    key.map(Some).ok_or_else(|| Error::query("a date or interval is out of range"))
+pub(in crate::expr) fn out_of_range() -> Error {
+    Error::query("a date or interval is out of range")
+}
+
+pub(super) fn in_range(key: Option<i128>) -> Result<Option<i128>> {
+    key.map(Some).ok_or_else(out_of_range)
 }
 
 /// A function whose result is an interval, or else out of range.
@@ -35,21 +41,47 @@ pub(crate) fn interval_of(count: Expr, unit: Unit) -> Result<Expr> {
     giving_interval(name, vec![count], move |cells| length.times(cells[0].key()))
 }
 
-fn whole(number: f64) -> Option<i128> {
+pub(super) fn whole(number: f64) -> Option<i128> {
     number.is_finite().then(|| number.round_ties_even() as i128)
+}
+
+/// A finite timestamp of this type plus `interval`, whose months and days are those of `zone`.
+/// `None` if that is out of range.
+#[inline]
+pub(in crate::expr) fn add_to(
+    nanos: i128,
+    data_type: DataType,
+    interval: Interval,
+    zone: Zone,
+) -> Option<i128> {
+    if data_type != DataType::TimestampTz || zone.is_utc() && interval.months == 0 {
+        return add_interval(nanos, interval).and_then(finite);
+    }
+    // As in DuckDB, an instant that goes back takes the interval's time first.
+    let goes_back = interval.months < 0 || interval.days < 0 || interval.nanos < 0;
+    let (first, last) = if goes_back { (interval.nanos, 0) } else { (0, interval.nanos) };
+    let mut instant = finite(nanos + first)?;
+    if interval.months != 0 {
+        let months = Interval { days: 0, nanos: 0, ..interval };
+        instant = zone.to_instant(add_interval(zone.to_local(instant), months)?);
+    }
+    finite(zone.add_days(instant, interval.days.into()) + last)
 }
 
 /// `moment` plus `sign` times an `interval`. Infinity stays what it is.
 fn shift(moment: Expr, sign: i128, interval: Expr) -> Result<Expr> {
-    let data_type = timestamp_type(moment.data_type);
+    let own = if moment.data_type.is_timestamp() { moment.data_type } else { DataType::Timestamp };
+    let zone = zone_of(own);
     let shift = RowFunction::keyed(if sign > 0 { "add" } else { "subtract" }, move |cells| {
         let Some(nanos) = finite(cells[0].key()) else { return Ok(Some(cells[0].key())) };
         let interval = Interval::of_key(cells[1].key()).times(sign);
-        in_range(interval.and_then(|it| parts::add(nanos, it)).and_then(finite))
+        in_range(interval.and_then(|it| add_to(nanos, own, it, zone)))
     });
-    // The last days of a month can all move to one day, and their times then lose their order.
-    let is_rising = interval.as_constant().is_some_and(|it| Interval::of_key(it.key()).months == 0);
-    shift.rising_if(is_rising).of(data_type, vec![cast(moment, data_type)?, interval])
+    // The last days of a month can all move to one day, and their times then lose their order. So
+    // do the times that move into an hour that the clocks skip.
+    let constant = interval.as_constant().map(|it| Interval::of_key(it.key()));
+    let is_rising = constant.is_some_and(|it| it.months == 0 && (it.days == 0 || zone.is_fixed()));
+    shift.in_zone(zone).rising_if(is_rising).of(own, vec![cast(moment, own)?, interval])
 }
 
 /// Each part is scaled, and hands its fraction down to the next, to a millionth as in DuckDB.
@@ -94,9 +126,12 @@ pub(in crate::expr) fn apply(left: Expr, operator: Operator, right: Expr) -> Res
         }
         (_, Subtract, _) if a.is_moment() && b.is_moment() => {
             let common = common_type(a, b).unwrap_or(a);
-            giving_interval("difference", vec![cast(left, common)?, cast(right, common)?], |it| {
-                Some(Interval::of_nanos(finite(it[0].key())? - finite(it[1].key())?))
-            })?
+            let zone = zone_of(common);
+            let difference = RowFunction::keyed("difference", move |it| {
+                let ends = finite(it[1].key()).zip(finite(it[0].key()));
+                in_range(ends.and_then(|(from, to)| days_and_time(zone, from, to)?.key()))
+            });
+            difference.in_zone(zone).of(Span, vec![cast(left, common)?, cast(right, common)?])?
         }
         (Span, Add | Subtract, Span) => {
             giving_interval(operator.symbol().trim(), vec![left, right], move |it| {

@@ -1,4 +1,4 @@
-//! The formats of `strftime`.
+//! The formats of `strftime` and `strptime`, and writing in them.
 
 use std::io::Write;
 
@@ -7,14 +7,15 @@ use bitsift_value::{Date, Error, Result, excerpt, iso_week, weekday};
 
 use super::SECOND;
 use super::parts::split;
+use super::zone::write_offset;
 
 #[derive(Clone, Copy)]
-enum Piece {
+pub(super) enum Piece {
     Plain(char),
     Field { letter: char, is_padded: bool },
 }
 
-pub(super) struct Format(Vec<Piece>);
+pub(super) struct Format(pub Vec<Piece>);
 
 impl Format {
     pub fn parse(written: &str) -> Result<Format> {
@@ -43,9 +44,16 @@ impl Format {
         Ok(Format(pieces))
     }
 
-    /// Appends the moment `nanos`, which is in the zone UTC called `zone`.
-    pub fn write(&self, nanos: i128, zone: &str, output: &mut Vec<u8>) {
-        let (days, time) = split(nanos);
+    /// Whether it has a field with one of these letters.
+    pub fn has_any(&self, letters: &str) -> bool {
+        self.0
+            .iter()
+            .any(|it| matches!(*it, Piece::Field { letter, .. } if letters.contains(letter)))
+    }
+
+    /// Appends the moment `nanos` as it is in `zone`, which is then `offset` seconds ahead of UTC.
+    pub fn write(&self, nanos: i128, offset: i64, zone: &str, output: &mut Vec<u8>) {
+        let (days, time) = split(nanos + i128::from(offset) * SECOND);
         let (date, weekday) = (Date::of_days(days), weekday(days));
         let (seconds, fraction) = (time / SECOND as i64, time % SECOND as i64);
         let year = |year: i64| (year, if year < 0 { 0 } else { 4 });
@@ -77,13 +85,17 @@ impl Format {
                 'f' => (fraction / 1000, 6),
                 'n' => (fraction, 9),
                 _ => {
+                    let mut spelled = String::new();
                     let word = match letter {
                         'a' => &WEEKDAY_NAMES[weekday as usize][..3],
                         'A' => WEEKDAY_NAMES[weekday as usize],
                         'b' | 'h' => &MONTH_NAMES[date.month as usize - 1][..3],
                         'B' => MONTH_NAMES[date.month as usize - 1],
                         'p' => ["AM", "PM"][usize::from(seconds >= 12 * 3600)],
-                        'z' => "+00",
+                        'z' => {
+                            write_offset(offset, &mut spelled);
+                            &spelled
+                        }
                         _ => zone,
                     };
                     output.extend(word.as_bytes());

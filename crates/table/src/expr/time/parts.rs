@@ -3,6 +3,7 @@
 use bitsift_value::spelling::Unit;
 use bitsift_value::{Date, Error, Interval, Result, excerpt, iso_week, weekday};
 
+use super::zone::Zone;
 use super::{DAY, SECOND};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +27,7 @@ pub(super) fn split(nanos: i128) -> (i64, i64) {
 }
 
 /// Months are added first, and give the last day of a month that is too short.
-pub(super) fn add(nanos: i128, interval: Interval) -> Option<i128> {
+pub(crate) fn add_interval(nanos: i128, interval: Interval) -> Option<i128> {
     let mut days = i128::from(interval.days);
     if interval.months != 0 {
         let (start, months) = (split(nanos).0, i32::try_from(interval.months).ok()?);
@@ -42,7 +43,7 @@ fn count_of_months(date: Date, months: i64) -> i64 {
 }
 
 /// The start of the `unit` that `nanos` is in. Weeks start on Monday.
-pub(super) fn start_of(unit: Unit, nanos: i128) -> i128 {
+fn start_of(unit: Unit, nanos: i128) -> i128 {
     let ((days, time), length) = (split(nanos), unit.length());
     let first_day = match unit {
         Unit::Week => days - weekday(days),
@@ -54,6 +55,19 @@ pub(super) fn start_of(unit: Unit, nanos: i128) -> i128 {
         }
     };
     i128::from(first_day) * DAY
+}
+
+/// The same for an instant in a zone. As in DuckDB, an hour that the clocks show twice starts at
+/// the second time, while a minute keeps its offset.
+#[inline]
+pub(super) fn start_in(zone: Zone, unit: Unit, instant: i128) -> i128 {
+    let local = zone.to_local(instant);
+    match unit {
+        Unit::Minute | Unit::Second | Unit::Millisecond | Unit::Microsecond => {
+            instant - (local - start_of(unit, local))
+        }
+        _ => zone.to_instant(start_of(unit, local)),
+    }
 }
 
 /// `interval` without what is smaller than `unit`.

@@ -1,0 +1,55 @@
+//! Small letters and capitals.
+
+use std::ops::RangeInclusive;
+
+/// One character for one, as in DuckDB.
+pub(crate) fn lower(character: char) -> char {
+    character.to_lowercase().next().unwrap_or(character)
+}
+
+pub(crate) fn upper(character: char) -> char {
+    let mut upper = character.to_uppercase();
+    match (upper.next(), upper.next()) {
+        (Some(only), None) => only,
+        _ => (OTHER_CAPITALS.into_iter().flatten().find(|&it| lower(it) == character))
+            .unwrap_or(character),
+    }
+}
+
+/// The capitals that are not what the standard library makes of their small letters.
+const OTHER_CAPITALS: [RangeInclusive<char>; 15] = [
+    'İ'..='İ',
+    'ǅ'..='ǅ',
+    'ǈ'..='ǈ',
+    'ǋ'..='ǋ',
+    'ǲ'..='ǲ',
+    'ϴ'..='ϴ',
+    'ẞ'..='ẞ',
+    'ᾈ'..='ᾏ',
+    'ᾘ'..='ᾟ',
+    'ᾨ'..='ᾯ',
+    'ᾼ'..='ᾼ',
+    'ῌ'..='ῌ',
+    'ῼ'..='ῼ',
+    '\u{2126}'..='\u{2126}',
+    '\u{212a}'..='\u{212b}',
+];
+
+/// The characters that have the same lower case as `letter`.
+pub(super) fn cases_of(letter: char) -> impl Iterator<Item = char> {
+    let small = lower(letter);
+    let candidates = [small, upper(small)].into_iter().chain(OTHER_CAPITALS.into_iter().flatten());
+    candidates.filter(move |&it| lower(it) == small)
+}
+
+pub(super) fn map_case(
+    text: &str,
+    map: fn(char) -> char,
+    ascii: fn(&u8) -> u8,
+    output: &mut Vec<u8>,
+) {
+    match text.is_ascii() {
+        true => output.extend(text.as_bytes().iter().map(ascii)),
+        false => output.extend(text.chars().map(map).collect::<String>().as_bytes()),
+    }
+}

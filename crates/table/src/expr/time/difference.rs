@@ -1,0 +1,123 @@
+//! The time between two moments.
+
+use bitsift_value::spelling::Unit;
+use bitsift_value::{DataType, Date, Interval, Result};
+
+use super::arithmetic::in_range;
+use super::parts::{self, split, unit_named};
+use super::zone::Zone;
+use super::{DAY, add_interval, finite, now, timestamp_type, without_first, zone_of};
+use crate::expr::cast::cast;
+use crate::expr::functions::{ScalarFunction, function};
+use crate::expr::{Call, Expr, RowFunction};
+
+pub(in crate::expr) const FUNCTIONS: &[ScalarFunction] = &[
+    function(
+        &["date_diff", "datediff"],
+        "unit, from, to",
+        "How many starts of the unit lie between them",
+        |call| count(call, "between", crossings),
+    ),
+    function(
+        &["date_sub", "datesub"],
+        "unit, from, to",
+        "How many whole units lie between them",
+        |call| count(call, "wholly between", whole_units),
+    ),
+    function(
+        &["age"],
+        "[to,] from",
+        "The years, months, days and time between them; `to` is today unless it is given",
+        age,
+    ),
+];
+
+fn count(call: &Call, name: &str, body: fn(Zone, Unit, i128, i128) -> i128) -> Result<Expr> {
+    let (unit, own) = (unit_named(call.quoted(0)?)?, timestamp_type(call));
+    let zone = zone_of(own);
+    let count = RowFunction::keyed(format!("{unit:?}s {name}"), move |it| {
+        let ends = finite(it[0].key()).zip(finite(it[1].key()));
+        Ok(ends.map(|(from, to)| body(zone, unit, from, to)))
+    });
+    count.in_zone(zone).of(DataType::BigInt, without_first(call).typed(&[own; 2], 0)?)
+}
+
+fn crossings(zone: Zone, unit: Unit, from: i128, to: i128) -> i128 {
+    match unit.length().nanos {
+        0 => parts::crossings(unit, zone.to_local(from), zone.to_local(to)),
+        _ if zone.is_utc() => parts::crossings(unit, from, to),
+        length => (parts::start_in(zone, unit, to) - parts::start_in(zone, unit, from)) / length,
+    }
+}
+
+fn whole_units(zone: Zone, unit: Unit, from: i128, to: i128) -> i128 {
+    match unit.length() {
+        _ if from > to => -whole_units(zone, unit, to, from),
+        Interval { months: 0, days: 0, nanos } => (to - from) / nanos,
+        Interval { months: 0, days, .. } => whole_days(zone, from, to) / i128::from(days),
+        Interval { months, .. } => whole_months(zone, from, to) / i128::from(months),
+    }
+}
+
+/// The most steps that do not pass `to`, given a `guess` that is at most one too low.
+fn most_steps(guess: i128, to: i128, after: impl Fn(i128) -> i128) -> i128 {
+    (1..=guess + 1).rev().find(|&steps| after(steps) <= to).unwrap_or(0)
+}
+
+fn whole_days(zone: Zone, from: i128, to: i128) -> i128 {
+    match (to - from) / DAY {
+        days if zone.is_fixed() => days,
+        guess => most_steps(guess, to, |days| zone.add_days(from, days)),
+    }
+}
+
+fn whole_months(zone: Zone, from: i128, to: i128) -> i128 {
+    let start = zone.to_local(from);
+    most_steps(parts::crossings(Unit::Month, start, zone.to_local(to)), to, |months| {
+        let months = Interval { months: months as i64, ..Interval::default() };
+        add_interval(start, months).map_or(i128::MAX, |local| zone.to_instant(local))
+    })
+}
+
+/// `to - from`, as whole days of the zone's calendar and a rest.
+pub(super) fn days_and_time(zone: Zone, from: i128, to: i128) -> Option<Interval> {
+    if zone.is_fixed() {
+        return Some(Interval::of_nanos(to - from));
+    } else if from > to {
+        return days_and_time(zone, to, from)?.times(-1);
+    }
+    let days = whole_days(zone, from, to);
+    Some(Interval { months: 0, days: days as i64, nanos: to - zone.add_days(from, days) })
+}
+
+fn age(call: &Call) -> Result<Expr> {
+    let own = timestamp_type(call);
+    let mut ends = call.typed(&[own; 2], 1)?;
+    if ends.len() == 1 {
+        ends.insert(0, cast(now(), DataType::Date)?);
+    }
+    let ends = ends.into_iter().map(|end| cast(end, DataType::Timestamp)).collect::<Result<_>>()?;
+    let age =
+        RowFunction::keyed(call.name, |it| match finite(it[1].key()).zip(finite(it[0].key())) {
+            Some((from, to)) => in_range(by_fields(from, to).and_then(Interval::key)),
+            None => Ok(None),
+        });
+    age.of(DataType::Interval, ends)
+}
+
+/// Subtracts field by field. A month that is borrowed has the days of the earlier moment's.
+fn by_fields(from: i128, to: i128) -> Option<Interval> {
+    if from > to {
+        return by_fields(to, from)?.times(-1);
+    }
+    let [(start, start_time), (end, end_time)] =
+        [from, to].map(split).map(|(days, time)| (Date::of_days(days), time));
+    let nanos = i128::from(end_time - start_time);
+    let days = i64::from(end.day) - i64::from(start.day) - i64::from(nanos < 0);
+    let first = Date { day: 1, ..start };
+    Some(Interval {
+        months: end.months() - start.months() - i64::from(days < 0),
+        days: if days < 0 { days + first.plus_months(1).days() - first.days() } else { days },
+        nanos: nanos.rem_euclid(DAY),
+    })
+}
