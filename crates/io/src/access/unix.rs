@@ -4,11 +4,10 @@ use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
 use super::Access;
 use super::acl::Acl;
-use crate::parent_of;
+use crate::{parent_of, whole_step};
 
 const SET_GROUP: u32 = 0o2000;
 const STICKY: u32 = 0o1000;
@@ -82,7 +81,7 @@ pub fn give(access: &Access, file: &File, path: &Path, purpose: Use) -> io::Resu
     let has_group = wanted == now.gid() || fchown(file, None, Some(wanted)).is_ok();
 
     let kept = model.and_then(|model| model.mode);
-    let mut mode = kept.unwrap_or_else(|| usual_mode(parent_of(path), &now));
+    let mut mode = kept.map_or_else(|| usual_mode(parent_of(path), &now), Ok)?;
     let mut acl = model.and_then(|model| model.acl.as_ref());
     if let Some(model) = model.filter(|_| !has_group) {
         let shared = if acl.take().is_some() { 0 } else { mode >> 3 & mode & 7 };
@@ -124,17 +123,39 @@ pub fn give(access: &Access, file: &File, path: &Path, purpose: Use) -> io::Resu
 }
 
 /// The mode that `made` would have had in `folder`, had it not been made private.
-fn usual_mode(folder: &Path, made: &Metadata) -> u32 {
-    let allowed = Acl::handed_down_by(folder).map_or_else(|| !umask(), |acl| acl.mode());
-    if made.is_dir() { allowed & 0o777 | made.mode() & SET_GROUP } else { allowed & 0o666 }
+fn usual_mode(folder: &Path, made: &Metadata) -> io::Result<u32> {
+    let known = Acl::handed_down_by(folder).map(|acl| acl.mode()).or_else(allowed_by_umask);
+    let allowed = known.map_or_else(|| mode_of_probe(folder), Ok)?;
+    Ok(if made.is_dir() { allowed | made.mode() & SET_GROUP } else { allowed & 0o666 })
 }
 
-/// It can be read only by setting it. What another thread makes in that instant is private.
-fn umask() -> u32 {
-    use rustix::fs::Mode;
-    static READING: Mutex<()> = Mutex::new(());
-    let _alone = READING.lock().unwrap_or_else(PoisonError::into_inner);
-    let mask = rustix::process::umask(Mode::RWXG | Mode::RWXO);
-    rustix::process::umask(mask);
-    mask.bits() as _
+/// Only Linux tells it. The `umask` call reads it by setting it, and a child that another thread
+/// starts in that instant would keep the wrong one.
+fn allowed_by_umask() -> Option<u32> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let mask = status.lines().find_map(|line| line.strip_prefix("Umask:"))?;
+    Some(0o777 & !u32::from_str_radix(mask.trim(), 8).ok()?)
+}
+
+/// What an empty file in `folder` gets when it asks for every permission.
+fn mode_of_probe(folder: &Path) -> io::Result<u32> {
+    let mut probe = tempfile::Builder::new();
+    probe.prefix(".bitsift-").permissions(Permissions::from_mode(0o777));
+    whole_step(|| Ok(probe.tempfile_in(folder)?.as_file().metadata()?.mode() & 0o777))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ways_find_the_mode_of_a_plain_new_folder() {
+        let folder = tempfile::tempdir().unwrap();
+        let probed = mode_of_probe(folder.path()).unwrap();
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+        let plain = folder.path().join("plain");
+        fs::create_dir(&plain).unwrap();
+        assert_eq!(probed, plain.metadata().unwrap().mode() & 0o777);
+        assert!(allowed_by_umask().is_none_or(|allowed| allowed == probed));
+    }
 }
