@@ -8,7 +8,8 @@ from . import _native
 
 def main() -> None:
     # Python's handler would only run after the command has ended.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     sys.exit(_native.main(["bitsift", *sys.argv[1:]]))
 
 

@@ -39,10 +39,11 @@ def test_a_signal_leaves_nothing(tmp_path, name, number, input_ends):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("number", FATAL)
 @pytest.mark.parametrize("name", WRITERS)
-def test_an_ignored_hangup_stays_ignored(tmp_path, name):
-    with start_writer(name, tmp_path, [signal.SIGHUP]) as writer:
-        writer.send_signal(signal.SIGHUP)
+def test_an_ignored_signal_stays_ignored(tmp_path, name, number):
+    with start_writer(name, tmp_path, [number]) as writer:
+        writer.send_signal(number)
     assert writer.returncode == 0 and os.listdir(tmp_path) == ["out"]
 
 

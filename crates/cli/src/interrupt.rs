@@ -18,7 +18,7 @@ pub enum CtrlC {
 }
 
 /// From now on, a signal that ends the process first removes its drafts and locks. Only the first
-/// call counts.
+/// call counts. An ignored signal stays ignored.
 pub fn watch(ctrl_c: CtrlC) -> Result<()> {
     static IS_WATCHING: AtomicBool = AtomicBool::new(false);
     if IS_WATCHING.swap(true, Ordering::Relaxed) {
@@ -35,11 +35,13 @@ pub fn resume() {
 fn start_watching(ctrl_c: CtrlC) -> std::io::Result<()> {
     let mut fatal = vec![SIGTERM];
     match ctrl_c {
+        _ if is_ignored(SIGINT) => {}
         CtrlC::Cancels => _ = signal_hook::flag::register(SIGINT, bitsift_io::interrupt_flag())?,
         _ => fatal.push(SIGINT),
     }
     #[cfg(unix)]
-    fatal.extend([libc::SIGHUP, libc::SIGQUIT].into_iter().filter(|&it| !is_ignored(it)));
+    fatal.extend([libc::SIGHUP, libc::SIGQUIT]);
+    fatal.retain(|&signal| !is_ignored(signal));
     let first = first_of(&fatal)?;
     std::thread::Builder::new().spawn(move || {
         let signal = first();
@@ -73,7 +75,7 @@ fn first_of(_: &[c_int]) -> std::io::Result<impl FnOnce() -> c_int + use<>> {
     })
 }
 
-/// As SIGHUP is under `nohup`.
+/// As SIGHUP is under `nohup`, and SIGINT in a job that a script starts with `&`.
 #[cfg(unix)]
 #[allow(unsafe_code)]
 fn is_ignored(signal: c_int) -> bool {
@@ -83,4 +85,9 @@ fn is_ignored(signal: c_int) -> bool {
         libc::sigaction(signal, std::ptr::null(), &mut action) == 0
             && action.sa_sigaction == libc::SIG_IGN
     }
+}
+
+#[cfg(not(unix))]
+fn is_ignored(_: c_int) -> bool {
+    false
 }
