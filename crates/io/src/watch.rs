@@ -5,12 +5,14 @@ use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// Past so many, as in a large Parquet file, any change of the file's stamp counts.
 const MOST_READINGS: usize = 256;
-/// The coarsest clock of a file system. A second change within one tick leaves the same time.
-const TICK: Duration = Duration::from_secs(2);
+/// The tick of a file system that keeps whole seconds; FAT's is the longest.
+const COARSE_TICK: Duration = Duration::from_secs(2);
+/// The others take their times from the kernel's clock, which ticks at least twice in this.
+const FINE_TICK: Duration = Duration::from_millis(20);
 
 /// The start, the end and the checksum of some bytes that were read.
 type Reading = (u64, u64, u32);
@@ -45,10 +47,16 @@ impl Stamp {
     }
 }
 
+/// Whether a change `now` could leave a file with the time `then`.
+fn is_within_a_tick(then: SystemTime, now: SystemTime) -> bool {
+    let is_fine = then.duration_since(UNIX_EPOCH).is_ok_and(|time| time.subsec_nanos() > 0);
+    now.duration_since(then).unwrap_or_default() < if is_fine { FINE_TICK } else { COARSE_TICK }
+}
+
 impl Watch {
     pub fn new(metadata: &Metadata) -> Watch {
-        let age = metadata.modified().ok().and_then(|then| then.elapsed().ok());
-        let is_fresh = age.is_none_or(|age| age < TICK);
+        let modified = metadata.modified().ok();
+        let is_fresh = modified.is_none_or(|then| is_within_a_tick(then, SystemTime::now()));
         Watch { stamp: Stamp::of(metadata), is_fresh, readings: Mutex::default() }
     }
 
@@ -90,5 +98,24 @@ impl Watch {
 
     fn readings(&self) -> MutexGuard<'_, BTreeSet<Reading>> {
         self.readings.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_seconds_have_the_long_tick() {
+        let at = |milliseconds| UNIX_EPOCH + Duration::from_millis(milliseconds);
+        for (then, now, expected) in [
+            (5000, 6999, true),
+            (5000, 7000, false),
+            (5001, 5020, true),
+            (5001, 5021, false),
+            (5001, 1000, true),
+        ] {
+            assert_eq!(is_within_a_tick(at(then), at(now)), expected, "{then} {now}");
+        }
     }
 }
