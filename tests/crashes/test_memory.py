@@ -14,16 +14,23 @@ VERSIONS = {
     1: ("4:memory:", "cgroup cgroup rw,memory", "memory.limit_in_bytes", "memory.usage_in_bytes"),
     2: ("0::", "cgroup2 cgroup2 rw", "memory.max", "memory.current"),
 }
+NO_CONTROLLER = object()
+LIMITS = [(None, 512, 256), (None, 256, 512), (None, 256, None)]
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-@pytest.mark.parametrize("limits", [(None, 512, 256), (None, 256, 512), (None, 256, None)])
+@pytest.mark.parametrize(
+    ("version", "limits"),
+    [(version, limits) for version in VERSIONS for limits in LIMITS]
+    + [(2, (None, 256, NO_CONTROLLER)), (2, (256, NO_CONTROLLER, NO_CONTROLLER))],
+)
 def test_the_default_is_half_the_least_limit_of_its_group_and_those_above(
     tmp_path, version, limits
 ):
     entry, mount, limit_file, usage_file = VERSIONS[version]
     for group, limit in zip(["root", "root/slice", "root/slice/job"], limits, strict=True):
         (folder := tmp_path / group).mkdir()
+        if limit is NO_CONTROLLER:
+            continue
         unlimited = "max" if version == 2 else 2**63 - 4096
         (folder / limit_file).write_text(f"{limit * MIB if limit else unlimited}\n")
         (folder / usage_file).write_text("0\n")
