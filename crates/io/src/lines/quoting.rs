@@ -13,8 +13,17 @@ pub(super) struct QuoteCheck {
     skip: usize,
     delimiter: memmem::Finder<'static>,
     line_end: u8,
-    /// The line of an earlier chunk on which a quote opened a field, and none has followed.
-    open_since: Option<u64>,
+    /// For each [`Dialect`], the line of an earlier chunk on which a quote opened a field that
+    /// none has closed.
+    open_since: [Option<u64>; 2],
+}
+
+/// How a quoted field holds a quote. A file does not say, so both are tried.
+#[derive(Clone, Copy, PartialEq)]
+enum Dialect {
+    Doubled,
+    /// After a backslash, or doubled.
+    Escaped,
 }
 
 enum Closing {
@@ -34,20 +43,40 @@ impl QuoteCheck {
             skip: rule.skip?,
             delimiter,
             line_end: format.line_end(),
-            open_since: None,
+            open_since: [None; 2],
         })
     }
 
     pub fn check(&mut self, chunk: &Chunk) -> Result<()> {
+        let Some(first) = memchr(b'"', chunk.text()) else { return Ok(()) };
+        let has_escapes = !self.delimiter.needle().contains(&b'\\')
+            && memmem::find(&chunk.text()[first.saturating_sub(1)..], b"\\\"").is_some();
+        let [doubled, escaped] = self.open_since;
+        let open_since = self.follow(chunk, Dialect::Doubled, doubled)?;
+        self.open_since = match has_escapes {
+            true => [open_since, self.follow(chunk, Dialect::Escaped, escaped)?],
+            false if escaped == doubled => [open_since; 2],
+            false => [open_since, self.follow(chunk, Dialect::Doubled, escaped)?],
+        };
+        Ok(())
+    }
+
+    /// Checks `chunk` in one dialect, and returns what `open_since` is after it.
+    fn follow(
+        &self,
+        chunk: &Chunk,
+        dialect: Dialect,
+        mut open_since: Option<u64>,
+    ) -> Result<Option<u64>> {
         let (text, line_end) = (chunk.text(), self.line_end);
         let line_at = |at| chunk.first_line + memchr_iter(line_end, &text[..at]).count() as u64;
         let fault =
             |line, problem| Err(Error::Quoted { path: chunk.name.to_path_buf(), line, problem });
         let spans_lines = |line| fault(line, "a quoted field goes on in the next line".into());
-        if let Some(line) = self.open_since {
-            match self.closing(text, 0) {
+        if let Some(line) = open_since {
+            match self.closing(text, 0, dialect) {
                 Closing::At(_) => return spans_lines(line),
-                Closing::Stray => self.open_since = None,
+                Closing::Stray => open_since = None,
                 Closing::Missing => {}
             }
         }
@@ -58,11 +87,11 @@ impl QuoteCheck {
             if !self.starts_field(&text[..open]) {
                 continue;
             }
-            let close = match self.closing(text, from) {
+            let close = match self.closing(text, from, dialect) {
                 Closing::At(close) => close,
                 Closing::Stray => continue,
                 Closing::Missing => {
-                    self.open_since.get_or_insert_with(|| line_at(open));
+                    open_since.get_or_insert_with(|| line_at(open));
                     continue;
                 }
             };
@@ -83,7 +112,7 @@ impl QuoteCheck {
             }
             (from, counted) = (close + 1, close + 1);
         }
-        Ok(())
+        Ok(open_since)
     }
 
     /// Whether a field starts after `text`, but for spaces.
@@ -97,11 +126,15 @@ impl QuoteCheck {
         }
     }
 
-    /// What the first quote from `from` on is, that is not doubled.
-    fn closing(&self, text: &[u8], mut from: usize) -> Closing {
+    /// What the first quote from `from` on is, that is not doubled or escaped.
+    fn closing(&self, text: &[u8], mut from: usize, dialect: Dialect) -> Closing {
         while let Some(quote) = memchr(b'"', &text[from..]).map(|at| from + at) {
             let mut after = &text[quote + 1..];
-            if after.starts_with(b"\"") {
+            let backslashes = text[from..quote].iter().rev().take_while(|&&byte| byte == b'\\');
+            if dialect == Dialect::Escaped && backslashes.count() % 2 == 1 {
+                from = quote + 1;
+                continue;
+            } else if after.starts_with(b"\"") {
                 from = quote + 2;
                 continue;
             }
