@@ -100,3 +100,21 @@ def test_calls_that_wait_hold_up_no_others_in_a_child(index):
             query(index)
 
     finish(start(work))
+
+
+def test_other_threads_run_and_fork_while_an_index_is_read_again(index):
+    def work():
+        manifest = Path("t.sift/manifest")
+        stored = manifest.rename("kept").read_bytes()
+        os.mkfifo(manifest)
+        counts = []
+        (reader := threading.Thread(target=lambda: counts.append(index.count()))).start()
+        # The pipe opens once the other thread reads it.
+        with manifest.open("wb") as pipe:
+            Path("kept").replace(manifest)
+            finish(start(query, index))
+            pipe.write(stored)
+        reader.join()
+        assert counts == [ROWS]
+
+    finish(start(work))

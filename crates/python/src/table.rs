@@ -115,8 +115,14 @@ impl Builder {
         })
     }
 
-    fn join_parts(&self, py: Python, parts: Vec<PathBuf>, path: PathBuf) -> Result<()> {
-        waiting::aside(py, || Ok(self.0.join_parts(&parts, path).map(drop)?))
+    fn join_parts(
+        &self,
+        py: Python,
+        sources: Vec<PathBuf>,
+        parts: Vec<PathBuf>,
+        path: PathBuf,
+    ) -> Result<()> {
+        waiting::aside(py, || Ok(self.0.join_parts(&sources, &parts, path).map(drop)?))
     }
 }
 
@@ -131,9 +137,11 @@ impl Index {
     }
 
     fn latest(&self, py: Python) -> Result<bitsift_table::Index> {
-        let mut index = self.seen(py);
-        index.refresh()?;
-        Ok(index.clone())
+        let mut index = self.seen(py).clone();
+        py.detach(|| index.refresh())?;
+        // If another thread has stored a later version meanwhile, the next call reads that again.
+        *self.seen(py) = index.clone();
+        Ok(index)
     }
 
     fn run<T: Send>(
@@ -149,13 +157,9 @@ impl Index {
 #[pymethods]
 impl Index {
     #[new]
-    fn new(path: PathBuf, memory: Option<u64>) -> Result<Index> {
-        Ok(Index(
-            memory
-                .into_iter()
-                .fold(bitsift_table::Index::open(path)?, bitsift_table::Index::with_memory)
-                .into(),
-        ))
+    fn new(py: Python, path: PathBuf, memory: Option<u64>) -> Result<Index> {
+        let index = py.detach(|| bitsift_table::Index::open(path))?;
+        Ok(Index(memory.into_iter().fold(index, bitsift_table::Index::with_memory).into()))
     }
 
     /// Its rows, its segments, and its columns.

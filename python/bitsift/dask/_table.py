@@ -44,10 +44,11 @@ def index(source: Any, path: StrPath, *, client: Any = None, **options: Unpack[O
     with tempfile.TemporaryDirectory("", hidden, target.parent, ignore_cleanup_errors=True) as name:
         folder = Path(name)
         if hasattr(source, "to_delayed"):
+            sources = []
             frames = client.compute(source.to_delayed())
             files = client.gather(client.map(_spool, frames, folder=folder, pure=False))
         else:
-            files, notices = _native.data_files(absolute(source))
+            files, notices = _native.data_files(sources := absolute(source))
             tell(notices)
         outlines = client.gather(client.map(_outline, files, options=options, pure=False))
         # `map` would make a large argument a task with the argument's name, which calls then share.
@@ -56,7 +57,7 @@ def index(source: Any, path: StrPath, *, client: Any = None, **options: Unpack[O
             _write, files, outline=agreed, folder=folder, options=options, pure=False
         )
         parts = client.gather(tasks)
-        publisher.join_parts([part for part, _ in parts], target)
+        publisher.join_parts(sources, [part for part, _ in parts], target)
     tell(dict.fromkeys(notice for _, notices in parts for notice in notices))
     return open(target)
 

@@ -23,9 +23,9 @@ impl Builder<'_> {
     /// std::fs::write(&b, "n,word\n2.5,x\n")?;
     /// let builder = Builder::default();
     /// let outline = Outline::join([builder.outline(&[&a])?, builder.outline(&[&b])?]);
-    /// builder.build_part(&[a], &outline, &one)?;
-    /// builder.build_part(&[b], &outline, &two)?;
-    /// assert_eq!(builder.join_parts(&[one, two], whole)?.count("n < 2 AND word IS NULL")?, 1);
+    /// builder.build_part(&[&a], &outline, &one)?;
+    /// builder.build_part(&[&b], &outline, &two)?;
+    /// assert_eq!(builder.join_parts(&[a, b], &[one, two], whole)?.count("n < 2 AND word IS NULL")?, 1);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn outline(&self, files: &[impl AsRef<Path>]) -> Result<Outline> {
@@ -74,8 +74,15 @@ impl Builder<'_> {
     }
 
     /// Publishes at `path`, in one step, the rows of `parts`, whose files it moves within the file system.
-    pub fn join_parts(&self, parts: &[impl AsRef<Path>], path: impl AsRef<Path>) -> Result<Index> {
-        let (mut draft, mut whole) = (self.draft(parts, path.as_ref())?, None::<Manifest>);
+    /// The index is no more readable than they are, or than `sources`, the paths that the user named.
+    pub fn join_parts<P: AsRef<Path>>(
+        &self,
+        sources: &[P],
+        parts: &[P],
+        path: impl AsRef<Path>,
+    ) -> Result<Index> {
+        let limits = Vec::from_iter(sources.iter().chain(parts));
+        let (mut draft, mut whole) = (self.draft(&limits, path.as_ref())?, None::<Manifest>);
         let mut origins = Vec::new();
         for part in parts.iter().map(AsRef::as_ref) {
             let mut manifest = Manifest::clone(&Index::open(part)?.manifest);

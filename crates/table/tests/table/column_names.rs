@@ -39,7 +39,11 @@ fn assert_table(builder: &Builder, files: &[&[u8]], expected: &[&str]) {
         let part = |file: &Path| file.with_extension("part");
         files.iter().for_each(|it| drop(builder.build_part(&[it], &outline, part(it)).unwrap()));
         let parts: Vec<_> = files.iter().map(|file| part(file)).collect();
-        assert_eq!(table(&builder.join_parts(&parts, at("joined")).unwrap()), expected, "in parts");
+        assert_eq!(
+            table(&builder.join_parts(&[], &parts, at("joined")).unwrap()),
+            expected,
+            "in parts"
+        );
     }
 }
 
