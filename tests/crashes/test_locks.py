@@ -71,3 +71,15 @@ def test_a_link_in_place_of_the_lock_is_refused(tmp_path):
     lock.symlink_to(elsewhere := tmp_path / "elsewhere")
     done = subprocess.run([BITSIFT, "add", saved], input="1\n", capture_output=True, text=True)
     assert done.returncode == 1 and lock.name in done.stderr and not elsewhere.exists()
+
+
+def test_a_query_that_replaces_a_bitmap_waits_for_its_writer(tmp_path):
+    bitsift("build", "bitmap", "-o", saved := tmp_path / "s.roaring", input="0\n")
+    (table := tmp_path / "t.csv").write_text("n\n7\n")
+    with subprocess.Popen([BITSIFT, "add", saved], stdin=subprocess.PIPE):
+        wait_until(lambda: len(list(tmp_path.glob(".bitsift-*"))) == 2)
+        command = [BITSIFT, "query", table, "FROM t", "-o", saved, "--force"]
+        query = subprocess.Popen(command, stderr=subprocess.PIPE)
+        assert b"waiting" in query.stderr.readline()
+    query.communicate()
+    assert bitsift("list", saved) == "7\n"

@@ -146,3 +146,27 @@ def test_a_worker_takes_its_budget_from_its_limit():
         with pytest.raises(bitsift.Error, match="more than 128.0 MiB"):
             bitsift.dask.index("wide.csv", "t.sift", client=limited)
         assert len(bitsift.dask.index("wide.csv", "t.sift", client=limited, memory="1G")) == 0
+
+
+@pytest.mark.parametrize("private", [None, "data", "data/day", "data/day/a.csv"])
+def test_an_index_is_as_private_as_its_folder(client, private):
+    Path("data/day").mkdir(parents=True)
+    Path("data/day/a.csv").write_text("n\n1\n")
+    if private:
+        os.chmod(private, 0o700)
+    bitsift.index("data", "alone.sift")
+    bitsift.dask.index("data", "shared.sift")
+
+    def modes(index):
+        return {path.stat().st_mode & 0o777 for path in [Path(index), *Path(index).iterdir()]}
+
+    assert modes("shared.sift") == ({0o700, 0o600} if private else modes("alone.sift"))
+
+
+def test_a_portable_bitmap_is_not_compared_with_addresses(client):
+    Path("ip.txt").write_text("10.0.0.1\n")
+    bitsift.Bitmap([0x0A000001]).save("ip.roaring")
+    with pytest.raises(bitsift.Error, match="--addresses"):
+        bitsift.dask.intersect(["ip.txt", "ip.roaring"])
+    with pytest.raises(bitsift.Error, match="--addresses"):
+        bitsift.dask.sketch(["ip.roaring", "ip.txt"], bitsift.HyperLogLog())

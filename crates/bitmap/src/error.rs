@@ -18,3 +18,9 @@ pub enum Error {
     #[error("a stored count or offset is wrong")]
     Count,
 }
+
+impl From<Error> for std::io::Error {
+    fn from(error: Error) -> Self {
+        Self::new(std::io::ErrorKind::InvalidData, error)
+    }
+}

@@ -24,7 +24,8 @@
 //! # Ok::<(), bitsift_bitmap::Error>(())
 //! ```
 //!
-//! The `serde` feature stores each of the owned Roaring types as those bytes.
+//! The `serde` feature stores each of the owned Roaring types as those bytes. [`ContainerReader`]
+//! and [`BucketWriter`] stream bitmaps that are larger than memory.
 //!
 //! Engines that work 65,536 rows at a time can use the parts directly: a [`Block`] holds those
 //! bits plainly, a [`Container`] compresses them, and [`sliced`] treats one container per bit as a
@@ -47,6 +48,7 @@ mod roaring64;
 #[cfg(feature = "serde")]
 mod serde;
 pub mod sliced;
+mod stream;
 mod wah;
 mod words;
 
@@ -60,4 +62,5 @@ pub use kernel::Member;
 pub use level::Level;
 pub use roaring::{Owned, Roaring, RoaringView, Store, Stored};
 pub use roaring64::{Roaring64, Roaring64View};
+pub use stream::{BucketWriter, ContainerReader};
 pub use wah::{Wah, Word};

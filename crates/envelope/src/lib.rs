@@ -12,6 +12,7 @@
 //! # Ok::<(), bitsift_envelope::Error>(())
 //! ```
 
+pub mod formats;
 pub mod varint;
 
 use std::io::{self, Write};

@@ -4,13 +4,12 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use bitsift_bitmap::{Roaring64, Roaring64View, RoaringView};
-use bitsift_envelope::Format;
+use bitsift_envelope::formats::BITMAP;
 
 use crate::lines::numeric;
 use crate::{Error, Result};
 
-/// The payload is the kind of the keys as one byte, and then the 64-bit portable format.
-pub(crate) const NATIVE: Format = Format { name: "bitmap", tag: *b"BMAP", version: 1 };
+/// A native payload is the place here of its keys' kind, as one byte, and then the 64-bit portable format.
 pub(crate) const KINDS: [KeyKind; 3] = [KeyKind::Either, KeyKind::Integers, KeyKind::Addresses];
 
 /// A bitmap's file, every byte of which has been checked as far as its format allows.
@@ -40,7 +39,7 @@ impl<'a> BitmapFile<'a> {
     pub fn open(bytes: &'a [u8], path: &Path) -> Result<Option<Self>> {
         let damaged = |reason: &dyn ToString| Error::damaged(path, reason.to_string());
         if bitsift_envelope::is_sealed(bytes) {
-            let payload = NATIVE.open(bytes).map_err(|cause| Error::stored(path, cause))?;
+            let payload = BITMAP.open(bytes).map_err(|cause| Error::stored(path, cause))?;
             let kind = payload.first().and_then(|&kind| KINDS.get(usize::from(kind)));
             let kind = *kind.ok_or_else(|| damaged(&"its keys are of no known kind"))?;
             let members = Roaring64View::open(&payload[1..]).map_err(|error| damaged(&error))?;
@@ -69,7 +68,7 @@ impl<'a> BitmapFile<'a> {
         output: &mut dyn Write,
         portable: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<()> {
-        NATIVE.seal_to(output, |payload| {
+        BITMAP.seal_to(output, |payload| {
             payload.write_all(&[KINDS.iter().take_while(|&&known| known != kind).count() as u8])?;
             portable(payload)
         })

@@ -55,6 +55,18 @@ pub enum Error {
         /// What is quoted.
         problem: String,
     },
+    /// A bitmap's members are read as integers, and would be compared with addresses.
+    #[error(
+        "{addresses} has IPv4 addresses, but the members of {bitmap} are read as integers, since it does not record \
+         which they are; read the output of `bitsift list {bitmap} --addresses` in its place, or of plain \
+         `bitsift list` if they are integers"
+    )]
+    Incomparable {
+        /// The bitmap.
+        bitmap: PathBuf,
+        /// The input that has addresses.
+        addresses: PathBuf,
+    },
     /// Stored bytes are not the ones that were written.
     #[error("{} is damaged: {reason}; restore it or build it again", path.display())]
     Damaged {

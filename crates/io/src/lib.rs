@@ -24,7 +24,7 @@ pub use error::{Error, PathContext, Result};
 pub use fork::pause_for_fork;
 pub use input::{Input, Position};
 pub use interrupt::{check_interrupt, interrupt_flag, set_interrupt_check};
-pub use lock::{Lock, lock_for_update};
+pub use lock::Lock;
 pub use mapped::Mapped;
 pub use memory::default_memory;
 pub use output::{AtomicFile, parent_of, remove_drafts, sync_directory};

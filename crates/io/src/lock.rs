@@ -26,6 +26,7 @@ pub(crate) fn claimed() -> MutexGuard<'static, BTreeSet<(u32, PathBuf)>> {
     CLAIMED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+#[derive(Debug)]
 struct Claim((u32, PathBuf));
 
 impl Claim {
@@ -43,17 +44,12 @@ impl Drop for Claim {
 }
 
 /// Keeps other writers off until it is dropped or the process dies. Readers are never held up.
+#[derive(Debug)]
 pub struct Lock {
     // In the order of release.
     _removal: Cleanup,
     _file: File,
     _claim: Claim,
-}
-
-/// Locks the existing file at `path`, or the one that it links to, as [`Lock::beside`] does.
-pub fn lock_for_update(path: &Path, on_wait: impl FnOnce()) -> Result<Lock> {
-    let real = fs::canonicalize(path).at("open", path)?;
-    Lock::beside(&real, &Access::replacing(&real), on_wait)
 }
 
 impl Lock {

@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use crate::access::create_private;
-use crate::{Access, Cleanup, Error, PathContext, Readers, Result, whole_step};
+use crate::{Access, Cleanup, Error, Lock, PathContext, Readers, Result, whole_step};
 
 /// An output file that appears whole, at [`commit`](Self::commit), or not at all. Until then
 /// only its owner can read it.
 ///
 /// ```
 /// use std::io::Write;
+/// use bitsift_io::{AtomicFile, Readers};
 ///
 /// let folder = tempfile::tempdir()?;
 /// let path = folder.path().join("answer.txt");
-/// let mut file = bitsift_io::AtomicFile::create(&path, false)?;
+/// let mut file = AtomicFile::create(&path, false, &Readers::default(), || {})?;
 /// file.write_all(b"42")?;
 /// assert!(!path.exists());
 /// file.commit()?;
@@ -26,6 +27,8 @@ use crate::{Access, Cleanup, Error, PathContext, Readers, Result, whole_step};
 pub struct AtomicFile {
     path: PathBuf,
     target: Target,
+    /// Of the file that it replaces. It is released after the draft is gone.
+    _lock: Option<Lock>,
 }
 
 #[derive(Debug)]
@@ -44,28 +47,45 @@ struct Draft {
 }
 
 impl AtomicFile {
-    /// Starts the file at `path`. An existing file is an error unless `replace` is set, and
-    /// then hands on its owner, group and permissions.
-    pub fn create(path: &Path, replace: bool) -> Result<Self> {
-        let existing = fs::metadata(path).ok();
-        if existing.as_ref().is_some_and(|found| !found.is_file()) {
-            let stream = File::options().write(true).open(path).at("write", path)?;
-            return Ok(AtomicFile { path: path.to_owned(), target: Target::Stream(stream) });
-        }
-        if existing.is_some() && !replace {
-            return Err(Error::Exists(path.to_owned()));
-        }
-        // Through a symbolic link it is the file behind it that is replaced.
-        let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        AtomicFile::draft(&path, Access::replacing(&path), replace)
+    /// Starts the file at `path`, which only those among `readers` will be able to read.
+    ///
+    /// An existing file is an error unless `replace` is set, and then hands on its owner, group
+    /// and permissions. If that has another writer, this calls `on_wait` and waits.
+    pub fn create(
+        path: &Path,
+        replace: bool,
+        readers: &Readers,
+        on_wait: impl FnOnce(),
+    ) -> Result<Self> {
+        let (path, lock) = match fs::metadata(path) {
+            Ok(found) if !found.is_file() => {
+                let target =
+                    Target::Stream(File::options().write(true).open(path).at("write", path)?);
+                return Ok(AtomicFile { path: path.to_owned(), target, _lock: None });
+            }
+            Ok(_) if !replace => return Err(Error::Exists(path.to_owned())),
+            Ok(_) => take_turn(path, on_wait).map(|(real, lock)| (real, Some(lock)))?,
+            Err(_) => (path.to_owned(), None),
+        };
+        let mut access = Access::replacing(&path);
+        access.limit_to(readers);
+        AtomicFile::draft(&path, access, replace, lock)
     }
 
-    /// Starts a file with `access` that takes the name `path`, even from a symbolic link.
+    /// Starts the next version of the file at `path`, with the same owner, group and permissions.
+    /// If that has another writer, this calls `on_wait` and waits, so read the file only afterwards.
+    pub fn revise(path: &Path, on_wait: impl FnOnce()) -> Result<Self> {
+        let (real, lock) = take_turn(path, on_wait)?;
+        AtomicFile::draft(&real, Access::keeping(&real)?, true, Some(lock))
+    }
+
+    /// Starts a file with `access` that takes the name `path`, even from a symbolic link. The
+    /// caller keeps other writers off.
     pub fn replacing(path: &Path, access: Access) -> Result<Self> {
-        AtomicFile::draft(path, access, true)
+        AtomicFile::draft(path, access, true, None)
     }
 
-    fn draft(path: &Path, access: Access, replace: bool) -> Result<Self> {
+    fn draft(path: &Path, access: Access, replace: bool, lock: Option<Lock>) -> Result<Self> {
         whole_step(|| {
             let file = tempfile::Builder::new()
                 .prefix(&draft_prefix(path))
@@ -75,11 +95,11 @@ impl AtomicFile {
             let hidden = file.path().to_owned();
             let removal = Cleanup::new(move || _ = fs::remove_file(&hidden));
             let target = Target::Draft(Draft { file, removal, access, replace });
-            Ok(AtomicFile { path: path.to_owned(), target })
+            Ok(AtomicFile { path: path.to_owned(), target, _lock: lock })
         })
     }
 
-    /// Only those among `readers` will be able to read it.
+    /// Shuts out all but `readers` too, for a source that comes to light while it is written.
     pub fn limit_to(&mut self, readers: &Readers) {
         if let Target::Draft(draft) = &mut self.target {
             draft.access.limit_to(readers);
@@ -137,6 +157,14 @@ impl Write for AtomicFile {
     fn flush(&mut self) -> io::Result<()> {
         self.file().flush()
     }
+}
+
+/// Becomes the only writer of the file at `path`, or of the one that it links to, and returns that.
+fn take_turn(path: &Path, on_wait: impl FnOnce()) -> Result<(PathBuf, Lock)> {
+    let real = fs::canonicalize(path).at("open", path)?;
+    let lock = Lock::beside(&real, &Access::replacing(&real), on_wait)?;
+    remove_drafts(&real)?;
+    Ok((real, lock))
 }
 
 /// How the hidden files that go with `path` begin. Its own name may be too long to add to.

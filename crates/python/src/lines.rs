@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use bitsift_io::lines::{KeyRule, LineFormat, LineReader, ReadLimits};
+use bitsift_io::lines::{KeyRule, LineFormat, LineReader, ReadLimits, check_comparable};
 use bitsift_io::{AtomicFile, Readers};
 use bitsift_lines::{Job, Keep, Options};
 use pyo3::prelude::*;
@@ -60,14 +60,19 @@ impl Lines {
             _ => return Err(failure(format!("there is no job {job}"))),
         };
         waiting::aside(py, || {
-            let (mut text, mut file) =
-                (Vec::new(), output.map(|path| AtomicFile::create(&path, force)).transpose()?);
-            file.iter_mut().for_each(|file| file.limit_to(&Readers::of(&self.paths)));
+            let create = |path| AtomicFile::create(path, force, &Readers::of(&self.paths), || {});
+            let (mut text, mut file) = (Vec::new(), output.as_deref().map(create).transpose()?);
             let sink = file.as_mut().map_or(&mut text as &mut (dyn Write + Send), |file| file);
             let summary = job.run(&self.paths, &self.options, sink)?;
             file.map(AtomicFile::commit).transpose()?;
             Ok((text, summary.distinct, summary.skipped))
         })
+    }
+
+    /// For files that are each read apart, the check that reading them together makes.
+    fn check_comparable(&self, py: Python) -> Result<()> {
+        let Options { format, rule, .. } = &self.options;
+        waiting::alone(py, || Ok(check_comparable(&self.paths, *format, rule)?))
     }
 }
 
@@ -89,11 +94,8 @@ impl Lines {
 /// The file appears whole or not at all.
 #[pyfunction]
 pub fn write_file(py: Python, path: PathBuf, content: &[u8], force: bool) -> Result<()> {
-    py.detach(|| {
-        let _lock = (force && path.is_file())
-            .then(|| bitsift_io::lock_for_update(&path, || {}))
-            .transpose()?;
-        let mut file = AtomicFile::create(&path, force)?;
+    waiting::alone(py, || {
+        let mut file = AtomicFile::create(&path, force, &Readers::default(), || {})?;
         file.write_all(content)?;
         Ok(file.commit()?)
     })

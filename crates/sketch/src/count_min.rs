@@ -205,7 +205,7 @@ impl<D: AsRef<[u8]>> Merge<CountMin<D>> for CountMin {
 }
 
 impl<D: AsRef<[u8]>> Save for CountMin<D> {
-    const FORMAT: Format = Format { name: "count-min", tag: *b"CMIN", version: 1 };
+    const FORMAT: Format = bitsift_envelope::formats::COUNT_MIN;
 
     fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
         let numbers = [self.width, self.depth, self.total, self.is_conservative.into(), 0];

@@ -154,7 +154,7 @@ impl HeavyKeeper {
 }
 
 impl Save for HeavyKeeper {
-    const FORMAT: Format = Format { name: "heavy-keeper", tag: *b"HEVY", version: 1 };
+    const FORMAT: Format = bitsift_envelope::formats::HEAVY_KEEPER;
 
     fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
         let ((k, width, depth, decay), mut entries) = (self.shape(), Vec::new());

@@ -210,7 +210,7 @@ impl Merge for TopK {
 }
 
 impl Save for TopK {
-    const FORMAT: Format = Format { name: "top-k", tag: *b"TOPK", version: 1 };
+    const FORMAT: Format = bitsift_envelope::formats::TOP_K;
 
     fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
         let mut entries = Vec::new();

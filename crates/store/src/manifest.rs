@@ -11,7 +11,7 @@ use super::MAX_SEGMENT_ROWS;
 use super::pages::Seal;
 
 /// Its version covers the manifest and the files that it names.
-pub const FORMAT: Format = Format { name: "index", tag: *b"INDX", version: 1 };
+pub const FORMAT: Format = bitsift_envelope::formats::INDEX;
 /// The name of the manifest in an index's directory.
 pub const MANIFEST_FILE: &str = "manifest";
 pub(super) const ENDINGS: [&str; 2] = ["segment", "deleted"];

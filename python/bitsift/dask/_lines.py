@@ -29,6 +29,12 @@ def _count(numbered: tuple[int, Path], options: LineOptions) -> Any:
     return _frame([key for _, key in pairs], [int(count) for count, _ in pairs], numbered[0] << 40)
 
 
+def _comparable(files: Files, options: LineOptions) -> list[Path]:
+    """No worker sees two files, so this process finds those whose keys could never be equal."""
+    lines(named := absolute(files), **options).check_comparable()
+    return named
+
+
 def _total(frame: Any) -> Any:
     return frame.groupby("key", as_index=False, sort=False).agg(_TOTALS)
 
@@ -36,7 +42,8 @@ def _total(frame: Any) -> Any:
 def _job(files: Files, client: Any, options: LineOptions, pick: Callable[[Any], Any]) -> Any:
     """What `pick` leaves of each partition of the keys, whose rows have their totals."""
     client, options, empty = connect(client), portable(options), _frame([], [], 0)
-    counted = client.map(_count, list(enumerate(absolute(files))), options=options, pure=False)
+    numbered = list(enumerate(_comparable(files, options)))
+    counted = client.map(_count, numbered, options=options, pure=False)
     shuffled = dd.from_delayed(counted, meta=empty, verify_meta=False).shuffle("key")
     picked = shuffled.map_partitions(lambda frame: pick(_total(frame)), meta=pick(empty))
     return client.compute(picked).result()
@@ -94,7 +101,7 @@ def sketch(
     if len(empty) or not hasattr(empty, "__or__"):  # type: ignore[arg-type]
         raise ValueError("this takes an empty structure that can be merged")
     client, options = connect(client), portable(options)
-    tasks = client.map(_fill, absolute(files), empty=empty, options=options, pure=False)
+    tasks = client.map(_fill, _comparable(files, options), empty=empty, options=options, pure=False)
     while len(tasks) > 1:
         tasks = [client.submit(_merge, *tasks[at : at + 4]) for at in range(0, len(tasks), 4)]
     merged: Mergeable = tasks[0].result()

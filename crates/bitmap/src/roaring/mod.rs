@@ -2,6 +2,7 @@
 
 mod algebra;
 mod change;
+pub(crate) mod header;
 mod many;
 mod portable;
 mod read;

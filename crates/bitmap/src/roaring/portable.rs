@@ -2,26 +2,17 @@
 
 use std::io::{self, Write};
 
+use super::header::{self, Layout, OFFSETS_FROM, Tables};
 use super::store::sealed::Containers;
 use super::{Roaring, RoaringView, Store};
-use crate::kernel::MOST_MEMBERS;
-use crate::{BLOCK_BYTES, ContainerKind, ContainerView, Error};
-
-const COOKIE_WITHOUT_RUNS: u32 = 12346;
-const COOKIE_WITH_RUNS: u32 = 12347;
-/// Under the second cookie, a bitmap has no offsets below this many containers.
-const OFFSETS_FROM: usize = 4;
+use crate::{ContainerKind, ContainerView, Error};
 
 /// Containers in borrowed bytes of the portable format.
 #[derive(Clone, Copy)]
 pub struct Stored<'a> {
     bytes: &'a [u8],
-    /// Each container's key, and its count less one.
-    heads: &'a [[u8; 4]],
-    /// A bit for each container; empty if none is runs.
-    run_flags: &'a [u8],
-    offsets: &'a [[u8; 4]],
-    /// In their place, when there are few containers.
+    tables: Tables<'a>,
+    /// In place of the header's offsets, when there are few containers.
     found_offsets: [u32; OFFSETS_FROM],
 }
 
@@ -31,56 +22,33 @@ impl<'a> Stored<'a> {
     fn parse(bytes: &'a [u8]) -> Result<(Stored<'a>, usize), Error> {
         let mut rest = bytes;
         let mut take = |length: usize| rest.split_off(..length).ok_or(Error::Truncated);
-        let number = |bytes: &[u8]| u32::from_le_bytes(bytemuck::pod_read_unaligned(bytes));
-        let (count, run_flags) = match number(take(4)?) {
-            COOKIE_WITHOUT_RUNS => (number(take(4)?) as usize, &[][..]),
-            cookie if cookie & 0xffff == COOKIE_WITH_RUNS => {
-                let count = (cookie >> 16) as usize + 1;
-                (count, take(count.div_ceil(8))?)
-            }
-            _ => return Err(Error::Signature),
-        };
-        if count > 1 << 16 {
-            return Err(Error::Count);
-        }
-        let heads = take(4 * count)?.as_chunks().0;
-        let has_offsets = run_flags.is_empty() || count >= OFFSETS_FROM;
-        let offsets = take(if has_offsets { 4 * count } else { 0 })?.as_chunks().0;
-        let mut stored =
-            Stored { bytes, heads, run_flags, offsets, found_offsets: [0; OFFSETS_FROM] };
-        let start = bytes.len() - rest.len();
-        if !has_offsets {
-            stored.found_offsets[0] = start as u32;
-            for at in 0..count {
+        let layout = Layout::read(|| {
+            take(4).map(|it| u32::from_le_bytes(bytemuck::pod_read_unaligned(it)))
+        })?;
+        let tables = layout.tables(take(layout.table_bytes())?);
+        let mut stored = Stored { bytes, tables, found_offsets: [0; OFFSETS_FROM] };
+        if !layout.has_offsets() {
+            stored.found_offsets[0] = layout.size() as u32;
+            for at in 0..layout.count {
                 stored.found_offsets[at + 1] = stored.locate(at).ok_or(Error::Truncated)?.1 as u32;
             }
         }
-        Ok((stored, start))
+        Ok((stored, layout.size()))
     }
 
     #[inline]
     fn offset(&self, at: usize) -> usize {
-        self.offsets
-            .get(at)
-            .map_or_else(|| self.found_offsets[at % OFFSETS_FROM], |&it| u32::from_le_bytes(it))
-            as usize
+        self.tables.offset(at).unwrap_or_else(|| self.found_offsets[at % OFFSETS_FROM]) as usize
     }
 
     /// A container and where it ends, unless that is outside the bytes.
     #[inline]
     fn locate(&self, at: usize) -> Option<(ContainerView<'a>, usize)> {
-        let (mut start, count) = (self.offset(at), self.count(at) as usize);
-        let (kind, length) =
-            if self.run_flags.get(at / 8).is_some_and(|flags| flags >> (at % 8) & 1 != 0) {
-                let runs = u16::from_le_bytes(*self.bytes.get(start..)?.first_chunk()?);
-                start += 2;
-                (ContainerKind::Runs, 4 * usize::from(runs))
-            } else if count <= MOST_MEMBERS {
-                (ContainerKind::Array, 2 * count)
-            } else {
-                (ContainerKind::Bitset, BLOCK_BYTES)
-            };
-        Some((ContainerView::new(kind, self.bytes.get(start..)?.get(..length)?)?, start + length))
+        let mut rest = self.bytes.get(self.offset(at)..)?;
+        let runs = || rest.split_off(..2).map(bytemuck::pod_read_unaligned).ok_or(());
+        let (kind, length) = self.tables.extent(at, runs).ok()?;
+        let view = ContainerView::new(kind, rest.split_off(..length)?)?;
+        Some((view, self.bytes.len() - rest.len()))
     }
 }
 
@@ -89,17 +57,17 @@ impl Containers for Stored<'_> {
 
     #[inline]
     fn heads(&self) -> &[[u8; 4]] {
-        self.heads
+        self.tables.heads
     }
 
     #[inline]
     fn key_of(head: [u8; 4]) -> u16 {
-        u32::from_le_bytes(head) as u16
+        header::key_of(head)
     }
 
     #[inline]
     fn count(&self, at: usize) -> u32 {
-        (u32::from_le_bytes(self.heads[at]) >> 16) + 1
+        self.tables.count(at)
     }
 
     #[inline]
@@ -109,6 +77,11 @@ impl Containers for Stored<'_> {
 }
 
 impl<'a> RoaringView<'a> {
+    /// Whether `bytes` begin as this format does, whatever state the rest is in.
+    pub fn recognises(bytes: &[u8]) -> bool {
+        header::has_cookie(bytes)
+    }
+
     /// Views `bytes`, which must be exactly one sound bitmap. All of them are checked.
     pub fn open(mut bytes: &'a [u8]) -> Result<Self, Error> {
         let view = Self::open_next(&mut bytes)?;
@@ -132,7 +105,7 @@ impl<'a> RoaringView<'a> {
     #[inline]
     pub(crate) fn open_prefix(bytes: &mut &'a [u8], check: bool) -> Result<Self, Error> {
         let (stored, mut end) = Stored::parse(bytes)?;
-        let count = stored.heads.len();
+        let count = stored.heads().len();
         for at in (if check { 0 } else { count.saturating_sub(1) })..count {
             let (view, next) = stored.locate(at).ok_or(Error::Truncated)?;
             if check && (!view.is_ordered() || at > 0 && stored.key(at - 1) >= stored.key(at)) {
@@ -169,21 +142,17 @@ fn stored_size(view: ContainerView) -> usize {
 }
 
 impl<S: Store> Roaring<S> {
-    /// Whether the header has run flags, and its size. With few containers that form is the
-    /// shorter even if none is runs.
-    fn header_shape(&self) -> (bool, usize) {
+    /// With few containers, the header with run flags is the shorter even if none is runs.
+    fn layout(&self) -> Layout {
         let count = self.0.heads().len();
-        let plain = 8 + 8 * count;
-        let flagged =
-            4 + count.div_ceil(8) + 4 * count + if count < OFFSETS_FROM { 0 } else { 4 * count };
-        let has_flags =
-            count > 0 && flagged < plain || self.containers().any(|(_, view)| is_runs(view));
-        (has_flags, if has_flags { flagged } else { plain })
+        let [plain, flagged] = [false, true].map(|has_flags| Layout { count, has_flags });
+        let is_shorter = count > 0 && flagged.size() < plain.size();
+        if is_shorter || self.containers().any(|(_, view)| is_runs(view)) { flagged } else { plain }
     }
 
     /// The number of bytes in the portable format.
     pub fn serialized_size(&self) -> usize {
-        self.header_shape().1 + self.containers().map(|(_, view)| stored_size(view)).sum::<usize>()
+        self.layout().size() + self.containers().map(|(_, view)| stored_size(view)).sum::<usize>()
     }
 
     /// The portable format. See [`optimize`](Roaring::optimize) for the smallest.
@@ -195,16 +164,15 @@ impl<S: Store> Roaring<S> {
 
     /// Writes the portable format, in many small pieces: buffer a file.
     pub fn write_to(&self, mut output: impl Write) -> io::Result<()> {
-        let ((has_flags, size), count) = (self.header_shape(), self.0.heads().len());
+        let layout = self.layout();
+        let size = layout.size();
         let mut header = Vec::with_capacity(size);
-        if has_flags {
-            header.extend((COOKIE_WITH_RUNS | (count as u32 - 1) << 16).to_le_bytes());
-            header.resize(4 + count.div_ceil(8), 0);
+        layout.write(&mut header);
+        if layout.has_flags {
+            header.resize(4 + layout.flag_bytes(), 0);
             for (at, (_, view)) in self.containers().enumerate() {
                 header[4 + at / 8] |= u8::from(is_runs(view)) << (at % 8);
             }
-        } else {
-            header.extend([COOKIE_WITHOUT_RUNS, count as u32].map(u32::to_le_bytes).as_flattened());
         }
         for (at, (key, _)) in self.containers().enumerate() {
             header.extend(

@@ -3,9 +3,16 @@
 use std::io::{self, Write};
 
 use super::{Roaring64, Roaring64View};
-use crate::{Error, RoaringView, Store};
+use crate::{BucketWriter, Error, RoaringView, Store};
 
 impl<'a> Roaring64View<'a> {
+    /// Whether `bytes`, which are all or at least the first 16, begin as this format does.
+    pub fn recognises(bytes: &[u8]) -> bool {
+        bytes == [0; 8]
+            || bytes.get(4..8) == Some(&[0; 4])
+                && bytes.get(12..).is_some_and(RoaringView::recognises)
+    }
+
     /// Views `bytes`, which must be exactly one sound bitmap. All of them are checked.
     pub fn open(bytes: &'a [u8]) -> Result<Self, Error> {
         Self::parse(bytes, true)
@@ -74,12 +81,10 @@ impl<S: Store> Roaring64<S> {
     }
 
     /// Writes the portable format, in many small pieces: buffer a file.
-    pub fn write_to(&self, mut output: impl Write) -> io::Result<()> {
-        output.write_all(&(self.buckets.len() as u64).to_le_bytes())?;
-        self.buckets().try_for_each(|(high, bucket)| {
-            output.write_all(&high.to_le_bytes())?;
-            bucket.write_to(&mut output)
-        })
+    pub fn write_to(&self, output: impl Write) -> io::Result<()> {
+        let mut writer = BucketWriter::new(output, self.buckets.len() as u64)?;
+        self.buckets().try_for_each(|(high, bucket)| writer.write(high, bucket))?;
+        writer.finish()
     }
 
     /// Writes the 32-bit format, which more libraries read, if every member fits it, and

@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use bitsift_bitmap::{Error, Roaring, Roaring64, Roaring64View, RoaringView};
+use bitsift_bitmap::{
+    BucketWriter, ContainerReader, Error, Roaring, Roaring64, Roaring64View, RoaringView,
+};
 use croaring::{Bitmap, Bitmap64, Portable};
 
 use crate::{on_every_level, shapes};
@@ -156,4 +158,44 @@ fn the_wide_files_of_croaring() {
         let expected = Bitmap64::try_deserialize::<Portable>(&bytes).unwrap().to_vec();
         assert_eq!(Roaring64::from_bytes(&bytes).unwrap().to_vec(), expected, "{name}");
     }
+}
+
+fn streamed(mut bytes: &[u8]) -> Option<Vec<u64>> {
+    let (mut reader, mut members) = (ContainerReader::wide(&mut bytes).ok()?, Vec::new());
+    while reader.advance().ok()? {
+        members.extend(reader.members());
+    }
+    bytes.is_empty().then_some(members)
+}
+
+#[test]
+fn a_stream_reads_and_refuses_what_a_view_does() {
+    on_every_level(3, |rng| {
+        let members = Vec::from_iter(shapes::set(rng, &shapes::KEYS_64));
+        let mut c = Bitmap64::of(&members);
+        c.run_optimize();
+        assert!(streamed(&c.serialize::<Portable>()) == Some(members));
+    });
+    let spread = (0..5).flat_map(|key| [key << 16, key << 16 | 9]);
+    let mut set = Roaring64::from_iter(spread.chain(1 << 32..(1 << 32) + 9).chain([u64::MAX]));
+    set.optimize();
+    let sound = set.to_bytes();
+    for bit in 0..8 * sound.len() {
+        let mut flipped = sound.clone();
+        flipped[bit / 8] ^= 1 << (bit % 8);
+        for bytes in [&flipped[..], &sound[..bit / 8]] {
+            assert_eq!(streamed(bytes), Roaring64View::open(bytes).ok().map(|it| it.to_vec()));
+        }
+    }
+}
+
+#[test]
+fn buckets_must_ascend_and_be_as_many_as_was_said() {
+    let write = |highs: &[u32]| {
+        let mut writer = BucketWriter::new(Vec::new(), 2)?;
+        highs.iter().try_for_each(|&high| writer.write(high, &Roaring::from([1])))?;
+        writer.finish()
+    };
+    assert!(write(&[0, 5]).is_ok());
+    assert!([&[0][..], &[0, 1, 2], &[1, 1], &[1, 0]].iter().all(|highs| write(highs).is_err()));
 }

@@ -68,8 +68,11 @@ pub fn run(arguments: Arguments) -> Result<()> {
     if is_prompt || path.is_some() {
         interrupt::watch(ctrl_c)?;
     }
-    let mut file = path.map(|path| AtomicFile::create(path, arguments.force)).transpose()?;
-    file.iter_mut().for_each(|file| file.limit_to(&readers_of(&[&arguments.source])));
+    let create = |path| {
+        let readers = readers_of(&[&arguments.source]);
+        AtomicFile::create(path, arguments.force, &readers, || report::waiting_for(path))
+    };
+    let file = path.map(create).transpose()?;
     let mut session = Session {
         index: arguments.table.open(&arguments.source)?,
         source: &arguments.source,

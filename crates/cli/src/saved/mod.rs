@@ -10,7 +10,7 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use bitsift_io::{Access, AtomicFile, Input, Lock, Mapped, PathContext, Readers};
+use bitsift_io::{AtomicFile, Input, Mapped, Readers};
 
 pub use self::structure::Structure;
 use crate::arguments::WrongUsage;
@@ -151,13 +151,13 @@ impl Destination {
         let path = &self.output;
         check_plain(path)?;
         if path == "-" {
-            return Ok(Output { path: path.clone(), file: None, _lock: None });
+            return Ok(Output { path: path.clone(), file: None });
         }
         interrupt::watch(CtrlC::Kills)?;
-        let lock = (self.force && path.is_file()).then(|| lock(path)).transpose()?;
-        let mut file = AtomicFile::create(path, self.force)?;
-        file.limit_to(&Readers::of(sources));
-        Ok(Output { path: path.clone(), file: Some(file), _lock: lock.map(|(_, lock)| lock) })
+        let file = AtomicFile::create(path, self.force, &Readers::of(sources), || {
+            report::waiting_for(path)
+        })?;
+        Ok(Output { path: path.clone(), file: Some(file) })
     }
 }
 
@@ -166,7 +166,6 @@ pub struct Output {
     path: PathBuf,
     /// `None` for standard output.
     file: Option<AtomicFile>,
-    _lock: Option<Lock>,
 }
 
 impl Output {
@@ -184,9 +183,8 @@ impl Output {
         }
         check_plain(path)?;
         interrupt::watch(CtrlC::Kills)?;
-        let (real, lock) = lock(path)?;
-        let file = AtomicFile::replacing(&real, Access::keeping(&real)?)?;
-        Ok(Output { path: path.to_owned(), file: Some(file), _lock: Some(lock) })
+        let file = AtomicFile::revise(path, || report::waiting_for(path))?;
+        Ok(Output { path: path.to_owned(), file: Some(file) })
     }
 
     pub fn write_bytes(self, bytes: &[u8]) -> Result<()> {
@@ -222,12 +220,4 @@ fn check_plain(path: &Path) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// The file behind any link at `path`, and the lock that keeps other writers off it.
-fn lock(path: &Path) -> Result<(PathBuf, Lock)> {
-    let real = path.canonicalize().at("open", path)?;
-    let lock = bitsift_io::lock_for_update(&real, || report::waiting_for(path))?;
-    bitsift_io::remove_drafts(&real)?;
-    Ok((real, lock))
 }

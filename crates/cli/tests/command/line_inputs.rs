@@ -153,3 +153,24 @@ fn quoting_that_changes_a_key_is_an_error_unless_raw() {
     }
     folder.run(&["uniq", "t.csv", "-d,", "-f2", "--raw"]).success().stdout("b\n J\"\n");
 }
+
+#[test]
+fn a_bitmap_that_may_hold_addresses_is_not_compared_with_them() {
+    let folder = Folder::with("ip.txt", "10.0.0.1\n");
+    folder.run(&["build", "bitmap", "ip.txt", "-o", "ip.roaring"]).success();
+    folder.run(&["build", "bitmap", "ip.txt", "-o", "ip.bits"]).success();
+    folder.run(&["merge", "ip.roaring", "ip.roaring", "-o", "merged.bits"]).success();
+    for command in [
+        &["diff", "ip.txt", "ip.roaring"][..],
+        &["diff", "ip.roaring", "ip.txt"],
+        &["intersect", "ip.bits", "merged.bits"],
+        &["union", "-", "ip.roaring"],
+        &["distinct", "--approx", "ip.roaring", "-"],
+    ] {
+        let refusal = stderr(folder.piped(command, "address\n10.0.0.1\n").code(1));
+        assert!(refusal.contains("--addresses"), "{refusal}");
+    }
+    let listed = stdout(folder.run(&["list", "ip.roaring", "--addresses"]));
+    folder.piped(&["diff", "ip.txt", "-"], listed).success().stdout("");
+    folder.piped(&["diff", "-", "ip.roaring"], "167772161\n1.5\n").success().stdout("1.5\n");
+}

@@ -13,6 +13,8 @@ pub struct Chunk {
     /// Of the text, whose last byte is a line end.
     pub(super) length: usize,
     pub(super) format: LineFormat,
+    /// Whether its input is a bitmap that does not say what its members stand for.
+    pub(super) is_untyped: bool,
     /// What messages call its input.
     pub name: Arc<Path>,
     /// Which of the inputs that is, from 0.

@@ -4,6 +4,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use super::notation::NotationCheck;
 use super::quoting::QuoteCheck;
 use super::source::{Source, check_named};
 use super::{Chunk, KeyRule};
@@ -75,7 +76,8 @@ impl LineReader {
     }
 
     /// The same, for keys that `rule` picks. Unless the format is raw, it is an error if CSV's
-    /// quoting would give a line another key.
+    /// quoting would give a line another key. It always is if one input has IPv4 addresses, and
+    /// another is a bitmap that does not say whether it has.
     pub fn for_keys(
         paths: &[impl AsRef<Path>],
         format: LineFormat,
@@ -83,6 +85,7 @@ impl LineReader {
         rule: &KeyRule,
     ) -> LineReader {
         let quotes = QuoteCheck::new(rule, format);
+        let notations = (paths.len() > 1).then(|| NotationCheck::new(rule));
         let mut paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().into()).collect();
         if paths.is_empty() {
             paths.push("-".into());
@@ -91,7 +94,7 @@ impl LineReader {
         let first = paths[0].clone();
         // It is joined only after its end, for it may be waiting on a pipe when the work is already over.
         let thread = std::thread::Builder::new().spawn(move || {
-            let mut cutter = Cutter { format, limits, quotes, sender, buffers, lent: 0 };
+            let mut cutter = Cutter { format, limits, quotes, notations, sender, buffers, lent: 0 };
             // A mistyped name should not come to light only after hours on the inputs before it.
             let mut named = paths.iter().filter(|path| *path != Path::new("-"));
             let found = named.try_for_each(|path| check_named(path));
@@ -154,6 +157,7 @@ struct Cutter {
     format: LineFormat,
     limits: ReadLimits,
     quotes: Option<QuoteCheck>,
+    notations: Option<NotationCheck>,
     sender: Sender<Result<Chunk>>,
     buffers: Receiver<Vec<u8>>,
     /// The size of the buffers that have not come back.
@@ -205,12 +209,14 @@ impl Cutter {
                     buffer,
                     length: whole,
                     format: self.format,
+                    is_untyped: source.is_untyped,
                     name,
                     input,
                     first_line,
                     line_count,
                 };
                 quotes.iter_mut().try_for_each(|quotes| quotes.check(&chunk))?;
+                self.notations.iter_mut().try_for_each(|notations| notations.check(&chunk))?;
                 self.sender.send(Ok(chunk)).map_err(|_| None)?;
                 buffer = self.next_buffer().ok_or(None)?;
                 buffer[..rest.len()].copy_from_slice(&rest);

@@ -12,7 +12,7 @@ use super::stored::{AN_INDEX, PART_OF_AN_INDEX, Stream, recognise};
 use super::utf16::Utf16;
 use crate::Term;
 use crate::input::{decompress, peek};
-use crate::{BitmapFormat, PathContext, Result, parent_of};
+use crate::{BitmapFormat, KeyKind, PathContext, Result, parent_of};
 
 /// How long a short first line waits for the rest of a signature that it could begin.
 const PAUSE: Duration = Duration::from_millis(50);
@@ -38,6 +38,8 @@ const UNREADABLE: [&[u8]; 12] = [
 pub(super) struct Source {
     pub name: Arc<Path>,
     pub bytes: Box<dyn Read + Send>,
+    /// Whether it is a bitmap that does not say what its members stand for.
+    pub is_untyped: bool,
     /// Unless it is a regular file, which never makes a reader wait.
     pipe: Option<Arc<File>>,
 }
@@ -52,17 +54,20 @@ impl Source {
         );
         let pipe = (!file.metadata().at("open", &name)?.is_file()).then(|| file.clone());
         let has_paused = || pipe.as_ref().is_some_and(|pipe| !has_data(pipe, PAUSE));
+        let mut is_untyped = false;
         let bytes = match unpack(Box::new(file), format, &has_paused).at("read", &name)? {
             (Some(bitmap), bytes) => {
                 if pipe.is_none() && !is_standard {
                     check_bitmap(path, bitmap, format).at("read", &name)?;
                 }
-                Box::new(Members::open(bytes, bitmap, format.line_end()).at("read", &name)?)
+                let members = Members::open(bytes, bitmap, format.line_end()).at("read", &name)?;
+                is_untyped = members.kind == KeyKind::Either;
+                Box::new(members)
             }
             (None, bytes) if format.raw => bytes,
             (None, bytes) => text(bytes, format.zero).at("read", &name)?,
         };
-        Ok(Source { name, bytes, pipe })
+        Ok(Source { name, bytes, is_untyped, pipe })
     }
 
     /// Whether a read would return within `patience`.
@@ -106,7 +111,7 @@ fn check_bitmap(path: &Path, bitmap: BitmapFormat, format: LineFormat) -> io::Re
     // A name such as /dev/fd/0 may share its position with the reading that has begun.
     if file.stream_position()? == 0 {
         let mut members = Members::open(unpack(Box::new(file), format, &|| false)?.1, bitmap, 0)?;
-        while members.skip_container()? {}
+        while members.advance()? {}
     }
     Ok(())
 }

@@ -3,10 +3,12 @@
 
 use std::io::{self, Cursor, ErrorKind, Read};
 
+use bitsift_bitmap::{Roaring64View, RoaringView};
+use bitsift_envelope::formats::{self, BITMAP, INDEX};
+
 use super::LineFormat;
-use super::members::{COOKIE, COOKIE_WITH_RUNS, Members};
+use super::members::Members;
 use crate::BitmapFormat;
-use crate::bitmap_file::NATIVE;
 use crate::input::GZIP;
 
 /// Every signature is within so many bytes.
@@ -72,23 +74,24 @@ fn read_ahead(
 /// What has a signature of its own: a native bitmap, or else why it cannot be read.
 fn signed(head: &[u8], zero: bool) -> Result<Option<BitmapFormat>, String> {
     const PARQUET: &str = "it is a Parquet file, and has no lines; `bitsift query` prints its rows";
-    let saved = |kind| format!("it is a saved {kind}, and only a bitmap can be read as lines");
+    let saved =
+        |kind: &str| format!("it is a saved {kind}, and only a bitmap can be read as lines");
     let is_parquet_filter = |rest: &[u8]| {
         (1..=5).any(|at| rest.get(at..).is_some_and(|it| it.starts_with(b"\x1c\x1c\0\0\x1c\x1c")))
     };
     match head {
-        [_, _, _, _, _, _, _, _, a, b, c, d, version @ 1..=8, 0, 0, 0, ..]
+        [_, _, _, _, _, _, _, _, _, _, _, _, version @ 1..=8, 0, 0, 0, ..]
             if bitsift_envelope::is_sealed(head) =>
         {
-            match &[*a, *b, *c, *d] {
-                b"INDX" => Err(PART_OF_AN_INDEX.into()),
-                tag if *tag != NATIVE.tag => Err(saved(kind_of(tag))),
-                _ if u32::from(*version) <= NATIVE.version => Ok(Some(BitmapFormat::Native)),
-                _ => {
-                    let newer =
-                        bitsift_envelope::Error::Newer { known: NATIVE, found: (*version).into() };
-                    Err(format!("it {newer}"))
+            let found = u32::from(*version);
+            match formats::ALL.iter().find(|format| format.recognises(head)) {
+                Some(&BITMAP) if found <= BITMAP.version => Ok(Some(BitmapFormat::Native)),
+                Some(&BITMAP) => {
+                    Err(format!("it {}", bitsift_envelope::Error::Newer { known: BITMAP, found }))
                 }
+                Some(&INDEX) => Err(PART_OF_AN_INDEX.into()),
+                Some(other) => Err(saved(&format!("structure of the kind {}", other.name))),
+                None => Err(saved("structure")),
             }
         }
         // Thrift's mark of a first field, or the length of an encrypted one.
@@ -100,36 +103,19 @@ fn signed(head: &[u8], zero: bool) -> Result<Option<BitmapFormat>, String> {
     }
 }
 
-fn kind_of(tag: &[u8; 4]) -> &'static str {
-    match tag {
-        b"BLOM" | b"BLOK" => "bloom filter",
-        b"CNTB" => "counting filter",
-        b"SCAL" => "scalable filter",
-        b"CUCK" => "cuckoo filter",
-        b"FUSE" => "fuse filter",
-        b"HYLL" => "hll sketch",
-        b"CMIN" => "count-min sketch",
-        b"TOPK" => "top-k sketch",
-        b"WORD" => "dictionary of words",
-        b"NETS" => "set of networks",
-        _ => "structure",
-    }
-}
-
 /// The portable formats that could start so. A count of upper halves can look like a cookie.
 fn portable_formats(head: &[u8]) -> Vec<BitmapFormat> {
-    let has_cookie =
-        |bytes: &[u8]| bytes.starts_with(&COOKIE) || bytes.starts_with(&COOKIE_WITH_RUNS);
-    let is_wide =
-        head == [0; 8] || head.get(4..8) == Some(&[0; 4]) && head.get(12..).is_some_and(has_cookie);
-    let formats = [(is_wide, BitmapFormat::Roaring64), (has_cookie(head), BitmapFormat::Roaring)];
+    let formats = [
+        (Roaring64View::recognises(head), BitmapFormat::Roaring64),
+        (RoaringView::recognises(head), BitmapFormat::Roaring),
+    ];
     formats.into_iter().filter_map(|(fits, format)| fits.then_some(format)).collect()
 }
 
 /// Whether `head` is a sound bitmap or, if more follows, has a sound header and first container.
 fn starts_soundly(head: &[u8], is_whole: bool, format: BitmapFormat) -> bool {
     let check = |mut members: Members<&[u8]>| {
-        while members.skip_container()? && is_whole {}
+        while members.advance()? && is_whole {}
         Ok(())
     };
     Members::open(head, format, b'\n').and_then(check).is_ok()

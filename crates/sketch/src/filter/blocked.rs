@@ -280,7 +280,7 @@ impl<D: AsRef<[u8]>> Merge<BlockedBloom<D>> for BlockedBloom {
 }
 
 impl<D: AsRef<[u8]>> Save for BlockedBloom<D> {
-    const FORMAT: Format = Format { name: "bloom", tag: *b"BLOK", version: 1 };
+    const FORMAT: Format = bitsift_envelope::formats::BLOCKED_BLOOM;
 
     fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
         let numbers = [self.is_parquet.into(), self.capacity, self.promise.to_bits(), 0, 0];

@@ -297,7 +297,7 @@ impl<D: AsRef<[u8]>, S: Scheme> Merge<Bloom<D, S>> for Bloom<Buffer, S> {
 }
 
 impl<D: AsRef<[u8]>> Save for Bloom<D> {
-    const FORMAT: Format = Format { name: "bloom", tag: *b"BLOM", version: 1 };
+    const FORMAT: Format = bitsift_envelope::formats::BLOOM;
 
     fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
         stored::write(Self::FORMAT, [self.part(0)], output)

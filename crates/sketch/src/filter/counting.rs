@@ -200,7 +200,7 @@ impl<D: AsRef<[u8]>> Merge<CountingBloom<D>> for CountingBloom {
 }
 
 impl<D: AsRef<[u8]>> Save for CountingBloom<D> {
-    const FORMAT: Format = Format { name: "counting", tag: *b"CNTB", version: 1 };
+    const FORMAT: Format = bitsift_envelope::formats::COUNTING;
 
     fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
         let numbers =

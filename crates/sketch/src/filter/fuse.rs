@@ -274,7 +274,7 @@ impl<D: AsRef<[u8]>> Membership for Fuse<D> {
 }
 
 impl<D: AsRef<[u8]>> Save for Fuse<D> {
-    const FORMAT: Format = Format { name: "fuse", tag: *b"FUSE", version: 1 };
+    const FORMAT: Format = bitsift_envelope::formats::FUSE;
 
     fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
         let Shape { seed, width, segment, span } = self.shape;

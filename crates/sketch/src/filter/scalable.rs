@@ -160,7 +160,7 @@ impl<S: Scheme> Insert for ScalableBloom<Buffer, S> {
 }
 
 impl<D: AsRef<[u8]>, S: Scheme> Save for ScalableBloom<D, S> {
-    const FORMAT: Format = Format { name: "scalable", tag: *b"SCAL", version: 1 };
+    const FORMAT: Format = bitsift_envelope::formats::SCALABLE;
 
     fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
         let layers = self.layers.iter().map(|(layer, count)| layer.part(*count));

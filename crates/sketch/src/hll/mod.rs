@@ -207,7 +207,7 @@ impl Merge for HyperLogLog {
 }
 
 impl Save for HyperLogLog {
-    const FORMAT: Format = Format { name: "hll", tag: *b"HYLL", version: 1 };
+    const FORMAT: Format = bitsift_envelope::formats::HLL;
 
     fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
         let is_dense = !self.registers.is_empty();

@@ -98,7 +98,7 @@ type Saved<'a> = (Vec<&'a [u8]>, Vec<(IpAddr, u8, u32)>);
 
 impl Networks {
     /// The envelope of its bytes.
-    pub const FORMAT: Format = Format { name: "networks", tag: *b"NETS", version: 1 };
+    pub const FORMAT: Format = bitsift_envelope::formats::NETWORKS;
 
     /// Of a network that is there twice, the later label holds.
     fn new(mut networks: Vec<(IpNet, u32)>, labels: Vec<Box<[u8]>>) -> Networks {

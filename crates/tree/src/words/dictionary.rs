@@ -36,7 +36,7 @@ pub(super) fn write<P>(words: &Words<P>) -> Vec<u8> {
 
 impl<'a> Dictionary<'a> {
     /// The envelope of its bytes.
-    pub const FORMAT: Format = Format { name: "words", tag: *b"WORD", version: 1 };
+    pub const FORMAT: Format = bitsift_envelope::formats::WORDS;
 
     /// Reads what [`Words::to_bytes`] made.
     pub fn open(bytes: &'a [u8]) -> Result<Self> {

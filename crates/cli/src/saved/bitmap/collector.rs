@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use bitsift_bitmap::{Roaring, Roaring64, Store};
+use bitsift_bitmap::{BucketWriter, Roaring, Roaring64, Store};
 use bitsift_io::{BitmapFile, KeyKind};
 
 use super::file::{self, too_high_for_redis};
@@ -74,7 +74,7 @@ impl Collector {
         self.crowded.buckets().map(|(_, bucket)| bytes_of(bucket)).sum()
     }
 
-    /// The 64-bit format: the number of upper halves, and then each with the bitmap of its lower ones.
+    /// Writes the 64-bit format, which takes a first pass to count the upper halves.
     fn write_portable(&mut self, output: &mut dyn Write) -> Result<()> {
         let (held, memory, batch_size) = (self.crowded_bytes(), self.memory, self.batch_size());
         let highs: Vec<u32> = self.crowded.buckets().map(|(high, _)| high).collect();
@@ -85,20 +85,20 @@ impl Collector {
                 u64::from(last.replace(high) != Some(high) && highs.binary_search(&high).is_err());
             Ok(())
         })?;
-        output.write_all(&count.to_le_bytes())?;
+        let mut writer = BucketWriter::new(output, count)?;
 
         let mut crowded = self.crowded.buckets().peekable();
         let mut write_up_to = |next: Option<(u32, Roaring)>| -> io::Result<()> {
             let is_due = |high| next.as_ref().is_none_or(|(next, _)| high < *next);
             while let Some((high, bucket)) = crowded.next_if(|&(high, _)| is_due(high)) {
-                write_bucket(high, bucket, output)?;
+                writer.write(high, bucket)?;
             }
             let Some((high, mut bucket)) = next else { return Ok(()) };
             if let Some((_, more)) = crowded.next_if(|&(other, _)| other == high) {
                 bucket |= more;
             }
             bucket.optimize();
-            write_bucket(high, &bucket, output)
+            writer.write(high, &bucket)
         };
         let (mut open, mut lows) = (None::<(u32, Roaring)>, Vec::new());
         let settle = |open: &mut Option<(u32, Roaring)>, lows: &mut Vec<u32>| {
@@ -122,13 +122,9 @@ impl Collector {
         })?;
         settle(&mut open, &mut lows)?;
         write_up_to(open)?;
-        Ok(write_up_to(None)?)
+        write_up_to(None)?;
+        Ok(writer.finish()?)
     }
-}
-
-fn write_bucket(high: u32, bucket: &Roaring, output: &mut dyn Write) -> io::Result<()> {
-    output.write_all(&high.to_le_bytes())?;
-    bucket.write_to(output)
 }
 
 fn bytes_of(bucket: &Roaring<impl Store>) -> u64 {

@@ -224,7 +224,7 @@ impl Remove for Cuckoo {
 }
 
 impl<D: AsRef<[u8]>> Save for Cuckoo<D> {
-    const FORMAT: Format = Format { name: "cuckoo", tag: *b"CUCK", version: 1 };
+    const FORMAT: Format = bitsift_envelope::formats::CUCKOO;
 
     fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
         let parts = self.layers.iter().map(|Layer { shape, count, bytes, .. }| {
