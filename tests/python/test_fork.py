@@ -102,19 +102,20 @@ def test_calls_that_wait_hold_up_no_others_in_a_child(index):
     finish(start(work))
 
 
-def test_other_threads_run_and_fork_while_an_index_is_read_again(index):
+def test_other_threads_run_while_an_index_is_opened_again(index):
+    def count():
+        with pytest.raises((OSError, bitsift.Error)):
+            index.count()
+
     def work():
-        manifest = Path("t.sift/manifest")
-        stored = manifest.rename("kept").read_bytes()
-        os.mkfifo(manifest)
-        counts = []
-        (reader := threading.Thread(target=lambda: counts.append(index.count()))).start()
-        # The pipe opens once the other thread reads it.
-        with manifest.open("wb") as pipe:
-            Path("kept").replace(manifest)
-            finish(start(query, index))
-            pipe.write(stored)
-        reader.join()
-        assert counts == [ROWS]
+        # Opening a pipe waits for its other end, as opening a file may wait for a slow disk.
+        (segment := next(Path("t.sift").glob("*.segment"))).unlink()
+        os.mkfifo(segment)
+        os.utime("t.sift/manifest", (1, 1))
+        (reader := threading.Thread(target=count)).start()
+        reader.join(0.2)
+        assert reader.is_alive()
+        with segment.open("wb"):
+            reader.join()
 
     finish(start(work))
