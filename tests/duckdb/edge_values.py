@@ -48,6 +48,13 @@ INTERVAL_SPELLINGS = """1 day|1 DAYS|1day|1 d|36 hours|1.5 hours|1.5 days|1.5 we
 |1 day 02:30:00|1 day -02:30:00|02:30:00 ago|02:30:00 1 day|1:60:00|10|1.5|1 day 10|day||1 dow
 |1 day, 2 hours|1 day 1 day|P1D|PT1H30M|P1Y2M3DT4H5M6.5S|P2W|1e2 days|1_0 days|.5 days|1. days
 |1 fortnight|-1.5 days"""
+FORMATTED_SPELLINGS = """2024-01-05| 2024-1-5 |24-01-05|2024-02-30|20240105|12024-01-05|05/01/24
+|5/1/69|5 Jan 2024|5  JAN 2024|5Jan 2024|January 5, 2024|Fri 5 Jan 2024|2024-01-05 10:30:15
+|2024-01-05 24:00:00|2024-01-05 10:30:60|2024-01-05 10:30:15.5|2024-01-05 10:30:15.1234567
+|12:30 am|12:30 PM|1:30 pm|13:30 PM|0:30 AM|2024-01-05 10:30+02|2024-01-05 10:30-0530
+|2024-01-05 10:30+05:30:15|2024-01-05 10:30+2|2024-01-05 10:30Z|2024-10-27 02:30 Europe/Oslo
+|2024-01-05 10:30 utc|2024-01-05 10:30 Mars|2024 366|2023 366|2020 53 7|2021 53 1|2021 1 1
+|infinity|-Infinity|epoch|日本|"""
 
 
 def spellings(listed):
@@ -85,6 +92,24 @@ VALUES = {
         "9999-12-31 23:59:59; infinity; -infinity",
     ),
     "instant": typed("TIMESTAMPTZ", "2024-03-31 01:30:00+02; 1969-12-31 23:59:59.5+00; infinity"),
+    # Around times at which the clocks of Oslo, St John's, Havana, Lord Howe and Apia changed.
+    "shifting": typed(
+        "TIMESTAMPTZ",
+        "2024-03-30 01:30:00Z; 2024-03-31 00:59:59Z; 2024-03-31 01:00:00Z; 2024-10-26 00:30:00Z;"
+        "2024-10-27 00:30:10Z; 2024-10-27 01:30:00Z; 2024-10-28 01:30:00Z; 2024-02-29 23:30:00Z;"
+        "2006-10-29 02:30:30Z; 2006-10-29 03:00:00Z; 2024-03-10 14:00:00Z; 2024-11-03 04:30:00Z;"
+        "2024-04-06 15:10:00Z; 2011-12-29 12:00:00Z; 2011-12-30 12:00:00Z; 1800-01-01 00:00:00Z;"
+        "2500-07-01 12:00:00Z; -infinity",
+    ),
+    "local": typed(
+        "TIMESTAMP",
+        "2024-03-31 02:30:00; 2024-03-31 03:15:00; 2024-10-27 01:45:00; 2024-10-27 02:30:00;"
+        "2024-03-10; 2024-11-03; 2011-12-30 12:00:00; 2024-03-01 00:30:00; 1800-01-01; infinity",
+    ),
+    "zone": typed(
+        "VARCHAR", "UTC; europe/oslo; America/St_Johns; America/Havana; Pacific/Apia; UTC+2"
+    ),
+    "width": typed("INTERVAL", "15 minutes; 5 hours; 1 day; 7 days; 1 month; 5 months; 1 year"),
     "span": typed(
         "INTERVAL",
         "0 days; 36 hours; -36 hours; 1 day 12 hours; 1 day -1 hour; 90 minutes; 30 days; 1 month;"
@@ -92,6 +117,8 @@ VALUES = {
     ),
     "tags": lists("VARCHAR", "", "'a'", "'a', 'b', 'a'", "NULL", "'7', NULL", "'', 'NULL', 'x,y'"),
     "numbers": lists("BIGINT", "", "1, 2", "2, NULL", "-1"),
+    "doubles": lists("DOUBLE", "", "0.1, 0.2, NULL", "'nan'::DOUBLE, 1, '-inf'::DOUBLE, 1"),
+    "pattern": typed("VARCHAR", ["", "a", "a*", "^.", "(a)|(b)", r"\W", r"\b", ",+", "$"]),
     "number_spelling": typed("VARCHAR", spellings(NUMBER_SPELLINGS)),
     "boolean_spelling": typed("VARCHAR", spellings(BOOLEAN_SPELLINGS)),
     "moment_spelling": typed(
@@ -100,12 +127,14 @@ VALUES = {
         + spellings(ZONED_SPELLINGS)
         + [f"2024-01-05 {time}" for time in spellings(TIME_SPELLINGS)],
     ),
+    "formatted_spelling": typed("VARCHAR", spellings(FORMATTED_SPELLINGS)),
     "interval_spelling": typed("VARCHAR", spellings(INTERVAL_SPELLINGS)),
 }
 
 UNITS = "millennium century decade year quarter month week day hour minute second millisecond"
 UNITS += " microsecond"
 PARTS = f"{UNITS} dow isodow doy isoyear epoch era yearweek dayofmonth weekday weekofyear"
+COUNTED = "millennia centuries decades years quarters months weeks days hours minutes"
 INTEGER_TYPES = "TINYINT UTINYINT SMALLINT INT UINTEGER BIGINT UBIGINT HUGEINT"
 # Each stands in the text of a form.
 WORDS = {
@@ -124,6 +153,13 @@ WORDS = {
         *["", "a", "a*", "^", "(a)|(b)", r"\W", r"\pL+", r"(?i)Σ", r"\Q%_\E", "[[:upper:]]", "."],
         *[r"\bb", "a{2}", "a{,2}", "{", r"[\d-x]", "[a-c--]", "c$", r"\x61", r"\141", r"\z"],
     ),
+    "READ_FORMAT": texts(
+        *["%Y-%m-%d", "%Y%m%d", "%d/%m/%y", "%-d %b %Y", "%B %d, %Y", "%a %d %b %Y", "%c"],
+        *["%x %X.%f", "%x %T.%g", "%I:%M %p", "%H:%M %p", "%x %H:%M%z", "%x %H:%M %Z"],
+        *["%Y %j", "%G %V %u"],
+    ),
+    "COUNTED": COUNTED.split(),
+    "ANGLE": ["sin", "cos", "tan", "asin", "acos", "atan", "degrees", "radians"],
     "OPTION": texts("", "i", "s", "l", "m"),
     "FRACTION": ["0", "0.1", "0.5", "0.999", "1"],
 }
@@ -175,6 +211,52 @@ extract(day FROM {time} - {time}); len({tags}); {tags}[{few}]; list_contains({ta
 list_contains({numbers}, <NUMBER>); list_has_any({tags}, {tags}); list_has_all({tags}, {tags})
 {tags} <COMPARISON> {tags}; [{double}, {few}]; [{text}, 'a']; [{time}]; [{span}]
 {numbers} <COMPARISON> {numbers}; list_contains([{double}], {double})
+<ANGLE>({double}); atan2({double}, {double}); cbrt({double}); pi() * {few}; isnan(<NUMBER>)
+isinf(<NUMBER>); isfinite(<NUMBER>); isinf(<MOMENT>); isfinite(<MOMENT>); trunc(<NUMBER>, <DIGITS>)
+trunc({thousandth}, 2); round_even(<NUMBER>, <DIGITS>); round_even({thousandth}, <DIGITS>)
+gcd({int}, {int}); lcm({int}, {few}); xor({int}, {int}); xor({unsigned}, {int}); typeof(<NUMBER>)
+typeof(<MOMENT>); typeof({tags}); typeof({span}); strlen({text}); lpad({text}, {few}::INT, {text})
+rpad({text}, {few}::INT, {text}); repeat({text}, {few}); reverse({text})
+concat_ws({text}, {text}, {few}); concat_ws('-', {tags}, {text}); translate({text}, {text}, {text})
+string_split({text}, {text}); ascii({text}); unicode({text}); chr(abs({few}::INT) * 1000)
+md5({text}); sha256({text}); levenshtein({text}, {text}); position({text} IN {text})
+format('{}|{:>8}|{:*^7.2}', {text}, {text}, {text}); format('{1}{{}}{0}', {bool}, <NUMBER>)
+format('{0:5}|{0:<5}|{0:+05d}|{0:,}|{0:x}|{0:b}', {int}); format('{}', <MOMENT>)
+format('{0:.2f}|{0:,.1f}|{0:e}', {double}); format('{0:08.2f}|{0:+8.0f}', {decimal})
+printf('%s|%5s|%-5.2s|%%', {text}, {text}, {text}); printf('%05d|%-+5i', {int}, {few})
+printf('%X|%,d', {int}, {int}); printf('%f|%.1e', {double}, {decimal})
+printf('%d %s', {bool}, {bool}); regexp_extract_all({text}, <PATTERN>)
+regexp_extract_all({text}, '(a)|(b)', {few}::INT); regexp_split_to_array({text}, <PATTERN>)
+regexp_split_to_array({text}, {pattern}); regexp_extract_all({text}, {pattern})
+regexp_matches({text}, {pattern}, 'i'); regexp_full_match({text}, {pattern})
+regexp_extract({text}, {pattern}); regexp_replace({text}, {pattern}, {text})
+regexp_replace({text}, '(a)', '\\1' || {few}, 'g')
+try_strptime({formatted_spelling}, <READ_FORMAT>); strptime({formatted_spelling}, '%Y-%m-%d')
+try_strptime({formatted_spelling}, ['%d/%m/%y', '%Y-%m-%d', '%x %H:%M%z'])
+make_date({few}, {few}, {few}); make_date({few}::INT); make_timestamp({int})
+make_timestamp(2024, 2, 29, {few}, {few}, {decimal}); make_timestamptz({int})
+make_timestamptz({few}, 3, 31, 2, 30, 1.5, {zone}); to_timestamp({double}); to_timestamp({few})
+epoch_ms({int}); epoch_ms(<MOMENT>); epoch_us(<MOMENT>); epoch_ns(<MOMENT>); epoch_ms({span})
+epoch_ns({span}); last_day(<MOMENT>); date_add(<MOMENT>, {span}); to_<COUNTED>({few}::INT)
+to_seconds({thousandth}); to_milliseconds({decimal}); to_microseconds({few})
+date_sub('<UNIT>', {time}, {time}); date_sub('<UNIT>', {date}, {date}); age({time}, {time})
+date_sub('<UNIT>', {time}::TIMESTAMPTZ, {shifting}); age({date}, {date})
+age({shifting}, {shifting}); {shifting} + {span}; {shifting} - {span}
+time_bucket({width}, <MOMENT>); time_bucket(INTERVAL '1 day -1 hour', {time})
+time_bucket({width}, {time}, {time}); time_bucket({width}, {date}, {date})
+time_bucket({width}, <MOMENT>, {span}); time_bucket({width}, {shifting}, {zone})
+timezone({zone}, {shifting}); timezone({zone}, {local}); timezone('Europe/Oslo', <MOMENT>)
+array_to_string({tags}, '-'); array_to_string({numbers}, ''); list_string_agg({tags})
+list_sort({tags}); list_sort({doubles}, 'DESC'); list_sort({numbers}, 'asc', 'nulls first')
+list_sort(list_distinct({tags})); list_unique({doubles}); list_position({tags}, {text})
+list_position({numbers}, {decimal}); list_slice({tags}, {few}, {few})
+list_slice({text}, {few}, {few}); list_extract({text}, {few}); list_concat({tags}, {tags})
+{numbers} || {doubles}; {numbers} || []; concat({tags}, {tags}); list_append({numbers}, {decimal})
+list_sum({numbers}); list_sum({doubles}); list_avg({doubles}); list_avg([{decimal}, 1])
+list_min({tags}); list_max({doubles}); contains({numbers}, {few}); range({few})
+range({few}, {few}, {few}); generate_series({few}, {few}, {few}); generate_series({few}, {few})
+generate_series(DATE '2024-01-31', DATE '2024-02-01' + {few}::INT, {width})
+range(TIMESTAMP '2024-03-31', TIMESTAMP '2024-02-01', - {width})
 """
 
 # Each runs on all values of its kind, and on all pairs of neighbours among them.

@@ -43,7 +43,7 @@ REASONS = {
     "fewest digits": are_numbers("::REAL", lambda a, b: as_real(a) == as_real(b)),
     "remainder": in_sql(r"^avg.*microsecond"),
     "last digit": are_numbers(
-        r"^(avg|median|quantile_cont|round\(.*(15|40))",
+        r"^(avg|median|quantile_cont|cbrt|round(_even)?\(.*(15|40))",
         lambda a, b: math.isclose(a, b, rel_tol=1e-15),
     ),
     "cuts it short": are_numbers(
@@ -59,6 +59,17 @@ REASONS = {
     "two signs": in_sql(r"'\+-1'"),
     "mixes up": in_sql(r"^date_diff\('quarter'.*\(BC\)"),
     "no middle": in_sql(r"^median.*infinity"),
+    "no age": in_sql(r"^age.*infinity"),
+    "mixed signs": in_sql(r"^age.*'(2024-10-27|2006-10-29) .*'\1 "),
+    "rolls it over": lambda it: (
+        is_refused("there is no time ")(it)
+        or re.search(r"^try_strptime.*('2021 53 1'.*%V|'2024-02-30'.*%z)", it.sql)
+    ),
+    "exact digits": in_sql(r"^(format|printf).*f.*'1e308'"),
+    "miscounts": in_sql(
+        r"^time_bucket.*'7 days'.*Apia"
+        r"|^date_diff\('(day|week)'.*'(2011-12|2024-03-10|2024-11-03|2006-10)"
+    ),
     "21,000 years": is_refused("interval is out of range"),
     "before any row": is_refused("in the replacement"),
 }

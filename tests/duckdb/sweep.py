@@ -68,7 +68,8 @@ class Sweep:
         self.oracle.execute(f"COPY {name} TO '{self.folder / name}.parquet'")
         bitsift("index", self.folder / f"{name}.parquet", "-o", self.folder / f"{name}.sift")
         columns = [
-            it + "::INTERVAL" * (kind == "span") for it, kind in zip(names, kinds, strict=True)
+            it + "::INTERVAL" * (kind in ("span", "width"))
+            for it, kind in zip(names, kinds, strict=True)
         ]
         return name, columns, list(itertools.product(*(VALUES[kind] for kind in kinds)))
 

@@ -215,6 +215,7 @@ fn convert_cell_in<'a>(
     Some(Cell::Text(spare.get(0)))
 }
 
+#[inline]
 fn convert_moment(key: i128, from: DataType, to: DataType, zone: Zone) -> i128 {
     let day = i128::from(NANOS_PER_DAY);
     let local = match from {

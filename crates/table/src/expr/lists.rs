@@ -102,7 +102,9 @@ pub(crate) fn list_of(elements: Vec<Expr>) -> Result<Expr> {
 /// `||` if `strict`; else `list_concat`, which leaves out NULLs.
 pub(super) fn concatenate(lists: Vec<Expr>, strict: bool) -> Result<Expr> {
     // `[]` is a list of text only for want of elements, and goes with any other.
-    let is_empty = |it: &Expr| it.data_type != TEXT && it.as_constant() == Some(Cell::Text(&[]));
+    let is_empty = |it: &Expr| {
+        it.data_type.element() == Some(TEXT) && it.as_constant() == Some(Cell::Text(&[]))
+    };
     let has_other = lists.iter().any(|it| it.data_type.element().is_some() && !is_empty(it));
     let (data_type, lists) =
         unify(lists.into_iter().filter(|it| !has_other || !is_empty(it)).collect())?;

@@ -129,7 +129,7 @@ fn extract_all(call: &Call) -> Result<Expr> {
             }
             let part = groups.get_group(group).map(|it| Cell::Text(text[it].as_bytes()));
             sort_key::write_element(part.unwrap_or(Cell::Null), output);
-            start = if found.end() > start { found.end() } else { after_character(text, start) };
+            start = if found.is_empty() { after_character(text, found.end()) } else { found.end() };
         }
         Ok(())
     })
@@ -185,7 +185,10 @@ fn split(call: &Call) -> Result<Expr> {
             };
             add(&text[std::mem::replace(&mut start, next)..end]);
         }
-        add(&text[start..]);
+        // An empty pattern gives each character, and an empty text has none.
+        if !text.is_empty() || cells[1] != Cell::Text(&[]) {
+            add(&text[start..]);
+        }
         Ok((cells[0] != Cell::Null).then_some(0))
     });
     split.seeing_nulls().of(list_type(TEXT)?, arguments)

@@ -54,7 +54,8 @@ pub(in crate::expr) fn add_to(
     interval: Interval,
     zone: Zone,
 ) -> Option<i128> {
-    if data_type != DataType::TimestampTz || zone.is_utc() && interval.months == 0 {
+    let is_any_order_alike = interval.months == 0 || interval.nanos == 0;
+    if data_type != DataType::TimestampTz || zone.is_utc() && is_any_order_alike {
         return add_interval(nanos, interval).and_then(finite);
     }
     // As in DuckDB, an instant that goes back takes the interval's time first.
@@ -128,8 +129,8 @@ pub(in crate::expr) fn apply(left: Expr, operator: Operator, right: Expr) -> Res
             let common = common_type(a, b).unwrap_or(a);
             let zone = zone_of(common);
             let difference = RowFunction::keyed("difference", move |it| {
-                let ends = finite(it[1].key()).zip(finite(it[0].key()));
-                in_range(ends.and_then(|(from, to)| days_and_time(zone, from, to)?.key()))
+                let between = || days_and_time(zone, finite(it[1].key())?, finite(it[0].key())?);
+                in_range(between().and_then(Interval::key))
             });
             difference.in_zone(zone).of(Span, vec![cast(left, common)?, cast(right, common)?])?
         }

@@ -97,8 +97,14 @@ fn moved_start(nanos: i128, own: DataType, width: Interval, offset: Interval) ->
 
 /// Days and months follow the zone's calendar, and hours are always equally long.
 fn start_in(zone: Zone, instant: i128, width: Interval) -> i128 {
-    match width.nanos {
-        0 => zone.to_instant(start(zone.to_local(instant), width, usual_origin(width))),
-        _ => start(instant, width, zone.to_instant(FIRST_MONDAY)),
+    if width.nanos != 0 {
+        return start(instant, width, zone.to_instant(FIRST_MONDAY));
+    }
+    let local_start = |local| start(local, width, usual_origin(width));
+    let first = local_start(zone.to_local(instant));
+    // Where midnight comes twice, a bucket starts at the second.
+    match zone.to_instant(first) {
+        late if late > instant => zone.to_instant(local_start(first - 1)),
+        start => start,
     }
 }

@@ -22,7 +22,13 @@ pub(in crate::expr) const FUNCTIONS: &[ScalarFunction] = &[
         &["date_sub", "datesub"],
         "unit, from, to",
         "How many whole units lie between them",
-        |call| count(call, "wholly between", whole_units),
+        // As in DuckDB, instants are counted from `from`, and other moments from the earlier one.
+        |call| match timestamp_type(call) {
+            DataType::TimestampTz => count(call, "wholly between", whole_units),
+            _ => count(call, "wholly between", |zone, unit, from, to| {
+                (to - from).signum() * whole_units(zone, unit, from.min(to), from.max(to))
+            }),
+        },
     ),
     function(
         &["age"],
@@ -52,42 +58,45 @@ fn crossings(zone: Zone, unit: Unit, from: i128, to: i128) -> i128 {
 
 fn whole_units(zone: Zone, unit: Unit, from: i128, to: i128) -> i128 {
     match unit.length() {
-        _ if from > to => -whole_units(zone, unit, to, from),
         Interval { months: 0, days: 0, nanos } => (to - from) / nanos,
         Interval { months: 0, days, .. } => whole_days(zone, from, to) / i128::from(days),
         Interval { months, .. } => whole_months(zone, from, to) / i128::from(months),
     }
 }
 
-/// The most steps that do not pass `to`, given a `guess` that is at most one too low.
-fn most_steps(guess: i128, to: i128, after: impl Fn(i128) -> i128) -> i128 {
-    (1..=guess + 1).rev().find(|&steps| after(steps) <= to).unwrap_or(0)
+/// The most steps from `from` that do not pass `to`; negative if they go back. The `guess` is at most
+/// one step short.
+fn most_steps(from: i128, to: i128, guess: i128, after: impl Fn(i128) -> i128) -> i128 {
+    let sign = (to - from).signum();
+    let mut steps = (1..=guess.abs() + 1).rev().map(|count| sign * count);
+    steps.find(|&steps| sign * (to - after(steps)) >= 0).unwrap_or(0)
 }
 
 fn whole_days(zone: Zone, from: i128, to: i128) -> i128 {
     match (to - from) / DAY {
         days if zone.is_fixed() => days,
-        guess => most_steps(guess, to, |days| zone.add_days(from, days)),
+        guess => most_steps(from, to, guess, |days| zone.add_days(from, days)),
     }
 }
 
 fn whole_months(zone: Zone, from: i128, to: i128) -> i128 {
     let start = zone.to_local(from);
-    most_steps(parts::crossings(Unit::Month, start, zone.to_local(to)), to, |months| {
+    most_steps(from, to, parts::crossings(Unit::Month, start, zone.to_local(to)), |months| {
         let months = Interval { months: months as i64, ..Interval::default() };
-        add_interval(start, months).map_or(i128::MAX, |local| zone.to_instant(local))
+        add_interval(start, months).map_or(to, |local| zone.to_instant(local))
     })
 }
 
 /// `to - from`, as whole days of the zone's calendar and a rest.
+#[inline]
 pub(super) fn days_and_time(zone: Zone, from: i128, to: i128) -> Option<Interval> {
     if zone.is_fixed() {
         return Some(Interval::of_nanos(to - from));
-    } else if from > to {
-        return days_and_time(zone, to, from)?.times(-1);
     }
-    let days = whole_days(zone, from, to);
-    Some(Interval { months: 0, days: days as i64, nanos: to - zone.add_days(from, days) })
+    let (start, end) = (from.min(to), from.max(to));
+    let days = whole_days(zone, start, end);
+    let rest = end - zone.add_days(start, days);
+    Interval { months: 0, days: days as i64, nanos: rest }.times((to - from).signum())
 }
 
 fn age(call: &Call) -> Result<Expr> {

@@ -61,6 +61,9 @@ fn start_of(unit: Unit, nanos: i128) -> i128 {
 /// the second time, while a minute keeps its offset.
 #[inline]
 pub(super) fn start_in(zone: Zone, unit: Unit, instant: i128) -> i128 {
+    if zone.is_utc() {
+        return start_of(unit, instant);
+    }
     let local = zone.to_local(instant);
     match unit {
         Unit::Minute | Unit::Second | Unit::Millisecond | Unit::Microsecond => {

@@ -101,6 +101,7 @@ impl Zone {
         })
     }
 
+    #[inline]
     pub fn is_utc(self) -> bool {
         matches!(self, Zone::Fixed(0))
     }
