@@ -1,10 +1,11 @@
-"""Runs the command that the suites' `run` scripts have built."""
+"""Runs the command that the suites' `run` scripts have built, or else BITSIFT_COMMAND."""
 
+import os
 import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-BITSIFT = ROOT / "target" / "debug" / "bitsift"
+BITSIFT = Path(os.environ.get("BITSIFT_COMMAND") or ROOT / "target" / "debug" / "bitsift")
 
 
 def bitsift(*arguments, input=""):

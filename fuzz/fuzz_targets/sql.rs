@@ -22,6 +22,7 @@ const WORDS: &str = "n;d;f;s;day;ts;b;l;rowid;NULL;0;1;-1;0.5;1e308;999999999999
 static INDEX: LazyLock<Index> = LazyLock::new(|| {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, TABLE).unwrap();
+    std::env::set_current_dir(tempfile::tempdir().unwrap().keep()).unwrap();
     Builder::default().build_transient(&[file]).unwrap().index
 });
 
@@ -34,7 +35,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     };
     let sql = STARTS[usize::from(first) % STARTS.len()].to_owned()
         + &rest.iter().map(piece).collect::<String>();
-    // A quoted name after FROM would be read as a file.
+    // A text in FROM is a path, which must not lead out of the empty folder or to standard input.
+    if sql.contains(['\\', '$'])
+        || sql.contains("'-'")
+        || sql.split_once('\'').is_some_and(|it| it.1.contains('/') || it.1.contains(".."))
+    {
+        return;
+    }
+    // Other tables, such as a series, may have no end.
     if sql.to_lowercase().split("from").skip(1).any(|rest| !rest.starts_with(" t")) {
         return;
     }

@@ -8,6 +8,7 @@
 
 from ._bitmap import Bitmap
 from ._common import Notice
+from ._database import Database, connect
 from ._index import Index, index, open
 from ._lines import counts, diff, distinct, intersect, largest, lines, smallest, top, union, uniq
 from ._native import Error, __version__
@@ -30,6 +31,7 @@ __all__ = [
     "CountMin",
     "CountingBloomFilter",
     "CuckooFilter",
+    "Database",
     "Error",
     "FuseFilter",
     "HyperLogLog",
@@ -41,6 +43,7 @@ __all__ = [
     "TopK",
     "Words",
     "__version__",
+    "connect",
     "counts",
     "diff",
     "distinct",

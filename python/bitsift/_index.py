@@ -102,7 +102,7 @@ class Index:
         return count
 
     def sql(self, statement: str, parameters: Parameters = None) -> Result:
-        """Runs SELECT, EXPLAIN, DELETE or UPDATE. `parameters` fill `?`, `$1` or `$name`."""
+        """Runs one statement of any kind. `parameters` fill `?`, `$1` or `$name`."""
         rows = self._inner.execute(bind(statement, parameters))
         tell(rows.notices)
         return Result(rows)

@@ -7,6 +7,7 @@ _Path: TypeAlias = str | os.PathLike[str]
 __all__ = [
     "Bitmap",
     "Builder",
+    "Database",
     "Error",
     "Index",
     "Lines",
@@ -54,6 +55,14 @@ class Builder:
     def join_outlines(outlines: Sequence[str]) -> str: ...
     def build_part(self, files: Sequence[_Path], outline: str, path: _Path) -> list[str]: ...
     def join_parts(self, sources: Sequence[_Path], parts: Sequence[_Path], path: _Path) -> None: ...
+
+@final
+class Database:
+    def __new__(
+        cls, source: _Path | None, tables: Sequence[tuple[str, Index | _Path]], builder: Builder
+    ) -> Self: ...
+    def table_names(self) -> list[str]: ...
+    def execute(self, statement: str) -> Rows: ...
 
 @final
 class Index:

@@ -99,17 +99,15 @@ def test_ctrl_c_cancels_the_statements_of_one_line(index):
 
 
 def test_ctrl_c_ends_the_wait_for_another_writer(index):
-    keys = index.with_name("keys")
-    os.mkfifo(keys)
-    other = subprocess.Popen([BITSIFT, "query", index, f"DELETE FROM t WHERE n IN (FROM '{keys}')"])
+    endless = "DELETE FROM t WHERE n = (SELECT max(a.n * b.n % 1000003) FROM t a, t b)"
+    other = subprocess.Popen([BITSIFT, "query", index, endless, "--threads=1"])
     try:
-        with keys.open("w"):
-            terminal = Terminal(index)
-            terminal.type("DELETE FROM t;\r")
-            terminal.expect("waiting")
-            terminal.cancel()
-            terminal.leave()
-            other.kill()
+        wait_until(lambda: any(index.glob(".bitsift-*.lock")))
+        terminal = Terminal(index)
+        terminal.type("DELETE FROM t;\r")
+        terminal.expect("waiting")
+        terminal.cancel()
+        terminal.leave()
     finally:
         other.kill()
         other.wait()

@@ -72,23 +72,24 @@ def test_a_fork_in_the_middle_of_queries(index):
         done.set()
 
 
-def test_a_child_keeps_no_lock_of_its_parent(index):
-    os.mkfifo("keys.csv")
-    statement = "DELETE FROM t WHERE id IN (SELECT id FROM 'keys.csv')"
-    writer = threading.Thread(target=index.sql, args=[statement], daemon=True)
+def test_a_child_keeps_no_lock_of_its_parent():
+    os.mkfifo("slow.csv")
+    Path("later.csv").write_text("id\n2\n")
+    writer = threading.Thread(target=bitsift.index, args=["slow.csv", "new.sift"], daemon=True)
     writer.start()
 
-    def delete_too(pipe):
+    def build_too(pipe):
         os.close(pipe)
-        assert index.sql("DELETE FROM t WHERE id < 3").rows() == [(2,)]
+        bitsift.index("later.csv", "new.sift", force=True)
 
     # The pipe opens once the writer reads it, with the index locked.
-    pipe = os.open("keys.csv", os.O_WRONLY)
-    child = start(delete_too, pipe)
+    pipe = os.open("slow.csv", os.O_WRONLY)
+    child = start(build_too, pipe)
     os.write(pipe, b"id\n1\n")
     os.close(pipe)
     finish(child)
     writer.join()
+    assert bitsift.open("new.sift").sql("FROM t").rows() == [(2,)]
 
 
 def test_calls_that_wait_hold_up_no_others_in_a_child(index):

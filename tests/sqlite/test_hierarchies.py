@@ -57,3 +57,26 @@ def test_scripts_and_documented_sql(heading, seed):
             parent = rng.choice(outside)
             perform(encoded, ours[change], id=id, parent=parent)
             perform(plain, oracle[change], id=id, parent=parent)
+
+
+@pytest.mark.parametrize("heading", ["Parent pointers", "Nested set", "Path", "Closure"])
+def test_bitsift_answers_the_documented_queries(heading, tmp_path):
+    def bitsift(*arguments):
+        command = [ROOT / "target/debug/bitsift", *arguments, "--format", "csv"]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    links = [("n0", None), *((f"n{at}", f"n{at // 3}") for at in range(1, 20))]
+    table = tmp_path / "tree.csv"
+    table.write_text("id,parent\n" + "".join(f"{id},{parent or ''}\n" for id, parent in links))
+    if heading != "Parent pointers":
+        encoding = heading.lower().replace(" ", "-")
+        table.write_text(bitsift("tree", table, "--id=id", "--parent=parent", f"--as={encoding}"))
+    plain = sqlite3.connect(":memory:")
+    plain.execute("CREATE TABLE tree (id TEXT, parent TEXT)")
+    plain.executemany("INSERT INTO tree VALUES (?, ?)", links)
+
+    ours, oracle = documented(heading), documented("Parent pointers")
+    for id in ("n0", "n2", "n19"):
+        for query in ("children", "descendants", "ancestors", "depth"):
+            found = bitsift("query", table, ours[query][0].replace(":id", f"'{id}'")).split()[1:]
+            assert sorted(found) == [str(it) for it in perform(plain, oracle[query], id=id)]

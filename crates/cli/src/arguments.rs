@@ -1,6 +1,7 @@
 //! Parsers for the values of options.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 /// Options that are each valid but do not go together.
@@ -40,6 +41,12 @@ pub fn column_setting<T: FromStr<Err: fmt::Display>>(text: &str) -> Result<(Stri
     let (column, setting) =
         text.rsplit_once('=').ok_or("expected a column's name, = and a setting")?;
     Ok((column.into(), setting.parse().map_err(|error: T::Err| error.to_string())?))
+}
+
+/// `NAME=SOURCE`, where the path may itself hold `=`.
+pub fn table(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let parts = text.split_once('=').filter(|(name, path)| !name.is_empty() && !path.is_empty());
+    parts.map(|(name, path)| (name.into(), path.into())).ok_or("expected a name, = and a path")
 }
 
 /// `COLUMN` or `COLUMN=SEPARATOR`.

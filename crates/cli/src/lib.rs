@@ -8,6 +8,7 @@ mod output;
 mod prompt;
 mod report;
 mod saved;
+mod session;
 mod source;
 
 use std::ffi::OsString;

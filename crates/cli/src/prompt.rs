@@ -1,10 +1,11 @@
-//! The prompt of `query`: line editing, history, and completion of column names.
+//! The prompt of `query`: line editing, history, and completion of names.
 
+use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bitsift_table::{Field, Script, quote_name};
+use bitsift_table::{Script, quote_name};
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
@@ -21,15 +22,15 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    pub fn new(fields: &[Field]) -> Result<Prompt> {
+    /// Tab completes the `names` of columns and tables.
+    pub fn new(names: impl Iterator<Item = String>) -> Result<Prompt> {
         // The terminal itself is written to, so that redirected output holds only results.
         let config =
             Config::builder().behavior(Behavior::PreferTerm).completion_type(CompletionType::List);
         let mut editor = Editor::with_config(config.max_history_size(HISTORY_LINES)?.build())?;
-        let is_printable = |name: &String| !name.contains(char::is_control);
-        editor.set_helper(Some(Columns(
-            fields.iter().map(|it| it.name.clone()).filter(is_printable).collect(),
-        )));
+        let mut seen = HashSet::new();
+        let names = names.filter(|it| !it.contains(char::is_control) && seen.insert(it.clone()));
+        editor.set_helper(Some(Columns(names.collect())));
         let history = match std::env::var_os("BITSIFT_HISTORY") {
             Some(path) => Some(path).filter(|path| !path.is_empty()).map(PathBuf::from),
             None => std::env::home_dir().map(|home| home.join(".bitsift_history")),
@@ -69,7 +70,7 @@ impl Prompt {
                             || line.trim_end_matches(';').trim() == "help") =>
                 {
                     report::line(
-                        "End a statement with ; and leave with Ctrl-D. The table is t, and Tab lists its columns.",
+                        "End a statement with ; and leave with Ctrl-D. SHOW TABLES lists the tables, and Tab their columns.",
                     );
                 }
                 Ok(line) => {

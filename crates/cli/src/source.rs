@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use bitsift_table::{
-    Builder, DataType, DateOrder, DecimalMark, Index, Layout, Progress, ReadOptions,
+    Builder, DataType, Database, DateOrder, DecimalMark, Index, Layout, Progress, ReadOptions,
 };
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -15,7 +15,7 @@ use crate::report;
 /// With less, segments get so small that their overheads take more than is saved.
 const LEAST_TO_INDEX: u64 = 64 << 20;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 pub struct TableOptions {
     #[command(flatten)]
     files: FileOptions,
@@ -24,7 +24,7 @@ pub struct TableOptions {
 }
 
 /// For commands that only read a table's rows.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 pub struct FileOptions {
     /// Memory budget, such as 256M [default: half of what the machine allows]
     #[arg(long, value_name = "SIZE", value_parser = arguments::memory)]
@@ -123,7 +123,7 @@ impl TableOptions {
         &self,
         index: &Path,
         build: impl FnOnce(Builder) -> bitsift_table::Result<T>,
-    ) -> Result<T> {
+    ) -> bitsift_table::Result<T> {
         if self.files.memory.is_some_and(|memory| memory < LEAST_TO_INDEX) {
             report::notice("indexing takes about 64M of memory, whatever --memory says");
         }
@@ -147,7 +147,7 @@ impl TableOptions {
             date_order: reading.date_order,
             decimal: reading.decimal,
         };
-        Ok(build(Builder {
+        build(Builder {
             read,
             layouts: indexing.layout,
             sort_by: indexing.sort_by.iter().map(|name| name.trim().into()).collect(),
@@ -156,11 +156,48 @@ impl TableOptions {
             observer: Some(&observer),
             on_wait: Some(&|| report::waiting_for(index)),
             ..Builder::default()
-        })?)
+        })
+    }
+
+    /// The tables of `source`, and those with names. Data files wait for a statement that names
+    /// them, except one that is the source.
+    pub fn open_database(
+        &self,
+        source: Option<&Path>,
+        tables: &[(String, PathBuf)],
+    ) -> Result<Database> {
+        let database = match source {
+            None => Database::default(),
+            Some(folder) if folder != "-" && folder.is_dir() && !Index::is_at(folder) => {
+                Database::open(folder)?
+            }
+            Some(source) if tables.iter().all(|(_, it)| Index::is_at(it)) => {
+                self.open(source)?.into()
+            }
+            // The options may be meant for the other tables.
+            Some(source) => self.open_any(source)?.into(),
+        };
+        let options = self.clone();
+        let database = database.with_reader(move |read| options.build("".as_ref(), read));
+        let database = self.files.memory.into_iter().fold(database, Database::with_memory);
+        Ok(tables.iter().try_fold(database, |all, (name, path)| all.with_table(name, path))?)
     }
 
     /// Opens an index, or indexes a data file for this run only.
     pub fn open(&self, source: &Path) -> Result<Index> {
+        let index = self.open_any(source)?;
+        let has_options =
+            self.files.reading != Reading::default() || self.indexing != Indexing::default();
+        if has_options && Index::is_at(source) {
+            let source = source.display();
+            bail!(WrongUsage(format!(
+                "{source} is an index already; options for reading data files go to `bitsift index`"
+            )));
+        }
+        Ok(index)
+    }
+
+    fn open_any(&self, source: &Path) -> Result<Index> {
         let index = if Index::is_at(source) {
             let index = Index::open(source)?;
             if let [first, more @ ..] = &index.changed_sources()[..] {
@@ -180,14 +217,6 @@ impl TableOptions {
             built.notices.iter().for_each(report::notice);
             built.index
         };
-        if Index::is_at(source)
-            && (self.files.reading != Reading::default() || self.indexing != Indexing::default())
-        {
-            let source = source.display();
-            bail!(WrongUsage(format!(
-                "{source} is an index already; options for reading data files go to `bitsift index`"
-            )));
-        }
         Ok(self.files.memory.into_iter().fold(index, Index::with_memory))
     }
 }

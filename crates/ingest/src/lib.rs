@@ -61,5 +61,7 @@ pub use outline::Outline;
 pub use rules::Conventions;
 pub use schema::{by_column, place_of};
 pub use sink::Sink;
-pub use sources::{Source, data_files, ending, has_schema, open_sources, table_name};
+pub use sources::{
+    Source, data_files, ending, has_data_ending, has_schema, open_sources, table_name,
+};
 pub use sparse::{Piece, SparseBatch};

@@ -60,6 +60,11 @@ pub fn has_schema(path: &Path) -> bool {
     is_folder(path) || has_ending(path, &JSON_ENDINGS) || has_ending(path, &PARQUET_ENDINGS)
 }
 
+/// Whether its ending is that of a data file.
+pub fn has_data_ending(file: &Path) -> bool {
+    [&TEXT_ENDINGS[..], &JSON_ENDINGS, &PARQUET_ENDINGS].iter().any(|it| has_ending(file, it))
+}
+
 /// A dash is standard input, whatever the directory holds.
 fn is_folder(path: &Path) -> bool {
     path != "-" && path.is_dir()
@@ -124,8 +129,8 @@ fn files_in(
     }
     let mut files = Vec::new();
     list(folder, 0, is_index, plain, &mut files)?;
-    let is_data = |file: &PathBuf| has_schema(file) || has_ending(file, &TEXT_ENDINGS);
-    let (data, others): (Vec<_>, Vec<_>) = files.into_iter().partition(is_data);
+    let (data, others): (Vec<_>, Vec<_>) =
+        files.into_iter().partition(|file| has_data_ending(file));
     match (data.is_empty(), others.first()) {
         (true, None) => {
             return Err(Error::input(folder, "this folder is no index, and has no data file"));

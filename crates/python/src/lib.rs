@@ -2,6 +2,7 @@
 
 mod arrow;
 mod bitmap;
+mod database;
 mod errors;
 mod keys;
 mod lines;
@@ -52,6 +53,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(table::fill_placeholders, module)?)?;
     module.add_function(wrap_pyfunction!(table::data_files, module)?)?;
     module.add_class::<bitmap::Bitmap>()?;
+    module.add_class::<database::Database>()?;
     module.add_class::<lines::Lines>()?;
     module.add_class::<result::Rows>()?;
     module.add_class::<sketch::Sketch>()?;

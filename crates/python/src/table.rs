@@ -26,7 +26,7 @@ pub fn data_files(paths: Vec<PathBuf>) -> Result<(Vec<PathBuf>, Vec<String>)> {
 }
 
 #[pyclass(frozen, module = "bitsift._native")]
-pub struct Builder(bitsift_table::Builder<'static>);
+pub struct Builder(pub bitsift_table::Builder<'static>);
 
 #[pymethods]
 impl Builder {
@@ -136,7 +136,7 @@ impl Index {
         self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
-    fn latest(&self, py: Python) -> Result<bitsift_table::Index> {
+    pub fn latest(&self, py: Python) -> Result<bitsift_table::Index> {
         let mut index = self.seen(py).clone();
         py.detach(|| index.refresh())?;
         // If another thread has stored a later version meanwhile, the next call reads that again.
@@ -173,9 +173,15 @@ impl Index {
     }
 
     fn execute(&self, py: Python, statement: &str) -> Result<Rows> {
-        self.run(py, |mut index| {
-            index.execute(statement, &|| {}).and_then(Rows::of).map_err(in_sql(statement))
-        })
+        let (later, rows) = self.run(py, |mut index| {
+            let answer = index.execute(statement, &|| {}).map_err(in_sql(statement))?;
+            Ok((answer.is_report().then_some(index), Rows::of(answer).map_err(in_sql(statement))?))
+        })?;
+        // A change or a setting holds for later calls.
+        if let Some(index) = later {
+            *self.seen(py) = index;
+        }
+        Ok(rows)
     }
 
     fn info(&self, py: Python) -> Result<String> {
@@ -197,6 +203,6 @@ impl Index {
     /// On the version that the last call saw.
     fn merge_parts(&self, py: Python, task: &[u8], parts: Vec<PyBackedBytes>) -> Result<Rows> {
         let index = self.seen(py).clone();
-        waiting::here(py, || Ok(index.merge_parts(task, &parts).and_then(Rows::of)?))
+        waiting::here(py, || Ok(Rows::of(index.merge_parts(task, &parts)?)?))
     }
 }

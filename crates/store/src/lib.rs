@@ -22,6 +22,6 @@ pub use new_files::NewFiles;
 pub use pages::bytes_read_by_this_thread;
 use pages::{Blob, Region, Span};
 pub use revision::Revision;
-pub use segment::{MAX_SEGMENT_ROWS, ROWID, Segment};
+pub use segment::{MAX_SEGMENT_ROWS, Segment};
 pub use snapshot::{Snapshot, manifest_stamp};
 pub use table::Table;

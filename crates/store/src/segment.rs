@@ -16,8 +16,6 @@ use crate::column::{ColumnReader, EncodedColumn};
 
 /// 64 blocks, so that a set of a segment's blocks is one word.
 pub const MAX_SEGMENT_ROWS: usize = 64 * BLOCK_BITS;
-/// The column number of `rowid`, which is computed and not stored.
-pub const ROWID: usize = usize::MAX;
 
 /// Where a column is. The data of a segment file ends with one of these for each.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -142,7 +140,7 @@ impl Segment {
         self.pages.release();
     }
 
-    /// A column by its position in the table, or [`ROWID`].
+    /// A column by its position in the table. The one past the last is `rowid`.
     #[inline]
     pub fn column(&self, column: usize) -> Result<Arc<ColumnReader>> {
         let cached = self.columns.get(column).unwrap_or(&self.row_numbers);

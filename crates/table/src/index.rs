@@ -2,13 +2,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bitsift_ingest::Origin;
-use bitsift_io::Term;
+use bitsift_query::{Answer, Cancel};
 use bitsift_store::{Table, manifest_stamp};
-use bitsift_value::{Error, Field, Result, Value};
+use bitsift_value::{Field, Result};
 use rayon::prelude::*;
 
 use crate::build::BuildSettings;
-use crate::{Answer, Builder, Info, change, exec, sql};
+use crate::session::Session;
+use crate::{Database, Info};
 
 pub(crate) type Manifest = bitsift_store::Manifest<BuildSettings, Origin>;
 pub(crate) type Revision = bitsift_store::Revision<BuildSettings, Origin>;
@@ -28,7 +29,9 @@ pub struct Index {
     pub(crate) path: Option<Arc<Path>>,
     /// What the manifest's file was when it was read.
     pub(crate) stamp: Option<(u64, u64)>,
-    pub(crate) memory: Option<u64>,
+    /// Its directory without links, or else the data files and folders that it was read from.
+    pub(crate) files: Arc<[PathBuf]>,
+    pub(crate) session: Session,
 }
 
 #[doc(hidden)]
@@ -53,9 +56,13 @@ impl Index {
             names: [manifest.table.clone()].into_iter().chain(stem).collect(),
             table,
             manifest: Arc::new(manifest),
+            files: path
+                .iter()
+                .map(|path| path.canonicalize().unwrap_or_else(|_| path.clone()))
+                .collect(),
             path: path.map(|path| std::path::absolute(&path).unwrap_or(path).into()),
             stamp,
-            memory: None,
+            session: Session::default(),
         }
     }
 
@@ -67,7 +74,30 @@ impl Index {
     /// Limits each query to `bytes` of memory, in place of half of what the machine allows.
     #[must_use]
     pub fn with_memory(self, bytes: u64) -> Index {
-        Index { memory: Some(bytes), ..self }
+        self.with_budget(Some(bytes))
+    }
+
+    pub(crate) fn with_budget(mut self, memory: Option<u64>) -> Index {
+        self.session.memory = memory;
+        self
+    }
+
+    /// Lets `cancel` stop its statements.
+    #[must_use]
+    pub fn with_cancel(mut self, cancel: Cancel) -> Index {
+        self.session.cancel = cancel;
+        self
+    }
+
+    /// Whether both are versions of one stored index.
+    pub(crate) fn is_version_of(&self, other: &Index) -> bool {
+        self.path.is_some() && other.path.is_some() && self.files == other.files
+    }
+
+    /// Becomes a `later` version, under the same path and with the same settings.
+    pub(crate) fn move_to(&mut self, later: Index) {
+        let names = later.names.iter().take(1).chain(self.names.iter().skip(1)).cloned().collect();
+        *self = Index { names, path: self.path.take(), session: self.session.clone(), ..later };
     }
 
     /// The table's columns.
@@ -80,14 +110,14 @@ impl Index {
         self.table.rows()
     }
 
-    /// Runs one `SELECT` or `EXPLAIN` statement on this version, on rayon's current thread pool.
+    /// Runs one statement that only reads on this version, on rayon's current thread pool.
     pub fn query(&self, statement: &str) -> Result<Answer> {
-        exec::run(self, || sql::bind_statement(self, statement))
+        Database::from(self.clone()).query(statement)
     }
 
-    /// Moves on to the latest version, and runs one statement of any kind on it. `DELETE` and
-    /// `UPDATE` answer with their number of rows; if another writer has the index, they call
-    /// `on_wait` and wait.
+    /// Moves on to the latest version, and runs one statement of any kind on it. `INSERT`,
+    /// `DELETE`, `UPDATE` and `COPY` answer with their number of rows; if another writer has what they
+    /// write, they call `on_wait` and wait. `SET TimeZone` holds for the later statements.
     ///
     /// ```
     /// let folder = tempfile::tempdir()?;
@@ -99,22 +129,10 @@ impl Index {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn execute(&mut self, statement: &str, on_wait: &(dyn Fn() + Sync)) -> Result<Answer> {
-        let memory = self.memory;
-        match (self.path.clone(), sql::is_edit(statement)) {
-            (Some(path), true) => {
-                let builder = Builder { memory, on_wait: Some(on_wait), ..Builder::default() };
-                let (index, answer) = change::edit(&builder, &path, statement)?;
-                *self = Index { memory, ..index };
-                return Ok(answer);
-            }
-            (None, true) => {
-                let error =
-                    Error::query("DELETE and UPDATE change an index, and never a data file");
-                return Err(error.with_help(format!("{} makes one", Term::Build)));
-            }
-            (_, false) => self.refresh()?,
-        }
-        self.query(statement)
+        let mut database = Database::from(self.clone());
+        let answer = database.execute(statement, &|_| on_wait());
+        *self = database.into_index().expect("it was made from one");
+        answer
     }
 
     /// Moves on to the latest version.
@@ -122,7 +140,7 @@ impl Index {
         let is_newer =
             |path: &&Path| manifest_stamp(path).is_some_and(|now| Some(now) != self.stamp);
         if let Some(path) = self.path.as_deref().filter(is_newer) {
-            *self = Index { memory: self.memory, ..Index::open(path)? };
+            self.move_to(Index::open(path)?);
         }
         Ok(())
     }
@@ -134,11 +152,7 @@ impl Index {
 
     /// The same, with what [`Answer::notices`] would have.
     pub fn count_with_notices(&self, condition: &str) -> Result<(u64, Vec<String>)> {
-        let mut answer = exec::run(self, || sql::bind_count(self, condition))?;
-        match answer.next().transpose()?.as_ref().map(|batch| batch.value(0, 0)) {
-            Some(Value::Integer(count)) => Ok((count as u64, answer.notices().to_vec())),
-            _ => unreachable!("count(*) has one row with one integer"),
-        }
+        Database::from(self.clone()).count_with_notices(condition)
     }
 
     /// The files that it was made from, and whose size or time has changed since.

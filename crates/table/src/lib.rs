@@ -16,20 +16,24 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! A [`Database`] joins several indexes and data files.
+//!
 //! Building takes bounded memory whatever the number of rows. A query maps the index and reads only
 //! the bitmaps that it needs; only groups, distinct values and sorted rows are held in memory.
 
 mod build;
 mod change;
-mod exec;
-mod export;
-mod expr;
+mod database;
+mod distributed;
 mod index;
 mod info;
-mod plan;
-mod sql;
+mod output;
+mod session;
 
 pub use bitsift_ingest::{Outline, Progress, ReadOptions, Repeats, table_name};
+pub use bitsift_query::{
+    Answer, Cancel, Clock, ScalarFunction, Script, fill_placeholders, is_change, quote_name,
+};
 pub use bitsift_store::Layout;
 pub use bitsift_value::spelling::{DateOrder, DecimalMark};
 pub use bitsift_value::{
@@ -38,8 +42,7 @@ pub use bitsift_value::{
 };
 pub use build::{Builder, Built, data_files, readers_of};
 pub use change::Appended;
-pub use exec::Answer;
-pub use expr::{Clock, ScalarFunction};
+pub use database::{Database, ReadFiles};
 pub use index::Index;
 pub use info::{ColumnInfo, Info};
-pub use sql::{Script, files_named, fill_placeholders, is_edit, quote_name};
+pub use output::{FileFormat, print_row};

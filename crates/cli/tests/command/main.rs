@@ -1,6 +1,7 @@
 //! The command, run as users run it. One test program links faster than many.
 
 mod bitmaps;
+mod databases;
 mod line_inputs;
 mod line_jobs;
 mod pinned;

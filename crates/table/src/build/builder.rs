@@ -136,7 +136,12 @@ impl Builder<'_> {
         let settings = BuildSettings { conventions, ..settings };
         let table = table_name(files[0].as_ref());
         let manifest = Manifest { table, fields, segments: Vec::new(), settings, origins };
-        let index = draft.publish(manifest, &|| self.tell_of_waiting()).map(Index::new)?;
-        Ok(Built { index: Index { memory: self.memory, ..index }, notices })
+        let mut index = draft.publish(manifest, &|| self.tell_of_waiting()).map(Index::new)?;
+        if index.path.is_none() {
+            let absolute = |file: &Path| std::path::absolute(file).ok().filter(|_| file != "-");
+            let files = files.iter().map(AsRef::as_ref);
+            index.files = files.map(|file| absolute(file).unwrap_or_else(|| file.into())).collect();
+        }
+        Ok(Built { index: index.with_budget(self.memory), notices })
     }
 }

@@ -3,6 +3,7 @@
 mod builder;
 mod files;
 mod parts;
+mod result;
 mod settings;
 mod staged;
 mod stored;

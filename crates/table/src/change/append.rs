@@ -67,7 +67,7 @@ impl Builder<'_> {
         add_origins(&mut manifest.origins, origins);
         manifest.segments.extend(revision.files.take());
         tidy(self, &mut revision)?;
-        let index = Index { memory: self.memory, ..Index::new(revision.commit()?) };
+        let index = Index::new(revision.commit()?).with_budget(self.memory);
         Ok(Appended { rows: index.rows() - before.rows(), index, notices })
     }
 }

@@ -58,7 +58,7 @@ fn rewrite(builder: &Builder, revision: &mut Revision, run: Range<usize>) -> Res
     context.expect_bytes(whole.segments[run.clone()].iter().map(|it| it.file_bytes()).sum());
     for segment in &whole.segments[run.clone()] {
         let table = Table { fields: whole.fields.clone(), segments: [segment.clone()].into() };
-        let part = Index { table, memory: builder.memory, ..whole.clone() };
+        let part = Index { table, ..whole.clone() }.with_budget(builder.memory);
         for batch in part.query("FROM t")? {
             writer.push_fetched(batch?)?;
         }

@@ -1,45 +1,97 @@
-//! `DELETE` and `UPDATE`. An update deletes rows, and adds their new forms at the end.
-
-use std::path::Path;
+//! `INSERT`, `DELETE` and `UPDATE`. An update deletes rows, and adds their new forms at the end.
 
 use bitsift_ingest::Sink;
-use bitsift_value::Result;
+use bitsift_query::{Answer, Change, Edit, Settings, quote_name};
+use bitsift_value::{Error, Field, Result, fold_case};
 
 use super::compact::tidy;
+use super::removed::Removed;
 use crate::build::Writer;
 use crate::index::Revision;
-use crate::{Answer, Builder, Index, exec, sql};
+use crate::{Builder, Index};
 
-/// Runs `statement` on the latest version of the index at `path`, and returns the version after it.
-pub(crate) fn edit(builder: &Builder, path: &Path, statement: &str) -> Result<(Index, Answer)> {
-    let mut revision = Revision::begin(path, || builder.tell_of_waiting())?;
-    let index = Index { memory: builder.memory, ..Index::new(revision.view()?) };
-    let (matched, updated) = exec::run_edit(&index, sql::bind_statement(&index, statement)?)?;
-    let (count, notices) =
-        (matched.iter().map(|rows| rows.len()).sum(), updated.notices().to_vec());
-    if count == 0 {
-        return Ok((Index::open(path)?, Answer::changed(&index, 0, notices)));
-    }
-    let mut kept = Vec::new();
-    for (segment, rows) in index.segments.iter().zip(matched) {
-        let mut entry = segment.entry.clone();
-        if rows.len() < entry.live_rows().into() {
-            if !rows.is_empty() {
-                revision.files.set_deleted(&mut entry, &rows | &segment.deleted_rows()?)?;
+/// Applies `change`, which is bound to the `locked` version that `revision` starts from. Returns
+/// the version after it.
+pub(crate) fn edit(
+    builder: &Builder,
+    mut revision: Revision,
+    locked: &Index,
+    change: Change,
+    settings: &Settings,
+) -> Result<(Index, Answer)> {
+    let (mut removed, mut notices, mut count) = (Removed::of(locked), Vec::new(), 0);
+    let (mut fields, is_update) = (locked.fields().to_vec(), matches!(change, Change::Update(_)));
+    let adds_rows = !matches!(change, Change::Delete(_));
+    match change {
+        Change::Delete(rowids) => {
+            let rowids = rowids.run(settings)?;
+            notices.extend_from_slice(rowids.notices());
+            for batch in rowids {
+                let batch = batch?;
+                removed.add(&batch.columns[0]);
+                count += batch.rows as u64;
             }
-            kept.push(entry);
+        }
+        Change::Insert(edit) | Change::Update(edit) => {
+            settings.clock.apply(|| widen(&mut fields, locked, &edit, settings, &mut notices))?;
+            let (rows, context) = (edit.run(&fields, settings)?, builder.context());
+            notices.extend_from_slice(rows.notices());
+            let stored = &revision.manifest.settings;
+            let mut writer =
+                Writer::new(&mut revision.files, &context, stored, builder.segment_rows);
+            writer.start(&fields)?;
+            for batch in rows {
+                let mut batch = batch?;
+                if let Some(rowids) = batch.columns.pop_if(|_| is_update) {
+                    removed.add(&rowids);
+                }
+                count += batch.rows as u64;
+                writer.push_fetched(batch)?;
+            }
+            writer.finish()?;
         }
     }
-    revision.manifest.segments = kept;
-    if !updated.fields().is_empty() {
-        revision.manifest.set_fields(updated.fields().to_vec());
-        let (context, settings) = (builder.context(), &revision.manifest.settings);
-        let mut writer = Writer::new(&mut revision.files, &context, settings, builder.segment_rows);
-        writer.start(updated.fields())?;
-        updated.into_iter().try_for_each(|batch| writer.push_fetched(batch?))?;
-        writer.finish()?;
+    let answer = Answer::of_count(count).with(notices, Vec::new());
+    if count == 0 {
+        return Ok((Index::open(locked.path.as_deref().expect("it is locked"))?, answer));
+    }
+    revision.manifest.segments = removed.apply(&mut revision.files)?;
+    if adds_rows {
+        revision.manifest.set_fields(fields);
         revision.manifest.segments.extend(revision.files.take());
         tidy(builder, &mut revision)?;
     }
-    Ok((Index::new(revision.commit()?), Answer::changed(&index, count, notices)))
+    Ok((Index::new(revision.commit()?), answer))
+}
+
+/// A decimal column whose scale the user never chose widens, as in an append, and does not round.
+fn widen(
+    fields: &mut [Field],
+    index: &Index,
+    edit: &Edit,
+    settings: &Settings,
+    notices: &mut Vec<String>,
+) -> Result<()> {
+    let chosen = &index.manifest.settings.read.types;
+    for (column, field) in fields.iter_mut().enumerate() {
+        let own = field.data_type;
+        let Some(scale) = own.scale().filter(|_| edit.has_other_type(column, own)) else {
+            continue;
+        };
+        if chosen.iter().any(|it| fold_case(&it.0) == fold_case(&field.name)) {
+            continue;
+        }
+        let Some(wider) = edit.wider_type(column, own, settings)? else { continue };
+        let name = quote_name(&field.name);
+        if !index.can_widen(column, wider)? {
+            return Err(Error::query(format!(
+                "{name} is {own}, and cannot become {wider}; write round(value, {scale})"
+            )));
+        }
+        notices.push(format!(
+            "column {name} was {own}, and is now {wider}; round(value, {scale}) would have kept its type"
+        ));
+        field.data_type = wider;
+    }
+    Ok(())
 }

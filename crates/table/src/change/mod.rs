@@ -3,6 +3,7 @@
 mod append;
 mod compact;
 mod edit;
+mod removed;
 
 pub use append::Appended;
 pub(crate) use edit::edit;

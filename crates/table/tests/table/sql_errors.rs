@@ -14,7 +14,7 @@ fn mistakes_are_named() {
     for (sql, parts) in [
         ("SELECT dep_dealy FROM t", &["dep_dealy", "did you mean \"dep_delay\""][..]),
         ("SELECT * FROM t WHERE carrier = \"UA\"", &["single quotes"]),
-        ("SELECT * FROM planes", &["no table planes", "\"data\""]),
+        ("SELECT * FROM planes", &["no table planes", "t or data"]),
         ("SELECT * FROM t WHERE dep_delay > 'soon'", &["dep_delay", "bigint", "'soon'"]),
         ("SELECT * FROM t WHERE dep_delay = '1.5'", &["'1.5'"]),
         ("SELECT * FROM t WHERE carrier IN ('UA', 7)", &["carrier", "text", "7"]),
@@ -29,8 +29,6 @@ fn mistakes_are_named() {
         ("SELECT DISTINCT carrier FROM t ORDER BY day", &["day must be in SELECT DISTINCT"]),
         ("SELECT carrier FROM t ORDER BY 2", &["ORDER BY 2"]),
         ("SELECT * FROM t WHERE day = 2013-01-01", &["'2013-01-01'"]),
-        ("SELECT * FROM t JOIN t u ON true", &["JOIN", "IN (FROM 'ids.txt')"]),
-        ("SELECT * FROM t, t u", &["JOIN"]),
         ("SELECT carrier + 1 FROM t", &["text + bigint"]),
         ("SELECT lower(day) FROM t", &["lower takes (text), not (date)"]),
         ("SELECT sum(count(*)) FROM t", &["another aggregate"]),
@@ -38,8 +36,8 @@ fn mistakes_are_named() {
         ("SELECT coalesce(day, dep_delay) FROM t", &["date", "bigint", "CAST"]),
         ("SELECT quantile(day, 2) FROM t", &["from 0 to 1"]),
         ("SELECT regexp_matches(carrier, '(') FROM t", &["'('", "unclosed"]),
-        ("SELECT list_contains(carrier, 'U') FROM t", &["--tags"]),
-        ("SELECT unnest(carrier) FROM t", &["FROM t, unnest(tags) AS u(tag)"]),
+        ("SELECT list_contains(carrier, 'U') FROM t", &["`tags`"]),
+        ("SELECT unnest(carrier) FROM t", &["unnest takes a list", "text"]),
         ("SELECT * FROM t LIMIT -1", &["LIMIT", "-1"]),
         ("SELECT * FROM t WHERE", &["cannot be parsed"]),
         ("SELECT * FROM t; SELECT * FROM t", &["end of the statement"]),
@@ -53,19 +51,10 @@ fn mistakes_are_named() {
 fn no_clause_is_ignored() {
     let index = flights();
     for (sql, construct) in [
-        ("WITH u AS (FROM t) SELECT * FROM u", "WITH"),
-        ("SELECT * FROM t UNION SELECT * FROM t", "UNION"),
-        ("SELECT * FROM (SELECT * FROM t)", "subquery"),
-        ("SELECT * FROM t TABLESAMPLE (1 PERCENT)", "TABLESAMPLE"),
-        ("SELECT * FROM t QUALIFY true", "QUALIFY"),
-        ("SELECT * FROM t FETCH FIRST 1 ROWS ONLY", "FETCH"),
-        ("SELECT DISTINCT ON (day) carrier FROM t", "DISTINCT ON"),
-        ("SELECT count(*) FROM t GROUP BY ROLLUP (day)", "ROLLUP"),
-        ("SELECT count(*) OVER () FROM t", "OVER"),
+        ("SELECT * FROM t FOR UPDATE", "FOR"),
+        ("DELETE FROM t RETURNING day", "RETURNING"),
         ("SELECT * FROM t ORDER BY carrier COLLATE nocase", "COLLATE"),
-        ("SELECT * REPLACE (1 AS day) FROM t", "REPLACE"),
         ("SELECT soundex(carrier) FROM t", "function soundex"),
-        ("SELECT * FROM t WHERE day = (SELECT max(day) FROM t)", "subquery"),
         ("DROP TABLE t", "DROP"),
     ] {
         let error = index.query(sql).unwrap_err();

@@ -7,32 +7,30 @@ use crate::{assert_mentions, index, rows};
 const DOCS: &str = "id,ver\n1,1\n1,2\n2,1\n3,1\n3,2\n3,3\n";
 
 #[test]
-fn a_correlated_subquery_is_refused_and_deletes_nothing() {
+fn a_correlated_subquery_deletes_only_the_rows_that_it_means() {
     let folder = tempfile::tempdir().unwrap();
     let (docs, other) = (folder.path().join("docs.csv"), folder.path().join("other.csv"));
     std::fs::write(&docs, DOCS).unwrap();
     std::fs::write(&other, "id,top\n1,2\n").unwrap();
-    let mut index =
-        Builder::default().build(&[docs], folder.path().join("docs.sift")).unwrap().index;
-    for (table, subquery) in [
-        ("docs", "SELECT max(ver) FROM docs x WHERE x.id = docs.id"),
-        ("docs", "SELECT max(ver) FROM docs x WHERE x.id = t.id"),
-        ("docs", "SELECT max(ver) FROM t WHERE t.id = docs.id"),
-        ("t d", "SELECT max(ver) FROM t WHERE id = d.id"),
-        ("t", "SELECT t.ver FROM t x"),
-        ("t", "SELECT top FROM FILE WHERE id = t.id"),
-        ("t", "SELECT top FROM FILE WHERE top = ver"),
-        ("t a", "SELECT ver FROM t b WHERE id IN (SELECT id FROM t c WHERE c.ver = a.ver)"),
+    let (builder, latest) = (Builder { replace: true, ..Builder::default() }, "1|2 2|1 3|3");
+    let all = "1|1 1|2 2|1 3|1 3|2 3|3";
+    for (table, subquery, kept) in [
+        ("docs", "SELECT max(ver) FROM docs x WHERE x.id = docs.id", latest),
+        ("docs", "SELECT max(ver) FROM docs x WHERE x.id = t.id", latest),
+        ("docs", "SELECT max(ver) FROM t WHERE t.id = docs.id", latest),
+        ("t d", "SELECT max(ver) FROM t WHERE id = d.id", latest),
+        ("t", "SELECT t.ver FROM t x", all),
+        ("t", "SELECT top FROM FILE WHERE id = t.id", "1|2"),
+        ("t", "SELECT top FROM FILE WHERE top = ver", "1|2 3|2"),
+        ("t", "SELECT other.top FROM FILE", "1|2 3|2"),
+        ("t a", "SELECT ver FROM t b WHERE id IN (SELECT id FROM t c WHERE c.ver = a.ver)", all),
     ] {
+        let mut index = builder.build(&[&docs], folder.path().join("docs.sift")).unwrap().index;
         let subquery = subquery.replace("FILE", &format!("'{}'", other.display()));
         let delete = format!("DELETE FROM {table} WHERE ver NOT IN ({subquery})");
-        let error = index.execute(&delete, &|| {}).unwrap_err();
-        assert!(matches!(error, Error::Unsupported(_)), "{delete}: {error}");
-        assert_mentions(error, &["correlated"]);
+        index.execute(&delete, &|| {}).expect(&delete);
+        assert_eq!(rows(&index, "FROM t").join(" "), kept, "{delete}");
     }
-    assert_eq!(index.rows(), 6);
-    let by_stem = format!("ver IN (SELECT other.top FROM '{}')", other.display());
-    assert_eq!(index.count(&by_stem).unwrap(), 2);
 }
 
 #[test]

@@ -3,9 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use bitsift_table::Value;
-
-use crate::output::print_row;
+use bitsift_table::{Value, print_row};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

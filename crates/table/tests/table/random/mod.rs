@@ -33,13 +33,15 @@ fn agree(seed: u64, rows: usize, segment_rows: usize, queries: usize) {
         (layout, index)
     });
     for _ in 0..queries {
-        let query = Query::random(&mut rng, &table);
+        let mut query = Query::random(&mut rng, &table);
         let (sql, expected) = (query.sql(&table), query.scan(&table));
         for (layout, index) in &indexes {
             let context = || format!("seed {seed}, layout {layout:?}: {sql}");
             match (try_cells(index, &sql), &expected) {
-                (Err(error), None) => {
-                    assert!(error.to_string().contains("overflows"), "{}", context())
+                // A sum may also overflow in a row that is not shown.
+                (Err(error), _) if error.to_string().contains("overflows") => {
+                    query.remove_limits();
+                    assert!(query.scan(&table).is_none(), "{}", context())
                 }
                 (Ok(found), Some(expected)) => {
                     assert_eq!(found.len(), expected.len(), "{}", context());

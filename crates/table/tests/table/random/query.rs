@@ -131,6 +131,11 @@ impl Query {
         sql + &format!(" OFFSET {}", self.offset)
     }
 
+    /// The same with the rows that `LIMIT` and `OFFSET` leave out.
+    pub fn remove_limits(&mut self) {
+        (self.limit, self.offset) = (None, 0);
+    }
+
     /// The result, with ties and groups in file order; `None` if a sum in it overflows.
     pub fn scan(&self, table: &Table) -> Option<Vec<Vec<Expected>>> {
         let passes = |&row: &usize| {

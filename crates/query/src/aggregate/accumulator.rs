@@ -1,0 +1,445 @@
+//! The state of one aggregate for every group. It holds values, never a segment's codes, so the
+//! states of any two threads merge.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bitsift_bitmap::Block;
+use bitsift_bitmap::kernel::{prefetch, resize_in_huge_pages};
+use bitsift_sketch::{HyperLogLog, Merge};
+use bitsift_store::ColumnReader;
+use bitsift_value::{Cell, Column, DataType, Result};
+
+use super::distinct::{Distinct, Numbering};
+use super::extreme::Extremes;
+use super::ordered::Ordered;
+use super::quantile::Collected;
+use super::slide::slide;
+use super::sum::{self, ExactTotal, FloatTotal, Total, is_linear};
+use super::tally::Tally;
+use super::variance::{CoSpread, Spread};
+use crate::expr::{BlockRows, Cached, Source, rows_where};
+use crate::leaf::{Selection, Workspace, keep_present};
+use crate::plan::{Aggregate, Measure};
+
+/// A standard error of 0.81%, in at most 16 KiB a group.
+const ESTIMATE_PRECISION: u32 = 14;
+
+/// A stored column of one segment.
+pub(crate) struct StoredColumn {
+    pub column: usize,
+    pub data_type: DataType,
+    pub segment: usize,
+    pub reader: Arc<ColumnReader>,
+}
+
+pub(crate) enum Accumulator {
+    Count(Vec<u64>),
+    ExactSum(Vec<ExactTotal>),
+    FloatSum(Vec<FloatTotal>),
+    Extreme(Extremes),
+    Distinct(Box<Distinct>),
+    Collected(Collected),
+    Spread(Vec<Spread>),
+    CoSpread(Vec<CoSpread>),
+    Ordered(Ordered),
+    Tally(Tally),
+    /// With the number of values that were added.
+    Estimate(Vec<HyperLogLog>, usize),
+}
+
+impl Accumulator {
+    /// `numbering` is for `count(DISTINCT ...)` of a stored column.
+    pub fn new(aggregate: &Aggregate, numbering: Option<Numbering>) -> Accumulator {
+        let argument = aggregate.argument_type();
+        match (aggregate.measure, numbering) {
+            (Measure::Count, numbering) if aggregate.distinct => Accumulator::Distinct(Box::new(
+                Distinct::new(numbering.unwrap_or(Numbering::AS_MET)),
+            )),
+            (Measure::Covariance { .. }, _) => Accumulator::CoSpread(Vec::new()),
+            (Measure::First | Measure::Last | Measure::List, _) => {
+                Accumulator::Ordered(Ordered::new(aggregate))
+            }
+            (Measure::Mode | Measure::Histogram, _) => Accumulator::Tally(Tally::default()),
+            (Measure::Count, _) => Accumulator::Count(Vec::new()),
+            (Measure::Estimate, _) => Accumulator::Estimate(Vec::new(), 0),
+            (Measure::Min, _) => Accumulator::Extreme(Extremes::new(Ordering::Less)),
+            (Measure::Max, _) => Accumulator::Extreme(Extremes::new(Ordering::Greater)),
+            (Measure::Variance { .. }, _) => Accumulator::Spread(Vec::new()),
+            (Measure::Sum | Measure::Avg, _) if !aggregate.distinct => match argument.is_float() {
+                true => Accumulator::FloatSum(Vec::new()),
+                false => Accumulator::ExactSum(Vec::new()),
+            },
+            _ => Accumulator::Collected(Collected::new(argument)),
+        }
+    }
+
+    pub fn grow(&mut self, groups: usize) {
+        match self {
+            Accumulator::Count(counts) => resize_in_huge_pages(counts, groups, 0),
+            Accumulator::ExactSum(totals) => {
+                resize_in_huge_pages(totals, groups, ExactTotal::default())
+            }
+            Accumulator::FloatSum(totals) => {
+                resize_in_huge_pages(totals, groups, FloatTotal::default())
+            }
+            Accumulator::Extreme(extremes) => extremes.grow(groups),
+            Accumulator::Distinct(distinct) => distinct.grow(groups),
+            Accumulator::Collected(collected) => collected.grow(groups),
+            Accumulator::Spread(spreads) => spreads.resize(groups, Spread::default()),
+            Accumulator::CoSpread(spreads) => spreads.resize(groups, CoSpread::default()),
+            Accumulator::Ordered(ordered) => ordered.grow(groups),
+            Accumulator::Tally(tally) => tally.grow(groups),
+            Accumulator::Estimate(sketches, _) => sketches.resize_with(groups, || {
+                HyperLogLog::new(ESTIMATE_PRECISION).expect("the precision is valid")
+            }),
+        }
+    }
+
+    /// Adds rows to a `count(*)`.
+    #[inline]
+    pub fn add_count(&mut self, group: u32, count: u64) {
+        if let Accumulator::Count(counts) = self {
+            counts[group as usize] += count;
+        }
+    }
+
+    /// Whether [`add_block`](Self::add_block) can ever take a stored column.
+    pub fn takes_bitmaps(&self) -> bool {
+        use Accumulator::{Count, ExactSum, Extreme, FloatSum};
+        matches!(self, Count(_) | ExactSum(_) | FloatSum(_) | Extreme(_))
+    }
+
+    /// Adds all the selected rows of a stored column to one group by bit operations, or returns
+    /// false. Without a column, it counts the rows.
+    pub fn add_block(
+        &mut self,
+        group: usize,
+        input: Option<&StoredColumn>,
+        selection: &Selection,
+        work: &mut Workspace,
+    ) -> Result<bool> {
+        match (self, input) {
+            (Accumulator::Count(counts), input) => {
+                let count =
+                    input.map_or(Ok(selection.count), |input| count_present(input, selection))?;
+                counts[group] += u64::from(count);
+                Ok(true)
+            }
+            (Accumulator::ExactSum(totals), Some(input)) => {
+                add_slices(&mut totals[group], input, selection, work)
+            }
+            (Accumulator::FloatSum(totals), Some(input)) => {
+                add_slices(&mut totals[group], input, selection, work)
+            }
+            (Accumulator::Extreme(extremes), Some(input)) => {
+                extremes.offer_block(group, input, selection, work).map(|()| true)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// Adds each row of `strip` to its group. `input` is the argument, if that is a stored column.
+    pub fn add_rows(
+        &mut self,
+        (aggregate, input): (&Aggregate, Option<&StoredColumn>),
+        strip: &mut Cached<BlockRows>,
+        groups: &[u32],
+    ) -> Result<()> {
+        let rows = strip.rows;
+        match (self, input) {
+            (Accumulator::Count(counts), Some(input)) => {
+                strip.source.codes(input.column)?.for_each_present(rows, groups, |group, _| {
+                    counts[group] += 1;
+                    Ok(())
+                })
+            }
+            (Accumulator::Extreme(extremes), Some(input)) => {
+                let mut decoder = input.reader.decoder();
+                strip.source.codes(input.column)?.for_each_present(rows, groups, |group, code| {
+                    extremes.offer_code(group, input.segment, code, &mut decoder)
+                })
+            }
+            (Accumulator::Distinct(distinct), Some(input)) => {
+                distinct.add_codes(input, strip.source.codes(input.column)?, rows, groups)
+            }
+            (accumulator, _) => accumulator.add_strip(aggregate, strip, groups),
+        }
+    }
+
+    /// The same for any rows, of which only those count that pass the aggregate's `FILTER`.
+    pub fn add_passing(
+        &mut self,
+        aggregate: &Aggregate,
+        strip: &mut Cached<impl Source>,
+        groups: &[u32],
+    ) -> Result<()> {
+        let Some(filter) = &aggregate.filter else {
+            return self.add_strip(aggregate, strip, groups);
+        };
+        let (all, passing) = (strip.rows, rows_where(filter, strip.source, strip.rows)?);
+        let mut pending = passing.iter().peekable();
+        let groups: Vec<u32> = all
+            .iter()
+            .zip(groups)
+            .filter_map(|(row, &group)| pending.next_if_eq(&row).map(|_| group))
+            .collect();
+        self.add_strip(aggregate, &mut Cached::new(strip.source, &passing), &groups)
+    }
+
+    fn add_strip(
+        &mut self,
+        aggregate: &Aggregate,
+        strip: &mut Cached<impl Source>,
+        groups: &[u32],
+    ) -> Result<()> {
+        match (self, &aggregate.argument, &aggregate.second) {
+            (Accumulator::Count(counts), None, _) => match runs(groups) {
+                Some(runs) => runs.for_each(|(group, rows)| counts[group] += rows.len() as u64),
+                None => for_each_state(counts, groups, |count, _| *count += 1),
+            },
+            (Accumulator::CoSpread(spreads), Some(first), Some(second)) => {
+                let first = strip.values(first)?.clone();
+                let pairs = first.cells().zip(strip.values(second)?.cells()).zip(groups);
+                let known = pairs.filter(|((a, b), _)| *a != Cell::Null && *b != Cell::Null);
+                known
+                    .for_each(|((a, b), &group)| spreads[group as usize].add(a.float(), b.float()));
+            }
+            (Accumulator::Ordered(ordered), Some(argument), _) => {
+                ordered.add(aggregate, &strip.values(argument)?.clone(), strip, groups)?
+            }
+            (Accumulator::Tally(tally), Some(argument), _) => {
+                tally.add(&strip.values(argument)?.clone(), groups, |at| {
+                    strip.position(strip.rows[at])
+                })
+            }
+            (accumulator, Some(argument), _) => {
+                accumulator.add_values(strip.values(argument)?, groups)
+            }
+            _ => unreachable!("only count(*) has no argument"),
+        }
+        Ok(())
+    }
+
+    /// With a row in each group: one with a group for each of `frames` of those rows. `None` if its
+    /// states are too large to copy.
+    pub fn slide(&self, frames: &[Range<u32>]) -> Option<Accumulator> {
+        use Accumulator::*;
+        Some(match self {
+            Count(rows) => Count(slide(rows, frames, 0, |all, row| *all += row)),
+            ExactSum(rows) => ExactSum(slide(rows, frames, ExactTotal::default(), Total::absorb)),
+            FloatSum(rows) => FloatSum(slide(rows, frames, FloatTotal::default(), Total::absorb)),
+            Spread(rows) => {
+                Spread(slide(rows, frames, Default::default(), |all, row| all.absorb(*row)))
+            }
+            CoSpread(rows) => {
+                CoSpread(slide(rows, frames, Default::default(), |all, row| all.absorb(*row)))
+            }
+            Extreme(rows) => Extreme(rows.slide(frames)),
+            _ => return None,
+        })
+    }
+
+    fn add_values(&mut self, values: &Column, groups: &[u32]) {
+        let present = values.cells().zip(groups).filter(|(cell, _)| *cell != Cell::Null);
+        let present = present.map(|(cell, &group)| (group as usize, cell));
+        match self {
+            Accumulator::Count(counts) => present.for_each(|(group, _)| counts[group] += 1),
+            Accumulator::ExactSum(totals) => add_each(totals, values, groups, present),
+            Accumulator::FloatSum(totals) => add_each(totals, values, groups, present),
+            Accumulator::Extreme(extremes) => {
+                present.for_each(|(group, cell)| extremes.offer(group, cell))
+            }
+            Accumulator::Distinct(distinct) => distinct.add_values(values, groups),
+            Accumulator::Collected(collected) => collected.add(values, groups),
+            Accumulator::Spread(spreads) => {
+                present.for_each(|(group, cell)| spreads[group].add(cell.float()))
+            }
+            Accumulator::CoSpread(_) | Accumulator::Ordered(_) | Accumulator::Tally(_) => {
+                unreachable!("these need more than values")
+            }
+            Accumulator::Estimate(sketches, added) => {
+                *added += groups.len();
+                present.for_each(|(group, hash)| sketches[group].insert_hash(hash.key() as u64))
+            }
+        }
+    }
+
+    /// Adds each group of `other`, for the same aggregate, to the one at its place in `groups`.
+    pub fn absorb(&mut self, other: Accumulator, groups: &[u32]) {
+        use Accumulator::*;
+        let places = groups.iter().map(|&group| group as usize);
+        match (self, other) {
+            (Count(own), Count(other)) => places.zip(other).for_each(|(at, it)| own[at] += it),
+            (ExactSum(own), ExactSum(other)) => {
+                places.zip(other).for_each(|(at, it)| own[at].absorb(&it))
+            }
+            (FloatSum(own), FloatSum(other)) => {
+                places.zip(other).for_each(|(at, it)| own[at].absorb(&it))
+            }
+            (Spread(own), Spread(other)) => {
+                places.zip(other).for_each(|(at, it)| own[at].absorb(it))
+            }
+            (Extreme(own), Extreme(other)) => {
+                places.enumerate().for_each(|(from, at)| own.offer(at, other.value(from)));
+            }
+            (CoSpread(own), CoSpread(other)) => {
+                places.zip(other).for_each(|(at, it)| own[at].absorb(it))
+            }
+            (Ordered(own), Ordered(other)) => own.absorb(other, groups),
+            (Tally(own), Tally(other)) => own.absorb(other, groups),
+            (Distinct(own), Distinct(other)) => own.absorb(*other, groups),
+            (Collected(own), Collected(other)) => own.absorb(other, groups),
+            (Estimate(own, _), Estimate(other, _)) => places
+                .zip(other)
+                .for_each(|(at, it)| own[at].merge(&it).expect("the precisions are the same")),
+            _ => unreachable!("threads run the same aggregates"),
+        }
+    }
+
+    /// The results of these groups.
+    pub fn values(&mut self, aggregate: &Aggregate, groups: &[u32]) -> Result<Column> {
+        let mut column = Column::new(aggregate.data_type(), groups.len());
+        let of_sample = matches!(
+            aggregate.measure,
+            Measure::Variance { of_sample: true } | Measure::Covariance { of_sample: true }
+        );
+        let argument = aggregate.argument_type();
+        for group in groups.iter().map(|&group| group as usize) {
+            match self {
+                Accumulator::Count(counts) => column.push_key(counts[group].into()),
+                Accumulator::ExactSum(totals) => {
+                    column.push(sum::finish(&totals[group], aggregate)?)
+                }
+                Accumulator::FloatSum(totals) => {
+                    column.push(sum::finish(&totals[group], aggregate)?)
+                }
+                Accumulator::Extreme(extremes) => column.push(extremes.value(group)),
+                Accumulator::Distinct(distinct) => column.push_key(distinct.count(group).into()),
+                Accumulator::Collected(collected) => {
+                    column.push(collected.value(group, aggregate)?.cell())
+                }
+                Accumulator::Spread(spreads) => column.push(spreads[group].variance(of_sample)),
+                Accumulator::CoSpread(spreads) => column.push(spreads[group].covariance(of_sample)),
+                Accumulator::Ordered(ordered) => column.push(ordered.value(group).cell()),
+                Accumulator::Tally(tally) if aggregate.measure == Measure::Mode => {
+                    column.push(tally.mode(group, !aggregate.order.is_empty()))
+                }
+                Accumulator::Tally(tally) => column.push(tally.histogram(group, argument).cell()),
+                Accumulator::Estimate(sketches, _) => {
+                    column.push_key(sketches[group].estimate().round() as i128)
+                }
+            }
+        }
+        Ok(column)
+    }
+
+    pub fn memory(&self) -> usize {
+        match self {
+            Accumulator::Count(counts) => size_of_val(&counts[..]),
+            Accumulator::ExactSum(totals) => size_of_val(&totals[..]),
+            Accumulator::FloatSum(totals) => size_of_val(&totals[..]),
+            Accumulator::Spread(spreads) => size_of_val(&spreads[..]),
+            Accumulator::CoSpread(spreads) => size_of_val(&spreads[..]),
+            Accumulator::Ordered(ordered) => ordered.memory(),
+            Accumulator::Tally(tally) => tally.memory(),
+            Accumulator::Extreme(extremes) => extremes.memory(),
+            Accumulator::Distinct(distinct) => distinct.memory(),
+            Accumulator::Collected(collected) => collected.memory(),
+            Accumulator::Estimate(sketches, added) => {
+                size_of_val(&sketches[..]) + (8 * added).min(sketches.len() << ESTIMATE_PRECISION)
+            }
+        }
+    }
+}
+
+fn count_present(input: &StoredColumn, selection: &Selection) -> Result<u32> {
+    if selection.is_whole() {
+        return Ok(input.reader.zone(selection.block).present);
+    }
+    let present = input.reader.present(selection.block)?;
+    Ok(present.map_or(selection.count, |present| present.count_in(selection.rows())))
+}
+
+/// Adds the selected rows by the sum of their codes, or returns false.
+fn add_slices(
+    total: &mut impl Total,
+    input: &StoredColumn,
+    selection: &Selection,
+    work: &mut Workspace,
+) -> Result<bool> {
+    let (reader, block) = (&*input.reader, selection.block);
+    if !is_linear(reader, input.data_type) {
+        return Ok(false);
+    }
+    let sum = |rows: &Block, count: u32, work: &mut Workspace| -> Result<(u32, u128)> {
+        let (slices, Workspace { slicer, members, codes, .. }) = (reader.slices(block), work);
+        if count > reader.rows_as_quick_as(slices.width()) {
+            return Ok((count, slices.sum(rows)?));
+        }
+        rows.members(members);
+        reader.gather_codes(block, members, slicer, &mut codes.codes)?;
+        Ok((count, codes.codes.iter().map(|&code| u128::from(code)).sum()))
+    };
+    let (count, codes) = if selection.is_whole() {
+        (reader.zone(block).present, reader.zone(block).total)
+    } else if reader.has_nulls(block) {
+        work.with_block(|rows, work| -> Result<_> {
+            *rows = *selection.rows();
+            let any = keep_present(reader, block, rows, work)?;
+            if any { sum(rows, rows.count(), work) } else { Ok((0, 0)) }
+        })?
+    } else {
+        sum(selection.rows(), selection.count, work)?
+    };
+    Ok(total.add_codes(&reader.header.coding, count, codes).is_some())
+}
+
+fn add_each<'a>(
+    totals: &mut [impl Total],
+    values: &Column,
+    groups: &[u32],
+    present: impl Iterator<Item = (usize, Cell<'a>)>,
+) {
+    match (values.narrow(), runs(groups).filter(|_| !values.has_nulls())) {
+        (Some(keys), Some(runs)) => {
+            runs.for_each(|(group, rows)| totals[group].add_all(&keys[rows]))
+        }
+        (Some(keys), None) => for_each_state(totals, groups, |total, row| {
+            if !values.is_null(row) {
+                total.add(keys[row].into());
+            }
+        }),
+        (None, _) => present.for_each(|(group, cell)| totals[group].add(cell.key())),
+    }
+}
+
+/// Each group with its rows, if those lie together in long runs.
+fn runs(groups: &[u32]) -> Option<impl Iterator<Item = (usize, Range<usize>)>> {
+    let are_few = (groups.last()?.wrapping_sub(groups[0]) as usize) < groups.len() / 16;
+    let ascend = || groups.iter().zip(&groups[1..]).fold(true, |all, (a, b)| all & (a <= b));
+    let mut start = 0;
+    (are_few && ascend()).then_some(std::iter::from_fn(move || {
+        let group = *groups.get(start)?;
+        let end = groups.partition_point(|&other| other <= group);
+        Some((group as usize, std::mem::replace(&mut start, end)..end))
+    }))
+}
+
+/// Visits each row with its group's state, which may be anywhere in memory.
+#[inline]
+fn for_each_state<T>(states: &mut [T], groups: &[u32], mut visit: impl FnMut(&mut T, usize)) {
+    const AHEAD: usize = 24;
+    const CACHED_BYTES: usize = 128 << 10;
+    if size_of_val(states) <= CACHED_BYTES {
+        return (0..).zip(groups).for_each(|(row, &group)| visit(&mut states[group as usize], row));
+    }
+    for (row, &group) in groups.iter().enumerate() {
+        prefetch(
+            states,
+            groups.get(row + AHEAD).map_or(0, |&later| later as usize * size_of::<T>()),
+        );
+        visit(&mut states[group as usize], row);
+    }
+}

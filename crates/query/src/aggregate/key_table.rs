@@ -1,0 +1,420 @@
+//! Numbers distinct keys in the order that they are first seen: for groups, joins and partitions.
+
+use std::sync::Arc;
+
+use bitsift_bitmap::kernel::{prefetch, resize_in_huge_pages};
+use bitsift_value::{Cell, Column, DataType, Interner, Strings, Values};
+
+/// The number of a key that the table lacks.
+pub(crate) const ABSENT: u32 = u32::MAX;
+/// How many rows ahead a slot is prefetched.
+const AHEAD: usize = 16;
+
+/// Each value is one *word*: a key itself, if it is one of 64 bits from `FIRST_PLAIN` on. The words
+/// below that stand for NULL, and for the texts and other keys that a column's interner has numbered.
+const NULL: i64 = i64::MIN;
+const FIRST_INTERNED: i64 = NULL + 1;
+const UNKNOWN: i64 = FIRST_INTERNED + u32::MAX as i64;
+const FIRST_PLAIN: i64 = UNKNOWN + 1;
+
+pub(crate) struct KeyTable {
+    types: Vec<DataType>,
+    interners: Vec<Interner>,
+    /// The words of each key.
+    words: Vec<i64>,
+    len: usize,
+    slots: Slots,
+    text_ids: TextIds,
+    seed: u64,
+}
+
+enum Slots {
+    /// For one column, while its words lie close enough together for each to have a slot. A slot has
+    /// its key's number plus one.
+    Direct { slots: Vec<u32>, least: i64, of_null: u32, most: u64 },
+    /// A power of two of them, probed in line: the top half of a hash, and the number plus one.
+    Hashed(Vec<u64>),
+}
+
+/// For each column, the word of each text in the strings that it last had, or 0. Many rows share
+/// those, so each text is hashed once.
+#[derive(Default)]
+pub(crate) struct TextIds(Vec<(Arc<Strings>, Vec<i64>)>);
+
+fn words_of(
+    column: &Column,
+    at: usize,
+    known: &mut TextIds,
+    mut intern: impl FnMut(&[u8]) -> Option<u32>,
+) -> Vec<i64> {
+    let mut word_of =
+        |bytes: &[u8]| intern(bytes).map_or(UNKNOWN, |id| FIRST_INTERNED + i64::from(id));
+    let mut words = match &column.values {
+        Values::Text { strings, .. } if strings.is_empty() => vec![NULL; column.len()],
+        Values::Text { strings, ids } => {
+            known.0.resize_with(known.0.len().max(at + 1), Default::default);
+            let (last, words) = &mut known.0[at];
+            if !Arc::ptr_eq(last, strings) {
+                (*last, *words) = (strings.clone(), vec![0; strings.len()]);
+            }
+            let word = |(row, &id): (usize, &u32)| match words[id as usize] {
+                0 if !column.is_null(row) => {
+                    words[id as usize] = word_of(strings.get(id));
+                    words[id as usize]
+                }
+                word => word,
+            };
+            ids.iter().enumerate().map(word).collect()
+        }
+        Values::Narrow(keys)
+            if !column.data_type.has_equal_keys()
+                && keys.iter().fold(0, |least, &key| key.min(least)) >= FIRST_PLAIN =>
+        {
+            keys.clone()
+        }
+        _ => {
+            let word = |cell: Cell| match cell.canonical(column.data_type).key() {
+                key if let Ok(word @ FIRST_PLAIN..) = i64::try_from(key) => word,
+                key => word_of(&key.to_le_bytes()),
+            };
+            column.cells().map(word).collect()
+        }
+    };
+    words
+        .iter_mut()
+        .zip(column.nulls())
+        .for_each(|(word, &is_null)| *word = if is_null { NULL } else { *word });
+    words
+}
+
+#[inline]
+fn mix(hash: u64, word: i64) -> u64 {
+    let product = u128::from(hash ^ word as u64) * 0x9e37_79b9_7f4a_7c15;
+    (product as u64 ^ (product >> 64) as u64).wrapping_mul(0xd6e8_feb8_6659_fd93)
+}
+
+/// Slots are in the order of their hashes' top bits, so that a table grows without hashing again.
+#[inline]
+fn home(hash: u64, slots: usize) -> usize {
+    (hash >> (64 - slots.trailing_zeros())) as usize
+}
+
+fn place(slots: &mut [u64], slot: u64) {
+    let mut at = home(slot, slots.len());
+    while slots[at] != 0 {
+        at = (at + 1) & (slots.len() - 1);
+    }
+    slots[at] = slot;
+}
+
+/// The number of the key that `columns` have in `row`, or else the free slot for it.
+#[inline(always)]
+fn search(
+    slots: &[u64],
+    words: &[i64],
+    columns: &[Vec<i64>],
+    row: usize,
+    hash: u64,
+) -> Result<u32, usize> {
+    let mut at = home(hash, slots.len());
+    loop {
+        let number = (slots[at] as u32).checked_sub(1).ok_or(at)?;
+        if (slots[at] ^ hash) >> 32 == 0 {
+            let key = &words[number as usize * columns.len()..];
+            if columns.iter().zip(key).all(|(column, &word)| column[row] == word) {
+                return Ok(number);
+            }
+        }
+        at = (at + 1) & (slots.len() - 1);
+    }
+}
+
+impl KeyTable {
+    /// For keys of these `types`. A plain table of up to `most_slots` is worth its memory.
+    pub fn new(types: Vec<DataType>, most_slots: u64) -> KeyTable {
+        let slots = match types[..] {
+            [_] => Slots::Direct { slots: Vec::new(), least: 0, of_null: 0, most: most_slots },
+            _ => Slots::Hashed(vec![0; 16]),
+        };
+        // A seed that the data cannot know keeps it from being made to collide.
+        let seed = std::hash::BuildHasher::hash_one(&foldhash::fast::RandomState::default(), 0);
+        let interners = types.iter().map(|_| Interner::default()).collect();
+        KeyTable {
+            types,
+            interners,
+            words: Vec::new(),
+            len: 0,
+            slots,
+            text_ids: TextIds::default(),
+            seed,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    fn hashes(&self, columns: &[Vec<i64>], rows: usize) -> Vec<u64> {
+        let mut hashes = vec![self.seed; rows];
+        for column in columns {
+            hashes.iter_mut().zip(column).for_each(|(hash, &word)| *hash = mix(*hash, word));
+        }
+        hashes
+    }
+
+    /// The number of the key in each of so many `rows` of `keys`. New ones are added.
+    pub fn insert(&mut self, keys: &[Column], rows: usize) -> Vec<u32> {
+        let words = |(at, (column, interner)): (usize, (&Column, &mut Interner))| {
+            words_of(column, at, &mut self.text_ids, |bytes| Some(interner.intern(bytes)))
+        };
+        let columns: Vec<Vec<i64>> =
+            keys.iter().zip(&mut self.interners).enumerate().map(words).collect();
+        self.insert_words(&columns, rows)
+    }
+
+    fn insert_words(&mut self, columns: &[Vec<i64>], rows: usize) -> Vec<u32> {
+        if matches!(self.slots, Slots::Direct { .. }) && self.reach(&columns[0]).is_none() {
+            let mut slots = vec![0; (2 * self.len).next_power_of_two().max(16)];
+            for (number, &word) in (1..).zip(&self.words) {
+                place(&mut slots, mix(self.seed, word) >> 32 << 32 | number);
+            }
+            self.slots = Slots::Hashed(slots);
+        }
+        if let Slots::Direct { slots, least, of_null, .. } = &mut self.slots {
+            let (column, words) = (&columns[0], &mut self.words);
+            let number = |(row, &word): (usize, &i64)| {
+                let later =
+                    column.get(row + AHEAD).map_or(0, |it| it.wrapping_sub(*least) as usize);
+                prefetch(&slots[..], later.wrapping_mul(4));
+                let slot = if word == NULL {
+                    &mut *of_null
+                } else {
+                    &mut slots[word.wrapping_sub(*least) as usize]
+                };
+                if *slot == 0 {
+                    words.push(word);
+                    *slot = words.len() as u32;
+                }
+                *slot - 1
+            };
+            let numbers = column.iter().enumerate().map(number).collect();
+            self.len = self.words.len();
+            return numbers;
+        }
+        let hashes = self.hashes(columns, rows);
+        let Slots::Hashed(slots) = &mut self.slots else { unreachable!("it is not direct") };
+        let mut numbers = Vec::with_capacity(rows);
+        for (row, &hash) in hashes.iter().enumerate() {
+            prefetch(&slots[..], 8 * home(*hashes.get(row + AHEAD).unwrap_or(&0), slots.len()));
+            numbers.push(search(slots, &self.words, columns, row, hash).unwrap_or_else(|free| {
+                self.words.extend(columns.iter().map(|column| column[row]));
+                self.len += 1;
+                slots[free] = hash >> 32 << 32 | self.len as u64;
+                // A small table is kept roomy, since each collision is a mispredicted branch.
+                if self.len > slots.len() / if slots.len() < 1 << 14 { 8 } else { 2 } {
+                    let mut doubled = Vec::new();
+                    resize_in_huge_pages(&mut doubled, 2 * slots.len(), 0);
+                    slots
+                        .iter()
+                        .filter(|&&slot| slot != 0)
+                        .for_each(|&slot| place(&mut doubled, slot));
+                    *slots = doubled;
+                }
+                self.len as u32 - 1
+            }));
+        }
+        numbers
+    }
+
+    /// Makes direct slots for `words`, unless those would be too many.
+    fn reach(&mut self, words: &[i64]) -> Option<()> {
+        let Slots::Direct { slots, least, most, .. } = &mut self.slots else { return None };
+        let ends = |(min, max): (i64, i64), &word: &i64| {
+            (min.min(if word == NULL { i64::MAX } else { word }), max.max(word))
+        };
+        let (min, max) = words.iter().fold((i64::MAX, NULL), ends);
+        let (min, max, old) = (i128::from(min), i128::from(max), i128::from(*least));
+        let (start, end) = (old, old + slots.len() as i128);
+        if min > max || start <= min && max < end {
+            return Some(());
+        }
+        let (start, end) =
+            if slots.is_empty() { (min, max + 1) } else { (start.min(min), end.max(max + 1)) };
+        // Half as much again, on the side that grew.
+        let spare = if slots.is_empty() { 0 } else { (end - start) / 2 };
+        let new = if start < old { (start - spare).max(FIRST_INTERNED.into()) } else { start };
+        // Interned words are as many as their keys, so those always pay.
+        let most = if end <= FIRST_PLAIN.into() { u64::MAX } else { *most };
+        let length = u64::try_from((end + if start < old { 0 } else { spare }).min(1 << 63) - new)
+            .ok()
+            .filter(|&it| it <= most)?;
+        let mut grown = Vec::new();
+        resize_in_huge_pages(&mut grown, length as usize, 0);
+        if !slots.is_empty() {
+            grown[(old - new) as usize..][..slots.len()].copy_from_slice(slots);
+        }
+        (*slots, *least) = (grown, new as i64);
+        Some(())
+    }
+
+    /// The number of the key in each of so many `rows` of `keys`, or [`ABSENT`].
+    pub fn find(&self, keys: &[Column], rows: usize, text_ids: &mut TextIds) -> Vec<u32> {
+        let words = |(at, column): (usize, &Column)| {
+            words_of(column, at, text_ids, |bytes| self.interners[at].find(bytes))
+        };
+        let columns: Vec<Vec<i64>> = keys.iter().enumerate().map(words).collect();
+        match &self.slots {
+            Slots::Direct { slots, least, of_null, .. } => {
+                let slot = |word: i64| {
+                    if word == NULL {
+                        *of_null
+                    } else {
+                        slots.get(word.wrapping_sub(*least) as usize).map_or(0, |&it| it)
+                    }
+                };
+                columns[0].iter().map(|&word| slot(word).wrapping_sub(1)).collect()
+            }
+            Slots::Hashed(slots) => {
+                let hashes = self.hashes(&columns, rows);
+                let number = |(row, &hash): (usize, &u64)| {
+                    prefetch(
+                        &slots[..],
+                        8 * home(*hashes.get(row + AHEAD).unwrap_or(&0), slots.len()),
+                    );
+                    search(slots, &self.words, &columns, row, hash).unwrap_or(ABSENT)
+                };
+                hashes.iter().enumerate().map(number).collect()
+            }
+        }
+    }
+
+    /// Adds the keys of `other`, and returns the number that each has here.
+    pub fn absorb(&mut self, other: KeyTable) -> Vec<u32> {
+        let renumber = |(own, theirs): (&mut Interner, &Interner)| {
+            let mut ids = Vec::new();
+            own.intern_all(theirs.strings(), &mut ids);
+            ids
+        };
+        let ids: Vec<Vec<u32>> =
+            self.interners.iter_mut().zip(&other.interners).map(renumber).collect();
+        let (mut numbers, width) = (Vec::with_capacity(other.len), ids.len());
+        for start in (0..other.len).step_by(4096) {
+            let rows = start..other.len.min(start + 4096);
+            let column = |at: usize| {
+                let word = |row: usize| match other.words[row * width + at] {
+                    word @ FIRST_INTERNED..FIRST_PLAIN => {
+                        FIRST_INTERNED + i64::from(ids[at][(word - FIRST_INTERNED) as usize])
+                    }
+                    word => word,
+                };
+                rows.clone().map(word).collect()
+            };
+            numbers
+                .extend(self.insert_words(&(0..width).map(column).collect::<Vec<_>>(), rows.len()));
+        }
+        numbers
+    }
+
+    /// The columns of the keys with these `numbers`.
+    pub fn into_columns(self, numbers: &[u32]) -> Vec<Column> {
+        let width = self.types.len();
+        let column = |(at, (data_type, interner)): (usize, (DataType, Interner))| {
+            let words: Vec<i64> =
+                numbers.iter().map(|&number| self.words[number as usize * width + at]).collect();
+            let nulls = if words.contains(&NULL) {
+                words.iter().map(|&word| word == NULL).collect()
+            } else {
+                Vec::new()
+            };
+            let (strings, id) = (interner.into_strings(), |word: i64| {
+                word.saturating_sub(FIRST_INTERNED).max(0) as u32
+            });
+            if data_type.has_bytes() {
+                return Column::from_texts(
+                    data_type,
+                    strings,
+                    words.into_iter().map(id).collect(),
+                    nulls,
+                );
+            } else if strings.is_empty() {
+                return Column::from_keys(
+                    data_type,
+                    words.into_iter().map(|it| if it == NULL { 0 } else { it }).collect(),
+                    nulls,
+                );
+            }
+            let cell = |word: i64| match word {
+                NULL => Cell::Null,
+                FIRST_PLAIN.. => Cell::Key(word.into()),
+                _ => Cell::Key(bytemuck::pod_read_unaligned(strings.get(id(word)))),
+            };
+            Column::from_cells(data_type, words.into_iter().map(cell))
+        };
+        self.types.iter().copied().zip(self.interners).enumerate().map(column).collect()
+    }
+
+    pub fn memory(&self) -> usize {
+        let slots = match &self.slots {
+            Slots::Direct { slots, .. } => size_of_val(&slots[..]),
+            Slots::Hashed(slots) => size_of_val(&slots[..]),
+        };
+        slots
+            + size_of_val(&self.words[..])
+            + self.interners.iter().map(Interner::memory).sum::<usize>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bitsift_value::Datum;
+
+    use super::*;
+
+    #[test]
+    fn numbers_keys_as_a_list_of_them_does() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for round in 0..200 {
+            let types: Vec<_> = (0..round % 4)
+                .map(|_| [DataType::exact(0), DataType::Text][rng.usize(..2)])
+                .collect();
+            let spread = [0, 1 << 20, i128::from(i64::MAX), 1 << 100][rng.usize(..4)];
+            let mut rows = |count: usize| -> Vec<Vec<Datum>> {
+                let mut value = |data_type: &DataType| match rng.u8(..10) {
+                    0 => Datum::Null,
+                    _ if data_type.has_bytes() => Datum::Text(vec![b'a'; rng.usize(..12)]),
+                    _ => Datum::Key(rng.i128(-9..9) + spread * rng.i128(-1..2)),
+                };
+                (0..count).map(|_| types.iter().map(&mut value).collect()).collect()
+            };
+            let columns = |rows: &[Vec<Datum>]| -> Vec<Column> {
+                (0..types.len())
+                    .map(|at| Column::from_cells(types[at], rows.iter().map(|row| row[at].cell())))
+                    .collect()
+            };
+            let (mut tables, mut seen) =
+                ([0, 1].map(|_| KeyTable::new(types.clone(), 1000)), Vec::new());
+            for table in &mut tables {
+                for count in [1, 3, 60] {
+                    let rows = rows(count);
+                    table.insert(&columns(&rows), count);
+                    rows.into_iter()
+                        .for_each(|row| seen.extend((!seen.contains(&row)).then_some(row)));
+                }
+            }
+            let ([mut table, other], asked) = (tables, rows(100));
+            table.absorb(other);
+            let expected = asked
+                .iter()
+                .map(|row| seen.iter().position(|it| it == row).map_or(ABSENT, |at| at as u32));
+            assert_eq!(
+                table.find(&columns(&asked), 100, &mut TextIds::default()),
+                expected.collect::<Vec<_>>()
+            );
+            for (at, column) in
+                table.into_columns(&(0..seen.len() as u32).collect::<Vec<_>>()).iter().enumerate()
+            {
+                assert!(column.cells().eq(seen.iter().map(|row| row[at].cell())));
+            }
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Groups and the states of their aggregates. There is one set of these, whatever the rows come from.
+
+mod accumulator;
+mod distinct;
+mod extreme;
+mod groups;
+mod key_table;
+mod moving_quantile;
+mod ordered;
+mod quantile;
+mod slide;
+mod sum;
+mod tally;
+mod variance;
+
+pub(crate) use self::accumulator::{Accumulator, StoredColumn};
+pub(crate) use self::distinct::Numbering;
+pub(crate) use self::groups::Groups;
+pub(crate) use self::key_table::{ABSENT, KeyTable, TextIds};
+pub(crate) use self::moving_quantile::moving_quantiles;

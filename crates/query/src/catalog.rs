@@ -1,0 +1,39 @@
+//! Where the binder finds tables.
+
+use std::path::PathBuf;
+
+use bitsift_store::Table;
+use bitsift_value::Result;
+
+/// What `FROM` says.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum TableName {
+    /// A name, which matches in any letter case.
+    Plain(String),
+    /// A path in 'quotes'.
+    Path(String),
+}
+
+/// One version of a table.
+#[derive(Clone)]
+pub struct CatalogTable {
+    /// Its rows.
+    pub table: Table,
+    /// The names that it answers to; plans call it by the first.
+    pub names: Vec<String>,
+    /// Whether its types were worked out from text just now, so that it can be read with others.
+    pub is_from_text: bool,
+}
+
+/// The tables that statements can name.
+pub trait Catalog {
+    /// A table, with the columns `as_text` read as text. A statement asks once for each.
+    fn table(&self, name: &TableName, as_text: &[String]) -> Result<CatalogTable>;
+
+    /// The names for `SHOW TABLES`.
+    fn table_names(&self) -> Result<Vec<String>>;
+
+    /// Where the file at `path` is, unless its name shows that it has named columns. After `IN` it is
+    /// then read as a list of keys or a saved bitmap.
+    fn key_file(&self, path: &str) -> Result<Option<PathBuf>>;
+}

@@ -1,0 +1,153 @@
+//! Some rows on their way through a pipeline. A chunk holds no values of its own, only row numbers in
+//! the tables that it is made from, so a column is decoded for just the rows that get to its reader.
+
+use std::borrow::Cow;
+
+use bitsift_value::{Column, DataType, Result};
+
+use super::held::Held;
+use crate::expr::{BlockRows, Expr, STRIP, Source, Uses, evaluate, rows_where};
+
+/// The most rows of a chunk that a step makes.
+pub(super) const CHUNK_ROWS: usize = 1 << 16;
+
+/// Where a column is in a pipeline's chunks: column `at` of a `part`. Part 0 is the stored table.
+pub(super) fn place(part: usize, at: usize) -> usize {
+    part << 32 | at
+}
+
+pub(super) struct Chunk<'a> {
+    pub rows: usize,
+    /// That of its first row. Positions rise through a pipeline's rows, whatever the threads do.
+    pub position: u64,
+    stored: Option<BlockRows<'a>>,
+    parts: Vec<Part<'a>>,
+}
+
+struct Part<'a> {
+    columns: &'a [Column],
+    /// Each row's place in the columns, unless it is the row's own number.
+    rows: Option<Cow<'a, [u32]>>,
+    /// What has the columns, if they are a join's.
+    held: Option<&'a Held>,
+}
+
+impl Part<'_> {
+    fn take(&self, column: &Column, rows: &[u32]) -> Column {
+        match &self.rows {
+            Some(own) => {
+                column.take(&rows.iter().map(|&row| own[row as usize]).collect::<Vec<_>>())
+            }
+            None => column.take(rows),
+        }
+    }
+}
+
+impl<'a> Chunk<'a> {
+    pub fn of_block(block: BlockRows<'a>) -> Self {
+        Chunk { rows: block.members.len(), position: 0, stored: Some(block), parts: Vec::new() }
+    }
+
+    /// So many rows with no columns so far.
+    pub fn of_length(rows: usize) -> Self {
+        Chunk { rows, position: 0, stored: None, parts: Vec::new() }
+    }
+
+    /// Adds a part: `columns`, at `rows` if those are given.
+    pub fn with(mut self, columns: &'a [Column], rows: Option<&'a [u32]>) -> Self {
+        self.parts.push(Part { columns, rows: rows.map(Cow::Borrowed), held: None });
+        self
+    }
+
+    /// Adds a part: the `partners` that its rows have in a join's `held` side.
+    pub fn beside(mut self, held: &'a Held, partners: &'a [u32]) -> Self {
+        self.parts.push(Part {
+            columns: &held.batch.columns,
+            rows: Some(partners.into()),
+            held: Some(held),
+        });
+        self
+    }
+
+    /// The same rows, for a step that adds to them.
+    pub fn again(&mut self) -> Chunk<'_> {
+        let parts = self
+            .parts
+            .iter()
+            .map(|part| Part { rows: part.rows.as_deref().map(Cow::Borrowed), ..*part });
+        Chunk {
+            rows: self.rows,
+            position: 0,
+            stored: self.stored.as_mut().map(BlockRows::again),
+            parts: parts.collect(),
+        }
+    }
+
+    /// Those of its `rows`, which do not fall but may repeat.
+    pub fn select<'b>(&'b mut self, rows: &'b [u32]) -> Chunk<'b> {
+        if rows.len() == self.rows && rows.is_sorted_by(|a, b| a < b) {
+            return self.again();
+        }
+        let select = |part: &Part<'a>| Part {
+            columns: part.columns,
+            held: part.held,
+            rows: Some(match &part.rows {
+                Some(own) => rows.iter().map(|&row| own[row as usize]).collect(),
+                None => Cow::Borrowed(rows),
+            }),
+        };
+        let parts = self.parts.iter().map(select).collect();
+        Chunk {
+            rows: rows.len(),
+            position: 0,
+            stored: self.stored.as_mut().map(|it| it.select(rows)),
+            parts,
+        }
+    }
+
+    /// Its row numbers, a few thousand at a time.
+    pub fn strips(&self) -> impl Iterator<Item = Vec<u32>> + use<> {
+        let rows = self.rows as u32;
+        (0..rows).step_by(STRIP).map(move |start| (start..rows.min(start + STRIP as u32)).collect())
+    }
+
+    pub fn evaluate_all(&mut self, exprs: &[Expr], rows: &[u32]) -> Result<Vec<Column>> {
+        exprs.iter().map(|expr| evaluate(expr, self, rows)).collect()
+    }
+
+    /// The rows for which `condition` is true.
+    pub fn passing(&mut self, condition: &Expr) -> Result<Vec<u32>> {
+        let mut passing = Vec::new();
+        for strip in self.strips() {
+            passing.extend(rows_where(condition, self, &strip)?);
+        }
+        Ok(passing)
+    }
+}
+
+impl Source for Chunk<'_> {
+    fn load(&mut self, column: usize, data_type: DataType, rows: &[u32]) -> Result<Column> {
+        let Some(part) = (column >> 32).checked_sub(1) else {
+            return self
+                .stored
+                .as_mut()
+                .expect("part 0 is a stored table")
+                .load(column, data_type, rows);
+        };
+        let part = &self.parts[part];
+        Ok(part.take(&part.columns[column & u32::MAX as usize], rows))
+    }
+
+    fn look_up(&mut self, call: &Expr, rows: &[u32]) -> Result<Option<Column>> {
+        let Uses::Column(column) = call.uses else { return Ok(None) };
+        let Some(part) = (column >> 32).checked_sub(1).map(|part| &self.parts[part]) else {
+            return self.stored.as_mut().map_or(Ok(None), |stored| stored.look_up(call, rows));
+        };
+        let values = part.held.and_then(|held| held.memo.values(call, &held.batch, rows.len()));
+        Ok(values.map(|values| part.take(&values, rows)))
+    }
+
+    fn position(&self, row: u32) -> u64 {
+        self.position + u64::from(row)
+    }
+}

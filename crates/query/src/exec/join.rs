@@ -1,0 +1,292 @@
+//! Joins. One side is *held* in a table by its keys, and those keys filter the other side, whose rows
+//! then *stream* through a [`Probe`].
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bitsift_value::{Batch, Cell, Column, DataType, Result};
+
+use super::Executor;
+use super::held::{self, Held};
+use super::join_filter::JoinFilter;
+use super::join_table::JoinTable;
+use super::pipeline::{Pipeline, Source, Step};
+use super::probe::{Doubt, Emit, Probe};
+use crate::expr::{Expr, logic};
+use crate::keys::KeyCollector;
+use crate::plan::{Join, JoinKey, JoinKind, Needed, Plan};
+use crate::runtime::Stage;
+
+/// With more held rows than this, making a filter of texts takes too long to risk.
+const MOST_FILTERED_TEXTS: usize = 200_000;
+
+/// A join's held side.
+struct HeldSide {
+    /// Its last row is all NULL, and is the partner of rows that have none.
+    rows: Arc<Held>,
+    columns: Needed,
+    keys: Vec<Column>,
+}
+
+impl HeldSide {
+    fn len(&self) -> usize {
+        self.rows.batch.rows - 1
+    }
+
+    /// The rows that can match under `keys`, which are the first of its own.
+    fn matchable(&self, keys: &[JoinKey]) -> Vec<u32> {
+        let mut rows: Vec<u32> = (0..self.len() as u32).collect();
+        for (column, _) in self
+            .keys
+            .iter()
+            .zip(keys)
+            .filter(|(column, key)| !key.nulls_match && column.has_nulls())
+        {
+            rows.retain(|&row| !column.is_null(row as usize));
+        }
+        rows
+    }
+}
+
+impl Executor<'_> {
+    /// `needed` is asked of the join, and `needs` of its sides.
+    pub(super) fn join(
+        &self,
+        join: &Join,
+        needed: &Needed,
+        needs: &Needed,
+        filters: &[JoinFilter],
+    ) -> Result<Pipeline> {
+        let left_columns = join.left.columns();
+        let (mut keys, residual) = JoinKey::split(&join.conditions, &left_columns);
+        let (mut to_held, mut to_streamed) = (Vec::new(), Vec::new());
+        for filter in filters.iter().filter(|_| join.kind != JoinKind::Full) {
+            let is_on = |value: &Expr| value.as_column() == Some(filter.column);
+            if left_columns.contains(filter.column) {
+                to_streamed.push(filter.clone());
+                to_held.extend(
+                    keys.iter()
+                        .filter(|key| is_on(&key.left))
+                        .filter_map(|key| filter.on(&key.right)),
+                );
+            } else if join.kind == JoinKind::Inner {
+                to_held.push(filter.clone());
+                to_streamed.extend(
+                    keys.iter()
+                        .filter(|key| is_on(&key.right))
+                        .filter_map(|key| filter.on(&key.left)),
+                );
+            }
+        }
+        // From here on, the right of a key is the held side.
+        let (mut streamed, mut held) = (&join.left, &join.right);
+        if join.builds_left {
+            (streamed, held, to_streamed, to_held) = (held, streamed, to_held, to_streamed);
+            keys = keys.into_iter().map(JoinKey::flipped).collect();
+        }
+        let certain = keys.len();
+        keys.extend(JoinKey::split(&join.tested, &left_columns).0);
+        let mut carried = Needed::by(residual.iter().chain(&join.tested));
+        carried.0.extend(needed.0.clone());
+        let side = self.hold_side(held, carried.within(&held.columns()), needs, &keys, &to_held)?;
+
+        let table = self.runtime.stats.measure(Stage::Join, || {
+            JoinTable::new(&side.keys, side.matchable(&keys), &self.runtime)
+        })?;
+        let drops_unmatched = join.filters_streamed_side();
+        let streamed_columns = needs.within(&streamed.columns());
+        let mut pipeline = if drops_unmatched && table.len() == 0 {
+            Pipeline::empty(&streamed_columns, &self.runtime)?
+        } else {
+            for (key, values) in keys.iter().zip(&side.keys).filter(|_| drops_unmatched) {
+                to_streamed.extend(self.filter_by(key, values, table.len())?);
+            }
+            self.open(streamed, needs, &to_streamed)?
+        };
+
+        let probed = self.compile_all(keys.iter().map(|key| &key.left), &pipeline)?;
+        pipeline.add_part(side.columns.ids());
+        let all_of = |conditions: &[Expr]| {
+            (!conditions.is_empty())
+                .then(|| self.compile(&logic::all(conditions.to_vec())?, &pipeline))
+                .transpose()
+        };
+        let doubt = match all_of(&join.tested)? {
+            Some(tested) => Some(self.doubt(
+                &side,
+                &keys,
+                certain,
+                tested,
+                keys.len() - certain == join.tested.len(),
+            )?),
+            None => None,
+        };
+        let emit = match (join.kind, join.builds_left) {
+            (JoinKind::Full, _) | (JoinKind::Left, false) => Emit::Outer,
+            (JoinKind::Inner, _) | (JoinKind::Left, true) => Emit::Pairs,
+            (JoinKind::Single, _) => Emit::Single,
+            (_, true) => Emit::Nothing,
+            (JoinKind::Semi, _) => Emit::Matched,
+            (JoinKind::Anti, _) => Emit::Unmatched,
+            (JoinKind::Mark(_), _) => Emit::Mark,
+        };
+        let tracks = join.kind == JoinKind::Full || join.builds_left;
+        let matched: Arc<[AtomicBool]> =
+            (0..if tracks { side.len() + 1 } else { 0 }).map(|_| AtomicBool::new(false)).collect();
+        let probe = Probe {
+            keys: probed,
+            table,
+            held: side.rows.clone(),
+            residual: all_of(&residual)?,
+            doubt,
+            emit,
+            matched: matched.clone(),
+        };
+        if !matches!(emit, Emit::Pairs | Emit::Outer | Emit::Single) {
+            pipeline.drop_part();
+        }
+        if let (Emit::Mark, JoinKind::Mark(mark)) = (emit, join.kind) {
+            pipeline.add_part([mark]);
+        }
+        pipeline.push(Step::Probe(Box::new(probe)));
+        match join.kind {
+            _ if !tracks => Ok(pipeline),
+            JoinKind::Left | JoinKind::Full => self.with_unmatched(
+                pipeline,
+                streamed.is_volatile() || residual.iter().any(Expr::is_volatile),
+                &side,
+                &needed.within(&streamed.columns()),
+                &matched,
+            ),
+            kind => self.finish_held(kind, &pipeline, &side, &matched),
+        }
+    }
+
+    fn hold_side(
+        &self,
+        plan: &Plan,
+        columns: Needed,
+        needs: &Needed,
+        keys: &[JoinKey],
+        filters: &[JoinFilter],
+    ) -> Result<HeldSide> {
+        let pipeline = self.open(plan, needs, filters)?;
+        let outputs = self.compile_all(
+            columns.exprs().iter().chain(keys.iter().map(|key| &key.right)),
+            &pipeline,
+        )?;
+        let mut batch = Held::into_batch(pipeline.collect(&outputs, &self.runtime)?);
+        let keys = batch.columns.split_off(columns.0.len());
+        batch.columns.iter_mut().for_each(Column::push_null);
+        batch.rows += 1;
+        Ok(HeldSide { rows: Held::new(batch, &self.runtime)?, columns, keys })
+    }
+
+    /// The filter that the held `values` of a key, of which there are at most `count`, put on the other side.
+    fn filter_by(
+        &self,
+        key: &JoinKey,
+        values: &Column,
+        count: usize,
+    ) -> Result<Option<JoinFilter>> {
+        let Some(column) = key.left.as_column() else { return Ok(None) };
+        if values.data_type.has_equal_keys()
+            || values.data_type.has_bytes() && values.len() > MOST_FILTERED_TEXTS
+        {
+            return Ok(None);
+        }
+        let keys = self
+            .runtime
+            .stats
+            .measure(Stage::Join, || KeyCollector::of_join(values, &self.runtime.budget))?;
+        let keeps_null = key.nulls_match && values.nulls().contains(&true);
+        Ok(keys.map(|keys| JoinFilter {
+            column,
+            data_type: key.left.data_type,
+            count: keys.len().min(count),
+            keys: Arc::new(keys),
+            keeps_null,
+        }))
+    }
+
+    /// The tables in which a row that `IN` does not find looks for rows that make it unknown. The
+    /// first so many `keys` are `certain`, and the others among the `tested` conditions.
+    fn doubt(
+        &self,
+        side: &HeldSide,
+        keys: &[JoinKey],
+        certain: usize,
+        tested: Expr,
+        are_all_keys: bool,
+    ) -> Result<Doubt> {
+        let rows = side.matchable(&keys[..certain]);
+        let has_null =
+            |&row: &u32| side.keys[certain..].iter().any(|column| column.is_null(row as usize));
+        let with_null = rows.iter().copied().filter(has_null).collect();
+        let table = |rows| JoinTable::new(&side.keys[..certain], rows, &self.runtime);
+        Ok(Doubt { certain, with_null: table(with_null)?, all: table(rows)?, tested, are_all_keys })
+    }
+
+    /// The pairs, and then the held rows that have no match beside NULLs. A first run finds those, so
+    /// that no pair need be held, unless a second run could give other pairs.
+    fn with_unmatched(
+        &self,
+        probing: Pipeline,
+        is_volatile: bool,
+        side: &HeldSide,
+        streamed: &Needed,
+        matched: &[AtomicBool],
+    ) -> Result<Pipeline> {
+        let (runtime, ids) = (&*self.runtime, [side.columns.ids(), streamed.ids()].concat());
+        let columns = [side.columns.exprs(), streamed.exprs()].concat();
+        let pairs = match is_volatile {
+            true => Pipeline::new(
+                Source::Held(probing.collect(&self.compile_all(&columns, &probing)?, runtime)?),
+                ids.clone(),
+            ),
+            false => probing
+                .fold(0..probing.morsels(), runtime, || (), |(), _| Ok(true))
+                .map(|_| probing)?,
+        };
+        let unmatched =
+            (0..side.len() as u32).filter(|&row| !matched[row as usize].load(Ordering::Relaxed));
+        let mut alone = held::take(&side.rows.batch, &unmatched.collect::<Vec<_>>());
+        alone.columns.extend(
+            streamed
+                .0
+                .values()
+                .map(|&data_type| Column::repeated(data_type, Cell::Null, alone.rows)),
+        );
+        let inputs = [pairs, Pipeline::of_batch(alone, ids.clone(), runtime)?]
+            .map(|it| self.compile_all(&columns, &it).map(|outputs| (it, outputs)));
+        Ok(Pipeline::new(Source::Union(inputs.into_iter().collect::<Result<_>>()?), ids))
+    }
+
+    /// Runs a probe that notes which held rows it matches, and then gives what a semi, anti or mark join
+    /// makes of those.
+    fn finish_held(
+        &self,
+        kind: JoinKind,
+        probing: &Pipeline,
+        side: &HeldSide,
+        matched: &[AtomicBool],
+    ) -> Result<Pipeline> {
+        let is_matched = |row: &u32| matched[*row as usize].load(Ordering::Relaxed);
+        let (all, mut ids) = (0..side.len() as u32, side.columns.ids());
+        probing.fold(0..probing.morsels(), &self.runtime, || (), |(), _| Ok(true))?;
+        let is_kept = |row: &u32| {
+            matches!(kind, JoinKind::Mark(_)) || is_matched(row) == (kind == JoinKind::Semi)
+        };
+        let mut batch: Batch =
+            held::take(&side.rows.batch, &all.clone().filter(is_kept).collect::<Vec<_>>());
+        if let JoinKind::Mark(mark) = kind {
+            batch.columns.push(Column::from_keys(
+                DataType::Boolean,
+                all.map(|row| is_matched(&row).into()).collect(),
+                Vec::new(),
+            ));
+            ids.push(mark);
+        }
+        Pipeline::of_batch(batch, ids, &self.runtime)
+    }
+}

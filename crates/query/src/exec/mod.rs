@@ -1,0 +1,138 @@
+//! Runs a plan.
+//!
+//! Opening an operator gives a [`Pipeline`]: a source of rows, and the steps that each chunk of them
+//! takes on one thread. An operator that needs all its input first, as a sort does, runs the pipeline
+//! below it at once and becomes the source of the next.
+
+mod chunk;
+mod held;
+mod join;
+mod join_filter;
+mod join_table;
+mod memo;
+mod open;
+mod pipeline;
+mod probe;
+mod recursion;
+mod reduce;
+mod series;
+mod sort;
+mod stream;
+mod subquery;
+mod window;
+mod window_frames;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use bitsift_value::Result;
+
+use self::held::Held;
+pub(crate) use self::held::concatenate;
+use self::pipeline::Pipeline;
+use crate::expr::Expr;
+use crate::leaf;
+use crate::plan::{ColumnId, Needed, Plan, Projection};
+use crate::runtime::Batches;
+use crate::runtime::Runtime;
+
+/// Each is named by its first column.
+type Recursions = Vec<ColumnId>;
+
+/// One run of a query, on the thread that opens its operators.
+pub(crate) struct Executor<'a> {
+    pub runtime: Arc<Runtime>,
+    subplans: &'a [Projection],
+    /// What has been found for each subplan, and the recursions whose last step that depends on.
+    found: RefCell<Vec<Option<(Found, Recursions)>>>,
+    /// The last step's rows of each recursion that is running.
+    working: RefCell<Vec<(ColumnId, Arc<Held>)>>,
+    /// Those that the subplan which is being run has read.
+    working_reads: RefCell<Recursions>,
+    pub notices: RefCell<Vec<String>>,
+}
+
+#[derive(Clone)]
+enum Found {
+    Rows(Arc<Held>),
+    Value(Expr),
+    Keys(Arc<crate::keys::Keys>),
+}
+
+impl<'a> Executor<'a> {
+    pub fn new(runtime: Arc<Runtime>, subplans: &'a [Projection]) -> Self {
+        let (working, working_reads, notices) = Default::default();
+        Executor {
+            runtime,
+            subplans,
+            found: vec![None; subplans.len()].into(),
+            working,
+            working_reads,
+            notices,
+        }
+    }
+
+    /// The outputs, in batches that are computed as they are asked for where that can be done.
+    pub fn stream(&self, Projection { plan, outputs }: &Projection) -> Result<Batches> {
+        match self.rows_of_table(plan, outputs)? {
+            Some(batches) => Ok(batches),
+            None if let Plan::Aggregate { input, keys, aggregates } = plan
+                && let Plan::Scan(scan) = &**input
+                && outputs.iter().map(Expr::as_column).eq(keys
+                    .iter()
+                    .map(|it| it.0)
+                    .chain(aggregates.iter().map(|it| it.0))
+                    .map(Some)) =>
+            {
+                // The groups are the answer as they are.
+                Ok(Box::new(std::iter::once(Ok(self.aggregate_table(
+                    scan,
+                    &[],
+                    keys,
+                    aggregates,
+                )?))))
+            }
+            None => {
+                let pipeline = self.open(plan, &Needed::by(outputs), &[])?;
+                let outputs = self.compile_all(outputs, &pipeline)?;
+                Ok(stream::stream(pipeline, outputs, self.runtime.clone()))
+            }
+        }
+    }
+
+    /// The leaf that lists one table's rows, if that is all `plan` does. It decodes only those that
+    /// are shown.
+    fn rows_of_table(&self, plan: &Plan, outputs: &[Expr]) -> Result<Option<Batches>> {
+        let Some((scan, order, offset, limit)) = leaf::as_listing(plan) else { return Ok(None) };
+        let local = |expr: &Expr| self.resolve(expr).map(|it| scan.localize(&it));
+        let listing = leaf::Listing {
+            outputs: outputs.iter().map(local).collect::<Result<_>>()?,
+            order: order
+                .iter()
+                .map(|key| Ok(crate::plan::SortKey { expr: local(&key.expr)?, ..key.clone() }))
+                .collect::<Result<_>>()?,
+            offset,
+            limit,
+        };
+        leaf::list(self.scan(scan, &[])?, listing).map(Some)
+    }
+
+    /// All rows of a projection.
+    fn hold(&self, Projection { plan, outputs }: &Projection) -> Result<Arc<Held>> {
+        let pipeline = self.open(plan, &Needed::by(outputs), &[])?;
+        pipeline.collect(&self.compile_all(outputs, &pipeline)?, &self.runtime)
+    }
+
+    /// `expr` with its subqueries answered, as it reads the chunks of `pipeline`.
+    fn compile(&self, expr: &Expr, pipeline: &Pipeline) -> Result<Expr> {
+        Ok(pipeline.place(&self.resolve(expr)?))
+    }
+
+    fn compile_all<'e>(
+        &self,
+        exprs: impl IntoIterator<Item = &'e Expr>,
+        pipeline: &Pipeline,
+    ) -> Result<Vec<Expr>> {
+        exprs.into_iter().map(|expr| self.compile(expr, pipeline)).collect()
+    }
+}

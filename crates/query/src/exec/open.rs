@@ -1,0 +1,222 @@
+//! From each operator of a plan to a pipeline.
+
+use std::sync::Arc;
+
+use bitsift_value::{Cell, Result};
+
+use super::join_filter::JoinFilter;
+use super::pipeline::{Pipeline, Source, Step};
+use super::series::Series;
+use super::{Executor, held};
+use crate::expr::{Expr, logic};
+use crate::leaf;
+use crate::plan::{ColumnId, Needed, Plan, Projection, Scan};
+use crate::stack::deeper;
+
+impl Executor<'_> {
+    /// The rows of `plan`, with those of the `needed` columns that it has. It may leave out rows that
+    /// fail `filters`.
+    pub(super) fn open(
+        &self,
+        plan: &Plan,
+        needed: &Needed,
+        filters: &[JoinFilter],
+    ) -> Result<Pipeline> {
+        self.runtime.check()?;
+        deeper(|| self.open_operator(plan, needed, filters))
+    }
+
+    fn open_operator(
+        &self,
+        plan: &Plan,
+        needed: &Needed,
+        filters: &[JoinFilter],
+    ) -> Result<Pipeline> {
+        let below = |input: &Plan, filters: &[JoinFilter]| {
+            self.open(input, &plan.input_needs(needed), filters)
+        };
+        let without =
+            |id: ColumnId| filters.iter().filter(|it| it.column != id).cloned().collect::<Vec<_>>();
+        let with_column = |mut pipeline: Pipeline, id: ColumnId, step: Step| {
+            pipeline.add_part([id]);
+            pipeline.push(step);
+            pipeline
+        };
+        Ok(match plan {
+            Plan::Scan(scan) => Pipeline::of_table(self.scan(scan, filters)?, scan.ids()),
+            Plan::Values { batch, columns } => {
+                Pipeline::of_batch((**batch).clone(), columns.iter().copied(), &self.runtime)?
+            }
+            Plan::Series { column, arguments, includes_end } => {
+                let arguments = arguments
+                    .iter()
+                    .map(|it| self.resolve(it)?.folded())
+                    .collect::<Result<Vec<_>>>()?;
+                Pipeline::new(Source::Series(Series::new(&arguments, *includes_end)?), [*column])
+            }
+            Plan::Shared { subplan, columns } => {
+                let mut pipeline = Pipeline::new(Source::Held(self.shared(*subplan)?), []);
+                columns.iter().for_each(|&(id, at)| pipeline.alias(id, super::chunk::place(1, at)));
+                for filter in filters
+                    .iter()
+                    .filter(|it| it.is_quick() && columns.iter().any(|own| own.0 == it.column))
+                {
+                    pipeline.push(Step::Filter(pipeline.place(&filter.condition()?)));
+                }
+                pipeline
+            }
+            Plan::TagCounts { scan, list, element, count } => {
+                let counts = leaf::count_tags(&*self.scan(scan, &[])?, &scan.localize(list))?;
+                Pipeline::of_batch(counts, [*element, *count], &self.runtime)?
+            }
+            Plan::Filter { input, conditions } => {
+                let condition = self.resolve(&logic::all(conditions.clone())?)?;
+                if condition.as_constant().is_some_and(|truth| truth != Cell::Key(1)) {
+                    return Pipeline::empty(&needed.within(&plan.columns()), &self.runtime);
+                }
+                let mut pipeline = below(input, filters)?;
+                pipeline.push(Step::Filter(pipeline.place(&condition)));
+                pipeline
+            }
+            Plan::Project { input, columns, keeps_input } => {
+                let pipeline = below(input, &JoinFilter::through(filters, columns, *keeps_input))?;
+                self.project(pipeline, columns)?
+            }
+            Plan::Unnest { input, list, element } => {
+                let pipeline = below(input, &without(*element))?;
+                let step = Step::Unnest(self.compile(list, &pipeline)?);
+                with_column(pipeline, *element, step)
+            }
+            Plan::Draw { input, column, seed } => {
+                with_column(below(input, &[])?, *column, Step::Draw { seed: *seed })
+            }
+            Plan::Join(join) => self.join(join, needed, &plan.input_needs(needed), filters)?,
+            Plan::Aggregate { input, keys, aggregates } => {
+                let filters = JoinFilter::through(filters, keys, false);
+                let groups = match &**input {
+                    Plan::Scan(scan) => self.aggregate_table(scan, &filters, keys, aggregates)?,
+                    _ => self.aggregate(&below(input, &filters)?, keys, aggregates)?,
+                };
+                let ids = keys.iter().map(|it| it.0).chain(aggregates.iter().map(|it| it.0));
+                Pipeline::of_batch(groups, ids, &self.runtime)?
+            }
+            Plan::Window { input, functions, .. } if functions.is_empty() => {
+                self.open(input, needed, &[])?
+            }
+            Plan::Window { input, window, functions } => {
+                let is_whole = |filter: &&JoinFilter| {
+                    window.partition.iter().any(|it| it.as_column() == Some(filter.column))
+                };
+                let pipeline =
+                    below(input, &filters.iter().filter(is_whole).cloned().collect::<Vec<_>>())?;
+                self.window(
+                    &pipeline,
+                    &plan.input_needs(needed).within(&input.columns()),
+                    window,
+                    functions,
+                )?
+            }
+            Plan::Sort { .. } | Plan::Limit { .. } => {
+                self.order(plan, &needed.within(&plan.columns()))?
+            }
+            Plan::Union { inputs, columns } => {
+                let input = |Projection { plan, outputs }: &Projection| {
+                    let definitions: Vec<_> =
+                        columns.iter().copied().zip(outputs.iter().cloned()).collect();
+                    let pipeline = self.open(
+                        plan,
+                        &Needed::by(outputs),
+                        &JoinFilter::through(filters, &definitions, false),
+                    )?;
+                    self.compile_all(outputs, &pipeline).map(|outputs| (pipeline, outputs))
+                };
+                Pipeline::new(
+                    Source::Union(inputs.iter().map(input).collect::<Result<_>>()?),
+                    columns.iter().copied(),
+                )
+            }
+            Plan::Recursive { start, step, columns, is_distinct } => Pipeline::of_batch(
+                self.recurse(start, step, columns[0], *is_distinct)?,
+                columns.iter().copied(),
+                &self.runtime,
+            )?,
+            Plan::Working { recursion, columns } => {
+                Pipeline::new(Source::Held(self.working_rows(*recursion)), columns.iter().copied())
+            }
+        })
+    }
+
+    /// A table's filter, made ready for each segment.
+    pub(super) fn scan(&self, scan: &Scan, filters: &[JoinFilter]) -> Result<Arc<leaf::Scan>> {
+        let mut conditions = scan
+            .filter
+            .iter()
+            .map(|it| Ok(scan.localize(&self.resolve(it)?)))
+            .collect::<Result<Vec<_>>>()?;
+        let own = leaf::Predicate::of_all(&conditions)?;
+        self.notices.borrow_mut().extend(leaf::near_misses(&scan.table, &own, &self.runtime)?);
+        for filter in filters.iter().filter(|it| scan.ids().contains(&it.column)) {
+            if filter.pays(scan)? {
+                conditions.push(scan.localize(&filter.condition()?));
+            }
+        }
+        let all = if conditions.len() > scan.filter.len() {
+            leaf::Predicate::of_all(&conditions)?
+        } else {
+            own
+        };
+        Ok(Arc::new(leaf::Scan::new(&scan.table, &all, self.runtime.clone())?))
+    }
+
+    /// A column that is only renamed takes no step.
+    fn project(&self, mut pipeline: Pipeline, columns: &[(ColumnId, Expr)]) -> Result<Pipeline> {
+        let values = self.compile_all(columns.iter().map(|it| &it.1), &pipeline)?;
+        let (mut ids, mut computed) = (Vec::new(), Vec::new());
+        for (&(id, _), value) in columns.iter().zip(values) {
+            match value.as_column() {
+                Some(place) => pipeline.alias(id, place),
+                None => {
+                    ids.push(id);
+                    computed.push(value);
+                }
+            }
+        }
+        if !computed.is_empty() {
+            pipeline.add_part(ids);
+            pipeline.push(Step::Compute(computed));
+        }
+        Ok(pipeline)
+    }
+
+    /// `ORDER BY`, `LIMIT`, or both.
+    fn order(&self, plan: &Plan, columns: &Needed) -> Result<Pipeline> {
+        let (input, offset, limit) = match plan {
+            Plan::Limit { input, offset, limit } => (&**input, *offset, *limit),
+            other => (other, 0, None),
+        };
+        let (outputs, end) =
+            (columns.exprs(), limit.map_or(u64::MAX, |limit| limit.saturating_add(offset)));
+        let types = || columns.0.values().copied();
+        let batch = match (self.rows_of_table(plan, &outputs)?, input) {
+            (Some(batches), _) => {
+                let mut claim = self.runtime.budget.claim();
+                let batches = batches.map(|batch| {
+                    batch.and_then(|batch| claim.add(held::memory(&batch)).map(|()| batch))
+                });
+                held::concatenate(batches.collect::<Result<_>>()?, types())
+            }
+            _ if limit == Some(0) => held::concatenate(Vec::new(), types()),
+            (None, Plan::Sort { input: unsorted, keys }) => self.sort(
+                &self.open(unsorted, &input.input_needs(columns), &[])?,
+                &outputs,
+                keys,
+                offset..end,
+            )?,
+            (None, _) => {
+                let pipeline = self.open(input, columns, &[])?;
+                self.first_rows(&pipeline, &self.compile_all(&outputs, &pipeline)?, offset..end)?
+            }
+        };
+        Pipeline::of_batch(batch, columns.ids(), &self.runtime)
+    }
+}

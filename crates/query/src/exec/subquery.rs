@@ -1,0 +1,95 @@
+//! Subplans, each run when it is first needed. A subquery then becomes a constant or a set of keys,
+//! which a table's bitmaps can answer as if it had been typed.
+
+use std::sync::Arc;
+
+use bitsift_value::{Error, Result};
+
+use super::held::Held;
+use super::{Executor, Found};
+use crate::expr::{Expr, Function, Subquery};
+use crate::keys::{self, KeyCollector};
+use crate::plan::Needed;
+
+impl Executor<'_> {
+    fn once(&self, subplan: usize, find: impl FnOnce() -> Result<Found>) -> Result<Found> {
+        let known = self.found.borrow()[subplan].clone();
+        let (found, reads) = match known {
+            Some(known) => known,
+            None => {
+                let outer = self.working_reads.take();
+                let found = find();
+                let mut reads = self.working_reads.replace(outer);
+                // A recursion inside the subplan has ended.
+                reads.retain(|read| self.working.borrow().iter().any(|it| it.0 == *read));
+                self.found.borrow_mut()[subplan].insert((found?, reads)).clone()
+            }
+        };
+        reads.into_iter().for_each(|it| self.note_read(it));
+        Ok(found)
+    }
+
+    pub(super) fn shared(&self, subplan: usize) -> Result<Arc<Held>> {
+        match self.once(subplan, || self.hold(&self.subplans[subplan]).map(Found::Rows))? {
+            Found::Rows(rows) => Ok(rows),
+            _ => unreachable!("a subplan has one use"),
+        }
+    }
+
+    /// `expr` with its subqueries answered.
+    pub(crate) fn resolve(&self, expr: &Expr) -> Result<Expr> {
+        if !expr.has_subquery() {
+            return Ok(expr.clone());
+        }
+        expr.transform(&mut |expr| match expr.as_call() {
+            _ if !expr.has_subquery() => Ok(Some(expr.clone())),
+            Some((Function::Subquery(subquery), arguments)) => self
+                .answer(subquery, expr, arguments.first().map(|it| self.resolve(it)).transpose()?)
+                .map(Some),
+            _ => Ok(None),
+        })
+    }
+
+    fn answer(&self, subquery: &Subquery, call: &Expr, subject: Option<Expr>) -> Result<Expr> {
+        let first_two = |subplan: usize, most: u64| {
+            let projection = &self.subplans[subplan];
+            let pipeline = self.open(&projection.plan, &Needed::by(&projection.outputs), &[])?;
+            self.first_rows(&pipeline, &self.compile_all(&projection.outputs, &pipeline)?, 0..most)
+        };
+        let subject_type = subject.as_ref().map_or(call.data_type, |it| it.data_type);
+        let found = match *subquery {
+            Subquery::Exists(subplan) => self.once(subplan, || {
+                Ok(Found::Value(Expr::boolean(first_two(subplan, 1)?.rows > 0)))
+            })?,
+            Subquery::Scalar(subplan) => self.once(subplan, || match first_two(subplan, 2)? {
+                batch if batch.rows > 1 => Err(several_rows()),
+                batch => {
+                    let value = batch.columns[0].cells().next().map(Into::into).unwrap_or_default();
+                    Ok(Found::Value(Expr::constant(value, call.data_type)))
+                }
+            })?,
+            Subquery::In(subplan) => self.once(subplan, || {
+                let mut keys = KeyCollector::new(subject_type, &self.runtime.budget);
+                self.stream(&self.subplans[subplan])?
+                    .try_for_each(|batch| keys.add_all(&batch?.columns[0]))?;
+                Ok(Found::Keys(Arc::new(keys.finish()?)))
+            })?,
+            Subquery::InFile { slot, ref path, ref column } => self.once(slot, || {
+                let keys = KeyCollector::new(subject_type, &self.runtime.budget);
+                let notices = &mut self.notices.borrow_mut();
+                keys::read_file(path, column.as_deref(), keys, notices)
+                    .map(|it| Found::Keys(Arc::new(it)))
+            })?,
+        };
+        match (found, subject) {
+            (Found::Keys(keys), Some(subject)) => keys.test(subject),
+            (Found::Value(value), _) => Ok(value),
+            _ => unreachable!("a subplan has one use"),
+        }
+    }
+}
+
+pub(super) fn several_rows() -> Error {
+    Error::query("a subquery that stands for a value has more than one row")
+        .with_help("give it an aggregate, or ORDER BY and LIMIT 1")
+}

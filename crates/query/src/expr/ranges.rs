@@ -1,0 +1,241 @@
+//! Comparisons with constants, as sets of values.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use bitsift_value::spelling::{CastMoment, parse_number, parse_whole_number};
+use bitsift_value::{
+    Cell, DataType, Datum, Error, Interval, NANOS_PER_DAY, Result, Strings, Value,
+};
+
+use super::cast::{convert_cell, moment_key, parse};
+use super::{Expr, describe_value, time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Comparison {
+    Less,
+    AtMost,
+    Equal,
+    Unequal,
+    AtLeast,
+    Greater,
+}
+
+impl Comparison {
+    pub(super) fn symbol(self) -> &'static str {
+        [" < ", " <= ", " = ", " <> ", " >= ", " > "][self as usize]
+    }
+
+    /// Whether it holds for sides that are in a given order.
+    pub(super) fn test(self) -> impl Fn(Ordering) -> bool + Copy {
+        let orders = [0b001, 0b011, 0b010, 0b101, 0b110, 0b100][self as usize];
+        move |order| orders >> (order as i8 + 1) & 1 != 0
+    }
+
+    /// The one that holds just where this does not.
+    pub fn opposite(self) -> Comparison {
+        use Comparison::*;
+        [AtLeast, Greater, Unequal, Equal, Less, AtMost][self as usize]
+    }
+
+    /// The same comparison with its sides swapped.
+    pub fn mirrored(self) -> Comparison {
+        match self {
+            Comparison::Less => Comparison::Greater,
+            Comparison::AtMost => Comparison::AtLeast,
+            Comparison::AtLeast => Comparison::AtMost,
+            Comparison::Greater => Comparison::Less,
+            symmetric => symmetric,
+        }
+    }
+}
+
+/// Where a literal falls among a type's values: those from `start` and below `end` equal it.
+pub(crate) struct Spot {
+    start: Datum,
+    end: Datum,
+}
+
+impl Spot {
+    /// At a value that is not NULL.
+    pub fn at(value: Datum, data_type: DataType) -> Spot {
+        match value {
+            // -0.0 and 0.0.
+            Datum::Key(-1 | 0) if data_type.is_float() => {
+                Spot { start: Datum::Key(-1), end: Datum::Key(1) }
+            }
+            Datum::Key(key) if data_type == DataType::Interval => {
+                let Range { start, end } = Interval::equal_keys(key);
+                Spot { start: Datum::Key(start), end: Datum::Key(end) }
+            }
+            Datum::Key(key) => Spot { start: value, end: Datum::Key(key.saturating_add(1)) },
+            Datum::Text(ref text) => {
+                Spot { end: Datum::Text([text, &[0][..]].concat()), start: value }
+            }
+            Datum::Null => Spot { start: Datum::Null, end: Datum::Null },
+        }
+    }
+
+    /// Where a constant that is not NULL falls among the values of `data_type`.
+    pub fn of(constant: &Expr, data_type: DataType) -> Result<Spot> {
+        let constant = time::on_same_clock(constant, data_type)?;
+        let (cell, own) = (constant.as_constant().unwrap_or(Cell::Null), constant.data_type);
+        Spot::locate(cell, own, data_type).ok_or_else(|| {
+            let remedy = match data_type {
+                DataType::Text => &format!(
+                    "; put the value in 'quotes', or index the column with {}",
+                    bitsift_io::Term::Types
+                ),
+                _ if data_type.is_moment() => {
+                    "; write it in quotes, as '2025-03-04' or '2025-03-04 15:06:00'"
+                }
+                _ => "",
+            };
+            let value = describe_value(cell, own);
+            Error::query(format!("a {data_type} cannot be compared with {value}{remedy}"))
+        })
+    }
+
+    fn locate(cell: Cell, own: DataType, data_type: DataType) -> Option<Spot> {
+        let exactly = |key| Some(Spot::at(Datum::Key(key), data_type));
+        let scale = data_type.scale().or((data_type == DataType::Boolean).then_some(0));
+        match (own, scale) {
+            _ if own.shares_keys_with(data_type) => Some(Spot::at(cell.into(), data_type)),
+            (DataType::Text, Some(scale)) if data_type != DataType::Boolean => {
+                // DuckDB would round '1.5' to fit an integer column, which nobody means.
+                let (units, exact) = parse_whole_number(cell.text())?.floor_units(scale);
+                exactly(exact.then_some(units)?)
+            }
+            // DuckDB would take '05/01/24' for a day of the year 5.
+            (DataType::Text, _) if data_type.is_moment() => exactly(moment_key(
+                CastMoment::parse(cell.text()).filter(|moment| !moment.has_short_year)?,
+                data_type,
+                time::zone::Zone::current(),
+            )?),
+            (DataType::Text, _) => exactly(parse(cell.text(), data_type)?),
+            (DataType::Boolean, Some(0)) => exactly(cell.key()),
+            (_, Some(scale)) if own.is_number() => {
+                let (units, exact) =
+                    parse_number(&Value::of_cell(cell, own).to_string())?.floor_units(scale);
+                Some(Spot::at_or_after(units, exact))
+            }
+            _ if own.is_float() && data_type.is_float() => exactly(cell.key()),
+            _ if own.is_number() && data_type.is_float() => {
+                exactly(parse(&Value::of_cell(cell, own).to_string(), data_type)?)
+            }
+            _ if own.is_timestamp() && data_type == DataType::Date => {
+                let day = i128::from(NANOS_PER_DAY);
+                Some(Spot::at_or_after(cell.key().div_euclid(day), cell.key() % day == 0))
+            }
+            _ if own.is_moment() && data_type.is_moment() => {
+                exactly(convert_cell(cell, own, data_type, false, &mut Strings::default())?.key())
+            }
+            _ => None,
+        }
+    }
+
+    /// The value that is here, if the type has one.
+    pub fn into_value(self) -> Option<Datum> {
+        match (self.start, self.end) {
+            (Datum::Key(start), Datum::Key(end)) => (start < end).then_some(Datum::Key(end - 1)),
+            (text, _) => Some(text),
+        }
+    }
+
+    /// At `key` if `exact`, and otherwise between it and the next.
+    fn at_or_after(key: i128, exact: bool) -> Spot {
+        Spot { start: Datum::Key(key + i128::from(!exact)), end: Datum::Key(key + 1) }
+    }
+}
+
+/// A set of values of one type, never with NULL in it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Ranges {
+    /// Ascending. The set starts at the first, stops just before the second, and so on in turns.
+    /// A first edge of NULL, which sorts below every value, leaves it open at the bottom.
+    edges: Vec<Datum>,
+}
+
+impl Ranges {
+    pub(super) fn of_edges(edges: Vec<Datum>) -> Ranges {
+        Ranges { edges }
+    }
+
+    pub fn compared(comparison: Comparison, Spot { start, end }: Spot) -> Ranges {
+        let edges = match comparison {
+            Comparison::AtLeast | Comparison::Less => vec![start],
+            Comparison::Greater | Comparison::AtMost => vec![end],
+            _ if start == end => Vec::new(),
+            _ => vec![start, end],
+        };
+        let is_below =
+            matches!(comparison, Comparison::Less | Comparison::AtMost | Comparison::Unequal);
+        Ranges { edges }.inverted_if(is_below)
+    }
+
+    /// The texts that start with `prefix`.
+    pub fn prefixed(prefix: &str) -> Ranges {
+        // UTF-8 never has this byte.
+        let beyond = [prefix.as_bytes(), &[0xff]].concat();
+        Ranges { edges: vec![Datum::Text(prefix.into()), Datum::Text(beyond)] }
+    }
+
+    pub fn inverted_if(mut self, invert: bool) -> Ranges {
+        match self.edges.first() {
+            _ if !invert => {}
+            Some(Datum::Null) => drop(self.edges.remove(0)),
+            _ => self.edges.insert(0, Datum::Null),
+        }
+        self
+    }
+
+    pub fn union(sets: impl Iterator<Item = Ranges>) -> Ranges {
+        // Sorting puts a start before an equal end, which joins neighbours.
+        let mut events: Vec<(Datum, bool)> = sets
+            .flat_map(|set| set.edges.into_iter().zip([false, true].into_iter().cycle()))
+            .collect();
+        events.sort_unstable();
+        let (mut edges, mut depth) = (Vec::new(), 0usize);
+        for (edge, is_end) in events {
+            depth -= usize::from(is_end);
+            if depth == 0 {
+                edges.push(edge);
+            }
+            depth += usize::from(!is_end);
+        }
+        Ranges { edges }
+    }
+
+    pub fn intersection(sets: impl Iterator<Item = Ranges>) -> Ranges {
+        Ranges::union(sets.map(|set| set.inverted_if(true))).inverted_if(true)
+    }
+
+    pub fn contains(&self, value: Cell) -> bool {
+        self.edges.partition_point(|edge| edge.cell() <= value) % 2 == 1
+    }
+
+    /// Its keys, if they are one range.
+    pub(super) fn as_span(&self) -> Option<Range<i128>> {
+        let key = |edge: &Datum| if let Datum::Key(key) = edge { *key } else { i128::MIN };
+        match &self.edges[..] {
+            [start] => Some(key(start)..i128::MAX),
+            [start, end] => Some(key(start)..key(end)),
+            _ => None,
+        }
+    }
+
+    /// The texts that are in it, or left out of it, alone.
+    pub fn single_texts(&self) -> impl Iterator<Item = &str> {
+        let pairs = self.edges.windows(2).map(|pair| (pair[0].cell(), pair[1].cell().bytes()));
+        pairs
+            .filter(|(text, next)| {
+                *text != Cell::Null && next.strip_suffix(&[0]) == Some(text.bytes())
+            })
+            .map(|(text, _)| text.text())
+    }
+
+    /// Each range's start, and the value just beyond it unless it has no end.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (Cell<'_>, Option<Cell<'_>>)> {
+        self.edges.chunks(2).map(|range| (range[0].cell(), range.get(1).map(Datum::cell)))
+    }
+}

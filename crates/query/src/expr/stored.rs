@@ -1,0 +1,210 @@
+//! Expressions over the stored rows of a segment. One that reads a single column is computed once
+//! for each distinct value, where those are fewer than the rows.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use bitsift_bitmap::BLOCK_BITS;
+use bitsift_bitmap::sliced::Slicer;
+use bitsift_store::{Codes, Coding, ColumnReader, Segment};
+use bitsift_value::{Column, DataType, Result};
+
+use super::{Expr, Source, Uses, evaluate};
+
+/// Rows that are computed together: few enough for their values to stay in cache.
+pub(crate) const STRIP: usize = 4096;
+
+/// The most numbers, texts and bytes of text for which an expression's values are kept.
+const MOST_NUMBERS: u128 = 1 << 16;
+const MOST_TEXTS: u128 = 1 << 20;
+const MOST_TEXT_BYTES: u64 = 16 << 20;
+const MOST_TABLES_A_COLUMN: usize = 32;
+
+struct Given<'a> {
+    reader: &'a ColumnReader,
+    codes: &'a Codes,
+}
+
+impl Source for Given<'_> {
+    fn load(&mut self, _: usize, data_type: DataType, rows: &[u32]) -> Result<Column> {
+        self.reader.decode(data_type, self.codes, rows)
+    }
+}
+
+/// The values of an expression of one column, for these codes of it; NULL's for `None`.
+pub(crate) fn evaluate_codes(
+    expr: &Expr,
+    reader: &ColumnReader,
+    codes: impl Iterator<Item = Option<u64>>,
+) -> Result<Column> {
+    let (codes, present): (Vec<u64>, Vec<bool>) =
+        codes.map(|code| (code.unwrap_or(0), code.is_some())).unzip();
+    let present = if present.contains(&false) { present } else { Vec::new() };
+    let rows: Vec<u32> = (0..codes.len() as u32).collect();
+    evaluate(expr, &mut Given { reader, codes: &Codes { codes, present } }, &rows)
+}
+
+/// What one thread knows of a segment's columns.
+pub(crate) struct Evaluator {
+    segment: Arc<Segment>,
+    columns: foldhash::HashMap<usize, Known>,
+    /// Counts the sets of rows that it has been shown.
+    turn: u64,
+}
+
+struct Known {
+    reader: Arc<ColumnReader>,
+    codes: Codes,
+    /// The turn that `codes` are of.
+    turn: u64,
+    tables: Vec<Table>,
+}
+
+/// An expression's value for each code, and last for NULL.
+struct Table {
+    expr: Expr,
+    /// It is filled once as many rows have been asked for as that takes.
+    rows_until_filled: Option<u128>,
+    values: Option<Column>,
+}
+
+impl Known {
+    fn look_up(&mut self, expr: &Expr, rows: &[u32]) -> Option<Column> {
+        let (reader, count) = (&*self.reader, self.reader.code_count());
+        let is_small = match reader.header.coding {
+            Coding::Text(dictionary) => {
+                count <= MOST_TEXTS && dictionary.text_bytes <= MOST_TEXT_BYTES
+            }
+            _ => count <= MOST_NUMBERS,
+        };
+        if is_small
+            && self.tables.len() < MOST_TABLES_A_COLUMN
+            && self.tables.iter().all(|it| it.expr != *expr)
+        {
+            self.tables.push(Table {
+                expr: expr.clone(),
+                rows_until_filled: Some(count),
+                values: None,
+            });
+        }
+        let table = self.tables.iter_mut().find(|table| table.expr == *expr)?;
+        if let Some(left) = table.rows_until_filled {
+            table.rows_until_filled = left.checked_sub(rows.len() as u128);
+            if table.rows_until_filled.is_none() {
+                // A value that no row has may fail, and then the rows are computed on their own.
+                table.values =
+                    evaluate_codes(expr, reader, (0..count as u64).map(Some).chain([None])).ok();
+            }
+        }
+        let place =
+            |&row: &u32| self.codes.get(row as usize).unwrap_or(u64::MAX).min(count as u64) as u32;
+        Some(table.values.as_ref()?.take(&rows.iter().map(place).collect::<Vec<u32>>()))
+    }
+}
+
+impl Evaluator {
+    pub fn new(segment: &Arc<Segment>) -> Evaluator {
+        Evaluator { segment: segment.clone(), columns: Default::default(), turn: 0 }
+    }
+
+    /// These `members` of a block, numbered from 0.
+    pub fn rows<'a>(
+        &'a mut self,
+        block: usize,
+        members: &'a [u16],
+        slicer: &'a mut Slicer,
+    ) -> BlockRows<'a> {
+        self.turn += 1;
+        BlockRows { turn: self.turn, evaluator: self, slicer, block, members: members.into() }
+    }
+}
+
+pub(crate) struct BlockRows<'a> {
+    evaluator: &'a mut Evaluator,
+    slicer: &'a mut Slicer,
+    block: usize,
+    /// Each row's place in the block.
+    pub members: Cow<'a, [u16]>,
+    turn: u64,
+}
+
+impl BlockRows<'_> {
+    pub fn all(&self) -> Vec<u32> {
+        (0..self.members.len() as u32).collect()
+    }
+
+    fn known(&mut self, column: usize) -> Result<&mut Known> {
+        let Evaluator { segment, columns, .. } = &mut *self.evaluator;
+        let known = match columns.entry(column) {
+            std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
+            std::collections::hash_map::Entry::Vacant(new) => {
+                let reader = segment.column(column)?;
+                new.insert(Known { reader, codes: Codes::default(), turn: 0, tables: Vec::new() })
+            }
+        };
+        if known.turn != self.turn {
+            known.reader.gather(self.block, &self.members, self.slicer, &mut known.codes)?;
+            known.turn = self.turn;
+        }
+        Ok(known)
+    }
+
+    /// The codes of all rows in a stored column.
+    pub fn codes(&mut self, column: usize) -> Result<&Codes> {
+        Ok(&self.known(column)?.codes)
+    }
+
+    /// The same rows, whose decoded columns stay known.
+    pub fn again(&mut self) -> BlockRows<'_> {
+        BlockRows {
+            evaluator: self.evaluator,
+            slicer: self.slicer,
+            block: self.block,
+            members: (*self.members).into(),
+            turn: self.turn,
+        }
+    }
+
+    /// Some of its `rows`, which do not fall but may repeat, numbered anew.
+    pub fn select(&mut self, rows: &[u32]) -> BlockRows<'_> {
+        self.evaluator.turn += 1;
+        let members = rows.iter().map(|&row| self.members[row as usize]).collect();
+        BlockRows { members, turn: self.evaluator.turn, ..self.again() }
+    }
+}
+
+impl Source for BlockRows<'_> {
+    fn load(&mut self, column: usize, data_type: DataType, rows: &[u32]) -> Result<Column> {
+        let known = self.known(column)?;
+        let texts =
+            data_type.has_bytes().then(|| known.look_up(&Expr::column(column, data_type), rows));
+        texts.flatten().map_or_else(|| known.reader.decode(data_type, &known.codes, rows), Ok)
+    }
+
+    fn position(&self, row: u32) -> u64 {
+        self.evaluator.segment.first_row
+            + (self.block * BLOCK_BITS) as u64
+            + u64::from(self.members[row as usize])
+    }
+
+    fn look_up(&mut self, call: &Expr, rows: &[u32]) -> Result<Option<Column>> {
+        let known = match call.uses {
+            Uses::Column(column) => self.known(column)?,
+            _ => return Ok(None),
+        };
+        let values = known.look_up(call, rows);
+        if values.is_some() || !matches!(known.reader.header.coding, Coding::Text(_)) {
+            return Ok(values);
+        }
+        let (mut places, mut distinct) = (foldhash::HashMap::default(), Vec::new());
+        let place = |&row: &u32| {
+            let code = known.codes.get(row as usize);
+            *places.entry(code).or_insert_with(|| {
+                distinct.push(code);
+                distinct.len() as u32 - 1
+            })
+        };
+        let order: Vec<u32> = rows.iter().map(place).collect();
+        Ok(Some(evaluate_codes(call, &known.reader, distinct.into_iter())?.take(&order)))
+    }
+}

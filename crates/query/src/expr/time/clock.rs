@@ -1,0 +1,77 @@
+//! The moment and the time zone of a statement.
+
+use std::cell::RefCell;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use bitsift_value::Result;
+use serde::{Deserialize, Serialize};
+
+use super::zone::Zone;
+
+thread_local! {
+    /// That of the statement which this thread is binding.
+    static CURRENT: RefCell<Option<Clock>> = const { RefCell::new(None) };
+}
+
+/// What `now()` is in a statement, and the time zone in which it reads a `timestamptz`.
+///
+/// ```
+/// let clock = bitsift_query::Clock::now().in_zone("europe/oslo")?;
+/// assert_eq!(clock.zone_name(), "Europe/Oslo");
+/// # Ok::<(), bitsift_value::Error>(())
+/// ```
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Clock {
+    /// Since 1970.
+    micros: u64,
+    zone: Zone,
+}
+
+impl Clock {
+    /// The present moment, in UTC.
+    pub fn now() -> Clock {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        Clock { micros: now.as_micros() as u64, zone: Zone::UTC }
+    }
+
+    /// The same moment in a zone such as `Europe/Oslo` or `UTC+2`, in any letter case.
+    pub fn in_zone(&self, name: &str) -> Result<Clock> {
+        Ok(Clock { zone: Zone::named(name)?, ..*self })
+    }
+
+    /// The name of its zone.
+    pub fn zone_name(&self) -> String {
+        self.zone.to_string()
+    }
+
+    /// Runs `bind` with this as the clock of the statements that this thread binds. They keep it
+    /// when they are run later, or on other threads.
+    pub fn apply<T>(&self, bind: impl FnOnce() -> T) -> T {
+        /// Puts the outer clock back, also after a panic.
+        struct Outer(Option<Clock>);
+        impl Drop for Outer {
+            fn drop(&mut self) {
+                CURRENT.set(self.0.take());
+            }
+        }
+        let _outer = Outer(CURRENT.replace(Some(self.clone())));
+        bind()
+    }
+
+    /// The one that is applied, or else [`Clock::now`].
+    pub fn current() -> Clock {
+        CURRENT.with_borrow(Clone::clone).unwrap_or_else(Clock::now)
+    }
+
+    pub(super) fn nanos(&self) -> i128 {
+        i128::from(self.micros) * 1000
+    }
+}
+
+impl Zone {
+    /// That of the statement which is being bound. Ask while an expression is built, and never
+    /// while it is computed.
+    pub fn current() -> Zone {
+        CURRENT.with_borrow(|clock| clock.as_ref().map_or(Zone::UTC, |clock| clock.zone))
+    }
+}

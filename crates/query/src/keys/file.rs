@@ -1,0 +1,134 @@
+//! `IN (FROM 'file')` on a saved bitmap or a list of keys.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use bitsift_io::{BitmapFile, Input, KeyKind, PathContext, Position};
+use bitsift_value::spelling::{DateOrder, Moment, is_null_marker};
+use bitsift_value::{Cell, DataType, Error, Result, excerpt, fold_case};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::{KeyCollector, Keys};
+
+/// `column` is the name of what the keys are compared with, if it has one.
+pub(crate) fn read_file(
+    path: &Path,
+    column: Option<&str>,
+    mut keys: KeyCollector,
+    notices: &mut Vec<String>,
+) -> Result<Keys> {
+    let input = Input::open(path, &std::env::temp_dir())?;
+    match BitmapFile::open(&input.map()?, path)? {
+        Some(bitmap) => add_members(&bitmap, &mut keys, path)?,
+        None => add_lines(&input, column, &mut keys, notices)?,
+    }
+    keys.finish()
+}
+
+fn add_members(
+    BitmapFile { kind, members, .. }: &BitmapFile,
+    keys: &mut KeyCollector,
+    path: &Path,
+) -> Result<()> {
+    let own = keys.waiting.data_type;
+    if own != DataType::Text && own.scale() != Some(0) {
+        return Err(Error::input(
+            path,
+            format!("a bitmap holds whole numbers or addresses, and not a {own}"),
+        ));
+    } else if own == DataType::Text && members.len() > super::MOST_RANGES as u64 {
+        // Spelled out, they would take many times the room.
+        keys.claim.set(200 * members.len().min(members.max().unwrap_or(0) >> 32) as usize)?;
+        keys.set = crate::expr::KeySet::Spelled {
+            members: members.to_roaring(),
+            are_addresses: *kind == KeyKind::Addresses,
+        };
+        keys.is_empty = false;
+        return Ok(());
+    }
+    members.iter().try_for_each(|member| match u32::try_from(member) {
+        Ok(address) if own == DataType::Text && *kind == KeyKind::Addresses => {
+            keys.add(Cell::Text(std::net::Ipv4Addr::from_bits(address).to_string().as_bytes()), own)
+        }
+        _ => keys.add(Cell::Key(member.into()), DataType::UBigInt),
+    })
+}
+
+/// A key a line. The first is a header if it is the `column`'s name, or cannot be a key.
+fn add_lines(
+    input: &Input,
+    column: Option<&str>,
+    keys: &mut KeyCollector,
+    notices: &mut Vec<String>,
+) -> Result<()> {
+    let (path, own) = (input.name(), keys.waiting.data_type);
+    let name = path.to_string_lossy().to_lowercase();
+    let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
+    let (is_csv, is_text) =
+        (name.ends_with(".csv") || name.ends_with(".tsv"), own == DataType::Text);
+    let bytes = input.decompressed(&Position::default())?;
+    let (text, mut is_first) =
+        (DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(bytes), true);
+    for (number, line) in (1..).zip(BufReader::new(text).split(b'\n')) {
+        let fault = |problem: String| Error::at_line(path, number, problem);
+        let line = String::from_utf8(line.at("read", path)?)
+            .map_err(|_| fault("this is neither UTF-8 text nor a saved bitmap".into()))?;
+        let line = line.trim_ascii();
+        if line.trim().is_empty() || !is_text && is_null_marker(line.as_bytes()) {
+            continue;
+        }
+        let key = if is_csv {
+            sole_field(line).map_err(fault)?
+        } else if line.starts_with('"') && line.ends_with('"') {
+            return Err(fault(
+                "this key is in quotes; only a file that ends in .csv has those taken off".into(),
+            ));
+        } else {
+            line.into()
+        };
+        let is_name =
+            is_first && column.is_some_and(|column| fold_case(column) == fold_case(key.trim()));
+        match (!is_name).then(|| add_spelled(&key, keys)) {
+            Some(Ok(())) => {}
+            Some(Err(full @ Error::Memory(_))) => return Err(full),
+            Some(Err(_)) if !is_first || !key.trim().starts_with(char::is_alphabetic) => {
+                return Err(fault(format!("\"{}\" is no {own}", excerpt(&key))));
+            }
+            None if is_csv || !is_text => {}
+            _ => notices.push(format!(
+                "{}: the first line, \"{}\", is taken as a header",
+                path.display(),
+                excerpt(&key)
+            )),
+        }
+        is_first = false;
+    }
+    Ok(())
+}
+
+/// Adds a key as a data file spells it: a date is not cut from a time, and an offset counts.
+fn add_spelled(key: &str, keys: &mut KeyCollector) -> Result<()> {
+    let moment =
+        keys.waiting.data_type.is_moment().then(|| Moment::parse(key.as_bytes())).flatten();
+    match moment
+        .filter(|it| !it.ambiguous && !it.short_year)
+        .and_then(|it| it.nanos(DateOrder::DayFirst))
+    {
+        Some(nanos) => keys.add(Cell::Key(nanos), DataType::Timestamp),
+        None => keys.add(Cell::Text(key.as_bytes()), DataType::Text),
+    }
+}
+
+/// The value in a line of a CSV file that has one column.
+fn sole_field(line: &str) -> std::result::Result<String, String> {
+    match line.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(quoted) if !quoted.replace("\"\"", "").contains('"') => {
+            Ok(quoted.replace("\"\"", "\""))
+        }
+        None if !line.contains([',', ';', '\t']) && !line.starts_with('"') => Ok(line.into()),
+        _ => {
+            Err("this is more than one key; name the column, as in IN (SELECT id FROM 'file')"
+                .into())
+        }
+    }
+}

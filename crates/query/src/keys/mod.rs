@@ -1,0 +1,166 @@
+//! Sets of keys that a column is tested against: those of a subquery, of a file, or of a join.
+
+mod file;
+
+use std::sync::Arc;
+
+use bitsift_value::{Cell, Column, DataType, Result, Value};
+
+pub(crate) use self::file::read_file;
+use crate::expr::{Comparison, Expr, Function, KeySet, Ranges, Spot, logic};
+use crate::runtime::{Budget, Claim};
+
+/// A bit for each possible key is taken while that is no more than this.
+const MOST_DENSE_BYTES: u64 = 64 << 20;
+/// Up to this many keys, or runs of them, become ranges, which bitmaps answer and which let blocks be skipped.
+const MOST_RANGES: usize = 1024;
+
+pub(crate) struct Keys {
+    /// All keys if there is no `set`, and otherwise a range that has them.
+    ranges: Option<Ranges>,
+    set: Option<Arc<KeySet>>,
+    len: usize,
+    has_null: bool,
+    /// Unlike an empty set, one whose keys all lie outside the type makes `NULL IN` it unknown.
+    is_empty: bool,
+    _claim: Claim,
+}
+
+impl Keys {
+    /// `subject IN` them.
+    pub fn test(&self, subject: Expr) -> Result<Expr> {
+        match (self.is_empty, self.has_null) {
+            (true, _) => Ok(Expr::boolean(false)),
+            (_, true) => logic::any(vec![self.test_known(subject)?, Expr::null(DataType::Boolean)]),
+            _ => self.test_known(subject),
+        }
+    }
+
+    /// The same for those that are not NULL.
+    pub fn test_known(&self, subject: Expr) -> Result<Expr> {
+        let is_worth_bounds = self.set.is_none() || subject.as_column().is_some();
+        let within = self.ranges.clone().filter(|_| is_worth_bounds).map(Function::Within);
+        let tests = within.into_iter().chain(self.set.clone().map(Function::Among));
+        logic::all(tests.map(|test| logic::test(test, subject.clone())).collect::<Result<_>>()?)
+    }
+
+    /// Ranges that have them all.
+    pub fn ranges(&self) -> Option<&Ranges> {
+        self.ranges.as_ref()
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether a value is tested without hashing or comparing texts.
+    pub fn is_dense(&self) -> bool {
+        matches!(self.set.as_deref(), Some(KeySet::Dense { .. }))
+            || self.ranges.as_ref().is_some_and(|it| it.iter().len() == 1)
+    }
+}
+
+/// Gathers keys in the type of what they are compared with.
+pub(crate) struct KeyCollector {
+    /// Those that are not yet in `set`.
+    waiting: Column,
+    set: KeySet,
+    has_null: bool,
+    is_empty: bool,
+    most_dense_bytes: u64,
+    budget: Budget,
+    claim: Claim,
+}
+
+impl KeyCollector {
+    pub fn new(data_type: DataType, budget: &Budget) -> Self {
+        KeyCollector {
+            waiting: Column::new(data_type, 0),
+            set: KeySet::new(data_type),
+            has_null: false,
+            is_empty: true,
+            most_dense_bytes: MOST_DENSE_BYTES,
+            budget: budget.clone(),
+            claim: budget.claim(),
+        }
+    }
+
+    /// Those of a join's held side, unless they are many and scattered: the join itself then finds
+    /// them as fast.
+    pub fn of_join(values: &Column, budget: &Budget) -> Result<Option<Keys>> {
+        let mut keys = KeyCollector::new(values.data_type, budget);
+        keys.most_dense_bytes = (64 * values.len() as u64).clamp(1 << 20, MOST_DENSE_BYTES);
+        if !values.data_type.has_bytes() && values.len() > MOST_RANGES {
+            let Some((min, max)) = KeySet::bounds(values) else { return Ok(None) };
+            if max.abs_diff(min) / 8 >= u128::from(budget.batch_bytes(keys.most_dense_bytes)) {
+                return Ok(None);
+            }
+        }
+        keys.add_all(values)?;
+        keys.finish().map(Some)
+    }
+
+    pub fn add_all(&mut self, values: &Column) -> Result<()> {
+        if !values.data_type.shares_keys_with(self.waiting.data_type) {
+            return values.cells().try_for_each(|cell| self.add(cell, values.data_type));
+        }
+        self.is_empty &= values.is_empty();
+        self.has_null |= values.nulls().contains(&true);
+        self.extend(values)
+    }
+
+    fn extend(&mut self, values: &Column) -> Result<()> {
+        let most_bytes = self.budget.batch_bytes(self.most_dense_bytes);
+        self.set.extend(values, most_bytes, &mut |bytes| self.claim.set(bytes))
+    }
+
+    fn add(&mut self, cell: Cell, data_type: DataType) -> Result<()> {
+        let own = self.waiting.data_type;
+        match cell {
+            Cell::Null => self.has_null = true,
+            _ if data_type.shares_keys_with(own) => self.waiting.push(cell),
+            _ if own == DataType::Text => self
+                .waiting
+                .push(Cell::Text(Value::of_cell(cell, data_type).to_string().as_bytes())),
+            _ => {
+                let value = Spot::of(&Expr::constant(cell.into(), data_type), own)?.into_value();
+                value.iter().for_each(|value| self.waiting.push(value.cell()));
+            }
+        }
+        self.is_empty = false;
+        if self.waiting.len() > MOST_RANGES { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let empty = Column::new(self.waiting.data_type, 0);
+        let waiting = std::mem::replace(&mut self.waiting, empty);
+        self.extend(&waiting)
+    }
+
+    pub fn finish(mut self) -> Result<Keys> {
+        self.flush()?;
+        let (data_type, len) = (self.waiting.data_type, self.set.len());
+        let (ranges, set) = match self.set.ranges(data_type, MOST_RANGES) {
+            Some(ranges) => (Some(ranges), None),
+            None => {
+                let edge = |comparison, key: i128| {
+                    Ranges::compared(comparison, Spot::at(Cell::Key(key).into(), data_type))
+                };
+                let hull = |(min, max)| {
+                    Ranges::intersection(
+                        [edge(Comparison::AtLeast, min), edge(Comparison::AtMost, max)].into_iter(),
+                    )
+                };
+                (self.set.ends().map(hull), Some(Arc::new(self.set)))
+            }
+        };
+        Ok(Keys {
+            ranges,
+            set,
+            len,
+            has_null: self.has_null,
+            is_empty: self.is_empty,
+            _claim: self.claim,
+        })
+    }
+}

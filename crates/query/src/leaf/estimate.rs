@@ -1,0 +1,52 @@
+//! What an index's stored counts and bounds say about its rows.
+
+use bitsift_store::{Coding, Table};
+use bitsift_value::Result;
+
+use super::{Filter, Predicate};
+use crate::expr::{Expr, Function};
+
+const SAMPLED_SEGMENTS: usize = 8;
+
+/// Whether `condition` only tests columns against constants, so that an index knows its share at once.
+pub(crate) fn is_plain(condition: &Expr) -> bool {
+    match condition.as_call() {
+        Some((Function::And | Function::Or | Function::Not, parts)) => parts.iter().all(is_plain),
+        Some((Function::Within(_) | Function::IsNull, [subject])) => subject.is_rising(),
+        call => call.is_none(),
+    }
+}
+
+/// About what share of the rows meets all `conditions`.
+pub(crate) fn passing_share(table: &Table, conditions: Vec<Expr>) -> Result<f64> {
+    let (predicate, mut passing, mut rows) = (Predicate::of_all(&conditions)?, 0.0, 0.0);
+    for segment in
+        table.segments.iter().step_by(table.segments.len().div_ceil(SAMPLED_SEGMENTS).max(1))
+    {
+        let filter = Filter::new(&predicate, segment)?;
+        passing += f64::from(segment.rows()) * if filter.maybe == 0 { 0.0 } else { filter.share };
+        rows += f64::from(segment.rows());
+    }
+    Ok(passing / f64::max(rows, 1.0))
+}
+
+/// About how many distinct values a column has, and seldom fewer than it has.
+pub(crate) fn most_values(table: &Table, column: usize) -> Result<f64> {
+    // Segments with few values are taken to have the same ones, and the others to have their own.
+    let (mut shared, mut own) = (1.0f64, 0.0);
+    let mut ends = Some((i128::MAX, i128::MIN));
+    for segment in table.segments.iter() {
+        let (reader, rows) = (segment.column(column)?, f64::from(segment.rows()));
+        match reader.code_count() as f64 {
+            few if 2.0 * few < rows => shared = shared.max(few),
+            many => own += many.min(rows),
+        }
+        ends = match (ends, reader.header.coding) {
+            (Some((min, max)), Coding::Offset { .. }) => {
+                Some((min.min(reader.key(0)?), max.max(reader.key(reader.header.max_code)?)))
+            }
+            _ => None,
+        };
+    }
+    Ok(shared.max(own).min(ends.map_or(f64::MAX, |(min, max)| max.abs_diff(min) as f64 + 1.0)))
+}

@@ -1,0 +1,346 @@
+//! `GROUP BY` and aggregates. A block's rows are either split into a bitmap for each group, which
+//! the aggregates then take whole, or decoded and added one by one, whichever is less work.
+
+use bitsift_bitmap::Block;
+use bitsift_value::{Batch, Result};
+
+use super::group_keys::SegmentKeys;
+use super::refine::refine;
+use super::scan::{Scan, Task};
+use super::selection::{Selection, Workspace};
+use super::{CodeRange, Filter, Predicate, code_counts};
+use crate::aggregate::{Accumulator, Groups, Numbering, StoredColumn};
+use crate::expr::{Cached, Evaluator, Expr, STRIP};
+use crate::plan::{Aggregate, Measure};
+use crate::runtime::{Claim, Stage, parallel};
+
+/// Costs in nanoseconds: one pass over a block's bits, and decoding and adding one value.
+const PASS_COST: u64 = 200;
+const VALUE_COST: u64 = 3;
+/// The most values of a key for which splitting is considered.
+const MOST_PARTS: u64 = 1024;
+const FEW_GROUPS: usize = 64;
+
+pub(crate) struct Grouping {
+    /// With none, all rows are one group, even if there are no rows.
+    pub keys: Vec<Expr>,
+    pub aggregates: Vec<Aggregate>,
+}
+
+impl Grouping {
+    fn only_counts_rows(&self) -> bool {
+        self.aggregates.iter().all(|it| *it == Aggregate::COUNT_ROWS)
+    }
+}
+
+/// How the selected rows of one block get to their groups.
+enum Route {
+    /// They are all in this one.
+    Whole(u32),
+    /// They are split into a bitmap for each code of the keys' one column.
+    Split,
+    /// Only the rows of each such code are counted.
+    CodeCounts,
+    /// Each is decoded.
+    Rows,
+}
+
+/// The keys and then the aggregates of each group.
+pub(crate) fn group(scan: &Scan, grouping: &Grouping) -> Result<Batch> {
+    let has_keys = !grouping.keys.is_empty();
+    let numbering = |aggregate: &Aggregate| {
+        let counted = aggregate
+            .argument
+            .as_ref()
+            .filter(|_| aggregate.distinct && aggregate.measure == Measure::Count);
+        counted.map(|argument| Numbering::new(&scan.table, argument, has_keys)).transpose()
+    };
+    let numberings = grouping.aggregates.iter().map(numbering).collect::<Result<Vec<_>>>()?;
+    let key_types: Vec<_> = grouping.keys.iter().map(|key| key.data_type).collect();
+    let most_slots = scan.runtime.budget.most_slots(scan.expected_rows());
+    let start = || {
+        let accumulators = grouping
+            .aggregates
+            .iter()
+            .zip(&numberings)
+            .map(|(it, &numbering)| Accumulator::new(it, numbering));
+        let groups = Groups::new(accumulators.collect(), key_types.clone(), most_slots);
+        (Grouper { scan, grouping, groups, claim: scan.runtime.budget.claim() }, None)
+    };
+
+    let (known, tasks) = if !has_keys && grouping.only_counts_rows() {
+        scan.known_count()?
+    } else {
+        (0, scan.tasks.clone())
+    };
+    let visit = |(grouper, current): &mut (Grouper, Option<InSegment>), at| {
+        grouper.visit(tasks[at], current)
+    };
+    let groupers = parallel::fold(tasks.len(), start, visit)?;
+    scan.runtime.stats.measure(Stage::Aggregate, || {
+        let mut all = Groups::merged(groupers.into_iter().map(|(grouper, _)| grouper.groups));
+        if known > 0 {
+            all.add_count(0, known);
+        }
+        all.finish(grouping.aggregates.iter())
+    })
+}
+
+/// `rows` and their `groups`, of which there are few, sorted by group. Aggregates then take runs.
+fn by_group(rows: &[u32], groups: &[u32]) -> (Vec<u32>, Vec<u32>) {
+    // Four lanes, so that rows of one group do not wait for each other's counter.
+    let mut next = [[0u32; 4]; FEW_GROUPS];
+    groups
+        .iter()
+        .enumerate()
+        .for_each(|(at, &group)| next[group as usize % FEW_GROUPS][at % 4] += 1);
+    let (mut sorted_rows, mut sorted_groups) =
+        (vec![0; rows.len()], Vec::with_capacity(rows.len()));
+    for (group, lanes) in (0..).zip(&mut next) {
+        let end = lanes.iter_mut().fold(sorted_groups.len() as u32, |start, count| {
+            start + std::mem::replace(count, start)
+        });
+        sorted_groups.resize(end as usize, group);
+    }
+    for (at, (&row, &group)) in rows.iter().zip(groups).enumerate() {
+        let place = &mut next[group as usize % FEW_GROUPS][at % 4];
+        sorted_rows[*place as usize] = row;
+        *place += 1;
+    }
+    (sorted_rows, sorted_groups)
+}
+
+/// One thread's share of the blocks.
+struct Grouper<'a> {
+    scan: &'a Scan,
+    grouping: &'a Grouping,
+    groups: Groups,
+    claim: Claim,
+}
+
+/// What a thread keeps while it is in one segment.
+struct InSegment {
+    segment: usize,
+    evaluator: Evaluator,
+    keys: SegmentKeys,
+    /// For each aggregate, its argument if that is a stored column, and its `FILTER`.
+    arguments: Vec<Option<StoredColumn>>,
+    filters: Vec<Option<Filter>>,
+    /// For each code of the keys' sole column, and for NULL, the filter for its rows; made on demand.
+    parts: Vec<(Option<u64>, Filter)>,
+}
+
+impl Grouper<'_> {
+    fn visit(&mut self, task: Task, current: &mut Option<InSegment>) -> Result<()> {
+        self.scan.visit(task, Stage::Aggregate, |selection, work| {
+            let current = match current {
+                Some(current) if current.segment == task.segment => current,
+                _ => current.insert(self.enter(task)?),
+            };
+            match self.route(current, selection)? {
+                Route::Whole(group) => self.add_block(group, current, selection, work)?,
+                Route::Split => self.add_parts(task, current, selection, work)?,
+                Route::CodeCounts => {
+                    code_counts::add(&mut current.keys, selection, &mut self.groups, work)?
+                }
+                Route::Rows => self.add_rows(
+                    None,
+                    &Vec::from_iter(0..self.grouping.aggregates.len()),
+                    current,
+                    selection,
+                    work,
+                )?,
+            }
+            self.claim.set(self.groups.memory() + current.keys.memory())
+        })
+    }
+
+    fn route(&mut self, current: &InSegment, selection: &Selection) -> Result<Route> {
+        let (keys, counts_rows) = (&current.keys, self.grouping.only_counts_rows());
+        Ok(if self.grouping.keys.is_empty() {
+            Route::Whole(0)
+        } else if let Some(group) = keys.group_of_block(selection, &mut self.groups)? {
+            Route::Whole(group)
+        } else if !(counts_rows && code_counts::are_stored(keys, selection))
+            && self.splitting_pays(current, selection)
+        {
+            Route::Split
+        } else if counts_rows && code_counts::pay(keys, selection) {
+            Route::CodeCounts
+        } else {
+            Route::Rows
+        })
+    }
+
+    fn enter(&self, task: Task) -> Result<InSegment> {
+        let (segment, Grouping { keys, aggregates, .. }) = (self.scan.segment(task), self.grouping);
+        let input = |column: usize| -> Result<StoredColumn> {
+            let (data_type, reader) =
+                (self.scan.table.field(column).data_type, segment.column(column)?);
+            Ok(StoredColumn { column, data_type, segment: task.segment, reader })
+        };
+        let argument =
+            |it: &Aggregate| it.argument.as_ref().and_then(Expr::as_column).map(input).transpose();
+        let filter = |it: &Aggregate| {
+            it.filter.as_ref().map(|it| Filter::new(&Predicate::of(it, true)?, segment)).transpose()
+        };
+        let mut key_columns = Vec::new();
+        keys.iter().for_each(|key| key.list_columns(&mut key_columns));
+        Ok(InSegment {
+            segment: task.segment,
+            evaluator: Evaluator::new(segment),
+            keys: SegmentKeys::new(
+                keys.clone(),
+                key_columns.into_iter().map(input).collect::<Result<_>>()?,
+            ),
+            arguments: aggregates.iter().map(argument).collect::<Result<_>>()?,
+            filters: aggregates.iter().map(filter).collect::<Result<_>>()?,
+            parts: Vec::new(),
+        })
+    }
+
+    /// Adds all the selected rows to one group, by bit operations where that can be done.
+    fn add_block(
+        &mut self,
+        group: u32,
+        current: &mut InSegment,
+        selection: &mut Selection,
+        work: &mut Workspace,
+    ) -> Result<()> {
+        let mut left = Vec::new();
+        for (at, accumulator) in self.groups.accumulators.iter_mut().enumerate() {
+            let input = current.arguments[at].as_ref();
+            let is_added = match &current.filters[at] {
+                _ if input.is_none() && self.grouping.aggregates[at].argument.is_some() => false,
+                None => accumulator.add_block(group as usize, input, selection, work)?,
+                Some(filter) => work.with_selection(|part, work| {
+                    part.copy_from(selection);
+                    part.narrow(|rows| refine(filter, selection.block, rows, work))?;
+                    Result::Ok(
+                        part.count == 0
+                            || accumulator.add_block(group as usize, input, part, work)?,
+                    )
+                })?,
+            };
+            left.extend((!is_added).then_some(at));
+        }
+        if left.is_empty() {
+            Ok(())
+        } else {
+            self.add_rows(Some(group), &left, current, selection, work)
+        }
+    }
+
+    /// Decodes the selected rows, and adds each to these `aggregates` of its own group or of `group`.
+    fn add_rows(
+        &mut self,
+        group: Option<u32>,
+        aggregates: &[usize],
+        current: &mut InSegment,
+        selection: &mut Selection,
+        work: &mut Workspace,
+    ) -> Result<()> {
+        let passing = |&at: &usize| -> Result<Option<Box<Block>>> {
+            let Some(filter) = &current.filters[at] else { return Ok(None) };
+            let mut rows = Box::new(*selection.rows());
+            Ok(Some(if refine(filter, selection.block, &mut rows, work)? {
+                rows
+            } else {
+                Block::boxed()
+            }))
+        };
+        let passing = aggregates.iter().map(passing).collect::<Result<Vec<_>>>()?;
+        let block = selection.block;
+        let mut source = current.evaluator.rows(block, selection.members(), &mut work.slicer);
+        for strip in source.all().chunks(STRIP) {
+            self.claim.set(self.groups.memory() + current.keys.memory())?;
+            let groups = match group {
+                Some(group) => vec![group; strip.len()],
+                None => current.keys.groups_of_rows(&mut source, strip, &mut self.groups)?,
+            };
+            let sorted = (2..=FEW_GROUPS).contains(&self.groups.len())
+                && group.is_none()
+                && aggregates.len() > 1;
+            let sorted = sorted.then(|| by_group(strip, &groups));
+            let (strip, groups) =
+                sorted.as_ref().map_or((strip, &groups), |(rows, groups)| (rows, groups));
+            let mut strip = Cached::new(&mut source, strip);
+            for (&at, passing) in aggregates.iter().zip(&passing) {
+                let argument = (&self.grouping.aggregates[at], current.arguments[at].as_ref());
+                let Some(passing) = passing else {
+                    self.groups.accumulators[at].add_rows(argument, &mut strip, groups)?;
+                    continue;
+                };
+                let passes =
+                    |(row, _): &(&u32, _)| passing.contains(strip.source.members[**row as usize]);
+                let (rows, groups): (Vec<u32>, Vec<u32>) =
+                    strip.rows.iter().zip(groups).filter(passes).unzip();
+                self.groups.accumulators[at].add_rows(
+                    argument,
+                    &mut Cached::new(strip.source, &rows),
+                    &groups,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn splitting_pays(&self, current: &InSegment, selection: &Selection) -> bool {
+        let Some(key) = current.keys.sole().filter(|key| key.reader.header.max_code < MOST_PARTS)
+        else {
+            return false;
+        };
+        let zone = key.reader.zone(selection.block);
+        let to_split = if key.reader.header.bins.is_empty() { 3 + key.reader.width() } else { 4 };
+        let to_add: u32 =
+            current.arguments.iter().flatten().map(|argument| argument.reader.width()).sum();
+        let to_filter: f64 = current.filters.iter().flatten().map(Filter::passes).sum();
+        let mut aggregates = self.grouping.aggregates.iter().zip(&current.arguments);
+        let values = u64::from(selection.count) * (1 + current.arguments.len() as u64);
+        self.groups.accumulators.iter().all(Accumulator::takes_bitmaps)
+            && aggregates.all(|(aggregate, input)| aggregate.argument.is_some() == input.is_some())
+            && ((zone.max - zone.min + 1) * PASS_COST) as f64
+                * (f64::from(to_split + to_add) + to_filter)
+                < (values * VALUE_COST) as f64
+    }
+
+    fn add_parts(
+        &mut self,
+        task: Task,
+        current: &mut InSegment,
+        selection: &Selection,
+        work: &mut Workspace,
+    ) -> Result<()> {
+        let mut parts = std::mem::take(&mut current.parts);
+        if let Some(StoredColumn { column, reader, .. }) =
+            current.keys.sole().filter(|_| parts.is_empty())
+        {
+            let segment = self.scan.segment(task);
+            parts.push((None, Filter::null(*column, segment)?));
+            for code in 0..=reader.header.max_code {
+                let filter =
+                    Filter::codes(*column, vec![CodeRange::single(code)], reader.clone(), segment)?;
+                parts.push((Some(code), filter));
+            }
+        }
+        work.with_selection(|part, work| {
+            for (code, filter) in
+                parts.iter().filter(|(_, filter)| filter.maybe >> task.block & 1 != 0)
+            {
+                part.copy_from(selection);
+                part.narrow(|rows| refine(filter, task.block, rows, work))?;
+                if part.count > 0 {
+                    let (keys, groups) = (&mut current.keys, &mut self.groups);
+                    let group = match keys.group_of_code(*code) {
+                        Some(group) => group,
+                        None => keys.meet_codes(&[(*code, part.first())], groups)?[0],
+                    };
+                    self.add_block(group, current, part, work)?;
+                }
+            }
+            Result::Ok(())
+        })?;
+        current.parts = parts;
+        Ok(())
+    }
+}

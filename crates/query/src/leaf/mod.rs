@@ -1,0 +1,37 @@
+//! Operators that stand directly on a table, and so work on its bitmaps and codes.
+//!
+//! A condition in values ([`Predicate`]) becomes one in bitmaps for each segment ([`Filter`]). A
+//! [`Scan`] takes one block at a time through that, and hands on the rows that pass.
+
+mod code_counts;
+mod code_test;
+mod computed;
+mod estimate;
+mod explain;
+mod fetch;
+mod filter;
+mod group;
+mod group_keys;
+mod listing;
+mod literals;
+mod near_miss;
+mod predicate;
+mod refine;
+mod scan;
+mod selection;
+mod sort;
+mod stream;
+mod tag_counts;
+
+use self::code_test::{CodeRange, CodeTest, Method, Piece};
+pub(crate) use self::estimate::{is_plain, most_values, passing_share};
+pub(crate) use self::explain::{describe, describe_method, first_few};
+use self::filter::{Filter, Step, TagTest};
+pub(crate) use self::group::{Grouping, group};
+pub(crate) use self::listing::{Listing, as_listing, list};
+pub(crate) use self::near_miss::near_misses;
+pub(crate) use self::predicate::Predicate;
+pub(crate) use self::refine::keep_present;
+pub(crate) use self::scan::Scan;
+pub(crate) use self::selection::{Selection, Workspace};
+pub(crate) use self::tag_counts::count_tags;

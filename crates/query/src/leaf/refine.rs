@@ -1,0 +1,290 @@
+//! The bit operations of a filter, on one block.
+//!
+//! Each function clears the rows that fail, and returns false if it knows that none is left; the
+//! block's bits may then be anything.
+
+use std::sync::Arc;
+
+use bitsift_bitmap::{Block, ContainerView, Formula};
+use bitsift_store::{ColumnReader, Segment};
+use bitsift_value::Result;
+
+use super::selection::Workspace;
+use super::{CodeRange, CodeTest, Filter, Method, Piece, Step, TagTest};
+use crate::expr::{Evaluator, Expr, STRIP, rows_where};
+
+/// Comparing slices with one more range takes as long as decoding this many rows.
+const ROWS_PER_RANGE: usize = 1000;
+/// About how many slices a comparison reads.
+const SLICES_A_RANGE: u32 = 12;
+/// Decoding reads every slice, which this many comparisons would not.
+const RANGES_ALWAYS_COMPARED: usize = 3;
+
+pub(super) fn refine(
+    filter: &Filter,
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    match &filter.step {
+        _ if filter.surely >> block & 1 != 0 => Ok(true),
+        _ if filter.maybe >> block & 1 == 0 => Ok(false),
+        Step::Settled => Ok(true),
+        _ if !filter.literals.is_empty() => {
+            keep_formulas(&mut std::slice::from_ref(filter), block, rows, work)
+        }
+        Step::All(parts) => {
+            let mut parts = &parts[..];
+            while let Some(part) = parts.first() {
+                let any = match part.literals.is_empty() {
+                    true => refine(part, block, rows, work).inspect(|_| parts = &parts[1..])?,
+                    false => keep_formulas(&mut parts, block, rows, work)?,
+                };
+                if !any {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        }
+        Step::Any(parts) => {
+            let possible = parts.iter().filter(|part| part.maybe >> block & 1 != 0);
+            keep_any(possible, rows, work, |part, rows, work| refine(part, block, rows, work))
+        }
+        Step::Null { .. } => unreachable!("it is a literal"),
+        Step::Codes(test) => keep_codes(test, block, rows, work),
+        Step::Tags(test) => keep_tagged(test, block, rows, work),
+        Step::Keys { reader, base, step, keys, .. } => {
+            let has = keys.dense_test().expect("the set is dense");
+            let is_wanted = |code: u64| has(base.wrapping_add(step.wrapping_mul(code as i64)));
+            Ok(keep_present(reader, block, rows, work)?
+                && keep_decoded(reader, block, rows, work, is_wanted)?)
+        }
+        Step::Rows { condition, segment } => keep_computed(condition, segment, block, rows, work),
+    }
+}
+
+/// Runs as many of the first `parts` as make one formula, and takes them off.
+#[inline(never)]
+fn keep_formulas(
+    parts: &mut &[Filter],
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    let mut formula = Formula::default();
+    while let Some((part, rest)) = parts.split_first() {
+        if part.surely >> block & 1 == 0 {
+            if !(1..=formula.room()).contains(&part.literals.len()) {
+                break;
+            }
+            part.literals.iter().try_for_each(|literal| literal.add_to(&mut formula, block))?;
+        }
+        *parts = rest;
+    }
+    Ok(formula.apply(rows, work.expanded.get_or_insert_with(Formula::spare_blocks)))
+}
+
+fn keep_tagged(
+    test: &TagTest,
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    let keep_matching = |rows: &mut Block, work: &mut Workspace| {
+        let mut containers = test.bitmaps.iter().map(|&bitmap| {
+            let stored = test.reader.tags().zip(bitmap);
+            stored.map_or(Ok(ContainerView::EMPTY), |(tags, bitmap)| tags.rows(bitmap, block))
+        });
+        if test.all {
+            return containers.try_fold(true, |any, next| Ok(any && keep(next?, rows, work)));
+        }
+        work.with_block(|union, _| -> Result<bool> {
+            union.clear();
+            containers.try_for_each(|next| next.map(|next| next.insert_into(union)))?;
+            Ok(rows.and(union.bytes()))
+        })
+    };
+    if !keep_present(&test.reader, block, rows, work)? {
+        return Ok(false);
+    } else if !test.negated {
+        return keep_matching(rows, work);
+    }
+    work.with_block(|matching, work| {
+        *matching = *rows;
+        Ok(!keep_matching(matching, work)? || rows.and_not(matching.bytes()))
+    })
+}
+
+#[inline(never)]
+fn keep_computed(
+    condition: &Expr,
+    segment: &Arc<Segment>,
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    rows.members(&mut work.members);
+    rows.clear();
+    let (mut evaluator, mut any) = (Evaluator::new(segment), false);
+    let mut source = evaluator.rows(block, &work.members, &mut work.slicer);
+    for strip in source.all().chunks(STRIP) {
+        let passing = rows_where(condition, &mut source, strip)?;
+        passing.iter().for_each(|&row| rows.insert(work.members[row as usize]));
+        any |= !passing.is_empty();
+    }
+    Ok(any)
+}
+
+/// Keeps the rows that `keep` keeps for any of `parts`. Each sees only the rows not yet kept.
+fn keep_any<P>(
+    parts: impl Iterator<Item = P>,
+    rows: &mut Block,
+    work: &mut Workspace,
+    keep: impl Fn(P, &mut Block, &mut Workspace) -> Result<bool>,
+) -> Result<bool> {
+    let mut parts = parts.peekable();
+    let Some(first) = parts.next() else { return Ok(false) };
+    if parts.peek().is_none() {
+        return keep(first, rows, work);
+    }
+    work.with_block(|failed, work| {
+        *failed = *rows;
+        work.with_block(|trial, work| {
+            for part in std::iter::once(first).chain(parts) {
+                *trial = *failed;
+                if keep(part, trial, work)? && !failed.and_not(trial.bytes()) {
+                    return Ok(true);
+                }
+            }
+            Ok(rows.and_not(failed.bytes()))
+        })
+    })
+}
+
+#[inline]
+fn keep(container: ContainerView, rows: &mut Block, work: &mut Workspace) -> bool {
+    !container.bytes().is_empty() && work.with_block(|spare, _| rows.and(container.expand(spare)))
+}
+
+#[inline]
+fn remove(container: ContainerView, rows: &mut Block) -> bool {
+    if let ContainerView::Bitset(bits) = container {
+        return rows.and_not(bits);
+    }
+    container.remove_from(rows);
+    true
+}
+
+pub(crate) fn keep_present(
+    reader: &ColumnReader,
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    Ok(reader.present(block)?.is_none_or(|present| keep(present, rows, work)))
+}
+
+// Kept apart so that its buffers are not on the stack at every level of a deep filter.
+#[inline(never)]
+fn keep_codes(
+    test: &CodeTest,
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    let reader = &*test.reader;
+    match &test.method {
+        Method::AnyOf(bins) | Method::NoneOf(bins) => work.with_block(|union, work| {
+            union.clear();
+            reader.insert_bins(bins, block, union)?;
+            Ok(match test.method {
+                Method::AnyOf(_) => rows.and(union.bytes()),
+                _ => rows.and_not(union.bytes()) && keep_present(reader, block, rows, work)?,
+            })
+        }),
+        Method::Cumulative(pieces) => keep_any(pieces.iter(), rows, work, |piece, rows, work| {
+            keep_piece(reader, piece, block, rows, work)
+        }),
+        Method::Slices => {
+            Ok(keep_present(reader, block, rows, work)? && keep_by_slices(test, block, rows, work)?)
+        }
+    }
+}
+
+fn keep_piece(
+    reader: &ColumnReader,
+    piece: &Piece,
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    if !keep(reader.bin_rows(piece.last, block)?, rows, work)
+        || piece.first > 0 && !remove(reader.bin_rows(piece.first - 1, block)?, rows)
+    {
+        return Ok(false);
+    }
+    if let Some(range) = piece.recheck {
+        let bin = reader.header.bins[piece.first];
+        let slices = reader.slices_within(block, bin.first..=bin.last);
+        work.slicer.keep_between(&slices, range.first..=range.last, rows)?;
+    }
+    Ok(true)
+}
+
+fn keep_by_slices(
+    test: &CodeTest,
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    let (zone, slices) = (test.reader.zone(block), test.reader.slices(block));
+    let compare = |range: CodeRange, rows: &mut Block, work: &mut Workspace| {
+        work.slicer.keep_between(&slices, range.first..=range.last, rows)?;
+        Ok(!rows.is_empty())
+    };
+    let ranges = test.ranges_within(zone.min, zone.max);
+    if !slices.keep_reaching(ranges.first().map_or(0, |lowest| lowest.first), rows)? {
+        return Ok(false);
+    }
+    let count = rows.count();
+    let is_quicker = count <= test.reader.rows_as_quick_as(slices.width().min(SLICES_A_RANGE));
+    match *ranges {
+        [CodeRange { first, last }] if is_quicker => {
+            return keep_decoded(&test.reader, block, rows, work, |code| {
+                code.wrapping_sub(first) <= last - first
+            });
+        }
+        _ if ranges.len() > RANGES_ALWAYS_COMPARED.max(count as usize / ROWS_PER_RANGE) => {
+            return keep_decoded(&test.reader, block, rows, work, test.membership());
+        }
+        _ => {}
+    }
+    let gaps = || CodeRange::gaps(ranges, zone.min, zone.max);
+    if ranges.len() > 1 && gaps().count() < ranges.len() {
+        return work.with_block(|unwanted, work| {
+            *unwanted = *rows;
+            Ok(!keep_any(gaps(), unwanted, work, compare)? || rows.and_not(unwanted.bytes()))
+        });
+    }
+    keep_any(ranges.iter().copied(), rows, work, compare)
+}
+
+#[inline(never)]
+fn keep_decoded(
+    reader: &ColumnReader,
+    block: usize,
+    rows: &mut Block,
+    Workspace { slicer, members, codes, .. }: &mut Workspace,
+    is_wanted: impl Fn(u64) -> bool,
+) -> Result<bool> {
+    rows.members(members);
+    reader.gather_codes(block, members, slicer, &mut codes.codes)?;
+    let mut kept = 0;
+    for (at, &code) in codes.codes.iter().enumerate() {
+        members[kept] = members[at];
+        kept += usize::from(is_wanted(code));
+    }
+    rows.clear();
+    members[..kept].iter().for_each(|&row| rows.insert(row));
+    Ok(kept > 0)
+}

@@ -1,0 +1,133 @@
+use std::sync::Arc;
+
+use bitsift_store::{Segment, Table};
+use bitsift_value::Result;
+
+use super::refine::refine;
+use super::selection::{Selection, Workspace};
+use super::{Filter, Predicate};
+use crate::runtime::{Runtime, Stage, parallel};
+
+/// One block of one segment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Task {
+    pub segment: usize,
+    pub block: usize,
+}
+
+/// A condition made ready to run on each segment of a table.
+pub(crate) struct Scan {
+    pub table: Table,
+    /// One for each segment.
+    pub filters: Vec<Filter>,
+    /// The blocks that may have a row that passes, in order.
+    pub tasks: Vec<Task>,
+    pub runtime: Arc<Runtime>,
+}
+
+impl Scan {
+    pub fn new(table: &Table, predicate: &Predicate, runtime: Arc<Runtime>) -> Result<Scan> {
+        let lower = |at: usize| {
+            runtime.stats.measure(Stage::Skip, || Filter::new(predicate, &table.segments[at]))
+        };
+        let filters = parallel::map(table.segments.len(), lower)?;
+        let mut tasks =
+            Vec::with_capacity(filters.iter().map(|it| it.maybe.count_ones() as usize).sum());
+        for (segment, filter) in filters.iter().enumerate() {
+            let mut blocks = filter.maybe;
+            tasks.extend((0..blocks.count_ones()).map(|_| {
+                let block = blocks.trailing_zeros() as usize;
+                blocks &= blocks - 1;
+                Task { segment, block }
+            }));
+        }
+        Ok(Scan { table: table.clone(), filters, tasks, runtime })
+    }
+
+    /// About how many rows will pass.
+    pub fn expected_rows(&self) -> u64 {
+        self.filters
+            .iter()
+            .zip(self.table.segments.iter())
+            .map(|(filter, it)| (filter.share * f64::from(it.rows())) as u64)
+            .sum()
+    }
+
+    /// How many rows pass in the segments whose stored counts tell, and the tasks of the others.
+    pub fn known_count(&self) -> Result<(u64, Vec<Task>)> {
+        let (mut known, mut others) = (0, Vec::new());
+        for tasks in self.tasks.chunk_by(|a, b| a.segment == b.segment) {
+            let count = || self.filters[tasks[0].segment].known_count(self.segment(tasks[0]));
+            match self.runtime.stats.measure(Stage::Aggregate, count)? {
+                Some(count) => known += count,
+                None => others.extend_from_slice(tasks),
+            }
+        }
+        self.runtime.stats.add_rows(known);
+        Ok((known, others))
+    }
+
+    pub fn segment(&self, task: Task) -> &Arc<Segment> {
+        &self.table.segments[task.segment]
+    }
+
+    /// Filters a block and, if any row passes, hands the rows to `consume` as part of `stage`.
+    pub fn visit(
+        &self,
+        task: Task,
+        stage: Stage,
+        consume: impl FnOnce(&mut Selection, &mut Workspace) -> Result<()>,
+    ) -> Result<()> {
+        self.runtime.check()?;
+        let filter = &self.filters[task.segment];
+        Workspace::with(|work| {
+            work.with_selection(|selection, work| {
+                self.runtime.stats.measure(Stage::Filter, || {
+                    let narrow = (filter.surely >> task.block & 1 == 0)
+                        .then_some(|rows: &mut _| refine(filter, task.block, rows, work));
+                    selection.reset(self.segment(task), task.block, narrow)
+                })?;
+                self.runtime.stats.add_block(selection.count);
+                if selection.count == 0 {
+                    return Ok(());
+                }
+                self.runtime.stats.measure(stage, || consume(selection, work))
+            })
+        })
+    }
+
+    /// Whether the rows that pass can be counted without a bit operation.
+    pub fn has_stored_counts(&self) -> bool {
+        self.filters
+            .iter()
+            .zip(self.table.segments.iter())
+            .all(|(it, segment)| it.has_stored_count(segment))
+    }
+
+    pub(super) fn has_rows(&self) -> Result<bool> {
+        let (mut tasks, mut any) = (self.tasks.iter(), false);
+        while !any && let Some(&task) = tasks.next() {
+            self.visit(task, Stage::Skip, |_, _| {
+                any = true;
+                Ok(())
+            })?;
+        }
+        Ok(any)
+    }
+
+    /// The line of a plan that says how many blocks need no bit operation.
+    pub fn skipping(&self) -> String {
+        let count = |set: fn(&Filter) -> u64| {
+            self.filters.iter().map(|it| set(it).count_ones() as usize).sum::<usize>()
+        };
+        let blocks: usize = self.table.segments.iter().map(|segment| segment.blocks()).sum();
+        let (in_range, maybe, surely) =
+            (count(|it| it.in_range), count(|it| it.maybe), count(|it| it.surely));
+        format!(
+            "blocks skipped: {} of {blocks} ({} by minimum and maximum, {} by Bloom filter); passed whole: {surely}",
+            blocks - maybe,
+            blocks - in_range,
+            in_range - maybe
+        )
+    }
+}

@@ -1,0 +1,35 @@
+//! SQL over bitmap-indexed tables. Programs use it through `bitsift-table`.
+//!
+//! A statement goes through four stages, each a folder here: `sql` parses its text, `bind` resolves
+//! names and types into a `plan`, `rewrite` makes that plan cheap, and `exec` runs it. Where an
+//! operator stands directly on a table, `leaf` answers it with bit operations.
+
+mod aggregate;
+mod answer;
+mod bind;
+mod catalog;
+mod change;
+mod exec;
+mod explain;
+mod export;
+mod expr;
+mod keys;
+mod leaf;
+mod plan;
+mod rewrite;
+mod runtime;
+mod sorter;
+mod split;
+mod sql;
+mod stack;
+mod statement;
+
+pub use answer::Answer;
+pub use catalog::{Catalog, CatalogTable, TableName};
+pub use change::{Change, Edit};
+pub use expr::{Clock, ScalarFunction};
+pub use plan::Query;
+pub use runtime::{Cancel, Settings};
+pub use split::Split;
+pub use sql::{Script, fill_placeholders, is_change, quote_name};
+pub use statement::{CopyTo, Statement, prepare, prepare_count};

@@ -1,0 +1,115 @@
+use bitsift_value::DataType;
+
+use super::SortKey;
+use crate::expr::Expr;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Aggregate {
+    pub measure: Measure,
+    /// `None` for `count(*)`.
+    pub argument: Option<Expr>,
+    /// The other side of a covariance.
+    pub second: Option<Expr>,
+    /// Whether each value counts once.
+    pub distinct: bool,
+    /// The condition of `FILTER`.
+    pub filter: Option<Expr>,
+    /// The order in which the values are taken, where that matters. Ties come as the rows do.
+    pub order: Vec<SortKey>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Measure {
+    Count,
+    /// An estimate of the number of distinct hashes.
+    Estimate,
+    Sum,
+    Avg,
+    Min,
+    Max,
+    /// The value at `units / 10^scale` of the way up; if `continuous`, between its neighbours.
+    Quantile {
+        units: i128,
+        scale: u8,
+        continuous: bool,
+    },
+    /// Of a sample or of the whole population; its root is the standard deviation.
+    Variance {
+        of_sample: bool,
+    },
+    Covariance {
+        of_sample: bool,
+    },
+    First,
+    Last,
+    List,
+    /// The most frequent value, and of several the first.
+    Mode,
+    /// Each value with its count, as text.
+    Histogram,
+}
+
+impl Aggregate {
+    pub const COUNT_ROWS: Aggregate = Aggregate {
+        measure: Measure::Count,
+        argument: None,
+        second: None,
+        distinct: false,
+        filter: None,
+        order: Vec::new(),
+    };
+
+    pub fn of(measure: Measure, argument: Expr) -> Aggregate {
+        Aggregate { measure, argument: Some(argument), ..Aggregate::COUNT_ROWS }
+    }
+
+    pub fn argument_type(&self) -> DataType {
+        self.argument.as_ref().map_or(DataType::BigInt, |argument| argument.data_type)
+    }
+
+    pub fn data_type(&self) -> DataType {
+        use Measure::*;
+        match (self.measure, self.argument_type()) {
+            (Count | Estimate, _) => DataType::BigInt,
+            (Quantile { continuous: true, .. }, exact) if exact.scale().is_some() => {
+                DataType::Double
+            }
+            (Min | Max | Quantile { .. } | First | Last | Mode, argument) => argument,
+            (Sum, argument) if !argument.is_float() => {
+                DataType::exact(argument.scale().unwrap_or(0))
+            }
+            (List, argument) => argument.list().unwrap_or(argument),
+            (Histogram, _) => DataType::Text,
+            _ => DataType::Double,
+        }
+    }
+
+    /// Whether it is 0, and not NULL, over no rows.
+    pub fn is_count(&self) -> bool {
+        matches!(self.measure, Measure::Count | Measure::Estimate)
+    }
+
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let order = self.order.iter().map(|key| &key.expr);
+        self.argument.iter().chain(&self.second).chain(&self.filter).chain(order)
+    }
+
+    pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let order = self.order.iter_mut().map(|key| &mut key.expr);
+        self.argument.iter_mut().chain(&mut self.second).chain(&mut self.filter).chain(order)
+    }
+
+    pub fn describe(&self, name: &dyn Fn(usize) -> String) -> String {
+        let measure = match self.measure {
+            Measure::Estimate => "approx_count_distinct".into(),
+            Measure::Quantile { .. } => "quantile".into(),
+            Measure::Variance { .. } => "variance".into(),
+            Measure::Covariance { .. } => "covariance".into(),
+            plain => format!("{plain:?}").to_lowercase(),
+        };
+        let argument = self.argument.as_ref().map_or("*".into(), |it| it.describe(name));
+        let filter = self.filter.as_ref().map(|it| format!(" FILTER ({})", it.describe(name)));
+        let distinct = if self.distinct { "DISTINCT " } else { "" };
+        format!("{measure}({distinct}{argument}){}", filter.unwrap_or_default())
+    }
+}

@@ -1,0 +1,115 @@
+//! What a condition implies.
+
+use bitsift_value::{Cell, Result};
+
+use crate::expr::{Expr, Function, logic};
+use crate::plan::ColumnSet;
+
+/// The parts of a chain of one connective, however it is bracketed.
+fn operands(condition: &Expr, connective: &Function, parts: &mut Vec<Expr>) {
+    match condition.as_call() {
+        Some((function, inner)) if function == connective => {
+            inner.iter().for_each(|it| operands(it, connective, parts))
+        }
+        _ => parts.push(condition.clone()),
+    }
+}
+
+fn parts_of(condition: &Expr, connective: Function) -> Vec<Expr> {
+    let mut parts = Vec::new();
+    operands(condition, &connective, &mut parts);
+    parts
+}
+
+/// The conditions that all hold just where `condition` does.
+pub(crate) fn conjuncts(condition: &Expr) -> Vec<Expr> {
+    let mut parts = parts_of(condition, Function::And);
+    parts.retain(|part| part.as_constant() != Some(Cell::Key(1)));
+    parts
+}
+
+/// The same, with what all branches of an OR share taken out of it: `(a AND b) OR (a AND c)` gives `a`
+/// and `b OR c`. So an equality in every branch becomes a join's key.
+pub(crate) fn factored(conditions: &[Expr]) -> Result<Vec<Expr>> {
+    let mut factors = Vec::new();
+    for condition in conditions.iter().flat_map(conjuncts) {
+        let branches: Vec<Vec<Expr>> =
+            parts_of(&condition, Function::Or).iter().map(conjuncts).collect();
+        let is_shared =
+            |part: &&Expr| !part.is_volatile() && branches[1..].iter().all(|it| it.contains(part));
+        let shared: Vec<Expr> = match &branches[..] {
+            [first, _, ..] => {
+                first.iter().filter(is_shared).filter(|it| cannot_fail(it)).cloned().collect()
+            }
+            _ => Vec::new(),
+        };
+        if shared.is_empty() {
+            factors.push(condition);
+            continue;
+        }
+        let rest = |branch: &Vec<Expr>| {
+            logic::all(branch.iter().filter(|it| !shared.contains(it)).cloned().collect())
+        };
+        let rest = logic::any(branches.iter().map(rest).collect::<Result<_>>()?)?;
+        factors.extend(shared.into_iter().chain(conjuncts(&rest)));
+    }
+    Ok(factors)
+}
+
+/// Whether it can be computed for any row, even one that another condition was to keep from it.
+pub(super) fn cannot_fail(expr: &Expr) -> bool {
+    use Function::*;
+    match expr.without_plain_cast().as_call() {
+        Some((And | Or | Not | IsNull | Same | Compare(_) | Within(_) | Like(_), arguments)) => {
+            arguments.iter().all(cannot_fail)
+        }
+        call => call.is_none(),
+    }
+}
+
+/// What an OR demands of `columns` alone, if each of its branches demands something.
+pub(super) fn implied(condition: &Expr, columns: &ColumnSet) -> Result<Option<Expr>> {
+    let (branches, mut demands) = (parts_of(condition, Function::Or), Vec::new());
+    if branches.len() < 2 {
+        return Ok(None);
+    }
+    for branch in &branches {
+        let mut own = Vec::new();
+        for part in conjuncts(branch) {
+            own.extend(if columns.covers(&part) && cannot_fail(&part) {
+                Some(part)
+            } else {
+                implied(&part, columns)?
+            });
+        }
+        if own.is_empty() {
+            return Ok(None);
+        }
+        demands.push(logic::all(own)?);
+    }
+    logic::any(demands).map(Some)
+}
+
+/// Whether `condition` cannot be true where all of `columns` are NULL.
+pub(super) fn rejects_nulls(condition: &Expr, columns: &ColumnSet) -> bool {
+    match condition.as_call() {
+        Some((Function::And, parts)) => parts.iter().any(|it| rejects_nulls(it, columns)),
+        Some((Function::Or, parts)) => parts.iter().all(|it| rejects_nulls(it, columns)),
+        Some((Function::Not, [inner]))
+            if let Some((Function::IsNull, [value])) = inner.as_call() =>
+        {
+            is_null_with(value, columns)
+        }
+        _ => is_null_with(condition, columns),
+    }
+}
+
+fn is_null_with(value: &Expr, columns: &ColumnSet) -> bool {
+    use Function::*;
+    match value.as_call() {
+        Some((Not | Compare(_) | Within(_) | Like(_) | Arithmetic(_) | Cast { .. }, arguments)) => {
+            arguments.iter().any(|it| is_null_with(it, columns))
+        }
+        _ => value.as_column().is_some_and(|id| columns.contains(id)),
+    }
+}

@@ -1,0 +1,100 @@
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use bitsift_store::bytes_read_by_this_thread;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Stage {
+    Parse,
+    Skip,
+    Filter,
+    Aggregate,
+    Sort,
+    List,
+    Fetch,
+    Operators,
+    Join,
+    Window,
+}
+
+const STAGES: [&str; 10] = [
+    "parse",
+    "plan and skip blocks",
+    "bit operations",
+    "aggregate",
+    "sort",
+    "row numbers",
+    "fetch rows",
+    "compute and probe",
+    "join tables",
+    "window functions",
+];
+
+/// What `EXPLAIN ANALYZE` measures. Otherwise it is off, and costs a branch.
+#[derive(Default)]
+pub(crate) struct Stats {
+    enabled: bool,
+    nanos: [AtomicU64; STAGES.len()],
+    bytes: [AtomicU64; STAGES.len()],
+    blocks: AtomicU64,
+    rows: AtomicU64,
+}
+
+impl Stats {
+    pub fn new(enabled: bool) -> Stats {
+        Stats { enabled, ..Stats::default() }
+    }
+
+    /// Charges this thread's time and reads during `work` to `stage`.
+    #[inline]
+    pub fn measure<T>(&self, stage: Stage, work: impl FnOnce() -> T) -> T {
+        let before = self.enabled.then(|| (Instant::now(), bytes_read_by_this_thread()));
+        let result = work();
+        if let Some((start, bytes)) = before {
+            self.add_time(stage, start);
+            self.bytes[stage as usize]
+                .fetch_add(bytes_read_by_this_thread() - bytes, Ordering::Relaxed);
+        }
+        result
+    }
+
+    pub fn add_time(&self, stage: Stage, start: Instant) {
+        self.nanos[stage as usize].fetch_add(start.elapsed().as_nanos() as u64, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn add_block(&self, passing_rows: u32) {
+        if self.enabled {
+            self.blocks.fetch_add(1, Ordering::Relaxed);
+            self.add_rows(passing_rows.into());
+        }
+    }
+
+    pub fn add_rows(&self, passing: u64) {
+        self.rows.fetch_add(passing, Ordering::Relaxed);
+    }
+
+    pub fn report(&self, returned: u64, elapsed: Duration) -> Vec<String> {
+        let get = |counter: &AtomicU64| counter.load(Ordering::Relaxed);
+        let mut lines = vec![
+            format!(
+                "blocks visited: {}; rows passed: {}; rows returned: {returned}",
+                get(&self.blocks),
+                get(&self.rows)
+            ),
+            "time per stage, summed over threads:".into(),
+        ];
+        for ((name, nanos), bytes) in
+            STAGES.iter().zip(&self.nanos).zip(&self.bytes).filter(|it| get(it.0.1) > 0)
+        {
+            lines.push(format!(
+                "  {name:<21}{:>10.3} ms{:>13} bytes read",
+                get(nanos) as f64 / 1e6,
+                get(bytes)
+            ));
+        }
+        let bytes: u64 = self.bytes.iter().map(get).sum();
+        lines.push(format!("elapsed: {:.3} ms; bytes read: {bytes}", elapsed.as_secs_f64() * 1e3));
+        lines
+    }
+}

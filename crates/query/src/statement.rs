@@ -1,0 +1,108 @@
+//! From a statement's text to something that can run.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use bitsift_value::{Batch, Error, Result};
+
+use crate::bind::Binder;
+use crate::exec::Executor;
+use crate::runtime::{Runtime, Stage};
+use crate::{Answer, Catalog, Change, Query, Settings, TableName, explain, rewrite, sql};
+
+/// A statement with its names resolved and its types checked.
+pub enum Statement {
+    /// One that only reads.
+    Query(Query),
+    /// `EXPLAIN`.
+    Explain {
+        /// What is explained.
+        query: Query,
+        /// For `ANALYZE`: when the statement was begun.
+        started: Option<Instant>,
+    },
+    /// `INSERT`, `DELETE` or `UPDATE`, and the table that it changes.
+    Change(TableName, Change),
+    /// `COPY ... TO`.
+    Copy(Query, CopyTo),
+    /// `SET TimeZone`, with the zone's name.
+    SetTimeZone(String),
+}
+
+/// Where `COPY` writes, and how.
+pub struct CopyTo {
+    /// The file.
+    pub path: String,
+    /// In lower case, if it is not left to the file's ending.
+    pub format: Option<String>,
+    /// The character between fields, if one is given.
+    pub delimiter: Option<u8>,
+    /// Whether delimited text starts with the names.
+    pub has_header: bool,
+}
+
+/// Parses and binds one statement. Only the values that `PIVOT` makes columns of are read.
+pub fn prepare(text: &str, catalog: &dyn Catalog, settings: &Settings) -> Result<Statement> {
+    let started = Instant::now();
+    sql::parse(text, settings, sql::statement, |syntax, samples| {
+        bind(catalog, samples, settings, |binder| binder.statement(syntax, started))
+    })
+}
+
+/// `SELECT count(*) FROM t WHERE condition`, built so that the condition can be nothing more.
+pub fn prepare_count(condition: &str, catalog: &dyn Catalog, settings: &Settings) -> Result<Query> {
+    sql::parse(condition, settings, sql::condition, |syntax, samples| {
+        bind(catalog, samples, settings, |binder| binder.count(syntax))
+    })
+}
+
+/// The binder runs nothing. It stops at a `PIVOT` whose values it lacks, and starts again with them.
+fn bind<T>(
+    catalog: &dyn Catalog,
+    samples: &sql::Samples,
+    settings: &Settings,
+    bind: impl Fn(&Binder) -> Result<T>,
+) -> Result<T> {
+    let mut binder = Binder::new(catalog, samples);
+    loop {
+        let bound = settings.clock.apply(|| bind(&binder));
+        let Some(values) = binder.wanted_values() else { return bound };
+        binder = binder.again_with(values.run(settings)?.collect::<Result<Vec<Batch>>>()?);
+    }
+}
+
+impl Query {
+    /// Starts it. Whatever needs all its input, such as a sort, is done before this returns.
+    pub fn run(self, settings: &Settings) -> Result<Answer> {
+        settings.clock.apply(|| rewrite::optimize(self)?.start(Runtime::new(settings, false)))
+    }
+
+    pub(crate) fn start(self, runtime: Arc<Runtime>) -> Result<Answer> {
+        let (batches, notices) = {
+            let subplans = self.arena.subplans.borrow();
+            let executor = Executor::new(runtime.clone(), &subplans);
+            (executor.stream(&self.root)?, executor.notices.take())
+        };
+        Answer::of_query(self, batches, notices, runtime.budget.clone())
+    }
+
+    /// Its plan in words. If the time at which it was `started` is given, it is also run and measured.
+    pub fn explain(self, settings: &Settings, started: Option<Instant>) -> Result<Answer> {
+        settings.clock.apply(|| {
+            let (query, runtime) =
+                (rewrite::optimize(self)?, Runtime::new(settings, started.is_some()));
+            let mut analysis = Vec::new();
+            if let Some(started) = started {
+                runtime.stats.add_time(Stage::Parse, started);
+                let rows = query
+                    .clone()
+                    .start(runtime.clone())?
+                    .map(|batch| Ok::<_, Error>(batch?.rows as u64))
+                    .sum::<Result<u64>>()?;
+                analysis = runtime.stats.report(rows, started.elapsed());
+            }
+            let lines = explain::explain(&query, &Runtime::new(settings, false))?;
+            Ok(Answer::of_plan(lines.into_iter().chain(analysis).collect()))
+        })
+    }
+}

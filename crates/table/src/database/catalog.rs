@@ -1,0 +1,262 @@
+//! From the names in one statement to tables.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+
+use bitsift_ingest::{has_schema, table_name};
+use bitsift_io::{Input, PathContext};
+use bitsift_query::{Answer, Catalog, CatalogTable, TableName, quote_name};
+use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case};
+use tempfile::TempPath;
+
+use super::cache::{Key, is_pattern};
+use super::{Database, Source};
+use crate::{Builder, Built, Index};
+
+/// The most names that an error lists.
+const MOST_LISTED: usize = 20;
+
+/// The tables of a database as one statement sees them.
+pub(crate) struct Tables<'a> {
+    database: &'a Database,
+    /// Whether the statement may run more than once, which a pipe of keys would not last for.
+    pub(super) repeats: bool,
+    seen: RefCell<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    /// The one version of each index.
+    indexes: Vec<Index>,
+    read: Vec<(Key, Index)>,
+    /// What each pipe of keys has given.
+    copies: Vec<(String, TempPath)>,
+    notices: Vec<String>,
+    files: Vec<PathBuf>,
+}
+
+/// What a name stands for.
+struct Found {
+    source: Source,
+    /// None for `t`, which also answers to the names that it has by itself.
+    name: Option<String>,
+    is_quoted: bool,
+}
+
+impl<'a> Tables<'a> {
+    pub fn new(database: &'a Database) -> Self {
+        Tables { database, repeats: false, seen: RefCell::default() }
+    }
+
+    /// From now on, every name of this index means this version.
+    pub(super) fn replace(&mut self, index: Index) {
+        self.seen.get_mut().indexes.insert(0, index);
+    }
+
+    /// Adds to `answer` the files that were read, and the notices of that.
+    pub fn finish(self, answer: Answer) -> Answer {
+        let Seen { notices, files, .. } = self.seen.into_inner();
+        answer.with(notices, files)
+    }
+
+    pub(super) fn index(&self, name: &TableName) -> Result<Index> {
+        self.open(&self.find(name)?, &[])
+    }
+
+    pub(super) fn known_fields(&self, name: &str) -> Option<Vec<Field>> {
+        let found = self.find_name(name).ok()??;
+        let is_known = !matches!(&found.source, Source::Path(path) if !Index::is_at(path));
+        is_known.then(|| Some(self.open(&found, &[]).ok()?.fields().to_vec()))?
+    }
+
+    pub(super) fn names(&self) -> Result<Vec<String>> {
+        let Database { main, folder, named, cache, .. } = self.database;
+        let mut names: Vec<String> = named.iter().map(|(name, _)| name.clone()).collect();
+        names.extend(main.as_ref().map(|main| own_names(main).swap_remove(0)));
+        if let Some(folder) = folder {
+            names.extend(cache.listing(folder)?.entries.iter().map(|it| it.name.clone()));
+        }
+        names.sort_by_cached_key(|name| fold_case(name));
+        names.dedup_by_key(|name| fold_case(name));
+        Ok(names)
+    }
+
+    fn find(&self, name: &TableName) -> Result<Found> {
+        match name {
+            TableName::Plain(name) => self.find_name(name)?.ok_or_else(|| self.no_such_table(name)),
+            TableName::Path(path) => {
+                if !Path::new(path).exists()
+                    && let Some(found) = self.find_name(path)?
+                {
+                    return Ok(found);
+                }
+                let name = Some(table_name(path.as_ref()));
+                Ok(Found { source: Source::Path(path.into()), name, is_quoted: true })
+            }
+        }
+    }
+
+    fn find_name(&self, name: &str) -> Result<Option<Found>> {
+        let (Database { main, folder, named, cache, .. }, name) = (self.database, fold_case(name));
+        let found = |source, name| Ok(Some(Found { source, name, is_quoted: false }));
+        let is_main =
+            |it: &Source| name == "t" || own_names(it).iter().any(|it| fold_case(it) == name);
+        if let Some((name, source)) = named.iter().find(|it| fold_case(&it.0) == name) {
+            return found(source.clone(), Some(name.clone()));
+        } else if let Some(main) = main.as_ref().filter(|it| is_main(it)) {
+            return found(main.clone(), None);
+        }
+        let Some(folder) = folder else { return Ok(None) };
+        let (listing, whole) = (cache.listing(folder)?, Source::Path(folder.clone()));
+        match if name == "t" { listing.main_index() } else { listing.find(&name)? } {
+            Some(entry) => found(Source::Path(entry.path.clone()), Some(entry.name.clone())),
+            None if listing.has_only_indexes() || !is_main(&whole) => Ok(None),
+            None => {
+                if let Ok(Some(hidden)) = listing.find(&name)
+                    && listing.entries.len() > 1
+                {
+                    let (folder, hidden) = (folder.display(), hidden.path.display());
+                    self.tell([format!("t is all the data files of {folder}; FROM '{hidden}' reads that table alone")]);
+                }
+                found(whole, None)
+            }
+        }
+    }
+
+    fn no_such_table(&self, name: &str) -> Error {
+        let error = Error::query(format!("there is no table {}", excerpt(name)));
+        let names = self.names().unwrap_or_default();
+        let shown = |name: &String| excerpt(&quote_name(name));
+        let likeness = |other: &String| {
+            strsim::normalized_damerau_levenshtein(&fold_case(&excerpt(name)), &fold_case(other))
+        };
+        let nearest = names.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        let guess = nearest.filter(|it| likeness(it) >= 0.5);
+        let guess = guess.map_or(String::new(), |it| format!("did you mean {}? ", shown(it)));
+        let mut listed: Vec<String> = names.iter().take(MOST_LISTED).map(shown).collect();
+        listed.extend((names.len() > MOST_LISTED).then(|| "...".into()));
+        error.with_help(match &listed[..] {
+            [] => "a path goes in single quotes, as in FROM 'flights.csv'".into(),
+            [only] if self.database.main.is_some() => format!("this one is called t or {only}"),
+            _ if guess.is_empty() => format!("the tables are {}", listed.join(", ")),
+            _ => format!("{guess}The tables are {}", listed.join(", ")),
+        })
+    }
+
+    fn tell(&self, notices: impl IntoIterator<Item = String>) {
+        let told = &mut self.seen.borrow_mut().notices;
+        for notice in notices {
+            if !told.contains(&notice) {
+                told.push(notice);
+            }
+        }
+    }
+
+    fn note_files(&self, files: &[PathBuf]) {
+        let noted = &mut self.seen.borrow_mut().files;
+        let new: Vec<PathBuf> = files.iter().filter(|it| !noted.contains(it)).cloned().collect();
+        noted.extend(new);
+    }
+
+    fn open(&self, found: &Found, as_text: &[String]) -> Result<Index> {
+        let index = match &found.source {
+            Source::Open(index) => index.clone(),
+            Source::Path(path) => {
+                let absolute = std::path::absolute(path).at("open", path)?;
+                self.open_path(
+                    path,
+                    Key { absolute, is_quoted: found.is_quoted, as_text: as_text.into() },
+                )?
+            }
+        };
+        self.note_files(&index.files);
+        let indexes = &mut self.seen.borrow_mut().indexes;
+        Ok(match indexes.iter().find(|it| it.is_version_of(&index)) {
+            Some(first) => first.clone(),
+            None => indexes.push_mut(index).clone(),
+        })
+    }
+
+    fn open_path(&self, path: &Path, key: Key) -> Result<Index> {
+        if let Some((_, index)) = self.seen.borrow().read.iter().find(|it| it.0 == key) {
+            return Ok(index.clone());
+        }
+        let cache = &self.database.cache;
+        let Built { index, notices } = match cache.index(path, &key)? {
+            Some(opened) => opened,
+            None => cache.data(path, &key, |files| self.read(files, &key))?,
+        };
+        self.tell(notices);
+        self.seen.borrow_mut().read.push((key, index.clone()));
+        Ok(index)
+    }
+
+    fn read(&self, files: &[PathBuf], key: &Key) -> Result<Built> {
+        let Database { main, folder, named, .. } = self.database;
+        let has_own_tables = main.is_some() || folder.is_some() || !named.is_empty();
+        let read = |mut builder: Builder| {
+            if key.is_quoted && has_own_tables {
+                (builder.read, builder.layouts, builder.sort_by) = Default::default();
+            }
+            let texts = key.as_text.iter().map(|name| (name.clone(), DataType::Text));
+            builder.read.types.splice(..0, texts);
+            builder.memory = builder.memory.or(self.database.session.memory);
+            builder.build_transient(files)
+        };
+        match &self.database.reader {
+            Some(reader) => reader(&read),
+            None => read(Builder::default()),
+        }
+    }
+
+    /// A file with all that the pipe at `path` gives.
+    fn copy_of(&self, path: &str) -> Result<PathBuf> {
+        let copies = &mut self.seen.borrow_mut().copies;
+        if let Some((_, copy)) = copies.iter().find(|it| it.0 == path) {
+            return Ok(copy.to_path_buf());
+        }
+        let (pipe, folder) = (Path::new(path), std::env::temp_dir());
+        // The ending says how keys are quoted.
+        let ending = format!("-{}", pipe.file_name().unwrap_or_default().display());
+        let copy =
+            tempfile::NamedTempFile::with_suffix(ending).at("write", &folder)?.into_temp_path();
+        std::fs::write(&copy, &*Input::open(pipe, &folder)?.map()?).at("write", &copy)?;
+        Ok(copies.push_mut((path.into(), copy)).1.to_path_buf())
+    }
+}
+
+/// The names that `t` has by itself; there is at least one.
+fn own_names(main: &Source) -> Vec<String> {
+    match main {
+        Source::Open(index) => index.names.to_vec(),
+        Source::Path(path) => vec![table_name(path)],
+    }
+}
+
+impl Catalog for Tables<'_> {
+    fn table(&self, name: &TableName, as_text: &[String]) -> Result<CatalogTable> {
+        let found = self.find(name)?;
+        let index = self.open(&found, as_text)?;
+        let is_read_now = matches!(found.source, Source::Path(_)) && index.path.is_none();
+        let is_from_text = is_read_now && found.name.is_some();
+        let names = match found.name {
+            Some(name) => vec![name],
+            None => index.names.iter().cloned().chain(["t".into()]).collect(),
+        };
+        Ok(CatalogTable { table: index.table, names, is_from_text })
+    }
+
+    fn table_names(&self) -> Result<Vec<String>> {
+        self.names()
+    }
+
+    fn key_file(&self, name: &str) -> Result<Option<PathBuf>> {
+        let path = PathBuf::from(name);
+        if has_schema(&path) || is_pattern(&path) {
+            return Ok(None);
+        }
+        self.note_files(std::slice::from_ref(&path));
+        let is_pipe = || name == "-" || path.metadata().is_ok_and(|it| !it.is_file());
+        if self.repeats && is_pipe() { self.copy_of(name).map(Some) } else { Ok(Some(path)) }
+    }
+}

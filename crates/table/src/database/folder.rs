@@ -1,0 +1,74 @@
+//! The tables of a folder.
+
+use std::path::{Path, PathBuf};
+
+use bitsift_ingest::{has_data_ending, table_name};
+use bitsift_io::PathContext;
+use bitsift_value::{Error, Result, excerpt, fold_case};
+
+use crate::Index;
+
+/// An index or a data file directly in the folder.
+pub(super) struct Entry {
+    pub name: String,
+    folded: String,
+    pub path: PathBuf,
+    pub is_index: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Listing {
+    pub entries: Vec<Entry>,
+    /// Whether it has folders that are no indexes.
+    has_folders: bool,
+}
+
+impl Listing {
+    /// Passes over the names that the readers of a folder's data files do.
+    pub fn of(folder: &Path) -> Result<Listing> {
+        let mut listing = Listing::default();
+        for entry in folder.read_dir().at("read", folder)? {
+            let path = entry.at("read", folder)?.path();
+            let file = path.file_name().unwrap_or_default().to_string_lossy();
+            if file.starts_with('.') || file.starts_with('_') && !file.contains('=') {
+                continue;
+            }
+            let is_folder = path.is_dir();
+            let is_index = is_folder && Index::is_at(&path);
+            if is_index || !is_folder && has_data_ending(&path) {
+                let name = table_name(&path);
+                listing.entries.push(Entry { folded: fold_case(&name), name, path, is_index });
+            } else {
+                listing.has_folders |= is_folder;
+            }
+        }
+        listing.entries.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(listing)
+    }
+
+    /// The table with this name, which is in lower case. An index wins over data files.
+    pub fn find(&self, name: &str) -> Result<Option<&Entry>> {
+        let mut found: Vec<&Entry> = self.entries.iter().filter(|it| it.folded == name).collect();
+        if found.iter().any(|it| it.is_index) {
+            found.retain(|it| it.is_index);
+        }
+        let [first, second, ..] = found[..] else { return Ok(found.pop()) };
+        let (first, second) = (first.path.display(), second.path.display());
+        let error = Error::query(format!("{first} and {second} are both called {}", excerpt(name)));
+        Err(error.with_help(format!("name one by its path, as in FROM '{first}'")))
+    }
+
+    /// The index that `t` means, where no other data files have a claim to that name.
+    pub fn main_index(&self) -> Option<&Entry> {
+        let own = self.find("t").ok().flatten();
+        let only = self.entries.first().filter(|_| self.entries.len() == 1);
+        let is_rival = |it: &Entry| !it.is_index && it.folded != "t";
+        let is_free = !self.has_folders && !self.entries.iter().any(is_rival);
+        own.or(only).filter(|it| it.is_index && is_free)
+    }
+
+    /// Whether it holds indexes, and nothing that may be or hold a data file.
+    pub fn has_only_indexes(&self) -> bool {
+        !self.has_folders && !self.entries.is_empty() && self.entries.iter().all(|it| it.is_index)
+    }
+}

@@ -1,0 +1,103 @@
+//! Runs each kind of statement.
+
+use bitsift_io::Term;
+use bitsift_query::{Answer, Settings, Statement, TableName, is_change, prepare, prepare_count};
+use bitsift_value::{Error, Result, Value};
+
+use super::{Database, Tables};
+use crate::index::Revision;
+use crate::{Builder, Index, change, output};
+
+impl Database {
+    /// Runs one statement that only reads, on rayon's current thread pool.
+    pub fn query(&self, statement: &str) -> Result<Answer> {
+        let (tables, settings) = (Tables::new(self), self.session.settings()?);
+        let answer = read(prepare(statement, &tables, &settings)?, &settings)?;
+        Ok(tables.finish(answer))
+    }
+
+    /// Moves on to the latest versions, and runs one statement of any kind. `INSERT`, `DELETE`,
+    /// `UPDATE` and `COPY` answer with their number of rows; if another writer has what they write,
+    /// they call `on_wait` with its path and wait. `SET TimeZone` holds for the later statements.
+    pub fn execute(
+        &mut self,
+        statement: &str,
+        on_wait: &(dyn Fn(&std::path::Path) + Sync),
+    ) -> Result<Answer> {
+        self.refresh()?;
+        let (mut tables, settings) = (Tables::new(self), self.session.settings()?);
+        tables.repeats = is_change(statement);
+        match prepare(statement, &tables, &settings)? {
+            Statement::SetTimeZone(zone) => {
+                self.session.set_zone(&zone).map(|()| Answer::of_nothing())
+            }
+            Statement::Copy(query, to) => {
+                let answer = query.run(&settings)?;
+                let answer = tables.finish(answer);
+                let (notices, files) = (answer.notices().to_vec(), answer.files().to_vec());
+                let readers = self.readers_of(&answer);
+                let rows = output::copy(answer, &to, &readers, &self.session, on_wait)?;
+                Ok(Answer::of_count(rows).with(notices, files))
+            }
+            Statement::Change(name, _) => {
+                let (index, answer) = change(statement, &name, &mut tables, &settings, on_wait)?;
+                let answer = tables.finish(answer);
+                self.cache.forget(&index);
+                let earlier = self.open_indexes().filter(|it| it.is_version_of(&index));
+                earlier.for_each(|it| it.move_to(index.clone()));
+                Ok(answer)
+            }
+            other => Ok(tables.finish(read(other, &settings)?)),
+        }
+    }
+
+    /// The number of rows of `t` for which an SQL `condition` is true, and what the user should know.
+    pub fn count_with_notices(&self, condition: &str) -> Result<(u64, Vec<String>)> {
+        let (tables, settings) = (Tables::new(self), self.session.settings()?);
+        let answer = prepare_count(condition, &tables, &settings)?.run(&settings)?;
+        let mut answer = tables.finish(answer);
+        match answer.next().transpose()?.as_ref().map(|batch| batch.value(0, 0)) {
+            Some(Value::Integer(count)) => Ok((count as u64, answer.notices().to_vec())),
+            _ => unreachable!("count(*) has one row with one integer"),
+        }
+    }
+}
+
+fn read(statement: Statement, settings: &Settings) -> Result<Answer> {
+    let refused = match statement {
+        Statement::Query(query) => return query.run(settings),
+        Statement::Explain { query, started } => return query.explain(settings, started),
+        Statement::Change(..) => "INSERT, DELETE and UPDATE",
+        Statement::Copy(..) => "COPY",
+        Statement::SetTimeZone(_) => "SET",
+    };
+    Err(Error::query(format!("this call only reads; `execute` runs {refused}")))
+}
+
+/// The first binding has told which index to lock. The statement is bound again to the version
+/// that the lock holds. Returns the version after it.
+fn change(
+    statement: &str,
+    name: &TableName,
+    tables: &mut Tables,
+    settings: &Settings,
+    on_wait: &(dyn Fn(&std::path::Path) + Sync),
+) -> Result<(Index, Answer)> {
+    let Some(path) = tables.index(name)?.path else {
+        let (TableName::Plain(name) | TableName::Path(name)) = name;
+        let problem = "INSERT, DELETE and UPDATE change an index, and never a data file";
+        let error = Error::query(format!("{problem} such as {}", bitsift_value::excerpt(name)));
+        return Err(error.with_help(format!("{} makes one", Term::Build)));
+    };
+    let revision = Revision::begin(&path, || on_wait(&path))?;
+    let locked = Index::new(revision.view()?);
+    tables.replace(locked.clone());
+    let bound = prepare(statement, tables, settings)?;
+    match bound {
+        Statement::Change(_, change) if tables.index(name)?.is_version_of(&locked) => {
+            let builder = Builder { memory: settings.memory, ..Builder::default() };
+            change::edit(&builder, revision, &locked, change, settings)
+        }
+        _ => Err(Error::input(&*path, "another table has taken this one's name; run it again")),
+    }
+}

@@ -1,0 +1,58 @@
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Unpack
+
+from . import _native
+from ._common import ArrowStream, StrPath, tell
+from ._index import Index, Options, builder, index
+from ._parameters import Parameters, bind
+from ._result import Result
+
+Table = StrPath | Index | ArrowStream
+
+
+class Database:
+    """Tables that one statement can join. Each call sees their latest versions."""
+
+    def __init__(self, inner: _native.Database) -> None:
+        self._inner = inner
+
+    @property
+    def tables(self) -> list[str]:
+        """The names that `SHOW TABLES` lists."""
+        return self._inner.table_names()
+
+    def sql(self, statement: str, parameters: Parameters = None) -> Result:
+        """Runs one statement of any kind. `parameters` fill `?`, `$1` or `$name`."""
+        rows = self._inner.execute(bind(statement, parameters))
+        tell(rows.notices)
+        return Result(rows)
+
+    def __repr__(self) -> str:
+        return f"<Database: {', '.join(self.tables) or 'no tables'}>"
+
+
+def connect(
+    source: StrPath | Mapping[str, Table] | None = None, **options: Unpack[Options]
+) -> Database:
+    """The tables of a folder, an index or a data file, or of a dict from names to paths, indexes
+    and data frames. Frames are indexed now, and data files when a statement first names them."""
+
+    def opened(table: Table) -> Path | _native.Index:
+        if isinstance(table, str | os.PathLike):
+            return Path(table).absolute()
+        if isinstance(table, Index):
+            return table._inner
+        shared: Options = {"memory": options["memory"]} if "memory" in options else {}
+        if "tmp" in options:
+            shared["tmp"] = options["tmp"]
+        return index(table, **shared)._inner
+
+    reader = builder(options)
+    if isinstance(source, Mapping):
+        tables = [(name, opened(table)) for name, table in source.items()]
+        return Database(_native.Database(None, tables, reader))
+    return Database(
+        _native.Database(None if source is None else Path(source).absolute(), [], reader)
+    )
