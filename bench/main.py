@@ -9,6 +9,8 @@ import python_package
 import redis_module
 import scale
 import sketch
+import sql
+import sql_suites
 import study
 import table
 import tree
@@ -16,6 +18,7 @@ from report import Report
 
 SUITES = {
     "table": table.run,
+    "sql": sql.run,
     "scale": scale.run,
     "study": study.run,
     "bitmap": bitmap.run,
@@ -34,7 +37,19 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="one JSON object a line")
     parser.add_argument("--seed", type=int, default=1, help="of the generated data")
     parser.add_argument("--data", type=Path, help="bitmap: a folder of zipped real sets")
+    parser.add_argument(
+        "--queries", type=Path, help="sql: the folder of query texts, with nycflights13 beside it"
+    )
+    parser.add_argument("--only", help=f"sql: some of {','.join(sql_suites.GROUPS)}")
+    parser.add_argument("--reindex", action="store_true", help="sql: make the indexes again")
+    parser.add_argument(
+        "--against", type=Path, metavar="COMMAND", help="sql: time another build, not DuckDB"
+    )
     options = parser.parse_args()
+    if options.suite == "sql" and not (options.queries or options.against):
+        parser.error("sql needs --queries or --against")
+    if options.only and not set(options.only.split(",")) <= set(sql_suites.GROUPS):
+        parser.error(f"--only takes some of {','.join(sql_suites.GROUPS)}")
     SUITES[options.suite](Report(as_json=options.json), options)
 
 

@@ -1,5 +1,6 @@
 """Timing calls and whole processes."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "target" / "bench"
-BITSIFT = ROOT / "target" / "release" / "bitsift"
+BITSIFT = Path(os.environ.get("BITSIFT_COMMAND") or ROOT / "target" / "release" / "bitsift")
 
 # A child's peak memory starts from its parent's, so a small process stands between.
 LAUNCHER = """

@@ -48,3 +48,13 @@ class Report:
     def mean(self, case: str, peer: str, ours: list[float], theirs: list[float], unit: str) -> None:
         means = [statistics.geometric_mean(figures) for figures in (ours, theirs)]
         self.row(f"{case}: geometric mean", peer, means[0], means[1], unit)
+
+    def cases(self, suite: str, peer: str, times: dict[str, tuple[float, float]]) -> None:
+        """Reports our and their milliseconds for each case, then the mean and the worst."""
+        for name, pair in times.items():
+            self.row(f"{suite}: {name}", peer, *pair, "ms")
+        if len(times) > 1:
+            ours, theirs = zip(*times.values(), strict=True)
+            self.mean(suite, peer, list(ours), list(theirs), "ms")
+            worst = max(times, key=lambda name: times[name][0] / times[name][1])
+            self.row(f"{suite}: worst, {worst}", peer, *times[worst], "ms")

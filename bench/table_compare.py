@@ -40,9 +40,11 @@ def medians(queries: list[Query], times: list[float]) -> list[float]:
     return [statistics.median(warm[at :: len(queries)]) for at in range(len(queries))]
 
 
-def our_times(index: Path, queries: list[Query], rounds: int = ROUNDS) -> list[float]:
+def our_times(
+    index: Path, queries: list[Query], rounds: int = ROUNDS, bitsift: Path = BITSIFT
+) -> list[float]:
     script = "".join(f"{query.sql};\n" for query in in_turns(queries, rounds))
-    command = [str(BITSIFT), "query", str(index), "--timer"]
+    command = [str(bitsift), "query", str(index), "--timer"]
     timed = subprocess.run(command, input=script, capture_output=True, text=True, check=True)
     return medians(queries, [float(line.split()[1]) for line in timed.stderr.splitlines()])
 

@@ -165,6 +165,8 @@ WORDS = {
 }
 
 FORMS = """
+{int} & {int}; {unsigned} | {unsigned}; ~ {int}; ~ {unsigned}; {int} << {few}; {int} >> {few}
+{unsigned} >> {unsigned}; {few} ^ {few}
 <NUMBER> <OPERATOR> <NUMBER>; <NUMBER> <COMPARISON> <NUMBER>; - <NUMBER>; + <NUMBER>
 mod({int}, {few}); abs(<NUMBER>); sign(<NUMBER>); floor(<NUMBER>); ceil(<NUMBER>)
 trunc(<NUMBER>); round(<NUMBER>); round(<NUMBER>, <DIGITS>); round({thousandth}, <DIGITS>)
@@ -267,4 +269,22 @@ quantile_disc(<NUMBER>, <FRACTION>); var_pop({few}); stddev({decimal}); sum({boo
 count_if({bool}); bool_and({bool}); bool_or({bool}); min({text}); max({tags}); median({text})
 min(<MOMENT>); median(<MOMENT>); quantile_disc(<MOMENT>, 0.5); avg({span}); max({span})
 median({span}); count(DISTINCT {span})
+"""
+
+ZONES = ["Europe/Oslo", "America/Havana", "Australia/Lord_Howe"]
+# These are computed in each of those zones.
+ZONED = """
+{shifting}::VARCHAR; {shifting}::DATE; {shifting}::TIMESTAMP; {local}::TIMESTAMPTZ
+{local}::DATE::TIMESTAMPTZ; TRY_CAST({local}::VARCHAR AS TIMESTAMPTZ); [{shifting}]
+[{local}]::TIMESTAMPTZ[]; {shifting} < {local}; {shifting} = {local}::DATE
+{local} < TIMESTAMPTZ '2024-03-31 01:20:00Z'
+{local} IN (TIMESTAMPTZ '2024-03-31 01:30:00Z', NULL); {shifting} >= '2024-10-27 02:30:00'
+list_contains([{local}], TIMESTAMPTZ '2024-03-31 01:30:00Z'); extract(<PART> FROM {shifting})
+date_trunc('<UNIT>', {shifting}); date_diff('<UNIT>', {shifting}, {shifting})
+date_sub('<UNIT>', {shifting}, {shifting}); age({shifting}, {shifting}); {shifting} - {shifting}
+{shifting} + {span}; {shifting} - {span}; {shifting} + {width}; {shifting} - {width}
+strftime({shifting}, '%c %z %Z'); last_day({shifting}); time_bucket({width}, {shifting})
+time_bucket({width}, {shifting}, INTERVAL 1 DAY); make_timestamptz(2024, 3, 31, {few}, 30, 0)
+try_strptime({local}::VARCHAR, ['%c%z', '%c']); range({shifting}, {shifting}, INTERVAL 1000 YEAR)
+generate_series(TIMESTAMPTZ '2024-03-29 02:30:00', TIMESTAMPTZ '2024-04-02', {width})
 """

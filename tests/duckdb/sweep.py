@@ -52,8 +52,9 @@ def unsigned_nan(text):
 
 
 class Sweep:
-    def __init__(self, folder):
-        self.folder, self.oracle = folder, connect().execute("SET threads = 1")
+    def __init__(self, folder, zone="UTC"):
+        self.folder, self.set_zone = folder, f"SET TimeZone = '{zone}';"
+        self.oracle = connect().execute(f"SET threads = 1; {self.set_zone}")
         self.table = functools.cache(self.table)
 
     def table(self, kinds):
@@ -76,7 +77,8 @@ class Sweep:
     def ours(self, table, query, cases):
         """The values of `query(cases)`. Halving finds the cases that fail."""
         command = [BITSIFT, "query", self.folder / f"{table}.sift", "--format", "jsonl"]
-        done = subprocess.run(command, input=query(cases), capture_output=True, text=True)
+        script = self.set_zone + query(cases)
+        done = subprocess.run(command, input=script, capture_output=True, text=True)
         assert done.returncode in (0, 1), done.stderr
         if done.returncode == 0:
             return [it for line in done.stdout.split("\n")[:-1] for it in json.loads(line).values()]

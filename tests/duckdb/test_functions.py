@@ -2,7 +2,7 @@
 
 import pytest
 from command import ROOT
-from edge_values import AGGREGATES, FORMS
+from edge_values import AGGREGATES, FORMS, ZONED, ZONES
 from known_differences import REASONS, reason_for
 from sweep import Sweep, expand, listed
 
@@ -21,6 +21,13 @@ def assert_no_surprise(compare, form):
 @pytest.mark.parametrize("form", listed(FORMS))
 def test_scalar(sweep, form):
     assert_no_surprise(sweep.scalar, form)
+
+
+@pytest.mark.parametrize("zone", ZONES)
+def test_in_a_time_zone(tmp_path, zone):
+    sweep = Sweep(tmp_path, zone)
+    for form in listed(ZONED):
+        assert_no_surprise(sweep.scalar, form)
 
 
 @pytest.mark.parametrize("form", listed(AGGREGATES))
