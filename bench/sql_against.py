@@ -9,10 +9,12 @@ from measure import BITSIFT, ROOT, bitsift_version, process
 from report import Report
 from sql_check import not_among
 from sql_session import Session
-from table_compare import median_of_runs, our_times
+from table_compare import ROUNDS, median_of_runs, our_times
 from table_queries import EVENTS, Query
 
 TURNS = 7
+# A count on a tiny table takes microseconds, and a few of those show only the scheduler.
+ROUNDS_ON = {"events": ROUNDS, "tiny table": 500}
 COUNT = Query("count", "SELECT count(*) FROM t")
 
 
@@ -30,7 +32,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
             process([other, "index", source, "-o", index, "--force"])
         differing += [it.name for it in queries if not agree(other, index, it)]
         turns = [
-            [our_times(index, queries, bitsift=it) for it in (BITSIFT, other)] for _ in range(TURNS)
+            [our_times(index, queries, ROUNDS_ON[table], it) for it in (BITSIFT, other)] for _ in range(TURNS)
         ]
         ours, theirs = (median_of_runs(side) for side in zip(*turns, strict=True))
         times = {it.name: (ours[at], theirs[at]) for at, it in enumerate(queries)}

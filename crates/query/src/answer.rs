@@ -3,10 +3,12 @@ use std::path::PathBuf;
 use bitsift_store::Table;
 use bitsift_value::{Batch, Cell, Column, DataType, Field, Result};
 
-use crate::Query;
+use crate::expr::cast::cast;
+use crate::expr::{Expr, evaluate};
 use crate::plan::{Lineage, Plan};
 use crate::runtime::Batches;
 use crate::runtime::Budget;
+use crate::{Clock, Query};
 
 /// The result of a statement, as batches of rows that are computed as they are asked for.
 ///
@@ -20,6 +22,8 @@ pub struct Answer {
     /// Its own, if it is a query's.
     query: Option<Box<Query>>,
     pub(crate) budget: Budget,
+    /// That of its query.
+    clock: Option<Clock>,
 }
 
 impl Answer {
@@ -40,6 +44,7 @@ impl Answer {
             notices,
             files: Vec::new(),
             query: Some(query.into()),
+            clock: Some(Clock::current()),
             budget,
         })
     }
@@ -56,6 +61,7 @@ impl Answer {
             notices,
             files,
             query: None,
+            clock: None,
             budget,
         }
     }
@@ -86,6 +92,33 @@ impl Answer {
         self.notices.splice(..0, notices);
         self.files.extend(files);
         self
+    }
+
+    /// For printing: if its statement has a time zone, each `timestamptz` becomes text in that zone.
+    pub fn with_local_times(mut self) -> Result<Answer> {
+        let Some(clock) = self.clock.take().filter(|clock| !clock.is_utc()) else {
+            return Ok(self);
+        };
+        let mut texts = Vec::new();
+        for (at, field) in
+            self.fields.iter_mut().enumerate().filter(|it| it.1.data_type == DataType::TimestampTz)
+        {
+            texts.push((
+                at,
+                clock.apply(|| cast(Expr::column(at, field.data_type), DataType::Text))?,
+            ));
+            field.data_type = DataType::Text;
+        }
+        let convert = move |batch: Result<Batch>| {
+            let mut batch = batch?;
+            let rows = Vec::from_iter(0..batch.rows as u32);
+            for (at, text) in &texts {
+                batch.columns[*at] = evaluate(text, &mut batch, &rows)?;
+            }
+            Ok(batch)
+        };
+        self.batches = self.batches.map(|batches| Box::new(batches.map(convert)) as Batches);
+        Ok(self)
     }
 
     /// The result's columns.

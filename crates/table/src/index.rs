@@ -34,15 +34,6 @@ pub struct Index {
     pub(crate) session: Session,
 }
 
-#[doc(hidden)]
-impl std::ops::Deref for Index {
-    type Target = Table;
-
-    fn deref(&self) -> &Table {
-        &self.table
-    }
-}
-
 impl Index {
     /// Opens the latest version of the index in the directory `path`. Only its manifest is read.
     pub fn open(path: impl AsRef<Path>) -> Result<Index> {

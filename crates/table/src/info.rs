@@ -54,8 +54,8 @@ impl Info {
             nulls: 0,
             bytes: 0,
         };
-        let mut columns: Vec<ColumnInfo> = index.fields.iter().map(start).collect();
-        for segment in index.segments.iter() {
+        let mut columns: Vec<ColumnInfo> = index.table.fields.iter().map(start).collect();
+        for segment in index.table.segments.iter() {
             for (at, info) in columns.iter_mut().enumerate() {
                 let column = segment.open_column(at)?;
                 let header = &column.header;
@@ -82,13 +82,14 @@ impl Info {
             table: index.names[0].clone(),
             rows: index.rows(),
             deleted: index
+                .table
                 .segments
                 .iter()
                 .map(|it| u64::from(it.rows() - it.entry.live_rows()))
                 .sum(),
             bytes: index.stamp.map_or(0, |(bytes, _)| bytes)
-                + index.segments.iter().map(|it| it.file_bytes()).sum::<u64>(),
-            segments: index.segments.len(),
+                + index.table.segments.iter().map(|it| it.file_bytes()).sum::<u64>(),
+            segments: index.table.segments.len(),
             columns,
         })
     }

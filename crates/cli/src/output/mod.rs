@@ -51,7 +51,7 @@ impl Format {
         output: &mut dyn Write,
     ) -> Result<()> {
         let format = match self {
-            Format::Table => return table::write(answer, output),
+            Format::Table => return table::write(answer.with_local_times()?, output),
             Format::Roaring => return roaring::write(answer, options, output),
             Format::Csv => FileFormat::CSV,
             Format::Tsv => FileFormat::TSV,

@@ -231,3 +231,14 @@ fn advice_names_the_flags_of_the_command() {
         assert!(told.contains(advice), "{told}");
     }
 }
+
+#[test]
+fn an_instant_is_printed_in_the_zone_that_is_set() {
+    let folder = Folder::with("t.csv", "seen\n2024-07-01T22:30:00Z\n");
+    for format in ["csv", "jsonl", "table"] {
+        let sql = "SET TimeZone = 'Europe/Oslo'; FROM t";
+        let printed =
+            folder.command(&["query", "t.csv", sql, "--format", format]).output().unwrap().stdout;
+        assert!(String::from_utf8(printed).unwrap().contains("2024-07-02 00:30:00+02"), "{format}");
+    }
+}

@@ -274,17 +274,19 @@ fn total(parts: &Parts, measure: Measure) -> Result<Expr> {
     }
 }
 
-/// The mean of the finite dates or timestamps, to the microsecond, by the aggregates that `of` gives.
+/// The mean of the finite dates or timestamps, by the aggregates that `of` gives. As in DuckDB, that of
+/// dates is rounded to the nanosecond, and that of timestamps to the microsecond.
 pub(super) fn mean_moment(value: Expr, of: &dyn Fn(Measure, Expr) -> Expr) -> Result<Expr> {
     let data_type =
         if value.data_type == DataType::Date { DataType::Timestamp } else { value.data_type };
+    let unit = if value.data_type == DataType::Date { 1 } else { 1000 };
     let nanos = RowFunction::keyed("nanos", |it| {
         Ok(Some(it[0].key()).filter(|it| it.abs() < ENDLESS_NANOS))
     });
     let nanos = nanos.of(DataType::exact(0), vec![cast(value, data_type)?])?;
-    let mean = RowFunction::keyed("mean moment", |it| {
+    let mean = RowFunction::keyed(format!("mean in {unit} ns"), move |it| {
         let (sum, count) = (it[0].key(), it[1].key());
-        Ok(Some((sum + 500 * count - 1).div_euclid(1000 * count) * 1000))
+        Ok(Some((sum + (unit * count - 1) / 2).div_euclid(unit * count) * unit))
     });
     mean.of(data_type, vec![of(Measure::Sum, nanos.clone()), of(Measure::Count, nanos)])
 }

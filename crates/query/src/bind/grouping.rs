@@ -5,10 +5,11 @@ use foldhash::HashMap;
 use sqlparser::ast;
 
 use super::expression::{ExprBinder, misplaced};
+use super::pending::Correlated;
 use super::scope::Scope;
 use super::select_list::at_position;
 use crate::expr::Expr;
-use crate::plan::{Aggregate, Arena, ColumnId, ColumnSet, Measure, Plan, SortKey};
+use crate::plan::{Aggregate, Arena, ColumnId, ColumnSet, Measure, Needed, Plan, SortKey};
 use crate::rewrite::grouping_sets;
 
 const MOST_SETS: usize = 4096;
@@ -157,33 +158,12 @@ impl GroupBy {
             let constant = groups.columns.get(expr).filter(|_| self.sets.len() > 1).cloned();
             **expr = constant.map_or_else(|| groups.read(expr).map_err(ungrouped), Ok)?;
         }
-        let mut read = crate::plan::Needed::by(later.iter().map(|it| &**it));
-        for subquery in pending.subqueries.iter_mut().rev() {
-            if subquery
-                .columns
-                .iter()
-                .any(|&id| read.contains(id) && groups.keys.iter().all(|key| key.0 != id))
-            {
-                for tested in &mut subquery.tested {
-                    *tested = groups.read(tested).map_err(ungrouped)?;
-                    read.add(tested);
-                }
-                subquery.plan.rewrite(&mut |plan| {
-                    plan.for_each_expr_mut(&mut |expr| *expr = groups.with_keys(expr))
-                });
-                let is_ungrouped = |&id: &ColumnId| {
-                    groups.hidden.contains(id) && groups.keys.iter().all(|key| key.0 != id)
-                };
-                subquery
-                    .plan
-                    .outer_columns()
-                    .ids()
-                    .into_iter()
-                    .find(is_ungrouped)
-                    .map_or(Ok(()), |id| Err(ungrouped(id)))?;
-            }
+        if !pending.subqueries.is_empty() {
+            let read = Needed::by(later.iter().map(|it| &**it));
+            groups.read_in(&mut pending.subqueries, read).map_err(ungrouped)?;
         }
-        let aggregates = [std::mem::take(&mut pending.aggregates), groups.shapes].concat();
+        let mut aggregates = std::mem::take(&mut pending.aggregates);
+        aggregates.append(&mut groups.shapes);
         let place = |key: &Expr| {
             self.keys
                 .iter()
@@ -261,6 +241,29 @@ impl Groups {
             _ if !self.hidden.touches(expr) => Ok(expr.clone()),
             _ => expr.map_arguments(|argument| self.read(argument)),
         }
+    }
+
+    /// The same for the `subqueries` whose columns are `read` after grouping.
+    fn read_in(
+        &self,
+        subqueries: &mut [Correlated],
+        mut read: Needed,
+    ) -> std::result::Result<(), ColumnId> {
+        let is_key = |id: ColumnId| self.keys.iter().any(|key| key.0 == id);
+        for subquery in subqueries.iter_mut().rev() {
+            if subquery.columns.iter().any(|&id| read.contains(id) && !is_key(id)) {
+                for tested in &mut subquery.tested {
+                    *tested = self.read(tested)?;
+                    read.add(tested);
+                }
+                subquery.plan.rewrite(&mut |plan| {
+                    plan.for_each_expr_mut(&mut |expr| *expr = self.with_keys(expr))
+                });
+                let mut outer = subquery.plan.outer_columns().ids().into_iter();
+                outer.find(|&id| self.hidden.contains(id) && !is_key(id)).map_or(Ok(()), Err)?;
+            }
+        }
+        Ok(())
     }
 
     /// The same inside a subquery, whose other columns stay as they are.

@@ -10,6 +10,9 @@ use crate::plan::{
 };
 use crate::rewrite::{conjuncts, decorrelate};
 
+/// The first so many are searched one by one.
+const FEW_AGGREGATES: usize = 16;
+
 #[derive(Default)]
 pub(super) struct Pending {
     pub aggregates: Vec<(ColumnId, Aggregate)>,
@@ -42,11 +45,14 @@ impl Pending {
     }
 
     pub fn aggregate(&mut self, aggregate: Aggregate, arena: &Arena) -> Expr {
-        if let Some(&id) = self.aggregate_ids.get(&aggregate) {
+        let known = self.aggregates.iter().take(FEW_AGGREGATES).find(|it| it.1 == aggregate);
+        if let Some(&id) = known.map(|it| &it.0).or_else(|| self.aggregate_ids.get(&aggregate)) {
             return arena.expr(id);
         }
         let id = self.late_column(aggregate.data_type(), arena);
-        self.aggregate_ids.insert(aggregate.clone(), id);
+        if self.aggregates.len() >= FEW_AGGREGATES {
+            self.aggregate_ids.insert(aggregate.clone(), id);
+        }
         self.aggregates.push((id, aggregate));
         arena.expr(id)
     }

@@ -1,6 +1,6 @@
 //! Runs an expression, an operation at a time over all rows.
 
-use bitsift_value::{Cell, Column, DataType, Result, float_key};
+use bitsift_value::{Batch, Cell, Column, DataType, Result, float_key};
 
 use super::{Comparison, Expr, Function, Kind, Ranges, arithmetic, cast, list_search};
 
@@ -16,6 +16,12 @@ pub(crate) trait Source {
     /// A number that rises from row to row, through all the rows of which these are some.
     fn position(&self, row: u32) -> u64 {
         row.into()
+    }
+}
+
+impl Source for Batch {
+    fn load(&mut self, column: usize, _: DataType, rows: &[u32]) -> Result<Column> {
+        Ok(self.columns[column].take(rows))
     }
 }
 

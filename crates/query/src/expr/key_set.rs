@@ -5,7 +5,7 @@ use bitsift_value::sort_key::{self, Direction};
 use bitsift_value::{Cell, Column, DataType, Datum, Interner, Result};
 
 use super::evaluate::{test, truths};
-use super::{Comparison, Ranges, Spot};
+use super::{Comparison, EqualRange, Ranges};
 
 /// The least that a key takes in a hash table.
 const BYTES_A_KEY: usize = 32;
@@ -124,7 +124,7 @@ impl KeySet {
                     false => sort_key::read(&mut key, &mut Vec::new()).into(),
                 };
                 Some(Ranges::union(set.strings().iter().map(|key| {
-                    Ranges::compared(Comparison::Equal, Spot::at(value(key), data_type))
+                    Ranges::compared(Comparison::Equal, EqualRange::at(value(key), data_type))
                 })))
             }
             _ => None,

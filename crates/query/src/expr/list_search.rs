@@ -5,7 +5,7 @@ use bitsift_value::{Cell, DataType, Datum, Error, Result, sort_key};
 use super::cast::{cast, common_type, zone_between};
 use super::functions::{ScalarFunction, function};
 use super::lists::{element_type, list_of, list_type};
-use super::{Call, Expr, Function, RowFunction, Spot, logic};
+use super::{Call, EqualRange, Expr, Function, RowFunction, logic};
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     function(
@@ -126,7 +126,7 @@ fn has(list: &Expr, element: DataType, tags: &Expr, all: bool) -> Result<Expr> {
         let tag = Expr::constant(sort_key::read(&mut constants, &mut spare).into(), wanted);
         if !tag.is_null() {
             // A tag that no element can equal keeps the empty key, which none has.
-            let (value, mut key) = (Spot::of(&tag, element)?.into_value(), Vec::new());
+            let (value, mut key) = (EqualRange::of(&tag, element)?.into_value(), Vec::new());
             value.iter().map(Datum::cell).for_each(|cell| sort_key::write_element(cell, &mut key));
             keys.push(key);
         }

@@ -5,7 +5,7 @@ use bitsift_value::{Cell, DataType, Error, Result};
 use super::cast::{cast, unify};
 use super::functions::{ScalarFunction, function};
 use super::row_function::RowFunction;
-use super::{Call, Comparison, Expr, Function, Ranges, Spot, time};
+use super::{Call, Comparison, EqualRange, Expr, Function, Ranges, time};
 
 pub(crate) fn test(function: Function, subject: Expr) -> Result<Expr> {
     Expr::apply(function, DataType::Boolean, vec![subject])
@@ -54,15 +54,15 @@ pub(crate) fn compare(left: Expr, comparison: Comparison, right: Expr) -> Result
     if is_yielding(&left) > is_yielding(&right) {
         return compare(right, comparison.mirrored(), left);
     }
-    if right.as_constant().is_some() && has_spot(&right, left.data_type) {
-        let spot = Spot::of(&right, left.data_type)?;
-        return test(Function::Within(Ranges::compared(comparison, spot)), left);
+    if right.as_constant().is_some() && has_equal_range(&right, left.data_type) {
+        let equal = EqualRange::of(&right, left.data_type)?;
+        return test(Function::Within(Ranges::compared(comparison, equal)), left);
     }
     Expr::apply(Function::Compare(comparison), DataType::Boolean, unify(vec![left, right])?.1)
 }
 
 /// Whether the values of `data_type` are below, equal to and above `constant` in one run each.
-fn has_spot(constant: &Expr, data_type: DataType) -> bool {
+fn has_equal_range(constant: &Expr, data_type: DataType) -> bool {
     data_type.element().is_none() && !time::is_near_clock_change(constant, data_type)
 }
 
@@ -78,10 +78,12 @@ fn among_each(subject: Expr, items: Vec<Expr>) -> Result<Expr> {
     for item in items {
         match item.as_constant() {
             Some(Cell::Key(_) | Cell::Text(_))
-                if !subject.is_untyped() && has_spot(&item, subject.data_type) =>
+                if !subject.is_untyped() && has_equal_range(&item, subject.data_type) =>
             {
-                values
-                    .push(Ranges::compared(Comparison::Equal, Spot::of(&item, subject.data_type)?))
+                values.push(Ranges::compared(
+                    Comparison::Equal,
+                    EqualRange::of(&item, subject.data_type)?,
+                ))
             }
             _ => others.push(compare(subject.clone(), Comparison::Equal, item)?),
         }

@@ -35,7 +35,7 @@ pub use self::functions::ScalarFunction;
 pub(crate) use self::functions::{Call, call};
 pub(crate) use self::key_set::KeySet;
 pub(crate) use self::pattern::{Pattern, like};
-pub(crate) use self::ranges::{Comparison, Ranges, Spot};
+pub(crate) use self::ranges::{Comparison, EqualRange, Ranges};
 pub(crate) use self::row_function::RowFunction;
 pub(crate) use self::stored::{BlockRows, Evaluator, STRIP, evaluate_codes};
 pub use self::time::clock::Clock;

@@ -5,7 +5,7 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use super::letter_case::{cases_of, lower};
 use super::row_function::RowFunction;
-use super::{Call, Comparison, Expr, Function, Ranges, Spot, logic};
+use super::{Call, Comparison, EqualRange, Expr, Function, Ranges, logic};
 
 /// A pattern that is more than a prefix: a range of texts, and a test for those in it.
 #[derive(Clone, Debug)]
@@ -67,8 +67,8 @@ pub(crate) fn like(arguments: Vec<Expr>, ignores_case: bool) -> Result<Expr> {
     let prefix: String = parts.iter().map_while(fixed).collect();
     let function = match &parts[prefix.chars().count()..] {
         [] => {
-            let spot = Spot::at(Datum::Text(prefix.into()), DataType::Text);
-            Function::Within(Ranges::compared(Comparison::Equal, spot))
+            let equal = EqualRange::at(Datum::Text(prefix.into()), DataType::Text);
+            Function::Within(Ranges::compared(Comparison::Equal, equal))
         }
         rest if rest.iter().all(|&part| part == Part::AnyNumber) => {
             Function::Within(Ranges::prefixed(&prefix))

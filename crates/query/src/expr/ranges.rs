@@ -51,36 +51,36 @@ impl Comparison {
 }
 
 /// Where a literal falls among a type's values: those from `start` and below `end` equal it.
-pub(crate) struct Spot {
+pub(crate) struct EqualRange {
     start: Datum,
     end: Datum,
 }
 
-impl Spot {
+impl EqualRange {
     /// At a value that is not NULL.
-    pub fn at(value: Datum, data_type: DataType) -> Spot {
+    pub fn at(value: Datum, data_type: DataType) -> EqualRange {
         match value {
             // -0.0 and 0.0.
             Datum::Key(-1 | 0) if data_type.is_float() => {
-                Spot { start: Datum::Key(-1), end: Datum::Key(1) }
+                EqualRange { start: Datum::Key(-1), end: Datum::Key(1) }
             }
             Datum::Key(key) if data_type == DataType::Interval => {
                 let Range { start, end } = Interval::equal_keys(key);
-                Spot { start: Datum::Key(start), end: Datum::Key(end) }
+                EqualRange { start: Datum::Key(start), end: Datum::Key(end) }
             }
-            Datum::Key(key) => Spot { start: value, end: Datum::Key(key.saturating_add(1)) },
+            Datum::Key(key) => EqualRange { start: value, end: Datum::Key(key.saturating_add(1)) },
             Datum::Text(ref text) => {
-                Spot { end: Datum::Text([text, &[0][..]].concat()), start: value }
+                EqualRange { end: Datum::Text([text, &[0][..]].concat()), start: value }
             }
-            Datum::Null => Spot { start: Datum::Null, end: Datum::Null },
+            Datum::Null => EqualRange { start: Datum::Null, end: Datum::Null },
         }
     }
 
     /// Where a constant that is not NULL falls among the values of `data_type`.
-    pub fn of(constant: &Expr, data_type: DataType) -> Result<Spot> {
+    pub fn of(constant: &Expr, data_type: DataType) -> Result<EqualRange> {
         let constant = time::on_same_clock(constant, data_type)?;
         let (cell, own) = (constant.as_constant().unwrap_or(Cell::Null), constant.data_type);
-        Spot::locate(cell, own, data_type).ok_or_else(|| {
+        EqualRange::locate(cell, own, data_type).ok_or_else(|| {
             let remedy = match data_type {
                 DataType::Text => &format!(
                     "; put the value in 'quotes', or index the column with {}",
@@ -96,11 +96,11 @@ impl Spot {
         })
     }
 
-    fn locate(cell: Cell, own: DataType, data_type: DataType) -> Option<Spot> {
-        let exactly = |key| Some(Spot::at(Datum::Key(key), data_type));
+    fn locate(cell: Cell, own: DataType, data_type: DataType) -> Option<EqualRange> {
+        let exactly = |key| Some(EqualRange::at(Datum::Key(key), data_type));
         let scale = data_type.scale().or((data_type == DataType::Boolean).then_some(0));
         match (own, scale) {
-            _ if own.shares_keys_with(data_type) => Some(Spot::at(cell.into(), data_type)),
+            _ if own.shares_keys_with(data_type) => Some(EqualRange::at(cell.into(), data_type)),
             (DataType::Text, Some(scale)) if data_type != DataType::Boolean => {
                 // DuckDB would round '1.5' to fit an integer column, which nobody means.
                 let (units, exact) = parse_whole_number(cell.text())?.floor_units(scale);
@@ -117,7 +117,7 @@ impl Spot {
             (_, Some(scale)) if own.is_number() => {
                 let (units, exact) =
                     parse_number(&Value::of_cell(cell, own).to_string())?.floor_units(scale);
-                Some(Spot::at_or_after(units, exact))
+                Some(EqualRange::at_or_after(units, exact))
             }
             _ if own.is_float() && data_type.is_float() => exactly(cell.key()),
             _ if own.is_number() && data_type.is_float() => {
@@ -125,7 +125,7 @@ impl Spot {
             }
             _ if own.is_timestamp() && data_type == DataType::Date => {
                 let day = i128::from(NANOS_PER_DAY);
-                Some(Spot::at_or_after(cell.key().div_euclid(day), cell.key() % day == 0))
+                Some(EqualRange::at_or_after(cell.key().div_euclid(day), cell.key() % day == 0))
             }
             _ if own.is_moment() && data_type.is_moment() => {
                 exactly(convert_cell(cell, own, data_type, false, &mut Strings::default())?.key())
@@ -143,8 +143,8 @@ impl Spot {
     }
 
     /// At `key` if `exact`, and otherwise between it and the next.
-    fn at_or_after(key: i128, exact: bool) -> Spot {
-        Spot { start: Datum::Key(key + i128::from(!exact)), end: Datum::Key(key + 1) }
+    fn at_or_after(key: i128, exact: bool) -> EqualRange {
+        EqualRange { start: Datum::Key(key + i128::from(!exact)), end: Datum::Key(key + 1) }
     }
 }
 
@@ -161,7 +161,7 @@ impl Ranges {
         Ranges { edges }
     }
 
-    pub fn compared(comparison: Comparison, Spot { start, end }: Spot) -> Ranges {
+    pub fn compared(comparison: Comparison, EqualRange { start, end }: EqualRange) -> Ranges {
         let edges = match comparison {
             Comparison::AtLeast | Comparison::Less => vec![start],
             Comparison::Greater | Comparison::AtMost => vec![end],

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bitsift_value::{Cell, Column, DataType, Result, Value};
 
 pub(crate) use self::file::read_file;
-use crate::expr::{Comparison, Expr, Function, KeySet, Ranges, Spot, logic};
+use crate::expr::{Comparison, EqualRange, Expr, Function, KeySet, Ranges, logic};
 use crate::runtime::{Budget, Claim};
 
 /// A bit for each possible key is taken while that is no more than this.
@@ -123,7 +123,8 @@ impl KeyCollector {
                 .waiting
                 .push(Cell::Text(Value::of_cell(cell, data_type).to_string().as_bytes())),
             _ => {
-                let value = Spot::of(&Expr::constant(cell.into(), data_type), own)?.into_value();
+                let value =
+                    EqualRange::of(&Expr::constant(cell.into(), data_type), own)?.into_value();
                 value.iter().for_each(|value| self.waiting.push(value.cell()));
             }
         }
@@ -144,7 +145,7 @@ impl KeyCollector {
             Some(ranges) => (Some(ranges), None),
             None => {
                 let edge = |comparison, key: i128| {
-                    Ranges::compared(comparison, Spot::at(Cell::Key(key).into(), data_type))
+                    Ranges::compared(comparison, EqualRange::at(Cell::Key(key).into(), data_type))
                 };
                 let hull = |(min, max)| {
                     Ranges::intersection(

@@ -4,7 +4,7 @@ use bitsift_store::{Coding, ColumnReader, Segment};
 use bitsift_value::Result;
 
 use super::code_test::{BITMAP_COST, DECODE_COST};
-use super::literals::{self, Literal};
+use super::operands::{self, Operand};
 use super::{CodeRange, CodeTest, Predicate, computed};
 use crate::expr::{Expr, Function, KeySet, Pattern, Ranges, Uses};
 
@@ -22,7 +22,7 @@ pub(crate) struct Filter {
     /// The estimated work for a block, in bytes read.
     pub cost: f64,
     /// The same as a formula of stored bitmaps, if it is a short one.
-    pub literals: Vec<Literal>,
+    pub operands: Vec<Operand>,
 }
 
 pub(crate) enum Step {
@@ -236,7 +236,7 @@ impl Filter {
             surely: blocks,
             share,
             cost: 0.0,
-            literals: Vec::new(),
+            operands: Vec::new(),
         }
     }
 
@@ -267,7 +267,7 @@ impl Filter {
                 (any.share + (1.0 - any.share) * part.share, any.cost + part.cost);
         }
         let step = Step::Any(parts);
-        Filter { literals: literals::of(&step), step, ..any }
+        Filter { operands: operands::of(&step), step, ..any }
     }
 
     pub fn null(column: usize, segment: &Segment) -> Result<Filter> {
@@ -277,7 +277,7 @@ impl Filter {
         let share = reader.nulls() as f64 / f64::from(segment.rows());
         let step = Step::Null { column, reader };
         Ok(Filter {
-            literals: literals::of(&step),
+            operands: operands::of(&step),
             step,
             in_range: maybe,
             maybe,
@@ -311,7 +311,7 @@ impl Filter {
         let maybe = in_range & blooms_pass(&reader, &ranges, in_range)?;
         let (test, share, cost) = CodeTest::new(column, reader, ranges, segment)?;
         let step = Step::Codes(Box::new(test));
-        Ok(Filter { literals: literals::of(&step), step, in_range, maybe, surely, share, cost })
+        Ok(Filter { operands: operands::of(&step), step, in_range, maybe, surely, share, cost })
     }
 }
 

@@ -7,7 +7,7 @@ use bitsift_value::{Cell, DataType, Datum, Result, excerpt};
 
 use super::{Predicate, Scan};
 use crate::expr::text::{lower, upper};
-use crate::expr::{Comparison, Ranges, Spot};
+use crate::expr::{Comparison, EqualRange, Ranges};
 use crate::runtime::Runtime;
 
 /// Longer lists and texts come from programs, not from people's typing.
@@ -38,7 +38,7 @@ pub(crate) fn near_misses(
         {
             let values = Ranges::compared(
                 Comparison::Equal,
-                Spot::at(Datum::Text(found.clone().into()), DataType::Text),
+                EqualRange::at(Datum::Text(found.clone().into()), DataType::Text),
             );
             let (name, text, found) =
                 (excerpt(&table.field(column).name), excerpt(text), excerpt(&found));

@@ -30,13 +30,13 @@ pub(super) fn refine(
         _ if filter.surely >> block & 1 != 0 => Ok(true),
         _ if filter.maybe >> block & 1 == 0 => Ok(false),
         Step::Settled => Ok(true),
-        _ if !filter.literals.is_empty() => {
+        _ if !filter.operands.is_empty() => {
             keep_formulas(&mut std::slice::from_ref(filter), block, rows, work)
         }
         Step::All(parts) => {
             let mut parts = &parts[..];
             while let Some(part) = parts.first() {
-                let any = match part.literals.is_empty() {
+                let any = match part.operands.is_empty() {
                     true => refine(part, block, rows, work).inspect(|_| parts = &parts[1..])?,
                     false => keep_formulas(&mut parts, block, rows, work)?,
                 };
@@ -50,7 +50,7 @@ pub(super) fn refine(
             let possible = parts.iter().filter(|part| part.maybe >> block & 1 != 0);
             keep_any(possible, rows, work, |part, rows, work| refine(part, block, rows, work))
         }
-        Step::Null { .. } => unreachable!("it is a literal"),
+        Step::Null { .. } => unreachable!("it is an operand"),
         Step::Codes(test) => keep_codes(test, block, rows, work),
         Step::Tags(test) => keep_tagged(test, block, rows, work),
         Step::Keys { reader, base, step, keys, .. } => {
@@ -74,10 +74,10 @@ fn keep_formulas(
     let mut formula = Formula::default();
     while let Some((part, rest)) = parts.split_first() {
         if part.surely >> block & 1 == 0 {
-            if !(1..=formula.room()).contains(&part.literals.len()) {
+            if !(1..=formula.room()).contains(&part.operands.len()) {
                 break;
             }
-            part.literals.iter().try_for_each(|literal| literal.add_to(&mut formula, block))?;
+            part.operands.iter().try_for_each(|operand| operand.add_to(&mut formula, block))?;
         }
         *parts = rest;
     }

@@ -13,7 +13,7 @@ use super::refine::{keep_present, refine};
 use super::scan::{Scan, Task};
 use super::selection::{Selection, Workspace};
 use super::{Filter, Listing, Predicate};
-use crate::expr::{Comparison, Evaluator, Expr, Ranges, STRIP, Source, Spot, evaluate};
+use crate::expr::{Comparison, EqualRange, Evaluator, Expr, Ranges, STRIP, Source, evaluate};
 use crate::plan::SortKey;
 use crate::runtime::Claim;
 use crate::runtime::Stage;
@@ -146,7 +146,7 @@ fn ahead_of(value: &Datum, key: &SortKey, or_level: bool) -> Predicate {
     } else {
         let comparison = if or_level { Comparison::AtMost } else { Comparison::Less };
         let comparison = if descending { comparison.mirrored() } else { comparison };
-        (Ranges::compared(comparison, Spot::at(value.clone(), expr.data_type)), nulls_first)
+        (Ranges::compared(comparison, EqualRange::at(value.clone(), expr.data_type)), nulls_first)
     };
     let nulls = if nulls { Predicate::Null { column } } else { Predicate::Constant(false) };
     Predicate::combine(false, vec![Predicate::In { column, values }, nulls])

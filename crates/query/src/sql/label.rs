@@ -1,6 +1,8 @@
 //! Names as SQL spells them.
 
-use sqlparser::ast::{DuplicateTreatment, Expr, FunctionArg, FunctionArgExpr, FunctionArguments};
+use sqlparser::ast::{
+    DuplicateTreatment, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, ObjectNamePart,
+};
 
 use sqlparser::keywords::RESERVED_FOR_COLUMN_ALIAS;
 use sqlparser::tokenizer::Token;
@@ -36,7 +38,10 @@ fn label_at(expr: &Expr, depth: usize) -> String {
                 _ => None,
             };
             let arguments = list.args.iter().filter_map(argument).collect::<Vec<_>>().join(", ");
-            let name = call.name.to_string().to_lowercase();
+            let name = match &call.name.0[..] {
+                [ObjectNamePart::Identifier(word)] => word.value.to_lowercase(),
+                _ => call.name.to_string(),
+            };
             let name = if name == "count" && arguments.is_empty() { "count_star" } else { &name };
             let distinct = if list.duplicate_treatment == Some(DuplicateTreatment::Distinct) {
                 "DISTINCT "
@@ -45,7 +50,7 @@ fn label_at(expr: &Expr, depth: usize) -> String {
             };
             let filter =
                 call.filter.as_ref().map(|filter| format!(" FILTER (WHERE {})", inner(filter)));
-            format!("{name}({distinct}{arguments}){}", filter.unwrap_or_default())
+            [name, "(", distinct, &arguments, ")", &filter.unwrap_or_default()].concat()
         }
         other => other.to_string(),
     }

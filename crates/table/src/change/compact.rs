@@ -54,10 +54,11 @@ fn rewrite(builder: &Builder, revision: &mut Revision, run: Range<usize>) -> Res
     let whole = Index::new(revision.view()?);
     let (context, settings) = (builder.context(), &revision.manifest.settings);
     let mut writer = Writer::new(&mut revision.files, &context, settings, builder.segment_rows);
-    writer.start(&whole.fields)?;
-    context.expect_bytes(whole.segments[run.clone()].iter().map(|it| it.file_bytes()).sum());
-    for segment in &whole.segments[run.clone()] {
-        let table = Table { fields: whole.fields.clone(), segments: [segment.clone()].into() };
+    writer.start(&whole.table.fields)?;
+    context.expect_bytes(whole.table.segments[run.clone()].iter().map(|it| it.file_bytes()).sum());
+    for segment in &whole.table.segments[run.clone()] {
+        let table =
+            Table { fields: whole.table.fields.clone(), segments: [segment.clone()].into() };
         let part = Index { table, ..whole.clone() }.with_budget(builder.memory);
         for batch in part.query("FROM t")? {
             writer.push_fetched(batch?)?;

@@ -19,7 +19,7 @@ pub(crate) fn edit(
     change: Change,
     settings: &Settings,
 ) -> Result<(Index, Answer)> {
-    let (mut removed, mut notices, mut count) = (Removed::of(locked), Vec::new(), 0);
+    let (mut removed, mut notices, mut count) = (Removed::of(&locked.table), Vec::new(), 0);
     let (mut fields, is_update) = (locked.fields().to_vec(), matches!(change, Change::Update(_)));
     let adds_rows = !matches!(change, Change::Delete(_));
     match change {
@@ -83,7 +83,7 @@ fn widen(
         }
         let Some(wider) = edit.wider_type(column, own, settings)? else { continue };
         let name = quote_name(&field.name);
-        if !index.can_widen(column, wider)? {
+        if !index.table.can_widen(column, wider)? {
             return Err(Error::query(format!(
                 "{name} is {own}, and cannot become {wider}; write round(value, {scale})"
             )));

@@ -27,7 +27,7 @@ type Cells = Vec<Option<(i128, Vec<u8>)>>;
 impl Index {
     /// Its number of segments.
     pub fn segment_count(&self) -> usize {
-        self.segments.len()
+        self.table.segments.len()
     }
 
     fn version(&self) -> u64 {

@@ -97,7 +97,7 @@ fn write_rows(
     print: impl Fn(&Batch, usize, &mut String) + Sync,
 ) -> Written {
     let mut rows = 0;
-    for batch in answer {
+    for batch in answer.with_local_times()? {
         let batch = batch?;
         rows += batch.rows as u64;
         // Many rows can share one long text, which the batch holds once.

@@ -63,6 +63,10 @@ impl Clock {
         CURRENT.with_borrow(Clone::clone).unwrap_or_else(Clock::now)
     }
 
+    pub(crate) fn is_utc(&self) -> bool {
+        self.zone.is_utc()
+    }
+
     pub(super) fn nanos(&self) -> i128 {
         i128::from(self.micros) * 1000
     }

@@ -10,7 +10,7 @@ use super::{CodeTest, Filter, Method, Piece, Step};
 
 /// A stored bitmap in a [`Formula`].
 #[derive(Clone)]
-pub(crate) struct Literal {
+pub(crate) struct Operand {
     reader: Arc<ColumnReader>,
     bitmap: Bitmap,
     negated: bool,
@@ -26,7 +26,7 @@ enum Bitmap {
     OnlySlice,
 }
 
-impl Literal {
+impl Operand {
     #[inline]
     pub fn add_to<'a>(&'a self, formula: &mut Formula<'a>, block: usize) -> Result<()> {
         let rows = match self.bitmap {
@@ -43,34 +43,34 @@ impl Literal {
 }
 
 /// Empty if `step` is no such filter.
-pub(super) fn of(step: &Step) -> Vec<Literal> {
-    let literals = match step {
-        Step::Null { reader, .. } => vec![literal(reader, Bitmap::Present, true)],
+pub(super) fn of(step: &Step) -> Vec<Operand> {
+    let operands = match step {
+        Step::Null { reader, .. } => vec![operand(reader, Bitmap::Present, true)],
         Step::Codes(test) => of_codes(test),
         Step::Any(parts) if parts.iter().all(is_one_clause) => {
-            one_clause(parts.iter().flat_map(|part| part.literals.iter().cloned()))
+            one_clause(parts.iter().flat_map(|part| part.operands.iter().cloned()))
         }
         _ => Vec::new(),
     };
-    if literals.len() <= Formula::MOST_TERMS { literals } else { Vec::new() }
+    if operands.len() <= Formula::MOST_TERMS { operands } else { Vec::new() }
 }
 
-fn literal(reader: &Arc<ColumnReader>, bitmap: Bitmap, negated: bool) -> Literal {
-    Literal { reader: reader.clone(), bitmap, negated, or_previous: false }
+fn operand(reader: &Arc<ColumnReader>, bitmap: Bitmap, negated: bool) -> Operand {
+    Operand { reader: reader.clone(), bitmap, negated, or_previous: false }
 }
 
 fn is_one_clause(filter: &Filter) -> bool {
-    filter.literals.split_first().is_some_and(|(_, rest)| rest.iter().all(|it| it.or_previous))
+    filter.operands.split_first().is_some_and(|(_, rest)| rest.iter().all(|it| it.or_previous))
 }
 
-fn one_clause(literals: impl Iterator<Item = Literal>) -> Vec<Literal> {
-    let literals = literals.take(Formula::MOST_TERMS + 1).enumerate();
-    literals.map(|(at, it)| Literal { or_previous: at > 0, ..it }).collect()
+fn one_clause(operands: impl Iterator<Item = Operand>) -> Vec<Operand> {
+    let operands = operands.take(Formula::MOST_TERMS + 1).enumerate();
+    operands.map(|(at, it)| Operand { or_previous: at > 0, ..it }).collect()
 }
 
-fn of_codes(CodeTest { reader, method, ranges, .. }: &CodeTest) -> Vec<Literal> {
-    let bin = |bin: usize, negated| literal(reader, Bitmap::Bin(bin), negated);
-    let present = (reader.nulls() > 0).then(|| literal(reader, Bitmap::Present, false));
+fn of_codes(CodeTest { reader, method, ranges, .. }: &CodeTest) -> Vec<Operand> {
+    let bin = |bin: usize, negated| operand(reader, Bitmap::Bin(bin), negated);
+    let present = (reader.nulls() > 0).then(|| operand(reader, Bitmap::Present, false));
     match (method, &ranges[..]) {
         _ if reader.header.layout == Layout::Wah => Vec::new(),
         (Method::AnyOf(bins), _) => one_clause(bins.iter().map(|&it| bin(it, false))),
@@ -85,7 +85,7 @@ fn of_codes(CodeTest { reader, method, ranges, .. }: &CodeTest) -> Vec<Literal> 
             _ => Vec::new(),
         },
         (Method::Slices, [range]) if reader.has_one_slice() && range.first == range.last => {
-            let slice = literal(reader, Bitmap::OnlySlice, range.first == 0);
+            let slice = operand(reader, Bitmap::OnlySlice, range.first == 0);
             [slice].into_iter().chain(present.filter(|_| range.first == 0)).collect()
         }
         _ => Vec::new(),
