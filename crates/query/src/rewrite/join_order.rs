@@ -53,13 +53,16 @@ impl Edge {
         (a.len() == 1 && b.len() == 1 && a != b).then_some([*left, *right])
     }
 
-    /// Notes that the part `gone` has been joined into `kept`.
-    fn merge(&mut self, gone: usize, kept: usize) {
+    /// Notes that the part `gone` has been joined into `kept`, which then has so many `rows`.
+    fn merge(&mut self, gone: usize, kept: usize, rows: f64) {
         let sides = self.sides.iter_mut().flatten().map(|side| &mut side.0);
         for parts in sides.chain([&mut self.parts]) {
             parts.iter_mut().filter(|it| **it == gone).for_each(|it| *it = kept);
             parts.sort_unstable();
             parts.dedup();
+        }
+        for (_, side) in self.sides.iter_mut().flatten().filter(|side| side.0 == [kept]) {
+            side.left_over = side.left_over.min(rows);
         }
     }
 }
@@ -79,7 +82,7 @@ pub(super) fn join_all(
 
     while let Some(([kept, gone], rows)) = next_pair(&parts, &edges) {
         let [a, b] = [kept, gone].map(|at| parts.remove(&at).expect("a pair is of two parts"));
-        edges.iter_mut().for_each(|edge| edge.merge(gone, kept));
+        edges.iter_mut().for_each(|edge| edge.merge(gone, kept, rows));
         let conditions =
             edges.extract_if(.., |edge| edge.parts.len() <= 1).map(|edge| edge.condition).collect();
         // The smaller side is held, and its keys filter the larger.
