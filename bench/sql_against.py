@@ -32,7 +32,8 @@ def run(report: Report, options: argparse.Namespace) -> None:
             process([other, "index", source, "-o", index, "--force"])
         differing += [it.name for it in queries if not agree(other, index, it)]
         turns = [
-            [our_times(index, queries, ROUNDS_ON[table], it) for it in (BITSIFT, other)] for _ in range(TURNS)
+            [our_times(index, queries, ROUNDS_ON[table], it) for it in (BITSIFT, other)]
+            for _ in range(TURNS)
         ]
         ours, theirs = (median_of_runs(side) for side in zip(*turns, strict=True))
         times = {it.name: (ours[at], theirs[at]) for at, it in enumerate(queries)}
