@@ -7,7 +7,8 @@ from random_expressions import TABLE, RandomExpressions
 
 
 def make_table(folder, rows):
-    connection = connect().execute(TABLE, {"rows": rows})
+    # After a subquery, only one thread keeps DuckDB's rows in file order, which a bare LIMIT needs.
+    connection = connect().execute("SET threads = 1").execute(TABLE, {"rows": rows})
     connection.table("t").write_parquet(str(folder / "t.parquet"))
     # So little memory makes several segments.
     bitsift("index", folder / "t.parquet", "-o", folder / "t.sift", "--memory", "64M")
