@@ -113,7 +113,7 @@ impl Answer {
             let mut batch = batch?;
             let rows = Vec::from_iter(0..batch.rows as u32);
             for (at, text) in &texts {
-                batch.columns[*at] = evaluate(text, &mut batch, &rows)?;
+                batch.columns[*at] = evaluate(text, &mut &batch, &rows)?;
             }
             Ok(batch)
         };

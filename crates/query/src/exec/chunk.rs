@@ -16,6 +16,11 @@ pub(super) fn place(part: usize, at: usize) -> usize {
     part << 32 | at
 }
 
+/// The `at` of a [`place`].
+pub(super) fn within_part(place: usize) -> usize {
+    place & u32::MAX as usize
+}
+
 pub(super) struct Chunk<'a> {
     pub rows: usize,
     /// That of its first row. Positions rise through a pipeline's rows, whatever the threads do.
@@ -135,7 +140,7 @@ impl Source for Chunk<'_> {
                 .load(column, data_type, rows);
         };
         let part = &self.parts[part];
-        Ok(part.take(&part.columns[column & u32::MAX as usize], rows))
+        Ok(part.take(&part.columns[within_part(column)], rows))
     }
 
     fn look_up(&mut self, call: &Expr, rows: &[u32]) -> Result<Option<Column>> {

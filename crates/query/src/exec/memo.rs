@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use bitsift_value::{Batch, Column};
 
-use super::chunk::Chunk;
+use super::chunk::within_part;
 use crate::expr::{Expr, evaluate};
 
 /// These bound its memory, which is not claimed.
@@ -36,9 +36,7 @@ impl Memo {
         if let State::Asked(rows) = state {
             *rows += asked;
             if *rows >= held.rows && *bytes < MOST_BYTES {
-                let mut all = Chunk::of_length(held.rows).with(&held.columns, None);
-                let local =
-                    call.map_columns(&|column| super::chunk::place(1, column & u32::MAX as usize));
+                let (local, mut all) = (call.map_columns(&within_part), held);
                 let values = evaluate(&local, &mut all, &Vec::from_iter(0..held.rows as u32)).ok();
                 *bytes += values.as_ref().map_or(0, Column::memory);
                 *state = State::Computed(values.map(Arc::new));

@@ -29,6 +29,7 @@ use bitsift_value::Result;
 
 use self::held::Held;
 pub(crate) use self::held::concatenate;
+use self::join_filter::JoinFilter;
 use self::pipeline::Pipeline;
 use crate::expr::Expr;
 use crate::leaf;
@@ -73,7 +74,8 @@ impl<'a> Executor<'a> {
     }
 
     /// The outputs, in batches that are computed as they are asked for where that can be done.
-    pub fn stream(&self, Projection { plan, outputs }: &Projection) -> Result<Batches> {
+    pub fn stream(&self, projection: &Projection) -> Result<Batches> {
+        let Projection { plan, outputs } = projection;
         match self.rows_of_table(plan, outputs)? {
             Some(batches) => Ok(batches),
             None if let Plan::Aggregate { input, keys, aggregates } = plan
@@ -93,8 +95,7 @@ impl<'a> Executor<'a> {
                 )?))))
             }
             None => {
-                let pipeline = self.open(plan, &Needed::by(outputs), &[])?;
-                let outputs = self.compile_all(outputs, &pipeline)?;
+                let (pipeline, outputs) = self.open_projection(projection, &[])?;
                 Ok(stream::stream(pipeline, outputs, self.runtime.clone()))
             }
         }
@@ -118,9 +119,19 @@ impl<'a> Executor<'a> {
     }
 
     /// All rows of a projection.
-    fn hold(&self, Projection { plan, outputs }: &Projection) -> Result<Arc<Held>> {
-        let pipeline = self.open(plan, &Needed::by(outputs), &[])?;
-        pipeline.collect(&self.compile_all(outputs, &pipeline)?, &self.runtime)
+    fn hold(&self, projection: &Projection) -> Result<Arc<Held>> {
+        let (pipeline, outputs) = self.open_projection(projection, &[])?;
+        pipeline.collect(&outputs, &self.runtime)
+    }
+
+    /// Its rows, and its outputs as they read those.
+    fn open_projection(
+        &self,
+        Projection { plan, outputs }: &Projection,
+        filters: &[JoinFilter],
+    ) -> Result<(Pipeline, Vec<Expr>)> {
+        let pipeline = self.open(plan, &Needed::by(outputs), filters)?;
+        self.compile_all(outputs, &pipeline).map(|outputs| (pipeline, outputs))
     }
 
     /// `expr` with its subqueries answered, as it reads the chunks of `pipeline`.

@@ -120,15 +120,10 @@ impl Executor<'_> {
                 self.order(plan, &needed.within(&plan.columns()))?
             }
             Plan::Union { inputs, columns } => {
-                let input = |Projection { plan, outputs }: &Projection| {
+                let input = |input: &Projection| {
                     let definitions: Vec<_> =
-                        columns.iter().copied().zip(outputs.iter().cloned()).collect();
-                    let pipeline = self.open(
-                        plan,
-                        &Needed::by(outputs),
-                        &JoinFilter::through(filters, &definitions, false),
-                    )?;
-                    self.compile_all(outputs, &pipeline).map(|outputs| (pipeline, outputs))
+                        columns.iter().copied().zip(input.outputs.iter().cloned()).collect();
+                    self.open_projection(input, &JoinFilter::through(filters, &definitions, false))
                 };
                 Pipeline::new(
                     Source::Union(inputs.iter().map(input).collect::<Result<_>>()?),

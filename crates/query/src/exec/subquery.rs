@@ -9,7 +9,6 @@ use super::held::Held;
 use super::{Executor, Found};
 use crate::expr::{Expr, Function, Subquery};
 use crate::keys::{self, KeyCollector};
-use crate::plan::Needed;
 
 impl Executor<'_> {
     fn once(&self, subplan: usize, find: impl FnOnce() -> Result<Found>) -> Result<Found> {
@@ -51,17 +50,16 @@ impl Executor<'_> {
     }
 
     fn answer(&self, subquery: &Subquery, call: &Expr, subject: Option<Expr>) -> Result<Expr> {
-        let first_two = |subplan: usize, most: u64| {
-            let projection = &self.subplans[subplan];
-            let pipeline = self.open(&projection.plan, &Needed::by(&projection.outputs), &[])?;
-            self.first_rows(&pipeline, &self.compile_all(&projection.outputs, &pipeline)?, 0..most)
+        let first_rows = |subplan: usize, most: u64| {
+            let (pipeline, outputs) = self.open_projection(&self.subplans[subplan], &[])?;
+            self.first_rows(&pipeline, &outputs, 0..most)
         };
         let subject_type = subject.as_ref().map_or(call.data_type, |it| it.data_type);
         let found = match *subquery {
             Subquery::Exists(subplan) => self.once(subplan, || {
-                Ok(Found::Value(Expr::boolean(first_two(subplan, 1)?.rows > 0)))
+                Ok(Found::Value(Expr::boolean(first_rows(subplan, 1)?.rows > 0)))
             })?,
-            Subquery::Scalar(subplan) => self.once(subplan, || match first_two(subplan, 2)? {
+            Subquery::Scalar(subplan) => self.once(subplan, || match first_rows(subplan, 2)? {
                 batch if batch.rows > 1 => Err(several_rows()),
                 batch => {
                     let value = batch.columns[0].cells().next().map(Into::into).unwrap_or_default();

@@ -19,7 +19,7 @@ pub(crate) trait Source {
     }
 }
 
-impl Source for Batch {
+impl Source for &Batch {
     fn load(&mut self, column: usize, _: DataType, rows: &[u32]) -> Result<Column> {
         Ok(self.columns[column].take(rows))
     }

@@ -18,19 +18,13 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
         &["list_has_any", "array_has_any"],
         "list, others",
         "Whether it has any element of `others`",
-        |call| {
-            let (element, [list, tags]) = (element_type(call)?, call.exactly(EXPECTED)?);
-            has(&list, element, &tags, false)
-        },
+        |call| has_elements(call, false),
     ),
     function(
         &["list_has_all", "array_has_all"],
         "list, others",
         "Whether it has all elements of `others`",
-        |call| {
-            let (element, [list, tags]) = (element_type(call)?, call.exactly(EXPECTED)?);
-            has(&list, element, &tags, true)
-        },
+        |call| has_elements(call, true),
     ),
     function(
         &["list_position", "list_indexof", "array_position", "array_indexof"],
@@ -132,4 +126,9 @@ fn has(list: &Expr, element: DataType, tags: &Expr, all: bool) -> Result<Expr> {
         }
     }
     logic::test(Function::HasTags { all, tags: keys }, list.clone())
+}
+
+fn has_elements(call: &Call, all: bool) -> Result<Expr> {
+    let (element, [list, tags]) = (element_type(call)?, call.exactly(EXPECTED)?);
+    has(&list, element, &tags, all)
 }

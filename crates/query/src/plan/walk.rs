@@ -104,6 +104,10 @@ impl Plan {
 }
 
 impl Projection {
+    pub fn is_volatile(&self) -> bool {
+        self.outputs.iter().any(Expr::is_volatile) || self.plan.is_volatile()
+    }
+
     /// Visits the expressions of its outputs and of all its operators.
     pub fn for_each_expr(&self, visit: &mut dyn FnMut(&Expr)) {
         self.outputs.iter().for_each(&mut *visit);

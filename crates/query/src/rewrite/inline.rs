@@ -55,7 +55,5 @@ fn is_worth_copying(subplan: &Projection, readers: usize) -> bool {
         Plan::Union { inputs, .. } => has_labels(inputs),
         _ => false,
     };
-    let mut is_volatile = false;
-    subplan.for_each_expr(&mut |expr| is_volatile |= expr.is_volatile());
-    is_cheap && !is_volatile && readers * subplan.plan.size() <= MOST_COPIED
+    is_cheap && !subplan.is_volatile() && readers * subplan.plan.size() <= MOST_COPIED
 }

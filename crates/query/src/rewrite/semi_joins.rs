@@ -15,9 +15,7 @@ pub(super) fn find(root: &mut Projection, subplans: &mut [Projection]) {
 }
 
 fn in_projection(projection: &mut Projection, counts_repeats: bool, of_subplans: &mut [bool]) {
-    let mut is_volatile = false;
     projection.for_each_expr(&mut |expr| {
-        is_volatile |= expr.is_volatile();
         expr.for_each_subquery(&mut |subquery| {
             if let Subquery::Scalar(subplan) = *subquery {
                 of_subplans[subplan] = true;
@@ -25,7 +23,7 @@ fn in_projection(projection: &mut Projection, counts_repeats: bool, of_subplans:
         })
     });
     if !matches!(projection.plan, Plan::Scan(_)) {
-        let mut finder = Finder { of_subplans, is_volatile };
+        let mut finder = Finder { of_subplans, is_volatile: projection.is_volatile() };
         finder.visit(&mut projection.plan, &Needed::by(&projection.outputs), counts_repeats);
     }
 }
