@@ -152,6 +152,18 @@ impl Block {
         kernel::members(self.bytes(), members);
     }
 
+    /// Makes its bits those of `members` whose place in that list `is_kept`, and scrambles the list.
+    #[inline]
+    pub fn keep_members(&mut self, members: &mut [u16], is_kept: impl Fn(usize) -> bool) {
+        let mut kept = 0;
+        for at in 0..members.len() {
+            members[kept] = members[at];
+            kept += usize::from(is_kept(at));
+        }
+        self.clear();
+        members[..kept].iter().for_each(|&member| self.insert(member));
+    }
+
     /// Keeps the bits that `other` has too, and says whether any is left.
     pub fn and(&mut self, other: &BlockBytes) -> bool {
         kernel::combine::<And>(self.bytes_mut(), other)

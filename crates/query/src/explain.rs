@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use bitsift_value::{Result, excerpt};
 
-use crate::expr::{Expr, Subquery};
+use crate::expr::{Expr, Function, Subquery};
+use crate::keys::ALWAYS_DENSE_BYTES;
 use crate::leaf::{self, first_few};
-use crate::plan::{Join, JoinKey, JoinKind, Lineage, Plan, Projection, Query, Scan, SortKey};
+use crate::plan::{
+    Bounds, IdSets, Join, JoinKey, JoinKind, Lineage, Plan, Projection, Query, Scan, SortKey,
+};
 use crate::runtime::Runtime;
 use crate::stack::deeper;
 
@@ -15,6 +18,7 @@ pub(crate) fn explain(query: &Query, runtime: &Arc<Runtime>) -> Result<Vec<Strin
     let subplans = query.arena.subplans.borrow();
     let mut words = Words {
         lineage: Lineage::of(&query.root.plan, &subplans),
+        subplans: &subplans,
         runtime,
         lines: Vec::new(),
         depth: 0,
@@ -32,6 +36,7 @@ pub(crate) fn explain(query: &Query, runtime: &Arc<Runtime>) -> Result<Vec<Strin
 
 struct Words<'a> {
     lineage: Lineage<'a>,
+    subplans: &'a [Projection],
     runtime: &'a Arc<Runtime>,
     lines: Vec<String>,
     depth: usize,
@@ -93,7 +98,8 @@ impl Words<'_> {
     fn steps(&mut self, plan: &Plan) -> Result<Option<String>> {
         plan.for_each_expr(&mut |expr| self.note_subqueries(expr));
         let mut skipping = match (plan, plan.inputs().first()) {
-            (Plan::Join(_) | Plan::Union { .. } | Plan::Recursive { .. }, _) | (_, None) => None,
+            (Plan::Join(_) | Plan::IdSets(_) | Plan::Union { .. } | Plan::Recursive { .. }, _)
+            | (_, None) => None,
             (_, Some(input)) => deeper(|| self.steps(input))?,
         };
         match plan {
@@ -135,13 +141,20 @@ impl Words<'_> {
             }
             Plan::Draw { .. } => self.line("draw a number for each row"),
             Plan::Join(join) => skipping = self.join(join)?,
-            Plan::Aggregate { input, keys, aggregates } => {
+            Plan::IdSets(sets) => self.id_sets(sets)?,
+            Plan::Aggregate { input, keys, aggregates, by_id } => {
                 let (keys, table) = (
                     self.values(keys.iter().map(|it| &it.1)),
-                    if let Plan::Scan(scan) = &**input { Some(scan) } else { None },
+                    if let (Plan::Scan(scan), None) = (&**input, by_id) {
+                        Some(scan)
+                    } else {
+                        None
+                    },
                 );
                 let how = if table.is_some() {
                     "split by bitmaps, or by codes from the slices"
+                } else if by_id.is_some() {
+                    "a state for each id in arrays, a range of ids at a time"
                 } else {
                     "by a table of the keys"
                 };
@@ -157,6 +170,10 @@ impl Words<'_> {
                 for (_, aggregate) in aggregates {
                     let how = if table.is_some() {
                         leaf::describe_method(aggregate, is_counted)
+                    } else if keys.is_empty()
+                        && matches!(&**input, Plan::IdSets(it) if aggregates.iter().all(|own| it.is_counted_by(&own.1)))
+                    {
+                        "popcount of the set"
                     } else {
                         "row by row"
                     };
@@ -225,7 +242,42 @@ impl Words<'_> {
         for condition in scan.filter.iter().filter(|it| it.has_subquery()) {
             self.line(format!("  and, once its subquery is known, {}", self.value(condition)));
         }
+        for (id, ordinal) in &scan.ordinals {
+            if let Some((Function::Ordinal(ordinals), _)) = ordinal.as_call() {
+                let (name, form) = (self.lineage.name(*id), ordinals.describe());
+                self.line(format!("{name} goes on as {form}, and is decoded last"));
+            }
+        }
         Ok(lowered.skipping())
+    }
+
+    fn id_sets(&mut self, sets: &IdSets) -> Result<()> {
+        for (at, (input, uses)) in sets.inputs.iter().zip(sets.uses()).enumerate() {
+            let id = self.value(&input.outputs[0]);
+            self.line(match uses {
+                0 => format!("the order of the first rows with each {id} in:"),
+                _ => format!("set {}, a bitmap of {id} in:", at + 1),
+            });
+            self.indented(|words| words.side(&input.plan))?;
+        }
+        let order = if sets.order.is_some() { ", in the order of their first rows" } else { "" };
+        self.line(format!("the ids of {}{order}", sets.members.describe()));
+        Ok(())
+    }
+
+    fn side(&mut self, plan: &Plan) -> Result<()> {
+        self.steps(plan).map(|skipping| skipping.iter().for_each(|line| self.line(line)))
+    }
+
+    /// Whether the held side's `keys` are known to be close enough together for a bitmap.
+    fn are_dense(&self, keys: &[JoinKey], join: &Join) -> Result<bool> {
+        keys.iter().try_fold(true, |all, key| {
+            let (value, side) =
+                if join.builds_left { (&key.left, &join.left) } else { (&key.right, &join.right) };
+            Ok(all
+                && Bounds::of(value, side, self.subplans)?
+                    .is_some_and(|it| it.len() / 8 <= ALWAYS_DENSE_BYTES))
+        })
     }
 
     fn join(&mut self, join: &Join) -> Result<Option<String>> {
@@ -259,15 +311,19 @@ impl Words<'_> {
         }
         text.extend(join.rows.get().map(|rows| format!(", about {rows:.0} rows")));
         text += if join.builds_left { ", holding its left side" } else { ", holding" };
-        text += if !keys.is_empty() && join.filters_streamed_side() {
-            " and filtering the rows above by its keys:"
-        } else {
-            ":"
+        text += match (join.kind, held) {
+            _ if keys.is_empty() => ":",
+            (JoinKind::Anti, Plan::IdSets(_)) => {
+                " and filtering the rows above by a bitmap of its keys:"
+            }
+            _ if !join.filters_streamed_side() => ":",
+            _ if self.are_dense(&keys, join)? => {
+                " and filtering the rows above by a bitmap of its keys:"
+            }
+            _ => " and filtering the rows above by its keys:",
         };
         self.line(text);
-        self.indented(|words| {
-            words.steps(held).map(|skipping| skipping.iter().for_each(|line| words.line(line)))
-        })?;
+        self.indented(|words| words.side(held))?;
         Ok(skipping)
     }
 }

@@ -15,6 +15,7 @@ mod export;
 mod expr;
 mod keys;
 mod leaf;
+mod ordinals;
 mod plan;
 mod rewrite;
 mod runtime;

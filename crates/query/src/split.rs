@@ -111,7 +111,7 @@ fn cut(
     };
     match plan {
         _ if is_row_by_row(plan) => with_needs(std::mem::take(plan), needed),
-        Plan::Aggregate { input, keys, aggregates } if is_row_by_row(input) => {
+        Plan::Aggregate { input, keys, aggregates, .. } if is_row_by_row(input) => {
             let Some(steps) = TwoSteps::of(aggregates, arena)? else { return Ok(None) };
             let part = std::mem::take(&mut **input)
                 .aggregate([keys.clone(), steps.more_keys].concat(), steps.first);

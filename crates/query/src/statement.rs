@@ -7,6 +7,7 @@ use bitsift_value::{Batch, Error, Result};
 
 use crate::bind::Binder;
 use crate::exec::Executor;
+use crate::ordinals::Ordinals;
 use crate::runtime::{Runtime, Stage};
 use crate::{Answer, Catalog, Change, Query, Settings, TableName, explain, rewrite, sql};
 
@@ -77,10 +78,19 @@ impl Query {
         settings.clock.apply(|| rewrite::optimize(self)?.start(Runtime::new(settings, false)))
     }
 
-    pub(crate) fn start(self, runtime: Arc<Runtime>) -> Result<Answer> {
+    /// Starts one that has been optimized.
+    pub(crate) fn start(mut self, runtime: Arc<Runtime>) -> Result<Answer> {
+        let ordinals = rewrite::specialize(&mut self, &runtime.budget)?;
+        self.execute(&ordinals, runtime)
+    }
+
+    fn execute(self, ordinals: &[Arc<Ordinals>], runtime: Arc<Runtime>) -> Result<Answer> {
+        for ordinals in ordinals {
+            runtime.stats.measure(Stage::Ordinals, || ordinals.prepare(&runtime))?;
+        }
         let (batches, notices) = {
             let subplans = self.arena.subplans.borrow();
-            let executor = Executor::new(runtime.clone(), &subplans);
+            let executor = Executor::new(runtime.clone(), &self.root, &subplans);
             (executor.stream(&self.root)?, executor.notices.take())
         };
         Answer::of_query(self, batches, notices, runtime.budget.clone())
@@ -89,14 +99,15 @@ impl Query {
     /// Its plan in words. If the time at which it was `started` is given, it is also run and measured.
     pub fn explain(self, settings: &Settings, started: Option<Instant>) -> Result<Answer> {
         settings.clock.apply(|| {
-            let (query, runtime) =
+            let (mut query, runtime) =
                 (rewrite::optimize(self)?, Runtime::new(settings, started.is_some()));
+            let ordinals = rewrite::specialize(&mut query, &runtime.budget)?;
             let mut analysis = Vec::new();
             if let Some(started) = started {
                 runtime.stats.add_time(Stage::Parse, started);
                 let rows = query
                     .clone()
-                    .start(runtime.clone())?
+                    .execute(&ordinals, runtime.clone())?
                     .map(|batch| Ok::<_, Error>(batch?.rows as u64))
                     .sum::<Result<u64>>()?;
                 analysis = runtime.stats.report(rows, started.elapsed());

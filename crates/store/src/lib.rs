@@ -14,7 +14,7 @@ mod table;
 
 pub use access::files_of_index;
 pub use column::{
-    Bin, Codes, Coding, ColumnReader, Decoder, EncodedColumn, Layout, Zone, encode, ranks,
+    Bin, Codes, Coding, ColumnReader, Decoder, Derived, EncodedColumn, Layout, Zone, encode, ranks,
 };
 pub use draft::{Draft, is_index};
 pub use manifest::{FORMAT, MANIFEST_FILE, Manifest, Metadata, SegmentEntry};

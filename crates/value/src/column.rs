@@ -1,5 +1,6 @@
 //! The values of one column in memory.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Cell, DataType, Interner, Strings, sort_key};
@@ -63,6 +64,11 @@ impl Column {
         nulls: Vec<bool>,
     ) -> Self {
         Column { data_type, values: Values::Text { strings: Arc::new(strings), ids }, nulls }
+    }
+
+    /// The same values with these rows NULL, and no others. See [`nulls`](Self::nulls) for their form.
+    pub fn with_nulls(self, nulls: Vec<bool>) -> Self {
+        Column { nulls, ..self }
     }
 
     /// A column with `cell` in each of so many `rows`.
@@ -218,6 +224,28 @@ impl Column {
 
     /// The given rows, in the given order.
     pub fn take(&self, rows: &[u32]) -> Column {
+        match bitsift_bitmap::kernel::as_run(rows) {
+            Some(run) => self.slice(run),
+            None => self.pick(rows),
+        }
+    }
+
+    /// The rows of a range.
+    pub fn slice(&self, rows: Range<usize>) -> Column {
+        let nulls = self.nulls.get(rows.start..rows.end.min(self.nulls.len())).unwrap_or_default();
+        let nulls =
+            nulls[..nulls.iter().rposition(|&null| null).map_or(0, |last| last + 1)].to_vec();
+        let values = match &self.values {
+            Values::Narrow(keys) => Values::Narrow(keys[rows].to_vec()),
+            Values::Wide(keys) => Values::Wide(keys[rows].to_vec()),
+            Values::Text { strings, ids } => {
+                Values::Text { strings: strings.clone(), ids: ids[rows].to_vec() }
+            }
+        };
+        Column { data_type: self.data_type, values, nulls }
+    }
+
+    fn pick(&self, rows: &[u32]) -> Column {
         fn pick<T: Copy>(all: &[T], rows: &[u32]) -> Vec<T> {
             rows.iter().map(|&row| all[row as usize]).collect()
         }

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x32, u64x4};
 
-use super::{dispatch, prefetch};
+use super::{as_run, dispatch, prefetch};
 use crate::{BLOCK_BITS, BLOCK_BYTES, Block, BlockBytes};
 
 /// One byte per row of a block, in the order that [`plane_index`] gives.
@@ -13,8 +13,7 @@ pub(crate) type Plane = [u8; BLOCK_BITS];
 type HalfStripe = [u8; 32];
 const HALF_STRIPES: usize = BLOCK_BYTES / 32;
 
-/// Where a row's byte is in a [`Plane`]. Putting the bytes in row order would double the work of
-/// the transposition, and readers index by row anyway.
+/// Where a row's byte is in a [`Plane`]: where the transposition wants it.
 #[inline(always)]
 pub(crate) fn plane_index(row: u16) -> usize {
     usize::from(row & 0xff00 | u16::from((row as u8).rotate_right(3)))
@@ -63,17 +62,40 @@ fn add_with<S: Simd>(
                 *vector = u8x32::load_array_ref(simd, &slice.as_chunks().0[at]).bitcast();
             }
             transpose(&mut vectors);
-            for (vector, output) in vectors.iter().zip(output) {
-                vector.to_bytes().store_array(output);
+            for (vector, output) in in_row_order(simd, &vectors).iter().zip(output) {
+                vector.store_array(output);
             }
         }
         let count = rows.partition_point(|&row| usize::from(row) / TILE_ROWS <= number).max(1);
         let (own, bytes): (_, &[u8; TILE_ROWS]) = (&rows[..count], bytemuck::must_cast_ref(&tile));
-        for (number, &row) in numbers.iter_mut().zip(own) {
-            *number |= u64::from(bytes[plane_index(row) % TILE_ROWS]) << shift;
+        if let Some(run) = as_run(own) {
+            for (number, &byte) in numbers.iter_mut().zip(&bytes[run.start % TILE_ROWS..][..count])
+            {
+                *number |= u64::from(byte) << shift;
+            }
+        } else {
+            for (number, &row) in numbers.iter_mut().zip(own) {
+                *number |= u64::from(bytes[usize::from(row) % TILE_ROWS]) << shift;
+            }
         }
         (rows, numbers) = (&rows[count..], &mut numbers[count..]);
     }
+}
+
+/// Byte `i` of vector `j` becomes byte `8 * i + j` of them all.
+#[inline(always)]
+fn in_row_order<S: Simd>(simd: S, vectors: &[u64x4<S>; 8]) -> [u8x32<S>; 8] {
+    let mut bytes = [u8x32::splat(simd, 0); 8];
+    for (bytes, vector) in bytes.iter_mut().zip(vectors) {
+        *bytes = vector.to_bytes();
+    }
+    for _ in 0..3 {
+        let before = bytes;
+        for at in 0..4 {
+            (bytes[2 * at], bytes[2 * at + 1]) = before[at].interleave(before[at + 4]);
+        }
+    }
+    bytes
 }
 
 #[inline(always)]

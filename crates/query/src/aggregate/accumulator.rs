@@ -6,13 +6,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bitsift_bitmap::Block;
-use bitsift_bitmap::kernel::{prefetch, resize_in_huge_pages};
+use bitsift_bitmap::kernel::{as_run, prefetch, resize_in_huge_pages};
 use bitsift_sketch::{HyperLogLog, Merge};
 use bitsift_store::ColumnReader;
-use bitsift_value::{Cell, Column, DataType, Result};
+use bitsift_value::{Cell, Column, DataType, Datum, Result};
 
 use super::distinct::{Distinct, Numbering};
 use super::extreme::Extremes;
+use super::funnel::Funnel;
 use super::ordered::Ordered;
 use super::quantile::Collected;
 use super::slide::slide;
@@ -45,12 +46,13 @@ pub(crate) enum Accumulator {
     CoSpread(Vec<CoSpread>),
     Ordered(Ordered),
     Tally(Tally),
+    Funnel(Funnel),
     /// With the number of values that were added.
     Estimate(Vec<HyperLogLog>, usize),
 }
 
 impl Accumulator {
-    /// `numbering` is for `count(DISTINCT ...)` of a stored column.
+    /// `numbering` is for `count(DISTINCT ...)`, where more is known of its values.
     pub fn new(aggregate: &Aggregate, numbering: Option<Numbering>) -> Accumulator {
         let argument = aggregate.argument_type();
         match (aggregate.measure, numbering) {
@@ -62,10 +64,11 @@ impl Accumulator {
                 Accumulator::Ordered(Ordered::new(aggregate))
             }
             (Measure::Mode | Measure::Histogram, _) => Accumulator::Tally(Tally::default()),
+            (Measure::Funnel { window }, _) => Accumulator::Funnel(Funnel::new(window)),
             (Measure::Count, _) => Accumulator::Count(Vec::new()),
             (Measure::Estimate, _) => Accumulator::Estimate(Vec::new(), 0),
-            (Measure::Min, _) => Accumulator::Extreme(Extremes::new(Ordering::Less)),
-            (Measure::Max, _) => Accumulator::Extreme(Extremes::new(Ordering::Greater)),
+            (Measure::Min, _) => Accumulator::Extreme(Extremes::new(Ordering::Less, argument)),
+            (Measure::Max, _) => Accumulator::Extreme(Extremes::new(Ordering::Greater, argument)),
             (Measure::Variance { .. }, _) => Accumulator::Spread(Vec::new()),
             (Measure::Sum | Measure::Avg, _) if !aggregate.distinct => match argument.is_float() {
                 true => Accumulator::FloatSum(Vec::new()),
@@ -91,6 +94,7 @@ impl Accumulator {
             Accumulator::CoSpread(spreads) => spreads.resize(groups, CoSpread::default()),
             Accumulator::Ordered(ordered) => ordered.grow(groups),
             Accumulator::Tally(tally) => tally.grow(groups),
+            Accumulator::Funnel(funnel) => funnel.grow(groups),
             Accumulator::Estimate(sketches, _) => sketches.resize_with(groups, || {
                 HyperLogLog::new(ESTIMATE_PRECISION).expect("the precision is valid")
             }),
@@ -155,7 +159,7 @@ impl Accumulator {
                     Ok(())
                 })
             }
-            (Accumulator::Extreme(extremes), Some(input)) => {
+            (Accumulator::Extreme(extremes), Some(input)) if input.data_type.has_bytes() => {
                 let mut decoder = input.reader.decoder();
                 strip.source.codes(input.column)?.for_each_present(rows, groups, |group, code| {
                     extremes.offer_code(group, input.segment, code, &mut decoder)
@@ -179,12 +183,13 @@ impl Accumulator {
             return self.add_strip(aggregate, strip, groups);
         };
         let (all, passing) = (strip.rows, rows_where(filter, strip.source, strip.rows)?);
-        let mut pending = passing.iter().peekable();
-        let groups: Vec<u32> = all
-            .iter()
-            .zip(groups)
-            .filter_map(|(row, &group)| pending.next_if_eq(&row).map(|_| group))
-            .collect();
+        let groups: Vec<u32> = match as_run(all) {
+            Some(run) => passing.iter().map(|&row| groups[row as usize - run.start]).collect(),
+            None => {
+                let (mut pending, all) = (passing.iter().peekable(), all.iter().zip(groups));
+                all.filter_map(|(row, &group)| pending.next_if_eq(&row).map(|_| group)).collect()
+            }
+        };
         self.add_strip(aggregate, &mut Cached::new(strip.source, &passing), &groups)
     }
 
@@ -205,6 +210,9 @@ impl Accumulator {
                 let known = pairs.filter(|((a, b), _)| *a != Cell::Null && *b != Cell::Null);
                 known
                     .for_each(|((a, b), &group)| spreads[group as usize].add(a.float(), b.float()));
+            }
+            (Accumulator::Funnel(funnel), Some(time), Some(steps)) => {
+                funnel.add(&strip.values(time)?.clone(), strip.values(steps)?, groups)
             }
             (Accumulator::Ordered(ordered), Some(argument), _) => {
                 ordered.add(aggregate, &strip.values(argument)?.clone(), strip, groups)?
@@ -245,18 +253,22 @@ impl Accumulator {
         let present = values.cells().zip(groups).filter(|(cell, _)| *cell != Cell::Null);
         let present = present.map(|(cell, &group)| (group as usize, cell));
         match self {
+            Accumulator::Count(counts) if !values.has_nulls() => {
+                for_each_state(counts, groups, |count, _| *count += 1)
+            }
             Accumulator::Count(counts) => present.for_each(|(group, _)| counts[group] += 1),
             Accumulator::ExactSum(totals) => add_each(totals, values, groups, present),
             Accumulator::FloatSum(totals) => add_each(totals, values, groups, present),
-            Accumulator::Extreme(extremes) => {
-                present.for_each(|(group, cell)| extremes.offer(group, cell))
-            }
+            Accumulator::Extreme(extremes) => extremes.offer_all(values, groups),
             Accumulator::Distinct(distinct) => distinct.add_values(values, groups),
             Accumulator::Collected(collected) => collected.add(values, groups),
             Accumulator::Spread(spreads) => {
                 present.for_each(|(group, cell)| spreads[group].add(cell.float()))
             }
-            Accumulator::CoSpread(_) | Accumulator::Ordered(_) | Accumulator::Tally(_) => {
+            Accumulator::CoSpread(_)
+            | Accumulator::Ordered(_)
+            | Accumulator::Tally(_)
+            | Accumulator::Funnel(_) => {
                 unreachable!("these need more than values")
             }
             Accumulator::Estimate(sketches, added) => {
@@ -289,6 +301,7 @@ impl Accumulator {
             }
             (Ordered(own), Ordered(other)) => own.absorb(other, groups),
             (Tally(own), Tally(other)) => own.absorb(other, groups),
+            (Funnel(own), Funnel(other)) => own.absorb(other, groups),
             (Distinct(own), Distinct(other)) => own.absorb(*other, groups),
             (Collected(own), Collected(other)) => own.absorb(other, groups),
             (Estimate(own, _), Estimate(other, _)) => places
@@ -300,39 +313,37 @@ impl Accumulator {
 
     /// The results of these groups.
     pub fn values(&mut self, aggregate: &Aggregate, groups: &[u32]) -> Result<Column> {
-        let mut column = Column::new(aggregate.data_type(), groups.len());
+        let (data_type, argument) = (aggregate.data_type(), aggregate.argument_type());
         let of_sample = matches!(
             aggregate.measure,
             Measure::Variance { of_sample: true } | Measure::Covariance { of_sample: true }
         );
-        let argument = aggregate.argument_type();
-        for group in groups.iter().map(|&group| group as usize) {
-            match self {
-                Accumulator::Count(counts) => column.push_key(counts[group].into()),
-                Accumulator::ExactSum(totals) => {
-                    column.push(sum::finish(&totals[group], aggregate)?)
-                }
-                Accumulator::FloatSum(totals) => {
-                    column.push(sum::finish(&totals[group], aggregate)?)
-                }
-                Accumulator::Extreme(extremes) => column.push(extremes.value(group)),
-                Accumulator::Distinct(distinct) => column.push_key(distinct.count(group).into()),
-                Accumulator::Collected(collected) => {
-                    column.push(collected.value(group, aggregate)?.cell())
-                }
-                Accumulator::Spread(spreads) => column.push(spreads[group].variance(of_sample)),
-                Accumulator::CoSpread(spreads) => column.push(spreads[group].covariance(of_sample)),
-                Accumulator::Ordered(ordered) => column.push(ordered.value(group).cell()),
-                Accumulator::Tally(tally) if aggregate.measure == Measure::Mode => {
-                    column.push(tally.mode(group, !aggregate.order.is_empty()))
-                }
-                Accumulator::Tally(tally) => column.push(tally.histogram(group, argument).cell()),
-                Accumulator::Estimate(sketches, _) => {
-                    column.push_key(sketches[group].estimate().round() as i128)
-                }
+        let each = Results { data_type, groups };
+        match self {
+            Accumulator::Count(counts) => each.cell(|group| Ok(Cell::Key(counts[group].into()))),
+            Accumulator::ExactSum(totals) => each.cell(|it| sum::finish(&totals[it], aggregate)),
+            Accumulator::FloatSum(totals) => each.cell(|it| sum::finish(&totals[it], aggregate)),
+            Accumulator::Extreme(extremes) => each.cell(|group| Ok(extremes.value(group))),
+            Accumulator::Distinct(distinct) => {
+                each.cell(|it| Ok(Cell::Key(distinct.count(it).into())))
+            }
+            Accumulator::Collected(collected) => {
+                each.datum(|group| collected.value(group, aggregate))
+            }
+            Accumulator::Spread(spreads) => each.cell(|it| Ok(spreads[it].variance(of_sample))),
+            Accumulator::CoSpread(spreads) => each.cell(|it| Ok(spreads[it].covariance(of_sample))),
+            Accumulator::Ordered(ordered) => each.datum(|group| Ok(ordered.value(group))),
+            Accumulator::Tally(tally) if aggregate.measure == Measure::Mode => {
+                each.cell(|group| Ok(tally.mode(group, !aggregate.order.is_empty())))
+            }
+            Accumulator::Tally(tally) => each.datum(|group| Ok(tally.histogram(group, argument))),
+            Accumulator::Funnel(funnel) => {
+                Ok(Column::from_keys(data_type, funnel.levels(groups), Vec::new()))
+            }
+            Accumulator::Estimate(sketches, _) => {
+                each.cell(|group| Ok(Cell::Key(sketches[group].estimate().round() as i128)))
             }
         }
-        Ok(column)
     }
 
     pub fn memory(&self) -> usize {
@@ -344,6 +355,7 @@ impl Accumulator {
             Accumulator::CoSpread(spreads) => size_of_val(&spreads[..]),
             Accumulator::Ordered(ordered) => ordered.memory(),
             Accumulator::Tally(tally) => tally.memory(),
+            Accumulator::Funnel(funnel) => funnel.memory(),
             Accumulator::Extreme(extremes) => extremes.memory(),
             Accumulator::Distinct(distinct) => distinct.memory(),
             Accumulator::Collected(collected) => collected.memory(),
@@ -351,6 +363,31 @@ impl Accumulator {
                 size_of_val(&sketches[..]) + (8 * added).min(sketches.len() << ESTIMATE_PRECISION)
             }
         }
+    }
+}
+
+/// Makes a column with a result for each of some groups.
+struct Results<'a> {
+    data_type: DataType,
+    groups: &'a [u32],
+}
+
+impl Results<'_> {
+    #[inline]
+    fn cell<'c>(self, mut result: impl FnMut(usize) -> Result<Cell<'c>>) -> Result<Column> {
+        let mut column = Column::new(self.data_type, self.groups.len());
+        self.groups
+            .iter()
+            .try_for_each(|&group| result(group as usize).map(|it| column.push(it)))?;
+        Ok(column)
+    }
+
+    fn datum(self, mut result: impl FnMut(usize) -> Result<Datum>) -> Result<Column> {
+        let mut column = Column::new(self.data_type, self.groups.len());
+        self.groups
+            .iter()
+            .try_for_each(|&it| result(it as usize).map(|it| column.push(it.cell())))?;
+        Ok(column)
     }
 }
 
@@ -429,9 +466,13 @@ fn runs(groups: &[u32]) -> Option<impl Iterator<Item = (usize, Range<usize>)>> {
 
 /// Visits each row with its group's state, which may be anywhere in memory.
 #[inline]
-fn for_each_state<T>(states: &mut [T], groups: &[u32], mut visit: impl FnMut(&mut T, usize)) {
+pub(super) fn for_each_state<T>(
+    states: &mut [T],
+    groups: &[u32],
+    mut visit: impl FnMut(&mut T, usize),
+) {
     const AHEAD: usize = 24;
-    const CACHED_BYTES: usize = 128 << 10;
+    const CACHED_BYTES: usize = 768 << 10;
     if size_of_val(states) <= CACHED_BYTES {
         return (0..).zip(groups).for_each(|(row, &group)| visit(&mut states[group as usize], row));
     }

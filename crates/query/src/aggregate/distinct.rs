@@ -1,16 +1,21 @@
 //! `count(DISTINCT ...)`: each value gets a number that holds in every segment, and each group a
 //! set of those numbers, which turns into a bitmap when that is smaller.
 
-use bitsift_store::{Codes, Coding, Table};
+use bitsift_bitmap::kernel;
+use bitsift_store::{Codes, Coding};
 use bitsift_value::sort_key::{self, Direction};
 use bitsift_value::{Column, Interner, Result, Strings};
 use hashbrown::HashSet;
 
 use super::accumulator::StoredColumn;
-use crate::expr::Expr;
+use crate::plan::Bounds;
+use crate::runtime::Budget;
 
 /// A bitmap is at most about twice the size of a hash set that has one number in this many.
 const DENSE_FROM_ONE_IN: u64 = 256;
+/// A bitmap is quicker to fill than a hash set from one in this many, and so much memory may go to that.
+const QUICKER_FROM_ONE_IN: u64 = 4096;
+const SPARE_BYTES: u64 = 512 << 20;
 /// Without groups, a bitmap up to this many bits is cheap enough to start with.
 const SMALL_BITMAP: u64 = 1 << 25;
 /// Up to this many codes, a table remembers the number that each has got.
@@ -20,37 +25,37 @@ const MOST_REMEMBERED: u128 = 1 << 22;
 #[derive(Clone, Copy)]
 pub(crate) struct Numbering {
     /// If there is one, a key's number is its distance from it. Otherwise values are numbered as met.
-    least_key: Option<i128>,
+    least_key: Option<i64>,
     /// No number is higher.
     highest: u64,
     starts_dense: bool,
+    /// While all sets take less than this, they turn into bitmaps early.
+    spare_bytes: usize,
 }
 
 impl Numbering {
-    pub const AS_MET: Numbering =
-        Numbering { least_key: None, highest: u32::MAX as u64, starts_dense: false };
+    pub const AS_MET: Numbering = Numbering {
+        least_key: None,
+        highest: u32::MAX as u64,
+        starts_dense: false,
+        spare_bytes: 0,
+    };
 
-    pub fn new(table: &Table, argument: &Expr, is_grouped: bool) -> Result<Numbering> {
-        let Some(column) = argument.as_column() else { return Ok(Numbering::AS_MET) };
-        let (mut least, mut most, mut values) = (i128::MAX, i128::MIN, 0u64);
-        // Floats are left to sort keys, which make one value of the two zeros.
-        let mut by_distance = !argument.data_type.has_equal_keys();
-        for segment in table.segments.iter() {
-            let reader = segment.column(column)?;
-            values += reader.code_count().min(segment.rows().into()) as u64;
-            by_distance &= matches!(reader.header.coding, Coding::Offset { .. });
-            if by_distance && reader.nulls() < segment.rows().into() {
-                (least, most) =
-                    (least.min(reader.key(0)?), most.max(reader.key(reader.header.max_code)?));
-            }
-        }
-        let span = u64::try_from(most.abs_diff(least)).ok().filter(|_| by_distance);
-        let highest = span.unwrap_or(values);
-        Ok(Numbering {
-            least_key: span.map(|_| least),
+    /// For keys within `bounds` if those are known, and otherwise for at most so many `values`.
+    pub fn new(
+        bounds: Option<Bounds>,
+        values: Option<u64>,
+        is_grouped: bool,
+        budget: &Budget,
+    ) -> Numbering {
+        let Some(highest) = bounds.map(Bounds::len).or(values) else { return Numbering::AS_MET };
+        let spare = if is_grouped { budget.batch_bytes(SPARE_BYTES) } else { 0 };
+        Numbering {
+            least_key: bounds.map(|it| it.least),
             highest,
             starts_dense: !is_grouped && highest < SMALL_BITMAP,
-        })
+            spare_bytes: spare as usize / rayon::current_num_threads(),
+        }
     }
 }
 
@@ -66,24 +71,27 @@ impl Set {
 
     /// Also keeps `memory` up to date.
     #[inline]
-    fn insert(&mut self, number: u64, highest: u64, memory: &mut usize) {
+    fn insert(&mut self, number: u64, numbering: &Numbering, memory: &mut usize) {
         match self {
             Set::Dense(words) => set_bit(words, number),
             Set::Sparse(numbers) if numbers.len() < numbers.capacity() => {
                 _ = numbers.insert(number)
             }
-            Set::Sparse(_) => self.grow_and_insert(number, highest, memory),
+            Set::Sparse(_) => self.grow_and_insert(number, numbering, memory),
         }
     }
 
     #[cold]
-    fn grow_and_insert(&mut self, number: u64, highest: u64, memory: &mut usize) {
+    fn grow_and_insert(&mut self, number: u64, numbering: &Numbering, memory: &mut usize) {
         *memory -= self.memory();
         if let Set::Sparse(numbers) = self {
             numbers.insert(number);
-            if numbers.len() as u64 > highest / DENSE_FROM_ONE_IN {
-                let sparse = std::mem::replace(self, Set::dense(highest));
-                sparse.for_each(|number| self.insert(number, highest, &mut 0));
+            let has_room = (*memory as u64).saturating_add(numbering.highest / 8)
+                < numbering.spare_bytes as u64;
+            let one_in = if has_room { QUICKER_FROM_ONE_IN } else { DENSE_FROM_ONE_IN };
+            if numbers.len() as u64 > numbering.highest / one_in {
+                let sparse = std::mem::replace(self, Set::dense(numbering.highest));
+                sparse.for_each(|number| self.insert(number, numbering, &mut 0));
             }
         }
         *memory += self.memory();
@@ -150,6 +158,14 @@ impl Distinct {
     }
 
     pub fn add_values(&mut self, values: &Column, groups: &[u32]) {
+        if let Some(least) = self.numbering.least_key {
+            let distance = |key: i64| key.wrapping_sub(least) as u64;
+            let numbers = match values.narrow() {
+                Some(keys) => kernel::map(keys, distance),
+                None => values.cells().map(|cell| distance(cell.key() as i64)).collect(),
+            };
+            return self.add_numbers(&numbers, values.nulls(), groups);
+        }
         let (mut keys, mut numbers) = (Strings::default(), Vec::new());
         for cell in values.cells() {
             keys.push_with(|key| {
@@ -157,13 +173,25 @@ impl Distinct {
             });
         }
         self.met.intern_all(&keys, &mut numbers);
+        self.add_numbers(&kernel::map(&numbers, u64::from), values.nulls(), groups)
+    }
+
+    /// See [`Column::nulls`] for the form of `nulls`.
+    fn add_numbers(&mut self, numbers: &[u64], nulls: &[bool], groups: &[u32]) {
+        const AHEAD: usize = 24;
+        let Distinct { numbering, sets, set_bytes, .. } = self;
+        if let ([Set::Dense(words)], []) = (&mut sets[..], nulls) {
+            // So short a loop keeps many of its cache misses in flight.
+            return numbers.iter().for_each(|&number| set_bit(words, number));
+        }
         for (row, (&number, &group)) in numbers.iter().zip(groups).enumerate() {
-            if !values.is_null(row) {
-                self.sets[group as usize].insert(
-                    number.into(),
-                    self.numbering.highest,
-                    &mut self.set_bytes,
-                );
+            if let Some((&later, &group)) = numbers.get(row + AHEAD).zip(groups.get(row + AHEAD))
+                && let Set::Dense(words) = &sets[group as usize]
+            {
+                kernel::prefetch(&words[..], later as usize / 8);
+            }
+            if nulls.get(row) != Some(&true) {
+                sets[group as usize].insert(number, numbering, set_bytes);
             }
         }
     }
@@ -175,35 +203,16 @@ impl Distinct {
         rows: &[u32],
         groups: &[u32],
     ) -> Result<()> {
-        let Distinct {
-            numbering: Numbering { least_key, highest, .. },
-            met,
-            remembered,
-            sets,
-            set_bytes,
-        } = self;
         let reader = &*input.reader;
-        if let (Some(least), Coding::Offset { base, step }) = (*least_key, reader.header.coding) {
-            let (start, step) = (base.wrapping_sub(least) as u64, step as u64);
-            if let ([Set::Dense(words)], []) = (&mut sets[..], &codes.present[..]) {
-                // So short a loop keeps many of its cache misses in flight.
-                for &row in rows {
-                    set_bit(
-                        words,
-                        start.wrapping_add(codes.codes[row as usize].wrapping_mul(step)),
-                    );
-                }
-                return Ok(());
-            }
-            return codes.for_each_present(rows, groups, |group, code| {
-                sets[group].insert(
-                    start.wrapping_add(code.wrapping_mul(step)),
-                    *highest,
-                    set_bytes,
-                );
-                Ok(())
-            });
+        if let (Some(least), Coding::Offset { base, step }) =
+            (self.numbering.least_key, reader.header.coding)
+        {
+            let (start, step) = ((base as i64).wrapping_sub(least) as u64, step as u64);
+            let numbers = codes.map(rows, |code| start.wrapping_add(code.wrapping_mul(step)));
+            self.add_numbers(&numbers, &codes.nulls_at(rows), groups);
+            return Ok(());
         }
+        let Distinct { numbering, met, remembered, sets, set_bytes } = self;
         if remembered.0 != input.segment {
             let size = Some(reader.code_count()).filter(|&count| count <= MOST_REMEMBERED);
             *remembered = (input.segment, vec![0; size.unwrap_or(0) as usize]);
@@ -222,7 +231,7 @@ impl Distinct {
                 );
                 *known = met.intern(&key) + 1;
             }
-            sets[group].insert((*known - 1).into(), *highest, set_bytes);
+            sets[group].insert((*known - 1).into(), numbering, set_bytes);
             Ok(())
         })
     }
@@ -236,9 +245,14 @@ impl Distinct {
                 (Set::Dense(own), Set::Dense(words)) if renumbered.is_empty() => {
                     own.iter_mut().zip(words).for_each(|(own, word)| *own |= word);
                 }
+                (own @ Set::Sparse(_), set @ Set::Dense(_)) if renumbered.is_empty() => {
+                    self.set_bytes = self.set_bytes + set.memory() - own.memory();
+                    let sparse = std::mem::replace(own, set);
+                    sparse.for_each(|number| own.insert(number, &self.numbering, &mut 0));
+                }
                 (own, set) => set.for_each(|number| {
                     let number = renumbered.get(number as usize).map_or(number, |&new| new.into());
-                    own.insert(number, self.numbering.highest, &mut self.set_bytes);
+                    own.insert(number, &self.numbering, &mut self.set_bytes);
                 }),
             }
         }
@@ -247,7 +261,7 @@ impl Distinct {
     pub fn count(&self, group: usize) -> u64 {
         match &self.sets[group] {
             Set::Sparse(numbers) => numbers.len() as u64,
-            Set::Dense(words) => bitsift_bitmap::kernel::count(bytemuck::must_cast_slice(words)),
+            Set::Dense(words) => kernel::count(bytemuck::must_cast_slice(words)),
         }
     }
 

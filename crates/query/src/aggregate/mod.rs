@@ -3,6 +3,7 @@
 mod accumulator;
 mod distinct;
 mod extreme;
+mod funnel;
 mod groups;
 mod key_table;
 mod moving_quantile;
@@ -15,6 +16,7 @@ mod variance;
 
 pub(crate) use self::accumulator::{Accumulator, StoredColumn};
 pub(crate) use self::distinct::Numbering;
+pub(crate) use self::funnel::Funnel;
 pub(crate) use self::groups::Groups;
 pub(crate) use self::key_table::{ABSENT, KeyTable, TextIds};
 pub(crate) use self::moving_quantile::moving_quantiles;

@@ -1,11 +1,14 @@
 //! Calls of aggregates. Many are expressions over a few that are accumulated.
 
-use bitsift_value::{Cell, DataType, Datum, ENDLESS_NANOS, Error, Result, power_of_ten, sort_key};
+use bitsift_value::{
+    Cell, DataType, Datum, ENDLESS_NANOS, Error, Interval, Result, power_of_ten, sort_key,
+};
 use sqlparser::ast::{self, OrderByExpr};
 
 use super::expression::ExprBinder;
 use super::select_list::sort_keys;
 use super::{refuse_any, row, shown};
+use crate::aggregate::Funnel;
 use crate::expr::arithmetic::{self, Operator};
 use crate::expr::cast::cast;
 use crate::expr::{self, Expr, Function, RowFunction, lists, logic, time};
@@ -76,6 +79,7 @@ const AGGREGATES: &[(&[&str], usize, usize, Maker)] = &[
     }),
     (&["list", "array_agg"], 1, 1, list),
     (&["string_agg", "group_concat", "listagg"], 1, 2, string_agg),
+    (&["window_funnel", "windowfunnel"], 3, 2 + Funnel::MOST_STEPS, funnel),
 ];
 
 pub(super) fn is_aggregate(name: &str) -> bool {
@@ -125,7 +129,8 @@ pub(super) fn bind(
         values.insert(0, expr.clone());
     }
     if !(least..=most).contains(&values.len()) || values.is_empty() && call.distinct {
-        let expected = ["no value", "one value", "two values"][most];
+        let expected = ["no value", "one value", "two values"].get(most);
+        let expected = expected.unwrap_or(&"a window, a time, and from 1 to 32 conditions");
         return Err(Error::query(format!("{} takes {expected}", call.name)));
     }
     let filters: Vec<Expr> = binder
@@ -339,6 +344,45 @@ fn string_agg(parts: &Parts) -> Result<Expr> {
         }
     });
     join.of(DataType::Text, vec![texts.of(Measure::List, texts.first()), separator])
+}
+
+/// The time is a date or a timestamp and the window an interval, or both are whole numbers.
+fn funnel(parts: &Parts) -> Result<Expr> {
+    parts.refuse_distinct()?;
+    let (window, time) = (parts.first(), parts.values[1].clone());
+    let misuse = || {
+        Error::query("window_funnel takes a constant interval and a time, or two whole numbers, and then its conditions")
+            .with_help("as in window_funnel(INTERVAL 7 DAY, ts, event = 'view', event = 'buy')")
+    };
+    let (window, time) = match time.data_type {
+        own if own.is_moment()
+            && (window.data_type == DataType::Interval || window.is_untyped()) =>
+        {
+            let window = cast(window, DataType::Interval)?;
+            let Some(Cell::Key(key)) = window.as_constant() else { return Err(misuse()) };
+            if Interval::of_key(key).months != 0 {
+                return Err(Error::query(
+                    "the window of a funnel cannot have months, which differ in length",
+                )
+                .with_help("give it in days"));
+            }
+            let time = if own == DataType::Date { cast(time, DataType::Timestamp)? } else { time };
+            (Interval::of_key(key).total_nanos(), time)
+        }
+        own => match (own.scale(), window.data_type.scale(), window.as_constant()) {
+            (Some(0), Some(0), Some(Cell::Key(window))) => (window, time),
+            _ => return Err(misuse()),
+        },
+    };
+    if window < 0 {
+        return Err(Error::query("the window of a funnel cannot be negative"));
+    }
+    let steps = parts.values[2..].iter().cloned().map(logic::condition).collect::<Result<_>>()?;
+    let second = Some(Expr::apply(Function::Flags, DataType::BigInt, steps)?);
+    Ok((parts.column)(Aggregate {
+        second,
+        ..parts.aggregate(Measure::Funnel { window }, Some(time))
+    }))
 }
 
 pub(super) fn hashed(value: Expr) -> Result<Expr> {

@@ -305,6 +305,7 @@ pub(super) fn scan(name: &TableName, scope: &Scope) -> Result<(Plan, Relation)> 
         table: found.table,
         first,
         filter: Vec::new(),
+        ordinals: Vec::new(),
         rows: Cell::new(None),
     };
     relation.other_names = found.names;

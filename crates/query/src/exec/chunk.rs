@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 
+use bitsift_bitmap::kernel;
 use bitsift_value::{Column, DataType, Result};
 
 use super::held::Held;
@@ -40,9 +41,10 @@ struct Part<'a> {
 impl Part<'_> {
     fn take(&self, column: &Column, rows: &[u32]) -> Column {
         match &self.rows {
-            Some(own) => {
-                column.take(&rows.iter().map(|&row| own[row as usize]).collect::<Vec<_>>())
-            }
+            Some(own) => match kernel::as_run(rows) {
+                Some(run) => column.take(&own[run]),
+                None => column.take(&rows.iter().map(|&row| own[row as usize]).collect::<Vec<_>>()),
+            },
             None => column.take(rows),
         }
     }
@@ -90,7 +92,7 @@ impl<'a> Chunk<'a> {
 
     /// Those of its `rows`, which do not fall but may repeat.
     pub fn select<'b>(&'b mut self, rows: &'b [u32]) -> Chunk<'b> {
-        if rows.len() == self.rows && rows.is_sorted_by(|a, b| a < b) {
+        if kernel::as_run(rows) == Some(0..self.rows) {
             return self.again();
         }
         let select = |part: &Part<'a>| Part {

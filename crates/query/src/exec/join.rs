@@ -13,8 +13,8 @@ use super::join_table::JoinTable;
 use super::pipeline::{Pipeline, Source, Step};
 use super::probe::{Doubt, Emit, Probe};
 use crate::expr::{Expr, logic};
-use crate::keys::KeyCollector;
-use crate::plan::{Join, JoinKey, JoinKind, Needed, Plan};
+use crate::keys::{KeyCollector, Keys};
+use crate::plan::{ColumnId, Join, JoinKey, JoinKind, Needed, Plan};
 use crate::runtime::Stage;
 
 /// With more held rows than this, making a filter of texts takes too long to risk.
@@ -22,29 +22,39 @@ const MOST_FILTERED_TEXTS: usize = 200_000;
 
 /// A join's held side.
 struct HeldSide {
-    /// Its last row is all NULL, and is the partner of rows that have none.
+    /// For an outer join, one more row follows them. It is all NULL, and the partner of rows that have none.
     rows: Arc<Held>,
+    len: usize,
     columns: Needed,
     keys: Vec<Column>,
 }
 
 impl HeldSide {
-    fn len(&self) -> usize {
-        self.rows.batch.rows - 1
-    }
-
-    /// The rows that can match under `keys`, which are the first of its own.
-    fn matchable(&self, keys: &[JoinKey]) -> Vec<u32> {
-        let mut rows: Vec<u32> = (0..self.len() as u32).collect();
+    /// The rows that can match under `keys`, which are the first of its own; `None` if all can.
+    fn matchable(&self, keys: &[JoinKey]) -> Option<Vec<u32>> {
+        let mut rows = None;
         for (column, _) in self
             .keys
             .iter()
             .zip(keys)
             .filter(|(column, key)| !key.nulls_match && column.has_nulls())
         {
-            rows.retain(|&row| !column.is_null(row as usize));
+            rows.get_or_insert_with(|| Vec::from_iter(0..self.len as u32))
+                .retain(|&row| !column.is_null(row as usize));
         }
         rows
+    }
+}
+
+/// Whether `column` is one of the table whose rows stream through `plan`.
+fn reaches_table(mut plan: &Plan, column: ColumnId) -> bool {
+    loop {
+        plan = match plan {
+            Plan::Scan(scan) => return scan.has(column),
+            Plan::Join(join) if !join.builds_left && join.kind != JoinKind::Full => &join.left,
+            Plan::Filter { input, .. } | Plan::Project { input, .. } => input,
+            _ => return false,
+        }
     }
 }
 
@@ -86,20 +96,69 @@ impl Executor<'_> {
         }
         let certain = keys.len();
         keys.extend(JoinKey::split(&join.tested, &left_columns).0);
+        // The one key, if a filter by it is all that the join does where no held row repeats or is read.
+        let sole_key = match (&keys[..], join.kind) {
+            _ if join.builds_left || !residual.is_empty() || !join.tested.is_empty() => None,
+            ([key], JoinKind::Inner | JoinKind::Semi | JoinKind::Anti) => Some(key),
+            _ => None,
+        };
+        if let (Some(key), Plan::IdSets(sets), JoinKind::Semi | JoinKind::Anti) =
+            (sole_key, held, join.kind)
+            && key.right.as_column() == Some(sets.column)
+        {
+            let set = self.members(sets, &to_held)?.set;
+            let has_null = set.has_null;
+            return self.join_by_filter(
+                join,
+                key,
+                (set.into_keys(key.left.data_type), has_null),
+                needs,
+                to_streamed,
+            );
+        }
         let mut carried = Needed::by(residual.iter().chain(&join.tested));
         carried.0.extend(needed.0.clone());
-        let side = self.hold_side(held, carried.within(&held.columns()), needs, &keys, &to_held)?;
+        let is_outer = matches!(join.kind, JoinKind::Left | JoinKind::Full | JoinKind::Single);
+        let side = self.hold_side(
+            (held, is_outer),
+            carried.within(&held.columns()),
+            needs,
+            &keys,
+            &to_held,
+        )?;
 
         let table = self.runtime.stats.measure(Stage::Join, || {
-            JoinTable::new(&side.keys, side.matchable(&keys), &self.runtime)
+            JoinTable::new(&side.keys, side.len, side.matchable(&keys), &self.runtime)
         })?;
         let drops_unmatched = join.filters_streamed_side();
-        let streamed_columns = needs.within(&streamed.columns());
+        let sole_key = sole_key.filter(|_| {
+            join.kind != JoinKind::Inner || table.is_unique() && side.columns.0.is_empty()
+        });
         let mut pipeline = if drops_unmatched && table.len() == 0 {
-            Pipeline::empty(&streamed_columns, &self.runtime)?
+            Pipeline::empty(&needs.within(&streamed.columns()), &self.runtime)?
         } else {
-            for (key, values) in keys.iter().zip(&side.keys).filter(|_| drops_unmatched) {
-                to_streamed.extend(self.filter_by(key, values, table.len())?);
+            for (key, values) in
+                keys.iter().zip(&side.keys).filter(|_| drops_unmatched || sole_key.is_some())
+            {
+                let Some(column) = key.left.as_column() else { continue };
+                let Some(held_keys) = self.keys_of(values, &table)? else { continue };
+                let has_null = values.nulls().contains(&true);
+                if sole_key.is_some() && held_keys.is_dense() && reaches_table(streamed, column) {
+                    return self.join_by_filter(
+                        join,
+                        key,
+                        (held_keys, has_null),
+                        needs,
+                        to_streamed,
+                    );
+                }
+                let filter = JoinFilter::new(
+                    held_keys,
+                    column,
+                    key.left.data_type,
+                    key.nulls_match && has_null,
+                );
+                to_streamed.extend(drops_unmatched.then_some(filter));
             }
             self.open(streamed, needs, &to_streamed)?
         };
@@ -132,7 +191,7 @@ impl Executor<'_> {
         };
         let tracks = join.kind == JoinKind::Full || join.builds_left;
         let matched: Arc<[AtomicBool]> =
-            (0..if tracks { side.len() + 1 } else { 0 }).map(|_| AtomicBool::new(false)).collect();
+            (0..if tracks { side.len + 1 } else { 0 }).map(|_| AtomicBool::new(false)).collect();
         let probe = Probe {
             keys: probed,
             table,
@@ -141,6 +200,7 @@ impl Executor<'_> {
             doubt,
             emit,
             matched: matched.clone(),
+            removed: self.removed_by("join on", &join.conditions).filter(|_| drops_unmatched),
         };
         if !matches!(emit, Emit::Pairs | Emit::Outer | Emit::Single) {
             pipeline.drop_part();
@@ -162,9 +222,32 @@ impl Executor<'_> {
         }
     }
 
+    /// A join that only keeps the left rows whose `key` is among some keys, or is not. With those comes
+    /// whether the right side has a NULL.
+    fn join_by_filter(
+        &self,
+        join: &Join,
+        key: &JoinKey,
+        (keys, has_null): (Keys, bool),
+        needs: &Needed,
+        mut filters: Vec<JoinFilter>,
+    ) -> Result<Pipeline> {
+        let (is_negated, column) = (join.kind == JoinKind::Anti, key.left.as_column());
+        let keeps_null = (key.nulls_match && has_null) != is_negated;
+        let filter = JoinFilter::new(keys, column.unwrap_or(0), key.left.data_type, keeps_null);
+        let filter = JoinFilter { is_negated, is_whole_join: true, ..filter };
+        filters.extend(column.map(|_| filter.clone()));
+        let mut pipeline = self.open(&join.left, needs, &filters)?;
+        if !pipeline.has_joined(&filter.keys) {
+            let condition = self.compile(&filter.test(key.left.clone())?, &pipeline)?;
+            pipeline.push(Step::Filter(condition, self.removed_by("join on", &join.conditions)));
+        }
+        Ok(pipeline)
+    }
+
     fn hold_side(
         &self,
-        plan: &Plan,
+        (plan, is_outer): (&Plan, bool),
         columns: Needed,
         needs: &Needed,
         keys: &[JoinKey],
@@ -177,36 +260,29 @@ impl Executor<'_> {
         )?;
         let mut batch = Held::into_batch(pipeline.collect(&outputs, &self.runtime)?);
         let keys = batch.columns.split_off(columns.0.len());
-        batch.columns.iter_mut().for_each(Column::push_null);
-        batch.rows += 1;
-        Ok(HeldSide { rows: Held::new(batch, &self.runtime)?, columns, keys })
+        let len = batch.rows;
+        if is_outer {
+            batch.columns.iter_mut().for_each(Column::push_null);
+            batch.rows += 1;
+        }
+        Ok(HeldSide { rows: Held::new(batch, &self.runtime)?, len, columns, keys })
     }
 
-    /// The filter that the held `values` of a key, of which there are at most `count`, put on the other side.
-    fn filter_by(
-        &self,
-        key: &JoinKey,
-        values: &Column,
-        count: usize,
-    ) -> Result<Option<JoinFilter>> {
-        let Some(column) = key.left.as_column() else { return Ok(None) };
-        if values.data_type.has_equal_keys()
-            || values.data_type.has_bytes() && values.len() > MOST_FILTERED_TEXTS
+    /// The held `values` of a key, if they can filter the other side.
+    fn keys_of(&self, values: &Column, table: &JoinTable) -> Result<Option<Keys>> {
+        let (data_type, budget) = (values.data_type, &self.runtime.budget);
+        if data_type.has_equal_keys() || data_type.has_bytes() && values.len() > MOST_FILTERED_TEXTS
         {
             return Ok(None);
         }
-        let keys = self
-            .runtime
-            .stats
-            .measure(Stage::Join, || KeyCollector::of_join(values, &self.runtime.budget))?;
-        let keeps_null = key.nulls_match && values.nulls().contains(&true);
-        Ok(keys.map(|keys| JoinFilter {
-            column,
-            data_type: key.left.data_type,
-            count: keys.len().min(count),
-            keys: Arc::new(keys),
-            keeps_null,
-        }))
+        self.runtime.stats.measure(Stage::Join, || match table.bitmap() {
+            Some(bitmap) => {
+                let mut claim = budget.claim();
+                claim.set(bitmap.memory())?;
+                Ok(Some(Keys::of_bitmap(bitmap.clone(), false, data_type, claim)))
+            }
+            None => KeyCollector::of_join(values, budget),
+        })
     }
 
     /// The tables in which a row that `IN` does not find looks for rows that make it unknown. The
@@ -219,11 +295,13 @@ impl Executor<'_> {
         tested: Expr,
         are_all_keys: bool,
     ) -> Result<Doubt> {
-        let rows = side.matchable(&keys[..certain]);
+        let rows =
+            side.matchable(&keys[..certain]).unwrap_or_else(|| (0..side.len as u32).collect());
         let has_null =
             |&row: &u32| side.keys[certain..].iter().any(|column| column.is_null(row as usize));
         let with_null = rows.iter().copied().filter(has_null).collect();
-        let table = |rows| JoinTable::new(&side.keys[..certain], rows, &self.runtime);
+        let table =
+            |rows| JoinTable::new(&side.keys[..certain], side.len, Some(rows), &self.runtime);
         Ok(Doubt { certain, with_null: table(with_null)?, all: table(rows)?, tested, are_all_keys })
     }
 
@@ -249,7 +327,7 @@ impl Executor<'_> {
                 .map(|_| probing)?,
         };
         let unmatched =
-            (0..side.len() as u32).filter(|&row| !matched[row as usize].load(Ordering::Relaxed));
+            (0..side.len as u32).filter(|&row| !matched[row as usize].load(Ordering::Relaxed));
         let mut alone = held::take(&side.rows.batch, &unmatched.collect::<Vec<_>>());
         alone.columns.extend(
             streamed
@@ -272,7 +350,7 @@ impl Executor<'_> {
         matched: &[AtomicBool],
     ) -> Result<Pipeline> {
         let is_matched = |row: &u32| matched[*row as usize].load(Ordering::Relaxed);
-        let (all, mut ids) = (0..side.len() as u32, side.columns.ids());
+        let (all, mut ids) = (0..side.len as u32, side.columns.ids());
         probing.fold(0..probing.morsels(), &self.runtime, || (), |(), _| Ok(true))?;
         let is_kept = |row: &u32| {
             matches!(kind, JoinKind::Mark(_)) || is_matched(row) == (kind == JoinKind::Semi)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bitsift_value::{DataType, Result};
 
+use super::id_sets::IdSet;
 use crate::expr::{Expr, Function, logic};
 use crate::keys::Keys;
 use crate::leaf;
@@ -18,14 +19,31 @@ pub(super) struct JoinFilter {
     pub column: ColumnId,
     pub data_type: DataType,
     pub keys: Arc<Keys>,
-    /// About how many they are.
-    pub count: usize,
+    /// Whether it keeps the values that are not among the keys.
+    pub is_negated: bool,
     pub keeps_null: bool,
+    /// Whether the join has nothing more to do if a table applies it. Then it always pays.
+    pub is_whole_join: bool,
 }
 
 impl JoinFilter {
-    /// The same filter on `value`, if that is a column.
+    pub fn new(keys: Keys, column: ColumnId, data_type: DataType, keeps_null: bool) -> JoinFilter {
+        let keys = Arc::new(keys);
+        JoinFilter { column, data_type, keys, is_negated: false, keeps_null, is_whole_join: false }
+    }
+
+    /// The one that keeps the members of `set`.
+    pub fn of_set(set: IdSet, column: ColumnId, data_type: DataType) -> JoinFilter {
+        let has_null = set.has_null;
+        JoinFilter::new(set.into_keys(data_type), column, data_type, has_null)
+    }
+
+    /// The same filter on `value`, which is equal to its column, if that is a column too.
     pub fn on(&self, value: &Expr) -> Option<JoinFilter> {
+        Some(JoinFilter { is_whole_join: false, ..self.renamed(value)? })
+    }
+
+    fn renamed(&self, value: &Expr) -> Option<JoinFilter> {
         let value = value.without_plain_cast();
         Some(JoinFilter { column: value.as_column()?, data_type: value.data_type, ..self.clone() })
     }
@@ -37,7 +55,7 @@ impl JoinFilter {
         keeps_input: bool,
     ) -> Vec<JoinFilter> {
         let below = |filter: &JoinFilter| match columns.iter().find(|it| it.0 == filter.column) {
-            Some((_, value)) => filter.on(value),
+            Some((_, value)) => filter.renamed(value),
             None => keeps_input.then(|| filter.clone()),
         };
         filters.iter().filter_map(below).collect()
@@ -45,28 +63,34 @@ impl JoinFilter {
 
     /// Whether it drops enough rows of `scan`: by its number of keys, or by the ranges that they lie in.
     pub fn pays(&self, scan: &Scan) -> Result<bool> {
-        let column = self.column - scan.first;
-        if (self.count as f64) < MOST_KEPT * leaf::most_values(&scan.table, column)?.max(2.0) {
+        if self.is_whole_join {
             return Ok(true);
         }
-        let Some(ranges) = self.keys.ranges() else { return Ok(false) };
-        let is_within =
-            logic::test(Function::Within(ranges.clone()), Expr::column(column, self.data_type))?;
+        let share = self.keys.len() as f64
+            / leaf::most_values(&scan.table, scan.position(self.column))?.max(2.0);
+        if if self.is_negated { 1.0 - share } else { share } < MOST_KEPT {
+            return Ok(true);
+        }
+        let is_stored = scan.ids().contains(&self.column);
+        let Some(ranges) = self.keys.ranges().filter(|_| is_stored && !self.is_negated) else {
+            return Ok(false);
+        };
+        let column = Expr::column(self.column - scan.first, self.data_type);
+        let is_within = logic::test(Function::Within(ranges.clone()), column)?;
         Ok(leaf::passing_share(&scan.table, vec![is_within])? < MOST_KEPT)
     }
 
-    /// Whether a row is tested without hashing.
-    pub fn is_quick(&self) -> bool {
-        self.keys.is_dense()
+    pub fn condition(&self) -> Result<Expr> {
+        self.test(Expr::column(self.column, self.data_type))
     }
 
-    pub fn condition(&self) -> Result<Expr> {
-        let column = Expr::column(self.column, self.data_type);
-        let is_among = self.keys.test_known(column.clone())?;
+    /// The same for any `subject`.
+    pub fn test(&self, subject: Expr) -> Result<Expr> {
+        let is_kept = logic::negated_if(self.is_negated, self.keys.test_known(subject.clone())?)?;
         if self.keeps_null {
-            logic::any(vec![is_among, logic::is_null(column)?])
+            logic::any(vec![is_kept, logic::is_null(subject)?])
         } else {
-            Ok(is_among)
+            Ok(is_kept)
         }
     }
 }

@@ -4,8 +4,10 @@
 //! takes on one thread. An operator that needs all its input first, as a sort does, runs the pipeline
 //! below it at once and becomes the source of the next.
 
+mod by_id;
 mod chunk;
 mod held;
+mod id_sets;
 mod join;
 mod join_filter;
 mod join_table;
@@ -33,9 +35,9 @@ use self::join_filter::JoinFilter;
 use self::pipeline::Pipeline;
 use crate::expr::Expr;
 use crate::leaf;
-use crate::plan::{ColumnId, Needed, Plan, Projection};
+use crate::plan::{ColumnId, Lineage, Needed, Plan, Projection};
 use crate::runtime::Batches;
-use crate::runtime::Runtime;
+use crate::runtime::{Removed, Runtime};
 
 /// Each is named by its first column.
 type Recursions = Vec<ColumnId>;
@@ -51,6 +53,8 @@ pub(crate) struct Executor<'a> {
     /// Those that the subplan which is being run has read.
     working_reads: RefCell<Recursions>,
     pub notices: RefCell<Vec<String>>,
+    /// For `EXPLAIN ANALYZE`, what columns are called.
+    names: Option<Lineage<'a>>,
 }
 
 #[derive(Clone)]
@@ -61,9 +65,10 @@ enum Found {
 }
 
 impl<'a> Executor<'a> {
-    pub fn new(runtime: Arc<Runtime>, subplans: &'a [Projection]) -> Self {
+    pub fn new(runtime: Arc<Runtime>, root: &'a Projection, subplans: &'a [Projection]) -> Self {
         let (working, working_reads, notices) = Default::default();
         Executor {
+            names: runtime.stats.is_enabled().then(|| Lineage::of(&root.plan, subplans)),
             runtime,
             subplans,
             found: vec![None; subplans.len()].into(),
@@ -78,7 +83,7 @@ impl<'a> Executor<'a> {
         let Projection { plan, outputs } = projection;
         match self.rows_of_table(plan, outputs)? {
             Some(batches) => Ok(batches),
-            None if let Plan::Aggregate { input, keys, aggregates } = plan
+            None if let Plan::Aggregate { input, keys, aggregates, by_id: None } = plan
                 && let Plan::Scan(scan) = &**input
                 && outputs.iter().map(Expr::as_column).eq(keys
                     .iter()
@@ -115,7 +120,7 @@ impl<'a> Executor<'a> {
             offset,
             limit,
         };
-        leaf::list(self.scan(scan, &[])?, listing).map(Some)
+        leaf::list(self.scan(scan, &[])?.0, listing).map(Some)
     }
 
     /// All rows of a projection.
@@ -134,6 +139,15 @@ impl<'a> Executor<'a> {
         self.compile_all(outputs, &pipeline).map(|outputs| (pipeline, outputs))
     }
 
+    /// For `EXPLAIN ANALYZE`, where an operator counts the rows that `conditions` remove.
+    fn removed_by(&self, verb: &str, conditions: &[Expr]) -> Option<Arc<Removed>> {
+        let names = self.names.as_ref()?;
+        let words = conditions.iter().map(|it| it.describe(&|id| names.name(id)));
+        self.runtime
+            .stats
+            .removed(fingerprint(conditions), format!("{verb} {}", leaf::first_few(words, " AND ")))
+    }
+
     /// `expr` with its subqueries answered, as it reads the chunks of `pipeline`.
     fn compile(&self, expr: &Expr, pipeline: &Pipeline) -> Result<Expr> {
         Ok(pipeline.place(&self.resolve(expr)?))
@@ -146,4 +160,8 @@ impl<'a> Executor<'a> {
     ) -> Result<Vec<Expr>> {
         exprs.into_iter().map(|expr| self.compile(expr, pipeline)).collect()
     }
+}
+
+fn fingerprint(value: impl std::hash::Hash) -> u64 {
+    std::hash::BuildHasher::hash_one(&foldhash::fast::FixedState::default(), value)
 }

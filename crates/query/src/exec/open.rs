@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use bitsift_value::{Cell, Result};
+use bitsift_value::{Cell, Result, excerpt};
 
+use super::held::Held;
 use super::join_filter::JoinFilter;
 use super::pipeline::{Pipeline, Source, Step};
 use super::series::Series;
-use super::{Executor, held};
+use super::{Executor, fingerprint, held};
 use crate::expr::{Expr, logic};
+use crate::keys::Keys;
 use crate::leaf;
-use crate::plan::{ColumnId, Needed, Plan, Projection, Scan};
+use crate::plan::{Bounds, ColumnId, Needed, Plan, Projection, Scan};
 use crate::stack::deeper;
 
 impl Executor<'_> {
@@ -43,7 +45,11 @@ impl Executor<'_> {
             pipeline
         };
         Ok(match plan {
-            Plan::Scan(scan) => Pipeline::of_table(self.scan(scan, filters)?, scan.ids()),
+            Plan::Scan(scan) => {
+                let (rows, joined) = self.scan(scan, filters)?;
+                Pipeline::of_table(scan, rows, joined)
+            }
+            Plan::IdSets(sets) => self.open_id_sets(sets, filters)?,
             Plan::Values { batch, columns } => {
                 Pipeline::of_batch((**batch).clone(), columns.iter().copied(), &self.runtime)?
             }
@@ -57,16 +63,15 @@ impl Executor<'_> {
             Plan::Shared { subplan, columns } => {
                 let mut pipeline = Pipeline::new(Source::Held(self.shared(*subplan)?), []);
                 columns.iter().for_each(|&(id, at)| pipeline.alias(id, super::chunk::place(1, at)));
-                for filter in filters
-                    .iter()
-                    .filter(|it| it.is_quick() && columns.iter().any(|own| own.0 == it.column))
-                {
-                    pipeline.push(Step::Filter(pipeline.place(&filter.condition()?)));
+                for filter in filters.iter().filter(|it| {
+                    it.keys.is_quick_for_values() && columns.iter().any(|own| own.0 == it.column)
+                }) {
+                    pipeline.push(Step::Filter(pipeline.place(&filter.condition()?), None));
                 }
                 pipeline
             }
             Plan::TagCounts { scan, list, element, count } => {
-                let counts = leaf::count_tags(&*self.scan(scan, &[])?, &scan.localize(list))?;
+                let counts = leaf::count_tags(&self.scan(scan, &[])?.0, &scan.localize(list))?;
                 Pipeline::of_batch(counts, [*element, *count], &self.runtime)?
             }
             Plan::Filter { input, conditions } => {
@@ -75,7 +80,10 @@ impl Executor<'_> {
                     return Pipeline::empty(&needed.within(&plan.columns()), &self.runtime);
                 }
                 let mut pipeline = below(input, filters)?;
-                pipeline.push(Step::Filter(pipeline.place(&condition)));
+                pipeline.push(Step::Filter(
+                    pipeline.place(&condition),
+                    self.removed_by("where", conditions),
+                ));
                 pipeline
             }
             Plan::Project { input, columns, keeps_input } => {
@@ -91,14 +99,26 @@ impl Executor<'_> {
                 with_column(below(input, &[])?, *column, Step::Draw { seed: *seed })
             }
             Plan::Join(join) => self.join(join, needed, &plan.input_needs(needed), filters)?,
-            Plan::Aggregate { input, keys, aggregates } => {
+            Plan::Aggregate { input, keys, aggregates, by_id } => {
                 let filters = JoinFilter::through(filters, keys, false);
-                let groups = match &**input {
-                    Plan::Scan(scan) => self.aggregate_table(scan, &filters, keys, aggregates)?,
-                    _ => self.aggregate(&below(input, &filters)?, keys, aggregates)?,
-                };
                 let ids = keys.iter().map(|it| it.0).chain(aggregates.iter().map(|it| it.0));
-                Pipeline::of_batch(groups, ids, &self.runtime)?
+                let groups = match (&**input, by_id) {
+                    (_, Some(bounds)) => {
+                        let bounds =
+                            Bounds::of(&keys[0].1, input, self.subplans)?.unwrap_or(*bounds);
+                        self.aggregate_by_id(&below(input, &filters)?, keys, aggregates, bounds)?
+                    }
+                    (Plan::Scan(scan), _) => {
+                        let groups = self.aggregate_table(scan, &filters, keys, aggregates)?;
+                        Source::Held(Held::new(groups, &self.runtime)?)
+                    }
+                    _ => {
+                        let groups =
+                            self.aggregate(input, &below(input, &filters)?, keys, aggregates)?;
+                        Source::Held(Held::new(groups, &self.runtime)?)
+                    }
+                };
+                Pipeline::new(groups, ids)
             }
             Plan::Window { input, functions, .. } if functions.is_empty() => {
                 self.open(input, needed, &[])?
@@ -141,8 +161,12 @@ impl Executor<'_> {
         })
     }
 
-    /// A table's filter, made ready for each segment.
-    pub(super) fn scan(&self, scan: &Scan, filters: &[JoinFilter]) -> Result<Arc<leaf::Scan>> {
+    /// A table's filter, made ready for each segment, and the keys of the joins that it does in full.
+    pub(super) fn scan(
+        &self,
+        scan: &Scan,
+        filters: &[JoinFilter],
+    ) -> Result<(Arc<leaf::Scan>, Vec<Arc<Keys>>)> {
         let mut conditions = scan
             .filter
             .iter()
@@ -150,9 +174,11 @@ impl Executor<'_> {
             .collect::<Result<Vec<_>>>()?;
         let own = leaf::Predicate::of_all(&conditions)?;
         self.notices.borrow_mut().extend(leaf::near_misses(&scan.table, &own, &self.runtime)?);
-        for filter in filters.iter().filter(|it| scan.ids().contains(&it.column)) {
+        let mut applied = Vec::new();
+        for filter in filters.iter().filter(|it| scan.has(it.column)) {
             if filter.pays(scan)? {
                 conditions.push(scan.localize(&filter.condition()?));
+                applied.push(filter);
             }
         }
         let all = if conditions.len() > scan.filter.len() {
@@ -160,15 +186,28 @@ impl Executor<'_> {
         } else {
             own
         };
-        Ok(Arc::new(leaf::Scan::new(&scan.table, &all, self.runtime.clone())?))
+        let mut rows = leaf::Scan::new(&scan.table, &all, self.runtime.clone())?;
+        if self.names.is_some()
+            && let owner = fingerprint((scan.first, &scan.filter))
+            && let Some(removed) =
+                self.runtime.stats.removed(owner, format!("table {}", excerpt(&scan.name)))
+        {
+            rows.count_into(
+                removed,
+                applied.iter().map(|it| (scan.position(it.column), it.keys.len())).collect(),
+            )?;
+        }
+        let joined = applied.into_iter().filter(|it| it.is_whole_join).map(|it| it.keys.clone());
+        Ok((Arc::new(rows), joined.collect()))
     }
 
     /// A column that is only renamed takes no step.
     fn project(&self, mut pipeline: Pipeline, columns: &[(ColumnId, Expr)]) -> Result<Pipeline> {
         let values = self.compile_all(columns.iter().map(|it| &it.1), &pipeline)?;
         let (mut ids, mut computed) = (Vec::new(), Vec::new());
-        for (&(id, _), value) in columns.iter().zip(values) {
+        for (&(id, ref written), value) in columns.iter().zip(values) {
             match value.as_column() {
+                _ if written.as_column().is_some_and(|it| pipeline.alias_ordinal(id, it)) => {}
                 Some(place) => pipeline.alias(id, place),
                 None => {
                     ids.push(id);

@@ -9,13 +9,15 @@ use foldhash::HashMap;
 
 use super::chunk::{CHUNK_ROWS, Chunk, place};
 use super::held::{self, Held};
+use super::id_sets::Members;
 use super::probe::Probe;
 use super::series::Series;
 use crate::aggregate::TextIds;
 use crate::expr::{Evaluator, Expr, STRIP, evaluate};
+use crate::keys::Keys;
 use crate::leaf::Scan;
-use crate::plan::{ColumnId, Needed};
-use crate::runtime::{Runtime, Stage, parallel};
+use crate::plan::{self, ColumnId, Needed};
+use crate::runtime::{Claim, Removed, Runtime, Stage, parallel};
 
 /// The rows of a morsel that is in memory.
 pub(super) const MORSEL_ROWS: usize = 2 * STRIP;
@@ -27,6 +29,10 @@ pub(super) struct Pipeline {
     steps: Vec<Step>,
     /// The ids of the stored table's columns.
     stored: Range<ColumnId>,
+    /// Its [`ordinals`](plan::Scan::ordinals), which are found where they are read.
+    ordinals: Vec<(ColumnId, Expr)>,
+    /// The keys of the joins that the table's filter has done in full.
+    joined: Vec<Arc<Keys>>,
     /// The [`place`] of each other column.
     places: HashMap<ColumnId, usize>,
     parts: usize,
@@ -35,6 +41,9 @@ pub(super) struct Pipeline {
 pub(super) enum Source {
     Table(Arc<Scan>),
     Held(Arc<Held>),
+    /// Each is a morsel.
+    Batches(Vec<Batch>, #[expect(dead_code, reason = "it is held for their memory")] Claim),
+    Members(Members),
     Series(Series),
     /// The outputs of several pipelines, one after another.
     Union(Vec<(Pipeline, Vec<Expr>)>),
@@ -42,7 +51,7 @@ pub(super) enum Source {
 
 /// Each but a filter and some probes adds a part to the chunk.
 pub(super) enum Step {
-    Filter(Expr),
+    Filter(Expr, Option<Arc<Removed>>),
     Compute(Vec<Expr>),
     Unnest(Expr),
     Draw { seed: u64 },
@@ -73,11 +82,24 @@ impl Pipeline {
     /// Unless the source is a table, its columns are `ids`.
     pub fn new(source: Source, ids: impl IntoIterator<Item = ColumnId>) -> Pipeline {
         let places = ids.into_iter().enumerate().map(|(at, id)| (id, place(1, at))).collect();
-        Pipeline { source, steps: Vec::new(), stored: 0..0, places, parts: 1 }
+        let (steps, stored, ordinals, joined) = Default::default();
+        Pipeline { source, steps, stored, ordinals, joined, places, parts: 1 }
     }
 
-    pub fn of_table(scan: Arc<Scan>, ids: Range<ColumnId>) -> Pipeline {
-        Pipeline { stored: ids, parts: 0, ..Pipeline::new(Source::Table(scan), []) }
+    /// The rows of `table`. See [`Pipeline::joined`].
+    pub fn of_table(table: &plan::Scan, rows: Arc<Scan>, joined: Vec<Arc<Keys>>) -> Pipeline {
+        let (stored, ordinals) = (table.ids(), table.ordinals.clone());
+        Pipeline { stored, ordinals, joined, parts: 0, ..Pipeline::new(Source::Table(rows), []) }
+    }
+
+    /// Whether all its rows are known to pass the filter that has these `keys`.
+    pub fn has_joined(&self, keys: &Arc<Keys>) -> bool {
+        self.joined.iter().any(|it| Arc::ptr_eq(it, keys))
+    }
+
+    /// Its source, if no step follows that.
+    pub fn bare_source(&self) -> Option<&Source> {
+        self.steps.is_empty().then_some(&self.source)
     }
 
     pub fn of_batch(
@@ -116,9 +138,15 @@ impl Pipeline {
         self.places.insert(id, place);
     }
 
+    /// If `other` is one of the table's ordinals, lets `id` be the same.
+    pub fn alias_ordinal(&mut self, id: ColumnId, other: ColumnId) -> bool {
+        let known = self.ordinals.iter().find(|it| it.0 == other).map(|it| (id, it.1.clone()));
+        known.map(|it| self.ordinals.push(it)).is_some()
+    }
+
     /// `expr` as it reads this pipeline's chunks.
     pub fn place(&self, expr: &Expr) -> Expr {
-        expr.map_columns(&|id| match self.places.get(&id) {
+        expr.inlining(&self.ordinals).map_columns(&|id| match self.places.get(&id) {
             Some(&place) => place,
             None if self.stored.contains(&id) => id - self.stored.start,
             None => unreachable!("no operator below offers column {id}"),
@@ -129,6 +157,8 @@ impl Pipeline {
         match &self.source {
             Source::Table(scan) => scan.tasks.len(),
             Source::Held(held) => held.batch.rows.div_ceil(MORSEL_ROWS),
+            Source::Batches(batches, _) => batches.len(),
+            Source::Members(members) => members.morsels(),
             Source::Series(series) => series.rows.div_ceil(MORSEL_ROWS as u64) as usize,
             Source::Union(inputs) => inputs.iter().map(|(input, _)| input.morsels()).sum(),
         }
@@ -139,6 +169,8 @@ impl Pipeline {
         match &self.source {
             Source::Table(scan) => scan.expected_rows(),
             Source::Held(held) => held.batch.rows as u64,
+            Source::Batches(batches, _) => batches.iter().map(|it| it.rows as u64).sum(),
+            Source::Members(members) => members.set.len() as u64,
             Source::Series(series) => series.rows,
             Source::Union(inputs) => inputs.iter().map(|(input, _)| input.source_rows()).sum(),
         }
@@ -179,14 +211,17 @@ impl Pipeline {
                     .map(drop)
                 })
             }
-            Source::Held(held) => runtime.stats.measure(Stage::Operators, || {
-                let rows: Vec<u32> = (morsel * MORSEL_ROWS..held.batch.rows)
-                    .take(MORSEL_ROWS)
-                    .map(|row| row as u32)
-                    .collect();
-                start(&mut Chunk::of_length(rows.len()).with(&held.batch.columns, Some(&rows)))
-                    .map(drop)
-            }),
+            Source::Held(held) => {
+                let rows = morsel * MORSEL_ROWS..held.batch.rows.min((morsel + 1) * MORSEL_ROWS);
+                hand_on(&held.batch, rows, runtime, &mut start)
+            }
+            Source::Batches(batches, _) => {
+                hand_on(&batches[morsel], 0..batches[morsel].rows, runtime, &mut start)
+            }
+            Source::Members(members) => {
+                let batch = members.morsel(morsel);
+                hand_on(&batch, 0..batch.rows, runtime, &mut start)
+            }
             Source::Series(series) => {
                 let values = [series.morsel(morsel)?];
                 start(&mut Chunk::of_length(values[0].len()).with(&values, None)).map(drop)
@@ -265,6 +300,19 @@ impl Pipeline {
     }
 }
 
+/// Hands some `rows` of a batch to `sink`.
+fn hand_on(batch: &Batch, rows: Range<usize>, runtime: &Runtime, sink: &mut Sink) -> Result<()> {
+    runtime.stats.measure(Stage::Operators, || {
+        for start in rows.clone().step_by(MORSEL_ROWS) {
+            let own = Vec::from_iter(start as u32..rows.end.min(start + MORSEL_ROWS) as u32);
+            if !sink(&mut Chunk::of_length(own.len()).with(&batch.columns, Some(&own)))? {
+                break;
+            }
+        }
+        Ok(())
+    })
+}
+
 /// Takes a chunk through `steps`.
 fn advance(
     steps: &[Step],
@@ -282,8 +330,9 @@ fn advance(
         |chunk: &mut Chunk| crate::stack::deeper(|| advance(steps, states, chunk, runtime, sink));
     let all = || Vec::from_iter(0..chunk.rows as u32);
     match step {
-        Step::Filter(condition) => {
+        Step::Filter(condition, removed) => {
             let passing = chunk.passing(condition)?;
+            removed.iter().for_each(|it| it.add_unnamed(chunk.rows, passing.len()));
             next(&mut chunk.select(&passing))
         }
         Step::Compute(exprs) => {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use bitsift_bitmap::kernel;
 use bitsift_value::{Cell, Column, DataType, Result};
 
 use super::chunk::{CHUNK_ROWS, Chunk};
@@ -12,7 +13,7 @@ use super::pipeline::{Sink, StepState};
 use super::subquery::several_rows;
 use crate::aggregate::ABSENT;
 use crate::expr::{Expr, logic};
-use crate::runtime::Runtime;
+use crate::runtime::{Removed, Runtime};
 
 pub(super) struct Probe {
     /// Of the streamed side.
@@ -25,6 +26,8 @@ pub(super) struct Probe {
     pub emit: Emit,
     /// Whether each held row has had a match; empty if nobody asks.
     pub matched: Arc<[AtomicBool]>,
+    /// For `EXPLAIN ANALYZE`, where rows without a key are dropped.
+    pub removed: Option<Arc<Removed>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,7 +63,24 @@ struct Pairs {
     held: Vec<u32>,
 }
 
+fn are_all_found(numbers: &[u32]) -> bool {
+    kernel::bounds(numbers).is_none_or(|(_, greatest)| greatest != ABSENT)
+}
+
 impl Pairs {
+    /// Where each key has one row, which is its number.
+    fn of_unique(numbers: &[u32]) -> Pairs {
+        let (mut streamed, mut held, mut count) =
+            (vec![0; numbers.len()], vec![0; numbers.len()], 0);
+        for (row, &number) in (0..).zip(numbers) {
+            (streamed[count], held[count]) = (row, number);
+            count += usize::from(number != ABSENT);
+        }
+        streamed.truncate(count);
+        held.truncate(count);
+        Pairs { streamed, held }
+    }
+
     fn push(&mut self, row: u32, partners: &[u32]) {
         self.held.extend_from_slice(partners);
         self.streamed.resize(self.held.len(), row);
@@ -89,9 +109,24 @@ impl Probe {
                 &mut state.text_ids[0],
             ));
         }
-        let partners = |row: u32| self.table.rows(numbers[row as usize]);
+        if let Some(removed) = &self.removed {
+            removed.add_unnamed(chunk.rows, numbers.iter().filter(|&&it| it != ABSENT).count());
+        }
+        let partners = |row: u32| self.table.rows(&numbers[row as usize]);
         let rows = 0..chunk.rows as u32;
         match (self.emit, &self.residual) {
+            (Emit::Pairs | Emit::Outer | Emit::Single, None)
+                if self.table.is_unique()
+                    && self.matched.is_empty()
+                    && (self.emit != Emit::Pairs || are_all_found(&numbers)) =>
+            {
+                let nobody = (self.held.batch.rows as u32).saturating_sub(1);
+                return next(
+                    &mut chunk
+                        .again()
+                        .beside(&self.held, &kernel::map(&numbers, |row| row.min(nobody))),
+                );
+            }
             (Emit::Pairs | Emit::Outer | Emit::Single, _) => {
                 return self.pairs(chunk, &numbers, runtime, next);
             }
@@ -161,19 +196,21 @@ impl Probe {
         runtime: &Runtime,
         next: &mut Sink,
     ) -> Result<bool> {
-        let (nobody, is_outer) =
-            (self.held.batch.rows as u32 - 1, matches!(self.emit, Emit::Outer | Emit::Single));
+        let (nobody, is_outer) = (
+            (self.held.batch.rows as u32).saturating_sub(1),
+            matches!(self.emit, Emit::Outer | Emit::Single),
+        );
         // The next row, how many of its partners have been paired, and the last row that matched.
         let (mut row, mut done, mut last_matched) = (0, 0, None);
         while row < numbers.len() {
             runtime.check()?;
             let (mut pairs, first) = (Pairs::default(), row as u32);
             if self.table.is_unique() {
-                (pairs.streamed, pairs.held) = self.table.unique_matches(numbers);
+                pairs = Pairs::of_unique(numbers);
                 row = numbers.len();
             }
             while row < numbers.len() && pairs.held.len() < CHUNK_ROWS {
-                let left = &self.table.rows(numbers[row])[done..];
+                let left = &self.table.rows(&numbers[row])[done..];
                 let taken = left.len().min(CHUNK_ROWS - pairs.held.len());
                 pairs.push(row as u32, &left[..taken]);
                 (row, done) = if taken == left.len() { (row + 1, 0) } else { (row, done + taken) };
@@ -258,8 +295,8 @@ impl Probe {
         let partners = |row: u32| match doubt.are_all_keys
             && tested.iter().all(|it| it.cell(row as usize) != Cell::Null)
         {
-            true => doubt.with_null.rows(in_nulls[row as usize]),
-            false => doubt.all.rows(in_all[row as usize]),
+            true => doubt.with_null.rows(&in_nulls[row as usize]),
+            false => doubt.all.rows(&in_all[row as usize]),
         };
         let open = rows.into_iter().filter(|&row| !found[row as usize]).collect();
         self.have_partner(

@@ -2,13 +2,13 @@
 
 use bitsift_value::{Batch, Result};
 
-use super::Executor;
 use super::join_filter::JoinFilter;
-use super::pipeline::Pipeline;
-use crate::aggregate::{Accumulator, Groups};
+use super::pipeline::{Pipeline, Source};
+use super::{Executor, by_id};
+use crate::aggregate::{Accumulator, Groups, Numbering};
 use crate::expr::{Cached, Expr};
 use crate::leaf::{self, Grouping};
-use crate::plan::{Aggregate, ColumnId, Scan};
+use crate::plan::{Aggregate, Bounds, ColumnId, Plan, Scan};
 use crate::runtime::Stage;
 
 fn grouping(
@@ -33,20 +33,56 @@ impl Executor<'_> {
         aggregates: &[(ColumnId, Aggregate)],
     ) -> Result<Batch> {
         let grouping = grouping(keys, aggregates, |it| Ok(scan.localize(&self.resolve(it)?)))?;
-        leaf::group(&*self.scan(scan, filters)?, &grouping)
+        leaf::group(&self.scan(scan, filters)?.0, &grouping)
     }
 
-    pub(super) fn aggregate(
+    /// See [`by_id`]. The one key is within `bounds`.
+    pub(super) fn aggregate_by_id(
         &self,
         input: &Pipeline,
         keys: &[(ColumnId, Expr)],
         aggregates: &[(ColumnId, Aggregate)],
+        bounds: Bounds,
+    ) -> Result<Source> {
+        let grouping = grouping(keys, aggregates, |it| self.compile(it, input))?;
+        let (batches, claim) = by_id::group(input, &grouping, bounds, &self.runtime)?;
+        Ok(Source::Batches(batches, claim))
+    }
+
+    /// `input` has the rows of `plan`.
+    pub(super) fn aggregate(
+        &self,
+        plan: &Plan,
+        input: &Pipeline,
+        keys: &[(ColumnId, Expr)],
+        aggregates: &[(ColumnId, Aggregate)],
     ) -> Result<Batch> {
-        let (Grouping { keys, aggregates }, runtime) =
+        let (grouping, runtime) =
             (grouping(keys, aggregates, |it| self.compile(it, input))?, &*self.runtime);
+        match input.bare_source() {
+            // Its filter has done all joins.
+            Some(Source::Table(scan)) => return leaf::group(scan, &grouping),
+            Some(Source::Members(members)) if let Some(counts) = members.counts(&grouping) => {
+                return Ok(counts);
+            }
+            _ => {}
+        }
+        let numbering = |(_, aggregate): &(_, Aggregate)| {
+            let bounds = aggregate
+                .counted_once()
+                .map(|it| Bounds::of(it, plan, self.subplans))
+                .transpose()?;
+            Ok(bounds.map(|it| Numbering::new(it, None, !keys.is_empty(), &runtime.budget)))
+        };
+        let numberings = aggregates.iter().map(numbering).collect::<Result<Vec<_>>>()?;
+        let Grouping { keys, aggregates } = grouping;
         let most_slots = runtime.budget.most_slots(input.source_rows());
         let start = || {
-            let accumulators = aggregates.iter().map(|it| Accumulator::new(it, None)).collect();
+            let accumulators = aggregates
+                .iter()
+                .zip(&numberings)
+                .map(|(it, &own)| Accumulator::new(it, own))
+                .collect();
             (
                 Groups::new(
                     accumulators,

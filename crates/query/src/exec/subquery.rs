@@ -9,6 +9,7 @@ use super::held::Held;
 use super::{Executor, Found};
 use crate::expr::{Expr, Function, Subquery};
 use crate::keys::{self, KeyCollector};
+use crate::plan::Plan;
 
 impl Executor<'_> {
     fn once(&self, subplan: usize, find: impl FnOnce() -> Result<Found>) -> Result<Found> {
@@ -67,6 +68,14 @@ impl Executor<'_> {
                 }
             })?,
             Subquery::In(subplan) => self.once(subplan, || {
+                if let Plan::IdSets(sets) = &self.subplans[subplan].plan
+                    && self.subplans[subplan].outputs[0].as_column() == Some(sets.column)
+                    && sets.data_type.shares_keys_with(subject_type)
+                {
+                    return Ok(Found::Keys(
+                        self.members(sets, &[])?.set.into_keys(subject_type).into(),
+                    ));
+                }
                 let mut keys = KeyCollector::new(subject_type, &self.runtime.budget);
                 self.stream(&self.subplans[subplan])?
                     .try_for_each(|batch| keys.add_all(&batch?.columns[0]))?;

@@ -1,5 +1,6 @@
 //! `+ - * / // %`. Integers and decimals are exact, and a result that its type cannot hold is an error.
 
+use bitsift_bitmap::kernel;
 use bitsift_value::{Cell, Column, DataType, Error, Result, float_key, float_of_key};
 
 use super::cast::{cast, common_type};
@@ -111,6 +112,12 @@ pub(super) fn compute(
     Ok(output)
 }
 
+/// The greatest distance of any of `keys` from 0.
+pub(super) fn largest(keys: &[i64]) -> u64 {
+    kernel::bounds(keys)
+        .map_or(0, |(least, greatest)| least.unsigned_abs().max(greatest.unsigned_abs()))
+}
+
 /// `None` if any row, NULL or not, leaves 64 bits.
 fn on_narrow(operator: Operator, left: &[i64], right: &[i64]) -> Option<Vec<i64>> {
     fn each(
@@ -126,10 +133,23 @@ fn on_narrow(operator: Operator, left: &[i64], right: &[i64]) -> Option<Vec<i64>
         let keys = left.iter().zip(right).map(|(&a, &b)| step(a, b)).map(note).collect();
         (!failed).then_some(keys)
     }
+    let in_vectors = |(keys, failed): (Vec<i64>, bool)| (!failed).then_some(keys);
     let flagged = |key: Option<i64>| (key.unwrap_or(0), key.is_none());
     match operator {
-        Operator::Add => each(left, right, i64::overflowing_add),
-        Operator::Subtract => each(left, right, i64::overflowing_sub),
+        // Overflow is told from the signs, which vectors can do.
+        Operator::Add => in_vectors(kernel::map_pairs(left, right, |a, b| {
+            let sum = a.wrapping_add(b);
+            (sum, (a ^ sum) & (b ^ sum) < 0)
+        })),
+        Operator::Subtract => in_vectors(kernel::map_pairs(left, right, |a, b| {
+            let difference = a.wrapping_sub(b);
+            (difference, (a ^ b) & (a ^ difference) < 0)
+        })),
+        Operator::Multiply
+            if largest(left).checked_mul(largest(right)).is_some_and(|it| it < 1 << 63) =>
+        {
+            in_vectors(kernel::map_pairs(left, right, |a, b| (a.wrapping_mul(b), false)))
+        }
         Operator::Multiply => each(left, right, i64::overflowing_mul),
         Operator::Divide | Operator::Quotient => {
             each(left, right, |a, b| flagged(a.checked_div(b)))

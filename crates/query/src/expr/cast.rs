@@ -1,5 +1,6 @@
 //! `CAST`, which rounds as DuckDB's does, and the common type of several values.
 
+use bitsift_bitmap::kernel;
 use bitsift_value::spelling::{
     self, CastMoment, parse_boolean, parse_interval, parse_number, parse_whole_number,
 };
@@ -130,7 +131,7 @@ pub(crate) fn unify(values: Vec<Expr>) -> Result<(DataType, Vec<Expr>)> {
 
 pub(super) fn compute(input: &Column, to: DataType, lenient: bool) -> Result<Column> {
     let from = input.data_type;
-    if let Some(keys) = input.narrow().and_then(|keys| widen_all(keys, from, to)) {
+    if let Some(keys) = input.narrow().and_then(|keys| convert_all(keys, from, to)) {
         return Ok(Column::from_keys(to, keys, input.nulls().to_vec()));
     }
     let (mut output, mut spare) = (Column::new(to, input.len()), Strings::default());
@@ -145,19 +146,23 @@ pub(super) fn compute(input: &Column, to: DataType, lenient: bool) -> Result<Col
     Ok(output)
 }
 
-/// The casts that arithmetic makes, in tight loops.
-fn widen_all(keys: &[i64], from: DataType, to: DataType) -> Option<Vec<i64>> {
-    let largest = keys.iter().fold(0, |largest, key| largest.max(key.unsigned_abs()));
-    let scale = from.scale()?;
-    if to == DataType::Double && largest < 1 << 53 {
-        let unit = power_of_ten(scale.into()) as f64;
-        return Some(keys.iter().map(|&key| float_key(key as f64 / unit) as i64).collect());
-    }
-    let factor = i64::try_from(power_of_ten(to.scale()?.checked_sub(scale)?.into())).ok()?;
+/// The casts that arithmetic makes, and those between dates and timestamps, in tight loops.
+fn convert_all(keys: &[i64], from: DataType, to: DataType) -> Option<Vec<i64>> {
+    let largest = super::arithmetic::largest(keys);
+    let factor = match (from, to) {
+        (DataType::Timestamp, DataType::Date) => {
+            return Some(kernel::map(keys, |key| key.div_euclid(NANOS_PER_DAY)));
+        }
+        (DataType::Date, DataType::Timestamp) => NANOS_PER_DAY,
+        (DataType::Boolean, DataType::BigInt) => 1,
+        (_, DataType::Double) if largest < 1 << 53 => {
+            let unit = power_of_ten(from.scale()?.into()) as f64;
+            return Some(kernel::map(keys, |key| float_key(key as f64 / unit) as i64));
+        }
+        _ => i64::try_from(power_of_ten(to.scale()?.checked_sub(from.scale()?)?.into())).ok()?,
+    };
     let reach = i64::try_from(largest).ok()?.checked_mul(factor)?;
-    to.key_range()
-        .contains(&-i128::from(reach))
-        .then(|| keys.iter().map(|key| key * factor).collect())
+    to.key_range().contains(&-i128::from(reach)).then(|| kernel::map(keys, |key| key * factor))
 }
 
 /// `None` if it does not convert; if `lenient`, such an element of a list is NULL. New bytes go into

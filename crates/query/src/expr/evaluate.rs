@@ -1,5 +1,8 @@
 //! Runs an expression, an operation at a time over all rows.
 
+use std::cmp::Ordering::{Equal, Greater, Less};
+
+use bitsift_bitmap::kernel;
 use bitsift_value::{Batch, Cell, Column, DataType, Result, float_key};
 
 use super::{Comparison, Expr, Function, Kind, Ranges, arithmetic, cast, list_search};
@@ -50,6 +53,12 @@ impl Source for Sharing<'_> {
         }
         let rows: Vec<u32> = places.iter().map(|&place| self.rows[place as usize]).collect();
         self.source.load(column, data_type, &rows)
+    }
+
+    fn look_up(&mut self, call: &Expr, places: &[u32]) -> Result<Option<Column>> {
+        let Some((Function::Ordinal(_), _)) = call.as_call() else { return Ok(None) };
+        let rows: Vec<u32> = places.iter().map(|&place| self.rows[place as usize]).collect();
+        self.source.look_up(call, &rows)
     }
 }
 
@@ -142,9 +151,14 @@ pub(crate) fn rows_where(
 ) -> Result<Vec<u32>> {
     let truths = evaluate(condition, source, rows)?;
     let (mut passing, mut count) = (vec![0; rows.len()], 0);
-    for (at, (&row, &truth)) in rows.iter().zip(truths.narrow().unwrap_or_default()).enumerate() {
+    let mut all = rows.iter().zip(truths.narrow().unwrap_or_default());
+    for (&is_null, (&row, &truth)) in truths.nulls().iter().zip(&mut all) {
         passing[count] = row;
-        count += usize::from((truth != 0) & !truths.is_null(at));
+        count += usize::from((truth != 0) & !is_null);
+    }
+    for (&row, &truth) in all {
+        passing[count] = row;
+        count += usize::from(truth != 0);
     }
     passing.truncate(count);
     Ok(passing)
@@ -175,8 +189,11 @@ fn compute(
             (0..rows).map(|_| float_key(fastrand::f64()) as i64).collect(),
             Vec::new(),
         ),
+        (Function::Flags, _) => flags(inputs, rows),
+        (Function::Ordinal(ordinals), [input]) => ordinals.of_values(input)?,
+        (Function::ValueOf(ordinals), [input]) => ordinals.values(input)?,
         (Function::IsNull, [input]) => truths((0..rows).map(|row| input.is_null(row)), Vec::new()),
-        (Function::Not, [input]) => test(input, |cell| cell == Cell::Key(0)),
+        (Function::Not, [input]) => test_keys(input, |key| key == 0),
         (Function::Within(values), [input]) => within(values, input),
         (Function::Among(keys), [input]) => keys.test(input),
         (Function::Like(pattern), [input]) => test(input, |cell| pattern.matches(cell)),
@@ -195,6 +212,26 @@ pub(super) fn test(input: &Column, mut holds: impl FnMut(Cell) -> bool) -> Colum
     truths(input.cells().map(|cell| cell != Cell::Null && holds(cell)), input.nulls().to_vec())
 }
 
+/// The same for a column whose keys are known to fit 64 bits.
+fn test_keys(input: &Column, holds: impl Fn(i64) -> bool) -> Column {
+    let truths = kernel::map(input.narrow().unwrap_or_default(), |key| i64::from(holds(key)));
+    Column::from_keys(DataType::Boolean, truths, input.nulls().to_vec())
+}
+
+fn flags(conditions: &[Column], rows: usize) -> Column {
+    let mut all = vec![0; rows];
+    for (bit, condition) in conditions.iter().enumerate() {
+        let truths = condition.narrow().unwrap_or_default();
+        all = kernel::map_pairs(&all, truths, |all, truth| {
+            (all | i64::from(truth != 0) << bit, false)
+        })
+        .0;
+        let nullable = all.iter_mut().zip(condition.nulls());
+        nullable.for_each(|(all, &is_null)| *all &= !(i64::from(is_null) << bit));
+    }
+    Column::from_keys(DataType::BigInt, all, Vec::new())
+}
+
 /// The rows in which either is NULL.
 pub(super) fn either_null(left: &Column, right: &Column) -> Vec<bool> {
     let rows = left.nulls().len().max(right.nulls().len());
@@ -203,8 +240,11 @@ pub(super) fn either_null(left: &Column, right: &Column) -> Vec<bool> {
 
 fn within(values: &Ranges, input: &Column) -> Column {
     match (input.narrow(), values.as_span()) {
-        (Some(keys), Some(span)) => {
-            truths(keys.iter().map(|&key| span.contains(&key.into())), input.nulls().to_vec())
+        (Some(_), Some(span)) => {
+            let (first, last) =
+                (span.start.max(i64::MIN.into()), (span.end - 1).min(i64::MAX.into()));
+            let (first, last) = if first <= last { (first as i64, last as i64) } else { (1, 0) };
+            test_keys(input, |key| (first <= key) & (key <= last))
         }
         _ => test(input, |cell| values.contains(cell)),
     }
@@ -214,7 +254,11 @@ fn compare(comparison: Comparison, left: &Column, right: &Column) -> Column {
     let (data_type, nulls, holds) = (left.data_type, either_null(left, right), comparison.test());
     match (left.narrow(), right.narrow()) {
         (Some(left), Some(right)) if !data_type.has_equal_keys() => {
-            truths(left.iter().zip(right).map(|(a, b)| holds(a.cmp(b))), nulls)
+            let [below, equal, above] = [Less, Equal, Greater].map(holds);
+            let truth = |a: i64, b: i64| below & (a < b) | equal & (a == b) | above & (a > b);
+            let (truths, _) =
+                kernel::map_pairs(left, right, |a, b| (i64::from(truth(a, b)), false));
+            Column::from_keys(DataType::Boolean, truths, nulls)
         }
         _ => {
             let order = |(a, b): (Cell, Cell)| a.canonical(data_type).cmp(&b.canonical(data_type));

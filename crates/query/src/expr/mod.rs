@@ -8,6 +8,7 @@ mod bits;
 pub(crate) mod cast;
 mod evaluate;
 mod functions;
+mod key_bitmap;
 mod key_set;
 mod letter_case;
 mod list_search;
@@ -33,6 +34,7 @@ use std::sync::Arc;
 pub(crate) use self::evaluate::{Cached, Source, evaluate, rows_where};
 pub use self::functions::ScalarFunction;
 pub(crate) use self::functions::{Call, call};
+pub(crate) use self::key_bitmap::KeyBitmap;
 pub(crate) use self::key_set::KeySet;
 pub(crate) use self::pattern::{Pattern, like};
 pub(crate) use self::ranges::{Comparison, EqualRange, Ranges};
@@ -41,6 +43,8 @@ pub(crate) use self::stored::{BlockRows, Evaluator, STRIP, evaluate_codes};
 pub use self::time::clock::Clock;
 pub(crate) use bitsift_value::describe_value;
 use bitsift_value::{Cell, DataType, Datum, Error, Result, excerpt};
+
+use crate::ordinals::Ordinals;
 
 /// Evaluation recurses this deep at most. `a + b + c` has two levels.
 pub(crate) const MAX_DEPTH: u32 = 1000;
@@ -59,6 +63,7 @@ pub(crate) struct Expr {
     is_open: bool,
     has_subquery: bool,
     is_volatile: bool,
+    has_ordinal: bool,
     depth: u32,
     /// Its number of operations, with a repeated part counted each time.
     pub size: u32,
@@ -127,6 +132,12 @@ pub(crate) enum Function {
         lenient: bool,
     },
     Row(RowFunction),
+    /// A number with a bit for each argument that is true.
+    Flags,
+    /// The ordinal of a stored column's value.
+    Ordinal(Arc<Ordinals>),
+    /// The value that an ordinal stands for.
+    ValueOf(Arc<Ordinals>),
     /// The number tells one call of `random()` from another.
     Random(usize),
     /// It is replaced by its answer before the expression is computed.
@@ -159,6 +170,7 @@ impl Expr {
             is_open,
             has_subquery: false,
             is_volatile: false,
+            has_ordinal: false,
             depth: 0,
             size: 1,
         }
@@ -213,6 +225,8 @@ impl Expr {
             matches!(function, Function::Subquery(_)) || arguments.iter().any(Expr::has_subquery);
         let is_volatile =
             matches!(function, Function::Random(_)) || arguments.iter().any(Expr::is_volatile);
+        let has_ordinal =
+            matches!(function, Function::Ordinal(_)) || arguments.iter().any(|it| it.has_ordinal);
         let mut uses = if has_subquery || is_volatile { Uses::Columns } else { Uses::Nothing };
         let (mut depth, mut size) = (1, 1u32);
         for argument in &arguments {
@@ -223,7 +237,7 @@ impl Expr {
             if matches!(function, Function::Share) { &arguments[..1] } else { &arguments };
         let is_open = outside.iter().any(|argument| argument.is_open);
         let call = Expr::leaf(data_type, Kind::Call(Arc::new((function, arguments))), uses);
-        Expr { is_open, has_subquery, is_volatile, depth, size, ..call }
+        Expr { is_open, has_subquery, is_volatile, has_ordinal, depth, size, ..call }
     }
 
     /// The same call on other arguments of the same types.
@@ -344,6 +358,8 @@ impl Expr {
             Function::Arithmetic(operator) => format!("({})", parts.join(operator.symbol())),
             Function::Cast { .. } => format!("{first}::{}", self.data_type),
             Function::Row(row) => format!("{}({list})", row.name),
+            Function::Flags => list,
+            Function::Ordinal(_) | Function::ValueOf(_) => first.into(),
         })
     }
 }

@@ -214,6 +214,11 @@ impl Ranges {
         self.edges.partition_point(|edge| edge.cell() <= value) % 2 == 1
     }
 
+    /// Whether it has all keys from `least` on, or none of them.
+    pub fn is_uniform_from(&self, least: i128) -> bool {
+        self.edges.last().is_none_or(|edge| edge.cell() <= Cell::Key(least))
+    }
+
     /// Its keys, if they are one range.
     pub(super) fn as_span(&self) -> Option<Range<i128>> {
         let key = |edge: &Datum| if let Datum::Key(key) = edge { *key } else { i128::MIN };

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bitsift_bitmap::kernel;
 use bitsift_value::{Cell, Column, DataType, Error, Result, Strings};
 
 use super::time::zone::Zone;
@@ -9,6 +10,9 @@ use super::{Expr, Function};
 
 /// The texts that one call may make for the few thousand rows that are computed together.
 const MOST_TEXT_BYTES: usize = 1 << 30;
+
+/// Adding this to a small float leaves the nearest whole number in the low bits.
+const ROUNDER: f64 = (1u64 << 52) as f64;
 
 /// Returns a key, or appends bytes and returns any key; `None` is NULL.
 type Body = dyn Fn(&[Cell], &mut Vec<u8>) -> Result<Option<i128>> + Send + Sync;
@@ -19,6 +23,8 @@ pub(crate) struct RowFunction {
     pub name: String,
     /// Whether it never falls as its first argument rises.
     pub is_rising: bool,
+    /// If its one argument counts only by the whole number of these that it has, as a time does by its day.
+    grain: Option<i64>,
     sees_nulls: bool,
     body: Arc<Body>,
 }
@@ -47,7 +53,13 @@ impl RowFunction {
         name: impl Into<String>,
         body: impl Fn(&[Cell], &mut Vec<u8>) -> Result<Option<i128>> + Send + Sync + 'static,
     ) -> Self {
-        RowFunction { name: name.into(), is_rising: false, sees_nulls: false, body: Arc::new(body) }
+        RowFunction {
+            name: name.into(),
+            is_rising: false,
+            grain: None,
+            sees_nulls: false,
+            body: Arc::new(body),
+        }
     }
 
     /// What a body returns to have `cell` as its result.
@@ -76,6 +88,10 @@ impl RowFunction {
         RowFunction { is_rising, ..self }
     }
 
+    pub fn with_grain(self, grain: Option<i64>) -> Self {
+        RowFunction { grain, ..self }
+    }
+
     pub fn seeing_nulls(self) -> Self {
         RowFunction { sees_nulls: true, ..self }
     }
@@ -90,6 +106,35 @@ impl RowFunction {
         inputs: &[Column],
         rows: usize,
     ) -> Result<Column> {
+        self.by_grains(data_type, inputs).map_or_else(|| self.each_row(data_type, inputs, rows), Ok)
+    }
+
+    /// Computes it once for each grain between the ends of its argument, if those are fewer than the rows.
+    fn by_grains(&self, data_type: DataType, inputs: &[Column]) -> Option<Column> {
+        let (Some(grain), [input]) = (self.grain, inputs) else { return None };
+        let (least, greatest) = kernel::bounds(input.narrow()?)?;
+        let start = least.div_euclid(grain).checked_mul(grain)?;
+        let count = greatest.checked_sub(start).filter(|it| it / grain < input.len() as i64 / 2)?
+            / grain
+            + 1;
+        let starts = (0..count).map(|at| start + at * grain).collect();
+        let mut starts = Column::from_keys(input.data_type, starts, Vec::new());
+        if input.has_nulls() {
+            starts.push_null();
+        }
+        let values = self.each_row(data_type, std::slice::from_ref(&starts), starts.len()).ok()?;
+        // Vectors cannot divide whole numbers, and the rounded quotient of floats is at most one too high.
+        let inverse = 1.0 / grain as f64;
+        let mut places = kernel::map(input.narrow()?, |key| {
+            let guess = i64::from(((key - start) as f64 * inverse + ROUNDER).to_bits() as u32);
+            (guess - i64::from(guess.wrapping_mul(grain).wrapping_sub(key - start) > 0)) as u32
+        });
+        let nullable = places.iter_mut().zip(input.nulls());
+        nullable.for_each(|(place, &is_null)| *place = if is_null { count as u32 } else { *place });
+        Some(values.take(&places))
+    }
+
+    fn each_row(&self, data_type: DataType, inputs: &[Column], rows: usize) -> Result<Column> {
         let mut cells = vec![Cell::Null; inputs.len()];
         let mut run = |row: usize, output: &mut Vec<u8>| {
             cells.iter_mut().zip(inputs).for_each(|(cell, input)| *cell = input.cell(row));

@@ -2,6 +2,7 @@
 //! for each distinct value, where those are fewer than the rows.
 
 use std::borrow::Cow;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use bitsift_bitmap::BLOCK_BITS;
@@ -9,7 +10,7 @@ use bitsift_bitmap::sliced::Slicer;
 use bitsift_store::{Codes, Coding, ColumnReader, Segment};
 use bitsift_value::{Column, DataType, Result};
 
-use super::{Expr, Source, Uses, evaluate};
+use super::{Expr, Function, Source, Uses, evaluate};
 
 /// Rows that are computed together: few enough for their values to stay in cache.
 pub(crate) const STRIP: usize = 4096;
@@ -19,6 +20,9 @@ const MOST_NUMBERS: u128 = 1 << 16;
 const MOST_TEXTS: u128 = 1 << 20;
 const MOST_TEXT_BYTES: u64 = 16 << 20;
 const MOST_TABLES_A_COLUMN: usize = 32;
+const MOST_EDGES: usize = 4;
+/// Fewer rows are computed as quickly as the two ends of their block.
+const FEWEST_ROWS_FOR_ENDS: usize = 512;
 
 struct Given<'a> {
     reader: &'a ColumnReader,
@@ -28,6 +32,15 @@ struct Given<'a> {
 impl Source for Given<'_> {
     fn load(&mut self, _: usize, data_type: DataType, rows: &[u32]) -> Result<Column> {
         self.reader.decode(data_type, self.codes, rows)
+    }
+
+    fn look_up(&mut self, call: &Expr, rows: &[u32]) -> Result<Option<Column>> {
+        Ok(match call.as_call() {
+            Some((Function::Ordinal(ordinals), _)) if ordinals.is_text() => {
+                Some(ordinals.of_codes(self.reader, self.codes, rows))
+            }
+            _ => None,
+        })
     }
 }
 
@@ -58,6 +71,8 @@ struct Known {
     /// The turn that `codes` are of.
     turn: u64,
     tables: Vec<Table>,
+    /// Tests of texts against a few ranges, each with the codes at which those start and end.
+    edges: Vec<(Expr, [u64; MOST_EDGES])>,
 }
 
 /// An expression's value for each code, and last for NULL.
@@ -69,6 +84,33 @@ struct Table {
 }
 
 impl Known {
+    /// Tests texts against a few ranges by their codes, so with no text decoded.
+    fn test_ranges(&mut self, call: &Expr, rows: &[u32]) -> Result<Option<Column>> {
+        let Some((Function::Within(values), [subject])) = call.as_call() else { return Ok(None) };
+        if subject.as_column().is_none()
+            || !subject.data_type.has_bytes()
+            || 2 * values.iter().len() > MOST_EDGES
+        {
+            return Ok(None);
+        }
+        let edges = match self.edges.iter().find(|it| it.0 == *call) {
+            Some(&(_, edges)) => edges,
+            None => {
+                let (mut edges, mut decoder) = ([u64::MAX; MOST_EDGES], self.reader.decoder());
+                let cells = values.iter().flat_map(|(start, end)| [Some(start), end]).flatten();
+                for (edge, cell) in edges.iter_mut().zip(cells) {
+                    *edge = decoder.rank(cell)? as u64;
+                }
+                self.edges.truncate(MOST_TABLES_A_COLUMN);
+                self.edges.push_mut((call.clone(), edges)).1
+            }
+        };
+        let is_within =
+            |code: u64| edges.iter().fold(false, |within, &edge| within ^ (code >= edge));
+        let truths = self.codes.map(rows, |code| i64::from(is_within(code)));
+        Ok(Some(Column::from_keys(DataType::Boolean, truths, self.codes.nulls_at(rows))))
+    }
+
     fn look_up(&mut self, expr: &Expr, rows: &[u32]) -> Option<Column> {
         let (reader, count) = (&*self.reader, self.reader.code_count());
         let is_small = match reader.header.coding {
@@ -96,9 +138,11 @@ impl Known {
                     evaluate_codes(expr, reader, (0..count as u64).map(Some).chain([None])).ok();
             }
         }
-        let place =
-            |&row: &u32| self.codes.get(row as usize).unwrap_or(u64::MAX).min(count as u64) as u32;
-        Some(table.values.as_ref()?.take(&rows.iter().map(place).collect::<Vec<u32>>()))
+        let values = table.values.as_ref()?;
+        let mut places = self.codes.map(rows, |code| code.min(count as u64) as u32);
+        let nullable = places.iter_mut().zip(self.codes.nulls_at(rows));
+        nullable.for_each(|(place, is_null)| *place = if is_null { count as u32 } else { *place });
+        Some(values.take(&places))
     }
 }
 
@@ -133,20 +177,53 @@ impl BlockRows<'_> {
         (0..self.members.len() as u32).collect()
     }
 
-    fn known(&mut self, column: usize) -> Result<&mut Known> {
+    /// Its codes may be those of other rows.
+    fn entry(&mut self, column: usize) -> Result<&mut Known> {
         let Evaluator { segment, columns, .. } = &mut *self.evaluator;
-        let known = match columns.entry(column) {
-            std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
-            std::collections::hash_map::Entry::Vacant(new) => {
-                let reader = segment.column(column)?;
-                new.insert(Known { reader, codes: Codes::default(), turn: 0, tables: Vec::new() })
+        Ok(match columns.entry(column) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let (codes, turn, tables, edges) = Default::default();
+                new.insert(Known { reader: segment.column(column)?, codes, turn, tables, edges })
             }
-        };
+        })
+    }
+
+    fn known(&mut self, column: usize) -> Result<&mut Known> {
+        self.entry(column)?;
+        let known = self.evaluator.columns.get_mut(&column).expect("it has just been entered");
         if known.turn != self.turn {
             known.reader.gather(self.block, &self.members, self.slicer, &mut known.codes)?;
             known.turn = self.turn;
         }
         Ok(known)
+    }
+
+    /// The one value of a rising expression in this block, if the block's ends show that it has one.
+    fn constant(&mut self, call: &Expr, column: usize, rows: usize) -> Result<Option<Column>> {
+        let block = self.block;
+        let reader = &self.entry(column)?.reader;
+        if rows < FEWEST_ROWS_FOR_ENDS || reader.has_nulls(block) || !call.is_rising() {
+            return Ok(None);
+        }
+        let ends = [reader.zone(block).min, reader.zone(block).max].map(Some);
+        let ends = evaluate_codes(call, reader, ends.into_iter()).ok();
+        let same = ends.filter(|ends| ends.cell(0) == ends.cell(1) && !ends.is_null(0));
+        Ok(same.map(|ends| Column::repeated(call.data_type, ends.cell(0), rows)))
+    }
+
+    fn ordinals(&mut self, call: &Expr, column: usize, rows: &[u32]) -> Result<Option<Column>> {
+        let Some((Function::Ordinal(ordinals), _)) = call.as_call() else { return Ok(None) };
+        if ordinals.is_text() {
+            let known = self.known(column)?;
+            return Ok(Some(ordinals.of_codes(&known.reader, &known.codes, rows)));
+        }
+        let reader = self.entry(column)?.reader.clone();
+        Ok(ordinals.of_members(
+            &reader,
+            self.block,
+            rows.iter().map(|&row| self.members[row as usize]),
+        ))
     }
 
     /// The codes of all rows in a stored column.
@@ -188,11 +265,14 @@ impl Source for BlockRows<'_> {
     }
 
     fn look_up(&mut self, call: &Expr, rows: &[u32]) -> Result<Option<Column>> {
-        let known = match call.uses {
-            Uses::Column(column) => self.known(column)?,
-            _ => return Ok(None),
-        };
-        let values = known.look_up(call, rows);
+        let Uses::Column(column) = call.uses else { return Ok(None) };
+        if call.has_ordinal {
+            return self.ordinals(call, column, rows);
+        } else if let Some(constant) = self.constant(call, column, rows.len())? {
+            return Ok(Some(constant));
+        }
+        let known = self.known(column)?;
+        let values = known.test_ranges(call, rows)?.or_else(|| known.look_up(call, rows));
         if values.is_some() || !matches!(known.reader.header.coding, Coding::Text(_)) {
             return Ok(values);
         }

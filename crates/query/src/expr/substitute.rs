@@ -58,6 +58,38 @@ impl Expr {
         }
     }
 
+    /// Where a table has `ordinals` of its stored columns: the same with each value that is made from one
+    /// of those read as it is stored.
+    pub fn with_stored(&self, ordinals: &[(usize, Expr)]) -> Expr {
+        self.with_ordinals(ordinals, false)
+    }
+
+    /// The same, and with the other uses of those ordinals replaced by their definitions.
+    pub fn inlining(&self, ordinals: &[(usize, Expr)]) -> Expr {
+        self.with_ordinals(ordinals, true)
+    }
+
+    fn with_ordinals(&self, ordinals: &[(usize, Expr)], inlines: bool) -> Expr {
+        let definition =
+            |id: Option<usize>| ordinals.iter().find(|it| Some(it.0) == id).map(|it| &it.1);
+        match self.as_call() {
+            _ if ordinals.is_empty() || !self.reads_any(&|id| definition(Some(id)).is_some()) => {
+                self.clone()
+            }
+            Some((Function::ValueOf(_), [ordinal]))
+                if let Some(own) = definition(ordinal.as_column()) =>
+            {
+                own.arguments()[0].clone()
+            }
+            Some(_) => {
+                let Ok(mapped) = self
+                    .map_arguments(|it| Ok::<_, Infallible>(it.with_ordinals(ordinals, inlines)));
+                mapped
+            }
+            None => definition(self.as_column()).filter(|_| inlines).unwrap_or(self).clone(),
+        }
+    }
+
     /// The same with each column that has one of `definitions` replaced by that.
     pub fn substitute(&self, definitions: &[(usize, Expr)]) -> Result<Expr> {
         let definition = |column| definitions.iter().find(|it| it.0 == column).map(|it| &it.1);

@@ -7,11 +7,13 @@ use std::sync::Arc;
 use bitsift_value::{Cell, Column, DataType, Result, Value};
 
 pub(crate) use self::file::read_file;
-use crate::expr::{Comparison, EqualRange, Expr, Function, KeySet, Ranges, logic};
+use crate::expr::{Comparison, EqualRange, Expr, Function, KeyBitmap, KeySet, Ranges, logic};
 use crate::runtime::{Budget, Claim};
 
 /// A bit for each possible key is taken while that is no more than this.
 const MOST_DENSE_BYTES: u64 = 64 << 20;
+/// A join takes so much for it however few its keys are.
+pub(crate) const ALWAYS_DENSE_BYTES: u64 = 1 << 20;
 /// Up to this many keys, or runs of them, become ranges, which bitmaps answer and which let blocks be skipped.
 const MOST_RANGES: usize = 1024;
 
@@ -27,6 +29,27 @@ pub(crate) struct Keys {
 }
 
 impl Keys {
+    /// `claim` is for the memory of `set`.
+    fn new(set: KeySet, has_null: bool, data_type: DataType, claim: Claim) -> Keys {
+        let len = set.len();
+        let edge = |comparison, key: i128| {
+            Ranges::compared(comparison, EqualRange::at(Cell::Key(key).into(), data_type))
+        };
+        let hull = |(min, max)| {
+            let edges = [edge(Comparison::AtLeast, min), edge(Comparison::AtMost, max)];
+            Ranges::intersection(edges.into_iter())
+        };
+        let (ranges, set) = match set.ranges(data_type, MOST_RANGES) {
+            Some(ranges) => (Some(ranges), None),
+            None => (set.as_bitmap().and_then(KeyBitmap::ends).map(hull), Some(Arc::new(set))),
+        };
+        Keys { ranges, set, len, has_null, is_empty: len == 0 && !has_null, _claim: claim }
+    }
+
+    pub fn of_bitmap(bitmap: KeyBitmap, has_null: bool, data_type: DataType, claim: Claim) -> Keys {
+        Keys::new(KeySet::Dense(bitmap), has_null, data_type, claim)
+    }
+
     /// `subject IN` them.
     pub fn test(&self, subject: Expr) -> Result<Expr> {
         match (self.is_empty, self.has_null) {
@@ -38,10 +61,11 @@ impl Keys {
 
     /// The same for those that are not NULL.
     pub fn test_known(&self, subject: Expr) -> Result<Expr> {
-        let is_worth_bounds = self.set.is_none() || subject.as_column().is_some();
-        let within = self.ranges.clone().filter(|_| is_worth_bounds).map(Function::Within);
-        let tests = within.into_iter().chain(self.set.clone().map(Function::Among));
-        logic::all(tests.map(|test| logic::test(test, subject.clone())).collect::<Result<_>>()?)
+        let test = match &self.set {
+            Some(set) => Function::Among(set.clone()),
+            None => Function::Within(self.ranges.clone().unwrap_or_default()),
+        };
+        logic::test(test, subject)
     }
 
     /// Ranges that have them all.
@@ -53,10 +77,17 @@ impl Keys {
         self.len
     }
 
-    /// Whether a value is tested without hashing or comparing texts.
+    /// Whether a table tests its rows without hashing.
     pub fn is_dense(&self) -> bool {
-        matches!(self.set.as_deref(), Some(KeySet::Dense { .. }))
-            || self.ranges.as_ref().is_some_and(|it| it.iter().len() == 1)
+        self.set.as_ref().is_none_or(|set| set.as_bitmap().is_some())
+    }
+
+    /// Whether values that are no stored rows are tested quickly too.
+    pub fn is_quick_for_values(&self) -> bool {
+        match &self.set {
+            Some(set) => set.as_bitmap().is_some(),
+            None => self.ranges.as_ref().is_some_and(|it| it.iter().len() == 1),
+        }
     }
 }
 
@@ -89,7 +120,8 @@ impl KeyCollector {
     /// them as fast.
     pub fn of_join(values: &Column, budget: &Budget) -> Result<Option<Keys>> {
         let mut keys = KeyCollector::new(values.data_type, budget);
-        keys.most_dense_bytes = (64 * values.len() as u64).clamp(1 << 20, MOST_DENSE_BYTES);
+        keys.most_dense_bytes =
+            (64 * values.len() as u64).clamp(ALWAYS_DENSE_BYTES, MOST_DENSE_BYTES);
         if !values.data_type.has_bytes() && values.len() > MOST_RANGES {
             let Some((min, max)) = KeySet::bounds(values) else { return Ok(None) };
             if max.abs_diff(min) / 8 >= u128::from(budget.batch_bytes(keys.most_dense_bytes)) {
@@ -140,28 +172,7 @@ impl KeyCollector {
 
     pub fn finish(mut self) -> Result<Keys> {
         self.flush()?;
-        let (data_type, len) = (self.waiting.data_type, self.set.len());
-        let (ranges, set) = match self.set.ranges(data_type, MOST_RANGES) {
-            Some(ranges) => (Some(ranges), None),
-            None => {
-                let edge = |comparison, key: i128| {
-                    Ranges::compared(comparison, EqualRange::at(Cell::Key(key).into(), data_type))
-                };
-                let hull = |(min, max)| {
-                    Ranges::intersection(
-                        [edge(Comparison::AtLeast, min), edge(Comparison::AtMost, max)].into_iter(),
-                    )
-                };
-                (self.set.ends().map(hull), Some(Arc::new(self.set)))
-            }
-        };
-        Ok(Keys {
-            ranges,
-            set,
-            len,
-            has_null: self.has_null,
-            is_empty: self.is_empty,
-            _claim: self.claim,
-        })
+        let keys = Keys::new(self.set, self.has_null, self.waiting.data_type, self.claim);
+        Ok(Keys { is_empty: self.is_empty, ..keys })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use bitsift_bitmap::BLOCK_BYTES;
+use bitsift_bitmap::{BLOCK_BITS, BLOCK_BYTES};
 use bitsift_store::{Bin, ColumnReader, Layout, Segment};
 use bitsift_value::Result;
 
@@ -13,8 +13,12 @@ const CONTAINER_COST: f64 = 400.0;
 const MEMBER_COST: f64 = 8.0;
 /// After about this many slices no stripe has a tie left.
 const SLICES_UNTIL_SETTLED: u32 = 12;
-/// Decoding every row of a block and looking its code up.
-pub(super) const DECODE_COST: f64 = 400.0 * BITMAP_COST;
+const DECODE_COST: f64 = 400.0 * BITMAP_COST;
+
+/// That of decoding every row of a block and looking its code up.
+pub(super) fn decode_cost(reader: &ColumnReader) -> f64 {
+    if reader.is_tested_in_vectors() { DECODE_COST / 4.0 } else { DECODE_COST }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct CodeRange {
@@ -98,7 +102,7 @@ impl CodeTest {
         let slices = if code_share < 1.0 { reader.width().min(SLICES_UNTIL_SETTLED) } else { 0 };
         let bitmaps =
             f64::from(slices) * ranges.len() as f64 + f64::from(u8::from(reader.nulls() > 0));
-        let mut choice = (Method::Slices, (bitmaps * BITMAP_COST).min(DECODE_COST));
+        let mut choice = (Method::Slices, (bitmaps * BITMAP_COST).min(decode_cost(&reader)));
         let mut share = code_share * (1.0 - reader.nulls() as f64 / rows);
 
         if !header.bins.is_empty() {
@@ -130,6 +134,12 @@ impl CodeTest {
         &from[..from.partition_point(|range| range.first <= max)]
     }
 
+    /// A bit for each code, if there are not too many codes for that.
+    pub fn code_bits(&self) -> Option<&[u64]> {
+        let Members { shift, bits } = self.members.get_or_init(|| Members::new(self));
+        (*shift == 0).then_some(bits)
+    }
+
     /// A test of decoded codes, for when there are too many ranges to compare slices with.
     pub fn membership(&self) -> impl Fn(u64) -> bool {
         let Members { shift, bits } = self.members.get_or_init(|| Members::new(self));
@@ -149,7 +159,9 @@ struct Members {
 
 impl Members {
     fn new(test: &CodeTest) -> Members {
-        let affordable = (test.ranges.len().max(1).ilog2() + 10).clamp(16, 24);
+        // At most a byte or so for each row that it may test.
+        let rows = test.reader.header.zones.len() * BLOCK_BITS;
+        let affordable = (rows.ilog2() + 3).max(test.ranges.len().max(1).ilog2() + 10).min(25);
         let shift = test.reader.width().saturating_sub(affordable);
         let mut bits = vec![0; (1usize << (test.reader.width() - shift)).div_ceil(64)];
         let highest = test.reader.header.max_code;

@@ -1,6 +1,8 @@
 //! What an index's stored counts and bounds say about its rows.
 
-use bitsift_store::{Coding, Table};
+use std::sync::Arc;
+
+use bitsift_store::{Coding, Segment, Table};
 use bitsift_value::Result;
 
 use super::{Filter, Predicate};
@@ -30,6 +32,20 @@ pub(crate) fn passing_share(table: &Table, conditions: Vec<Expr>) -> Result<f64>
     Ok(passing / f64::max(rows, 1.0))
 }
 
+/// The segments that may have a row that meets all `conditions`.
+pub(crate) fn segments_in_range(
+    table: &Table,
+    conditions: Vec<Expr>,
+) -> Result<Vec<&Arc<Segment>>> {
+    let (predicate, mut segments) = (Predicate::of_all(&conditions)?, Vec::new());
+    for segment in table.segments.iter() {
+        if table.segments.len() == 1 || Filter::new(&predicate, segment)?.in_range != 0 {
+            segments.push(segment);
+        }
+    }
+    Ok(segments)
+}
+
 /// About how many distinct values a column has, and seldom fewer than it has.
 pub(crate) fn most_values(table: &Table, column: usize) -> Result<f64> {
     // Segments with few values are taken to have the same ones, and the others to have their own.
@@ -49,4 +65,11 @@ pub(crate) fn most_values(table: &Table, column: usize) -> Result<f64> {
         };
     }
     Ok(shared.max(own).min(ends.map_or(f64::MAX, |(min, max)| max.abs_diff(min) as f64 + 1.0)))
+}
+
+/// No column has more distinct values than this.
+pub(super) fn most_codes(table: &Table, column: usize) -> Result<u64> {
+    let codes =
+        |it: &Arc<Segment>| Ok(it.column(column)?.code_count().min(it.rows().into()) as u64);
+    table.segments.iter().map(codes).sum()
 }

@@ -3,7 +3,7 @@
 use bitsift_store::{Layout, Segment, Table};
 use bitsift_value::{Result, Value, excerpt};
 
-use super::{CodeRange, CodeTest, Filter, Method, Piece, Scan, Step, TagTest};
+use super::{CodeRange, CodeTest, Filter, KeyTest, Method, Piece, Scan, Step, TagTest};
 use crate::plan::{Aggregate, Measure};
 
 /// Segments have codes and layouts of their own, so their filters can differ.
@@ -78,7 +78,7 @@ fn describe_filter(
                 (if *negated { "NOT " } else { "" }, if *all { "AND" } else { "OR" });
             (format!("{name} (tags): {not}the {operation} of {count} tag bitmaps"), &[][..])
         }
-        Step::Keys { column, .. } => (
+        Step::Keys(KeyTest { column, .. }) => (
             format!(
                 "{}: look up the codes that are left in a bitmap of keys",
                 column_name(table, *column)
@@ -94,7 +94,7 @@ fn describe_filter(
     parts.iter().try_for_each(|part| describe_filter(table, segment, part, depth + 1, lines))
 }
 
-fn column_name(table: &Table, column: usize) -> String {
+pub(super) fn column_name(table: &Table, column: usize) -> String {
     excerpt(&table.field(column).name)
 }
 

@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
-use bitsift_store::{Coding, ColumnReader, Segment};
+use bitsift_store::{ColumnReader, Segment};
 use bitsift_value::Result;
 
-use super::code_test::{BITMAP_COST, DECODE_COST};
+use super::code_test::BITMAP_COST;
 use super::operands::{self, Operand};
-use super::{CodeRange, CodeTest, Predicate, computed};
-use crate::expr::{Expr, Function, KeySet, Pattern, Ranges, Uses};
+use super::{CodeRange, CodeTest, KeyTest, Predicate, computed};
+use crate::expr::{Expr, Function, Pattern, Ranges, Uses};
 
 /// A predicate as one segment runs it. Sets of blocks have a bit for each.
 pub(crate) struct Filter {
@@ -36,14 +36,7 @@ pub(crate) enum Step {
     },
     Codes(Box<CodeTest>),
     Tags(TagTest),
-    /// The rows whose keys, `base + code * step`, are in a dense set.
-    Keys {
-        column: usize,
-        reader: Arc<ColumnReader>,
-        base: i64,
-        step: i64,
-        keys: Arc<KeySet>,
-    },
+    Keys(KeyTest),
     /// Computed for each row that is left.
     Rows {
         condition: Expr,
@@ -120,7 +113,7 @@ impl Filter {
             if let Some(test) = TagTest::new(condition, column, &reader)? {
                 let cost = BITMAP_COST * test.bitmaps.len() as f64;
                 return Ok(unknown(Step::Tags(test), cost));
-            } else if let Some(filter) = Filter::keys(condition, column, &reader, segment)? {
+            } else if let Some(filter) = KeyTest::filter(condition, column, &reader, segment)? {
                 return Ok(filter);
             } else if let Some((ranges, takes_null)) =
                 computed::passing_codes(condition, &reader, rows)
@@ -138,54 +131,6 @@ impl Filter {
             Step::Rows { condition: condition.clone(), segment: segment.clone() },
             f64::INFINITY,
         ))
-    }
-
-    /// A test against a dense set, unless the column has a bitmap for each value.
-    fn keys(
-        condition: &Expr,
-        column: usize,
-        reader: &Arc<ColumnReader>,
-        segment: &Segment,
-    ) -> Result<Option<Filter>> {
-        let header = &reader.header;
-        let (Some((Function::Among(keys), [subject])), Coding::Offset { base, step }) =
-            (condition.as_call(), header.coding)
-        else {
-            return Ok(None);
-        };
-        let are_narrow =
-            i64::try_from(base).is_ok() && i64::try_from(reader.key(header.max_code)?).is_ok();
-        let has_bitmaps =
-            !header.bins.is_empty() && header.bins.iter().all(|bin| bin.first == bin.last);
-        if subject.as_column().is_none()
-            || keys.dense_test().is_none()
-            || !are_narrow
-            || has_bitmaps
-        {
-            return Ok(None);
-        }
-        let mut maybe = 0;
-        for (block, zone) in header.zones.iter().enumerate().filter(|(_, zone)| zone.present > 0) {
-            maybe |=
-                u64::from(keys.may_reach(reader.key(zone.min)?, reader.key(zone.max)?)) << block;
-        }
-        let share = (keys.len() as f64 / reader.code_count() as f64).min(0.9);
-        let step = Step::Keys {
-            column,
-            reader: reader.clone(),
-            base: base as i64,
-            step: step as i64,
-            keys: keys.clone(),
-        };
-        Ok(Some(Filter {
-            step,
-            in_range: maybe,
-            maybe,
-            surely: 0,
-            share,
-            cost: DECODE_COST,
-            ..Filter::settled(segment.all_blocks())
-        }))
     }
 
     /// The test of one column that is all there is to it in this segment.
@@ -222,6 +167,22 @@ impl Filter {
         }
     }
 
+    /// Adds the columns that it tests, unless they are there.
+    pub fn list_columns(&self, columns: &mut Vec<usize>) {
+        let column = match &self.step {
+            Step::Settled => return,
+            Step::All(parts) | Step::Any(parts) => {
+                return parts.iter().for_each(|it| it.list_columns(columns));
+            }
+            Step::Rows { condition, .. } => return condition.list_columns(columns),
+            Step::Codes(test) => test.column,
+            Step::Null { column, .. }
+            | Step::Tags(TagTest { column, .. })
+            | Step::Keys(KeyTest { column, .. }) => *column,
+        };
+        columns.extend((!columns.contains(&column)).then_some(column));
+    }
+
     /// Its cost in passes over a block's bits.
     pub fn passes(&self) -> f64 {
         1.0 + self.cost / BITMAP_COST
@@ -241,7 +202,7 @@ impl Filter {
     }
 
     /// Runs first what rejects the most rows for its cost.
-    fn all(mut parts: Vec<Filter>, segment: &Segment) -> Filter {
+    pub(super) fn all(mut parts: Vec<Filter>, segment: &Segment) -> Filter {
         let rank = |part: &Filter| part.cost / (1.0 - part.share).max(f64::EPSILON);
         parts.sort_by(|a, b| rank(a).total_cmp(&rank(b)));
         let mut all = Filter::settled(segment.all_blocks());

@@ -4,14 +4,15 @@
 use bitsift_bitmap::Block;
 use bitsift_value::{Batch, Result};
 
+use super::estimate::most_codes;
 use super::group_keys::SegmentKeys;
 use super::refine::refine;
 use super::scan::{Scan, Task};
 use super::selection::{Selection, Workspace};
 use super::{CodeRange, Filter, Predicate, code_counts};
 use crate::aggregate::{Accumulator, Groups, Numbering, StoredColumn};
-use crate::expr::{Cached, Evaluator, Expr, STRIP};
-use crate::plan::{Aggregate, Measure};
+use crate::expr::{Cached, Evaluator, Expr, Function, STRIP};
+use crate::plan::{Aggregate, Bounds};
 use crate::runtime::{Claim, Stage, parallel};
 
 /// Costs in nanoseconds: one pass over a block's bits, and decoding and adding one value.
@@ -49,11 +50,14 @@ enum Route {
 pub(crate) fn group(scan: &Scan, grouping: &Grouping) -> Result<Batch> {
     let has_keys = !grouping.keys.is_empty();
     let numbering = |aggregate: &Aggregate| {
-        let counted = aggregate
-            .argument
-            .as_ref()
-            .filter(|_| aggregate.distinct && aggregate.measure == Measure::Count);
-        counted.map(|argument| Numbering::new(&scan.table, argument, has_keys)).transpose()
+        let Some(counted) = aggregate.counted_once() else { return Ok(None) };
+        let bounds = match (counted.as_column(), counted.as_call()) {
+            (Some(column), _) => Bounds::of_column(&scan.table, column)?,
+            (_, Some((Function::Ordinal(ordinals), _))) => Some(ordinals.bounds()),
+            _ => None,
+        };
+        let values = counted.as_column().map(|it| most_codes(&scan.table, it)).transpose()?;
+        Ok(Some(Numbering::new(bounds, values, has_keys, &scan.runtime.budget)))
     };
     let numberings = grouping.aggregates.iter().map(numbering).collect::<Result<Vec<_>>>()?;
     let key_types: Vec<_> = grouping.keys.iter().map(|key| key.data_type).collect();

@@ -58,6 +58,12 @@ impl Predicate {
                 let values = values.clone().inverted_if(!wanted);
                 match column {
                     Some(column) => Predicate::In { column, values },
+                    None if let Some((Function::Ordinal(ordinals), [stored])) =
+                        arguments[0].as_call()
+                        && let Some(column) = stored.as_column() =>
+                    {
+                        Predicate::In { column, values: ordinals.values_within(&values)? }
+                    }
                     None => Predicate::Computed(logic::test(
                         Function::Within(values),
                         arguments[0].clone(),

@@ -10,7 +10,7 @@ use bitsift_store::{ColumnReader, Segment};
 use bitsift_value::Result;
 
 use super::selection::Workspace;
-use super::{CodeRange, CodeTest, Filter, Method, Piece, Step, TagTest};
+use super::{CodeRange, CodeTest, Filter, KeyTest, Method, Piece, Step, TagTest};
 use crate::expr::{Evaluator, Expr, STRIP, rows_where};
 
 /// Comparing slices with one more range takes as long as decoding this many rows.
@@ -19,6 +19,8 @@ const ROWS_PER_RANGE: usize = 1000;
 const SLICES_A_RANGE: u32 = 12;
 /// Decoding reads every slice, which this many comparisons would not.
 const RANGES_ALWAYS_COMPARED: usize = 3;
+/// So many comparisons take as long as testing all packed codes in vectors.
+const RANGES_AS_SLOW_AS_VECTORS: usize = 12;
 
 pub(super) fn refine(
     filter: &Filter,
@@ -53,12 +55,7 @@ pub(super) fn refine(
         Step::Null { .. } => unreachable!("it is an operand"),
         Step::Codes(test) => keep_codes(test, block, rows, work),
         Step::Tags(test) => keep_tagged(test, block, rows, work),
-        Step::Keys { reader, base, step, keys, .. } => {
-            let has = keys.dense_test().expect("the set is dense");
-            let is_wanted = |code: u64| has(base.wrapping_add(step.wrapping_mul(code as i64)));
-            Ok(keep_present(reader, block, rows, work)?
-                && keep_decoded(reader, block, rows, work, is_wanted)?)
-        }
+        Step::Keys(test) => keep_keys(test, block, rows, work),
         Step::Rows { condition, segment } => keep_computed(condition, segment, block, rows, work),
     }
 }
@@ -82,6 +79,30 @@ fn keep_formulas(
         *parts = rest;
     }
     Ok(formula.apply(rows, work.expanded.get_or_insert_with(Formula::spare_blocks)))
+}
+
+fn keep_keys(test: &KeyTest, block: usize, rows: &mut Block, work: &mut Workspace) -> Result<bool> {
+    if !keep_present(&test.reader, block, rows, work)? {
+        return Ok(false);
+    } else if !test.negated {
+        return keep_among(&test.reader, block, test.bits(), rows, work);
+    }
+    work.with_block(|among, work| {
+        *among = *rows;
+        Ok(!keep_among(&test.reader, block, test.bits(), among, work)?
+            || rows.and_not(among.bytes()))
+    })
+}
+
+fn keep_among(
+    reader: &ColumnReader,
+    block: usize,
+    bits: (&[u64], i64),
+    rows: &mut Block,
+    Workspace { slicer, members, codes, .. }: &mut Workspace,
+) -> Result<bool> {
+    reader.keep_among(block, bits, rows, (slicer, members, &mut codes.codes))?;
+    Ok(!rows.is_empty())
 }
 
 fn keep_tagged(
@@ -254,8 +275,13 @@ fn keep_by_slices(
                 code.wrapping_sub(first) <= last - first
             });
         }
-        _ if ranges.len() > RANGES_ALWAYS_COMPARED.max(count as usize / ROWS_PER_RANGE) => {
-            return keep_decoded(&test.reader, block, rows, work, test.membership());
+        _ if ranges.len() > RANGES_ALWAYS_COMPARED.max(count as usize / ROWS_PER_RANGE)
+            || ranges.len() > RANGES_AS_SLOW_AS_VECTORS && test.reader.is_tested_in_vectors() =>
+        {
+            return match test.code_bits() {
+                Some(bits) => keep_among(&test.reader, block, (bits, 0), rows, work),
+                None => keep_decoded(&test.reader, block, rows, work, test.membership()),
+            };
         }
         _ => {}
     }
@@ -279,12 +305,6 @@ fn keep_decoded(
 ) -> Result<bool> {
     rows.members(members);
     reader.gather_codes(block, members, slicer, &mut codes.codes)?;
-    let mut kept = 0;
-    for (at, &code) in codes.codes.iter().enumerate() {
-        members[kept] = members[at];
-        kept += usize::from(is_wanted(code));
-    }
-    rows.clear();
-    members[..kept].iter().for_each(|&row| rows.insert(row));
-    Ok(kept > 0)
+    rows.keep_members(members, |at| is_wanted(codes.codes[at]));
+    Ok(!rows.is_empty())
 }

@@ -1,12 +1,14 @@
 use std::sync::Arc;
 
+use bitsift_bitmap::Block;
 use bitsift_store::{Segment, Table};
 use bitsift_value::Result;
 
+use super::explain::{column_name, first_few};
 use super::refine::refine;
 use super::selection::{Selection, Workspace};
-use super::{Filter, Predicate};
-use crate::runtime::{Runtime, Stage, parallel};
+use super::{Filter, Predicate, Step};
+use crate::runtime::{Removed, Runtime, Stage, parallel};
 
 /// One block of one segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +25,14 @@ pub(crate) struct Scan {
     /// The blocks that may have a row that passes, in order.
     pub tasks: Vec<Task>,
     pub runtime: Arc<Runtime>,
+    /// For `EXPLAIN ANALYZE`.
+    counts: Option<Counts>,
+}
+
+struct Counts {
+    removed: Arc<Removed>,
+    /// The columns that joins filter, each with its number of keys.
+    joined: Vec<(usize, usize)>,
 }
 
 impl Scan {
@@ -41,7 +51,52 @@ impl Scan {
                 Task { segment, block }
             }));
         }
-        Ok(Scan { table: table.clone(), filters, tasks, runtime })
+        Ok(Scan { table: table.clone(), filters, tasks, runtime, counts: None })
+    }
+
+    /// Lets it count the rows that each part of its filter removes. See [`Counts`] for `joined`.
+    pub fn count_into(&mut self, removed: Arc<Removed>, joined: Vec<(usize, usize)>) -> Result<()> {
+        let mut skipped = self.table.rows();
+        for &task in &self.tasks {
+            let segment = self.segment(task);
+            skipped -=
+                u64::from(segment.block_rows(task.block) - segment.deleted_in(task.block)?.count());
+        }
+        removed.add_seen(self.table.rows());
+        if skipped > 0 {
+            removed.add("skipped blocks", skipped);
+        }
+        self.counts = Some(Counts { removed, joined });
+        Ok(())
+    }
+
+    /// As [`refine`], with one part at a time.
+    fn refine_counting(
+        &self,
+        counts: &Counts,
+        task: Task,
+        rows: &mut Block,
+        work: &mut Workspace,
+    ) -> Result<bool> {
+        let (filter, mut left) = (&self.filters[task.segment], rows.count());
+        for part in
+            if let Step::All(parts) = &filter.step { parts } else { std::slice::from_ref(filter) }
+        {
+            let before = left;
+            left = if left > 0 && refine(part, task.block, rows, work)? { rows.count() } else { 0 };
+            let mut columns = Vec::new();
+            part.list_columns(&mut columns);
+            let name = |&column: &usize| match counts.joined.iter().find(|it| it.0 == column) {
+                Some((_, keys)) => {
+                    format!("{}, by {keys} keys of a join", column_name(&self.table, column))
+                }
+                None => column_name(&self.table, column),
+            };
+            counts
+                .removed
+                .add(&first_few(columns.iter().map(name), " and "), (before - left).into());
+        }
+        Ok(left > 0)
     }
 
     /// About how many rows will pass.
@@ -83,8 +138,12 @@ impl Scan {
         Workspace::with(|work| {
             work.with_selection(|selection, work| {
                 self.runtime.stats.measure(Stage::Filter, || {
-                    let narrow = (filter.surely >> task.block & 1 == 0)
-                        .then_some(|rows: &mut _| refine(filter, task.block, rows, work));
+                    let narrow = (filter.surely >> task.block & 1 == 0).then_some(
+                        |rows: &mut _| match &self.counts {
+                            Some(counts) => self.refine_counting(counts, task, rows, work),
+                            None => refine(filter, task.block, rows, work),
+                        },
+                    );
                     selection.reset(self.segment(task), task.block, narrow)
                 })?;
                 self.runtime.stats.add_block(selection.count);

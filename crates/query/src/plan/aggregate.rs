@@ -8,7 +8,7 @@ pub(crate) struct Aggregate {
     pub measure: Measure,
     /// `None` for `count(*)`.
     pub argument: Option<Expr>,
-    /// The other side of a covariance.
+    /// The other side of a covariance, or for a funnel a bit for each step that a row meets.
     pub second: Option<Expr>,
     /// Whether each value counts once.
     pub distinct: bool,
@@ -47,6 +47,10 @@ pub(crate) enum Measure {
     Mode,
     /// Each value with its count, as text.
     Histogram,
+    /// How many steps the rows take in order, within `window` of the first. The argument is the time.
+    Funnel {
+        window: i128,
+    },
 }
 
 impl Aggregate {
@@ -70,7 +74,7 @@ impl Aggregate {
     pub fn data_type(&self) -> DataType {
         use Measure::*;
         match (self.measure, self.argument_type()) {
-            (Count | Estimate, _) => DataType::BigInt,
+            (Count | Estimate | Funnel { .. }, _) => DataType::BigInt,
             (Quantile { continuous: true, .. }, exact) if exact.scale().is_some() => {
                 DataType::Double
             }
@@ -86,7 +90,17 @@ impl Aggregate {
 
     /// Whether it is 0, and not NULL, over no rows.
     pub fn is_count(&self) -> bool {
-        matches!(self.measure, Measure::Count | Measure::Estimate)
+        matches!(self.measure, Measure::Count | Measure::Estimate | Measure::Funnel { .. })
+    }
+
+    /// The argument of `count(DISTINCT ...)`.
+    pub fn counted_once(&self) -> Option<&Expr> {
+        self.argument.as_ref().filter(|_| self.distinct && self.measure == Measure::Count)
+    }
+
+    /// Whether the same rows in another order can give another value.
+    pub fn depends_on_order(&self) -> bool {
+        matches!(self.measure, Measure::First | Measure::Last | Measure::List | Measure::Mode)
     }
 
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
@@ -105,6 +119,7 @@ impl Aggregate {
             Measure::Quantile { .. } => "quantile".into(),
             Measure::Variance { .. } => "variance".into(),
             Measure::Covariance { .. } => "covariance".into(),
+            Measure::Funnel { .. } => "window_funnel".into(),
             plain => format!("{plain:?}").to_lowercase(),
         };
         let argument = self.argument.as_ref().map_or("*".into(), |it| it.describe(name));

@@ -96,7 +96,8 @@ impl Plan {
 
     fn add_columns(&self, set: &mut ColumnSet) {
         match self {
-            Plan::Scan(scan) => set.extend(scan.ids()),
+            Plan::Scan(scan) => set.extend(scan.ids().chain(scan.ordinals.iter().map(|it| it.0))),
+            Plan::IdSets(sets) => set.extend(sets.flags.iter().map(|it| it.0).chain([sets.column])),
             Plan::Values { columns, .. }
             | Plan::Union { columns, .. }
             | Plan::Recursive { columns, .. }
@@ -129,6 +130,7 @@ impl Plan {
             self,
             Plan::Project { keeps_input: false, .. }
                 | Plan::Aggregate { .. }
+                | Plan::IdSets(_)
                 | Plan::Union { .. }
                 | Plan::Recursive { .. }
         )

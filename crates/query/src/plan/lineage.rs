@@ -10,6 +10,8 @@ enum Definition<'a> {
     Computed(&'a Expr),
     Aggregate(&'a Aggregate),
     Window(&'a WindowFunction),
+    /// Whether a set, by its place among the inputs, has an id.
+    Flag(usize),
 }
 
 /// The definitions of all columns in some plans.
@@ -38,7 +40,14 @@ impl<'a> Lineage<'a> {
                 .for_each(|(&id, it)| define(id, Definition::Computed(it)))
         };
         match plan {
-            Plan::Scan(scan) => self.scans.push(scan),
+            Plan::Scan(scan) => {
+                scan.ordinals.iter().for_each(|(id, it)| define(*id, Definition::Computed(it)));
+                self.scans.push(scan)
+            }
+            Plan::IdSets(sets) => {
+                sets.inputs.iter().rev().for_each(|input| define_all(&[sets.column], input));
+                sets.flags.iter().for_each(|&(id, input)| define(id, Definition::Flag(input)));
+            }
             Plan::Union { inputs, columns } => {
                 inputs.iter().for_each(|input| define_all(columns, input))
             }
@@ -96,6 +105,7 @@ impl<'a> Lineage<'a> {
                         pending.extend(aggregate.argument.iter().filter(|_| !aggregate.is_count()))
                     }
                     Definition::Window(function) => pending.extend(function.exprs().first()),
+                    Definition::Flag(_) => {}
                 }
             }
         }
@@ -122,6 +132,7 @@ impl<'a> Lineage<'a> {
                 Some(Definition::Computed(expr)) => return expr.describe(&inner),
                 Some(Definition::Aggregate(aggregate)) => return aggregate.describe(&inner),
                 Some(Definition::Window(function)) => return function.describe(&inner),
+                Some(Definition::Flag(input)) => return format!("in set {}", input + 1),
                 None => break,
             }
             if self.stored(id).is_some() {

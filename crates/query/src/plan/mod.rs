@@ -4,7 +4,9 @@
 //! of a plan repeats its ids, and must be under a projection, an aggregate or a union that hides them.
 
 mod aggregate;
+mod bounds;
 mod columns;
+mod id_sets;
 mod join;
 mod lineage;
 mod walk;
@@ -17,11 +19,13 @@ use bitsift_store::Table;
 use bitsift_value::{Batch, DataType, Error, Field, Result};
 
 pub(crate) use self::aggregate::{Aggregate, Measure};
+pub(crate) use self::bounds::Bounds;
 pub(crate) use self::columns::{ColumnSet, Needed};
+pub(crate) use self::id_sets::{IdSets, SetFormula, SetOperation};
 pub(crate) use self::join::{Join, JoinKey, JoinKind};
 pub(crate) use self::lineage::Lineage;
 pub(crate) use self::window::{Bound, Frame, FrameUnit, Window, WindowFunction};
-use crate::expr::Expr;
+use crate::expr::{Expr, Uses};
 
 pub(crate) type ColumnId = usize;
 
@@ -110,7 +114,11 @@ pub(crate) enum Plan {
         input: Box<Plan>,
         keys: Vec<(ColumnId, Expr)>,
         aggregates: Vec<(ColumnId, Aggregate)>,
+        /// If the groups are kept in arrays by their one key, which lies within these bounds. They then
+        /// come in the order of that key.
+        by_id: Option<Bounds>,
     },
+    IdSets(Box<IdSets>),
     Window {
         input: Box<Plan>,
         window: Window,
@@ -153,6 +161,8 @@ pub(crate) struct Scan {
     /// The id of its first column. The others follow, and then `rowid`.
     pub first: ColumnId,
     pub filter: Vec<Expr>,
+    /// Further columns, each the [`Function::Ordinal`](crate::expr::Function) of a stored one.
+    pub ordinals: Vec<(ColumnId, Expr)>,
     /// How many rows are expected to pass, once that has been estimated.
     pub rows: Cell<Option<f64>>,
 }
@@ -175,9 +185,22 @@ impl Scan {
         self.first..self.first + self.table.fields.len() + 1
     }
 
+    pub fn has(&self, id: ColumnId) -> bool {
+        self.ids().contains(&id) || self.ordinals.iter().any(|it| it.0 == id)
+    }
+
+    /// The position of the stored column that `id` is, or has the ordinals of.
+    pub fn position(&self, id: ColumnId) -> usize {
+        match self.ordinals.iter().find(|it| it.0 == id).map(|it| it.1.uses) {
+            Some(Uses::Column(stored)) => stored - self.first,
+            _ => id - self.first,
+        }
+    }
+
     /// `expr` as it reads the table's columns by their positions.
     pub fn localize(&self, expr: &Expr) -> Expr {
-        if self.first == 0 { expr.clone() } else { expr.map_columns(&|id| id - self.first) }
+        let expr = expr.inlining(&self.ordinals);
+        if self.first == 0 { expr } else { expr.map_columns(&|id| id - self.first) }
     }
 }
 
@@ -278,7 +301,7 @@ impl Plan {
         keys: Vec<(ColumnId, Expr)>,
         aggregates: Vec<(ColumnId, Aggregate)>,
     ) -> Plan {
-        Plan::Aggregate { input: self.into(), keys, aggregates }
+        Plan::Aggregate { input: self.into(), keys, aggregates, by_id: None }
     }
 
     pub fn sort(self, keys: Vec<SortKey>) -> Plan {

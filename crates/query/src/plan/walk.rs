@@ -17,6 +17,7 @@ macro_rules! inputs {
             | Plan::Sort { input, .. } | Plan::Limit { input, .. } => vec![$($borrow)* **input],
             Plan::Join(join) => vec![$($borrow)* join.left, $($borrow)* join.right],
             Plan::Union { inputs, .. } => inputs.$iter().map(|it| $($borrow)* it.plan).collect(),
+            Plan::IdSets(sets) => sets.inputs.$iter().map(|it| $($borrow)* it.plan).collect(),
             Plan::Recursive { start, step, .. } => vec![$($borrow)* start.plan, $($borrow)* step.plan],
         }
     };
@@ -42,6 +43,7 @@ macro_rules! for_each_expr {
             }
             Plan::Sort { keys, .. } => keys.$iter().for_each(|it| $visit($($borrow)* it.expr)),
             Plan::Union { inputs, .. } => inputs.$iter().flat_map(|it| $($borrow)* it.outputs).for_each($visit),
+            Plan::IdSets(sets) => sets.inputs.$iter().flat_map(|it| $($borrow)* it.outputs).for_each($visit),
             Plan::Recursive { start, step, .. } => {
                 start.outputs.$iter().chain($($borrow)* step.outputs).for_each($visit)
             }

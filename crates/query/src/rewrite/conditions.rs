@@ -57,12 +57,14 @@ pub(crate) fn factored(conditions: &[Expr]) -> Result<Vec<Expr>> {
 }
 
 /// Whether it can be computed for any row, even one that another condition was to keep from it.
-pub(super) fn cannot_fail(expr: &Expr) -> bool {
+pub(crate) fn cannot_fail(expr: &Expr) -> bool {
     use Function::*;
     match expr.without_plain_cast().as_call() {
-        Some((And | Or | Not | IsNull | Same | Compare(_) | Within(_) | Like(_), arguments)) => {
-            arguments.iter().all(cannot_fail)
-        }
+        Some((
+            And | Or | Not | IsNull | Same | Compare(_) | Within(_) | Like(_) | Flags | Ordinal(_)
+            | ValueOf(_),
+            arguments,
+        )) => arguments.iter().all(cannot_fail),
         call => call.is_none(),
     }
 }

@@ -92,13 +92,17 @@ impl<'a> Estimator<'a> {
                 let values = keys.iter().map(|(_, key)| Ok(self.origin(key, input)?.values));
                 values.product::<Result<f64>>()?.min(self.rows(input)?)
             }
+            Plan::IdSets(sets) => {
+                let rows = sets.inputs.iter().map(|input| self.rows(&input.plan));
+                rows.sum::<Result<f64>>()?.min(sets.bounds.len() as f64)
+            }
             Plan::Limit { input, limit: Some(limit), .. } => self.rows(input)?.min(*limit as f64),
             Plan::Recursive { start, .. } => UNKNOWN_ROWS * self.rows(&start.plan)?,
             _ => plan.inputs().into_iter().map(|input| self.rows(input)).sum::<Result<f64>>()?,
         })
     }
 
-    fn passing_rows(&self, scan: &Scan) -> Result<f64> {
+    pub fn passing_rows(&self, scan: &Scan) -> Result<f64> {
         if let Some(known) = scan.rows.get() {
             return Ok(known);
         }
@@ -156,6 +160,11 @@ impl<'a> Estimator<'a> {
         Ok(rows)
     }
 
+    /// About how many values `value` has in `input`, before any filter.
+    pub fn values(&self, value: &Expr, input: &Plan) -> Result<f64> {
+        Ok(self.origin(value, input)?.values)
+    }
+
     pub fn key_side(&self, key: &Expr, input: &Plan) -> Result<KeySide> {
         let origin = self.origin(key, input)?;
         Ok(KeySide { origin, left_over: origin.values.min(self.rows(input)?) })
@@ -178,7 +187,7 @@ impl<'a> Estimator<'a> {
         };
         match plan {
             Plan::Scan(scan) => Ok(Origin {
-                values: leaf::most_values(&scan.table, id - scan.first)?,
+                values: leaf::most_values(&scan.table, scan.position(id))?,
                 rows: scan.table.rows() as f64,
             }),
             Plan::Project { input, columns, .. } | Plan::Aggregate { input, keys: columns, .. }

@@ -4,10 +4,15 @@
 
 mod conditions;
 pub(crate) mod decorrelate;
+mod dense_ids;
 mod estimate;
 pub(crate) mod grouping_sets;
+mod id_flags;
+mod id_sets;
 mod inline;
 mod join_order;
+mod ordinal_classes;
+mod ordinals;
 mod prune;
 mod push_down;
 mod semi_joins;
@@ -15,13 +20,17 @@ mod shared_filters;
 mod tag_counts;
 pub(crate) mod two_steps;
 
+use std::sync::Arc;
+
 use bitsift_value::Result;
 
-pub(crate) use self::conditions::conjuncts;
+pub(crate) use self::conditions::{cannot_fail, conjuncts};
 use self::estimate::Estimator;
-use crate::plan::Query;
+use crate::ordinals::Ordinals;
+use crate::plan::{Plan, Query};
+use crate::runtime::Budget;
 
-/// Makes a bound query ready to run.
+/// Moves the conditions and orders the joins of a bound query.
 pub(crate) fn optimize(mut query: Query) -> Result<Query> {
     if query.arena.subplans.get_mut().is_empty() && push_down::into_sole_table(&mut query.root.plan)
     {
@@ -40,4 +49,33 @@ pub(crate) fn optimize(mut query: Query) -> Result<Query> {
     semi_joins::find(&mut query.root, &mut subplans);
     *query.arena.subplans.get_mut() = subplans;
     Ok(query)
+}
+
+/// Then chooses how it treats its keys, by the values that the tables have and by the `budget`. Returns
+/// the ordinals that must be prepared before it runs.
+pub(crate) fn specialize(query: &mut Query, budget: &Budget) -> Result<Vec<Arc<Ordinals>>> {
+    if query.arena.subplans.get_mut().is_empty() && !has_keys(&query.root.plan) {
+        return Ok(Vec::new());
+    }
+    let mut subplans = query.arena.subplans.take();
+    let ordinals = ordinals::encode(&mut query.root, &mut subplans, &query.arena, budget)?;
+    dense_ids::choose(&mut query.root, &mut subplans, &query.arena, budget)?;
+    *query.arena.subplans.get_mut() = subplans;
+    Ok(ordinals)
+}
+
+/// False only if it neither groups, joins, nor counts distinct values.
+fn has_keys(mut plan: &Plan) -> bool {
+    loop {
+        plan = match plan {
+            Plan::Scan(_) => return false,
+            Plan::Sort { input, .. } | Plan::Limit { input, .. } => input,
+            Plan::Aggregate { input, keys, aggregates, .. }
+                if keys.is_empty() && aggregates.iter().all(|it| !it.1.distinct) =>
+            {
+                input
+            }
+            _ => return true,
+        }
+    }
 }

@@ -13,7 +13,7 @@ pub(super) fn count_on_bitmaps(plan: &mut Plan, arena: &Arena) {
 }
 
 fn counted(plan: &Plan, arena: &Arena) -> Option<Plan> {
-    let Plan::Aggregate { input, keys, aggregates } = plan else { return None };
+    let Plan::Aggregate { input, keys, aggregates, .. } = plan else { return None };
     let (unnest, conditions) = match &**input {
         Plan::Filter { input, conditions } => (&**input, &conditions[..]),
         other => (other, &[][..]),

@@ -33,6 +33,11 @@ impl Budget {
         }
     }
 
+    /// Whether `bytes` are a small enough share for something that only saves time.
+    pub fn affords(&self, bytes: u64) -> bool {
+        self.batch_bytes(bytes) == bytes
+    }
+
     /// How long a plain table of 32-bit slots may be, in place of a hash table for so many `rows`.
     pub fn most_slots(&self, rows: u64) -> u64 {
         self.batch_bytes(rows.saturating_mul(64).saturating_add(1 << 20).min(1 << 30)) / 4

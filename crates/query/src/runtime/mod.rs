@@ -2,6 +2,7 @@
 
 mod budget;
 pub(crate) mod parallel;
+mod removed;
 mod stats;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bitsift_value::{Batch, Error, Result};
 
 pub(crate) use self::budget::{Budget, Claim};
+pub(crate) use self::removed::Removed;
 pub(crate) use self::stats::{Stage, Stats};
 use crate::Clock;
 

@@ -1,7 +1,10 @@
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use bitsift_store::bytes_read_by_this_thread;
+
+use super::removed::{AllRemoved, Removed};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Stage {
@@ -15,9 +18,11 @@ pub(crate) enum Stage {
     Operators,
     Join,
     Window,
+    Ordinals,
+    Sets,
 }
 
-const STAGES: [&str; 10] = [
+const STAGES: [&str; 12] = [
     "parse",
     "plan and skip blocks",
     "bit operations",
@@ -28,6 +33,8 @@ const STAGES: [&str; 10] = [
     "compute and probe",
     "join tables",
     "window functions",
+    "number ids",
+    "combine sets",
 ];
 
 /// What `EXPLAIN ANALYZE` measures. Otherwise it is off, and costs a branch.
@@ -38,11 +45,21 @@ pub(crate) struct Stats {
     bytes: [AtomicU64; STAGES.len()],
     blocks: AtomicU64,
     rows: AtomicU64,
+    removed: AllRemoved,
 }
 
 impl Stats {
     pub fn new(enabled: bool) -> Stats {
         Stats { enabled, ..Stats::default() }
+    }
+
+    pub fn is_enabled(&self) -> bool {
+        self.enabled
+    }
+
+    /// Where the filters of a table or an operator count the rows that they remove.
+    pub fn removed(&self, owner: u64, title: String) -> Option<Arc<Removed>> {
+        self.removed.of(owner, title)
     }
 
     /// Charges this thread's time and reads during `work` to `stage`.
@@ -76,14 +93,15 @@ impl Stats {
 
     pub fn report(&self, returned: u64, elapsed: Duration) -> Vec<String> {
         let get = |counter: &AtomicU64| counter.load(Ordering::Relaxed);
-        let mut lines = vec![
+        let mut lines = self.removed.report();
+        lines.extend([
             format!(
                 "blocks visited: {}; rows passed: {}; rows returned: {returned}",
                 get(&self.blocks),
                 get(&self.rows)
             ),
             "time per stage, summed over threads:".into(),
-        ];
+        ]);
         for ((name, nanos), bytes) in
             STAGES.iter().zip(&self.nanos).zip(&self.bytes).filter(|it| get(it.0.1) > 0)
         {

@@ -2,7 +2,9 @@
 
 use std::collections::hash_map::Entry;
 
+use bitsift_bitmap::kernel;
 use bitsift_value::{Column, DataType, Result, Strings, float_key};
+use bytemuck::Zeroable;
 use foldhash::HashMapExt;
 
 use super::coding::unscale;
@@ -10,26 +12,38 @@ use super::{Codes, Coding, ColumnReader};
 
 impl Codes {
     /// Whether each of `rows` is NULL; empty if none can be.
-    fn nulls_at(&self, rows: &[u32]) -> Vec<bool> {
-        let nullable = if self.present.is_empty() { &[] } else { rows };
-        nullable.iter().map(|&row| !self.present[row as usize]).collect()
+    pub fn nulls_at(&self, rows: &[u32]) -> Vec<bool> {
+        if self.present.is_empty() { Vec::new() } else { map_at(&self.present, rows, |it| !it) }
+    }
+
+    /// `step` of the code of each of `rows`.
+    #[inline]
+    pub fn map<T: Zeroable>(&self, rows: &[u32], step: impl Fn(u64) -> T) -> Vec<T> {
+        map_at(&self.codes, rows, step)
+    }
+}
+
+#[inline]
+fn map_at<A: Copy, B: Zeroable>(all: &[A], rows: &[u32], step: impl Fn(A) -> B) -> Vec<B> {
+    match kernel::as_run(rows) {
+        Some(run) => kernel::map(&all[run], step),
+        None => rows.iter().map(|&row| step(all[row as usize])).collect(),
     }
 }
 
 impl ColumnReader {
     /// The values of those of `codes` that are at `rows`.
     pub fn decode(&self, data_type: DataType, codes: &Codes, rows: &[u32]) -> Result<Column> {
-        let picked = rows.iter().map(|&row| codes.codes[row as usize]);
         let is_narrow = |code| self.key(code).is_ok_and(|key| i64::try_from(key).is_ok());
         let keys = match self.header.coding {
             _ if data_type.has_bytes() => return self.decode_texts(data_type, codes, rows),
             Coding::Offset { base, step } if is_narrow(0) && is_narrow(self.header.max_code) => {
                 let (base, step) = (base as i64, step as u64);
-                picked.map(|code| base.wrapping_add_unsigned(code.wrapping_mul(step))).collect()
+                codes.map(rows, |code| base.wrapping_add_unsigned(code.wrapping_mul(step)))
             }
             Coding::Scaled { base, step, decimals } => {
-                let units = picked.map(|code| base.wrapping_add_unsigned(code.wrapping_mul(step)));
-                units.map(|units| float_key(unscale(units, decimals)) as i64).collect()
+                let units = |code: u64| base.wrapping_add_unsigned(code.wrapping_mul(step));
+                codes.map(rows, |code| float_key(unscale(units(code), decimals)) as i64)
             }
             _ => {
                 let (mut column, mut decoder) =

@@ -1,8 +1,8 @@
 //! A second copy of the codes, row by row. On the slices a row takes a cache line for each bit, and
 //! here only one.
 
-use bitsift_bitmap::BLOCK_BITS;
-use bitsift_bitmap::kernel::prefetch;
+use bitsift_bitmap::kernel::{self, packed_at, prefetch};
+use bitsift_bitmap::{BLOCK_BITS, Block};
 use bitsift_value::Result;
 
 use super::encode::CodedRows;
@@ -43,29 +43,52 @@ impl Packed<'_> {
         WIDTHS.contains(&width)
     }
 
+    /// `length` bytes of the codes of `block`.
+    fn read(&self, block: usize, from: usize, length: usize) -> Result<&[u8]> {
+        let start = block * BLOCK_BITS / 8 * self.width as usize;
+        self.region.read(self.span, (start + from) as u64, length as u64)
+    }
+
+    /// The codes of `block` up to and with that of `last`.
+    fn through(&self, block: usize, last: usize) -> Result<&[u8]> {
+        self.read(block, 0, last * self.width as usize / 8 + 8)
+    }
+
     /// Replaces the contents of `codes` with those of ascending `rows` of `block`.
     pub fn gather(&self, block: usize, rows: &[u16], codes: &mut Vec<u64>) -> Result<()> {
         debug_assert!(rows.is_sorted());
         let width = self.width as usize;
-        let start = block * BLOCK_BITS / 8 * width;
-        let read = |from: usize, length: usize| {
-            self.region.read(self.span, (start + from) as u64, length as u64)
-        };
         codes.resize(rows.len(), 0);
         if rows.len() > FEW_ROWS {
-            let bytes = read(0, usize::from(rows[rows.len() - 1]) * width / 8 + 8)?;
-            unpack(bytes, width, rows, codes);
+            let bytes = self.through(block, rows[rows.len() - 1].into())?;
+            match kernel::as_run(rows) {
+                Some(run) => kernel::unpack(bytes, width, run.start, codes),
+                None => pick(bytes, width, rows, codes),
+            }
             return Ok(());
         }
         for (code, bit) in codes.iter_mut().zip(rows.iter().map(|&row| usize::from(row) * width)) {
-            *code = code_at(read(bit / 8, 8)?, bit % 8, width);
+            *code = packed_at(self.read(block, bit / 8, 8)?, bit % 8, width);
         }
+        Ok(())
+    }
+
+    /// See [`kernel::keep_among`]. The block has so many rows in all.
+    pub fn keep_among(
+        &self,
+        (block, block_rows): (usize, usize),
+        set: &[u64],
+        offset: i64,
+        rows: &mut Block,
+    ) -> Result<()> {
+        let bytes = self.through(block, block_rows - 1)?;
+        kernel::keep_among(bytes, self.width as usize, set, offset, rows);
         Ok(())
     }
 }
 
 #[inline(never)]
-fn unpack(bytes: &[u8], width: usize, rows: &[u16], codes: &mut [u64]) {
+fn pick(bytes: &[u8], width: usize, rows: &[u16], codes: &mut [u64]) {
     let bit = |row: u16| usize::from(row) * width;
     // The CPU follows rows that are on most cache lines by itself.
     let ahead = if rows.len() < bytes.len() / 64 { ROWS_AHEAD.min(rows.len()) } else { 0 };
@@ -73,17 +96,11 @@ fn unpack(bytes: &[u8], width: usize, rows: &[u16], codes: &mut [u64]) {
     rows[..ahead].iter().for_each(|&row| prefetch(bytes, bit(row) / 8));
     for ((code, &row), &later) in codes.iter_mut().zip(rows).zip(later) {
         prefetch(bytes, bit(later) / 8);
-        *code = code_at(bytes, bit(row), width);
+        *code = packed_at(bytes, bit(row), width);
     }
     let rest = codes.iter_mut().zip(rows).skip(later.len());
     match width {
         8 => rest.for_each(|(code, &row)| *code = bytes[usize::from(row)].into()),
-        _ => rest.for_each(|(code, &row)| *code = code_at(bytes, bit(row), width)),
+        _ => rest.for_each(|(code, &row)| *code = packed_at(bytes, bit(row), width)),
     }
-}
-
-#[inline(always)]
-fn code_at(bytes: &[u8], bit: usize, width: usize) -> u64 {
-    let word = bytes.get(bit / 8..bit / 8 + 8).and_then(|word| word.try_into().ok());
-    word.map_or(0, u64::from_le_bytes) >> (bit % 8) & ((1 << width) - 1)
 }

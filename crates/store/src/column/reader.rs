@@ -1,5 +1,6 @@
 use std::ops::RangeInclusive;
 
+use bitsift_bitmap::kernel::MOST_TESTED_BITS;
 use bitsift_bitmap::sliced::{Slicer, Slices};
 use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerView};
 use bitsift_value::{Cell, DataType, Result, float_key};
@@ -11,13 +12,18 @@ use super::header::Header;
 use super::packed::Packed;
 use super::row_numbers::RowNumbers;
 use super::tags::TagReader;
-use super::{Coding, Zone};
+use super::{Coding, Derived, Zone};
 use crate::{Region, Span};
+
+/// Vectors test so many rows in the time that it takes to pick out and test one.
+const ROWS_TESTED_FOR_ONE_PICKED: usize = 4;
 
 /// A column of a mapped segment.
 pub struct ColumnReader {
     /// Its coding, its zones, and where its bitmaps are.
     pub header: Header,
+    /// What queries have made of it, and keep for the next.
+    pub derived: Derived,
     pub(super) region: Region,
     pub(super) rows: u32,
     /// What the keys in a table are multiplied by, since the column was widened.
@@ -62,8 +68,18 @@ impl Codes {
 impl ColumnReader {
     fn new(header: Header, region: Region, rows: u32) -> Self {
         let present = header.zones.iter().map(|zone| u64::from(zone.present)).sum();
-        let (nulls, deleted_counts) = (u64::from(rows).saturating_sub(present), Default::default());
-        ColumnReader { header, region, rows, factor: 1, row_numbers: None, nulls, deleted_counts }
+        let nulls = u64::from(rows).saturating_sub(present);
+        let (derived, deleted_counts) = Default::default();
+        ColumnReader {
+            header,
+            derived,
+            region,
+            rows,
+            factor: 1,
+            row_numbers: None,
+            nulls,
+            deleted_counts,
+        }
     }
 
     /// Reads and checks the `header` of a column of `data_type`.
@@ -122,8 +138,12 @@ impl ColumnReader {
     /// Whether any row of `block` is NULL.
     #[inline]
     pub fn has_nulls(&self, block: usize) -> bool {
-        (self.zone(block).present as usize)
-            < BLOCK_BITS.min(self.rows as usize - block * BLOCK_BITS)
+        (self.zone(block).present as usize) < self.block_rows(block)
+    }
+
+    #[inline]
+    fn block_rows(&self, block: usize) -> usize {
+        BLOCK_BITS.min(self.rows as usize - block * BLOCK_BITS)
     }
 
     /// The number of rows in the segment that are NULL.
@@ -236,11 +256,47 @@ impl ColumnReader {
         slicer: &mut Slicer,
         codes: &mut Vec<u64>,
     ) -> Result<()> {
-        match self.header.packed {
-            Some(span) => Packed { region: &self.region, span, width: self.width() }
-                .gather(block, rows, codes),
-            None => slicer.gather(&self.slices(block), rows, codes),
+        if let Some(packed) = self.packed() {
+            return packed.gather(block, rows, codes);
+        } else if self.row_numbers.as_ref().is_some_and(|it| it.has_all_rows(block)) {
+            codes.clear();
+            codes.extend(rows.iter().map(|&row| self.zone(block).min + u64::from(row)));
+            return Ok(());
         }
+        slicer.gather(&self.slices(block), rows, codes)
+    }
+
+    fn packed(&self) -> Option<Packed<'_>> {
+        self.header.packed.map(|span| Packed { region: &self.region, span, width: self.width() })
+    }
+
+    /// Whether [`keep_among`](Self::keep_among) can test its codes in vectors.
+    pub fn is_tested_in_vectors(&self) -> bool {
+        self.header.packed.is_some() && self.width() as usize <= MOST_TESTED_BITS
+    }
+
+    /// Clears each of `rows` of `block` whose code, plus `offset`, is no set bit of `set`. A NULL row's
+    /// code is arbitrary. `members` and `codes` are buffers.
+    pub fn keep_among(
+        &self,
+        block: usize,
+        (set, offset): (&[u64], i64),
+        rows: &mut Block,
+        (slicer, members, codes): (&mut Slicer, &mut Vec<u16>, &mut Vec<u64>),
+    ) -> Result<()> {
+        let all = self.block_rows(block);
+        if let Some(packed) = self.packed().filter(|_| self.is_tested_in_vectors())
+            && rows.count() as usize > all / ROWS_TESTED_FOR_ONE_PICKED
+        {
+            return packed.keep_among((block, all), set, offset, rows);
+        }
+        rows.members(members);
+        self.gather_codes(block, members, slicer, codes)?;
+        rows.keep_members(members, |at| {
+            let bit = codes[at].wrapping_add_signed(offset);
+            set.get((bit / 64) as usize).unwrap_or(&0) >> (bit % 64) & 1 != 0
+        });
+        Ok(())
     }
 
     /// Up to how many rows of a block are decoded sooner than so many `slices` are read.

@@ -40,6 +40,11 @@ impl RowNumbers {
         (RowNumbers { blocks: deleted.into_iter().map(|it| (it, OnceBox::new())).collect() }, zones)
     }
 
+    /// Whether none of the block's rows is deleted.
+    pub fn has_all_rows(&self, block: usize) -> bool {
+        self.blocks[block].0.count() == 0
+    }
+
     pub fn slice(&self, block: usize, zone: &Zone, bit: u32) -> ContainerView<'_> {
         let (deleted, slices) = &self.blocks[block];
         if deleted.count() == 0 && zone.min.is_multiple_of(BLOCK_BITS as u64) {

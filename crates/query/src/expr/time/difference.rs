@@ -4,9 +4,10 @@ use bitsift_value::spelling::Unit;
 use bitsift_value::{DataType, Date, Interval, Result};
 
 use super::arithmetic::in_range;
-use super::parts::{self, split, unit_named};
+use super::parts::{self, Part, split, unit_named};
 use super::zone::Zone;
 use super::{DAY, add_interval, finite, now, timestamp_type, without_first, zone_of};
+use crate::expr::arithmetic::{self, Operator};
 use crate::expr::cast::cast;
 use crate::expr::functions::{ScalarFunction, function};
 use crate::expr::{Call, Expr, RowFunction};
@@ -16,7 +17,7 @@ pub(in crate::expr) const FUNCTIONS: &[ScalarFunction] = &[
         &["date_diff", "datediff"],
         "unit, from, to",
         "How many starts of the unit lie between them",
-        |call| count(call, "between", crossings),
+        date_diff,
     ),
     function(
         &["date_sub", "datesub"],
@@ -37,6 +38,22 @@ pub(in crate::expr) const FUNCTIONS: &[ScalarFunction] = &[
         age,
     ),
 ];
+
+/// In UTC it is a difference of two counts. Each reads one column, and so is computed for few rows.
+fn date_diff(call: &Call) -> Result<Expr> {
+    let (unit, own) = (unit_named(call.quoted(0)?)?, timestamp_type(call));
+    let grain = Part::Unit(unit).grain().filter(|_| unit != Unit::Week && zone_of(own).is_utc());
+    if grain.is_none() {
+        return count(call, "between", crossings);
+    }
+    let since = RowFunction::keyed(format!("{unit:?}s since 1970"), move |it| {
+        Ok(finite(it[0].key()).map(|nanos| parts::crossings(unit, 0, nanos)))
+    });
+    let (since, mut ends) =
+        (since.with_grain(grain).rising_if(true), without_first(call).typed(&[own; 2], 0)?);
+    let [from, to] = [(); 2].map(|()| since.clone().of(DataType::BigInt, vec![ends.remove(0)]));
+    arithmetic::apply(to?, Operator::Subtract, from?)
+}
 
 fn count(call: &Call, name: &str, body: fn(Zone, Unit, i128, i128) -> i128) -> Result<Expr> {
     let (unit, own) = (unit_named(call.quoted(0)?)?, timestamp_type(call));

@@ -51,6 +51,13 @@ impl Format {
             .any(|it| matches!(*it, Piece::Field { letter, .. } if letters.contains(letter)))
     }
 
+    /// The nanoseconds within which all moments in UTC are written alike, if they are a second or more.
+    pub fn grain(&self) -> Option<i64> {
+        let fields = [("S", 1), ("M", 60), ("HIp", 3600)];
+        let seconds = fields.into_iter().find(|it| self.has_any(it.0)).map_or(86_400, |it| it.1);
+        (!self.has_any("fgn")).then_some(seconds * SECOND as i64)
+    }
+
     /// Appends the moment `nanos` as it is in `zone`, which is then `offset` seconds ahead of UTC.
     pub fn write(&self, nanos: i128, offset: i64, zone: &str, output: &mut Vec<u8>) {
         let (days, time) = split(nanos + i128::from(offset) * SECOND);

@@ -198,7 +198,12 @@ fn extract(part: Part, call: &Call) -> Result<Expr> {
     });
     let result = if part == Part::Epoch { DataType::Double } else { DataType::BigInt };
     let is_rising = !is_interval && matches!(part, Part::Unit(Unit::Year) | Part::Epoch);
-    extract.in_zone(zone).rising_if(is_rising && zone.keeps_days_in_order()).of(result, arguments)
+    let grain = part.grain().filter(|_| !is_interval && zone.is_utc());
+    extract
+        .with_grain(grain)
+        .in_zone(zone)
+        .rising_if(is_rising && zone.keeps_days_in_order())
+        .of(result, arguments)
 }
 
 /// In units of so many nanoseconds.
@@ -235,7 +240,8 @@ fn truncate(call: &Call) -> Result<Expr> {
         Unit::Minute => zone.is_fixed(),
         _ => unit.length().nanos > 0 || zone.keeps_days_in_order(),
     };
-    start.in_zone(zone).rising_if(is_rising).of(own, arguments)
+    let grain = Part::Unit(unit).grain().filter(|_| zone.is_utc());
+    start.with_grain(grain).in_zone(zone).rising_if(is_rising).of(own, arguments)
 }
 
 fn last_day(call: &Call) -> Result<Expr> {
@@ -282,6 +288,7 @@ fn format(moment: Expr, written: &str, spells_infinity: bool) -> Result<Expr> {
     let (format, zone) = (Format::parse(written)?, zone_of(moment.data_type));
     let zone_name =
         if moment.data_type == DataType::TimestampTz { zone.to_string() } else { String::new() };
+    let grain = format.grain().filter(|_| zone.is_utc());
     let name = if spells_infinity { "strftime" } else { "name" };
     let format = RowFunction::any(format!("{name} {written:?}"), move |cells, output| {
         match finite(cells[0].key()) {
@@ -293,5 +300,5 @@ fn format(moment: Expr, written: &str, spells_infinity: bool) -> Result<Expr> {
         }
         Ok(Some(0))
     });
-    format.in_zone(zone).of(DataType::Text, vec![moment])
+    format.with_grain(grain).in_zone(zone).of(DataType::Text, vec![moment])
 }

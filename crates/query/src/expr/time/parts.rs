@@ -130,6 +130,17 @@ impl Part {
             .to_lowercase()
     }
 
+    /// The nanoseconds within which it stays the same, if they are a second or more.
+    pub fn grain(self) -> Option<i64> {
+        match self {
+            Part::Epoch => None,
+            Part::Unit(unit) if unit.length().nanos > 0 => {
+                Some(unit.length().nanos).filter(|&it| it >= SECOND).map(|it| it as i64)
+            }
+            _ => Some(DAY as i64),
+        }
+    }
+
     /// For the epoch, in microseconds.
     pub fn of(self, nanos: i128) -> i128 {
         let (days, time) = split(nanos);

@@ -1,0 +1,126 @@
+//! The least and the greatest key that a value can have, from what the indexes store.
+
+use bitsift_store::{Coding, Table};
+use bitsift_value::Result;
+
+use super::{ColumnId, Measure, Plan, Projection};
+use crate::expr::{Expr, Function};
+
+/// The search gives up after so many operators, since shared subplans could double it at each level.
+const MOST_STEPS: u32 = 2000;
+
+/// A range of keys, which is empty if its ends are the wrong way round.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Bounds {
+    pub least: i64,
+    pub greatest: i64,
+}
+
+impl Bounds {
+    pub const EMPTY: Bounds = Bounds { least: i64::MAX, greatest: i64::MIN };
+
+    /// Those of a stored column, if its keys fit 64 bits and equal values have equal keys.
+    pub fn of_column(table: &Table, column: usize) -> Result<Option<Bounds>> {
+        let (data_type, mut all) = (table.field(column).data_type, Bounds::EMPTY);
+        if data_type.has_bytes() || data_type.has_equal_keys() {
+            return Ok(None);
+        }
+        for segment in table.segments.iter() {
+            let reader = segment.column(column)?;
+            if reader.nulls() == u64::from(segment.rows()) {
+                continue;
+            }
+            let ends = [reader.key(0)?, reader.key(reader.header.max_code)?].map(i64::try_from);
+            let (Coding::Offset { .. }, [Ok(least), Ok(greatest)]) = (reader.header.coding, ends)
+            else {
+                return Ok(None);
+            };
+            all = all.with(Bounds { least, greatest });
+        }
+        Ok(Some(all))
+    }
+
+    /// Those of `value` in the rows of `plan`, if it is a stored column that is only handed on.
+    pub fn of(value: &Expr, plan: &Plan, subplans: &[Projection]) -> Result<Option<Bounds>> {
+        Search { subplans, steps: 0 }.value(value, plan)
+    }
+
+    /// The least that hold both.
+    pub fn with(self, other: Bounds) -> Bounds {
+        Bounds { least: self.least.min(other.least), greatest: self.greatest.max(other.greatest) }
+    }
+
+    /// How many keys they hold, or nearly 2^64.
+    pub fn len(self) -> u64 {
+        match self.least <= self.greatest {
+            true => self.greatest.abs_diff(self.least).saturating_add(1),
+            false => 0,
+        }
+    }
+}
+
+struct Search<'a> {
+    subplans: &'a [Projection],
+    steps: u32,
+}
+
+impl Search<'_> {
+    fn value(&mut self, value: &Expr, plan: &Plan) -> Result<Option<Bounds>> {
+        let value = value.without_plain_cast();
+        self.steps += 1;
+        match (value.as_column(), value.as_call()) {
+            _ if self.steps > MOST_STEPS || value.data_type.has_bytes() => Ok(None),
+            (Some(id), _) => crate::stack::deeper(|| self.column(id, plan)),
+            (_, Some((Function::Ordinal(ordinals), _))) => Ok(Some(ordinals.bounds())),
+            _ => Ok(value.is_null().then_some(Bounds::EMPTY)),
+        }
+    }
+
+    fn column(&mut self, id: ColumnId, plan: &Plan) -> Result<Option<Bounds>> {
+        let defined = |columns: &'_ [(ColumnId, Expr)]| {
+            columns.iter().find(|it| it.0 == id).map(|it| it.1.clone())
+        };
+        match plan {
+            Plan::Scan(scan) if let Some(ordinal) = defined(&scan.ordinals) => {
+                self.value(&ordinal, plan)
+            }
+            Plan::Scan(scan) => Bounds::of_column(&scan.table, id - scan.first),
+            Plan::Project { input, columns, .. } | Plan::Aggregate { input, keys: columns, .. }
+                if let Some(value) = defined(columns) =>
+            {
+                self.value(&value, input)
+            }
+            Plan::Aggregate { input, aggregates, .. } => {
+                let picks = |it: &&(ColumnId, super::Aggregate)| {
+                    it.0 == id && matches!(it.1.measure, Measure::Min | Measure::Max)
+                };
+                let argument = aggregates.iter().find(picks).and_then(|it| it.1.argument.as_ref());
+                argument.map_or(Ok(None), |it| self.value(it, input))
+            }
+            Plan::Shared { subplan, columns } => {
+                let Projection { plan, outputs } = &self.subplans[*subplan];
+                let output = columns.iter().find(|it| it.0 == id).map(|it| &outputs[it.1]);
+                output.map_or(Ok(None), |it| self.value(it, plan))
+            }
+            Plan::Union { inputs, columns } => match columns.iter().position(|&it| it == id) {
+                Some(at) => self.of_all(inputs, at),
+                None => Ok(None),
+            },
+            Plan::IdSets(sets) if sets.column == id => self.of_all(&sets.inputs, 0),
+            Plan::IdSets(_) | Plan::Recursive { .. } => Ok(None),
+            _ => match plan.inputs().into_iter().find(|input| input.columns().contains(id)) {
+                Some(input) => crate::stack::deeper(|| self.column(id, input)),
+                None => Ok(None),
+            },
+        }
+    }
+
+    fn of_all(&mut self, inputs: &[Projection], output: usize) -> Result<Option<Bounds>> {
+        let mut all = Bounds::EMPTY;
+        for Projection { plan, outputs } in inputs {
+            let Some(own) = self.value(&outputs[output], plan)? else { return Ok(None) };
+            all = all.with(own);
+        }
+        Ok(Some(all))
+    }
+}
