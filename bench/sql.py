@@ -34,22 +34,28 @@ def load(parquet: Path, folder: Path) -> None:
     sql_suites.load_all(connect(folder / "tables.duckdb"), parquet).close()
 
 
+def prepared(parquet: Path, reindex: bool) -> tuple[Path, Path]:
+    """The folder of indexes and DuckDB's file, both made of a folder of Parquet files."""
+    indexes = parquet.with_name("indexes")
+    if reindex:
+        shutil.rmtree(indexes, ignore_errors=True)
+    sql_suites.made_once(indexes, partial(sql_suites.index_all, BITSIFT, parquet))
+    database = sql_suites.made_once(parquet.with_name("duckdb"), partial(load, parquet))
+    return indexes, database / "tables.duckdb"
+
+
 def run_suite(report: Report, options: argparse.Namespace, suite: str) -> list[str]:
     """Returns the names of the queries that failed or disagreed."""
     size: sql_suites.Size = "quick" if options.quick else "full"
     parquet = sql_suites.tables(suite, size, options.seed, options.queries)
-    indexes = parquet.with_name("indexes")
-    if options.reindex:
-        shutil.rmtree(indexes, ignore_errors=True)
-    sql_suites.made_once(indexes, partial(sql_suites.index_all, BITSIFT, parquet))
-    database = sql_suites.made_once(parquet.with_name("duckdb"), partial(load, parquet))
+    indexes, database = prepared(parquet, options.reindex)
     if suite == "clickbench":
         report.note("clickbench: the table is generated, and stands in for ClickBench's own")
 
     queries = sql_suites.queries(suite, options.queries)
     ours: dict[str, list[float]] = {name: [] for name in queries}
     theirs: dict[str, list[float]] = {name: [] for name in queries}
-    with connect(database / "tables.duckdb") as connection, Session(BITSIFT, indexes) as session:
+    with connect(database) as connection, Session(BITSIFT, indexes) as session:
         # The first round checks the answers and warms both sides.
         for turn in range(1 + ROUNDS):
             for name in list(ours):

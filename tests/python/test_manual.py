@@ -8,14 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
-
-
-def blocks(page, language):
-    found = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert found
-    return found
+from command import ROOT
+from manual import blocks, console_steps
 
 
 def shell(line):
@@ -34,8 +28,7 @@ def test_the_first_command():
 
 
 def test_commands_print_what_the_readme_shows():
-    for step in "".join(blocks("README.md", "console")).split("$ ")[1:]:
-        line, _, shown = step.partition("\n")
+    for line, shown in console_steps("README.md"):
         assert shell(line) == shown
 
 

@@ -152,16 +152,19 @@ impl Block {
         kernel::members(self.bytes(), members);
     }
 
-    /// Makes its bits those of `members` whose place in that list `is_kept`, and scrambles the list.
+    /// Makes its bits those of `members` whose place in that list `is_kept`.
     #[inline]
-    pub fn keep_members(&mut self, members: &mut [u16], is_kept: impl Fn(usize) -> bool) {
-        let mut kept = 0;
-        for at in 0..members.len() {
-            members[kept] = members[at];
-            kept += usize::from(is_kept(at));
-        }
+    pub fn keep_members(&mut self, members: &[u16], is_kept: impl Fn(usize) -> bool) {
+        const PART: usize = 256;
         self.clear();
-        members[..kept].iter().for_each(|&member| self.insert(member));
+        for (part, members) in members.chunks(PART).enumerate() {
+            let (mut kept, mut count) = ([0; PART], 0);
+            for (at, &member) in members.iter().enumerate() {
+                kept[count % PART] = member;
+                count += usize::from(is_kept(part * PART + at));
+            }
+            kept[..count].iter().for_each(|&member| self.insert(member));
+        }
     }
 
     /// Keeps the bits that `other` has too, and says whether any is left.

@@ -1,7 +1,7 @@
 //! Numbers of one width, up to 32 bits, that are stored end to end.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{u8x16, u8x64, u32x16, u64x8};
+use fearless_simd::{mask32x16, u8x16, u8x64, u32x16, u64x8};
 
 use super::{dispatch, is_avx512, prefetch};
 use crate::Block;
@@ -9,7 +9,7 @@ use crate::Block;
 /// Up to here a number lies within four bytes, wherever it starts.
 pub const MOST_TESTED_BITS: usize = 25;
 /// The rows that are tested together, in buffers that stay in the first-level cache.
-const TILE: usize = 512;
+const TILE: usize = 1024;
 
 /// The number that starts at `bit`. The eight bytes from there must exist, or it is 0.
 #[inline(always)]
@@ -98,8 +98,7 @@ fn keep_with<S: Simd>(
     let spreader = Spreader::<S, 4>::new(simd, width);
     let shifts = u32x16::load_array_ref(simd, &std::array::from_fn(|at| (at * width % 8) as u32));
     let (end, last_word) = (32 * set.len() as u32, set.len() as u32 - 1);
-    let (mut bits, mut words, mut padded) =
-        ([[0; 16]; TILE / 16], [[0; 16]; TILE / 16], Vec::new());
+    let (mut bits, mut words, mut padded) = ([[0; 16]; TILE / 16], [0; TILE + 16], Vec::new());
     for (tile, rows) in rows.iter_mut().enumerate().filter(|it| *it.1 != [0; TILE / 8]) {
         let mut own = bytes.get(tile * TILE / 8 * width..).unwrap_or_default();
         if own.len() < MOST_BYTES {
@@ -107,19 +106,35 @@ fn keep_with<S: Simd>(
             padded.resize(MOST_BYTES, 0);
             own = &padded;
         }
-        for (at, (bits, words)) in bits.iter_mut().zip(&mut words).enumerate() {
+        // With AVX-512 the rows that are left are packed together, and only those are looked up.
+        let (rows, mut count) = (rows.as_chunks_mut::<2>().0, 0);
+        let left = |rows: &[u8; 2]| match is_avx512(simd) {
+            true => u16::from_le_bytes(*rows),
+            false => u16::MAX,
+        };
+        for (at, (bits, rows)) in bits.iter_mut().zip(&*rows).enumerate() {
             let Some(next) = own[2 * width * at..].first_chunk() else { break };
             prefetch(next, super::READ_AHEAD);
             let lanes: u32x16<S> = spreader.spread(simd, next).bitcast();
             let places = ((lanes >> shifts) & ((1u32 << width) - 1)) + offset;
-            (places >> 5).min(last_word).store_array(words);
+            let mut own = (places >> 5).min(last_word);
+            if is_avx512(simd) {
+                own = own.compress(mask32x16::from_bitmask(simd, left(rows).into()));
+            }
+            own.store_slice(&mut words[count.min(TILE)..][..16]);
+            count += left(rows).count_ones() as usize;
             let (none, one) = (u32x16::splat(simd, 0), u32x16::splat(simd, 1));
             places.simd_lt(end).select(one << (places & 31), none).store_array(bits);
         }
-        look_up(set, &mut words);
-        for ((rows, bits), words) in rows.as_chunks_mut::<2>().0.iter_mut().zip(&bits).zip(&words) {
-            let found = u32x16::load_array_ref(simd, bits) & u32x16::load_array_ref(simd, words);
-            let missing = found.simd_eq(0).to_bitmask() as u16;
+        look_up(set, &mut words[..count]);
+        count = 0;
+        for (rows, bits) in rows.iter_mut().zip(&bits) {
+            let mut own = u32x16::from_slice(simd, &words[count.min(TILE)..][..16]);
+            if is_avx512(simd) {
+                own = own.expand(mask32x16::from_bitmask(simd, left(rows).into()));
+            }
+            count += left(rows).count_ones() as usize;
+            let missing = (u32x16::load_array_ref(simd, bits) & own).simd_eq(0).to_bitmask() as u16;
             *rows = (u16::from_le_bytes(*rows) & !missing).to_le_bytes();
         }
     }
@@ -127,10 +142,12 @@ fn keep_with<S: Simd>(
 
 // Apart, so that it stays plain loads: on AMD's cores those are twice as fast as 512-bit gathers.
 #[inline(never)]
-fn look_up(set: &[u32], places: &mut [[u32; 16]; TILE / 16]) {
-    for places in places {
+fn look_up(set: &[u32], places: &mut [u32]) {
+    let (eights, rest) = places.as_chunks_mut::<8>();
+    for places in eights {
         for place in places {
             *place = set[*place as usize];
         }
     }
+    rest.iter_mut().for_each(|place| *place = set[*place as usize]);
 }

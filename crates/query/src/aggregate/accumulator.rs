@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bitsift_bitmap::Block;
-use bitsift_bitmap::kernel::{as_run, prefetch, resize_in_huge_pages};
+use bitsift_bitmap::kernel::{as_run, resize_in_huge_pages};
 use bitsift_sketch::{HyperLogLog, Merge};
 use bitsift_store::ColumnReader;
 use bitsift_value::{Cell, Column, DataType, Datum, Result};
@@ -16,6 +16,7 @@ use super::extreme::Extremes;
 use super::funnel::Funnel;
 use super::ordered::Ordered;
 use super::quantile::Collected;
+use super::scatter::{count_rows, few, for_each_state};
 use super::slide::slide;
 use super::sum::{self, ExactTotal, FloatTotal, Total, is_linear};
 use super::tally::Tally;
@@ -200,10 +201,7 @@ impl Accumulator {
         groups: &[u32],
     ) -> Result<()> {
         match (self, &aggregate.argument, &aggregate.second) {
-            (Accumulator::Count(counts), None, _) => match runs(groups) {
-                Some(runs) => runs.for_each(|(group, rows)| counts[group] += rows.len() as u64),
-                None => for_each_state(counts, groups, |count, _| *count += 1),
-            },
+            (Accumulator::Count(counts), None, _) => count_rows(counts, groups),
             (Accumulator::CoSpread(spreads), Some(first), Some(second)) => {
                 let first = strip.values(first)?.clone();
                 let pairs = first.cells().zip(strip.values(second)?.cells()).zip(groups);
@@ -253,9 +251,7 @@ impl Accumulator {
         let present = values.cells().zip(groups).filter(|(cell, _)| *cell != Cell::Null);
         let present = present.map(|(cell, &group)| (group as usize, cell));
         match self {
-            Accumulator::Count(counts) if !values.has_nulls() => {
-                for_each_state(counts, groups, |count, _| *count += 1)
-            }
+            Accumulator::Count(counts) if !values.has_nulls() => count_rows(counts, groups),
             Accumulator::Count(counts) => present.for_each(|(group, _)| counts[group] += 1),
             Accumulator::ExactSum(totals) => add_each(totals, values, groups, present),
             Accumulator::FloatSum(totals) => add_each(totals, values, groups, present),
@@ -439,48 +435,17 @@ fn add_each<'a>(
     groups: &[u32],
     present: impl Iterator<Item = (usize, Cell<'a>)>,
 ) {
-    match (values.narrow(), runs(groups).filter(|_| !values.has_nulls())) {
-        (Some(keys), Some(runs)) => {
-            runs.for_each(|(group, rows)| totals[group].add_all(&keys[rows]))
+    match (values.narrow(), few(groups)) {
+        (Some(keys), Some(few))
+            if !values.has_nulls() && Total::add_few(totals, few.clone(), keys, groups) => {}
+        (Some(keys), _) if !values.has_nulls() => {
+            for_each_state(totals, groups, |total, row| total.add(keys[row].into()))
         }
-        (Some(keys), None) => for_each_state(totals, groups, |total, row| {
+        (Some(keys), _) => for_each_state(totals, groups, |total, row| {
             if !values.is_null(row) {
                 total.add(keys[row].into());
             }
         }),
         (None, _) => present.for_each(|(group, cell)| totals[group].add(cell.key())),
-    }
-}
-
-/// Each group with its rows, if those lie together in long runs.
-fn runs(groups: &[u32]) -> Option<impl Iterator<Item = (usize, Range<usize>)>> {
-    let are_few = (groups.last()?.wrapping_sub(groups[0]) as usize) < groups.len() / 16;
-    let ascend = || groups.iter().zip(&groups[1..]).fold(true, |all, (a, b)| all & (a <= b));
-    let mut start = 0;
-    (are_few && ascend()).then_some(std::iter::from_fn(move || {
-        let group = *groups.get(start)?;
-        let end = groups.partition_point(|&other| other <= group);
-        Some((group as usize, std::mem::replace(&mut start, end)..end))
-    }))
-}
-
-/// Visits each row with its group's state, which may be anywhere in memory.
-#[inline]
-pub(super) fn for_each_state<T>(
-    states: &mut [T],
-    groups: &[u32],
-    mut visit: impl FnMut(&mut T, usize),
-) {
-    const AHEAD: usize = 24;
-    const CACHED_BYTES: usize = 768 << 10;
-    if size_of_val(states) <= CACHED_BYTES {
-        return (0..).zip(groups).for_each(|(row, &group)| visit(&mut states[group as usize], row));
-    }
-    for (row, &group) in groups.iter().enumerate() {
-        prefetch(
-            states,
-            groups.get(row + AHEAD).map_or(0, |&later| later as usize * size_of::<T>()),
-        );
-        visit(&mut states[group as usize], row);
     }
 }

@@ -7,7 +7,8 @@ use std::ops::Range;
 use bitsift_store::Decoder;
 use bitsift_value::{Cell, Column, DataType, Datum, Result};
 
-use super::accumulator::{StoredColumn, for_each_state};
+use super::accumulator::StoredColumn;
+use super::scatter::for_each_state;
 use super::slide::slide;
 use crate::leaf::{Selection, Workspace, keep_present};
 

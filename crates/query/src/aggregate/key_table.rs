@@ -1,21 +1,27 @@
 //! Numbers distinct keys in the order that they are first seen: for groups, joins and partitions.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use bitsift_bitmap::kernel::{prefetch, resize_in_huge_pages};
+use bitsift_bitmap::kernel::{self, prefetch, resize_in_huge_pages};
 use bitsift_value::{Cell, Column, DataType, Interner, Strings, Values};
+
+use super::direct_slots::DirectSlots;
 
 /// The number of a key that the table lacks.
 pub(crate) const ABSENT: u32 = u32::MAX;
 /// How many rows ahead a slot is prefetched.
-const AHEAD: usize = 16;
+pub(super) const AHEAD: usize = 16;
 
 /// Each value is one *word*: a key itself, if it is one of 64 bits from `FIRST_PLAIN` on. The words
 /// below that stand for NULL, and for the texts and other keys that a column's interner has numbered.
-const NULL: i64 = i64::MIN;
+pub(super) const NULL: i64 = i64::MIN;
 const FIRST_INTERNED: i64 = NULL + 1;
 const UNKNOWN: i64 = FIRST_INTERNED + u32::MAX as i64;
-const FIRST_PLAIN: i64 = UNKNOWN + 1;
+pub(super) const FIRST_PLAIN: i64 = UNKNOWN + 1;
+
+/// Those of one column.
+pub(super) type Words<'a> = Cow<'a, [i64]>;
 
 pub(crate) struct KeyTable {
     types: Vec<DataType>,
@@ -29,9 +35,7 @@ pub(crate) struct KeyTable {
 }
 
 enum Slots {
-    /// For one column, while its words lie close enough together for each to have a slot. A slot has
-    /// its key's number plus one.
-    Direct { slots: Vec<u32>, least: i64, of_null: u32, most: u64 },
+    Direct(DirectSlots),
     /// A power of two of them, probed in line: the top half of a hash, and the number plus one.
     Hashed(Vec<u64>),
 }
@@ -41,15 +45,15 @@ enum Slots {
 #[derive(Default)]
 pub(crate) struct TextIds(Vec<(Arc<Strings>, Vec<i64>)>);
 
-fn words_of(
-    column: &Column,
+fn words_of<'a>(
+    column: &'a Column,
     at: usize,
     known: &mut TextIds,
     mut intern: impl FnMut(&[u8]) -> Option<u32>,
-) -> Vec<i64> {
+) -> Words<'a> {
     let mut word_of =
         |bytes: &[u8]| intern(bytes).map_or(UNKNOWN, |id| FIRST_INTERNED + i64::from(id));
-    let mut words = match &column.values {
+    let mut words: Vec<i64> = match &column.values {
         Values::Text { strings, .. } if strings.is_empty() => vec![NULL; column.len()],
         Values::Text { strings, ids } => {
             known.0.resize_with(known.0.len().max(at + 1), Default::default);
@@ -68,8 +72,11 @@ fn words_of(
         }
         Values::Narrow(keys)
             if !column.data_type.has_equal_keys()
-                && keys.iter().fold(0, |least, &key| key.min(least)) >= FIRST_PLAIN =>
+                && kernel::bounds(keys).is_none_or(|(least, _)| least >= FIRST_PLAIN) =>
         {
+            if !column.has_nulls() {
+                return keys.into();
+            }
             keys.clone()
         }
         _ => {
@@ -84,7 +91,7 @@ fn words_of(
         .iter_mut()
         .zip(column.nulls())
         .for_each(|(word, &is_null)| *word = if is_null { NULL } else { *word });
-    words
+    words.into()
 }
 
 #[inline]
@@ -112,7 +119,7 @@ fn place(slots: &mut [u64], slot: u64) {
 fn search(
     slots: &[u64],
     words: &[i64],
-    columns: &[Vec<i64>],
+    columns: &[Words],
     row: usize,
     hash: u64,
 ) -> Result<u32, usize> {
@@ -132,9 +139,9 @@ fn search(
 impl KeyTable {
     /// For keys of these `types`. A plain table of up to `most_slots` is worth its memory.
     pub fn new(types: Vec<DataType>, most_slots: u64) -> KeyTable {
-        let slots = match types[..] {
-            [_] => Slots::Direct { slots: Vec::new(), least: 0, of_null: 0, most: most_slots },
-            _ => Slots::Hashed(vec![0; 16]),
+        let slots = match types.len() {
+            0 => Slots::Hashed(vec![0; 16]),
+            columns => Slots::Direct(DirectSlots::new(columns, most_slots)),
         };
         // A seed that the data cannot know keeps it from being made to collide.
         let seed = std::hash::BuildHasher::hash_one(&foldhash::fast::RandomState::default(), 0);
@@ -154,52 +161,36 @@ impl KeyTable {
         self.len
     }
 
-    fn hashes(&self, columns: &[Vec<i64>], rows: usize) -> Vec<u64> {
+    fn hashes(&self, columns: &[Words], rows: usize) -> Vec<u64> {
         let mut hashes = vec![self.seed; rows];
         for column in columns {
-            hashes.iter_mut().zip(column).for_each(|(hash, &word)| *hash = mix(*hash, word));
+            hashes.iter_mut().zip(&**column).for_each(|(hash, &word)| *hash = mix(*hash, word));
         }
         hashes
     }
 
     /// The number of the key in each of so many `rows` of `keys`. New ones are added.
     pub fn insert(&mut self, keys: &[Column], rows: usize) -> Vec<u32> {
-        let words = |(at, (column, interner)): (usize, (&Column, &mut Interner))| {
-            words_of(column, at, &mut self.text_ids, |bytes| Some(interner.intern(bytes)))
-        };
-        let columns: Vec<Vec<i64>> =
-            keys.iter().zip(&mut self.interners).enumerate().map(words).collect();
+        let mut columns = Vec::with_capacity(keys.len());
+        for (at, (column, interner)) in keys.iter().zip(&mut self.interners).enumerate() {
+            columns.push(words_of(column, at, &mut self.text_ids, |bytes| {
+                Some(interner.intern(bytes))
+            }));
+        }
         self.insert_words(&columns, rows)
     }
 
-    fn insert_words(&mut self, columns: &[Vec<i64>], rows: usize) -> Vec<u32> {
-        if matches!(self.slots, Slots::Direct { .. }) && self.reach(&columns[0]).is_none() {
-            let mut slots = vec![0; (2 * self.len).next_power_of_two().max(16)];
-            for (number, &word) in (1..).zip(&self.words) {
-                place(&mut slots, mix(self.seed, word) >> 32 << 32 | number);
+    fn insert_words(&mut self, columns: &[Words], rows: usize) -> Vec<u32> {
+        if let Slots::Direct(direct) = &mut self.slots {
+            if direct.reach(columns, &self.words).is_some() {
+                return direct.insert(columns, rows, &mut self.words, &mut self.len);
+            }
+            let mut slots = vec![0; (2 * self.len + 1).next_power_of_two().max(16)];
+            for (number, key) in (1..).zip(self.words.chunks(columns.len())) {
+                let hash = key.iter().fold(self.seed, |hash, &word| mix(hash, word));
+                place(&mut slots, hash >> 32 << 32 | number);
             }
             self.slots = Slots::Hashed(slots);
-        }
-        if let Slots::Direct { slots, least, of_null, .. } = &mut self.slots {
-            let (column, words) = (&columns[0], &mut self.words);
-            let number = |(row, &word): (usize, &i64)| {
-                let later =
-                    column.get(row + AHEAD).map_or(0, |it| it.wrapping_sub(*least) as usize);
-                prefetch(&slots[..], later.wrapping_mul(4));
-                let slot = if word == NULL {
-                    &mut *of_null
-                } else {
-                    &mut slots[word.wrapping_sub(*least) as usize]
-                };
-                if *slot == 0 {
-                    words.push(word);
-                    *slot = words.len() as u32;
-                }
-                *slot - 1
-            };
-            let numbers = column.iter().enumerate().map(number).collect();
-            self.len = self.words.len();
-            return numbers;
         }
         let hashes = self.hashes(columns, rows);
         let Slots::Hashed(slots) = &mut self.slots else { unreachable!("it is not direct") };
@@ -226,54 +217,13 @@ impl KeyTable {
         numbers
     }
 
-    /// Makes direct slots for `words`, unless those would be too many.
-    fn reach(&mut self, words: &[i64]) -> Option<()> {
-        let Slots::Direct { slots, least, most, .. } = &mut self.slots else { return None };
-        let ends = |(min, max): (i64, i64), &word: &i64| {
-            (min.min(if word == NULL { i64::MAX } else { word }), max.max(word))
-        };
-        let (min, max) = words.iter().fold((i64::MAX, NULL), ends);
-        let (min, max, old) = (i128::from(min), i128::from(max), i128::from(*least));
-        let (start, end) = (old, old + slots.len() as i128);
-        if min > max || start <= min && max < end {
-            return Some(());
-        }
-        let (start, end) =
-            if slots.is_empty() { (min, max + 1) } else { (start.min(min), end.max(max + 1)) };
-        // Half as much again, on the side that grew.
-        let spare = if slots.is_empty() { 0 } else { (end - start) / 2 };
-        let new = if start < old { (start - spare).max(FIRST_INTERNED.into()) } else { start };
-        // Interned words are as many as their keys, so those always pay.
-        let most = if end <= FIRST_PLAIN.into() { u64::MAX } else { *most };
-        let length = u64::try_from((end + if start < old { 0 } else { spare }).min(1 << 63) - new)
-            .ok()
-            .filter(|&it| it <= most)?;
-        let mut grown = Vec::new();
-        resize_in_huge_pages(&mut grown, length as usize, 0);
-        if !slots.is_empty() {
-            grown[(old - new) as usize..][..slots.len()].copy_from_slice(slots);
-        }
-        (*slots, *least) = (grown, new as i64);
-        Some(())
-    }
-
     /// The number of the key in each of so many `rows` of `keys`, or [`ABSENT`].
     pub fn find(&self, keys: &[Column], rows: usize, text_ids: &mut TextIds) -> Vec<u32> {
-        let words = |(at, column): (usize, &Column)| {
-            words_of(column, at, text_ids, |bytes| self.interners[at].find(bytes))
-        };
-        let columns: Vec<Vec<i64>> = keys.iter().enumerate().map(words).collect();
+        let words =
+            |at: usize| words_of(&keys[at], at, text_ids, |bytes| self.interners[at].find(bytes));
+        let columns: Vec<Words> = (0..keys.len()).map(words).collect();
         match &self.slots {
-            Slots::Direct { slots, least, of_null, .. } => {
-                let slot = |word: i64| {
-                    if word == NULL {
-                        *of_null
-                    } else {
-                        slots.get(word.wrapping_sub(*least) as usize).map_or(0, |&it| it)
-                    }
-                };
-                columns[0].iter().map(|&word| slot(word).wrapping_sub(1)).collect()
-            }
+            Slots::Direct(direct) => direct.find(&columns, rows),
             Slots::Hashed(slots) => {
                 let hashes = self.hashes(&columns, rows);
                 let number = |(row, &hash): (usize, &u64)| {
@@ -355,7 +305,7 @@ impl KeyTable {
 
     pub fn memory(&self) -> usize {
         let slots = match &self.slots {
-            Slots::Direct { slots, .. } => size_of_val(&slots[..]),
+            Slots::Direct(direct) => direct.memory(),
             Slots::Hashed(slots) => size_of_val(&slots[..]),
         };
         slots

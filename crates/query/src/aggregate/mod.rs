@@ -1,6 +1,7 @@
 //! Groups and the states of their aggregates. There is one set of these, whatever the rows come from.
 
 mod accumulator;
+mod direct_slots;
 mod distinct;
 mod extreme;
 mod funnel;
@@ -9,6 +10,7 @@ mod key_table;
 mod moving_quantile;
 mod ordered;
 mod quantile;
+mod scatter;
 mod slide;
 mod sum;
 mod tally;

@@ -1,20 +1,23 @@
 //! Sums that do not depend on the order of their terms, or for floats hardly do.
 
+use std::ops::RangeInclusive;
+
+use bitsift_bitmap::kernel;
 use bitsift_store::{Coding, ColumnReader};
 use bitsift_value::{
     Cell, DataType, Error, Result, exact_mean, float_key, float_of_key, power_of_ten,
 };
 
+use super::scatter::count_of;
 use crate::plan::{Aggregate, Measure};
 
 /// The running sum of a column's values.
 pub(super) trait Total: Clone + Default {
     /// Adds the value that has this key.
     fn add(&mut self, key: i128);
-    /// Adds values whose keys fit 64 bits.
-    fn add_all(&mut self, keys: &[i64]) {
-        keys.iter().for_each(|&key| self.add(key.into()));
-    }
+    /// Adds each key to the total of its group, which is one of a `few`, or returns false.
+    fn add_few(totals: &mut [Self], few: RangeInclusive<u32>, keys: &[i64], groups: &[u32])
+    -> bool;
     /// Adds `count` values whose codes sum to `codes`, or returns `None` if it cannot.
     fn add_codes(&mut self, coding: &Coding, count: u32, codes: u128) -> Option<()>;
     fn absorb(&mut self, other: &Self);
@@ -71,12 +74,29 @@ impl Total for ExactTotal {
         self.add_many(key, 1);
     }
 
-    fn add_all(&mut self, keys: &[i64]) {
-        // The halves of a strip's keys cannot overflow, and add up in vectors.
-        let halves =
-            |(high, low): (i64, i64), key: &i64| (high + (key >> 32), low + (key & 0xffff_ffff));
-        let (high, low) = keys.iter().fold((0, 0), halves);
-        self.add_many((i128::from(high) << 32) + i128::from(low), keys.len() as u64);
+    fn add_few(
+        totals: &mut [Self],
+        few: RangeInclusive<u32>,
+        keys: &[i64],
+        groups: &[u32],
+    ) -> bool {
+        for group in few {
+            let (high, low) = kernel::vectorized(
+                #[inline(always)]
+                || {
+                    // The halves of a strip's keys cannot overflow.
+                    let (mut high, mut low) = (0, 0);
+                    for (&key, &own) in keys.iter().zip(groups) {
+                        let key = key & -i64::from(own == group);
+                        (high, low) = (high + (key >> 32), low + (key & 0xffff_ffff));
+                    }
+                    (high, low)
+                },
+            );
+            let sum = (i128::from(high) << 32) + i128::from(low);
+            totals[group as usize].add_many(sum, count_of(group, groups).into());
+        }
+        true
     }
 
     fn add_codes(&mut self, coding: &Coding, count: u32, codes: u128) -> Option<()> {
@@ -135,6 +155,10 @@ impl Total for FloatTotal {
     #[inline]
     fn add(&mut self, key: i128) {
         self.add_many(float_of_key(key), 1);
+    }
+
+    fn add_few(_: &mut [Self], _: RangeInclusive<u32>, _: &[i64], _: &[u32]) -> bool {
+        false
     }
 
     fn add_codes(&mut self, coding: &Coding, count: u32, codes: u128) -> Option<()> {

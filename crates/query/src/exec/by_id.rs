@@ -3,6 +3,7 @@
 //! Millions of states would miss the cache at every row. So the rows are first sorted into *partitions*
 //! of neighbouring ids, and each partition is then aggregated on its own, by one thread.
 
+use std::ops::Range;
 use std::sync::Mutex;
 
 use bitsift_bitmap::kernel;
@@ -10,6 +11,7 @@ use bitsift_value::{Batch, Column, DataType, Result};
 
 use super::chunk::Chunk;
 use super::held;
+use super::narrowed::Narrowed;
 use super::pipeline::Pipeline;
 use crate::aggregate::Accumulator;
 use crate::expr::{Cached, Expr, Source, evaluate, logic};
@@ -89,8 +91,14 @@ struct Run {
     position: u64,
     /// Where each partition starts, and the last one ends.
     starts: Vec<u32>,
-    places: Vec<u32>,
-    columns: Vec<Column>,
+    /// The rows' slots within their partitions.
+    places: Places,
+    columns: Vec<Narrowed>,
+}
+
+enum Places {
+    Short(Vec<u16>),
+    Long(Vec<u32>),
 }
 
 /// One thread's rows that are in no state yet.
@@ -121,20 +129,19 @@ struct States {
 /// A run's rows of one partition, numbered from 0.
 struct Piece<'a> {
     run: &'a Run,
-    start: u32,
+    rows: Range<usize>,
+    /// Theirs, if any aggregate depends on those.
+    positions: Option<Column>,
 }
 
 impl Source for Piece<'_> {
     fn load(&mut self, column: usize, _: DataType, rows: &[u32]) -> Result<Column> {
-        let (column, start) = (&self.run.columns[column], self.start as usize);
-        Ok(match kernel::as_run(rows) {
-            Some(run) => column.slice(start + run.start..start + run.end),
-            None => column.take(&kernel::map(rows, |row| row + self.start)),
-        })
+        let all = self.run.columns[column].slice(self.rows.clone());
+        Ok(if kernel::as_run(rows) == Some(0..all.len()) { all } else { all.take(rows) })
     }
 
     fn position(&self, row: u32) -> u64 {
-        self.run.columns.last().map_or(0, |it| it.cell((self.start + row) as usize).key() as u64)
+        self.positions.as_ref().map_or(0, |it| it.cell(row as usize).key() as u64)
     }
 }
 
@@ -146,12 +153,10 @@ impl<'a> ById<'a> {
             for expr in aggregate.exprs_mut() {
                 // A row that the filter rejects must not fail the aggregate.
                 let value = match &filter {
-                    Some(filter) if filter != expr && !crate::rewrite::cannot_fail(expr) => {
-                        logic::case(
-                            vec![(filter.clone(), expr.clone())],
-                            Expr::null(expr.data_type),
-                        )?
-                    }
+                    Some(filter) if filter != expr && !expr.cannot_fail() => logic::case(
+                        vec![(filter.clone(), expr.clone())],
+                        Expr::null(expr.data_type),
+                    )?,
                     _ => expr.clone(),
                 };
                 let at = inputs.iter().position(|it| *it == value).unwrap_or(inputs.len());
@@ -201,22 +206,27 @@ impl<'a> ById<'a> {
     fn sort(&self, waiting: &mut Waiting) -> Result<()> {
         let Some(first) = waiting.pieces.first() else { return Ok(()) };
         let types: Vec<DataType> = first.columns.iter().map(|it| it.data_type).collect();
-        let mut batch = held::concatenate(std::mem::take(&mut waiting.pieces), types.into_iter());
-        let (mut places, bits) = (std::mem::take(&mut waiting.slots), self.bits);
-        let partitions = kernel::map(&places, |slot| (slot >> bits) as u8);
-        let starts = if partitions.is_sorted() {
+        let batch = held::concatenate(std::mem::take(&mut waiting.pieces), types.into_iter());
+        let (mut slots, bits) = (std::mem::take(&mut waiting.slots), self.bits);
+        let partitions = kernel::map(&slots, |slot| (slot >> bits) as u8);
+        let (starts, order) = if partitions.is_sorted() {
             let start = |at: usize| partitions.partition_point(|&it| usize::from(it) < at) as u32;
-            (0..=self.partitions.len()).map(start).collect()
+            ((0..=self.partitions.len()).map(start).collect(), None)
         } else {
             let (starts, order) = order_by(&partitions);
-            places = order.iter().map(|&row| places[row as usize]).collect();
-            batch = held::take(&batch, &order);
-            starts
+            slots = order.iter().map(|&row| slots[row as usize]).collect();
+            (starts, Some(order))
         };
-        places.iter_mut().for_each(|slot| *slot &= (1 << bits) - 1);
-        waiting.bytes += held::memory(&batch) + size_of_val(&places[..]) + size_of_val(&starts[..]);
-        let (position, columns) = (waiting.position, batch.columns);
-        waiting.runs.push(Run { position, starts, places, columns });
+        let place = |slot: u32| slot & ((1 << bits) - 1);
+        let places = match bits {
+            ..=16 => Places::Short(kernel::map(&slots, |slot| place(slot) as u16)),
+            _ => Places::Long(kernel::map(&slots, place)),
+        };
+        let columns: Vec<Narrowed> =
+            batch.columns.into_iter().map(|it| Narrowed::new(it, order.as_deref())).collect();
+        waiting.bytes += slots.len() * bits.div_ceil(16) as usize * 2 + size_of_val(&starts[..]);
+        waiting.bytes += columns.iter().map(Narrowed::memory).sum::<usize>();
+        waiting.runs.push(Run { position: waiting.position, starts, places, columns });
         waiting.claim.set(waiting.bytes)
     }
 
@@ -241,15 +251,20 @@ impl<'a> ById<'a> {
         self.runtime.check()?;
         let mut rows = Vec::new();
         for run in runs {
-            let (start, end) = (run.starts[partition], run.starts[partition + 1]);
-            if start == end {
+            let own = run.starts[partition] as usize..run.starts[partition + 1] as usize;
+            if own.is_empty() {
                 continue;
             }
             let states = states.get_or_insert_with(|| self.fresh_states());
-            let groups = &run.places[start as usize..end as usize];
+            let groups = &match &run.places {
+                Places::Short(places) => kernel::map(&places[own.clone()], u32::from),
+                Places::Long(places) => places[own.clone()].to_vec(),
+            };
             groups.iter().for_each(|&group| states.is_met[group as usize] = true);
-            rows.extend(rows.len() as u32..end - start);
-            let mut piece = Piece { run, start };
+            rows.extend(rows.len() as u32..own.len() as u32);
+            let positions =
+                run.columns.last().filter(|_| self.has_positions).map(|it| it.slice(own.clone()));
+            let mut piece = Piece { run, rows: own, positions };
             let mut strip = Cached::new(&mut piece, &rows[..groups.len()]);
             for (accumulator, aggregate) in states.accumulators.iter_mut().zip(&self.aggregates) {
                 accumulator.add_passing(aggregate, &mut strip, groups)?;

@@ -29,13 +29,16 @@ impl Held {
 /// About what the rows will take once they are put together. Texts that they share with a whole
 /// dictionary count only as far as the rows can have them.
 pub(super) fn memory(batch: &Batch) -> usize {
-    let memory = |column: &Column| match &column.values {
+    batch.columns.iter().map(column_memory).sum()
+}
+
+pub(super) fn column_memory(column: &Column) -> usize {
+    match &column.values {
         Values::Text { strings, ids } if strings.len() > ids.len() => {
             ids.len() * (4 + strings.memory() / strings.len())
         }
         _ => column.memory(),
-    };
-    batch.columns.iter().map(memory).sum()
+    }
 }
 
 pub(super) fn take(batch: &Batch, rows: &[u32]) -> Batch {

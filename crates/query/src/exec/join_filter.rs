@@ -61,23 +61,22 @@ impl JoinFilter {
         filters.iter().filter_map(below).collect()
     }
 
-    /// Whether it drops enough rows of `scan`: by its number of keys, or by the ranges that they lie in.
+    /// Whether it drops enough rows of `scan`: by its number of keys or by the ranges that they lie in.
     pub fn pays(&self, scan: &Scan) -> Result<bool> {
         if self.is_whole_join {
             return Ok(true);
         }
-        let share = self.keys.len() as f64
-            / leaf::most_values(&scan.table, scan.position(self.column))?.max(2.0);
-        if if self.is_negated { 1.0 - share } else { share } < MOST_KEPT {
-            return Ok(true);
-        }
-        let is_stored = scan.ids().contains(&self.column);
-        let Some(ranges) = self.keys.ranges().filter(|_| is_stored && !self.is_negated) else {
-            return Ok(false);
-        };
+        let values = leaf::most_values(&scan.table, scan.position(self.column))?;
+        let share = self.keys.len() as f64 / values.max(2.0);
+        let is_few = if self.is_negated { 1.0 - share } else { share } < MOST_KEPT;
+        let ranges =
+            self.keys.ranges().filter(|_| scan.ids().contains(&self.column) && !self.is_negated);
+        let Some(ranges) = ranges else { return Ok(is_few) };
         let column = Expr::column(self.column - scan.first, self.data_type);
         let is_within = logic::test(Function::Within(ranges.clone()), column)?;
-        Ok(leaf::passing_share(&scan.table, vec![is_within])? < MOST_KEPT)
+        // The table's counts tell best, but only of the ranges, which may have more than the keys.
+        Ok(is_few && !self.keys.are_ranges()
+            || leaf::passing_share(&scan.table, vec![is_within])? < MOST_KEPT)
     }
 
     pub fn condition(&self) -> Result<Expr> {

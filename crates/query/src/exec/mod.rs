@@ -12,6 +12,7 @@ mod join;
 mod join_filter;
 mod join_table;
 mod memo;
+mod narrowed;
 mod open;
 mod pipeline;
 mod probe;

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
+use bitsift_bitmap::kernel;
 use bitsift_value::{Batch, Column, DataType, Datum, Result, sort_key};
+use rayon::prelude::*;
 
 use super::pipeline::Pipeline;
 use super::{Executor, held};
@@ -21,6 +23,15 @@ pub(super) fn sorted_rows(
     runtime: &Runtime,
 ) -> Result<Vec<u32>> {
     let mut claim = runtime.budget.claim();
+    if let Some((mut packed, row_bits)) = packed_keys(columns, keys, rows, &mut claim)? {
+        let end = places.end.min(rows as u64) as usize;
+        if end < rows {
+            packed.select_nth_unstable(end);
+        }
+        packed[..end].par_sort_unstable();
+        let row = |key: &u128| (key & ((1 << row_bits) - 1)) as u32;
+        return Ok(packed[..end].iter().skip(places.start as usize).map(row).collect());
+    }
     let (mut sorter, mut key) = (Sorter::default(), Vec::new());
     for row in 0..rows {
         key.clear();
@@ -39,6 +50,48 @@ pub(super) fn sorted_rows(
         }
     }
     Ok(sorter.finish(places.start, places.end).into_iter().map(|row| row as u32).collect())
+}
+
+/// For each row one number that sorts as it does, with the row in its low bits, and how many those are.
+/// `None` unless the columns have keys whose ranges fit.
+fn packed_keys(
+    columns: &[Column],
+    keys: &[SortKey],
+    rows: usize,
+    claim: &mut Claim,
+) -> Result<Option<(Vec<u128>, u32)>> {
+    let row_bits = usize::BITS - rows.leading_zeros();
+    let bounds = |column: &Column| {
+        kernel::bounds(column.narrow().filter(|_| column.data_type != DataType::Interval)?)
+    };
+    let Some(bounds) = columns.iter().map(bounds).collect::<Option<Vec<_>>>() else {
+        return Ok(None);
+    };
+    // There is room for NULL at either end.
+    let width =
+        |&(least, greatest): &(i64, i64)| (u128::from(greatest.abs_diff(least)) + 2).ilog2() + 1;
+    if row_bits + bounds.iter().map(width).sum::<u32>() > u128::BITS {
+        return Ok(None);
+    }
+    claim.set(size_of::<u128>() * rows)?;
+    let (mut packed, mut shift) = (Vec::from_iter(0..rows as u128), row_bits);
+    for (at, (column, ends)) in columns.iter().zip(&bounds).enumerate().rev() {
+        let direction: sort_key::Direction = keys.get(at).map(Into::into).unwrap_or_default();
+        let of_null =
+            if direction.nulls_first { 0 } else { u128::from(ends.1.abs_diff(ends.0)) + 2 };
+        // The key of -0.0 is just below that of 0.0.
+        let has_two_zeros = column.data_type.is_float() && ends.1 >= 0;
+        for (row, (packed, &key)) in
+            packed.iter_mut().zip(column.narrow().unwrap_or_default()).enumerate()
+        {
+            let key = if has_two_zeros && key == -1 { 0 } else { key };
+            let rank =
+                u128::from(key.abs_diff(if direction.descending { ends.1 } else { ends.0 })) + 1;
+            *packed |= if column.is_null(row) { of_null } else { rank } << shift;
+        }
+        shift += width(ends);
+    }
+    Ok(Some((packed, row_bits)))
 }
 
 /// One thread's rows that can still place. Their columns are the keys, the position, and the outputs.

@@ -280,17 +280,19 @@ impl Open {
 
     /// Takes out the rows that are settled, by their position among the open ones.
     fn settle(&mut self, is_settled: impl Fn(usize) -> bool) -> Open {
-        let (mut settled, mut kept, count) = (Open::new(&self.rows), 0, self.rows.len());
-        for at in 0..count {
-            let (row, place) = (self.rows[at], self.places[at]);
-            (self.rows[kept], self.places[kept]) = (row, place);
+        let (count, mut kept) = (self.rows.len(), 0);
+        let [mut settled, mut open] =
+            [(); 2].map(|()| Open { rows: vec![0; count], places: vec![0; count] });
+        for (at, (&row, &place)) in self.rows.iter().zip(&self.places).enumerate() {
+            (open.rows[kept], open.places[kept]) = (row, place);
             (settled.rows[at - kept], settled.places[at - kept]) = (row, place);
             kept += usize::from(!is_settled(at));
         }
-        for (list, length) in [(&mut *self, kept), (&mut settled, count - kept)] {
+        for (list, length) in [(&mut open, kept), (&mut settled, count - kept)] {
             list.rows.truncate(length);
             list.places.truncate(length);
         }
+        *self = open;
         settled
     }
 }
@@ -340,12 +342,45 @@ impl Assembly {
     }
 }
 
+/// `then` where `truths` are true, and elsewhere `otherwise`.
+fn choose(truths: &Column, then: Column, otherwise: Column) -> Column {
+    let mut masks =
+        kernel::map(truths.narrow().unwrap_or_default(), |truth| -i64::from(truth != 0));
+    masks
+        .iter_mut()
+        .zip(truths.nulls())
+        .for_each(|(mask, &is_null)| *mask &= i64::from(is_null) - 1);
+    let chosen = |row: usize| if masks[row] != 0 { &then } else { &otherwise };
+    let Some((first, second)) = then.narrow().zip(otherwise.narrow()) else {
+        return Column::from_cells(
+            then.data_type,
+            (0..masks.len()).map(|row| chosen(row).cell(row)),
+        );
+    };
+    let (differences, _) = kernel::map_pairs(first, second, |a, b| (a ^ b, false));
+    let (changes, _) = kernel::map_pairs(&differences, &masks, |it, mask| (it & mask, false));
+    let (keys, _) = kernel::map_pairs(second, &changes, |key, change| (key ^ change, false));
+    let nullable = 0..then.nulls().len().max(otherwise.nulls().len());
+    let nulls = nullable.map(|row| {
+        (masks[row] != 0) & then.is_null(row) | (masks[row] == 0) & otherwise.is_null(row)
+    });
+    Column::from_keys(then.data_type, keys, nulls.collect())
+}
+
 fn case(
     data_type: DataType,
     arms: &[Expr],
     source: &mut dyn Source,
     rows: &[u32],
 ) -> Result<Column> {
+    if let [condition, then, otherwise] = arms
+        && !data_type.has_bytes()
+        && [then, otherwise].iter().all(|it| it.as_call().is_none())
+    {
+        let [truths, then, otherwise] =
+            [condition, then, otherwise].map(|it| evaluate(it, source, rows));
+        return Ok(choose(&truths?, then?, otherwise?));
+    }
     let (mut open, mut result) = (Open::new(rows), Assembly::new(data_type, rows.len()));
     for arm in arms.chunks(2) {
         let taken = match arm {

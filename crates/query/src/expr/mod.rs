@@ -302,6 +302,19 @@ impl Expr {
         }
     }
 
+    /// Whether it can be computed for any row, even one that another condition was to keep from it.
+    pub fn cannot_fail(&self) -> bool {
+        use Function::*;
+        match self.without_plain_cast().as_call() {
+            Some((
+                And | Or | Not | IsNull | Same | Compare(_) | Within(_) | Among(_) | Like(_)
+                | Flags | Ordinal(_) | ValueOf(_),
+                arguments,
+            )) => arguments.iter().all(Expr::cannot_fail),
+            call => call.is_none(),
+        }
+    }
+
     /// Whether it depends on one column, is NULL only where that is, and never falls as that rises.
     pub fn is_rising(&self) -> bool {
         let Some((function, [first, rest @ ..])) = self.as_call() else {

@@ -73,6 +73,11 @@ impl Keys {
         self.ranges.as_ref()
     }
 
+    /// Whether those have no other value.
+    pub fn are_ranges(&self) -> bool {
+        self.set.is_none()
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }

@@ -1,15 +1,20 @@
 //! Turns a condition on one column into ranges of its codes, so that bitmaps can answer it.
 
+use std::ops::Range;
+
 use bitsift_store::{Coding, ColumnReader};
-use bitsift_value::Cell;
+use bitsift_value::{Cell, Result};
 
 use super::CodeRange;
 use crate::expr::{Expr, Function, Ranges, STRIP, evaluate_codes};
+use crate::runtime::parallel;
 
 /// So many values are computed in no time, however few rows are asked about.
 const ALWAYS_TRIED: f64 = 256.0;
 /// Most codes of numbers stand for no row, and scattered ranges of them are slow to compare.
 const MOST_NUMBERS: f64 = 65_536.0;
+/// A dictionary is read in order this many times as fast as one row's text is found in it.
+const TEXTS_A_ROW: f64 = 3.0;
 const MOST_SEARCHED_RANGES: usize = 64;
 
 /// The codes for which `condition` is true, and whether it is for NULL. `None` if computing the
@@ -28,19 +33,42 @@ pub(super) fn passing_codes(
     {
         return Some((ranges, false));
     }
-    if count as f64 > if is_text { rows } else { rows.min(MOST_NUMBERS) }.max(ALWAYS_TRIED) {
+    if count as f64
+        > if is_text { TEXTS_A_ROW * rows } else { rows.min(MOST_NUMBERS) }.max(ALWAYS_TRIED)
+    {
         return None;
     }
-    let mut ranges = Vec::new();
-    for start in (0..count as u64).step_by(STRIP) {
-        let codes = start..(count as u64).min(start + STRIP as u64);
-        let truths = evaluate_codes(condition, reader, codes.clone().map(Some)).ok()?;
-        for (code, _) in codes.zip(truths.cells()).filter(|&(_, truth)| truth == Cell::Key(1)) {
-            CodeRange::single(code).append_to(&mut ranges);
-        }
-    }
+    let all = (count > 0).then(|| CodeRange { first: 0, last: count as u64 - 1 });
+    let ranges = passing_among(all.as_slice(), |codes, passing| {
+        let truths = evaluate_codes(condition, reader, codes.clone().map(Some))?;
+        let codes = codes.zip(truths.cells()).filter(|&(_, truth)| truth == Cell::Key(1));
+        codes.for_each(|(code, _)| CodeRange::single(code).append_to(passing));
+        Ok(())
+    });
+    let ranges = ranges.ok()?;
     let for_null = evaluate_codes(condition, reader, std::iter::once(None)).ok()?;
     Some((ranges, for_null.cell(0) == Cell::Key(1)))
+}
+
+/// The codes of `ranges` that `test` finds to pass. It is given a few thousand at a time, on all threads.
+pub(super) fn passing_among(
+    ranges: &[CodeRange],
+    test: impl Fn(Range<u64>, &mut Vec<CodeRange>) -> Result<()> + Sync,
+) -> Result<Vec<CodeRange>> {
+    let starts = ranges
+        .iter()
+        .flat_map(|it| (it.first..=it.last).step_by(STRIP).map(|start| (start, it.last)));
+    let strips: Vec<Range<u64>> =
+        starts.map(|(start, last)| start..(last + 1).min(start + STRIP as u64)).collect();
+    let (mut all, own) = (Vec::new(), |at: usize| {
+        let mut passing = Vec::new();
+        test(strips[at].clone(), &mut passing).map(|()| passing)
+    });
+    parallel::map(strips.len(), own)?
+        .into_iter()
+        .flatten()
+        .for_each(|range| range.append_to(&mut all));
+    Ok(all)
 }
 
 /// A rising expression, such as `date_trunc('day', ts)`, is within a range for one run of codes.

@@ -320,12 +320,14 @@ fn code_ranges(reader: &ColumnReader, values: &Ranges) -> Result<Vec<CodeRange>>
 
 /// Tests each distinct text once.
 fn matching_codes(reader: &ColumnReader, pattern: &Pattern) -> Result<Vec<CodeRange>> {
-    // A clone has its own scratch space, which threads would otherwise contend for.
-    let (mut decoder, mut passing, test) = (reader.decoder(), Vec::new(), pattern.test.clone());
-    for code in CodeRange::codes(&code_ranges(reader, &pattern.candidates)?) {
-        if test.is_match(decoder.text(code)?) {
-            CodeRange::single(code).append_to(&mut passing);
+    computed::passing_among(&code_ranges(reader, &pattern.candidates)?, |codes, passing| {
+        // A clone has its own scratch space, which threads would otherwise contend for.
+        let (mut decoder, test) = (reader.decoder(), pattern.test.clone());
+        for code in codes {
+            if test.is_match(decoder.text(code)?) {
+                CodeRange::single(code).append_to(passing);
+            }
         }
-    }
-    Ok(passing)
+        Ok(())
+    })
 }

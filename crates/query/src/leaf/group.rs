@@ -20,7 +20,6 @@ const PASS_COST: u64 = 200;
 const VALUE_COST: u64 = 3;
 /// The most values of a key for which splitting is considered.
 const MOST_PARTS: u64 = 1024;
-const FEW_GROUPS: usize = 64;
 
 pub(crate) struct Grouping {
     /// With none, all rows are one group, even if there are no rows.
@@ -88,30 +87,6 @@ pub(crate) fn group(scan: &Scan, grouping: &Grouping) -> Result<Batch> {
         }
         all.finish(grouping.aggregates.iter())
     })
-}
-
-/// `rows` and their `groups`, of which there are few, sorted by group. Aggregates then take runs.
-fn by_group(rows: &[u32], groups: &[u32]) -> (Vec<u32>, Vec<u32>) {
-    // Four lanes, so that rows of one group do not wait for each other's counter.
-    let mut next = [[0u32; 4]; FEW_GROUPS];
-    groups
-        .iter()
-        .enumerate()
-        .for_each(|(at, &group)| next[group as usize % FEW_GROUPS][at % 4] += 1);
-    let (mut sorted_rows, mut sorted_groups) =
-        (vec![0; rows.len()], Vec::with_capacity(rows.len()));
-    for (group, lanes) in (0..).zip(&mut next) {
-        let end = lanes.iter_mut().fold(sorted_groups.len() as u32, |start, count| {
-            start + std::mem::replace(count, start)
-        });
-        sorted_groups.resize(end as usize, group);
-    }
-    for (at, (&row, &group)) in rows.iter().zip(groups).enumerate() {
-        let place = &mut next[group as usize % FEW_GROUPS][at % 4];
-        sorted_rows[*place as usize] = row;
-        *place += 1;
-    }
-    (sorted_rows, sorted_groups)
 }
 
 /// One thread's share of the blocks.
@@ -262,12 +237,7 @@ impl Grouper<'_> {
                 Some(group) => vec![group; strip.len()],
                 None => current.keys.groups_of_rows(&mut source, strip, &mut self.groups)?,
             };
-            let sorted = (2..=FEW_GROUPS).contains(&self.groups.len())
-                && group.is_none()
-                && aggregates.len() > 1;
-            let sorted = sorted.then(|| by_group(strip, &groups));
-            let (strip, groups) =
-                sorted.as_ref().map_or((strip, &groups), |(rows, groups)| (rows, groups));
+            let groups = &groups;
             let mut strip = Cached::new(&mut source, strip);
             for (&at, passing) in aggregates.iter().zip(&passing) {
                 let argument = (&self.grouping.aggregates[at], current.arguments[at].as_ref());

@@ -1,6 +1,7 @@
 //! From a segment's rows to their groups. Where the keys' columns have few combinations of codes,
 //! the keys are computed only for the first row of each.
 
+use bitsift_bitmap::kernel;
 use bitsift_store::Codes;
 use bitsift_value::Result;
 
@@ -138,15 +139,15 @@ impl SegmentKeys {
         for input in &self.inputs {
             let (codes, radix) = (source.codes(input.column)?, radix(input) as u32);
             let digit = |code: u64| (code as u32).min(radix - 2) + 1;
-            let rows = slots.iter_mut().zip(rows.iter().map(|&row| row as usize));
-            match codes.present.is_empty() {
-                true => {
-                    rows.for_each(|(slot, row)| *slot = *slot * radix + digit(codes.codes[row]))
-                }
-                false => rows.for_each(|(slot, row)| {
-                    *slot = *slot * radix + codes.get(row).map_or(0, digit)
-                }),
-            }
+            let mut digits = codes.map(rows, digit);
+            digits
+                .iter_mut()
+                .zip(codes.nulls_at(rows))
+                .for_each(|(it, is_null)| *it *= u32::from(!is_null));
+            slots = kernel::map_pairs(&slots, &digits, |slot: u32, digit| {
+                (slot * radix + digit, false)
+            })
+            .0;
         }
         // Nearly all combinations are soon known.
         let found: Vec<u32> =

@@ -39,7 +39,7 @@ pub(crate) fn factored(conditions: &[Expr]) -> Result<Vec<Expr>> {
             |part: &&Expr| !part.is_volatile() && branches[1..].iter().all(|it| it.contains(part));
         let shared: Vec<Expr> = match &branches[..] {
             [first, _, ..] => {
-                first.iter().filter(is_shared).filter(|it| cannot_fail(it)).cloned().collect()
+                first.iter().filter(is_shared).filter(|it| it.cannot_fail()).cloned().collect()
             }
             _ => Vec::new(),
         };
@@ -56,19 +56,6 @@ pub(crate) fn factored(conditions: &[Expr]) -> Result<Vec<Expr>> {
     Ok(factors)
 }
 
-/// Whether it can be computed for any row, even one that another condition was to keep from it.
-pub(crate) fn cannot_fail(expr: &Expr) -> bool {
-    use Function::*;
-    match expr.without_plain_cast().as_call() {
-        Some((
-            And | Or | Not | IsNull | Same | Compare(_) | Within(_) | Like(_) | Flags | Ordinal(_)
-            | ValueOf(_),
-            arguments,
-        )) => arguments.iter().all(cannot_fail),
-        call => call.is_none(),
-    }
-}
-
 /// What an OR demands of `columns` alone, if each of its branches demands something.
 pub(super) fn implied(condition: &Expr, columns: &ColumnSet) -> Result<Option<Expr>> {
     let (branches, mut demands) = (parts_of(condition, Function::Or), Vec::new());
@@ -78,7 +65,7 @@ pub(super) fn implied(condition: &Expr, columns: &ColumnSet) -> Result<Option<Ex
     for branch in &branches {
         let mut own = Vec::new();
         for part in conjuncts(branch) {
-            own.extend(if columns.covers(&part) && cannot_fail(&part) {
+            own.extend(if columns.covers(&part) && part.cannot_fail() {
                 Some(part)
             } else {
                 implied(&part, columns)?

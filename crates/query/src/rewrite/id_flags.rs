@@ -151,7 +151,14 @@ impl<'a> Flagged<'a> {
         for (value, conditions) in outcomes {
             arms.push((self.flag([filter.clone(), conditions].concat()), cast(value, data_type)?));
         }
-        let value = logic::case(arms, Expr::null(data_type))?;
+        let otherwise =
+            arms.pop_if(|it| it.0 == Expr::boolean(true)).map_or(Expr::null(data_type), |it| it.1);
+        let value = match &arms[..] {
+            [(flag, then)] if *then == Expr::boolean(true) && otherwise == Expr::boolean(false) => {
+                flag.clone()
+            }
+            _ => logic::case(arms, otherwise)?,
+        };
         Ok(Some(StandIn { column, value, grows_from }))
     }
 

@@ -147,7 +147,7 @@ impl<'a> SetBuilder<'a> {
         let lists: Vec<_> = filter.iter().filter_map(list_in).collect();
         filter.retain(|it| list_in(it).is_none());
         // Without the lists, another condition might fail on a row that those were to keep from it.
-        if lists.is_empty() || !filter.iter().all(super::cannot_fail) {
+        if lists.is_empty() || !filter.iter().all(Expr::cannot_fail) {
             return Ok(None);
         }
         let rows = Plan::Scan(Scan { filter, rows: Default::default(), ..scan.clone() });

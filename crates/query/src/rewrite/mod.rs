@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 use bitsift_value::Result;
 
-pub(crate) use self::conditions::{cannot_fail, conjuncts};
+pub(crate) use self::conditions::conjuncts;
 use self::estimate::Estimator;
 use crate::ordinals::Ordinals;
 use crate::plan::{Plan, Query};

@@ -2,7 +2,7 @@
 
 use bitsift_value::Result;
 
-use super::conditions::{cannot_fail, factored};
+use super::conditions::factored;
 use super::estimate::Estimator;
 use super::push_down;
 use crate::expr::{Expr, logic};
@@ -24,7 +24,8 @@ pub(super) fn push_into_subplans(root: &Projection, subplans: &mut [Projection])
             let definitions: Vec<_> =
                 columns.iter().map(|&(id, at)| (id, outputs[at].clone())).collect();
             let conditions = conditions.iter().filter_map(|it| it.substitute(&definitions).ok());
-            Some(conditions.filter(cannot_fail).collect::<Vec<_>>()).filter(|it| !it.is_empty())
+            Some(conditions.filter(Expr::cannot_fail).collect::<Vec<_>>())
+                .filter(|it| !it.is_empty())
         };
         if let Some(kept) =
             own.iter().map(kept).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())

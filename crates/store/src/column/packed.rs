@@ -90,17 +90,14 @@ impl Packed<'_> {
 #[inline(never)]
 fn pick(bytes: &[u8], width: usize, rows: &[u16], codes: &mut [u64]) {
     let bit = |row: u16| usize::from(row) * width;
-    // The CPU follows rows that are on most cache lines by itself.
-    let ahead = if rows.len() < bytes.len() / 64 { ROWS_AHEAD.min(rows.len()) } else { 0 };
-    let later = if ahead > 0 { &rows[ahead..] } else { &[] };
+    // Further where a cache line has several of the rows.
+    let ahead = (ROWS_AHEAD * (1 + rows.len() * 32 / bytes.len())).min(rows.len());
+    let later = &rows[ahead..];
     rows[..ahead].iter().for_each(|&row| prefetch(bytes, bit(row) / 8));
     for ((code, &row), &later) in codes.iter_mut().zip(rows).zip(later) {
         prefetch(bytes, bit(later) / 8);
         *code = packed_at(bytes, bit(row), width);
     }
     let rest = codes.iter_mut().zip(rows).skip(later.len());
-    match width {
-        8 => rest.for_each(|(code, &row)| *code = bytes[usize::from(row)].into()),
-        _ => rest.for_each(|(code, &row)| *code = packed_at(bytes, bit(row), width)),
-    }
+    rest.for_each(|(code, &row)| *code = packed_at(bytes, bit(row), width));
 }

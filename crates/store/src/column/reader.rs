@@ -16,7 +16,7 @@ use super::{Coding, Derived, Zone};
 use crate::{Region, Span};
 
 /// Vectors test so many rows in the time that it takes to pick out and test one.
-const ROWS_TESTED_FOR_ONE_PICKED: usize = 4;
+const ROWS_TESTED_FOR_ONE_PICKED: usize = 10;
 
 /// A column of a mapped segment.
 pub struct ColumnReader {
