@@ -35,6 +35,9 @@ impl Batch {
     /// About the most bytes that a row takes when printed.
     pub fn widest_row(&self) -> usize {
         let width = |column: &Column| match &column.values {
+            Values::Text { strings, ids } if strings.len() > ids.len() => {
+                1 + ids.iter().map(|&id| strings.get(id).len()).max().unwrap_or(0)
+            }
             Values::Text { strings, .. } => 1 + strings.iter().map(<[u8]>::len).max().unwrap_or(0),
             _ => 16,
         };

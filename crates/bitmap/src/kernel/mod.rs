@@ -6,6 +6,7 @@
 //!
 //! Bits are passed as bytes, which need no alignment: bit `i` is bit `i % 8` of byte `i / 8`.
 
+mod among;
 mod bitwise;
 mod compare;
 mod count;
@@ -22,6 +23,7 @@ mod transpose;
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x64, u64x8};
 
+pub use among::{MOST_TESTED_BITS, SIEVE_BITS, has_sieve, keep_among};
 pub use bitwise::{And, AndNot, Operation, Or, Xor, combine};
 pub(crate) use compare::{Bound, SLICES_PER_PASS, Ties, compare_pass};
 pub(crate) use count::count_in_each;
@@ -31,7 +33,7 @@ pub use huge_pages::{prefer_huge_pages, resize_in_huge_pages, vec_in_huge_pages}
 pub use lanes::{as_run, bounds, map, map_pairs, vectorized};
 pub(crate) use members::write_members;
 pub use members::{Member, members};
-pub use packed::{MOST_TESTED_BITS, keep_among, packed_at, unpack};
+pub use packed::{packed_at, unpack};
 pub use prefetch::prefetch;
 pub use search::mark_bytes;
 pub(crate) use sorted::{

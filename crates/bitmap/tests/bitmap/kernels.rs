@@ -187,3 +187,45 @@ fn sliced_numbers() {
         }
     });
 }
+
+#[test]
+fn packed_numbers_are_unpacked_and_tested_at_any_width() {
+    on_every_level(120, |rng| {
+        let (width, rows) = (rng.usize(1..=32), *rng.choice(&[1, 70, 3000, BLOCK_BITS]).unwrap());
+        let most = 1 << rng.usize(1..=width);
+        let numbers: Vec<u64> = (0..rows).map(|_| rng.u64(..most)).collect();
+        let mut bytes = vec![0u8; (rows * width).div_ceil(8) + 8];
+        for bit in (0..rows * width).filter(|bit| numbers[bit / width] >> (bit % width) & 1 != 0) {
+            bytes[bit / 8] |= 1 << (bit % 8);
+        }
+        let first = rng.usize(..rows);
+        let mut unpacked = vec![0; rng.usize(..=rows - first)];
+        kernel::unpack(&bytes, width, first, &mut unpacked);
+        assert_eq!(unpacked, numbers[first..][..unpacked.len()]);
+
+        let (words, one_in) = (*rng.choice(&[0, 1, 64, 65, 5000]).unwrap(), 1 << rng.u32(..10));
+        let word = |_| (0..64).fold(0, |word, bit| word | u64::from(rng.u32(..one_in) == 0) << bit);
+        let set: Vec<u64> = (0..words).map(word).collect();
+        let offset = rng.i64(-(most as i64)..=64 * words) * i64::from(rng.bool());
+        let is_among = |&row: &u16| {
+            let bit = usize::try_from(numbers[usize::from(row)] as i64 + offset);
+            bit.is_ok_and(|bit| set.get(bit / 64).is_some_and(|word| word >> (bit % 64) & 1 != 0))
+        };
+        let mut members = random_members(rng);
+        members.retain(|&row| usize::from(row) < rows);
+        if width <= kernel::MOST_TESTED_BITS {
+            let mut block = block_of(&members);
+            kernel::keep_among(&bytes, width, &set, offset, &mut block);
+            members.retain(is_among);
+            assert!(block.bytes() == block_of(&members).bytes(), "{width} bits, {words} words");
+        }
+    });
+}
+
+#[test]
+fn a_run_has_no_gap_and_no_repeat() {
+    assert_eq!(kernel::as_run(&[3u16, 4, 5]), Some(3..6));
+    for rows in [&[][..], &[3u32, 3, 5], &[3, 5], &[3, 5, 4, 6], &[4, 3]] {
+        assert_eq!(kernel::as_run(rows), None);
+    }
+}

@@ -13,6 +13,9 @@ pub(crate) const ABSENT: u32 = u32::MAX;
 /// How many rows ahead a slot is prefetched.
 pub(super) const AHEAD: usize = 16;
 
+const TEXTS_A_ROW: usize = 64;
+const CACHED_SLOTS: usize = 1 << 14;
+
 /// Each value is one *word*: a key itself, if it is one of 64 bits from `FIRST_PLAIN` on. The words
 /// below that stand for NULL, and for the texts and other keys that a column's interner has numbered.
 pub(super) const NULL: i64 = i64::MIN;
@@ -55,6 +58,16 @@ fn words_of<'a>(
         |bytes: &[u8]| intern(bytes).map_or(UNKNOWN, |id| FIRST_INTERNED + i64::from(id));
     let mut words: Vec<i64> = match &column.values {
         Values::Text { strings, .. } if strings.is_empty() => vec![NULL; column.len()],
+        // A few rows of a large dictionary do not pay for a table of its texts.
+        Values::Text { strings, ids }
+            if strings.len() > TEXTS_A_ROW * ids.len()
+                && known.0.get(at).is_none_or(|it| !Arc::ptr_eq(&it.0, strings)) =>
+        {
+            let word = |(row, &id): (usize, &u32)| {
+                if column.is_null(row) { NULL } else { word_of(strings.get(id)) }
+            };
+            ids.iter().enumerate().map(word).collect()
+        }
         Values::Text { strings, ids } => {
             known.0.resize_with(known.0.len().max(at + 1), Default::default);
             let (last, words) = &mut known.0[at];
@@ -136,6 +149,17 @@ fn search(
     }
 }
 
+/// In a table too large for the cache, starts to load the slot of a later row, and the key in the slot of
+/// one half as far ahead.
+#[inline(always)]
+fn look_ahead(slots: &[u64], words: &[i64], width: usize, hashes: &[u64], row: usize) {
+    if let Some(&later) = hashes.get(row + 2 * AHEAD).filter(|_| slots.len() > CACHED_SLOTS) {
+        prefetch(slots, 8 * home(later, slots.len()));
+        let number = (slots[home(hashes[row + AHEAD], slots.len())] as u32).saturating_sub(1);
+        prefetch(words, 8 * width * number as usize);
+    }
+}
+
 impl KeyTable {
     /// For keys of these `types`. A plain table of up to `most_slots` is worth its memory.
     pub fn new(types: Vec<DataType>, most_slots: u64) -> KeyTable {
@@ -196,7 +220,7 @@ impl KeyTable {
         let Slots::Hashed(slots) = &mut self.slots else { unreachable!("it is not direct") };
         let mut numbers = Vec::with_capacity(rows);
         for (row, &hash) in hashes.iter().enumerate() {
-            prefetch(&slots[..], 8 * home(*hashes.get(row + AHEAD).unwrap_or(&0), slots.len()));
+            look_ahead(slots, &self.words, columns.len(), &hashes, row);
             numbers.push(search(slots, &self.words, columns, row, hash).unwrap_or_else(|free| {
                 self.words.extend(columns.iter().map(|column| column[row]));
                 self.len += 1;
@@ -227,10 +251,7 @@ impl KeyTable {
             Slots::Hashed(slots) => {
                 let hashes = self.hashes(&columns, rows);
                 let number = |(row, &hash): (usize, &u64)| {
-                    prefetch(
-                        &slots[..],
-                        8 * home(*hashes.get(row + AHEAD).unwrap_or(&0), slots.len()),
-                    );
+                    look_ahead(slots, &self.words, columns.len(), &hashes, row);
                     search(slots, &self.words, &columns, row, hash).unwrap_or(ABSENT)
                 };
                 hashes.iter().enumerate().map(number).collect()
@@ -265,10 +286,23 @@ impl KeyTable {
         numbers
     }
 
+    /// The columns of all keys, which is for a small table.
+    pub fn to_columns(&self) -> Vec<Column> {
+        self.columns(
+            self.interners.iter().map(|it| it.strings().clone()),
+            &Vec::from_iter(0..self.len as u32),
+        )
+    }
+
     /// The columns of the keys with these `numbers`.
-    pub fn into_columns(self, numbers: &[u32]) -> Vec<Column> {
+    pub fn into_columns(mut self, numbers: &[u32]) -> Vec<Column> {
+        let interners = std::mem::take(&mut self.interners);
+        self.columns(interners.into_iter().map(Interner::into_strings), numbers)
+    }
+
+    fn columns(&self, interned: impl Iterator<Item = Strings>, numbers: &[u32]) -> Vec<Column> {
         let width = self.types.len();
-        let column = |(at, (data_type, interner)): (usize, (DataType, Interner))| {
+        let column = |(at, (data_type, strings)): (usize, (DataType, Strings))| {
             let words: Vec<i64> =
                 numbers.iter().map(|&number| self.words[number as usize * width + at]).collect();
             let nulls = if words.contains(&NULL) {
@@ -276,9 +310,7 @@ impl KeyTable {
             } else {
                 Vec::new()
             };
-            let (strings, id) = (interner.into_strings(), |word: i64| {
-                word.saturating_sub(FIRST_INTERNED).max(0) as u32
-            });
+            let id = |word: i64| word.saturating_sub(FIRST_INTERNED).max(0) as u32;
             if data_type.has_bytes() {
                 return Column::from_texts(
                     data_type,
@@ -300,7 +332,7 @@ impl KeyTable {
             };
             Column::from_cells(data_type, words.into_iter().map(cell))
         };
-        self.types.iter().copied().zip(self.interners).enumerate().map(column).collect()
+        self.types.iter().copied().zip(interned).enumerate().map(column).collect()
     }
 
     pub fn memory(&self) -> usize {

@@ -1,9 +1,9 @@
 //! Sets of ids as bitmaps: one for each input, and AND, OR and AND NOT between them.
 
-use bitsift_bitmap::{BLOCK_BITS, Block, kernel};
+use bitsift_bitmap::{BLOCK_BITS, Block};
 use bitsift_value::{Batch, Column, DataType, Result};
 
-use super::chunk::place;
+use super::chunk::{CHUNK_ROWS, place};
 use super::join_filter::JoinFilter;
 use super::pipeline::{Pipeline, Source};
 use super::{Executor, held};
@@ -16,6 +16,8 @@ use crate::runtime::{Claim, Runtime, Stage};
 /// Testing a row costs half as much as adding it to a set. So one side filters the other only if it
 /// has fewer than one in this many ids.
 const FILTERS_FROM_ONE_IN: u64 = 16;
+
+const BLOCK_WORDS: usize = BLOCK_BITS / 64;
 
 pub(super) struct IdSet {
     pub bitmap: KeyBitmap,
@@ -62,25 +64,37 @@ impl IdSet {
 /// The members of a set as rows, each with whether some other sets have it.
 pub(super) struct Members {
     pub set: IdSet,
+    pub len: usize,
     flags: Vec<IdSet>,
     data_type: DataType,
 }
 
 impl Members {
-    /// One for each block of bits, and one for NULL.
+    /// The words of a morsel: whole blocks of bits, which have about [`CHUNK_ROWS`] / 2 members.
+    fn morsel_words(&self) -> usize {
+        let blocks = self.set.bitmap.words().len().div_ceil(BLOCK_WORDS);
+        BLOCK_WORDS * (blocks * CHUNK_ROWS / 2 / self.len.max(1)).max(1)
+    }
+
+    /// The last is for NULL.
     pub fn morsels(&self) -> usize {
-        self.set.bitmap.words().len().div_ceil(BLOCK_BITS / 64) + 1
+        self.set.bitmap.words().len().div_ceil(self.morsel_words()) + 1
     }
 
     pub fn morsel(&self, morsel: usize) -> Batch {
-        let Some(words) = self.set.bitmap.words().chunks(BLOCK_BITS / 64).nth(morsel) else {
+        let Some(words) = self.set.bitmap.words().chunks(self.morsel_words()).nth(morsel) else {
             return self.with_flags(Vec::new(), self.set.has_null);
         };
-        let (mut block, mut members) = (Block::boxed(), Vec::new());
-        block.bytes_mut()[..8 * words.len()].copy_from_slice(bytemuck::must_cast_slice(words));
-        block.members(&mut members);
-        let first = self.set.bitmap.least() + (morsel * BLOCK_BITS) as i64;
-        self.with_flags(kernel::map(&members, |member| first + i64::from(member)), false)
+        let (mut block, mut members, mut ids) = (Block::boxed(), Vec::new(), Vec::new());
+        for (at, words) in words.chunks(BLOCK_WORDS).enumerate() {
+            block.clear();
+            block.bytes_mut()[..8 * words.len()].copy_from_slice(bytemuck::must_cast_slice(words));
+            block.members(&mut members);
+            let first = self.set.bitmap.least()
+                + (64 * morsel * self.morsel_words() + at * BLOCK_BITS) as i64;
+            ids.extend(members.iter().map(|&member| first + i64::from(member)));
+        }
+        self.with_flags(ids, false)
     }
 
     /// The one row of `grouping` over them, if it only counts them. That is a popcount.
@@ -89,7 +103,7 @@ impl Members {
         let count =
             |aggregate: &Aggregate| match aggregate {
                 Aggregate { measure: Measure::Count, filter: None, argument: None, .. } => {
-                    Some(self.set.len())
+                    Some(self.len)
                 }
                 Aggregate {
                     measure: Measure::Count, filter: None, argument: Some(own), ..
@@ -150,7 +164,7 @@ impl Executor<'_> {
         let set = algebra.solve(&sets.members, Wanted::Filtered(None))?;
         let flag = |&(_, input): &(_, usize)| algebra.input(input, Wanted::Filtered(None));
         let flags = sets.flags.iter().map(flag).collect::<Result<_>>()?;
-        Ok(Members { set, flags, data_type: sets.data_type })
+        Ok(Members { len: set.len(), set, flags, data_type: sets.data_type })
     }
 
     pub(super) fn open_id_sets(&self, sets: &IdSets, filters: &[JoinFilter]) -> Result<Pipeline> {
@@ -169,7 +183,7 @@ impl Executor<'_> {
         let filter = JoinFilter::of_set(members.set.copy(runtime)?, sets.column, sets.data_type);
         let filters = Vec::from_iter(filter.on(&input.outputs[0]));
         let (pipeline, outputs) = self.open_projection(input, &filters)?;
-        let (mut left, mut count) = (members.set.copy(runtime)?, members.set.len());
+        let (mut left, mut count) = (members.set.copy(runtime)?, members.len);
         let (mut batches, mut claim) = (Vec::new(), runtime.budget.claim());
         let wave = 8 * rayon::current_num_threads();
         for first in (0..pipeline.morsels()).step_by(wave) {

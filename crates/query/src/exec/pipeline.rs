@@ -13,7 +13,7 @@ use super::id_sets::Members;
 use super::probe::Probe;
 use super::series::Series;
 use crate::aggregate::TextIds;
-use crate::expr::{Evaluator, Expr, STRIP, evaluate};
+use crate::expr::{DECODED_ROWS, Evaluator, Expr, STRIP, evaluate};
 use crate::keys::Keys;
 use crate::leaf::Scan;
 use crate::plan::{self, ColumnId, Needed};
@@ -170,7 +170,7 @@ impl Pipeline {
             Source::Table(scan) => scan.expected_rows(),
             Source::Held(held) => held.batch.rows as u64,
             Source::Batches(batches, _) => batches.iter().map(|it| it.rows as u64).sum(),
-            Source::Members(members) => members.set.len() as u64,
+            Source::Members(members) => members.len as u64,
             Source::Series(series) => series.rows,
             Source::Union(inputs) => inputs.iter().map(|(input, _)| input.source_rows()).sum(),
         }
@@ -203,12 +203,16 @@ impl Pipeline {
                 let (_, evaluator) = evaluator
                     .get_or_insert_with(|| (task.segment, Evaluator::new(scan.segment(task))));
                 scan.visit(task, Stage::Operators, |selection, work| {
-                    start(&mut Chunk::of_block(evaluator.rows(
-                        task.block,
-                        selection.members(),
-                        &mut work.slicer,
-                    )))
-                    .map(drop)
+                    for members in selection.members().chunks(DECODED_ROWS) {
+                        if !start(&mut Chunk::of_block(evaluator.rows(
+                            task.block,
+                            members,
+                            &mut work.slicer,
+                        )))? {
+                            break;
+                        }
+                    }
+                    Ok(())
                 })
             }
             Source::Held(held) => {

@@ -1,11 +1,11 @@
 //! A set of keys, where they are too many to be ranges.
 
 use bitsift_bitmap::{Roaring64, kernel};
-use bitsift_value::sort_key::{self, Direction};
-use bitsift_value::{Cell, Column, DataType, Datum, Interner, Result};
+use bitsift_value::{Cell, Column, DataType, Result};
 
 use super::evaluate::{test, truths};
-use super::{Comparison, EqualRange, KeyBitmap, Ranges};
+use super::{Comparison, EqualRange, KeyBitmap, Ranges, STRIP};
+use crate::aggregate::{ABSENT, KeyTable, TextIds};
 
 /// The least that a key takes in a hash table.
 const BYTES_A_KEY: usize = 32;
@@ -17,15 +17,14 @@ pub(crate) enum KeySet {
         members: Roaring64,
         are_addresses: bool,
     },
-    /// Texts as they are, and other values by their sort keys.
-    Hashed(Interner),
+    Hashed(Box<KeyTable>),
 }
 
 impl KeySet {
     /// One with no keys, for values of this type.
     pub fn new(data_type: DataType) -> KeySet {
         match data_type.has_bytes() || data_type.has_equal_keys() {
-            true => KeySet::Hashed(Interner::default()),
+            true => KeySet::Hashed(KeyTable::new(vec![data_type], 0).into()),
             false => KeySet::Dense(KeyBitmap::default()),
         }
     }
@@ -47,7 +46,6 @@ impl KeySet {
         most_bytes: u64,
         claim: &mut dyn FnMut(usize) -> Result<()>,
     ) -> Result<()> {
-        let (cells, mut key) = (|| values.cells().filter(|&cell| cell != Cell::Null), Vec::new());
         if let KeySet::Dense(bitmap) = self {
             let Some((min, max)) = KeySet::bounds(values) else { return Ok(()) };
             if bitmap.reach(min, max, most_bytes).is_some() {
@@ -55,14 +53,24 @@ impl KeySet {
                 return claim(bitmap.memory());
             }
             claim(BYTES_A_KEY * bitmap.len())?;
-            let mut set = Interner::default();
-            for member in bitmap.members() {
-                set.intern(key_of(Cell::Key(member.into()), values.data_type, &mut key));
+            let (mut set, mut members) =
+                (KeyTable::new(vec![values.data_type], 0), bitmap.members().peekable());
+            while members.peek().is_some() {
+                let keys = Column::from_keys(
+                    values.data_type,
+                    members.by_ref().take(STRIP).collect(),
+                    Vec::new(),
+                );
+                set.insert(std::slice::from_ref(&keys), keys.len());
             }
-            *self = KeySet::Hashed(set);
+            drop(members);
+            *self = KeySet::Hashed(set.into());
         }
         if let KeySet::Hashed(set) = self {
-            cells().for_each(|cell| _ = set.intern(key_of(cell, values.data_type, &mut key)));
+            let known = Vec::from_iter(
+                (0..values.len() as u32).filter(|&row| !values.is_null(row as usize)),
+            );
+            set.insert(&[values.take(&known)], known.len());
             claim(set.memory())?;
         }
         Ok(())
@@ -72,7 +80,7 @@ impl KeySet {
         match self {
             KeySet::Dense(bitmap) => bitmap.len(),
             KeySet::Spelled { members, .. } => members.len() as usize,
-            KeySet::Hashed(set) => set.strings().len(),
+            KeySet::Hashed(set) => set.len(),
         }
     }
 
@@ -84,14 +92,11 @@ impl KeySet {
     pub fn ranges(&self, data_type: DataType, most: usize) -> Option<Ranges> {
         match self {
             KeySet::Dense(bitmap) => bitmap.ranges(most),
-            KeySet::Hashed(set) if set.strings().len() <= most => {
-                let value = |mut key: &[u8]| match data_type.has_bytes() {
-                    true => Datum::Text(key.into()),
-                    false => sort_key::read(&mut key, &mut Vec::new()).into(),
+            KeySet::Hashed(set) if set.len() <= most => {
+                let equal = |key: Cell| {
+                    Ranges::compared(Comparison::Equal, EqualRange::at(key.into(), data_type))
                 };
-                Some(Ranges::union(set.strings().iter().map(|key| {
-                    Ranges::compared(Comparison::Equal, EqualRange::at(value(key), data_type))
-                })))
+                Some(Ranges::union(set.to_columns()[0].cells().map(equal)))
             }
             _ => None,
         }
@@ -120,20 +125,12 @@ impl KeySet {
                 member.is_some_and(|member| members.contains(member))
             }),
             KeySet::Hashed(set) => {
-                let mut key = Vec::new();
-                test(input, |cell| set.find(key_of(cell, input.data_type, &mut key)).is_some())
+                let numbers =
+                    set.find(std::slice::from_ref(input), input.len(), &mut TextIds::default());
+                truths(numbers.into_iter().map(|number| number != ABSENT), input.nulls().to_vec())
             }
         }
     }
-}
-
-fn key_of<'a>(cell: Cell<'a>, data_type: DataType, key: &'a mut Vec<u8>) -> &'a [u8] {
-    if let Cell::Text(bytes) = cell {
-        return bytes;
-    }
-    key.clear();
-    sort_key::write(cell, data_type, Direction::default(), key);
-    key
 }
 
 /// Two sets count as different.

@@ -39,7 +39,7 @@ pub(crate) use self::key_set::KeySet;
 pub(crate) use self::pattern::{Pattern, like};
 pub(crate) use self::ranges::{Comparison, EqualRange, Ranges};
 pub(crate) use self::row_function::RowFunction;
-pub(crate) use self::stored::{BlockRows, Evaluator, STRIP, evaluate_codes};
+pub(crate) use self::stored::{BlockRows, DECODED_ROWS, Evaluator, STRIP, evaluate_codes};
 pub use self::time::clock::Clock;
 pub(crate) use bitsift_value::describe_value;
 use bitsift_value::{Cell, DataType, Datum, Error, Result, excerpt};

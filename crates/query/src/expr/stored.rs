@@ -14,6 +14,8 @@ use super::{Expr, Function, Source, Uses, evaluate};
 
 /// Rows that are computed together: few enough for their values to stay in cache.
 pub(crate) const STRIP: usize = 4096;
+/// Rows of a block whose codes are read together, and stay in cache too.
+pub(crate) const DECODED_ROWS: usize = 2 * STRIP;
 
 /// The most numbers, texts and bytes of text for which an expression's values are kept.
 const MOST_NUMBERS: u128 = 1 << 16;

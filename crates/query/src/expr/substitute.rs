@@ -84,7 +84,9 @@ impl Expr {
             Some((Function::IsNull | Function::Compare(_) | Function::Same, arguments))
                 if arguments.iter().all(|it| definition(it.as_column()).is_some()) =>
             {
-                let stored = |it: &Expr| definition(it.as_column()).map(|own| own.arguments()[0].clone()).ok_or(());
+                let stored = |it: &Expr| {
+                    definition(it.as_column()).map(|own| own.arguments()[0].clone()).ok_or(())
+                };
                 self.map_arguments(stored).unwrap_or_else(|()| self.clone())
             }
             Some(_) => {

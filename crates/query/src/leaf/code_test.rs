@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use bitsift_bitmap::kernel::{SIEVE_BITS, has_sieve};
 use bitsift_bitmap::{BLOCK_BITS, BLOCK_BYTES};
 use bitsift_store::{Bin, ColumnReader, Layout, Segment};
 use bitsift_value::Result;
@@ -15,9 +16,17 @@ const MEMBER_COST: f64 = 8.0;
 const SLICES_UNTIL_SETTLED: u32 = 12;
 const DECODE_COST: f64 = 400.0 * BITMAP_COST;
 
-/// That of decoding every row of a block and looking its code up.
-pub(super) fn decode_cost(reader: &ColumnReader) -> f64 {
-    if reader.is_tested_in_vectors() { DECODE_COST / 4.0 } else { DECODE_COST }
+/// That of decoding every row of a block and looking its code up among so many `members`.
+pub(super) fn decode_cost(reader: &ColumnReader, members: f64) -> f64 {
+    match reader.is_tested_in_vectors() {
+        true if has_sieve()
+            && (members < SIEVE_BITS as f64 / 2.0 || reader.code_count() <= SIEVE_BITS as u128) =>
+        {
+            3.0 * f64::from(reader.width()) * BITMAP_COST
+        }
+        true => DECODE_COST / 4.0,
+        false => DECODE_COST,
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,7 +111,7 @@ impl CodeTest {
         let slices = if code_share < 1.0 { reader.width().min(SLICES_UNTIL_SETTLED) } else { 0 };
         let bitmaps =
             f64::from(slices) * ranges.len() as f64 + f64::from(u8::from(reader.nulls() > 0));
-        let mut choice = (Method::Slices, (bitmaps * BITMAP_COST).min(decode_cost(&reader)));
+        let mut choice = (Method::Slices, (bitmaps * BITMAP_COST).min(decode_cost(&reader, codes)));
         let mut share = code_share * (1.0 - reader.nulls() as f64 / rows);
 
         if !header.bins.is_empty() {

@@ -203,7 +203,8 @@ impl Filter {
 
     /// Runs first what rejects the most rows for its cost.
     pub(super) fn all(mut parts: Vec<Filter>, segment: &Segment) -> Filter {
-        let rank = |part: &Filter| part.cost / (1.0 - part.share).max(f64::EPSILON);
+        // Later parts gain little until few rows are left, so each halving of the rows counts alike.
+        let rank = |part: &Filter| part.cost / -part.share.clamp(1e-9, 1.0 - 1e-9).ln();
         parts.sort_by(|a, b| rank(a).total_cmp(&rank(b)));
         let mut all = Filter::settled(segment.all_blocks());
         for part in &parts {

@@ -11,7 +11,7 @@ use super::scan::{Scan, Task};
 use super::selection::{Selection, Workspace};
 use super::{CodeRange, Filter, Predicate, code_counts};
 use crate::aggregate::{Accumulator, Groups, Numbering, StoredColumn};
-use crate::expr::{Cached, Evaluator, Expr, Function, STRIP};
+use crate::expr::{Cached, DECODED_ROWS, Evaluator, Expr, Function};
 use crate::plan::{Aggregate, Bounds};
 use crate::runtime::{Claim, Stage, parallel};
 
@@ -230,25 +230,25 @@ impl Grouper<'_> {
         };
         let passing = aggregates.iter().map(passing).collect::<Result<Vec<_>>>()?;
         let block = selection.block;
-        let mut source = current.evaluator.rows(block, selection.members(), &mut work.slicer);
-        for strip in source.all().chunks(STRIP) {
+        for members in selection.members().chunks(DECODED_ROWS) {
+            let mut source = current.evaluator.rows(block, members, &mut work.slicer);
+            let strip = &source.all();
             self.claim.set(self.groups.memory() + current.keys.memory())?;
             let groups = match group {
                 Some(group) => vec![group; strip.len()],
                 None => current.keys.groups_of_rows(&mut source, strip, &mut self.groups)?,
             };
-            let groups = &groups;
             let mut strip = Cached::new(&mut source, strip);
             for (&at, passing) in aggregates.iter().zip(&passing) {
                 let argument = (&self.grouping.aggregates[at], current.arguments[at].as_ref());
                 let Some(passing) = passing else {
-                    self.groups.accumulators[at].add_rows(argument, &mut strip, groups)?;
+                    self.groups.accumulators[at].add_rows(argument, &mut strip, &groups)?;
                     continue;
                 };
                 let passes =
                     |(row, _): &(&u32, _)| passing.contains(strip.source.members[**row as usize]);
                 let (rows, groups): (Vec<u32>, Vec<u32>) =
-                    strip.rows.iter().zip(groups).filter(passes).unzip();
+                    strip.rows.iter().zip(&groups).filter(passes).unzip();
                 self.groups.accumulators[at].add_rows(
                     argument,
                     &mut Cached::new(strip.source, &rows),

@@ -127,7 +127,7 @@ impl KeyTest {
             maybe,
             surely: 0,
             share: if test.negated { 1.0 - share } else { share }.min(0.99),
-            cost: decode_cost(reader),
+            cost: decode_cost(reader, members as f64),
             operands: Vec::new(),
             step: Step::Keys(test),
         };

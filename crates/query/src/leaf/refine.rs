@@ -11,7 +11,7 @@ use bitsift_value::Result;
 
 use super::selection::Workspace;
 use super::{CodeRange, CodeTest, Filter, KeyTest, Method, Piece, Step, TagTest};
-use crate::expr::{Evaluator, Expr, STRIP, rows_where};
+use crate::expr::{DECODED_ROWS, Evaluator, Expr, rows_where};
 
 /// Comparing slices with one more range takes as long as decoding this many rows.
 const ROWS_PER_RANGE: usize = 1000;
@@ -147,10 +147,11 @@ fn keep_computed(
     rows.members(&mut work.members);
     rows.clear();
     let (mut evaluator, mut any) = (Evaluator::new(segment), false);
-    let mut source = evaluator.rows(block, &work.members, &mut work.slicer);
-    for strip in source.all().chunks(STRIP) {
-        let passing = rows_where(condition, &mut source, strip)?;
-        passing.iter().for_each(|&row| rows.insert(work.members[row as usize]));
+    for members in work.members.chunks(DECODED_ROWS) {
+        let mut source = evaluator.rows(block, members, &mut work.slicer);
+        let all = source.all();
+        let passing = rows_where(condition, &mut source, &all)?;
+        passing.iter().for_each(|&row| rows.insert(members[row as usize]));
         any |= !passing.is_empty();
     }
     Ok(any)

@@ -21,6 +21,8 @@ use crate::runtime::Budget;
 const MANY_VALUES: f64 = 16_384.0;
 /// Decoding and hashing a row takes as long as numbering this many entries, over a few queries.
 const ENTRIES_A_ROW: f64 = 8.0;
+/// How many values a column has is known only roughly, so a filter is trusted only if it is this much smaller.
+const FILTER_MARGIN: f64 = 64.0;
 /// So many are numbered in no time.
 const FREE_ENTRIES: f64 = 4096.0;
 /// Numbers are scattered if their range has more than this many for each row.
@@ -99,8 +101,11 @@ fn ordinals_for(class: &Class, estimator: &Estimator, budget: &Budget) -> Result
     // The side with the fewest rows filters the others.
     let fewest =
         if class.is_filtered { rows.iter().copied().fold(f64::MAX, f64::min) } else { f64::MAX };
-    let flowing: f64 =
-        rows.iter().zip(values).map(|(rows, all)| rows * (fewest / all).min(1.0)).sum();
+    let flowing: f64 = rows
+        .iter()
+        .zip(values)
+        .map(|(rows, all)| rows * (FILTER_MARGIN * fewest / all).min(1.0))
+        .sum();
     let entries = ordinals.entries();
     let pays =
         entries == 0 || class.is_key && entries as f64 <= FREE_ENTRIES + ENTRIES_A_ROW * flowing;

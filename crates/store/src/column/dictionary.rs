@@ -89,11 +89,25 @@ impl<'a> Cursor<'a> {
             self.unread = self.dictionary.bucket(self.region, code / BUCKET)?;
             self.next = code - code % BUCKET;
         }
-        while self.next <= code {
+        if self.next == code {
             let (shared, rest) = read_entry(self.region, &mut self.unread)?;
             self.text.truncate(shared);
             self.text.extend_from_slice(rest);
             self.next += 1;
+            return Ok(&self.text);
+        }
+        // Of the entries on the way, only those are copied that leave bytes in the wanted text.
+        let (mut kept, mut count) = ([(0, &[][..]); BUCKET as usize], 0);
+        while self.next <= code {
+            let entry = read_entry(self.region, &mut self.unread)?;
+            while count > 0 && kept[count - 1].0 >= entry.0 {
+                count -= 1;
+            }
+            (kept[count], count, self.next) = (entry, count + 1, self.next + 1);
+        }
+        for &(shared, rest) in &kept[..count] {
+            self.text.truncate(shared);
+            self.text.extend_from_slice(rest);
         }
         Ok(&self.text)
     }

@@ -1,6 +1,6 @@
 use std::ops::RangeInclusive;
 
-use bitsift_bitmap::kernel::MOST_TESTED_BITS;
+use bitsift_bitmap::kernel::{MOST_TESTED_BITS, has_sieve};
 use bitsift_bitmap::sliced::{Slicer, Slices};
 use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerView};
 use bitsift_value::{Cell, DataType, Result, float_key};
@@ -14,9 +14,6 @@ use super::row_numbers::RowNumbers;
 use super::tags::TagReader;
 use super::{Coding, Derived, Zone};
 use crate::{Region, Span};
-
-/// Vectors test so many rows in the time that it takes to pick out and test one.
-const ROWS_TESTED_FOR_ONE_PICKED: usize = 10;
 
 /// A column of a mapped segment.
 pub struct ColumnReader {
@@ -284,9 +281,10 @@ impl ColumnReader {
         rows: &mut Block,
         (slicer, members, codes): (&mut Slicer, &mut Vec<u16>, &mut Vec<u64>),
     ) -> Result<()> {
-        let all = self.block_rows(block);
+        // Vectors test so many rows in the time that it takes to pick out and test one.
+        let (all, for_one_picked) = (self.block_rows(block), if has_sieve() { 16 } else { 5 });
         if let Some(packed) = self.packed().filter(|_| self.is_tested_in_vectors())
-            && rows.count() as usize > all / ROWS_TESTED_FOR_ONE_PICKED
+            && rows.count() as usize > all / for_one_picked
         {
             return packed.keep_among((block, all), set, offset, rows);
         }

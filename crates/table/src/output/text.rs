@@ -7,7 +7,7 @@ use bitsift_value::{Batch, Result, Value, unique_names};
 use rayon::prelude::*;
 
 /// About how much one thread prints at a time, and how many such pieces wait to be written.
-const PIECE_BYTES: usize = 256 << 10;
+const PIECE_BYTES: usize = 128 << 10;
 const PIECES_AT_ONCE: usize = 16;
 
 /// The number of rows, unless the query or else the output has failed.
@@ -58,7 +58,9 @@ fn print_text(text: &str, delimiter: u8, line: &mut String) {
 fn needs_quotes(text: &str, delimiter: u8) -> bool {
     let bytes = text.as_bytes();
     matches!(bytes, [] | [b' ' | b'\t', ..] | [.., b' ' | b'\t'])
-        || bytes.iter().any(|&byte| byte == delimiter || matches!(byte, b'"' | b'\n' | b'\r'))
+        || bytes.iter().fold(false, |any, &byte| {
+            any | (byte == delimiter) | matches!(byte, b'"' | b'\n' | b'\r')
+        })
 }
 
 pub(super) fn write_json_lines(answer: Answer, output: &mut dyn Write) -> Written {

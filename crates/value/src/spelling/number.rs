@@ -327,16 +327,17 @@ pub fn write_decimal(units: i128, scale: u8, output: &mut String) {
         Ok(small) => printer.format(small),
         Err(_) => printer.format(units.unsigned_abs()),
     };
-    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale.into()));
     if units < 0 {
         output.push('-');
     }
-    output.push_str(if whole.is_empty() { "0" } else { whole });
-    if scale > 0 {
-        output.push('.');
-        output.extend(std::iter::repeat_n('0', usize::from(scale) - fraction.len()));
-        output.push_str(fraction);
+    if scale == 0 {
+        return output.push_str(digits);
     }
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale.into()));
+    output.push_str(if whole.is_empty() { "0" } else { whole });
+    output.push('.');
+    output.extend(std::iter::repeat_n('0', usize::from(scale) - fraction.len()));
+    output.push_str(fraction);
 }
 
 /// Appends the shortest digits of a float, with an exponent of two digits or more below 0.0001.
