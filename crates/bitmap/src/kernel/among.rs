@@ -62,17 +62,36 @@ fn fold(set: &[u64]) -> Option<Sieve> {
 
 /// The lanes whose `places` pass a sieve.
 #[inline(always)]
-fn sift<S: Simd>(simd: S, sieve: &[u8x64<S>; 8], places: u32x16<S>) -> u16 {
+fn sift<S: Simd>(simd: S, sieve: &[u8x64<S>; 8], places: u32x16<S>) -> u64 {
     // Only the low byte of each lane matters from here on.
     let at: u8x64<S> = ((places >> 3) & 127).bitcast();
-    let mut quarters = [places; 4];
-    for (quarter, pair) in quarters.iter_mut().zip(sieve.as_chunks::<2>().0) {
-        *quarter = pair[0].concat_swizzle_dyn(pair[1], at).bitcast();
-    }
+    let first: u32x16<S> = sieve[0].concat_swizzle_dyn(sieve[1], at).bitcast();
+    let second: u32x16<S> = sieve[2].concat_swizzle_dyn(sieve[3], at).bitcast();
+    let third: u32x16<S> = sieve[4].concat_swizzle_dyn(sieve[5], at).bitcast();
+    let fourth: u32x16<S> = sieve[6].concat_swizzle_dyn(sieve[7], at).bitcast();
     let (is_even, is_low) = ((places & 1024).simd_eq(0), (places & 2048).simd_eq(0));
-    let bytes = is_low
-        .select(is_even.select(quarters[0], quarters[1]), is_even.select(quarters[2], quarters[3]));
-    !(bytes & (u32x16::splat(simd, 1) << (places & 7))).simd_eq(0).to_bitmask() as u16
+    let bytes = is_low.select(is_even.select(first, second), is_even.select(third, fourth));
+    (bytes & (u32x16::splat(simd, 1) << (places & 7))).simd_ne(0).to_bitmask()
+}
+
+/// Turns packed numbers into their places in a set.
+struct Placer<S: Simd> {
+    spreader: Spreader<S, 4>,
+    shifts: u32x16<S>,
+    width: usize,
+    offset: u32,
+}
+
+impl<S: Simd> Placer<S> {
+    /// Those of the 16 rows from `16 * at` on.
+    #[inline(always)]
+    fn places(&self, simd: S, tile: &[u8; MOST_TILE_BYTES], at: usize) -> u32x16<S> {
+        let start = (2 * self.width * at).min(MOST_TILE_BYTES - 64);
+        let next = tile[start..].first_chunk().unwrap_or(&[0; 64]);
+        prefetch(next, READ_AHEAD);
+        let lanes: u32x16<S> = self.spreader.spread(simd, next).bitcast();
+        ((lanes >> self.shifts) & ((1u32 << self.width) - 1)) + self.offset
+    }
 }
 
 #[inline(always)]
@@ -84,63 +103,76 @@ fn keep_with<S: Simd>(
     offset: u32,
     rows: &mut [[u8; TILE / 8]],
 ) {
-    let spreader = Spreader::<S, 4>::new(simd, width);
     let shifts = u32x16::load_array_ref(simd, &std::array::from_fn(|at| (at * width % 8) as u32));
-    let folded = if is_avx512(simd) { fold(set) } else { None };
-    let mut sieve = [u8x64::splat(simd, 0); 8];
-    for (vector, words) in sieve.iter_mut().zip(folded.iter().flat_map(|it| it.as_chunks::<8>().0))
-    {
-        *vector = u8x64::load_array_ref(simd, bytemuck::must_cast_ref(words));
-    }
-    let (end, is_exact) = (64 * set.len() as u32, folded.is_some() && 64 * set.len() <= SIEVE_BITS);
-    // With AVX-512 the rows that are left are packed together.
-    let looked_up = |left: u16| if is_avx512(simd) { left } else { u16::MAX };
-    let (mut bits, mut words, mut padded) = ([[0; 16]; TILE / 16], [0; TILE + 16], Vec::new());
+    let placer = Placer { spreader: Spreader::new(simd, width), shifts, width, offset };
+    let (folded, end) = (if is_avx512(simd) { fold(set) } else { None }, 64 * set.len() as u32);
+    let (mut places, mut words, mut padded) = ([[0; 16]; TILE / 16], [0; TILE + 16], Vec::new());
     for (tile, rows) in rows.iter_mut().enumerate().filter(|it| *it.1 != [0; TILE / 8]) {
-        let mut own = bytes.get(tile * TILE / 8 * width..).unwrap_or_default();
-        if own.len() < MOST_TILE_BYTES {
-            own.clone_into(&mut padded);
+        let rest = bytes.get(tile * TILE / 8 * width..).unwrap_or_default();
+        if rest.len() < MOST_TILE_BYTES {
+            rest.clone_into(&mut padded);
             padded.resize(MOST_TILE_BYTES, 0);
-            own = &padded;
         }
-        let (rows, mut count) = (rows.as_chunks_mut::<2>().0, 0);
-        for (at, (bits, rows)) in bits.iter_mut().zip(&mut *rows).enumerate() {
-            let Some(next) = own[2 * width * at..].first_chunk() else { break };
-            prefetch(next, READ_AHEAD);
-            let lanes: u32x16<S> = spreader.spread(simd, next).bitcast();
-            let places = ((lanes >> shifts) & ((1u32 << width) - 1)) + offset;
-            let mut left = u16::from_le_bytes(*rows) & places.simd_lt(end).to_bitmask() as u16;
-            if folded.is_some() {
-                left &= sift(simd, &sieve, places);
+        let Some(tile) = rest.first_chunk().or(padded.first_chunk()) else { break };
+        let rows = rows.as_chunks_mut::<2>().0;
+        if let Some(folded) = &folded {
+            let vectors: &[[u8; 64]; 8] = bytemuck::must_cast_ref(folded);
+            let mut sieve = [u8x64::splat(simd, 0); 8];
+            for (vector, bytes) in sieve.iter_mut().zip(vectors) {
+                *vector = u8x64::load_array_ref(simd, bytes);
             }
-            *rows = left.to_le_bytes();
-            if !is_exact {
-                let mut own = places.min(end - 1) >> 5;
-                if is_avx512(simd) {
-                    own = own.compress(mask32x16::from_bitmask(simd, left.into()));
-                }
-                own.store_slice(&mut words[count.min(TILE)..][..16]);
-                count += looked_up(left).count_ones() as usize;
-                (u32x16::splat(simd, 1) << (places & 31)).store_array(bits);
+            for (at, (places, rows)) in places.iter_mut().zip(&mut *rows).enumerate() {
+                let own = placer.places(simd, tile, at);
+                let passing = sift(simd, &sieve, own) & own.simd_lt(end).to_bitmask();
+                *rows = (u16::from_le_bytes(*rows) & passing as u16).to_le_bytes();
+                own.store_array(places);
+            }
+            if end as usize <= SIEVE_BITS {
+                continue;
+            }
+        } else {
+            for (at, places) in places.iter_mut().enumerate() {
+                placer.places(simd, tile, at).store_array(places);
             }
         }
-        if count == 0 {
-            continue;
+        keep_found(simd, set, &places, &mut words, rows);
+    }
+}
+
+/// Clears the `rows` whose `places` are not in `set`. `words` is a buffer.
+#[inline(always)]
+fn keep_found<S: Simd>(
+    simd: S,
+    set: &[u64],
+    places: &[[u32; 16]],
+    words: &mut [u32; TILE + 16],
+    rows: &mut [[u8; 2]],
+) {
+    // With AVX-512 the rows that are left are packed together.
+    let looked_up =
+        |rows: &[u8; 2]| if is_avx512(simd) { u16::from_le_bytes(*rows) } else { u16::MAX };
+    let (end, mut count) = (64 * set.len() as u32, 0);
+    for (places, rows) in places.iter().zip(&*rows) {
+        let mut own = u32x16::load_array_ref(simd, places).min(end - 1) >> 5;
+        if is_avx512(simd) {
+            own = own.compress(mask32x16::from_bitmask(simd, looked_up(rows).into()));
         }
-        look_up(bytemuck::must_cast_slice(set), &mut words[..count]);
-        count = 0;
-        for (rows, bits) in rows.iter_mut().zip(&bits) {
-            let (left, mut own) = (
-                u16::from_le_bytes(*rows),
-                u32x16::from_slice(simd, &words[count.min(TILE)..][..16]),
-            );
-            if is_avx512(simd) {
-                own = own.expand(mask32x16::from_bitmask(simd, left.into()));
-            }
-            count += looked_up(left).count_ones() as usize;
-            let missing = (u32x16::load_array_ref(simd, bits) & own).simd_eq(0).to_bitmask() as u16;
-            *rows = (left & !missing).to_le_bytes();
+        own.store_slice(&mut words[count % TILE..][..16]);
+        count += looked_up(rows).count_ones() as usize;
+    }
+    look_up(bytemuck::must_cast_slice(set), &mut words[..count]);
+    count = 0;
+    for (places, rows) in places.iter().zip(rows) {
+        let (places, mut own) = (
+            u32x16::load_array_ref(simd, places),
+            u32x16::from_slice(simd, &words[count % TILE..][..16]),
+        );
+        if is_avx512(simd) {
+            own = own.expand(mask32x16::from_bitmask(simd, looked_up(rows).into()));
         }
+        count += looked_up(rows).count_ones() as usize;
+        let found = ((own >> (places & 31)) & 1).simd_ne(0) & places.simd_lt(end);
+        *rows = (u16::from_le_bytes(*rows) & found.to_bitmask() as u16).to_le_bytes();
     }
 }
 

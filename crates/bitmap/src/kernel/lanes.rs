@@ -13,19 +13,29 @@ pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     dispatch!(_simd => work())
 }
 
-/// `step` of each of `input`.
+/// `step` of each of `input`. It should take what it uses by `move`, which keeps that in registers.
 #[inline]
 pub fn map<A: Copy, B: Zeroable>(input: &[A], step: impl Fn(A) -> B) -> Vec<B> {
-    let mut output = bytemuck::zeroed_vec(input.len());
     vectorized(
         #[inline(always)]
-        || {
+        move || {
+            let (mut output, step) = (bytemuck::zeroed_vec(input.len()), step);
             for (result, &value) in output.iter_mut().zip(input) {
                 *result = step(value);
             }
+            output
         },
-    );
-    output
+    )
+}
+
+/// The same for a `step` that looks values up. It gets the level's other instructions, but no vectors:
+/// their gathers are slower than plain loads on AMD's cores.
+#[inline]
+pub fn map_lookups<A: Copy, B: Zeroable>(input: &[A], step: impl Fn(A) -> B) -> Vec<B> {
+    map(input, move |value| {
+        std::hint::black_box(());
+        step(value)
+    })
 }
 
 /// `step` of each pair, and whether it has flagged any of them.
@@ -35,20 +45,19 @@ pub fn map_pairs<A: Copy, B: Copy, C: Zeroable>(
     right: &[B],
     step: impl Fn(A, B) -> (C, bool),
 ) -> (Vec<C>, bool) {
-    let mut output = bytemuck::zeroed_vec(left.len().min(right.len()));
-    let is_flagged = vectorized(
+    vectorized(
         #[inline(always)]
-        || {
-            let mut any = false;
+        move || {
+            let (mut output, step, mut any) =
+                (bytemuck::zeroed_vec(left.len().min(right.len())), step, false);
             for ((result, &a), &b) in output.iter_mut().zip(left).zip(right) {
                 let flag;
                 (*result, flag) = step(a, b);
                 any |= flag;
             }
-            any
+            (output, any)
         },
-    );
-    (output, is_flagged)
+    )
 }
 
 /// The least and the greatest of `values`.

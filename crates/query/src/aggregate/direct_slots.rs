@@ -57,18 +57,13 @@ impl DirectSlots {
     fn places(&self, columns: &[Words], rows: usize) -> Vec<u32> {
         let (mut places, outside) = (vec![0; rows], self.slots.len() as u32 - 1);
         for (&Axis { least, words }, column) in self.axes.iter().zip(columns) {
-            let place = |before: u32, word: i64| {
-                let distance = word.wrapping_sub(least) as u64;
-                let own = if word == NULL { words } else { distance } as u32;
-                let is_inside = (before != outside) & ((word == NULL) | (distance < words));
-                (
-                    if is_inside {
-                        before.wrapping_mul(words as u32 + 1).wrapping_add(own)
-                    } else {
-                        outside
-                    },
-                    false,
-                )
+            // Plain bit operations, which the compiler turns into vectors.
+            let place = move |before: u32, word: i64| {
+                let (distance, is_null) = (word.wrapping_sub(least) as u64, word == NULL);
+                let own = distance.min(words) as u32;
+                let is_outside = (before == outside) | !is_null & (distance >= words);
+                let place = before.wrapping_mul(words as u32 + 1).wrapping_add(own);
+                ((place | u32::from(is_outside).wrapping_neg()).min(outside), false)
             };
             places = kernel::map_pairs(&places, column, place).0;
         }

@@ -159,7 +159,7 @@ impl Distinct {
 
     pub fn add_values(&mut self, values: &Column, groups: &[u32]) {
         if let Some(least) = self.numbering.least_key {
-            let distance = |key: i64| key.wrapping_sub(least) as u64;
+            let distance = move |key: i64| key.wrapping_sub(least) as u64;
             let numbers = match values.narrow() {
                 Some(keys) => kernel::map(keys, distance),
                 None => values.cells().map(|cell| distance(cell.key() as i64)).collect(),
@@ -208,7 +208,7 @@ impl Distinct {
             (self.numbering.least_key, reader.header.coding)
         {
             let (start, step) = ((base as i64).wrapping_sub(least) as u64, step as u64);
-            let numbers = codes.map(rows, |code| start.wrapping_add(code.wrapping_mul(step)));
+            let numbers = codes.map(rows, move |code| start.wrapping_add(code.wrapping_mul(step)));
             self.add_numbers(&numbers, &codes.nulls_at(rows), groups);
             return Ok(());
         }

@@ -181,7 +181,8 @@ impl<'a> ById<'a> {
     fn take(&self, chunk: &mut Chunk, waiting: &mut Waiting) -> Result<()> {
         let rows = Vec::from_iter(0..chunk.rows as u32);
         let (ids, of_null) = (evaluate(self.id, chunk, &rows)?, self.bounds.len());
-        let slot = |key: i64| (key.wrapping_sub(self.bounds.least) as u64).min(of_null) as u32;
+        let least = self.bounds.least;
+        let slot = move |key: i64| (key.wrapping_sub(least) as u64).min(of_null) as u32;
         let mut slots = match ids.narrow() {
             Some(keys) => kernel::map(keys, slot),
             None => ids.cells().map(|cell| slot(cell.key() as i64)).collect(),
@@ -190,7 +191,8 @@ impl<'a> ById<'a> {
         nullable.for_each(|(slot, &is_null)| *slot = if is_null { of_null as u32 } else { *slot });
         let mut columns = chunk.evaluate_all(&self.inputs, &rows)?;
         if self.has_positions {
-            let positions = kernel::map(&rows, |row| (chunk.position + u64::from(row)) as i64);
+            let first = chunk.position;
+            let positions = kernel::map(&rows, move |row| (first + u64::from(row)) as i64);
             columns.push(Column::from_keys(DataType::BigInt, positions, Vec::new()));
         }
         waiting.pieces.push(Batch { columns, rows: rows.len() });
@@ -208,7 +210,7 @@ impl<'a> ById<'a> {
         let types: Vec<DataType> = first.columns.iter().map(|it| it.data_type).collect();
         let batch = held::concatenate(std::mem::take(&mut waiting.pieces), types.into_iter());
         let (mut slots, bits) = (std::mem::take(&mut waiting.slots), self.bits);
-        let partitions = kernel::map(&slots, |slot| (slot >> bits) as u8);
+        let partitions = kernel::map(&slots, move |slot| (slot >> bits) as u8);
         let (starts, order) = if partitions.is_sorted() {
             let start = |at: usize| partitions.partition_point(|&it| usize::from(it) < at) as u32;
             ((0..=self.partitions.len()).map(start).collect(), None)
@@ -217,9 +219,9 @@ impl<'a> ById<'a> {
             slots = order.iter().map(|&row| slots[row as usize]).collect();
             (starts, Some(order))
         };
-        let place = |slot: u32| slot & ((1 << bits) - 1);
+        let place = move |slot: u32| slot & ((1 << bits) - 1);
         let places = match bits {
-            ..=16 => Places::Short(kernel::map(&slots, |slot| place(slot) as u16)),
+            ..=16 => Places::Short(kernel::map(&slots, move |slot| place(slot) as u16)),
             _ => Places::Long(kernel::map(&slots, place)),
         };
         let columns: Vec<Narrowed> =
@@ -290,7 +292,8 @@ impl<'a> ById<'a> {
         }
         groups.truncate(rows);
         let first = (partition as u64) << self.bits;
-        let id = |group: u32| self.bounds.least.wrapping_add_unsigned(first + u64::from(group));
+        let first_id = self.bounds.least.wrapping_add_unsigned(first);
+        let id = move |group: u32| first_id.wrapping_add(group.into());
         let has_null = groups.last().is_some_and(|&it| first + u64::from(it) == self.bounds.len());
         let known = kernel::map(&groups[..rows - usize::from(has_null)], id);
         let mut columns = vec![Column::from_keys(self.id.data_type, known, Vec::new())];

@@ -11,6 +11,9 @@ use crate::runtime::{Claim, Runtime};
 /// A bitmap is taken while it has at most this many bits for each key, beyond some that are free.
 const BITS_A_KEY: u64 = 256;
 const FREE_BITS: u64 = 1 << 18;
+/// The most bits that get a table of their own, in all and for each key. A lookup is then a single load.
+const MOST_LISTED: usize = 1 << 17;
+const LISTED_A_KEY: usize = 256;
 
 pub(super) struct JoinTable {
     keys: Numbers,
@@ -20,6 +23,8 @@ pub(super) struct JoinTable {
     rows: Option<Vec<u32>>,
     /// Where those of each key start; empty if each has one.
     starts: Vec<u32>,
+    /// If its bitmap is small: what [`find`](Self::find) gives for each of its bits, and then for any other key.
+    found: Vec<u32>,
     _claim: Claim,
 }
 
@@ -54,26 +59,31 @@ impl Ranks {
     }
 
     fn find(&self, keys: &Column) -> Vec<u32> {
-        let (least, words) = (self.bitmap.least(), self.bitmap.words());
-        let rank = |key: i64| {
+        let (least, words, before) = (self.bitmap.least(), self.bitmap.words(), &self.before[..]);
+        let rank = move |key: i64| {
             let bit = key.wrapping_sub(least) as u64;
             let at = (bit / 64).min(words.len() as u64 - 1) as usize;
             // The key's own bit is now the highest, above those of the keys before it.
             let up_to = words[at] << (63 - bit % 64);
             let is_there = (up_to >> 63 != 0) & (at as u64 == bit / 64);
-            let rank = (self.before[at] + up_to.count_ones()).wrapping_sub(1);
+            let rank = (before[at] + up_to.count_ones()).wrapping_sub(1);
             std::hint::select_unpredictable(is_there, rank, ABSENT)
         };
-        let mut numbers = match keys.narrow() {
-            Some(keys) => kernel::map(keys, rank),
-            None => {
-                keys.cells().map(|it: Cell| i64::try_from(it.key()).map_or(ABSENT, rank)).collect()
-            }
-        };
-        let nullable = numbers.iter_mut().zip(keys.nulls());
-        nullable.for_each(|(number, &is_null)| *number = if is_null { ABSENT } else { *number });
-        numbers
+        numbers_of(keys, rank)
     }
+}
+
+/// The `number` of each of `keys`, where NULL has none.
+fn numbers_of(keys: &Column, number: impl Fn(i64) -> u32) -> Vec<u32> {
+    let mut numbers = match keys.narrow() {
+        Some(keys) => kernel::map_lookups(keys, number),
+        None => {
+            keys.cells().map(|it: Cell| i64::try_from(it.key()).map_or(ABSENT, &number)).collect()
+        }
+    };
+    let nullable = numbers.iter_mut().zip(keys.nulls());
+    nullable.for_each(|(number, &is_null)| *number = if is_null { ABSENT } else { *number });
+    numbers
 }
 
 impl JoinTable {
@@ -105,10 +115,31 @@ impl JoinTable {
                 (Numbers::Hashed(table), (len < count).then_some(numbers), len)
             }
         };
-        let mut table =
-            JoinTable { keys: numbering, len, rows: some, starts: Vec::new(), _claim: claim };
+        let mut table = JoinTable {
+            keys: numbering,
+            len,
+            rows: some,
+            starts: Vec::new(),
+            found: Vec::new(),
+            _claim: claim,
+        };
         if let Some(numbers) = numbers {
             table.sort_rows(&numbers);
+        }
+        if let Some(bitmap) = table
+            .bitmap()
+            .filter(|it| 64 * it.words().len() <= MOST_LISTED.min(LISTED_A_KEY * count + 4096))
+        {
+            let mut found = vec![ABSENT; 64 * bitmap.words().len() + 1];
+            for (number, key) in (0..).zip(bitmap.members()) {
+                let row = table
+                    .rows
+                    .as_ref()
+                    .filter(|_| table.is_unique())
+                    .map(|rows| rows[number as usize]);
+                found[key.wrapping_sub(bitmap.least()) as usize] = row.unwrap_or(number);
+            }
+            table.found = found;
         }
         Ok(table)
     }
@@ -149,6 +180,12 @@ impl JoinTable {
     /// The number of each row's key, or [`ABSENT`]. If each key has one row, that row is the number.
     pub fn find(&self, keys: &[Column], rows: usize, text_ids: &mut TextIds) -> Vec<u32> {
         let mut numbers = match &self.keys {
+            Numbers::Ranks(ranks) if let Some(last) = self.found.len().checked_sub(1) => {
+                let (least, found) = (ranks.bitmap.least(), &self.found[..=last]);
+                return numbers_of(&keys[0], move |key| {
+                    found[(key.wrapping_sub(least) as u64).min(last as u64) as usize]
+                });
+            }
             Numbers::Ranks(ranks) => ranks.find(&keys[0]),
             Numbers::Hashed(table) => table.find(keys, rows, text_ids),
         };

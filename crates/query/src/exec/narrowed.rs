@@ -37,7 +37,7 @@ fn units(keys: &[i64], least: i64, step: u64, most: u64) -> Option<Vec<u32>> {
     let (twos, odd) = (step.trailing_zeros(), step >> step.trailing_zeros());
     let inverse =
         (0..5).fold(odd, |it: u64, _| it.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(it))));
-    let (units, failed) = kernel::map_pairs(keys, keys, |key, _| {
+    let (units, failed) = kernel::map_pairs(keys, keys, move |key, _| {
         let units = (key.wrapping_sub(least) as u64).wrapping_mul(inverse).rotate_right(twos);
         (units as u32, units > most)
     });
@@ -59,7 +59,7 @@ impl Narrowed {
             let step = if range <= u32::MAX.into() { 1 } else { sample.fold(range, gcd) };
             let units = units(keys, least, step, u32::try_from(range / step).ok()?.into())?;
             let units = match range / step <= u8::MAX.into() {
-                true => Units::Bytes(ordered(kernel::map(&units, |it| it as u8), order)),
+                true => Units::Bytes(ordered(kernel::map(&units, move |it| it as u8), order)),
                 false => Units::Words(ordered(units, order)),
             };
             let mut nulls = column.nulls().to_vec();
@@ -76,10 +76,15 @@ impl Narrowed {
         match self {
             Narrowed::Plain(column) => column.slice(rows),
             Narrowed::Units { data_type, least, step, units, nulls } => {
-                let key = |units: u64| least.wrapping_add_unsigned(units * step);
+                let (least, step) = (*least, *step);
+                let key = move |units: u64| least.wrapping_add_unsigned(units * step);
                 let keys = match units {
-                    Units::Bytes(units) => kernel::map(&units[rows.clone()], |it| key(it.into())),
-                    Units::Words(units) => kernel::map(&units[rows.clone()], |it| key(it.into())),
+                    Units::Bytes(units) => {
+                        kernel::map(&units[rows.clone()], move |it| key(it.into()))
+                    }
+                    Units::Words(units) => {
+                        kernel::map(&units[rows.clone()], move |it| key(it.into()))
+                    }
                 };
                 Column::from_keys(*data_type, keys, nulls.get(rows).unwrap_or_default().to_vec())
             }

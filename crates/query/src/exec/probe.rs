@@ -124,7 +124,7 @@ impl Probe {
                 return next(
                     &mut chunk
                         .again()
-                        .beside(&self.held, &kernel::map(&numbers, |row| row.min(nobody))),
+                        .beside(&self.held, &kernel::map(&numbers, move |row| row.min(nobody))),
                 );
             }
             (Emit::Pairs | Emit::Outer | Emit::Single, _) => {

@@ -137,18 +137,18 @@ fn on_narrow(operator: Operator, left: &[i64], right: &[i64]) -> Option<Vec<i64>
     let flagged = |key: Option<i64>| (key.unwrap_or(0), key.is_none());
     match operator {
         // Overflow is told from the signs, which vectors can do.
-        Operator::Add => in_vectors(kernel::map_pairs(left, right, |a, b| {
+        Operator::Add => in_vectors(kernel::map_pairs(left, right, move |a, b| {
             let sum = a.wrapping_add(b);
             (sum, (a ^ sum) & (b ^ sum) < 0)
         })),
-        Operator::Subtract => in_vectors(kernel::map_pairs(left, right, |a, b| {
+        Operator::Subtract => in_vectors(kernel::map_pairs(left, right, move |a, b| {
             let difference = a.wrapping_sub(b);
             (difference, (a ^ b) & (a ^ difference) < 0)
         })),
         Operator::Multiply
             if largest(left).checked_mul(largest(right)).is_some_and(|it| it < 1 << 63) =>
         {
-            in_vectors(kernel::map_pairs(left, right, |a, b| (a.wrapping_mul(b), false)))
+            in_vectors(kernel::map_pairs(left, right, move |a, b| (a.wrapping_mul(b), false)))
         }
         Operator::Multiply => each(left, right, i64::overflowing_mul),
         Operator::Divide | Operator::Quotient => {

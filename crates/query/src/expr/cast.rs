@@ -151,18 +151,18 @@ fn convert_all(keys: &[i64], from: DataType, to: DataType) -> Option<Vec<i64>> {
     let largest = super::arithmetic::largest(keys);
     let factor = match (from, to) {
         (DataType::Timestamp, DataType::Date) => {
-            return Some(kernel::map(keys, |key| key.div_euclid(NANOS_PER_DAY)));
+            return Some(kernel::map(keys, move |key| key.div_euclid(NANOS_PER_DAY)));
         }
         (DataType::Date, DataType::Timestamp) => NANOS_PER_DAY,
         (DataType::Boolean, DataType::BigInt) => 1,
         (_, DataType::Double) if largest < 1 << 53 => {
             let unit = power_of_ten(from.scale()?.into()) as f64;
-            return Some(kernel::map(keys, |key| float_key(key as f64 / unit) as i64));
+            return Some(kernel::map(keys, move |key| float_key(key as f64 / unit) as i64));
         }
         _ => i64::try_from(power_of_ten(to.scale()?.checked_sub(from.scale()?)?.into())).ok()?,
     };
     let reach = i64::try_from(largest).ok()?.checked_mul(factor)?;
-    to.key_range().contains(&-i128::from(reach)).then(|| kernel::map(keys, |key| key * factor))
+    to.key_range().contains(&-i128::from(reach)).then(|| kernel::map(keys, move |key| key * factor))
 }
 
 /// `None` if it does not convert; if `lenient`, such an element of a list is NULL. New bytes go into

@@ -193,7 +193,7 @@ fn compute(
         (Function::Ordinal(ordinals), [input]) => ordinals.of_values(input)?,
         (Function::ValueOf(ordinals), [input]) => ordinals.values(input)?,
         (Function::IsNull, [input]) => truths((0..rows).map(|row| input.is_null(row)), Vec::new()),
-        (Function::Not, [input]) => test_keys(input, |key| key == 0),
+        (Function::Not, [input]) => test_keys(input, move |key| key == 0),
         (Function::Within(values), [input]) => within(values, input),
         (Function::Among(keys), [input]) => keys.test(input),
         (Function::Like(pattern), [input]) => test(input, |cell| pattern.matches(cell)),
@@ -214,7 +214,7 @@ pub(super) fn test(input: &Column, mut holds: impl FnMut(Cell) -> bool) -> Colum
 
 /// The same for a column whose keys are known to fit 64 bits.
 fn test_keys(input: &Column, holds: impl Fn(i64) -> bool) -> Column {
-    let truths = kernel::map(input.narrow().unwrap_or_default(), |key| i64::from(holds(key)));
+    let truths = kernel::map(input.narrow().unwrap_or_default(), move |key| i64::from(holds(key)));
     Column::from_keys(DataType::Boolean, truths, input.nulls().to_vec())
 }
 
@@ -222,7 +222,7 @@ fn flags(conditions: &[Column], rows: usize) -> Column {
     let mut all = vec![0; rows];
     for (bit, condition) in conditions.iter().enumerate() {
         let truths = condition.narrow().unwrap_or_default();
-        all = kernel::map_pairs(&all, truths, |all, truth| {
+        all = kernel::map_pairs(&all, truths, move |all, truth| {
             (all | i64::from(truth != 0) << bit, false)
         })
         .0;
@@ -244,7 +244,7 @@ fn within(values: &Ranges, input: &Column) -> Column {
             let (first, last) =
                 (span.start.max(i64::MIN.into()), (span.end - 1).min(i64::MAX.into()));
             let (first, last) = if first <= last { (first as i64, last as i64) } else { (1, 0) };
-            test_keys(input, |key| (first <= key) & (key <= last))
+            test_keys(input, move |key| (first <= key) & (key <= last))
         }
         _ => test(input, |cell| values.contains(cell)),
     }
@@ -255,9 +255,9 @@ fn compare(comparison: Comparison, left: &Column, right: &Column) -> Column {
     match (left.narrow(), right.narrow()) {
         (Some(left), Some(right)) if !data_type.has_equal_keys() => {
             let [below, equal, above] = [Less, Equal, Greater].map(holds);
-            let truth = |a: i64, b: i64| below & (a < b) | equal & (a == b) | above & (a > b);
+            let truth = move |a: i64, b: i64| below & (a < b) | equal & (a == b) | above & (a > b);
             let (truths, _) =
-                kernel::map_pairs(left, right, |a, b| (i64::from(truth(a, b)), false));
+                kernel::map_pairs(left, right, move |a, b| (i64::from(truth(a, b)), false));
             Column::from_keys(DataType::Boolean, truths, nulls)
         }
         _ => {
@@ -345,7 +345,7 @@ impl Assembly {
 /// `then` where `truths` are true, and elsewhere `otherwise`.
 fn choose(truths: &Column, then: Column, otherwise: Column) -> Column {
     let mut masks =
-        kernel::map(truths.narrow().unwrap_or_default(), |truth| -i64::from(truth != 0));
+        kernel::map(truths.narrow().unwrap_or_default(), move |truth| -i64::from(truth != 0));
     masks
         .iter_mut()
         .zip(truths.nulls())
@@ -357,9 +357,9 @@ fn choose(truths: &Column, then: Column, otherwise: Column) -> Column {
             (0..masks.len()).map(|row| chosen(row).cell(row)),
         );
     };
-    let (differences, _) = kernel::map_pairs(first, second, |a, b| (a ^ b, false));
-    let (changes, _) = kernel::map_pairs(&differences, &masks, |it, mask| (it & mask, false));
-    let (keys, _) = kernel::map_pairs(second, &changes, |key, change| (key ^ change, false));
+    let (differences, _) = kernel::map_pairs(first, second, move |a, b| (a ^ b, false));
+    let (changes, _) = kernel::map_pairs(&differences, &masks, move |it, mask| (it & mask, false));
+    let (keys, _) = kernel::map_pairs(second, &changes, move |key, change| (key ^ change, false));
     let nullable = 0..then.nulls().len().max(otherwise.nulls().len());
     let nulls = nullable.map(|row| {
         (masks[row] != 0) & then.is_null(row) | (masks[row] == 0) & otherwise.is_null(row)

@@ -125,7 +125,7 @@ impl RowFunction {
         let values = self.each_row(data_type, std::slice::from_ref(&starts), starts.len()).ok()?;
         // Vectors cannot divide whole numbers, and the rounded quotient of floats is at most one too high.
         let inverse = 1.0 / grain as f64;
-        let mut places = kernel::map(input.narrow()?, |key| {
+        let mut places = kernel::map(input.narrow()?, move |key| {
             let guess = i64::from(((key - start) as f64 * inverse + ROUNDER).to_bits() as u32);
             (guess - i64::from(guess.wrapping_mul(grain).wrapping_sub(key - start) > 0)) as u32
         });

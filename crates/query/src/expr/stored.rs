@@ -108,8 +108,8 @@ impl Known {
             }
         };
         let is_within =
-            |code: u64| edges.iter().fold(false, |within, &edge| within ^ (code >= edge));
-        let truths = self.codes.map(rows, |code| i64::from(is_within(code)));
+            move |code: u64| edges.iter().fold(false, |within, &edge| within ^ (code >= edge));
+        let truths = self.codes.map(rows, move |code| i64::from(is_within(code)));
         Ok(Some(Column::from_keys(DataType::Boolean, truths, self.codes.nulls_at(rows))))
     }
 
@@ -141,7 +141,7 @@ impl Known {
             }
         }
         let values = table.values.as_ref()?;
-        let mut places = self.codes.map(rows, |code| code.min(count as u64) as u32);
+        let mut places = self.codes.map(rows, move |code| code.min(count as u64) as u32);
         let nullable = places.iter_mut().zip(self.codes.nulls_at(rows));
         nullable.for_each(|(place, is_null)| *place = if is_null { count as u32 } else { *place });
         Some(values.take(&places))

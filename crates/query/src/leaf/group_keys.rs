@@ -138,13 +138,13 @@ impl SegmentKeys {
         let mut slots = vec![0; rows.len()];
         for input in &self.inputs {
             let (codes, radix) = (source.codes(input.column)?, radix(input) as u32);
-            let digit = |code: u64| (code as u32).min(radix - 2) + 1;
+            let digit = move |code: u64| (code as u32).min(radix - 2) + 1;
             let mut digits = codes.map(rows, digit);
             digits
                 .iter_mut()
                 .zip(codes.nulls_at(rows))
                 .for_each(|(it, is_null)| *it *= u32::from(!is_null));
-            slots = kernel::map_pairs(&slots, &digits, |slot: u32, digit| {
+            slots = kernel::map_pairs(&slots, &digits, move |slot: u32, digit| {
                 (slot * radix + digit, false)
             })
             .0;

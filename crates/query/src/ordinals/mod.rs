@@ -163,10 +163,10 @@ impl Ordinals {
     pub fn of_codes(&self, reader: &ColumnReader, codes: &Codes, rows: &[u32]) -> Column {
         let keys = match self.map(reader) {
             Some(map) => {
-                let picked = codes.map(rows, |code| code as u32);
+                let picked = codes.map(rows, move |code| code as u32);
                 picked.iter().map(|&it| map.get(it as usize).map_or(0, |&it| it.into())).collect()
             }
-            None => codes.map(rows, |code| code as i64),
+            None => codes.map(rows, move |code| code as i64),
         };
         Column::from_keys(DataType::BigInt, keys, codes.nulls_at(rows))
     }

@@ -58,7 +58,9 @@ impl SourceBlock<'_> {
         })?;
         let (start, step) = ((base - least) as u64, step as u64);
         Ok(Codes {
-            codes: kernel::map(&codes.codes, |code| start.wrapping_add(code.wrapping_mul(step))),
+            codes: kernel::map(&codes.codes, move |code| {
+                start.wrapping_add(code.wrapping_mul(step))
+            }),
             ..codes
         })
     }

@@ -39,11 +39,11 @@ impl ColumnReader {
             _ if data_type.has_bytes() => return self.decode_texts(data_type, codes, rows),
             Coding::Offset { base, step } if is_narrow(0) && is_narrow(self.header.max_code) => {
                 let (base, step) = (base as i64, step as u64);
-                codes.map(rows, |code| base.wrapping_add_unsigned(code.wrapping_mul(step)))
+                codes.map(rows, move |code| base.wrapping_add_unsigned(code.wrapping_mul(step)))
             }
             Coding::Scaled { base, step, decimals } => {
-                let units = |code: u64| base.wrapping_add_unsigned(code.wrapping_mul(step));
-                codes.map(rows, |code| float_key(unscale(units(code), decimals)) as i64)
+                let units = move |code: u64| base.wrapping_add_unsigned(code.wrapping_mul(step));
+                codes.map(rows, move |code| float_key(unscale(units(code), decimals)) as i64)
             }
             _ => {
                 let (mut column, mut decoder) =
