@@ -26,7 +26,7 @@ pub(super) struct Cte {
 enum CteRows {
     Shared(usize),
     /// It reads a query around it, so each reader gets a copy.
-    Inline(Plan),
+    Inline(Box<Plan>),
     /// Inside its own recursive step.
     Working {
         recursion: ColumnId,
@@ -155,7 +155,7 @@ pub(super) fn define<'a>(with: &ast::With, outer: &'a Scope) -> Result<Scope<'a>
         let projection = Projection { plan, outputs: outputs.clone() };
         let rows = match projection.outer_columns().0.is_empty() {
             true => CteRows::Shared(scope.binder.arena.add(projection)),
-            false => CteRows::Inline(projection.plan),
+            false => CteRows::Inline(projection.plan.into()),
         };
         scope.ctes.push(Cte { name, names: renamed(names, &alias.columns)?, outputs, rows });
     }

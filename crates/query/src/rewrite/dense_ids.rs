@@ -6,7 +6,7 @@
 use bitsift_value::{DataType, Result};
 
 use super::estimate::Estimator;
-use super::id_flags::Flagged;
+use super::id_flags::{FlagColumns, Flagged};
 use super::id_sets::{SetBuilder, is_distinct, sole_key};
 use crate::expr::{Expr, Subquery};
 use crate::plan::{
@@ -224,25 +224,25 @@ impl Chooser<'_> {
         if is_few || Bounds::of(key, input, self.subplans)?.is_none() {
             return Ok(None);
         }
-        let (members, shown, flags, everyone) = if aggregates.is_empty() && having.is_empty() {
+        let (members, columns, everyone) = if aggregates.is_empty() && having.is_empty() {
             let members = builder.set_of(input, key)?;
             let everyone = in_order.then(|| builder.input((**input).clone(), key));
-            (members, Vec::new(), Vec::new(), everyone)
+            (members, FlagColumns::default(), everyone)
         } else {
             let mut read = needed.clone();
             having.iter().for_each(|it| read.add(it));
             let Some(mut flagged) = Flagged::of(groups, &read)? else { return Ok(None) };
             let Some(members) = flagged.members(having, &mut builder)? else { return Ok(None) };
-            let Some((shown, flags)) = flagged.columns(needed, &mut builder, self.arena) else {
+            let Some(columns) = flagged.columns(needed, &mut builder, self.arena) else {
                 return Ok(None);
             };
-            (members, shown, flags, in_order.then(|| flagged.input(None, &mut builder)))
+            (members, columns, in_order.then(|| flagged.input(None, &mut builder)))
         };
         let Some(mut sets) = builder.finish(members, &id, &self.estimator, self.budget)? else {
             return Ok(None);
         };
-        (sets.flags, sets.order) = (flags, everyone);
-        Ok(Some(Plan::IdSets(sets.into()).extend(shown)))
+        (sets.flags, sets.order) = (columns.flags, everyone);
+        Ok(Some(Plan::IdSets(sets.into()).extend(columns.aggregates)))
     }
 
     /// Makes a set of the rows that `plan` reads only for which values they have.

@@ -28,6 +28,14 @@ pub(super) struct Flagged<'a> {
     stand_ins: Vec<StandIn>,
 }
 
+#[derive(Default)]
+pub(super) struct FlagColumns {
+    /// The definitions of the aggregates that are read.
+    pub aggregates: Vec<(ColumnId, Expr)>,
+    /// The flags that those read, each with its input.
+    pub flags: Vec<(ColumnId, usize)>,
+}
+
 /// What an aggregate is, from flags.
 struct StandIn {
     column: ColumnId,
@@ -46,9 +54,11 @@ pub(super) fn members(
     flagged.members(having, builder)
 }
 
-/// The values that `value` can have, each with the conditions under which it does, if those are a few
-/// constants. Rows that meet none are NULL.
-fn outcomes(value: &Expr) -> Result<Option<Vec<(Expr, Vec<Expr>)>>> {
+/// A constant, and the conditions under which a value is that.
+type Outcome = (Expr, Vec<Expr>);
+
+/// The outcomes of `value`, if it has only a few. Rows that meet none are NULL.
+fn outcomes(value: &Expr) -> Result<Option<Vec<Outcome>>> {
     let not = |condition: &Expr| logic::negated_if(true, condition.clone());
     Ok(match value.as_call() {
         None if value.as_constant().is_some() => Some(vec![(value.clone(), Vec::new())]),
@@ -270,14 +280,13 @@ impl<'a> Flagged<'a> {
         with.combine(SetOperation::Or, self.expand(&if_clear, without, builder))
     }
 
-    /// The definitions of the `needed` aggregates, and the columns of the flags that those read, each
-    /// with its input. `None` if one of them is a count or a sum.
+    /// `None` if one of the `needed` aggregates is a count or a sum.
     pub fn columns(
         &mut self,
         needed: &Needed,
         builder: &mut SetBuilder,
         arena: &Arena,
-    ) -> Option<(Vec<(ColumnId, Expr)>, Vec<(ColumnId, usize)>)> {
+    ) -> Option<FlagColumns> {
         let shown = self.stand_ins.iter().filter(|it| needed.contains(it.column));
         let shown = shown.map(|it| it.grows_from.is_none().then(|| (it.column, it.value.clone())));
         let shown = shown.collect::<Option<Vec<_>>>()?;
@@ -287,6 +296,6 @@ impl<'a> Flagged<'a> {
         let flags = read.map(|at| (first + at, self.input(Some(at), builder))).collect();
         let renumbered =
             |(id, value): (_, Expr)| (id, value.map_columns(&|it| it - FIRST_FLAG + first));
-        Some((shown.into_iter().map(renumbered).collect(), flags))
+        Some(FlagColumns { aggregates: shown.into_iter().map(renumbered).collect(), flags })
     }
 }

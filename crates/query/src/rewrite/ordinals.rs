@@ -65,7 +65,7 @@ pub(super) fn encode(
 /// `None` if they would not pay.
 fn ordinals_for(class: &Class, estimator: &Estimator, budget: &Budget) -> Result<Option<Ordinals>> {
     let is_text = class.data_type.has_bytes();
-    if !class.is_key && !(is_text && class.is_joined) {
+    if !(class.is_key || is_text && class.is_joined) {
         return Ok(None);
     }
     let (mut bounds, mut table_rows) = (Some(Bounds::EMPTY), 0);

@@ -46,8 +46,18 @@ pub(crate) struct Runtime {
     cancel: Cancel,
 }
 
+/// glibc gives free memory back to the system once that is twice the largest block that has been freed.
+/// Without one such block, the buffers of every strip would be given back and faulted in again.
+fn keep_freed_buffers() {
+    static IS_DONE: AtomicBool = AtomicBool::new(false);
+    if !IS_DONE.swap(true, Ordering::Relaxed) {
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
+    }
+}
+
 impl Runtime {
     pub fn new(settings: &Settings, is_measured: bool) -> Arc<Runtime> {
+        keep_freed_buffers();
         Arc::new(Runtime {
             budget: Budget::new(settings.memory),
             stats: Stats::new(is_measured),
