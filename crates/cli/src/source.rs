@@ -180,6 +180,7 @@ impl TableOptions {
         let options = self.clone();
         let database = database.with_reader(move |read| options.build("".as_ref(), read));
         let database = self.files.memory.into_iter().fold(database, Database::with_memory);
+        let database = self.files.tmp.iter().cloned().fold(database, Database::with_temporary);
         Ok(tables.iter().try_fold(database, |all, (name, path)| all.with_table(name, path))?)
     }
 
@@ -217,6 +218,7 @@ impl TableOptions {
             built.notices.iter().for_each(report::notice);
             built.index
         };
+        let index = self.files.tmp.iter().cloned().fold(index, Index::with_temporary);
         Ok(self.files.memory.into_iter().fold(index, Index::with_memory))
     }
 }

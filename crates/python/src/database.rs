@@ -45,6 +45,11 @@ impl Database {
         }
         let builder = builder.0.clone();
         let database = builder.memory.into_iter().fold(database, |it, bytes| it.with_memory(bytes));
+        let database = builder
+            .temporary
+            .iter()
+            .cloned()
+            .fold(database, |it, folder| it.with_temporary(folder));
         let database = database.with_replace(builder.replace);
         Ok(Database(database.with_reader(move |read| read(builder.clone())).into()))
     }

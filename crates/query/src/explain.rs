@@ -9,7 +9,8 @@ use crate::expr::{Expr, Function, Subquery};
 use crate::keys::ALWAYS_DENSE_BYTES;
 use crate::leaf::{self, first_few};
 use crate::plan::{
-    Bounds, IdSets, Join, JoinKey, JoinKind, Lineage, Plan, Projection, Query, Scan, SortKey,
+    Bounds, IdSets, Join, JoinKey, JoinKind, Lineage, ManyGroups, Plan, Projection, Query, Scan,
+    SortKey,
 };
 use crate::runtime::Runtime;
 use crate::stack::deeper;
@@ -142,21 +143,24 @@ impl Words<'_> {
             Plan::Draw { .. } => self.line("draw a number for each row"),
             Plan::Join(join) => skipping = self.join(join)?,
             Plan::IdSets(sets) => self.id_sets(sets)?,
-            Plan::Aggregate { input, keys, aggregates, by_id } => {
+            Plan::Aggregate { input, keys, aggregates, many } => {
                 let (keys, table) = (
                     self.values(keys.iter().map(|it| &it.1)),
-                    if let (Plan::Scan(scan), None) = (&**input, by_id) {
+                    if let (Plan::Scan(scan), None) = (&**input, many.and_then(|it| it.ids)) {
                         Some(scan)
                     } else {
                         None
                     },
                 );
-                let how = if table.is_some() {
-                    "split by bitmaps, or by codes from the slices"
-                } else if by_id.is_some() {
-                    "a state for each id in arrays, a range of ids at a time"
-                } else {
-                    "by a table of the keys"
+                let how = match (many, table) {
+                    (Some(ManyGroups { ids: Some(_), .. }), _) => {
+                        "a state for each id in arrays, a range of ids at a time"
+                    }
+                    (Some(_), _) => {
+                        "by a table of the keys, in partitions if they prove to be many"
+                    }
+                    (None, Some(_)) => "split by bitmaps, or by codes from the slices",
+                    (None, None) => "by a table of the keys",
                 };
                 (!keys.is_empty()).then(|| self.line(format!("group by {keys}: {how}")));
                 let is_one_count = keys.is_empty()
@@ -310,17 +314,17 @@ impl Words<'_> {
                 &format!(" where {}", first_few(others.iter().map(|it| self.value(it)), " AND "));
         }
         text.extend(join.rows.get().map(|rows| format!(", about {rows:.0} rows")));
-        text += if join.builds_left { ", holding its left side" } else { ", holding" };
+        text += if join.builds_left { ", holding (as its left side)" } else { ", holding" };
         text += match (join.kind, held) {
-            _ if keys.is_empty() => ":",
+            _ if keys.is_empty() => " these rows:",
             (JoinKind::Anti, Plan::IdSets(_)) => {
-                " and filtering the rows above by a bitmap of its keys:"
+                " these rows, whose keys may filter those above as a bitmap:"
             }
-            _ if !join.filters_streamed_side() => ":",
+            _ if !join.filters_streamed_side() => " these rows:",
             _ if self.are_dense(&keys, join)? => {
-                " and filtering the rows above by a bitmap of its keys:"
+                " these rows, whose keys may filter those above as a bitmap:"
             }
-            _ => " and filtering the rows above by its keys:",
+            _ => " these rows, whose keys may filter those above:",
         };
         self.line(text);
         self.indented(|words| words.side(held))?;

@@ -3,6 +3,7 @@
 mod access;
 mod column;
 mod deleted;
+mod derived;
 mod draft;
 mod manifest;
 mod new_files;
@@ -14,8 +15,9 @@ mod table;
 
 pub use access::files_of_index;
 pub use column::{
-    Bin, Codes, Coding, ColumnReader, Decoder, Derived, EncodedColumn, Layout, Zone, encode, ranks,
+    Bin, Codes, Coding, ColumnReader, Decoder, EncodedColumn, Layout, Zone, encode, ranks,
 };
+pub use derived::Derived;
 pub use draft::{Draft, is_index};
 pub use manifest::{FORMAT, MANIFEST_FILE, Manifest, Metadata, SegmentEntry};
 pub use new_files::NewFiles;

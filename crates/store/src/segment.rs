@@ -11,7 +11,7 @@ use once_cell::race::OnceBox;
 
 use super::deleted::Deleted;
 use super::pages::{PageWriter, Pages};
-use super::{Region, SegmentEntry, Span};
+use super::{Derived, Region, SegmentEntry, Span};
 use crate::column::{ColumnReader, EncodedColumn};
 
 /// 64 blocks, so that a set of a segment's blocks is one word.
@@ -32,6 +32,8 @@ pub struct Segment {
     pub entry: SegmentEntry,
     /// How many rows are before it, with the deleted ones and without.
     pub first_row: u64,
+    /// In the first segment, what queries have made of the table.
+    pub derived: Derived,
     first_rowid: u64,
     fields: Arc<[Field]>,
     deleted: Option<Deleted>,
@@ -90,6 +92,7 @@ impl Segment {
             pages: Arc::new(Pages::new(file, directory.join(entry.file_name()), entry.seal)?),
             columns: vec![OnceBox::new(); fields.len()].into(),
             row_numbers: OnceBox::new(),
+            derived: Derived::default(),
             fields,
             entry,
         })

@@ -73,6 +73,13 @@ impl Index {
         self
     }
 
+    /// Lets queries spill to `folder`, in place of the system's folder for temporary files.
+    #[must_use]
+    pub fn with_temporary(mut self, folder: PathBuf) -> Index {
+        self.session.temporary = Some(folder);
+        self
+    }
+
     /// Lets `cancel` stop its statements.
     #[must_use]
     pub fn with_cancel(mut self, cancel: Cancel) -> Index {

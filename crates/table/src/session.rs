@@ -6,6 +6,7 @@ use bitsift_value::Result;
 #[derive(Clone, Default)]
 pub(crate) struct Session {
     pub memory: Option<u64>,
+    pub temporary: Option<std::path::PathBuf>,
     /// What `SET TimeZone` has chosen.
     zone: Option<String>,
     pub cancel: Cancel,
@@ -21,7 +22,12 @@ impl Session {
             Some(zone) => now.in_zone(zone)?,
             None => now,
         };
-        Ok(Settings { memory: self.memory, clock, cancel: self.cancel.clone() })
+        Ok(Settings {
+            memory: self.memory,
+            temporary: self.temporary.clone(),
+            clock,
+            cancel: self.cancel.clone(),
+        })
     }
 
     pub fn set_zone(&mut self, name: &str) -> Result<()> {

@@ -9,7 +9,7 @@ use super::Strings;
 const AHEAD: usize = 16;
 
 /// Numbers distinct byte strings in the order that they are first seen.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Interner {
     strings: Strings,
     /// A power of two of them, probed in line, so that a batch can prefetch its slots.

@@ -36,6 +36,7 @@ pub(crate) struct StoredColumn {
     pub reader: Arc<ColumnReader>,
 }
 
+#[derive(Clone)]
 pub(crate) enum Accumulator {
     Count(Vec<u64>),
     ExactSum(Vec<ExactTotal>),

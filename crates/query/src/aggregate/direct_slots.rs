@@ -7,6 +7,7 @@ use super::key_table::{AHEAD, FIRST_PLAIN, NULL, Words};
 /// With several columns most combinations never occur, so their slots must stay in cache.
 const MOST_COMBINATIONS: u64 = 1 << 20;
 
+#[derive(Clone)]
 pub(super) struct DirectSlots {
     axes: Vec<Axis>,
     /// Each has its key's number plus one. The last is for keys that lie outside.

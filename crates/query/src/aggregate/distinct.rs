@@ -59,6 +59,7 @@ impl Numbering {
     }
 }
 
+#[derive(Clone)]
 enum Set {
     Sparse(HashSet<u64, foldhash::fast::RandomState>),
     Dense(Vec<u64>),
@@ -126,6 +127,7 @@ fn set_bit(words: &mut [u64], bit: u64) {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Distinct {
     numbering: Numbering,
     /// The sort keys of the values that were numbered as met.

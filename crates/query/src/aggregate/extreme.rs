@@ -15,6 +15,7 @@ use crate::leaf::{Selection, Workspace, keep_present};
 /// Below the key of every value, and below its complement.
 const NO_KEY: i128 = i128::MIN;
 
+#[derive(Clone)]
 pub(crate) struct Extremes {
     /// How a better value compares with a worse one.
     better: Ordering,
@@ -24,6 +25,7 @@ pub(crate) struct Extremes {
 }
 
 /// The best value of each group.
+#[derive(Clone)]
 enum Best {
     /// The greatest key, or for `min` the greatest complement of one.
     Keys(Vec<i128>),

@@ -12,6 +12,7 @@ struct Event {
     steps: u32,
 }
 
+#[derive(Clone)]
 pub(crate) struct Funnel {
     window: i128,
     groups: usize,
@@ -94,6 +95,7 @@ impl Funnel {
     }
 
     pub fn memory(&self) -> usize {
-        size_of_val(&self.events[..])
+        // They are copied to be sorted.
+        2 * size_of_val(&self.events[..])
     }
 }

@@ -6,6 +6,7 @@ use bitsift_value::{Batch, Column, DataType, Result};
 use super::{Accumulator, KeyTable};
 use crate::plan::Aggregate;
 
+#[derive(Clone)]
 pub(crate) struct Groups {
     keys: KeyTable,
     /// The position of each group's first row, which orders the result whatever the threads do.
@@ -102,18 +103,26 @@ impl Groups {
     }
 
     /// The keys and then the aggregates of each group, in the order of their first rows.
-    pub fn finish<'a>(mut self, aggregates: impl Iterator<Item = &'a Aggregate>) -> Result<Batch> {
+    pub fn finish<'a>(self, aggregates: impl Iterator<Item = &'a Aggregate>) -> Result<Batch> {
+        self.finish_with_first_rows(aggregates).map(|(groups, _)| groups)
+    }
+
+    /// The same, and the positions of those rows.
+    pub fn finish_with_first_rows<'a>(
+        mut self,
+        aggregates: impl Iterator<Item = &'a Aggregate>,
+    ) -> Result<(Batch, Vec<u64>)> {
         match self.absorbed.is_empty() {
             true => self.absorbed.extend(self.first_rows.iter().copied().zip(0..)),
             false => self.absorbed.retain(|&(row, group)| self.first_rows[group as usize] == row),
         }
         // Each thread's groups are nearly in order, and this sort merges such runs.
         self.absorbed.sort_by_key(|&(row, _)| row);
-        let order: Vec<u32> = self.absorbed.into_iter().map(|(_, group)| group).collect();
+        let (first_rows, order): (Vec<u64>, Vec<u32>) = self.absorbed.into_iter().unzip();
         let mut columns = self.keys.into_columns(&order);
         for (mut accumulator, aggregate) in self.accumulators.into_iter().zip(aggregates) {
             columns.push(accumulator.values(aggregate, &order)?);
         }
-        Ok(Batch { columns, rows: order.len() })
+        Ok((Batch { columns, rows: order.len() }, first_rows))
     }
 }

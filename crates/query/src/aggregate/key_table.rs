@@ -26,6 +26,7 @@ pub(super) const FIRST_PLAIN: i64 = UNKNOWN + 1;
 /// Those of one column.
 pub(super) type Words<'a> = Cow<'a, [i64]>;
 
+#[derive(Clone)]
 pub(crate) struct KeyTable {
     types: Vec<DataType>,
     interners: Vec<Interner>,
@@ -37,6 +38,7 @@ pub(crate) struct KeyTable {
     seed: u64,
 }
 
+#[derive(Clone)]
 enum Slots {
     Direct(DirectSlots),
     /// A power of two of them, probed in line: the top half of a hash, and the number plus one.
@@ -45,7 +47,7 @@ enum Slots {
 
 /// For each column, the word of each text in the strings that it last had, or 0. Many rows share
 /// those, so each text is hashed once.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct TextIds(Vec<(Arc<Strings>, Vec<i64>)>);
 
 fn words_of<'a>(

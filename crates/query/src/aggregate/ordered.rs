@@ -6,6 +6,7 @@ use crate::expr::{Cached, Source};
 use crate::plan::{Aggregate, Measure};
 
 /// Values with their *ranks*: bytes that sort as the aggregate's order does, and then as the rows come.
+#[derive(Clone)]
 pub(crate) struct Ordered {
     measure: Measure,
     groups: Vec<Vec<(Box<[u8]>, Datum)>>,

@@ -9,6 +9,7 @@ use crate::expr::cast::to_double;
 use crate::plan::{Aggregate, Measure};
 
 /// Each group's values, but for NULL.
+#[derive(Clone)]
 pub(crate) struct Collected {
     data_type: DataType,
     groups: Vec<Column>,

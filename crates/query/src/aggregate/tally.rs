@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bitsift_value::{Cell, Column, DataType, Datum, Value};
 
 /// For each group, each value's count and the position of its first row.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Tally {
     groups: Vec<foldhash::HashMap<Datum, (u64, u64)>>,
     bytes: usize,

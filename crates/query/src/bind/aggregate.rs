@@ -350,8 +350,9 @@ fn string_agg(parts: &Parts) -> Result<Expr> {
 fn funnel(parts: &Parts) -> Result<Expr> {
     parts.refuse_distinct()?;
     let (window, time) = (parts.first(), parts.values[1].clone());
+    let types = (window.data_type, time.data_type);
     let misuse = || {
-        Error::query("window_funnel takes a constant interval and a time, or two whole numbers, and then its conditions")
+        Error::query(format!("window_funnel starts with a constant interval and a time, or with two whole numbers, and not with a {} and a {}", types.0, types.1))
             .with_help("as in window_funnel(INTERVAL 7 DAY, ts, event = 'view', event = 'buy')")
     };
     let (window, time) = match time.data_type {

@@ -109,5 +109,8 @@ pub(super) fn data_type(written: &ast::DataType) -> Result<DataType> {
         }
         _ => None,
     };
-    known.ok_or_else(|| Error::unsupported(format!("the type {}", shown(written))))
+    known.ok_or_else(|| match Error::unsupported(format!("the type {}", shown(written))) {
+        refusal if *written == ast::DataType::Uuid => refusal.with_help("a UUID is kept as text"),
+        refusal => refusal,
+    })
 }

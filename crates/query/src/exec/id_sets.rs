@@ -5,13 +5,13 @@ use bitsift_value::{Batch, Column, DataType, Result};
 
 use super::chunk::{CHUNK_ROWS, place};
 use super::join_filter::JoinFilter;
-use super::pipeline::{Pipeline, Source};
+use super::pipeline::{Pipeline, Source, Worker};
 use super::{Executor, held};
 use crate::expr::{Expr, KeyBitmap, evaluate};
 use crate::keys::Keys;
 use crate::leaf::Grouping;
 use crate::plan::{Aggregate, Bounds, IdSets, Measure, Projection, SetFormula, SetOperation};
-use crate::runtime::{Claim, Runtime, Stage};
+use crate::runtime::{Claim, Runtime, Stage, parallel};
 
 /// Testing a row costs half as much as adding it to a set. So one side filters the other only if it
 /// has fewer than one in this many ids.
@@ -268,11 +268,10 @@ impl Algebra<'_> {
         let set = match set {
             Some(set) => set,
             None => {
-                // Only the flags of groups use an input twice, and those have no `NOT IN`.
                 let filters = match wanted {
                     Wanted::All => Vec::new(),
                     Wanted::Filtered(own) => {
-                        self.filters.iter().chain(own.filter(|_| !is_used_again)).collect()
+                        self.filters.iter().chain(own).filter(|_| !is_used_again).collect()
                     }
                 };
                 self.collect(input, &filters)?
@@ -289,22 +288,29 @@ impl Algebra<'_> {
         let filters: Vec<_> = filters.iter().filter_map(|it| it.on(&rows.outputs[0])).collect();
         let (pipeline, outputs) = executor.open_projection(rows, &filters)?;
         let (runtime, bounds) = (&*executor.runtime, self.bounds);
-        let start = || (KeyBitmap::new(bounds), false, runtime.budget.claim());
-        let threads = pipeline.fold(0..pipeline.morsels(), runtime, start, |state, chunk| {
-            let (bitmap, has_null, claim) = state;
-            for strip in chunk.strips() {
-                let ids = evaluate(&outputs[0], chunk, &strip)?;
-                *has_null |= ids.nulls().contains(&true);
-                bitmap.insert_all(&ids);
-            }
-            claim.set(bitmap.memory()).map(|()| true)
-        })?;
+        let start = || (KeyBitmap::new(bounds), false, runtime.budget.claim(), Worker::default());
+        // Each thread has a bitmap of its own.
+        let most_threads =
+            (runtime.budget.batch_bytes(u64::MAX) / (bounds.len() / 8).max(1)) as usize;
+        let threads =
+            parallel::fold_among(most_threads, pipeline.morsels(), start, |state, morsel| {
+                let (bitmap, has_null, claim, worker) = state;
+                claim.set(bitmap.memory())?;
+                pipeline.run(morsel, worker, runtime, &mut |chunk| {
+                    for strip in chunk.strips() {
+                        let ids = evaluate(&outputs[0], chunk, &strip)?;
+                        *has_null |= ids.nulls().contains(&true);
+                        bitmap.insert_all(&ids);
+                    }
+                    Ok(true)
+                })
+            })?;
         let merge = |(mut all, any_null): (KeyBitmap, bool), (own, has_null): (KeyBitmap, bool)| {
             all.or(&own);
             (all, any_null || has_null)
         };
         let merged =
-            threads.into_iter().map(|(bitmap, has_null, _)| (bitmap, has_null)).reduce(merge);
+            threads.into_iter().map(|(bitmap, has_null, ..)| (bitmap, has_null)).reduce(merge);
         let (bitmap, has_null) = merged.expect("a thread takes part");
         IdSet::new(bitmap, has_null, runtime)
     }

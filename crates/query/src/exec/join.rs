@@ -234,7 +234,8 @@ impl Executor<'_> {
     ) -> Result<Pipeline> {
         let (is_negated, column) = (join.kind == JoinKind::Anti, key.left.as_column());
         let keeps_null = (key.nulls_match && has_null) != is_negated;
-        let filter = JoinFilter::new(keys, column.unwrap_or(0), key.left.data_type, keeps_null);
+        let filter =
+            JoinFilter::new(keys, column.unwrap_or(ColumnId::MAX), key.left.data_type, keeps_null);
         let filter = JoinFilter { is_negated, is_whole_join: true, ..filter };
         filters.extend(column.map(|_| filter.clone()));
         let mut pipeline = self.open(&join.left, needs, &filters)?;

@@ -4,16 +4,17 @@
 //! takes on one thread. An operator that needs all its input first, as a sort does, runs the pipeline
 //! below it at once and becomes the source of the next.
 
-mod by_id;
 mod chunk;
 mod held;
 mod id_sets;
 mod join;
 mod join_filter;
 mod join_table;
+mod many_groups;
 mod memo;
 mod narrowed;
 mod open;
+mod partitions;
 mod pipeline;
 mod probe;
 mod recursion;
@@ -84,7 +85,7 @@ impl<'a> Executor<'a> {
         let Projection { plan, outputs } = projection;
         match self.rows_of_table(plan, outputs)? {
             Some(batches) => Ok(batches),
-            None if let Plan::Aggregate { input, keys, aggregates, by_id: None } = plan
+            None if let Plan::Aggregate { input, keys, aggregates, many: None } = plan
                 && let Plan::Scan(scan) = &**input
                 && outputs.iter().map(Expr::as_column).eq(keys
                     .iter()
@@ -93,12 +94,7 @@ impl<'a> Executor<'a> {
                     .map(Some)) =>
             {
                 // The groups are the answer as they are.
-                Ok(Box::new(std::iter::once(Ok(self.aggregate_table(
-                    scan,
-                    &[],
-                    keys,
-                    aggregates,
-                )?))))
+                Ok(Box::new(std::iter::once(Ok(self.aggregate_table(scan, keys, aggregates)?))))
             }
             None => {
                 let (pipeline, outputs) = self.open_projection(projection, &[])?;

@@ -23,6 +23,7 @@ pub(super) enum Narrowed {
 
 pub(super) enum Units {
     Bytes(Vec<u8>),
+    Shorts(Vec<u16>),
     Words(Vec<u32>),
 }
 
@@ -58,9 +59,12 @@ impl Narrowed {
                 keys.iter().step_by(keys.len() / SAMPLED_KEYS + 1).map(|it| it.abs_diff(least));
             let step = if range <= u32::MAX.into() { 1 } else { sample.fold(range, gcd) };
             let units = units(keys, least, step, u32::try_from(range / step).ok()?.into())?;
-            let units = match range / step <= u8::MAX.into() {
-                true => Units::Bytes(ordered(kernel::map(&units, move |it| it as u8), order)),
-                false => Units::Words(ordered(units, order)),
+            let units = match range / step {
+                ..=0xff => Units::Bytes(ordered(kernel::map(&units, |it| it as u8), order)),
+                0x100..=0xffff => {
+                    Units::Shorts(ordered(kernel::map(&units, |it| it as u16), order))
+                }
+                _ => Units::Words(ordered(units, order)),
             };
             let mut nulls = column.nulls().to_vec();
             nulls.resize(if column.has_nulls() { keys.len() } else { 0 }, false);
@@ -82,6 +86,9 @@ impl Narrowed {
                     Units::Bytes(units) => {
                         kernel::map(&units[rows.clone()], move |it| key(it.into()))
                     }
+                    Units::Shorts(units) => {
+                        kernel::map(&units[rows.clone()], move |it| key(it.into()))
+                    }
                     Units::Words(units) => {
                         kernel::map(&units[rows.clone()], move |it| key(it.into()))
                     }
@@ -95,6 +102,9 @@ impl Narrowed {
         match self {
             Narrowed::Plain(column) => super::held::column_memory(column),
             Narrowed::Units { units: Units::Bytes(units), nulls, .. } => units.len() + nulls.len(),
+            Narrowed::Units { units: Units::Shorts(units), nulls, .. } => {
+                2 * units.len() + nulls.len()
+            }
             Narrowed::Units { units: Units::Words(units), nulls, .. } => {
                 4 * units.len() + nulls.len()
             }

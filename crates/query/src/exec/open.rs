@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use bitsift_value::{Cell, Result, excerpt};
 
-use super::held::Held;
 use super::join_filter::JoinFilter;
 use super::pipeline::{Pipeline, Source, Step};
 use super::series::Series;
@@ -12,7 +11,7 @@ use super::{Executor, fingerprint, held};
 use crate::expr::{Expr, logic};
 use crate::keys::Keys;
 use crate::leaf;
-use crate::plan::{Bounds, ColumnId, Needed, Plan, Projection, Scan};
+use crate::plan::{ColumnId, Needed, Plan, Projection, Scan};
 use crate::stack::deeper;
 
 impl Executor<'_> {
@@ -99,26 +98,11 @@ impl Executor<'_> {
                 with_column(below(input, &[])?, *column, Step::Draw { seed: *seed })
             }
             Plan::Join(join) => self.join(join, needed, &plan.input_needs(needed), filters)?,
-            Plan::Aggregate { input, keys, aggregates, by_id } => {
-                let filters = JoinFilter::through(filters, keys, false);
+            Plan::Aggregate { input, keys, aggregates, many } => {
+                let rows = below(input, &JoinFilter::through(filters, keys, false))?;
                 let ids = keys.iter().map(|it| it.0).chain(aggregates.iter().map(|it| it.0));
-                let groups = match (&**input, by_id) {
-                    (_, Some(bounds)) => {
-                        let bounds =
-                            Bounds::of(&keys[0].1, input, self.subplans)?.unwrap_or(*bounds);
-                        self.aggregate_by_id(&below(input, &filters)?, keys, aggregates, bounds)?
-                    }
-                    (Plan::Scan(scan), _) => {
-                        let groups = self.aggregate_table(scan, &filters, keys, aggregates)?;
-                        Source::Held(Held::new(groups, &self.runtime)?)
-                    }
-                    _ => {
-                        let groups =
-                            self.aggregate(input, &below(input, &filters)?, keys, aggregates)?;
-                        Source::Held(Held::new(groups, &self.runtime)?)
-                    }
-                };
-                Pipeline::new(groups, ids)
+                let groups = self.aggregate((input, &rows), keys, aggregates, *many)?;
+                Pipeline::new(groups, ids.chain(many.and_then(|it| it.rank)))
             }
             Plan::Window { input, functions, .. } if functions.is_empty() => {
                 self.open(input, needed, &[])?

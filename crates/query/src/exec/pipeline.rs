@@ -10,6 +10,8 @@ use foldhash::HashMap;
 use super::chunk::{CHUNK_ROWS, Chunk, place};
 use super::held::{self, Held};
 use super::id_sets::Members;
+use super::many_groups::ManyGroups;
+use super::partitions::PARTITIONS;
 use super::probe::Probe;
 use super::series::Series;
 use crate::aggregate::TextIds;
@@ -43,6 +45,7 @@ pub(super) enum Source {
     Held(Arc<Held>),
     /// Each is a morsel.
     Batches(Vec<Batch>, #[expect(dead_code, reason = "it is held for their memory")] Claim),
+    Groups(Box<ManyGroups>),
     Members(Members),
     Series(Series),
     /// The outputs of several pipelines, one after another.
@@ -158,6 +161,7 @@ impl Pipeline {
             Source::Table(scan) => scan.tasks.len(),
             Source::Held(held) => held.batch.rows.div_ceil(MORSEL_ROWS),
             Source::Batches(batches, _) => batches.len(),
+            Source::Groups(_) => PARTITIONS,
             Source::Members(members) => members.morsels(),
             Source::Series(series) => series.rows.div_ceil(MORSEL_ROWS as u64) as usize,
             Source::Union(inputs) => inputs.iter().map(|(input, _)| input.morsels()).sum(),
@@ -170,6 +174,7 @@ impl Pipeline {
             Source::Table(scan) => scan.expected_rows(),
             Source::Held(held) => held.batch.rows as u64,
             Source::Batches(batches, _) => batches.iter().map(|it| it.rows as u64).sum(),
+            Source::Groups(groups) => groups.source_rows,
             Source::Members(members) => members.len as u64,
             Source::Series(series) => series.rows,
             Source::Union(inputs) => inputs.iter().map(|(input, _)| input.source_rows()).sum(),
@@ -221,6 +226,10 @@ impl Pipeline {
             }
             Source::Batches(batches, _) => {
                 hand_on(&batches[morsel], 0..batches[morsel].rows, runtime, &mut start)
+            }
+            Source::Groups(groups) => {
+                let batch = groups.morsel(morsel, runtime)?;
+                hand_on(&batch, 0..batch.rows, runtime, &mut start)
             }
             Source::Members(members) => {
                 let batch = members.morsel(morsel);

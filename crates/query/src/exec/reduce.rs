@@ -1,15 +1,24 @@
 //! `GROUP BY` and aggregates over any rows.
 
-use bitsift_value::{Batch, Result};
+use bitsift_value::{Batch, Column, DataType, Error, Result};
 
-use super::join_filter::JoinFilter;
-use super::pipeline::{Pipeline, Source};
-use super::{Executor, by_id};
-use crate::aggregate::{Accumulator, Groups, Numbering};
+use super::Executor;
+use super::held::Held;
+use super::many_groups;
+use super::pipeline::{Pipeline, Source, Worker};
+use crate::aggregate::{Accumulator, Groups, KeyTable, Numbering};
 use crate::expr::{Cached, Expr};
 use crate::leaf::{self, Grouping};
-use crate::plan::{Aggregate, Bounds, ColumnId, Plan, Scan};
+use crate::plan::{Aggregate, Bounds, ColumnId, ManyGroups, Plan, Scan};
 use crate::runtime::Stage;
+
+/// With fewer rows, the groups are few whatever their keys.
+const MANY_ROWS: u64 = 100_000;
+/// The rows whose keys are tried, and the share of all morsels that they may take.
+const TRIED_ROWS: usize = 24 << 10;
+const TRIED_MORSELS_ONE_IN: usize = 16;
+/// Groups are many if the later half of those rows still brings a new one in so many.
+const NEW_GROUP_ONE_IN: usize = 5;
 
 fn grouping(
     keys: &[(ColumnId, Expr)],
@@ -28,41 +37,95 @@ impl Executor<'_> {
     pub(super) fn aggregate_table(
         &self,
         scan: &Scan,
-        filters: &[JoinFilter],
         keys: &[(ColumnId, Expr)],
         aggregates: &[(ColumnId, Aggregate)],
     ) -> Result<Batch> {
         let grouping = grouping(keys, aggregates, |it| Ok(scan.localize(&self.resolve(it)?)))?;
-        leaf::group(&self.scan(scan, filters)?.0, &grouping)
+        leaf::group(&self.scan(scan, &[])?.0, &grouping)
     }
 
-    /// See [`by_id`]. The one key is within `bounds`.
-    pub(super) fn aggregate_by_id(
+    /// `input` has the rows of `plan`. See [`Plan::Aggregate`] for the rest.
+    pub(super) fn aggregate(
         &self,
-        input: &Pipeline,
+        (plan, input): (&Plan, &Pipeline),
         keys: &[(ColumnId, Expr)],
         aggregates: &[(ColumnId, Aggregate)],
-        bounds: Bounds,
+        many: Option<ManyGroups>,
     ) -> Result<Source> {
-        let grouping = grouping(keys, aggregates, |it| self.compile(it, input))?;
-        let (batches, claim) = by_id::group(input, &grouping, bounds, &self.runtime)?;
-        Ok(Source::Batches(batches, claim))
+        let (grouping, runtime) =
+            (grouping(keys, aggregates, |it| self.compile(it, input))?, &*self.runtime);
+        let in_partitions = |ids: Option<Bounds>| {
+            let is_ranked = many.is_some_and(|it| it.rank.is_some());
+            many_groups::ManyGroups::new(input, &grouping, ids, is_ranked, runtime)
+                .map(|it| Source::Groups(it.into()))
+        };
+        match many {
+            Some(ManyGroups { ids: Some(bounds), .. }) => {
+                return in_partitions(
+                    Bounds::of(&keys[0].1, plan, self.subplans)?.or(Some(bounds)),
+                );
+            }
+            Some(_) if runtime.stats.uncounted(|| self.are_many(input, &grouping.keys))? => {
+                return in_partitions(None);
+            }
+            _ => {}
+        }
+        let held = self.in_one_table(plan, input, &grouping, aggregates).and_then(|mut groups| {
+            let ranks = many.and_then(|it| it.rank).map(|_| (0..groups.rows as i64).collect());
+            groups
+                .columns
+                .extend(ranks.map(|it| Column::from_keys(DataType::BigInt, it, Vec::new())));
+            Held::new(groups, runtime)
+        });
+        match held {
+            Err(Error::Memory(_)) if many.is_some() => in_partitions(None),
+            held => held.map(Source::Held),
+        }
     }
 
-    /// `input` has the rows of `plan`.
-    pub(super) fn aggregate(
+    /// Whether `keys` have too many values for a table in cache, by some rows from all over `input`. Those
+    /// are the same whatever the threads do.
+    fn are_many(&self, input: &Pipeline, keys: &[Expr]) -> Result<bool> {
+        if input.source_rows() < MANY_ROWS || keys.iter().any(Expr::is_volatile) {
+            return Ok(false);
+        }
+        let (mut table, mut worker) =
+            (KeyTable::new(keys.iter().map(|it| it.data_type).collect(), 0), Worker::default());
+        // The rows and the groups after each strip.
+        let (mut counts, mut tried) = (vec![(0, 0)], 0);
+        for morsel in (0..input.morsels()).step_by(TRIED_MORSELS_ONE_IN) {
+            tried += 1;
+            input.run(morsel, &mut worker, &self.runtime, &mut |chunk| {
+                for rows in chunk.strips() {
+                    table.insert(&chunk.evaluate_all(keys, &rows)?, rows.len());
+                    counts.push((counts[counts.len() - 1].0 + rows.len(), table.len()));
+                }
+                Ok(counts[counts.len() - 1].0 < TRIED_ROWS)
+            })?;
+            if counts[counts.len() - 1].0 >= TRIED_ROWS {
+                break;
+            }
+        }
+        let (rows, groups) = counts[counts.len() - 1];
+        let (half_rows, half_groups) = counts[(counts.len() - 1) / 2];
+        let are_enough = rows >= TRIED_ROWS || (rows * input.morsels()) as u64 >= MANY_ROWS * tried;
+        Ok(are_enough && NEW_GROUP_ONE_IN * (groups - half_groups) > rows - half_rows)
+    }
+
+    /// Each thread has a table of groups, and those are merged. `written` are the aggregates as they read
+    /// `plan`.
+    fn in_one_table(
         &self,
         plan: &Plan,
         input: &Pipeline,
-        keys: &[(ColumnId, Expr)],
-        aggregates: &[(ColumnId, Aggregate)],
+        grouping @ Grouping { keys, aggregates }: &Grouping,
+        written: &[(ColumnId, Aggregate)],
     ) -> Result<Batch> {
-        let (grouping, runtime) =
-            (grouping(keys, aggregates, |it| self.compile(it, input))?, &*self.runtime);
+        let runtime = &*self.runtime;
         match input.bare_source() {
-            // Its filter has done all joins.
-            Some(Source::Table(scan)) => return leaf::group(scan, &grouping),
-            Some(Source::Members(members)) if let Some(counts) = members.counts(&grouping) => {
+            // If there were joins, its filter has done them.
+            Some(Source::Table(scan)) => return leaf::group(scan, grouping),
+            Some(Source::Members(members)) if let Some(counts) = members.counts(grouping) => {
                 return Ok(counts);
             }
             _ => {}
@@ -74,23 +137,13 @@ impl Executor<'_> {
                 .transpose()?;
             Ok(bounds.map(|it| Numbering::new(it, None, !keys.is_empty(), &runtime.budget)))
         };
-        let numberings = aggregates.iter().map(numbering).collect::<Result<Vec<_>>>()?;
-        let Grouping { keys, aggregates } = grouping;
+        let numberings = written.iter().map(numbering).collect::<Result<Vec<_>>>()?;
         let most_slots = runtime.budget.most_slots(input.source_rows());
         let start = || {
-            let accumulators = aggregates
-                .iter()
-                .zip(&numberings)
-                .map(|(it, &own)| Accumulator::new(it, own))
-                .collect();
-            (
-                Groups::new(
-                    accumulators,
-                    keys.iter().map(|key| key.data_type).collect(),
-                    most_slots,
-                ),
-                runtime.budget.claim(),
-            )
+            let accumulators =
+                aggregates.iter().zip(&numberings).map(|(it, &own)| Accumulator::new(it, own));
+            let types = keys.iter().map(|key| key.data_type).collect();
+            (Groups::new(accumulators.collect(), types, most_slots), runtime.budget.claim())
         };
         let partials =
             input.fold(0..input.morsels(), runtime, start, |(groups, claim), chunk| {
@@ -99,12 +152,11 @@ impl Executor<'_> {
                     let found = match keys.is_empty() {
                         true => vec![0; rows.len()],
                         false => {
-                            groups.find(&chunk.evaluate_all(&keys, &rows)?, |at| first + at as u64)
+                            groups.find(&chunk.evaluate_all(keys, &rows)?, |at| first + at as u64)
                         }
                     };
                     let mut strip = Cached::new(chunk, &rows);
-                    for (accumulator, aggregate) in groups.accumulators.iter_mut().zip(&aggregates)
-                    {
+                    for (accumulator, aggregate) in groups.accumulators.iter_mut().zip(aggregates) {
                         accumulator.add_passing(aggregate, &mut strip, &found)?;
                     }
                     claim.set(groups.memory())?;

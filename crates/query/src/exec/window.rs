@@ -235,6 +235,9 @@ impl Sorted<'_> {
             )?)?;
             return Ok(moving_quantiles(&values, frames, aggregate));
         }
+        if let Measure::Funnel { .. } = aggregate.measure {
+            return Err(bitsift_value::Error::unsupported("window_funnel over a moving frame"));
+        }
         // The others cannot let go of a row, and start again whenever the frame's start moves.
         let (mut state, mut added) = (fresh(1), 0..0);
         let (mut results, mut claim) =

@@ -64,7 +64,7 @@ impl Scan {
         }
         removed.add_seen(self.table.rows());
         if skipped > 0 {
-            removed.add("skipped blocks", skipped);
+            removed.add("in blocks that were skipped", skipped);
         }
         self.counts = Some(Counts { removed, joined });
         Ok(())

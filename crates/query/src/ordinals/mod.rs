@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use bitsift_bitmap::BLOCK_BITS;
-use bitsift_store::{Codes, ColumnReader};
+use bitsift_store::{Codes, ColumnReader, Segment};
 use bitsift_value::{Cell, Column, DataType, Error, Result};
 use once_cell::race::OnceBox;
 
@@ -17,8 +17,10 @@ use crate::expr::{Comparison, EqualRange, Ranges};
 use crate::plan::Bounds;
 use crate::runtime::{Claim, Runtime};
 
-/// What a numbering takes for each of its [`Ordinals::entries`], at most.
-pub(crate) const BYTES_AN_ENTRY: u64 = 12;
+/// The most that making a numbering takes for each of its [`Ordinals::entries`].
+pub(crate) const BYTES_AN_ENTRY: u64 = 24;
+/// An index keeps numberings up to this share of the budget.
+const KEPT_SHARE: u64 = 8;
 /// Up to this size, all texts are decoded once as many have been asked for.
 const MOST_DECODED_BYTES: u64 = 16 << 20;
 
@@ -29,8 +31,8 @@ pub(crate) struct Ordinals {
     sources: Vec<(Arc<ColumnReader>, u32)>,
     /// The place of each among those, by its address.
     places: foldhash::HashMap<usize, usize>,
-    /// The reader that keeps the numbering for later queries.
-    keeper: Arc<ColumnReader>,
+    /// The segment that keeps the numbering for later queries.
+    keeper: Arc<Segment>,
     numbering: OnceLock<(Arc<Numbering>, Claim)>,
     asked: AtomicUsize,
     all_texts: OnceBox<Column>,
@@ -71,7 +73,7 @@ impl Ordinals {
     pub fn new(
         data_type: DataType,
         mut sources: Vec<(Arc<ColumnReader>, u32)>,
-        keeper: Arc<ColumnReader>,
+        keeper: Arc<Segment>,
     ) -> Result<Option<Ordinals>> {
         let mut places = foldhash::HashMap::default();
         sources.retain(|(reader, rows)| {
@@ -129,9 +131,12 @@ impl Ordinals {
             let own = self.sources.iter().map(|it| Arc::as_ptr(&it.0));
             known.sources.iter().map(Weak::as_ptr).eq(own)
         };
+        let mut claim = runtime.budget.claim();
         let numbering = match self.keeper.derived.find(is_same) {
             Some(known) => known,
             None => {
+                // The budget leaves as much again for copies.
+                claim.set((self.entries() * BYTES_AN_ENTRY / 2) as usize)?;
                 let (maps, values) = match self.is_text() {
                     true => texts::merge(&self.sources, runtime)?,
                     false => numbers::rank(&self.sources, runtime)?,
@@ -139,12 +144,15 @@ impl Ordinals {
                 let sources = self.sources.iter().map(|it| Arc::downgrade(&it.0)).collect();
                 let made = Arc::new(Numbering { sources, maps, values });
                 if self.entries() > 0 {
-                    self.keeper.derived.keep(made.clone());
+                    self.keeper.derived.keep(
+                        made.clone(),
+                        made.memory() as u64,
+                        runtime.budget.limit() / KEPT_SHARE,
+                    );
                 }
                 made
             }
         };
-        let mut claim = runtime.budget.claim();
         claim.set(numbering.memory())?;
         let _ = self.numbering.set((numbering, claim));
         Ok(())

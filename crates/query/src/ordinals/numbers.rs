@@ -124,7 +124,7 @@ fn transposed<T>(rows: Vec<Vec<T>>, width: usize) -> Vec<Vec<T>> {
 }
 
 pub(super) fn rank(sources: &Sources, runtime: &Runtime) -> Result<(Vec<Vec<u32>>, Values)> {
-    let (least, mut claim) = (least(sources)?.unwrap_or(0), runtime.budget.claim());
+    let least = least(sources)?.unwrap_or(0);
     let mut blocks = Vec::new();
     for (reader, rows) in sources {
         let sizes = (0..*rows as usize)
@@ -132,7 +132,6 @@ pub(super) fn rank(sources: &Sources, runtime: &Runtime) -> Result<(Vec<Vec<u32>
             .map(|first| BLOCK_BITS.min(*rows as usize - first));
         blocks.extend(sizes.enumerate().map(|(block, rows)| SourceBlock { reader, block, rows }));
     }
-    claim.set(blocks.iter().map(|it| it.rows * super::BYTES_AN_ENTRY as usize).sum())?;
     let starts = partition_starts(&blocks, least)?;
     let dealt = blocks.par_iter().map(|block| {
         runtime.check()?;

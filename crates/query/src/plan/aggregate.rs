@@ -1,6 +1,6 @@
 use bitsift_value::DataType;
 
-use super::SortKey;
+use super::{Bounds, ColumnId, SortKey};
 use crate::expr::Expr;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +16,15 @@ pub(crate) struct Aggregate {
     pub filter: Option<Expr>,
     /// The order in which the values are taken, where that matters. Ties come as the rows do.
     pub order: Vec<SortKey>,
+}
+
+/// How an aggregate with many groups is run: in partitions, if its rows show that they are many.
+#[derive(Clone, Copy)]
+pub(crate) struct ManyGroups {
+    /// If its one key lies within these, the partitions are ranges of that, and nothing is hashed.
+    pub ids: Option<Bounds>,
+    /// One more column, which orders the groups as their first rows are.
+    pub rank: Option<ColumnId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -123,6 +132,10 @@ impl Aggregate {
             plain => format!("{plain:?}").to_lowercase(),
         };
         let argument = self.argument.as_ref().map_or("*".into(), |it| it.describe(name));
+        let argument = self
+            .second
+            .iter()
+            .fold(argument, |first, it| format!("{first}, {}", it.describe(name)));
         let filter = self.filter.as_ref().map(|it| format!(" FILTER ({})", it.describe(name)));
         let distinct = if self.distinct { "DISTINCT " } else { "" };
         format!("{measure}({distinct}{argument}){}", filter.unwrap_or_default())

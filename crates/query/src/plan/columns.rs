@@ -108,7 +108,8 @@ impl Plan {
             Plan::Shared { columns, .. } => set.extend(columns.iter().map(|it| it.0)),
             Plan::TagCounts { element, count, .. } => set.extend([*element, *count]),
             Plan::Project { columns, .. } => set.extend(columns.iter().map(|it| it.0)),
-            Plan::Aggregate { keys, aggregates, .. } => {
+            Plan::Aggregate { keys, aggregates, many, .. } => {
+                set.extend(many.and_then(|it| it.rank));
                 set.extend(keys.iter().map(|it| it.0).chain(aggregates.iter().map(|it| it.0)))
             }
             Plan::Window { functions, .. } => set.extend(functions.iter().map(|it| it.0)),

@@ -12,6 +12,7 @@ enum Definition<'a> {
     Window(&'a WindowFunction),
     /// Whether a set, by its place among the inputs, has an id.
     Flag(usize),
+    Rank,
 }
 
 /// The definitions of all columns in some plans.
@@ -65,7 +66,8 @@ impl<'a> Lineage<'a> {
                 columns.iter().for_each(|(id, it)| define(*id, Definition::Computed(it)))
             }
             Plan::Unnest { list, element, .. } => define(*element, Definition::Computed(list)),
-            Plan::Aggregate { keys, aggregates, .. } => {
+            Plan::Aggregate { keys, aggregates, many, .. } => {
+                many.and_then(|it| it.rank).into_iter().for_each(|id| define(id, Definition::Rank));
                 keys.iter().for_each(|(id, it)| define(*id, Definition::Computed(it)));
                 aggregates.iter().for_each(|(id, it)| define(*id, Definition::Aggregate(it)));
             }
@@ -105,7 +107,7 @@ impl<'a> Lineage<'a> {
                         pending.extend(aggregate.argument.iter().filter(|_| !aggregate.is_count()))
                     }
                     Definition::Window(function) => pending.extend(function.exprs().first()),
-                    Definition::Flag(_) => {}
+                    Definition::Flag(_) | Definition::Rank => {}
                 }
             }
         }
@@ -119,7 +121,14 @@ impl<'a> Lineage<'a> {
 
     fn name_within(&self, id: ColumnId, depth: u32) -> String {
         if let Some((scan, column)) = self.stored(id) {
-            return bitsift_value::excerpt(&scan.table.field(column).name);
+            let name = &scan.table.field(column).name;
+            let has_too = |other: &&Scan| {
+                other.name != scan.name && other.table.fields.iter().any(|it| it.name == *name)
+            };
+            return match self.scans.iter().any(has_too) {
+                true => bitsift_value::excerpt(&format!("{}.{name}", scan.name)),
+                false => bitsift_value::excerpt(name),
+            };
         }
         let mut id = id;
         // A column that is only handed on keeps its name, however far.
@@ -133,6 +142,7 @@ impl<'a> Lineage<'a> {
                 Some(Definition::Aggregate(aggregate)) => return aggregate.describe(&inner),
                 Some(Definition::Window(function)) => return function.describe(&inner),
                 Some(Definition::Flag(input)) => return format!("in set {}", input + 1),
+                Some(Definition::Rank) => return "the first row".into(),
                 None => break,
             }
             if self.stored(id).is_some() {

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use bitsift_store::Table;
 use bitsift_value::{Batch, DataType, Error, Field, Result};
 
-pub(crate) use self::aggregate::{Aggregate, Measure};
+pub(crate) use self::aggregate::{Aggregate, ManyGroups, Measure};
 pub(crate) use self::bounds::Bounds;
 pub(crate) use self::columns::{ColumnSet, Needed};
 pub(crate) use self::id_sets::{IdSets, SetFormula, SetOperation};
@@ -114,9 +114,8 @@ pub(crate) enum Plan {
         input: Box<Plan>,
         keys: Vec<(ColumnId, Expr)>,
         aggregates: Vec<(ColumnId, Aggregate)>,
-        /// If the groups are kept in arrays by their one key, which lies within these bounds. They then
-        /// come in the order of that key.
-        by_id: Option<Bounds>,
+        /// If the groups may be many, and need not come in the order of their first rows.
+        many: Option<ManyGroups>,
     },
     IdSets(Box<IdSets>),
     Window {
@@ -301,7 +300,7 @@ impl Plan {
         keys: Vec<(ColumnId, Expr)>,
         aggregates: Vec<(ColumnId, Aggregate)>,
     ) -> Plan {
-        Plan::Aggregate { input: self.into(), keys, aggregates, by_id: None }
+        Plan::Aggregate { input: self.into(), keys, aggregates, many: None }
     }
 
     pub fn sort(self, keys: Vec<SortKey>) -> Plan {

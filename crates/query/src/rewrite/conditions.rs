@@ -28,7 +28,12 @@ pub(crate) fn conjuncts(condition: &Expr) -> Vec<Expr> {
     parts
 }
 
-/// The same, with what all branches of an OR share taken out of it: `(a AND b) OR (a AND c)` gives `a`
+/// The branches of an OR.
+pub(super) fn disjuncts(condition: &Expr) -> Vec<Expr> {
+    parts_of(condition, Function::Or)
+}
+
+/// As [`conjuncts`], with what all branches of an OR share taken out of it: `(a AND b) OR (a AND c)` gives `a`
 /// and `b OR c`. So an equality in every branch becomes a join's key.
 pub(crate) fn factored(conditions: &[Expr]) -> Result<Vec<Expr>> {
     let mut factors = Vec::new();

@@ -1,17 +1,14 @@
-//! Chooses the operators that need dense ids: bitmaps for sets of them, and arrays for groups by them.
-//!
-//! Both give their rows in the order of the ids. One table's groups must come in the order of their
-//! first rows, so that order is restored wherever it can be seen.
+//! Chooses the operators for many ids: bitmaps for sets of them, and partitions for groups by them.
 
 use bitsift_value::{DataType, Result};
 
 use super::estimate::Estimator;
 use super::id_flags::{FlagColumns, Flagged};
 use super::id_sets::{SetBuilder, is_distinct, sole_key};
+use super::row_order::{self, Order};
 use crate::expr::{Expr, Subquery};
 use crate::plan::{
-    Aggregate, Arena, Bounds, ColumnId, JoinKind, Measure, Needed, Plan, Projection, SetFormula,
-    SortKey,
+    Aggregate, Arena, Bounds, JoinKind, ManyGroups, Measure, Needed, Plan, Projection, SetFormula,
 };
 use crate::runtime::Budget;
 use crate::stack::deeper;
@@ -23,25 +20,10 @@ const VERY_MANY_GROUPS: f64 = 262_144.0;
 const FEW_ROWS_A_GROUP: f64 = 64.0;
 /// An array pays while it has at most this many places for each row.
 const PLACES_A_ROW: f64 = 16.0;
-/// About what an aggregate's state takes.
-const BYTES_A_STATE: u64 = 32;
-
-/// Who can tell in which order an operator gives its rows.
-#[derive(Clone)]
-enum Order {
-    Unseen,
-    /// Unless two rows differ in one of these columns, by which they are sorted later.
-    Seen(Vec<ColumnId>),
-}
-
-impl Order {
-    const SEEN: Order = Order::Seen(Vec::new());
-
-    /// Whether it shows in rows that differ in `id`.
-    fn shows(&self, id: ColumnId) -> bool {
-        matches!(self, Order::Seen(sorted) if !sorted.contains(&id))
-    }
-}
+/// The arrays of a few partitions must fit the budget, which needs about this much for each id of all.
+const BYTES_AN_ID: f64 = 8.0;
+/// Any groups are dealt to partitions if they can be this many, and prove to be.
+const PARTITIONED_GROUPS: f64 = 65_536.0;
 
 struct Chooser<'a> {
     subplans: &'a [Projection],
@@ -86,19 +68,6 @@ pub(super) fn choose(
     Ok(())
 }
 
-/// Whether its rows are one table's, in an order that is promised.
-fn is_in_file_order(plan: &Plan) -> bool {
-    match plan {
-        Plan::Scan(_) | Plan::Shared { .. } | Plan::TagCounts { .. } => true,
-        Plan::Join(_) | Plan::Aggregate { .. } | Plan::Window { .. } | Plan::Union { .. } => false,
-        _ => plan.inputs().first().is_some_and(|input| deeper(|| is_in_file_order(input))),
-    }
-}
-
-fn sort_by(plan: &mut Plan, rank: Option<Expr>) {
-    *plan = std::mem::take(plan).sort(rank.into_iter().map(SortKey::ascending).collect());
-}
-
 impl Chooser<'_> {
     fn projection(
         &mut self,
@@ -107,7 +76,7 @@ impl Chooser<'_> {
     ) -> Result<()> {
         outputs.iter().for_each(|it| self.note_subqueries(it));
         let rank = self.visit(plan, &Needed::by(&*outputs), order)?;
-        rank.into_iter().for_each(|rank| sort_by(plan, Some(rank)));
+        row_order::sort_by(plan, rank);
         Ok(())
     }
 
@@ -127,53 +96,17 @@ impl Chooser<'_> {
             *plan = sets;
         }
         self.read_sets(plan)?;
-        let mut rank = self.group_by_id(plan, &order)?;
+        let rank = self.many_groups(plan, &order)?;
         plan.for_each_expr(&mut |expr| self.note_subqueries(expr));
-        let below = match (&*plan, order) {
-            (Plan::Shared { subplan, .. }, order) => {
-                self.reads[*subplan].is_read = true;
-                self.reads[*subplan].in_order |= matches!(order, Order::Seen(_));
-                return Ok(None);
-            }
-            (Plan::Limit { .. }, _) => Order::SEEN,
-            (Plan::Aggregate { aggregates, .. }, _)
-                if aggregates.iter().any(|it| it.1.depends_on_order()) =>
-            {
-                Order::SEEN
-            }
-            (Plan::Sort { keys, .. }, Order::Seen(_)) => {
-                Order::Seen(keys.iter().filter_map(|it| it.expr.as_column()).collect())
-            }
-            (Plan::Project { columns, .. }, Order::Seen(sorted)) => {
-                let source = |id| {
-                    columns.iter().find(|it| it.0 == id).map_or(Some(id), |it| it.1.as_column())
-                };
-                Order::Seen(sorted.into_iter().filter_map(source).collect())
-            }
-            (Plan::Filter { .. } | Plan::Unnest { .. } | Plan::Draw { .. }, order) => order,
-            (Plan::Union { .. }, Order::Seen(_)) => Order::SEEN,
-            _ => Order::Unseen,
-        };
-        let (needs, mut ranks) = (plan.input_needs(needed), Vec::new());
+        if let Plan::Shared { subplan, .. } = plan {
+            self.reads[*subplan].is_read = true;
+            self.reads[*subplan].in_order |= matches!(order, Order::Seen(_));
+        }
+        let (needs, below, mut ranks) = (plan.input_needs(needed), order.below(plan), Vec::new());
         for input in plan.inputs_mut() {
             ranks.push(deeper(|| self.visit(input, &needs, below.clone()))?);
         }
-        match (plan, &mut ranks[..]) {
-            (Plan::Filter { .. } | Plan::Project { keeps_input: true, .. }, [own]) => {
-                rank = own.take()
-            }
-            (Plan::Project { columns, .. }, [Some(own)]) => {
-                let (id, column) = self.arena.column(own.data_type);
-                columns.push((id, own.clone()));
-                rank = Some(column);
-            }
-            (Plan::Sort { keys, .. }, [own]) => keys.extend(own.take().map(SortKey::ascending)),
-            (plan, _) => {
-                let unsorted = plan.inputs_mut().into_iter().zip(ranks).filter(|it| it.1.is_some());
-                unsorted.for_each(|(input, rank)| sort_by(input, rank))
-            }
-        }
-        Ok(rank)
+        Ok(row_order::carry(plan, ranks, self.arena).or(rank))
     }
 
     /// The same rows from bitmaps, if `plan` gives each id of a set once.
@@ -218,7 +151,7 @@ impl Chooser<'_> {
         let [(column, key)] = &keys[..] else { return Ok(None) };
         let (id, mut builder) =
             (Expr::column(*column, key.data_type), SetBuilder::new(self.subplans));
-        let in_order = order.shows(*column) && is_in_file_order(input);
+        let in_order = order.is_promised(keys, input);
         let is_few =
             matches!(**input, Plan::Scan(_)) && self.estimator.values(key, input)? < MANY_GROUPS;
         if is_few || Bounds::of(key, input, self.subplans)?.is_none() {
@@ -226,7 +159,7 @@ impl Chooser<'_> {
         }
         let (members, columns, everyone) = if aggregates.is_empty() && having.is_empty() {
             let members = builder.set_of(input, key)?;
-            let everyone = in_order.then(|| builder.input((**input).clone(), key));
+            let everyone = in_order.then(|| builder.input(without_lists(input, key), key));
             (members, FlagColumns::default(), everyone)
         } else {
             let mut read = needed.clone();
@@ -289,37 +222,48 @@ impl Chooser<'_> {
         Ok(true)
     }
 
-    /// Lets an aggregate keep its groups in arrays, if that pays. Returns the column that then has the
-    /// order of their first rows, where that is wanted.
-    fn group_by_id(&self, plan: &mut Plan, order: &Order) -> Result<Option<Expr>> {
-        let Plan::Aggregate { input, keys, aggregates, by_id } = plan else { return Ok(None) };
-        let [(column, key)] = &keys[..] else { return Ok(None) };
-        let Some(bounds) =
-            Bounds::of(key, input, self.subplans)?.filter(|it| it.len() as f64 >= MANY_GROUPS)
-        else {
-            return Ok(None);
-        };
-        let rows = self.estimator.rows(input)?;
-        let groups = self.estimator.values(key, input)?.min(rows);
-        let are_many = groups >= VERY_MANY_GROUPS
-            || groups >= MANY_GROUPS && rows <= FEW_ROWS_A_GROUP * groups;
-        let state_bytes =
-            bounds.len().saturating_mul(BYTES_A_STATE * aggregates.len().max(1) as u64);
-        let fits = bounds.len() < u32::MAX.into() && state_bytes <= self.budget.limit() / 4;
-        if !are_many || !fits || bounds.len() as f64 > PLACES_A_ROW * rows {
+    /// Lets an aggregate deal its groups to partitions, if they may be many. Returns the column that then
+    /// has the order of their first rows, where that is promised.
+    fn many_groups(&self, plan: &mut Plan, order: &Order) -> Result<Option<Expr>> {
+        let Plan::Aggregate { input, keys, many, .. } = plan else { return Ok(None) };
+        let values =
+            keys.iter().map(|it| self.estimator.values(&it.1, input)).product::<Result<f64>>()?;
+        if values < MANY_GROUPS {
             return Ok(None);
         }
-        let rank = match &**input {
-            _ if !order.shows(*column) || !is_in_file_order(input) => None,
-            Plan::Scan(scan) => {
-                let (id, rank) = self.arena.column(DataType::BigInt);
-                let rowid = Expr::column(scan.ids().end - 1, DataType::BigInt);
-                aggregates.push((id, Aggregate::of(Measure::Min, rowid)));
-                Some(rank)
-            }
-            _ => return Ok(None),
+        let rows = self.estimator.rows(input)?;
+        let groups = values.min(rows);
+        let are_many = groups >= VERY_MANY_GROUPS
+            || groups >= MANY_GROUPS && rows <= FEW_ROWS_A_GROUP * groups;
+        let ids = match &keys[..] {
+            [(_, key)] if are_many => Bounds::of(key, input, self.subplans)?,
+            _ => None,
         };
-        *by_id = Some(bounds);
-        Ok(rank)
+        let most_ids = (PLACES_A_ROW * rows)
+            .min(self.budget.limit() as f64 / BYTES_AN_ID)
+            .min(u32::MAX.into());
+        let ids = ids.filter(|it| (MANY_GROUPS..most_ids).contains(&(it.len() as f64)));
+        if ids.is_none() && values < PARTITIONED_GROUPS {
+            return Ok(None);
+        }
+        let rank = order.is_promised(keys, input).then(|| self.arena.column(DataType::BigInt));
+        *many = Some(ManyGroups { ids, rank: rank.as_ref().map(|it| it.0) });
+        Ok(rank.map(|it| it.1))
     }
+}
+
+/// The rows of `plan`, perhaps with more ids: a table's tests of `id` against subqueries are left out.
+fn without_lists(plan: &Plan, id: &Expr) -> Plan {
+    let mut plan = plan.clone();
+    if let (Plan::Scan(scan), Some(id)) = (&mut plan, id.as_column()) {
+        let is_list = |it: &Expr| {
+            it.has_subquery() && !it.is_volatile() && !it.reads_any(&|other| other != id)
+        };
+        let rest: Vec<Expr> =
+            scan.filter.iter().flat_map(super::conjuncts).filter(|it| !is_list(it)).collect();
+        if rest.iter().all(Expr::cannot_fail) {
+            scan.filter = rest;
+        }
+    }
+    plan
 }

@@ -177,9 +177,9 @@ impl<'a> SetBuilder<'a> {
             (bounds, rows) = (bounds.with(own), rows + estimator.rows(plan)?);
         }
         let pays = bounds.len() as f64 <= FREE_BITS + BITS_A_ROW * rows / self.inputs.len() as f64;
-        // Each thread has a bitmap of its own, beside the few that are being combined.
-        let copies = (rayon::current_num_threads() + self.inputs.len().min(8)).div_ceil(4) as u64;
-        let fits = bounds.len() < 1 << 30 && budget.affords(bounds.len() / 8 * copies);
+        // A few are held at once.
+        let fits = bounds.len() < 1 << 30
+            && budget.affords(bounds.len() / 8 * self.inputs.len().min(3) as u64);
         Ok(id.as_column().filter(|_| pays && fits).map(|column| IdSets {
             inputs: self.inputs,
             bounds,

@@ -5,16 +5,20 @@
 mod conditions;
 pub(crate) mod decorrelate;
 mod dense_ids;
+mod either_key;
 mod estimate;
+mod first_rows;
 pub(crate) mod grouping_sets;
 mod id_flags;
 mod id_sets;
 mod inline;
 mod join_order;
+mod less_work;
 mod ordinal_classes;
 mod ordinals;
 mod prune;
 mod push_down;
+mod row_order;
 mod semi_joins;
 mod shared_filters;
 mod tag_counts;
@@ -45,7 +49,10 @@ pub(crate) fn optimize(mut query: Query) -> Result<Query> {
         plan.rewrite(&mut |plan| tag_counts::count_on_bitmaps(plan, &query.arena));
     }
     shared_filters::push_into_subplans(&query.root, &mut subplans)?;
-    prune::prune(&mut query.root, &mut subplans);
+    for projection in subplans.iter_mut().chain([&mut query.root]) {
+        projection.plan.rewrite(&mut |plan| either_key::split(plan, &query.arena));
+    }
+    prune::prune(&mut query.root, &mut subplans, &query.arena);
     semi_joins::find(&mut query.root, &mut subplans);
     *query.arena.subplans.get_mut() = subplans;
     Ok(query)
@@ -54,24 +61,36 @@ pub(crate) fn optimize(mut query: Query) -> Result<Query> {
 /// Then chooses how it treats its keys, by the values that the tables have and by the `budget`. Returns
 /// the ordinals that must be prepared before it runs.
 pub(crate) fn specialize(query: &mut Query, budget: &Budget) -> Result<Vec<Arc<Ordinals>>> {
-    if query.arena.subplans.get_mut().is_empty() && !has_keys(&query.root.plan) {
+    if query.arena.subplans.get_mut().is_empty() && !has_choices(&query.root.plan) {
         return Ok(Vec::new());
     }
     let mut subplans = query.arena.subplans.take();
+    for at in 0..=subplans.len() {
+        let ((earlier, rest), mut outcome) = (subplans.split_at_mut(at), Ok(()));
+        rest.first_mut().unwrap_or(&mut query.root).plan.rewrite(&mut |plan| {
+            if outcome.is_ok() {
+                outcome = less_work::simplify(plan, earlier, &query.arena);
+            }
+        });
+        outcome?;
+    }
     let ordinals = ordinals::encode(&mut query.root, &mut subplans, &query.arena, budget)?;
     dense_ids::choose(&mut query.root, &mut subplans, &query.arena, budget)?;
     *query.arena.subplans.get_mut() = subplans;
     Ok(ordinals)
 }
 
-/// False only if it neither groups, joins, nor counts distinct values.
-fn has_keys(mut plan: &Plan) -> bool {
+/// False only if it only lists one table, or aggregates plain columns of it.
+fn has_choices(mut plan: &Plan) -> bool {
     loop {
         plan = match plan {
             Plan::Scan(_) => return false,
             Plan::Sort { input, .. } | Plan::Limit { input, .. } => input,
             Plan::Aggregate { input, keys, aggregates, .. }
-                if keys.is_empty() && aggregates.iter().all(|it| !it.1.distinct) =>
+                if keys.is_empty()
+                    && aggregates.iter().all(|it| {
+                        !it.1.distinct && it.1.argument.iter().all(|it| it.size == 1)
+                    }) =>
             {
                 input
             }

@@ -122,7 +122,12 @@ impl<'a> Survey<'a> {
                 keys.iter().for_each(|it| self.define(it.0, &it.1));
                 self.computed.extend(aggregates.iter().map(|it| it.0));
                 let counted = aggregates.iter().filter_map(|it| it.1.counted_once());
-                let values = keys.iter().map(|it| &it.1).chain(counted);
+                // Beside other keys, a number is hashed as quickly as its ordinal.
+                let own = keys
+                    .iter()
+                    .map(|it| &it.1)
+                    .filter(|it| keys.len() == 1 || it.data_type.has_bytes());
+                let values = own.chain(counted);
                 let how = if matches!(**input, Plan::Scan(_)) { Use::OnTable } else { Use::Above };
                 self.uses.extend(values.filter_map(Expr::as_column).map(|id| (id, how)));
             }

@@ -39,9 +39,13 @@ pub(super) fn encode(
     let Classes { all: classes, shared, key_lists } = Classes::of(root, subplans);
     let estimator = Estimator::new(subplans);
     for class in classes {
-        let Some(ordinals) = ordinals_for(&class, &estimator, budget)?.map(Arc::new) else {
+        let Some(ordinals) = ordinals_for(&class, &estimator)?.map(Arc::new) else {
             continue;
         };
+        let entries = all.iter().chain([&ordinals]).map(|it| it.entries()).sum::<u64>();
+        if !budget.affords(entries * BYTES_AN_ENTRY / 4) {
+            continue;
+        }
         for id in class.columns {
             encoder.columns.insert(id, (arena.column(DataType::BigInt).0, ordinals.clone()));
         }
@@ -63,7 +67,7 @@ pub(super) fn encode(
 }
 
 /// `None` if they would not pay.
-fn ordinals_for(class: &Class, estimator: &Estimator, budget: &Budget) -> Result<Option<Ordinals>> {
+fn ordinals_for(class: &Class, estimator: &Estimator) -> Result<Option<Ordinals>> {
     let is_text = class.data_type.has_bytes();
     if !(class.is_key || is_text && class.is_joined) {
         return Ok(None);
@@ -90,12 +94,10 @@ fn ordinals_for(class: &Class, estimator: &Estimator, budget: &Budget) -> Result
         rows.push(estimator.passing_rows(scan)?);
     }
     let largest = class.stored.iter().max_by_key(|it| it.0.table.rows());
-    let Some((first, column)) =
-        largest.and_then(|(it, at)| Some((it.table.segments.first()?, *at)))
-    else {
+    let Some(first) = largest.and_then(|it| it.0.table.segments.first()) else {
         return Ok(None);
     };
-    let Some(ordinals) = Ordinals::new(class.data_type, sources, first.column(column)?)? else {
+    let Some(ordinals) = Ordinals::new(class.data_type, sources, first.clone())? else {
         return Ok(None);
     };
     // The side with the fewest rows filters the others.
@@ -109,7 +111,7 @@ fn ordinals_for(class: &Class, estimator: &Estimator, budget: &Budget) -> Result
     let entries = ordinals.entries();
     let pays =
         entries == 0 || class.is_key && entries as f64 <= FREE_ENTRIES + ENTRIES_A_ROW * flowing;
-    let fits = entries < u64::from(u32::MAX) && budget.affords(entries * BYTES_AN_ENTRY / 2);
+    let fits = entries < u64::from(u32::MAX);
     Ok((pays && fits).then_some(ordinals))
 }
 

@@ -3,10 +3,12 @@
 mod budget;
 pub(crate) mod parallel;
 mod removed;
+pub(crate) mod spill;
 mod stats;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use bitsift_value::{Batch, Error, Result};
 
@@ -23,6 +25,8 @@ pub(crate) type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 pub struct Settings {
     /// The memory budget in bytes; by default half of what the machine allows.
     pub memory: Option<u64>,
+    /// Where rows go that do not fit that; by default the system's folder for temporary files.
+    pub temporary: Option<PathBuf>,
     /// Its moment and its time zone.
     pub clock: Clock,
     /// What stops it.
@@ -44,25 +48,38 @@ pub(crate) struct Runtime {
     pub budget: Budget,
     pub stats: Stats,
     cancel: Cancel,
+    temporary: Option<PathBuf>,
+}
+
+/// A panic under the lock ends the query, so what it has left is never looked at.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }
 
 /// glibc gives free memory back to the system once that is twice the largest block that has been freed.
 /// Without one such block, the buffers of every strip would be given back and faulted in again.
-fn keep_freed_buffers() {
-    static IS_DONE: AtomicBool = AtomicBool::new(false);
-    if !IS_DONE.swap(true, Ordering::Relaxed) {
-        drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
+fn keep_freed_buffers(memory: Option<u64>) {
+    const MOST_COUNTED: u64 = 30 << 20;
+    static FREED: AtomicU64 = AtomicU64::new(0);
+    let bytes = memory.map_or(MOST_COUNTED, |limit| (limit / 64).min(MOST_COUNTED));
+    if FREED.fetch_max(bytes, Ordering::Relaxed) < bytes {
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(bytes as usize)));
     }
 }
 
 impl Runtime {
     pub fn new(settings: &Settings, is_measured: bool) -> Arc<Runtime> {
-        keep_freed_buffers();
+        keep_freed_buffers(settings.memory);
         Arc::new(Runtime {
             budget: Budget::new(settings.memory),
             stats: Stats::new(is_measured),
             cancel: settings.cancel.clone(),
+            temporary: settings.temporary.clone(),
         })
+    }
+
+    pub fn spill_file(&self) -> Result<spill::SpillFile> {
+        spill::SpillFile::create(&self.temporary.clone().unwrap_or_else(std::env::temp_dir))
     }
 
     /// Fails if the run is to stop.

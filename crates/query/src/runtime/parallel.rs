@@ -18,11 +18,21 @@ pub(crate) fn fold<S: Send>(
     start: impl Fn() -> S + Sync,
     step: impl Fn(&mut S, usize) -> Result<()> + Sync,
 ) -> Result<Vec<S>> {
+    fold_among(usize::MAX, count, start, step)
+}
+
+/// The same with at most so many `threads`.
+pub(crate) fn fold_among<S: Send>(
+    threads: usize,
+    count: usize,
+    start: impl Fn() -> S + Sync,
+    step: impl Fn(&mut S, usize) -> Result<()> + Sync,
+) -> Result<Vec<S>> {
     if count <= 1 {
         let mut state = start();
         return (0..count).try_for_each(|item| step(&mut state, item)).map(|()| vec![state]);
     }
-    let (next, threads) = (AtomicUsize::new(0), rayon::current_num_threads());
+    let (next, threads) = (AtomicUsize::new(0), rayon::current_num_threads().min(threads).max(1));
     let work = |between: &mut dyn FnMut(usize, usize)| {
         let mut state = start();
         loop {

@@ -45,6 +45,7 @@ pub(crate) struct Stats {
     bytes: [AtomicU64; STAGES.len()],
     blocks: AtomicU64,
     rows: AtomicU64,
+    spilled: AtomicU64,
     removed: AllRemoved,
 }
 
@@ -59,7 +60,24 @@ impl Stats {
 
     /// Where the filters of a table or an operator count the rows that they remove.
     pub fn removed(&self, owner: u64, title: String) -> Option<Arc<Removed>> {
-        self.removed.of(owner, title)
+        self.enabled.then(|| self.removed.of(owner, title))
+    }
+
+    /// Leaves out of the counts of rows and blocks what `work` reads, which is read again later.
+    pub fn uncounted<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (counters, removed) = ([&self.blocks, &self.rows], self.removed.counts());
+        let before = counters.map(|it| it.load(Ordering::Relaxed));
+        let result = work();
+        counters
+            .iter()
+            .zip(before)
+            .for_each(|(counter, count)| counter.store(count, Ordering::Relaxed));
+        self.removed.restore(removed);
+        result
+    }
+
+    pub fn add_spilled(&self, bytes: usize) {
+        self.spilled.fetch_add(bytes as u64, Ordering::Relaxed);
     }
 
     /// Charges this thread's time and reads during `work` to `stage`.
@@ -111,6 +129,8 @@ impl Stats {
                 get(bytes)
             ));
         }
+        let spilled = get(&self.spilled);
+        lines.extend((spilled > 0).then(|| format!("bytes spilled to disk: {spilled}")));
         let bytes: u64 = self.bytes.iter().map(get).sum();
         lines.push(format!("elapsed: {:.3} ms; bytes read: {bytes}", elapsed.as_secs_f64() * 1e3));
         lines

@@ -8,7 +8,6 @@ mod bloom;
 mod coding;
 mod counts;
 mod decode;
-mod derived;
 mod dictionary;
 mod encode;
 mod header;
@@ -20,7 +19,6 @@ mod tags;
 mod widen;
 
 pub use coding::Coding;
-pub use derived::Derived;
 pub use encode::{EncodedColumn, encode, ranks};
 pub use header::Zone;
 pub use layout::Bin;

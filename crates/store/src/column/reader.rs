@@ -12,15 +12,13 @@ use super::header::Header;
 use super::packed::Packed;
 use super::row_numbers::RowNumbers;
 use super::tags::TagReader;
-use super::{Coding, Derived, Zone};
+use super::{Coding, Zone};
 use crate::{Region, Span};
 
 /// A column of a mapped segment.
 pub struct ColumnReader {
     /// Its coding, its zones, and where its bitmaps are.
     pub header: Header,
-    /// What queries have made of it, and keep for the next.
-    pub derived: Derived,
     pub(super) region: Region,
     pub(super) rows: u32,
     /// What the keys in a table are multiplied by, since the column was widened.
@@ -66,17 +64,8 @@ impl ColumnReader {
     fn new(header: Header, region: Region, rows: u32) -> Self {
         let present = header.zones.iter().map(|zone| u64::from(zone.present)).sum();
         let nulls = u64::from(rows).saturating_sub(present);
-        let (derived, deleted_counts) = Default::default();
-        ColumnReader {
-            header,
-            derived,
-            region,
-            rows,
-            factor: 1,
-            row_numbers: None,
-            nulls,
-            deleted_counts,
-        }
+        let deleted_counts = Default::default();
+        ColumnReader { header, region, rows, factor: 1, row_numbers: None, nulls, deleted_counts }
     }
 
     /// Reads and checks the `header` of a column of `data_type`.

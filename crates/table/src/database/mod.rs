@@ -114,6 +114,13 @@ impl Database {
         self
     }
 
+    /// Lets queries spill to `folder`, in place of the system's folder for temporary files.
+    #[must_use]
+    pub fn with_temporary(mut self, folder: PathBuf) -> Database {
+        self.session.temporary = Some(folder);
+        self
+    }
+
     /// Lets `cancel` stop its statements.
     #[must_use]
     pub fn with_cancel(mut self, cancel: Cancel) -> Database {
