@@ -4,12 +4,12 @@ import random
 
 import chdb
 import pytest
-from command import BITSIFT, bitsift
-from id_tables import KEYS, make_tables, plan
+from command import bitsift
+from id_tables import KEYS, plan
 from oracle import SEED
 from random_audiences import CONDITIONS, RandomAudiences
 from sql_check import check, expect
-from sql_session import Failed, Session
+from sql_session import Failed
 
 # How many queries each topic gets for each kind of id, and what the plans of some must show.
 TOPICS = {
@@ -19,17 +19,6 @@ TOPICS = {
     "states": (8, "a state for each id"),
     "stars": (6, "join on"),
 }
-
-
-@pytest.fixture(scope="module")
-def tables(tmp_path_factory):
-    return make_tables(tmp_path_factory)
-
-
-@pytest.fixture
-def session(tables):
-    with Session(BITSIFT, tables[1]) as session:
-        yield session
 
 
 def test_the_tables_have_several_segments(session):

@@ -4,20 +4,8 @@ import subprocess
 
 import pytest
 from command import BITSIFT, bitsift
-from id_tables import KEYS, make_tables, plan
+from id_tables import KEYS, plan
 from sql_check import check, expect
-from sql_session import Session
-
-
-@pytest.fixture(scope="module")
-def tables(tmp_path_factory):
-    return make_tables(tmp_path_factory)
-
-
-@pytest.fixture
-def session(tables):
-    with Session(BITSIFT, tables[1]) as session:
-        yield session
 
 
 def agree(tables, session, sql):

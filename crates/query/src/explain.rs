@@ -315,16 +315,13 @@ impl Words<'_> {
         }
         text.extend(join.rows.get().map(|rows| format!(", about {rows:.0} rows")));
         text += if join.builds_left { ", holding (as its left side)" } else { ", holding" };
-        text += match (join.kind, held) {
-            _ if keys.is_empty() => " these rows:",
-            (JoinKind::Anti, Plan::IdSets(_)) => {
-                " these rows, whose keys may filter those above as a bitmap:"
-            }
-            _ if !join.filters_streamed_side() => " these rows:",
-            _ if self.are_dense(&keys, join)? => {
-                " these rows, whose keys may filter those above as a bitmap:"
-            }
-            _ => " these rows, whose keys may filter those above:",
+        let is_set = join.kind == JoinKind::Anti && matches!(held, Plan::IdSets(_));
+        text += if keys.is_empty() || !(is_set || join.filters_streamed_side()) {
+            " these rows:"
+        } else if is_set || self.are_dense(&keys, join)? {
+            " these rows, whose keys may filter those above as a bitmap:"
+        } else {
+            " these rows, whose keys may filter those above:"
         };
         self.line(text);
         self.indented(|words| words.side(held))?;

@@ -230,6 +230,15 @@ impl Column {
         }
     }
 
+    /// `step` of each row's key, for a column whose keys fit 64 bits. A NULL's key is arbitrary.
+    #[inline]
+    pub fn map_keys<T: bytemuck::Zeroable>(&self, step: impl Fn(i64) -> T) -> Vec<T> {
+        match self.narrow() {
+            Some(keys) => bitsift_bitmap::kernel::map(keys, step),
+            None => self.cells().map(|cell| step(cell.key() as i64)).collect(),
+        }
+    }
+
     /// The rows of a range.
     pub fn slice(&self, rows: Range<usize>) -> Column {
         let nulls = self.nulls.get(rows.start..rows.end.min(self.nulls.len())).unwrap_or_default();

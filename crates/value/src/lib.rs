@@ -36,5 +36,5 @@ pub use types::{DataType, Element, Field};
 pub use value::Value;
 pub use value::{
     ENDLESS_DAYS, ENDLESS_NANOS, NANOS_PER_DAY, NANOS_PER_SECOND, exact_mean, float_key,
-    float_of_key, power_of_ten,
+    float_of_key, gcd, power_of_ten,
 };

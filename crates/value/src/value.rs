@@ -164,6 +164,15 @@ fn flip_negatives(bits: i64) -> i64 {
     if bits < 0 { bits ^ i64::MAX } else { bits }
 }
 
+/// The greatest common divisor.
+#[inline]
+pub fn gcd(mut a: u128, mut b: u128) -> u128 {
+    while b != 0 {
+        (a, b) = (b, a % b);
+    }
+    a
+}
+
 /// Ten to the power of `exponent`, which is at most 38.
 #[inline]
 pub fn power_of_ten(exponent: u32) -> i128 {

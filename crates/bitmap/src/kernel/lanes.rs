@@ -60,6 +60,14 @@ pub fn map_pairs<A: Copy, B: Copy, C: Zeroable>(
     )
 }
 
+/// Puts `filler` in place of each of `values` that is marked. `marks` may end before they do.
+#[inline]
+pub fn fill_marked<T: Copy>(values: &mut [T], marks: &[bool], filler: T) {
+    for (value, &is_marked) in values.iter_mut().zip(marks) {
+        *value = if is_marked { filler } else { *value };
+    }
+}
+
 /// The least and the greatest of `values`.
 #[inline]
 pub fn bounds<T: Copy + Ord>(values: &[T]) -> Option<(T, T)> {

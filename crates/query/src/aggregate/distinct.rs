@@ -161,11 +161,7 @@ impl Distinct {
 
     pub fn add_values(&mut self, values: &Column, groups: &[u32]) {
         if let Some(least) = self.numbering.least_key {
-            let distance = move |key: i64| key.wrapping_sub(least) as u64;
-            let numbers = match values.narrow() {
-                Some(keys) => kernel::map(keys, distance),
-                None => values.cells().map(|cell| distance(cell.key() as i64)).collect(),
-            };
+            let numbers = values.map_keys(move |key| key.wrapping_sub(least) as u64);
             return self.add_numbers(&numbers, values.nulls(), groups);
         }
         let (mut keys, mut numbers) = (Strings::default(), Vec::new());

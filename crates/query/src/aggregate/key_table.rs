@@ -102,10 +102,7 @@ fn words_of<'a>(
             column.cells().map(word).collect()
         }
     };
-    words
-        .iter_mut()
-        .zip(column.nulls())
-        .for_each(|(word, &is_null)| *word = if is_null { NULL } else { *word });
+    kernel::fill_marked(&mut words, column.nulls(), NULL);
     words.into()
 }
 

@@ -81,8 +81,7 @@ fn numbers_of(keys: &Column, number: impl Fn(i64) -> u32) -> Vec<u32> {
             keys.cells().map(|it: Cell| i64::try_from(it.key()).map_or(ABSENT, &number)).collect()
         }
     };
-    let nullable = numbers.iter_mut().zip(keys.nulls());
-    nullable.for_each(|(number, &is_null)| *number = if is_null { ABSENT } else { *number });
+    kernel::fill_marked(&mut numbers, keys.nulls(), ABSENT);
     numbers
 }
 

@@ -303,12 +303,8 @@ impl Ids {
     fn split(self, ids: &mut Column) -> Vec<u8> {
         let (least, of_null, bits) = (self.bounds.least, self.bounds.len(), self.bits);
         let slot = move |key: i64| (key.wrapping_sub(least) as u64).min(of_null) as u32;
-        let mut slots = match ids.narrow() {
-            Some(keys) => kernel::map(keys, slot),
-            None => ids.cells().map(|cell| slot(cell.key() as i64)).collect(),
-        };
-        let nullable = slots.iter_mut().zip(ids.nulls());
-        nullable.for_each(|(slot, &is_null)| *slot = if is_null { of_null as u32 } else { *slot });
+        let mut slots = ids.map_keys(slot);
+        kernel::fill_marked(&mut slots, ids.nulls(), of_null as u32);
         let places = kernel::map(&slots, move |slot| i64::from(slot & ((1 << bits) - 1)));
         *ids = Column::from_keys(DataType::BigInt, places, Vec::new());
         kernel::map(&slots, move |slot| (slot >> bits) as u8)

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use bitsift_bitmap::kernel;
-use bitsift_value::{Column, DataType};
+use bitsift_value::{Column, DataType, gcd};
 
 /// The keys that tell which step all may share.
 const SAMPLED_KEYS: usize = 16;
@@ -25,10 +25,6 @@ pub(super) enum Units {
     Bytes(Vec<u8>),
     Shorts(Vec<u16>),
     Words(Vec<u32>),
-}
-
-fn gcd(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 /// How many of `step` each key is above `least`, if all are a whole number that fits 32 bits.
@@ -55,9 +51,12 @@ impl Narrowed {
             let keys = column.narrow()?;
             let (least, greatest) = kernel::bounds(keys)?;
             let range = greatest.abs_diff(least);
-            let sample =
-                keys.iter().step_by(keys.len() / SAMPLED_KEYS + 1).map(|it| it.abs_diff(least));
-            let step = if range <= u32::MAX.into() { 1 } else { sample.fold(range, gcd) };
+            let sample = keys
+                .iter()
+                .step_by(keys.len() / SAMPLED_KEYS + 1)
+                .map(|it| it.abs_diff(least).into());
+            let step =
+                if range <= u32::MAX.into() { 1 } else { sample.fold(range.into(), gcd) as u64 };
             let units = units(keys, least, step, u32::try_from(range / step).ok()?.into())?;
             let units = match range / step {
                 ..=0xff => Units::Bytes(ordered(kernel::map(&units, |it| it as u8), order)),

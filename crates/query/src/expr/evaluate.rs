@@ -346,10 +346,7 @@ impl Assembly {
 fn choose(truths: &Column, then: Column, otherwise: Column) -> Column {
     let mut masks =
         kernel::map(truths.narrow().unwrap_or_default(), move |truth| -i64::from(truth != 0));
-    masks
-        .iter_mut()
-        .zip(truths.nulls())
-        .for_each(|(mask, &is_null)| *mask &= i64::from(is_null) - 1);
+    kernel::fill_marked(&mut masks, truths.nulls(), 0);
     let chosen = |row: usize| if masks[row] != 0 { &then } else { &otherwise };
     let Some((first, second)) = then.narrow().zip(otherwise.narrow()) else {
         return Column::from_cells(

@@ -4,7 +4,7 @@ use bitsift_bitmap::{Roaring64, kernel};
 use bitsift_value::{Cell, Column, DataType, Result};
 
 use super::evaluate::{test, truths};
-use super::{Comparison, EqualRange, KeyBitmap, Ranges, STRIP};
+use super::{Comparison, EqualRange, KeyBitmap, Ranges, STRIP, compared_by_identity};
 use crate::aggregate::{ABSENT, KeyTable, TextIds};
 
 /// The least that a key takes in a hash table.
@@ -133,23 +133,4 @@ impl KeySet {
     }
 }
 
-/// Two sets count as different.
-impl PartialEq for KeySet {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
-    }
-}
-
-impl Eq for KeySet {}
-
-impl std::hash::Hash for KeySet {
-    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
-        std::ptr::hash(self, hasher)
-    }
-}
-
-impl std::fmt::Debug for KeySet {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("KeySet")
-    }
-}
+compared_by_identity!(KeySet);

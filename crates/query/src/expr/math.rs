@@ -109,11 +109,8 @@ pub(super) fn on_integers(
     .of(own, call.typed(&[own; 2], 0)?)
 }
 
-fn gcd(mut a: i128, mut b: i128) -> i128 {
-    while b != 0 {
-        (a, b) = (b, a % b);
-    }
-    a.abs()
+fn gcd(a: i128, b: i128) -> i128 {
+    bitsift_value::gcd(a.unsigned_abs(), b.unsigned_abs()) as i128
 }
 
 /// Asks `holds` about a number, or about one that is as finite as a moment is.

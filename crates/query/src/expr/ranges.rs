@@ -210,6 +210,16 @@ impl Ranges {
         Ranges::union(sets.map(|set| set.inverted_if(true))).inverted_if(true)
     }
 
+    /// The values from `first` to `last`, with both.
+    pub fn between(first: Cell, last: Cell, data_type: DataType) -> Ranges {
+        let bound = |(comparison, end): (_, Cell)| {
+            Ranges::compared(comparison, EqualRange::at(end.into(), data_type))
+        };
+        Ranges::intersection(
+            [(Comparison::AtLeast, first), (Comparison::AtMost, last)].into_iter().map(bound),
+        )
+    }
+
     pub fn contains(&self, value: Cell) -> bool {
         self.edges.partition_point(|edge| edge.cell() <= value) % 2 == 1
     }

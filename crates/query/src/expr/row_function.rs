@@ -129,8 +129,7 @@ impl RowFunction {
             let guess = i64::from(((key - start) as f64 * inverse + ROUNDER).to_bits() as u32);
             (guess - i64::from(guess.wrapping_mul(grain).wrapping_sub(key - start) > 0)) as u32
         });
-        let nullable = places.iter_mut().zip(input.nulls());
-        nullable.for_each(|(place, &is_null)| *place = if is_null { count as u32 } else { *place });
+        kernel::fill_marked(&mut places, input.nulls(), count as u32);
         Some(values.take(&places))
     }
 

@@ -6,6 +6,7 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use bitsift_bitmap::BLOCK_BITS;
+use bitsift_bitmap::kernel;
 use bitsift_bitmap::sliced::Slicer;
 use bitsift_store::{Codes, Coding, ColumnReader, Segment};
 use bitsift_value::{Column, DataType, Result};
@@ -142,8 +143,7 @@ impl Known {
         }
         let values = table.values.as_ref()?;
         let mut places = self.codes.map(rows, move |code| code.min(count as u64) as u32);
-        let nullable = places.iter_mut().zip(self.codes.nulls_at(rows));
-        nullable.for_each(|(place, is_null)| *place = if is_null { count as u32 } else { *place });
+        kernel::fill_marked(&mut places, &self.codes.nulls_at(rows), count as u32);
         Some(values.take(&places))
     }
 }

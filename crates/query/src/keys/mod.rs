@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bitsift_value::{Cell, Column, DataType, Result, Value};
 
 pub(crate) use self::file::read_file;
-use crate::expr::{Comparison, EqualRange, Expr, Function, KeyBitmap, KeySet, Ranges, logic};
+use crate::expr::{EqualRange, Expr, Function, KeyBitmap, KeySet, Ranges, logic};
 use crate::runtime::{Budget, Claim};
 
 /// A bit for each possible key is taken while that is no more than this.
@@ -32,13 +32,7 @@ impl Keys {
     /// `claim` is for the memory of `set`.
     fn new(set: KeySet, has_null: bool, data_type: DataType, claim: Claim) -> Keys {
         let len = set.len();
-        let edge = |comparison, key: i128| {
-            Ranges::compared(comparison, EqualRange::at(Cell::Key(key).into(), data_type))
-        };
-        let hull = |(min, max)| {
-            let edges = [edge(Comparison::AtLeast, min), edge(Comparison::AtMost, max)];
-            Ranges::intersection(edges.into_iter())
-        };
+        let hull = |(min, max)| Ranges::between(Cell::Key(min), Cell::Key(max), data_type);
         let (ranges, set) = match set.ranges(data_type, MOST_RANGES) {
             Some(ranges) => (Some(ranges), None),
             None => (set.as_bitmap().and_then(KeyBitmap::ends).map(hull), Some(Arc::new(set))),

@@ -140,10 +140,7 @@ impl SegmentKeys {
             let (codes, radix) = (source.codes(input.column)?, radix(input) as u32);
             let digit = move |code: u64| (code as u32).min(radix - 2) + 1;
             let mut digits = codes.map(rows, digit);
-            digits
-                .iter_mut()
-                .zip(codes.nulls_at(rows))
-                .for_each(|(it, is_null)| *it *= u32::from(!is_null));
+            kernel::fill_marked(&mut digits, &codes.nulls_at(rows), 0);
             slots = kernel::map_pairs(&slots, &digits, move |slot: u32, digit| {
                 (slot * radix + digit, false)
             })

@@ -13,7 +13,7 @@ use bitsift_store::{Codes, ColumnReader, Segment};
 use bitsift_value::{Cell, Column, DataType, Error, Result};
 use once_cell::race::OnceBox;
 
-use crate::expr::{Comparison, EqualRange, Ranges};
+use crate::expr::{Ranges, compared_by_identity};
 use crate::plan::Bounds;
 use crate::runtime::{Claim, Runtime};
 
@@ -23,6 +23,8 @@ pub(crate) const BYTES_AN_ENTRY: u64 = 24;
 const KEPT_SHARE: u64 = 8;
 /// Up to this size, all texts are decoded once as many have been asked for.
 const MOST_DECODED_BYTES: u64 = 16 << 20;
+
+type Sources = [(Arc<ColumnReader>, u32)];
 
 /// The ordinals of some stored columns, for one query.
 pub(crate) struct Ordinals {
@@ -233,13 +235,8 @@ impl Ordinals {
             ranges.iter().map(|(start, end)| [edge(start), end.map_or(count as i64, edge) - 1]);
         let ends = spans.filter(|[first, last]| first <= last).flatten().collect();
         let ends = self.values(&Column::from_keys(DataType::BigInt, ends, Vec::new()))?;
-        let bound = |comparison, at: usize| {
-            Ranges::compared(comparison, EqualRange::at(ends.cell(at).into(), self.data_type))
-        };
-        Ok(Ranges::union((0..ends.len()).step_by(2).map(|at| {
-            let bounds = [bound(Comparison::AtLeast, at), bound(Comparison::AtMost, at + 1)];
-            Ranges::intersection(bounds.into_iter())
-        })))
+        let span = |at: usize| Ranges::between(ends.cell(at), ends.cell(at + 1), self.data_type);
+        Ok(Ranges::union((0..ends.len()).step_by(2).map(span)))
     }
 
     /// The values that `ordinals` stand for.
@@ -279,23 +276,4 @@ impl Ordinals {
     }
 }
 
-/// Two count as different.
-impl PartialEq for Ordinals {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
-    }
-}
-
-impl Eq for Ordinals {}
-
-impl std::hash::Hash for Ordinals {
-    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
-        std::ptr::hash(self, hasher)
-    }
-}
-
-impl std::fmt::Debug for Ordinals {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("Ordinals")
-    }
-}
+compared_by_identity!(Ordinals);

@@ -3,14 +3,12 @@
 //! The rows are dealt to *partitions* by ranges of their values. Each of those is ranked on its own, in
 //! cache, and the ranks are then dealt back.
 
-use std::sync::Arc;
-
 use bitsift_bitmap::{BLOCK_BITS, kernel};
 use bitsift_store::{Codes, Coding, ColumnReader};
 use bitsift_value::{Column, DataType, Result};
 use rayon::prelude::*;
 
-use super::Values;
+use super::{Sources, Values};
 use crate::aggregate::KeyTable;
 use crate::leaf::Workspace;
 use crate::runtime::Runtime;
@@ -22,8 +20,6 @@ const PARTITIONS: usize = 256;
 /// The blocks whose values tell where partitions start, and the rows of which one is taken.
 const SAMPLED_BLOCKS: usize = 16;
 const ROWS_A_SAMPLE: usize = 128;
-
-type Sources = [(Arc<ColumnReader>, u32)];
 
 /// The least number, if all others are within 64 bits of it.
 pub(super) fn least(sources: &Sources) -> Result<Option<i128>> {

@@ -4,18 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::ops::Range;
-use std::sync::Arc;
 
-use bitsift_store::ColumnReader;
 use bitsift_value::{Cell, Column, DataType, Result, Strings};
 
-use super::Values;
+use super::{Sources, Values};
 use crate::runtime::{Runtime, parallel};
 
 /// About how many texts of the largest dictionary a thread merges at a time.
 const TEXTS_A_STRETCH: u64 = 1 << 15;
-
-type Sources = [(Arc<ColumnReader>, u32)];
 
 /// The merge of the texts between two cuts, numbered from 0.
 struct Stretch {

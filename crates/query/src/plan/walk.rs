@@ -86,6 +86,12 @@ impl Plan {
         change(self)
     }
 
+    /// The same for a `change` that can fail.
+    pub fn try_rewrite(&mut self, change: &mut dyn FnMut(&mut Plan) -> Result<()>) -> Result<()> {
+        self.inputs_mut().into_iter().try_for_each(|input| deeper(|| input.try_rewrite(change)))?;
+        change(self)
+    }
+
     /// The most operators that a row passes through, given that number for each subplan.
     pub fn depth(&self, of_subplans: &[usize]) -> usize {
         let shared =

@@ -66,13 +66,9 @@ pub(crate) fn specialize(query: &mut Query, budget: &Budget) -> Result<Vec<Arc<O
     }
     let mut subplans = query.arena.subplans.take();
     for at in 0..=subplans.len() {
-        let ((earlier, rest), mut outcome) = (subplans.split_at_mut(at), Ok(()));
-        rest.first_mut().unwrap_or(&mut query.root).plan.rewrite(&mut |plan| {
-            if outcome.is_ok() {
-                outcome = less_work::simplify(plan, earlier, &query.arena);
-            }
-        });
-        outcome?;
+        let (earlier, rest) = subplans.split_at_mut(at);
+        let plan = &mut rest.first_mut().unwrap_or(&mut query.root).plan;
+        plan.try_rewrite(&mut |plan| less_work::simplify(plan, earlier, &query.arena))?;
     }
     let ordinals = ordinals::encode(&mut query.root, &mut subplans, &query.arena, budget)?;
     dense_ids::choose(&mut query.root, &mut subplans, &query.arena, budget)?;

@@ -140,13 +140,7 @@ fn keep_ordinal(value: &mut Expr) {
 
 impl Encoder {
     fn projection(&self, projection: &mut Projection) -> Result<()> {
-        let mut outcome = Ok(());
-        projection.plan.rewrite(&mut |plan| {
-            if outcome.is_ok() {
-                outcome = self.operator(plan);
-            }
-        });
-        outcome?;
+        projection.plan.try_rewrite(&mut |plan| self.operator(plan))?;
         projection.outputs.iter_mut().try_for_each(|it| self.expr(it).map(|new| *it = new))
     }
 

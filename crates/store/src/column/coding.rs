@@ -1,6 +1,8 @@
 //! The map from a segment's values to codes: as few bits as will do, in the values' order.
 
-use bitsift_value::{Column, DataType, Interner, Values, float_key, float_of_key, power_of_ten};
+use bitsift_value::{
+    Column, DataType, Interner, Values, float_key, float_of_key, gcd, power_of_ten,
+};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -196,14 +198,6 @@ fn assign_offsets(pieces: &[Column]) -> Option<(i128, u128, Vec<u64>)> {
         codes.push(if step == 1 { distance } else { distance / step } as u64);
     });
     Some((base, step, codes))
-}
-
-#[inline]
-fn gcd(mut a: u128, mut b: u128) -> u128 {
-    while b != 0 {
-        (a, b) = (b, a % b);
-    }
-    a
 }
 
 fn assign_ranks(pieces: &[Column], blob: &mut Blob) -> (Coding, Vec<u64>) {
