@@ -44,6 +44,27 @@ struct Draft {
     removal: Cleanup,
     access: Access,
     replace: bool,
+    /// How many of its bytes are on their way to the disk, and how many follow those.
+    sent: u64,
+    unsent: u64,
+}
+
+impl Draft {
+    /// Has the disk start on what is written, so that the sync at the end finds little left.
+    fn write_behind(&mut self, written: usize) {
+        self.unsent += written as u64;
+        if self.unsent >= 4 << 20 {
+            // Linux starts to write the pages, and keeps those that are not yet written.
+            #[cfg(target_os = "linux")]
+            let _ = rustix::fs::fadvise(
+                self.file.as_file(),
+                self.sent,
+                self.unsent.try_into().ok(),
+                rustix::fs::Advice::DontNeed,
+            );
+            self.sent += std::mem::take(&mut self.unsent);
+        }
+    }
 }
 
 impl AtomicFile {
@@ -94,7 +115,8 @@ impl AtomicFile {
                 .at("write", path)?;
             let hidden = file.path().to_owned();
             let removal = Cleanup::new(move || _ = fs::remove_file(&hidden));
-            let target = Target::Draft(Draft { file, removal, access, replace });
+            let target =
+                Target::Draft(Draft { file, removal, access, replace, sent: 0, unsent: 0 });
             Ok(AtomicFile { path: path.to_owned(), target, _lock: lock })
         })
     }
@@ -125,7 +147,7 @@ impl AtomicFile {
 
     /// Makes the file durable and gives it its name.
     pub fn commit(self) -> Result<()> {
-        let Target::Draft(Draft { file, removal, access, replace }) = self.target else {
+        let Target::Draft(Draft { file, removal, access, replace, .. }) = self.target else {
             return Ok(());
         };
         access.give(file.as_file(), &self.path).at("write", &self.path)?;
@@ -151,7 +173,11 @@ impl AtomicFile {
 
 impl Write for AtomicFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file().write(bytes)
+        let written = self.file().write(bytes)?;
+        if let Target::Draft(draft) = &mut self.target {
+            draft.write_behind(written);
+        }
+        Ok(written)
     }
 
     fn flush(&mut self) -> io::Result<()> {

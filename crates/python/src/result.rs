@@ -5,8 +5,10 @@ use bitsift_table::{Answer, Batch, Field, Value};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDate, PyDateTime, PyDelta, PyTuple, PyTzInfo};
+use rayon::prelude::*;
 
 use crate::errors::Result;
+use crate::waiting;
 
 /// Each one's name and type.
 pub type Columns = Vec<(String, String)>;
@@ -44,11 +46,9 @@ impl Rows {
     }
 
     fn stream<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyCapsule>> {
-        let batches = py.detach(|| {
-            self.batches
-                .iter()
-                .map(|it| it.to_arrow(&self.schema))
-                .collect::<bitsift_table::Result<_>>()
+        let batches = waiting::here(py, || {
+            let all: Vec<_> = self.batches.par_iter().map(|it| it.to_arrow(&self.schema)).collect();
+            Ok(all.into_iter().collect::<bitsift_table::Result<_>>()?)
         })?;
         Ok(crate::arrow::export(py, self.schema.clone(), batches)?)
     }

@@ -28,6 +28,7 @@ mod statement;
 pub use answer::Answer;
 pub use catalog::{Catalog, CatalogTable, TableName};
 pub use change::{Change, Edit};
+pub use export::encode_and_write;
 pub use expr::{Clock, ScalarFunction};
 pub use plan::Query;
 pub use runtime::{Cancel, Settings};

@@ -306,13 +306,20 @@ impl Column {
                 ids.extend(more)
             }
             (Values::Text { strings, ids }, Values::Text { strings: theirs, ids: their_ids }) => {
-                let (strings, mut new_ids) = (Arc::make_mut(strings), foldhash::HashMap::default());
-                ids.extend(their_ids.iter().enumerate().map(
-                    |(row, &id)| match more.is_null(row) {
-                        true => 0,
-                        false => *new_ids.entry(id).or_insert_with(|| strings.push(theirs.get(id))),
-                    },
-                ));
+                // The new id of each of theirs: the first in an array, and any others by hash.
+                let mut first = vec![u32::MAX; theirs.len().min(their_ids.len())];
+                let (strings, mut others) = (Arc::make_mut(strings), foldhash::HashMap::default());
+                ids.extend(their_ids.iter().enumerate().map(|(row, &id)| {
+                    let new = match first.get_mut(id as usize) {
+                        _ if more.is_null(row) => return 0,
+                        Some(new) => new,
+                        None => others.entry(id).or_insert(u32::MAX),
+                    };
+                    if *new == u32::MAX {
+                        *new = strings.push(theirs.get(id));
+                    }
+                    *new
+                }));
             }
             _ => return more.cells().for_each(|cell| self.push(cell)),
         }
@@ -320,6 +327,12 @@ impl Column {
             self.nulls.resize(rows, false);
             self.nulls.extend(more.nulls);
         }
+    }
+
+    /// About the bytes that it would take if each row had its own copy of its text.
+    pub fn unshared_bytes(&self) -> usize {
+        let texts = || self.cells().map(|cell| cell.bytes().len()).sum();
+        size_of::<i64>() * self.len() + if self.data_type.has_bytes() { texts() } else { 0 }
     }
 
     /// The bytes that it takes.

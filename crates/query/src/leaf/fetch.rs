@@ -1,12 +1,17 @@
 //! Decodes chosen rows into a batch.
 
+use std::sync::Mutex;
+
 use bitsift_value::{Batch, Column, Result};
+use rayon::prelude::*;
 
 use super::scan::{Scan, Task};
 use super::selection::Workspace;
 use crate::expr::{Evaluator, Expr, evaluate};
-use crate::runtime::Stage;
-use crate::runtime::parallel;
+use crate::runtime::{Stage, locked, parallel};
+
+/// A column of so many rows is worth waking a thread for, with no trial.
+const MANY_ROWS: usize = 8192;
 
 /// Some rows of one block, ascending.
 pub(super) type Picked = (Task, Vec<u16>);
@@ -28,30 +33,72 @@ pub(super) fn batch_rows(scan: &Scan, outputs: &[Expr], bytes: u64) -> Result<us
 }
 
 pub(super) fn fetch(scan: &Scan, outputs: &[Expr], picked: &[Picked]) -> Result<Batch> {
-    let rows = picked.iter().map(|(_, members)| members.len()).sum();
-    let column = |at: usize| {
-        let fetch = || Workspace::with(|work| fetch_column(scan, &outputs[at], picked, work));
-        scan.runtime.stats.measure(Stage::Fetch, fetch)
-    };
-    Ok(Batch { columns: parallel::map(outputs.len(), column)?, rows })
+    Ok(Fetcher::new(outputs.len()).fetch(scan, outputs, &[picked])?.remove(0))
 }
 
-fn fetch_column(
-    scan: &Scan,
-    output: &Expr,
-    picked: &[Picked],
-    work: &mut Workspace,
-) -> Result<Column> {
-    let mut column = Column::new(output.data_type, 0);
-    for in_segment in picked.chunk_by(|a, b| a.0.segment == b.0.segment) {
-        let mut evaluator = Evaluator::new(scan.segment(in_segment[0].0));
-        let mut own = Column::new(output.data_type, 0);
-        for (task, members) in in_segment {
-            let mut source = evaluator.rows(task.block, members, &mut work.slicer);
-            let rows = source.all();
-            own.append(evaluate(output, &mut source, &rows)?);
-        }
-        column.append(own);
+/// Keeps what it has learnt of a segment, such as a small dictionary's texts, for later batches.
+pub(super) struct Fetcher {
+    /// For each output, the evaluators that no thread is using, each with its segment.
+    idle: Vec<Mutex<Vec<(usize, Evaluator)>>>,
+}
+
+impl Fetcher {
+    pub fn new(outputs: usize) -> Fetcher {
+        Fetcher { idle: std::iter::repeat_with(Mutex::default).take(outputs).collect() }
     }
-    Ok(column)
+
+    /// Decodes each column of each of `batches` as a job of its own.
+    pub fn fetch(
+        &self,
+        scan: &Scan,
+        outputs: &[Expr],
+        batches: &[impl AsRef<[Picked]> + Sync],
+    ) -> Result<Vec<Batch>> {
+        let rows =
+            |picked: &[Picked]| picked.iter().map(|(_, members)| members.len()).sum::<usize>();
+        let (width, jobs) = (outputs.len(), outputs.len() * batches.len());
+        let column = |job: usize| {
+            let (picked, at) = (batches[job / width].as_ref(), job % width);
+            let fetch = |work: &mut Workspace| self.column(scan, (at, &outputs[at]), picked, work);
+            scan.runtime.stats.measure(Stage::Fetch, || Workspace::with(fetch))
+        };
+        let columns = match batches.len() > 1 || rows(batches[0].as_ref()) >= MANY_ROWS {
+            true => {
+                let all: Vec<_> = (0..jobs).into_par_iter().with_max_len(1).map(column).collect();
+                all.into_iter().collect::<Result<_>>()?
+            }
+            false => parallel::map(jobs, column)?,
+        };
+        let mut columns = columns.into_iter();
+        let batch = |picked: &[Picked]| Batch {
+            columns: columns.by_ref().take(width).collect(),
+            rows: rows(picked),
+        };
+        Ok(batches.iter().map(AsRef::as_ref).map(batch).collect())
+    }
+
+    fn column(
+        &self,
+        scan: &Scan,
+        (at, output): (usize, &Expr),
+        picked: &[Picked],
+        work: &mut Workspace,
+    ) -> Result<Column> {
+        let mut column = Column::new(output.data_type, 0);
+        for in_segment in picked.chunk_by(|a, b| a.0.segment == b.0.segment) {
+            let first = in_segment[0].0;
+            let known = locked(&self.idle[at]).pop().filter(|it| it.0 == first.segment);
+            let mut evaluator =
+                known.map_or_else(|| Evaluator::new(scan.segment(first)), |it| it.1);
+            let mut own = Column::new(output.data_type, 0);
+            for (task, members) in in_segment {
+                let mut source = evaluator.rows(task.block, members, &mut work.slicer);
+                let rows = source.all();
+                own.append(evaluate(output, &mut source, &rows)?);
+            }
+            column.append(own);
+            locked(&self.idle[at]).push((first.segment, evaluator));
+        }
+        Ok(column)
+    }
 }

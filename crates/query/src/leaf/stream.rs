@@ -6,13 +6,15 @@ use std::sync::Arc;
 use bitsift_value::{Batch, Result};
 
 use super::Listing;
-use super::fetch::{Picked, batch_rows, fetch};
+use super::fetch::{Fetcher, Picked, batch_rows};
 use super::scan::Scan;
 use crate::expr::Expr;
 use crate::runtime::Stage;
 use crate::runtime::parallel;
 
 const BATCH_BYTES: u64 = 8 << 20;
+/// About the most that an evaluator keeps of a dictionary.
+const KEPT_BYTES: u64 = 24 << 20;
 /// The most blocks filtered in one go, which bounds the rows that wait to be fetched.
 const LARGEST_WAVE: usize = 256;
 
@@ -20,6 +22,10 @@ struct Stream {
     scan: Arc<Scan>,
     outputs: Vec<Expr>,
     batch_rows: usize,
+    fetcher: Fetcher,
+    fetched: std::vec::IntoIter<Batch>,
+    /// The first batch is fetched alone, so that it comes soon.
+    batches_at_once: usize,
     next_task: usize,
     wave: usize,
     to_skip: u64,
@@ -36,6 +42,9 @@ pub(super) fn run(
     let mut stream = Stream {
         batch_rows: batch_rows(&scan, &listing.outputs, BATCH_BYTES)?,
         outputs: listing.outputs.clone(),
+        fetcher: Fetcher::new(listing.outputs.len()),
+        fetched: Default::default(),
+        batches_at_once: 1,
         scan,
         next_task: 0,
         wave: if listing.limit.is_some() { 1 } else { 16 },
@@ -49,24 +58,52 @@ pub(super) fn run(
 
 impl Stream {
     fn next_batch(&mut self) -> Result<Option<Batch>> {
-        while self.waiting_rows < self.batch_rows
-            && self.to_take > 0
-            && self.next_task < self.scan.tasks.len()
-        {
+        if self.fetched.as_slice().is_empty() {
+            let picked = (0..self.batches_at_once).map_while(|_| self.pick().transpose());
+            let picked = picked.collect::<Result<Vec<_>>>()?;
+            if !picked.is_empty() {
+                self.scan.runtime.check()?;
+                self.fetched = self.fetcher.fetch(&self.scan, &self.outputs, &picked)?.into_iter();
+            }
+            if self.waiting_rows > 0 || self.can_filter() {
+                self.fit_budget();
+            }
+        }
+        Ok(self.fetched.next())
+    }
+
+    fn can_filter(&self) -> bool {
+        self.to_take > 0 && self.next_task < self.scan.tasks.len()
+    }
+
+    /// Gives each thread a batch, and keeps the dictionaries' texts, as far as there is room.
+    fn fit_budget(&mut self) {
+        let (budget, threads) = (&self.scan.runtime.budget, rayon::current_num_threads() as u64);
+        let at_once = (budget.batch_bytes(threads * BATCH_BYTES) / BATCH_BYTES).max(1);
+        let texts = self.outputs.iter().filter(|it| it.data_type.has_bytes()).count() as u64;
+        if !budget.affords(at_once * texts * KEPT_BYTES) {
+            self.fetcher = Fetcher::new(self.outputs.len());
+        }
+        self.batches_at_once = at_once as usize;
+    }
+
+    /// The rows of the next batch: whole blocks, or else a part of one, so that few need joining.
+    fn pick(&mut self) -> Result<Option<Vec<Picked>>> {
+        while self.waiting_rows < self.batch_rows && self.can_filter() {
             self.filter_wave()?;
         }
         let (mut picked, mut room) = (Vec::new(), self.batch_rows);
-        while room > 0
-            && let Some((task, mut members)) = self.waiting.pop_front()
-        {
-            if members.len() > room {
-                self.waiting.push_front((task, members.split_off(room)));
-            }
-            room -= members.len();
-            self.waiting_rows -= members.len();
-            picked.push((task, members));
+        while let Some(whole) = self.waiting.pop_front_if(|(_, members)| members.len() <= room) {
+            room -= whole.1.len();
+            picked.push(whole);
         }
-        (!picked.is_empty()).then(|| fetch(&self.scan, &self.outputs, &picked)).transpose()
+        if let Some((task, members)) = self.waiting.front_mut().filter(|_| picked.is_empty()) {
+            let rows = members.len().div_ceil(members.len().div_ceil(room));
+            picked.push((*task, members.drain(..rows).collect()));
+            room -= rows;
+        }
+        self.waiting_rows -= self.batch_rows - room;
+        Ok((!picked.is_empty()).then_some(picked))
     }
 
     fn filter_wave(&mut self) -> Result<()> {

@@ -1,6 +1,7 @@
 //! A result as a file.
 
 mod copy;
+mod delimited;
 mod text;
 
 use std::io::{self, Write};
@@ -10,7 +11,7 @@ use bitsift_query::Answer;
 use bitsift_value::Result;
 
 pub(crate) use self::copy::copy;
-pub use self::text::print_row;
+pub use self::delimited::print_row;
 
 /// How a result is written.
 ///

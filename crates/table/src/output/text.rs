@@ -1,14 +1,18 @@
 //! Rows as lines of text.
 
 use std::io::{self, Write};
+use std::ops::Range;
+use std::sync::Arc;
 
-use bitsift_query::Answer;
+use bitsift_query::{Answer, encode_and_write};
 use bitsift_value::{Batch, Result, Value, unique_names};
 use rayon::prelude::*;
 
-/// About how much one thread prints at a time, and how many such pieces wait to be written.
+use super::delimited::{print_row, print_rows};
+
+/// About how much one thread prints at a time, and how many such pieces are printed at once.
 const PIECE_BYTES: usize = 128 << 10;
-const PIECES_AT_ONCE: usize = 16;
+const PIECES_AT_ONCE: usize = 24;
 
 /// The number of rows, unless the query or else the output has failed.
 type Written = Result<io::Result<u64>>;
@@ -23,44 +27,11 @@ pub(super) fn write_delimited(
     if has_header {
         print_row(answer.fields().iter().map(|it| Value::Text(&it.name)), delimiter, &mut heading);
     }
-    write_rows(heading, answer, output, |batch, row, text| {
-        print_row(batch.row(row), delimiter, text)
+    write_rows(heading, answer, output, |batch, rows, room| {
+        let mut text = Vec::with_capacity(room);
+        print_rows(batch, rows, delimiter, &mut text);
+        text
     })
-}
-
-/// Adds `values` to `line` as a row of delimited text, with its line end.
-pub fn print_row<'a>(values: impl Iterator<Item = Value<'a>>, delimiter: u8, line: &mut String) {
-    // Numbers and times hold none of these, so they need no second look.
-    let is_usual = matches!(delimiter, b',' | b'\t' | b';' | b'|');
-    for value in values {
-        match value {
-            Value::Text(text) => print_text(text, delimiter, line),
-            Value::Null => {}
-            _ if !is_usual || matches!(value, Value::List(_)) => {
-                print_text(&value.to_string(), delimiter, line)
-            }
-            _ => value.write(line),
-        }
-        line.push(delimiter.into());
-    }
-    line.pop();
-    line.push('\n');
-}
-
-fn print_text(text: &str, delimiter: u8, line: &mut String) {
-    match needs_quotes(text, delimiter) {
-        true => line.extend(["\"", &text.replace('"', "\"\""), "\""]),
-        false => line.push_str(text),
-    }
-}
-
-/// Bare, an empty text would be read as NULL and blanks at the ends as padding.
-fn needs_quotes(text: &str, delimiter: u8) -> bool {
-    let bytes = text.as_bytes();
-    matches!(bytes, [] | [b' ' | b'\t', ..] | [.., b' ' | b'\t'])
-        || bytes.iter().fold(false, |any, &byte| {
-            any | (byte == delimiter) | matches!(byte, b'"' | b'\n' | b'\r')
-        })
 }
 
 pub(super) fn write_json_lines(answer: Answer, output: &mut dyn Write) -> Written {
@@ -71,7 +42,7 @@ pub(super) fn write_json_lines(answer: Answer, output: &mut dyn Write) -> Writte
     };
     let names: Vec<&str> = answer.fields().iter().map(|field| field.name.as_str()).collect();
     let keys: Vec<String> = unique_names(&names).iter().map(key).collect();
-    write_rows(String::new(), answer, output, |batch, row, line| {
+    write_each_row(answer, output, |batch, row, line| {
         line.push('{');
         for (key, value) in keys.iter().zip(batch.row(row)) {
             line.push_str(key);
@@ -84,49 +55,80 @@ pub(super) fn write_json_lines(answer: Answer, output: &mut dyn Write) -> Writte
 }
 
 pub(super) fn write_lines(answer: Answer, output: &mut dyn Write) -> Written {
-    write_rows(String::new(), answer, output, |batch, row, text| {
+    write_each_row(answer, output, |batch, row, text| {
         batch.value(row, 0).write(text);
         text.push('\n');
     })
 }
 
-/// Prints rows on all threads and writes them in order. The heading waits for the first rows, so
-/// a query that fails at once writes nothing.
-fn write_rows(
-    mut heading: String,
+fn write_each_row(
     answer: Answer,
     output: &mut dyn Write,
     print: impl Fn(&Batch, usize, &mut String) + Sync,
 ) -> Written {
+    write_rows(String::new(), answer, output, |batch, rows, room| {
+        let mut text = String::with_capacity(room);
+        rows.for_each(|row| print(batch, row, &mut text));
+        text.into_bytes()
+    })
+}
+
+/// Prints rows on all threads and writes them in order. `print` is told about how many bytes they
+/// take. The heading waits for the first rows, so a query that fails at once writes nothing.
+fn write_rows(
+    mut heading: String,
+    answer: Answer,
+    output: &mut dyn Write,
+    print: impl Fn(&Batch, Range<usize>, usize) -> Vec<u8> + Sync,
+) -> Written {
     let mut rows = 0;
-    for batch in answer.with_local_times()? {
-        let batch = batch?;
-        rows += batch.rows as u64;
-        // Many rows can share one long text, which the batch holds once.
-        let piece_rows = (PIECE_BYTES / batch.widest_row().max(1)).max(1);
-        let starts: Vec<usize> = match batch.rows <= piece_rows {
-            true => {
-                (0..batch.rows).for_each(|row| print(&batch, row, &mut heading));
-                Vec::new()
-            }
-            false => (0..batch.rows).step_by(piece_rows).collect(),
+    let parts = answer.with_local_times()?.flat_map(|batch| match batch {
+        Ok(batch) => {
+            rows += batch.rows as u64;
+            Part::all_of(batch).map(Ok).collect()
+        }
+        Err(error) => vec![Err(error)],
+    });
+    let encode = |Part { batch, rows, row_bytes }| {
+        let step = Part::piece_rows(row_bytes);
+        let piece = |start: usize| {
+            let rows = start..rows.end.min(start + step);
+            print(&batch, rows.clone(), rows.len() * row_bytes)
         };
-        if let Err(error) = output.write_all(std::mem::take(&mut heading).as_bytes()) {
-            return Ok(Err(error));
+        let mut pieces = match rows.len() <= step {
+            true => vec![piece(rows.start)],
+            false => rows.clone().into_par_iter().step_by(step).map(piece).collect(),
+        };
+        if !heading.is_empty() {
+            pieces[0].splice(..0, std::mem::take(&mut heading).into_bytes());
         }
-        for starts in starts.chunks(PIECES_AT_ONCE) {
-            bitsift_io::check_interrupt()?;
-            let piece = |&start: &usize| {
-                let mut text = String::new();
-                (start..batch.rows.min(start + piece_rows))
-                    .for_each(|row| print(&batch, row, &mut text));
-                text
-            };
-            let pieces: Vec<String> = starts.par_iter().map(piece).collect();
-            if let Err(error) = pieces.iter().try_for_each(|it| output.write_all(it.as_bytes())) {
-                return Ok(Err(error));
-            }
-        }
+        Ok(pieces)
+    };
+    let written = encode_and_write(parts, encode, output)?;
+    Ok(written.and_then(|()| output.write_all(heading.as_bytes())).map(|()| rows))
+}
+
+/// The rows that are printed at once.
+struct Part {
+    batch: Arc<Batch>,
+    rows: Range<usize>,
+    /// Many rows can share one long text, which the batch holds once.
+    row_bytes: usize,
+}
+
+impl Part {
+    /// Each with about its size in print.
+    fn all_of(batch: Batch) -> impl Iterator<Item = (Part, usize)> {
+        let (row_bytes, batch) = (batch.widest_row().max(1), Arc::new(batch));
+        let step = PIECES_AT_ONCE * Part::piece_rows(row_bytes);
+        (0..batch.rows).step_by(step).map(move |start| {
+            let rows = start..batch.rows.min(start + step);
+            let bytes = rows.len() * row_bytes;
+            (Part { batch: batch.clone(), rows, row_bytes }, bytes)
+        })
     }
-    Ok(output.write_all(heading.as_bytes()).map(|()| rows))
+
+    fn piece_rows(row_bytes: usize) -> usize {
+        (PIECE_BYTES / row_bytes).max(1)
+    }
 }

@@ -348,9 +348,9 @@ pub fn write_float(shortest: &str, output: &mut String) {
         let (first, rest) = digits[zeros..].split_at(1);
         let point = if rest.is_empty() { "" } else { "." };
         output.push_str(&format!("{sign}{first}{point}{rest}e-{:02}", zeros + 5));
-    } else if let Some((digits, power @ ("13" | "14" | "15"))) = size.split_once("e+") {
+    } else if let [.., b'e', b'+', b'1', last @ b'3'..=b'5'] = size.as_bytes() {
         // The library gives 32-bit floats an exponent sooner than it does doubles.
-        let width = power.parse().unwrap_or(0) + 1;
+        let (digits, width) = (&size[..size.len() - 4], 11 + usize::from(last - b'0'));
         output.push_str(&format!("{sign}{:0<width$}.0", digits.replace('.', "")));
     } else {
         output.push_str(shortest);

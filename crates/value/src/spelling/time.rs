@@ -285,29 +285,41 @@ fn days_since_1970(year: u32, month: u32, day: u32) -> Option<i32> {
     Date::new(year.into(), month, day).map(|date| date.days() as i32)
 }
 
-fn write_pair(before: char, number: u32, output: &mut String) {
-    output.extend([
-        before,
-        char::from(b'0' + (number / 10) as u8),
-        char::from(b'0' + (number % 10) as u8),
-    ]);
+/// Appends a `number` below 100 as two digits.
+#[inline(always)]
+fn write_pair(number: u32, output: &mut String) {
+    const PAIRS: &str = "\
+        00010203040506070809101112131415161718192021222324252627282930313233343536373839\
+        40414243444546474849505152535455565758596061626364656667686970717273747576777879\
+        8081828384858687888990919293949596979899";
+    output.push_str(&PAIRS[2 * number as usize..][..2]);
+}
+
+#[inline(always)]
+fn write_pairs(before: char, numbers: [u32; 2], output: &mut String) {
+    for number in numbers {
+        output.push(before);
+        write_pair(number, output);
+    }
 }
 
 /// Appends `YYYY-MM-DD`, and `(BC)` before the year 1.
 pub fn write_date(days: i64, output: &mut String) {
     let Date { year, month, day } = Date::of_days(days);
     match year {
-        1000.. => output.push_str(itoa::Buffer::new().format(year)),
+        1..10_000 => {
+            write_pair(year as u32 / 100, output);
+            write_pair(year as u32 % 100, output);
+        }
         _ => drop(write!(output, "{:04}", if year > 0 { year } else { 1 - year })),
     }
-    write_pair('-', month, output);
-    write_pair('-', day, output);
+    write_pairs('-', [month, day], output);
     if year <= 0 {
         output.push_str(" (BC)");
     }
 }
 
-/// Appends `HH:MM:SS`, and the fraction if there is one.
+/// Appends `HH:MM:SS`, and the fraction if there is one. `nanos` is not negative.
 pub fn write_time(nanos: i128, output: &mut String) {
     let hour = 3600 * NANOS_PER_SECOND;
     let (hours, nanos) = match i64::try_from(nanos) {
@@ -315,10 +327,11 @@ pub fn write_time(nanos: i128, output: &mut String) {
         Err(_) => ((nanos / i128::from(hour)) as i64, (nanos % i128::from(hour)) as i64),
     };
     let (seconds, fraction) = ((nanos / NANOS_PER_SECOND) as u32, nanos % NANOS_PER_SECOND);
-    output.extend((hours < 10).then_some('0'));
-    output.push_str(itoa::Buffer::new().format(hours));
-    write_pair(':', seconds / 60, output);
-    write_pair(':', seconds % 60, output);
+    match hours {
+        0..100 => write_pair(hours as u32, output),
+        _ => output.push_str(itoa::Buffer::new().format(hours)),
+    }
+    write_pairs(':', [seconds / 60, seconds % 60], output);
     if fraction != 0 {
         output.push('.');
         let mut printer = itoa::Buffer::new();
@@ -328,7 +341,10 @@ pub fn write_time(nanos: i128, output: &mut String) {
 
 /// Appends the date and time that is so many `nanos` after the start of 1970.
 pub fn write_timestamp(nanos: i128, output: &mut String) {
-    let days = nanos.div_euclid(NANOS_PER_DAY.into());
+    let days = match i64::try_from(nanos) {
+        Ok(nanos) => nanos.div_euclid(NANOS_PER_DAY).into(),
+        Err(_) => nanos.div_euclid(NANOS_PER_DAY.into()),
+    };
     write_date(days as i64, output);
     output.push(' ');
     write_time(nanos - days * i128::from(NANOS_PER_DAY), output);
