@@ -11,6 +11,7 @@ import python_package
 import redis_module
 import scale
 import sketch
+import spill
 import sql
 import sql_suites
 import study
@@ -24,6 +25,7 @@ SUITES = {
     "audiences": audiences.run,
     "growth": growth.run,
     "scale": scale.run,
+    "spill": spill.run,
     "study": study.run,
     "bitmap": bitmap.run,
     "lines": lines.run,
@@ -33,7 +35,12 @@ SUITES = {
     "python": python_package.run,
 }
 # What --only can name.
-PARTS = {"sql": [*sql_suites.GROUPS], "audiences": [*audiences.IDS], "growth": growth.SUITES}
+PARTS = {
+    "sql": [*sql_suites.GROUPS],
+    "audiences": [*audiences.IDS],
+    "growth": growth.SUITES,
+    "spill": [*spill.CASES],
+}
 
 
 def main() -> None:

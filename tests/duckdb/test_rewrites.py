@@ -105,3 +105,37 @@ def test_many_groups_come_in_the_order_of_their_first_rows(tables, options, keys
     ours, page = groups + (order and " ORDER BY a"), " LIMIT 40 OFFSET 100000"
     theirs = expect(tables[0], f"{groups} ORDER BY {order} 1{page}")
     assert ask(tables, ours + page, *options) == theirs.rows
+
+
+SPANS = """(SELECT m, m * 7 % 3000 AS low, nullif(m * 7 % 3000 + age - 20, 99) AS high,
+    TIMESTAMP '2025-01-01' + to_hours(m % 50) AS day, m / 8 - 3 AS real,
+    if(m > 5, m::TEXT, 'x') AS t FROM users WHERE m < 300) s"""
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "n BETWEEN low AND high",
+        "high > n AND n >= low AND amount > m",
+        "low BETWEEN n - 3 AND n + step",
+        "ts >= day - INTERVAL 2 HOUR AND ts < day AND n % 90 = 0",
+        "real > step AND real <= step + 0.5",
+        "n > low + 2990",
+        "n < high AND high < 0",
+        "n >= low AND n < if(m > 5, t::INTEGER, 0)",
+    ],
+)
+@pytest.mark.parametrize("kind", ["", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI"])
+def test_a_join_on_inequalities(tables, session, kind, condition):
+    events, read = "(FROM events WHERE n < 4000) e", "0" if kind in ("SEMI", "ANTI") else "m"
+    sums = f"SELECT count(*), sum(n), sum({read}), sum(n * {read})"
+    agree(tables, session, f"{sums} FROM {events} {kind} JOIN {SPANS} ON {condition}")
+
+
+@pytest.mark.parametrize("value", ["amount", "step", "ts", "dense"])
+@pytest.mark.parametrize("key", ["true", "device", "n // 9000", "if(n > 120000, n % 40000, 0)"])
+@pytest.mark.parametrize("rows", ["true", "n % 100 = 0"])
+def test_quantiles_of_few_values(tables, session, value, key, rows):
+    some = f"quantile_disc({value}, 0.97) FILTER (WHERE step > 0)"
+    each = f"median({value}), quantile_disc({value}, 0), {some}, sum(DISTINCT amount)"
+    agree(tables, session, f"SELECT {key} AS k, {each} FROM events WHERE {rows} GROUP BY 1")

@@ -6,6 +6,7 @@ use bitsift_value::{Cell, Datum, sort_key};
 use rayon::prelude::*;
 
 use crate::plan::SortKey;
+use crate::runtime::Runtime;
 
 /// The bytes of a key that are held beside its row; most keys have no more.
 const HEAD: usize = 16;
@@ -93,9 +94,13 @@ impl Sorter {
     }
 
     /// The rows from place `skip` up to place `end`, in order.
-    pub fn finish(mut self, skip: u64, end: u64) -> Vec<u64> {
+    pub fn finish(mut self, skip: u64, end: u64, runtime: &Runtime) -> Vec<u64> {
         self.keep_first(end);
-        self.entries.par_sort_unstable_by(|a, b| compare(&self.tails, a, b));
+        let order = |a: &Entry, b: &Entry| compare(&self.tails, a, b);
+        match runtime.is_alone {
+            true => self.entries.sort_unstable_by(order),
+            false => self.entries.par_sort_unstable_by(order),
+        }
         self.entries
             .iter()
             .skip(skip.try_into().unwrap_or(usize::MAX))

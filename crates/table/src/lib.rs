@@ -37,8 +37,8 @@ pub use bitsift_query::{
 pub use bitsift_store::Layout;
 pub use bitsift_value::spelling::{DateOrder, DecimalMark};
 pub use bitsift_value::{
-    Batch, DataType, Diagnostic, Element, Error, Field, Interval, List, Place, Result, Value,
-    unique_names,
+    Batch, DataType, Diagnostic, Element, Error, Field, Interval, List, Place, Result, Shortage,
+    Value, unique_names,
 };
 pub use build::{Builder, Built, data_files, readers_of};
 pub use change::Appended;

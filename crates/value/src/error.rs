@@ -30,15 +30,33 @@ pub enum Error {
     /// A query uses SQL that bitsift does not have.
     #[error("{0}")]
     Unsupported(Box<Diagnostic>),
-    /// A query needs more than its memory budget, given here in bytes.
-    #[error(
-        "this query needs more than {} of memory; narrow it, or raise {}",
- bytesize::ByteSize(*.0), Term::Memory
-    )]
-    Memory(u64),
+    /// A query needs more than its memory budget.
+    #[error("{0}")]
+    Memory(Shortage),
     /// The progress callback asked to stop.
     #[error("interrupted")]
     Interrupted,
+}
+
+/// What did not fit a memory budget.
+#[derive(Clone, Copy, Debug)]
+pub struct Shortage {
+    /// The budget, in bytes.
+    pub budget: u64,
+    /// The step of the query that cannot do with less, if one is to blame.
+    pub step: Option<&'static str>,
+}
+
+impl Display for Shortage {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            formatter,
+            "this query needs more than {} of memory",
+            bytesize::ByteSize(self.budget)
+        )?;
+        self.step.iter().try_for_each(|step| write!(formatter, " for {step}"))?;
+        write!(formatter, "; narrow it, or raise {}", Term::Memory)
+    }
 }
 
 /// What is wrong with a query. It prints as "message; help", without the place.
@@ -130,6 +148,20 @@ impl Error {
     pub fn in_context(mut self, prefix: impl Display) -> Self {
         if let Error::Query(diagnostic) = &mut self {
             diagnostic.message = format!("{prefix}: {}", diagnostic.message);
+        }
+        self
+    }
+
+    /// An [`Error::Memory`] for a `budget` in bytes.
+    pub fn memory(budget: u64) -> Self {
+        Error::Memory(Shortage { budget, step: None })
+    }
+
+    /// Names the `step` of an [`Error::Memory`] that names none.
+    #[must_use]
+    pub fn in_step(mut self, step: &'static str) -> Self {
+        if let Error::Memory(shortage) = &mut self {
+            shortage.step.get_or_insert(step);
         }
         self
     }

@@ -21,7 +21,7 @@ use super::slide::slide;
 use super::sum::{self, ExactTotal, FloatTotal, Total, is_linear};
 use super::tally::Tally;
 use super::variance::{CoSpread, Spread};
-use crate::expr::{BlockRows, Cached, Source, rows_where};
+use crate::expr::{BlockRows, Cached, Expr, Source, rows_where};
 use crate::leaf::{Selection, Workspace, keep_present};
 use crate::plan::{Aggregate, Measure};
 
@@ -169,6 +169,13 @@ impl Accumulator {
             }
             (Accumulator::Distinct(distinct), Some(input)) => {
                 distinct.add_codes(input, strip.source.codes(input.column)?, rows, groups)
+            }
+            (Accumulator::Collected(collected), Some(input)) => {
+                if !collected.add_codes(input, strip.source.codes(input.column)?, rows, groups) {
+                    collected
+                        .add(strip.values(&Expr::column(input.column, input.data_type))?, groups);
+                }
+                Ok(())
             }
             (accumulator, _) => accumulator.add_strip(aggregate, strip, groups),
         }

@@ -66,36 +66,47 @@ impl Funnel {
             starts[event.group as usize] -= 1;
             sorted[starts[event.group as usize]] = *event;
         }
-        let mut began = [0; Funnel::MOST_STEPS];
+        let mut progress = FunnelProgress::default();
         let level = |&group: &u32| {
             let own = &mut sorted[starts[group as usize]..starts[group as usize + 1]];
             own.sort_unstable_by_key(|event| event.time);
-            self.level(own, &mut began).into()
+            progress.level = 0;
+            for alike in own.chunk_by(|a, b| ({ a.time }) == { b.time }) {
+                let steps = alike.iter().fold(0, |all, it| all | it.steps);
+                progress.meet(alike[0].time, steps, self.window);
+            }
+            progress.level.into()
         };
         groups.iter().map(level).collect()
-    }
-
-    /// `began` gets, for each step that is reached, the latest start of a chain that reaches it. That
-    /// chain has the most time left. Events at one time count in the order of their steps.
-    fn level(&self, events: &[Event], began: &mut [i128; Funnel::MOST_STEPS]) -> u32 {
-        let mut level = 0;
-        for alike in events.chunk_by(|a, b| ({ a.time }) == { b.time }) {
-            let (time, mut steps) = (alike[0].time, alike.iter().fold(0, |all, it| all | it.steps));
-            while steps != 0 {
-                let step = steps.trailing_zeros();
-                steps &= steps - 1;
-                let start = step.checked_sub(1).map_or(time, |before| began[before as usize]);
-                if step <= level && time <= start.saturating_add(self.window) {
-                    began[step as usize] = start;
-                    level = level.max(step + 1);
-                }
-            }
-        }
-        level
     }
 
     pub fn memory(&self) -> usize {
         // They are copied to be sorted.
         2 * size_of_val(&self.events[..])
+    }
+}
+
+/// How far one group has come.
+#[derive(Default)]
+pub(crate) struct FunnelProgress {
+    pub level: u32,
+    /// For each step that is reached, the latest start of a chain that reaches it. That chain has the most
+    /// time left.
+    began: [i128; Funnel::MOST_STEPS],
+}
+
+impl FunnelProgress {
+    /// Takes all the `steps` that are met at the next `time`, in their order.
+    #[inline]
+    pub fn meet(&mut self, time: i128, mut steps: u32, window: i128) {
+        while steps != 0 {
+            let step = steps.trailing_zeros();
+            steps &= steps - 1;
+            let start = step.checked_sub(1).map_or(time, |before| self.began[before as usize]);
+            if step <= self.level && time <= start.saturating_add(window) {
+                self.began[step as usize] = start;
+                self.level = self.level.max(step + 1);
+            }
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Groups and the states of their aggregates. There is one set of these, whatever the rows come from.
 
 mod accumulator;
+mod counted;
 mod direct_slots;
 mod distinct;
 mod extreme;
@@ -18,7 +19,8 @@ mod variance;
 
 pub(crate) use self::accumulator::{Accumulator, StoredColumn};
 pub(crate) use self::distinct::Numbering;
-pub(crate) use self::funnel::Funnel;
+pub(crate) use self::funnel::{Funnel, FunnelProgress};
 pub(crate) use self::groups::Groups;
 pub(crate) use self::key_table::{ABSENT, KeyTable, TextIds};
 pub(crate) use self::moving_quantile::moving_quantiles;
+pub(crate) use self::quantile::{nth_value, quantile};

@@ -1,9 +1,12 @@
 //! The aggregates that need all of a group's values: quantiles, and sums of distinct values.
 
+use bitsift_store::Codes;
 use bitsift_value::{
     Cell, Column, DataType, Datum, ENDLESS_NANOS, Interval, Result, Values, float_key, power_of_ten,
 };
 
+use super::accumulator::StoredColumn;
+use super::counted::Counted;
 use super::sum::{self, ExactTotal, FloatTotal, Total};
 use crate::expr::cast::to_double;
 use crate::plan::{Aggregate, Measure};
@@ -13,12 +16,14 @@ use crate::plan::{Aggregate, Measure};
 pub(crate) struct Collected {
     data_type: DataType,
     groups: Vec<Column>,
+    /// Further values, which were counted and not listed.
+    counted: Counted,
     bytes: usize,
 }
 
 impl Collected {
     pub fn new(data_type: DataType) -> Self {
-        Collected { data_type, groups: Vec::new(), bytes: 0 }
+        Collected { data_type, groups: Vec::new(), counted: Counted::default(), bytes: 0 }
     }
 
     pub fn grow(&mut self, groups: usize) {
@@ -38,7 +43,19 @@ impl Collected {
         }
     }
 
+    /// Adds `rows` of a stored column to their `groups` by their `codes`, or returns false.
+    pub fn add_codes(
+        &mut self,
+        input: &StoredColumn,
+        codes: &Codes,
+        rows: &[u32],
+        groups: &[u32],
+    ) -> bool {
+        self.counted.add(input, codes, (rows, groups), self.groups.len())
+    }
+
     pub fn absorb(&mut self, other: Collected, places: &[u32]) {
+        self.counted.absorb(other.counted, places);
         places
             .iter()
             .zip(other.groups)
@@ -47,10 +64,24 @@ impl Collected {
 
     pub fn value(&mut self, group: usize, aggregate: &Aggregate) -> Result<Datum> {
         let values = &mut self.groups[group];
+        if let Some(mut counts) = self.counted.take(group) {
+            let (is_quantile, rows) =
+                (!aggregate.distinct, counts.sorted().iter().map(|it| it.1).sum::<u64>());
+            if let Some(listed) =
+                values.narrow().filter(|it| is_quantile && it.len() as u64 <= rows)
+            {
+                counts.extend(listed.iter().map(|&key| (key, 1)));
+                let (count, counts) = (rows as usize + listed.len(), counts.sorted());
+                return Ok(quantile(aggregate, count, |rank| nth_counted(counts, rank as u64)));
+            }
+            for &(key, count) in counts.sorted() {
+                (0..if is_quantile { count } else { 1 }).for_each(|_| values.push_key(key.into()));
+            }
+        }
         match aggregate.measure {
             _ if values.is_empty() => Ok(Datum::Null),
             Measure::Quantile { .. } => {
-                Ok(quantile(aggregate, values.len(), |rank| nth(values, rank)))
+                Ok(quantile(aggregate, values.len(), |rank| nth_value(values, rank)))
             }
             _ if self.data_type.is_float() => {
                 sum_distinct(FloatTotal::default(), values, aggregate)
@@ -60,12 +91,12 @@ impl Collected {
     }
 
     pub fn memory(&self) -> usize {
-        size_of_val(&self.groups[..]) + self.bytes
+        size_of_val(&self.groups[..]) + self.counted.memory() + self.bytes
     }
 }
 
 /// The value of a quantile of so many values, given the one at each rank from 0.
-pub(super) fn quantile(
+pub(crate) fn quantile(
     aggregate: &Aggregate,
     count: usize,
     mut nth: impl FnMut(usize) -> Datum,
@@ -86,7 +117,18 @@ pub(super) fn quantile(
     }
 }
 
-fn nth(values: &mut Column, rank: usize) -> Datum {
+/// The key at a `rank` from 0, given each with its count in order.
+fn nth_counted(counts: &[(i64, u64)], rank: u64) -> Datum {
+    let mut below = 0;
+    let reaches = |&&(_, count): &&(i64, u64)| {
+        below += count;
+        below > rank
+    };
+    counts.iter().find(reaches).map_or(Datum::Null, |&(key, _)| Datum::Key(key.into()))
+}
+
+/// The value at a `rank` from 0. None is NULL, and they are left in another order.
+pub(crate) fn nth_value(values: &mut Column, rank: usize) -> Datum {
     match &mut values.values {
         Values::Narrow(keys) => Datum::Key((*keys.select_nth_unstable(rank).1).into()),
         Values::Wide(keys) => Datum::Key(*keys.select_nth_unstable(rank).1),

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use bitsift_bitmap::kernel;
 use bitsift_value::{Column, DataType, Result};
 
-use super::held::Held;
+use super::held::{self, Held};
 use crate::expr::{BlockRows, Expr, STRIP, Source, Uses, evaluate, rows_where};
 
 /// The most rows of a chunk that a step makes.
@@ -36,17 +36,20 @@ struct Part<'a> {
     rows: Option<Cow<'a, [u32]>>,
     /// What has the columns, if they are a join's.
     held: Option<&'a Held>,
+    /// Whether the columns are soon dropped, so that a few rows must not keep all their texts alive.
+    is_fleeting: bool,
 }
 
 impl Part<'_> {
     fn take(&self, column: &Column, rows: &[u32]) -> Column {
-        match &self.rows {
+        let taken = match &self.rows {
             Some(own) => match kernel::as_run(rows) {
                 Some(run) => column.take(&own[run]),
                 None => column.take(&rows.iter().map(|&row| own[row as usize]).collect::<Vec<_>>()),
             },
             None => column.take(rows),
-        }
+        };
+        if self.is_fleeting { held::with_own_texts(taken) } else { taken }
     }
 }
 
@@ -62,8 +65,18 @@ impl<'a> Chunk<'a> {
 
     /// Adds a part: `columns`, at `rows` if those are given.
     pub fn with(mut self, columns: &'a [Column], rows: Option<&'a [u32]>) -> Self {
-        self.parts.push(Part { columns, rows: rows.map(Cow::Borrowed), held: None });
+        self.parts.push(Part {
+            columns,
+            rows: rows.map(Cow::Borrowed),
+            held: None,
+            is_fleeting: false,
+        });
         self
+    }
+
+    /// Notes that its parts so far are dropped after their morsel.
+    pub fn mark_fleeting(&mut self) {
+        self.parts.iter_mut().for_each(|part| part.is_fleeting = true);
     }
 
     /// Adds a part: the `partners` that its rows have in a join's `held` side.
@@ -72,6 +85,7 @@ impl<'a> Chunk<'a> {
             columns: &held.batch.columns,
             rows: Some(partners.into()),
             held: Some(held),
+            is_fleeting: false,
         });
         self
     }
@@ -96,12 +110,11 @@ impl<'a> Chunk<'a> {
             return self.again();
         }
         let select = |part: &Part<'a>| Part {
-            columns: part.columns,
-            held: part.held,
             rows: Some(match &part.rows {
                 Some(own) => rows.iter().map(|&row| own[row as usize]).collect(),
                 None => Cow::Borrowed(rows),
             }),
+            ..*part
         };
         let parts = self.parts.iter().map(select).collect();
         Chunk {

@@ -41,6 +41,24 @@ pub(super) fn column_memory(column: &Column) -> usize {
     }
 }
 
+/// The same rows, which share no texts with many others.
+pub(super) fn with_own_texts(column: Column) -> Column {
+    /// A longer text is copied once for all its rows.
+    const LONG_TEXT: usize = 256;
+    let Values::Text { strings, ids } = &column.values else { return column };
+    if strings.len() <= ids.len() {
+        return column;
+    }
+    let (mut own, mut long) = (Strings::default(), foldhash::HashMap::default());
+    let copy = |(row, &id): (usize, &u32)| match column.cell(row).bytes() {
+        text if text.len() > LONG_TEXT => *long.entry(id).or_insert_with(|| own.push(text)),
+        text => own.push(text),
+    };
+    let ids = ids.iter().enumerate().map(copy).collect();
+    own.shrink_to_fit();
+    Column::from_texts(column.data_type, own, ids, column.nulls().to_vec())
+}
+
 pub(super) fn take(batch: &Batch, rows: &[u32]) -> Batch {
     Batch {
         columns: batch.columns.iter().map(|column| column.take(rows)).collect(),

@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bitsift_value::{Batch, Cell, Column, DataType, Result};
 
 use super::Executor;
+use super::bands::Bands;
 use super::held::{self, Held};
 use super::join_filter::JoinFilter;
-use super::join_table::JoinTable;
+use super::join_table::{JoinTable, matchable};
 use super::pipeline::{Pipeline, Source, Step};
 use super::probe::{Doubt, Emit, Probe};
 use crate::expr::{Expr, logic};
@@ -27,23 +28,6 @@ struct HeldSide {
     len: usize,
     columns: Needed,
     keys: Vec<Column>,
-}
-
-impl HeldSide {
-    /// The rows that can match under `keys`, which are the first of its own; `None` if all can.
-    fn matchable(&self, keys: &[JoinKey]) -> Option<Vec<u32>> {
-        let mut rows = None;
-        for (column, _) in self
-            .keys
-            .iter()
-            .zip(keys)
-            .filter(|(column, key)| !key.nulls_match && column.has_nulls())
-        {
-            rows.get_or_insert_with(|| Vec::from_iter(0..self.len as u32))
-                .retain(|&row| !column.is_null(row as usize));
-        }
-        rows
-    }
 }
 
 /// Whether `column` is one of the table whose rows stream through `plan`.
@@ -119,17 +103,39 @@ impl Executor<'_> {
         let mut carried = Needed::by(residual.iter().chain(&join.tested));
         carried.0.extend(needed.0.clone());
         let is_outer = matches!(join.kind, JoinKind::Left | JoinKind::Full | JoinKind::Single);
-        let side = self.hold_side(
-            (held, is_outer),
-            carried.within(&held.columns()),
-            needs,
-            &keys,
-            &to_held,
-        )?;
-
-        let table = self.runtime.stats.measure(Stage::Join, || {
-            JoinTable::new(&side.keys, side.len, side.matchable(&keys), &self.runtime)
-        })?;
+        let held_rows = self.open(held, needs, &to_held)?;
+        let build = || {
+            let side =
+                self.hold_side(&held_rows, carried.within(&held.columns()), &keys, is_outer)?;
+            // What is made of them later must fit too: tables for doubt, or the rows that are left over.
+            let mut later = self.runtime.budget.claim();
+            if join.builds_left || join.kind == JoinKind::Full || !join.tested.is_empty() {
+                later.set(held::memory(&side.rows.batch))?;
+            }
+            let table = self.runtime.stats.measure(Stage::Join, || {
+                JoinTable::new(
+                    &side.keys,
+                    side.len,
+                    matchable(&side.keys, side.len, &keys),
+                    &self.runtime,
+                )
+            })?;
+            let ids = side.columns.ids();
+            let place = |id| ids.binary_search(&id).ok();
+            let bands = keys
+                .is_empty()
+                .then(|| Bands::new(&residual, (&side.rows.batch, side.len), &place))
+                .flatten();
+            later.add(bands.as_ref().map_or(0, Bands::memory))?;
+            Ok((side, table, bands))
+        };
+        let Some((side, table, mut bands)) = self.runtime.attempt(build)? else {
+            let streamed_rows = self.open(streamed, needs, &to_streamed)?;
+            let mut sides = [&streamed_rows, &held_rows];
+            sides.rotate_left(join.builds_left.into());
+            return self.join_on_disk(join, sides, needed);
+        };
+        drop(held_rows);
         let drops_unmatched = join.filters_streamed_side();
         let sole_key = sole_key.filter(|_| {
             join.kind != JoinKind::Inner || table.is_unique() && side.columns.0.is_empty()
@@ -160,8 +166,13 @@ impl Executor<'_> {
                 );
                 to_streamed.extend(drops_unmatched.then_some(filter));
             }
+            let limited = bands.iter().filter(|_| drops_unmatched);
+            to_streamed.extend(limited.flat_map(|it| it.filters(&self.runtime.budget)));
             self.open(streamed, needs, &to_streamed)?
         };
+        for limit in bands.iter_mut().flat_map(|it| &mut it.limits) {
+            limit.streamed = self.compile(&limit.streamed, &pipeline)?;
+        }
 
         let probed = self.compile_all(keys.iter().map(|key| &key.left), &pipeline)?;
         pipeline.add_part(side.columns.ids());
@@ -171,12 +182,12 @@ impl Executor<'_> {
                 .transpose()
         };
         let doubt = match all_of(&join.tested)? {
-            Some(tested) => Some(self.doubt(
-                &side,
-                &keys,
-                certain,
+            Some(tested) => Some(Doubt::new(
+                (&side.keys, side.len),
+                &keys[..certain],
                 tested,
                 keys.len() - certain == join.tested.len(),
+                &self.runtime,
             )?),
             None => None,
         };
@@ -195,6 +206,7 @@ impl Executor<'_> {
         let probe = Probe {
             keys: probed,
             table,
+            bands,
             held: side.rows.clone(),
             residual: all_of(&residual)?,
             doubt,
@@ -248,16 +260,14 @@ impl Executor<'_> {
 
     fn hold_side(
         &self,
-        (plan, is_outer): (&Plan, bool),
+        pipeline: &Pipeline,
         columns: Needed,
-        needs: &Needed,
         keys: &[JoinKey],
-        filters: &[JoinFilter],
+        is_outer: bool,
     ) -> Result<HeldSide> {
-        let pipeline = self.open(plan, needs, filters)?;
         let outputs = self.compile_all(
             columns.exprs().iter().chain(keys.iter().map(|key| &key.right)),
-            &pipeline,
+            pipeline,
         )?;
         let mut batch = Held::into_batch(pipeline.collect(&outputs, &self.runtime)?);
         let keys = batch.columns.split_off(columns.0.len());
@@ -284,26 +294,6 @@ impl Executor<'_> {
             }
             None => KeyCollector::of_join(values, budget),
         })
-    }
-
-    /// The tables in which a row that `IN` does not find looks for rows that make it unknown. The
-    /// first so many `keys` are `certain`, and the others among the `tested` conditions.
-    fn doubt(
-        &self,
-        side: &HeldSide,
-        keys: &[JoinKey],
-        certain: usize,
-        tested: Expr,
-        are_all_keys: bool,
-    ) -> Result<Doubt> {
-        let rows =
-            side.matchable(&keys[..certain]).unwrap_or_else(|| (0..side.len as u32).collect());
-        let has_null =
-            |&row: &u32| side.keys[certain..].iter().any(|column| column.is_null(row as usize));
-        let with_null = rows.iter().copied().filter(has_null).collect();
-        let table =
-            |rows| JoinTable::new(&side.keys[..certain], side.len, Some(rows), &self.runtime);
-        Ok(Doubt { certain, with_null: table(with_null)?, all: table(rows)?, tested, are_all_keys })
     }
 
     /// The pairs, and then the held rows that have no match beside NULLs. A first run finds those, so

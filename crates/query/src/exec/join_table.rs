@@ -5,7 +5,7 @@ use bitsift_value::{Cell, Column, Result};
 
 use crate::aggregate::{ABSENT, KeyTable, TextIds};
 use crate::expr::{KeyBitmap, STRIP};
-use crate::plan::Bounds;
+use crate::plan::{Bounds, JoinKey};
 use crate::runtime::{Claim, Runtime};
 
 /// A bitmap is taken while it has at most this many bits for each key, beyond some that are free.
@@ -83,6 +83,18 @@ fn numbers_of(keys: &Column, number: impl Fn(i64) -> u32) -> Vec<u32> {
     };
     kernel::fill_marked(&mut numbers, keys.nulls(), ABSENT);
     numbers
+}
+
+/// Which of so many `rows` can match under `keys`, whose values are the first `columns`; `None` if all can.
+pub(super) fn matchable(columns: &[Column], rows: usize, keys: &[JoinKey]) -> Option<Vec<u32>> {
+    let mut some = None;
+    for (column, _) in
+        columns.iter().zip(keys).filter(|(column, key)| !key.nulls_match && column.has_nulls())
+    {
+        some.get_or_insert_with(|| Vec::from_iter(0..rows as u32))
+            .retain(|&row| !column.is_null(row as usize));
+    }
+    some
 }
 
 impl JoinTable {

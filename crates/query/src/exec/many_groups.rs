@@ -4,15 +4,16 @@
 //! One dense id needs no hashing: a partition is a range of ids, and an id's state is at its place in an
 //! array.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use bitsift_bitmap::kernel;
 use bitsift_value::{Batch, Column, DataType, Result};
 
 use super::chunk::Chunk;
 use super::partitions::{self, Dealer, Dealt, PARTITIONS, Piece};
-use super::pipeline::{Pipeline, Worker};
+use super::pipeline::{self, Pipeline, Worker};
+use super::spilled::Deferred;
 use crate::aggregate::{Accumulator, Groups};
 use crate::expr::{Cached, Expr, Source, logic};
 use crate::leaf::Grouping;
@@ -28,6 +29,8 @@ const WAITING_BYTES: [u64; 2] = [64 << 20, 512 << 20];
 /// The shares of the budget for the rows that wait and for those states. Further rows are spilled.
 const WAITING_SHARE: u64 = 12;
 const STATES_SHARE: u64 = 8;
+/// The share for the states of one partition, while its groups are made.
+const PARTITION_SHARE: u64 = 16;
 
 /// The keys and then the aggregates of each group, and if they are *ranked*, a number that orders the
 /// groups as their first rows are.
@@ -89,7 +92,9 @@ impl Source for PieceRows<'_> {
 
 /// What is dealt of each row: the keys, and what the aggregates read. Also returns the aggregates as they
 /// read those.
-fn inputs(Grouping { keys, aggregates }: &Grouping) -> Result<(Vec<Expr>, Vec<Aggregate>)> {
+pub(super) fn inputs(
+    Grouping { keys, aggregates }: &Grouping,
+) -> Result<(Vec<Expr>, Vec<Aggregate>)> {
     let (mut inputs, mut aggregates) = (keys.clone(), aggregates.clone());
     for aggregate in &mut aggregates {
         let filter = aggregate.filter.clone();
@@ -108,6 +113,13 @@ fn inputs(Grouping { keys, aggregates }: &Grouping) -> Result<(Vec<Expr>, Vec<Ag
         }
     }
     Ok((inputs, aggregates))
+}
+
+/// About the most that a row adds to the states of its group, but for its texts.
+pub(super) fn row_bytes(keys: usize, aggregates: &[Aggregate]) -> u64 {
+    let is_large = |it: &Aggregate| it.keeps_values() || it.depends_on_order();
+    let states = aggregates.iter().map(|it| if is_large(it) { 128 } else { 32 });
+    48 + 16 * keys as u64 + states.sum::<u64>()
 }
 
 impl ManyGroups {
@@ -140,7 +152,12 @@ impl ManyGroups {
         let drain = |partition: usize, pieces: &mut dyn Iterator<Item = Piece>| {
             has_drained.store(true, Ordering::Relaxed);
             if state_bytes.load(Ordering::Relaxed) as u64 > limit / STATES_SHARE {
-                return Ok(false);
+                // One group's values could outgrow a partition, and buckets have room for any.
+                return if method.keeps_values() {
+                    Err(runtime.budget.exceeded())
+                } else {
+                    Ok(false)
+                };
             }
             let mut own = locked(&drained[partition]);
             let before = own.as_ref().map_or(0, |it| it.0.memory());
@@ -148,23 +165,29 @@ impl ManyGroups {
                 own.get_or_insert_with(|| (method.fresh_states(), runtime.budget.claim()));
             for piece in pieces {
                 method.add(&piece, states, false)?;
+                claim.set(states.memory())?;
             }
             state_bytes.fetch_add(states.memory().saturating_sub(before), Ordering::Relaxed);
-            claim.set(states.memory()).map(|()| true)
+            Ok(true)
         };
         let start = || (Dealer::new(is_ranked, runtime), Worker::default(), 0);
-        let threads = parallel::fold(input.morsels(), start, |(dealer, worker, next), morsel| {
-            if std::mem::replace(next, morsel + 1) != morsel {
-                dealer.end_run()?;
-            }
-            input.run(morsel, worker, runtime, &mut |chunk| {
-                method.deal(&inputs, chunk, dealer, runtime)?;
-                if dealer.memory() > most_waiting {
-                    dealer.drain(runtime, drain)?;
+        let threads = parallel::fold_among(
+            input.threads(runtime),
+            input.morsels(),
+            start,
+            |(dealer, worker, next), morsel| {
+                if std::mem::replace(next, morsel + 1) != morsel {
+                    dealer.end_run()?;
                 }
-                Ok(true)
-            })
-        })?;
+                input.run(morsel, worker, runtime, &mut |chunk| {
+                    method.deal(&inputs, chunk, dealer, runtime)?;
+                    if dealer.memory() > most_waiting {
+                        dealer.drain(runtime, drain)?;
+                    }
+                    Ok(true)
+                })
+            },
+        )?;
         Ok(ManyGroups {
             rows: Dealt::new(threads.into_iter().map(|it| it.0).collect())?,
             drained: drained.iter().map(|it| locked(it).take()).collect(),
@@ -174,20 +197,62 @@ impl ManyGroups {
         })
     }
 
+    /// Fails for memory if a partition has too much, which is found by trying those that may.
+    pub fn into_source(self, runtime: &Runtime) -> Result<pipeline::Source> {
+        let (most, has_spilled) =
+            (runtime.budget.limit() / PARTITION_SHARE, self.rows.has_spilled());
+        let row_bytes = row_bytes(self.method.key_types.len(), &self.method.aggregates);
+        let may_be_large = |&partition: &usize| match self.method.keeps_values() {
+            true => {
+                let drained = self.drained[partition].as_ref().map_or(0, |it| it.0.memory());
+                drained as u64 + row_bytes * self.rows.waiting_rows(partition) > most
+            }
+            // Each has about as many groups.
+            false => has_spilled && partition == 0,
+        };
+        for partition in (0..PARTITIONS).filter(may_be_large) {
+            let fits = |states: &States| {
+                if states.memory() as u64 > most { Err(runtime.budget.exceeded()) } else { Ok(()) }
+            };
+            self.drained[partition].iter().try_for_each(|it| fits(&it.0))?;
+            self.states(partition, fits)?;
+        }
+        if !has_spilled {
+            return Ok(pipeline::Source::Groups(self.into()));
+        }
+        let (groups, mut source) = (Arc::new(self), Deferred::default());
+        for partition in 0..PARTITIONS {
+            let (rows, groups) = (groups.source_rows / PARTITIONS as u64, groups.clone());
+            source.push_batch(rows, move |runtime| groups.morsel(partition, runtime));
+        }
+        Ok(pipeline::Source::Deferred(source))
+    }
+
     /// The groups of one partition: by id, or else as their first rows come. It can be asked again.
     pub fn morsel(&self, partition: usize, runtime: &Runtime) -> Result<Batch> {
         runtime.stats.measure(Stage::Aggregate, || {
-            let mut states = self.drained[partition].as_ref().map(|it| it.0.clone());
             let mut claim = runtime.budget.claim();
-            self.rows.for_each(partition, |piece| {
-                let states = states.get_or_insert_with(|| self.method.fresh_states());
-                self.method.add(&piece, states, self.are_in_order)?;
-                runtime.check().and_then(|()| claim.set(states.memory()))
-            })?;
+            let states =
+                self.states(partition, |it| runtime.check().and_then(|()| claim.set(it.memory())))?;
             states.map_or(Ok(Batch { columns: Vec::new(), rows: 0 }), |it| {
                 self.method.finish(partition, it)
             })
         })
+    }
+
+    /// Those of a partition, if it has rows. They are shown to `watch` as they grow.
+    fn states(
+        &self,
+        partition: usize,
+        mut watch: impl FnMut(&States) -> Result<()>,
+    ) -> Result<Option<States>> {
+        let mut states = self.drained[partition].as_ref().map(|it| it.0.clone());
+        self.rows.for_each(partition, |piece| {
+            let states = states.get_or_insert_with(|| self.method.fresh_states());
+            self.method.add(&piece, states, self.are_in_order)?;
+            watch(states)
+        })?;
+        Ok(states)
     }
 }
 
@@ -205,6 +270,10 @@ impl States {
 }
 
 impl Method {
+    fn keeps_values(&self) -> bool {
+        self.aggregates.iter().any(Aggregate::keeps_values)
+    }
+
     fn deal(
         &self,
         inputs: &[Expr],

@@ -4,6 +4,7 @@
 //! takes on one thread. An operator that needs all its input first, as a sort does, runs the pipeline
 //! below it at once and becomes the source of the next.
 
+mod bands;
 mod chunk;
 mod held;
 mod id_sets;
@@ -21,9 +22,11 @@ mod recursion;
 mod reduce;
 mod series;
 mod sort;
+mod spilled;
 mod stream;
 mod subquery;
 mod window;
+mod window_aggregate;
 mod window_frames;
 
 use std::cell::RefCell;
@@ -62,8 +65,10 @@ pub(crate) struct Executor<'a> {
 #[derive(Clone)]
 enum Found {
     Rows(Arc<Held>),
+    Spooled(spilled::Spool),
     Value(Expr),
     Keys(Arc<crate::keys::Keys>),
+    TooManyKeys,
 }
 
 impl<'a> Executor<'a> {
@@ -91,10 +96,12 @@ impl<'a> Executor<'a> {
                     .iter()
                     .map(|it| it.0)
                     .chain(aggregates.iter().map(|it| it.0))
-                    .map(Some)) =>
+                    .map(Some))
+                && let Some(groups) =
+                    self.runtime.attempt(|| self.aggregate_table(scan, keys, aggregates))? =>
             {
                 // The groups are the answer as they are.
-                Ok(Box::new(std::iter::once(Ok(self.aggregate_table(scan, keys, aggregates)?))))
+                Ok(Box::new(std::iter::once(Ok(groups))))
             }
             None => {
                 let (pipeline, outputs) = self.open_projection(projection, &[])?;
@@ -103,8 +110,8 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// The leaf that lists one table's rows, if that is all `plan` does. It decodes only those that
-    /// are shown.
+    /// The leaf that lists one table's rows, if that is all `plan` does and their sort keys fit in memory.
+    /// It decodes only those that are shown.
     fn rows_of_table(&self, plan: &Plan, outputs: &[Expr]) -> Result<Option<Batches>> {
         let Some((scan, order, offset, limit)) = leaf::as_listing(plan) else { return Ok(None) };
         let local = |expr: &Expr| self.resolve(expr).map(|it| scan.localize(&it));
@@ -117,7 +124,14 @@ impl<'a> Executor<'a> {
             offset,
             limit,
         };
-        leaf::list(self.scan(scan, &[])?.0, listing).map(Some)
+        let rows = self.scan(scan, &[])?.0;
+        if !order.is_empty()
+            && limit.is_none()
+            && !sort::may_fit(rows.expected_rows(), &self.runtime)
+        {
+            return Ok(None);
+        }
+        self.runtime.attempt(|| leaf::list(rows, listing))
     }
 
     /// All rows of a projection.

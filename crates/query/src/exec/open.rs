@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use bitsift_value::{Cell, Result, excerpt};
 
+use super::held::{self, Held};
 use super::join_filter::JoinFilter;
 use super::pipeline::{Pipeline, Source, Step};
 use super::series::Series;
-use super::{Executor, fingerprint, held};
+use super::spilled::{self, GroupOrder, Rows};
+use super::{Executor, fingerprint, reduce};
 use crate::expr::{Expr, logic};
 use crate::keys::Keys;
 use crate::leaf;
-use crate::plan::{ColumnId, Needed, Plan, Projection, Scan};
+use crate::plan::{Aggregate, ColumnId, ManyGroups, Needed, Plan, Projection, Scan};
 use crate::stack::deeper;
 
 impl Executor<'_> {
@@ -24,7 +26,9 @@ impl Executor<'_> {
         filters: &[JoinFilter],
     ) -> Result<Pipeline> {
         self.runtime.check()?;
-        deeper(|| self.open_operator(plan, needed, filters))
+        let opened =
+            deeper(|| self.runtime.budget.in_full(|| self.open_operator(plan, needed, filters)));
+        opened.map_err(|error| error.in_step(step_name(plan)))
     }
 
     fn open_operator(
@@ -60,7 +64,7 @@ impl Executor<'_> {
                 Pipeline::new(Source::Series(Series::new(&arguments, *includes_end)?), [*column])
             }
             Plan::Shared { subplan, columns } => {
-                let mut pipeline = Pipeline::new(Source::Held(self.shared(*subplan)?), []);
+                let mut pipeline = Pipeline::new(self.shared(*subplan)?, []);
                 columns.iter().for_each(|&(id, at)| pipeline.alias(id, super::chunk::place(1, at)));
                 for filter in filters.iter().filter(|it| {
                     it.keys.is_quick_for_values() && columns.iter().any(|own| own.0 == it.column)
@@ -101,7 +105,7 @@ impl Executor<'_> {
             Plan::Aggregate { input, keys, aggregates, many } => {
                 let rows = below(input, &JoinFilter::through(filters, keys, false))?;
                 let ids = keys.iter().map(|it| it.0).chain(aggregates.iter().map(|it| it.0));
-                let groups = self.aggregate((input, &rows), keys, aggregates, *many)?;
+                let groups = self.groups((input, &rows), keys, aggregates, *many)?;
                 Pipeline::new(groups, ids.chain(many.and_then(|it| it.rank)))
             }
             Plan::Window { input, functions, .. } if functions.is_empty() => {
@@ -151,11 +155,8 @@ impl Executor<'_> {
         scan: &Scan,
         filters: &[JoinFilter],
     ) -> Result<(Arc<leaf::Scan>, Vec<Arc<Keys>>)> {
-        let mut conditions = scan
-            .filter
-            .iter()
-            .map(|it| Ok(scan.localize(&self.resolve(it)?)))
-            .collect::<Result<Vec<_>>>()?;
+        let mut conditions =
+            Vec::from_iter(self.conditions_of(scan)?.iter().map(|it| scan.localize(it)));
         let own = leaf::Predicate::of_all(&conditions)?;
         self.notices.borrow_mut().extend(leaf::near_misses(&scan.table, &own, &self.runtime)?);
         let mut applied = Vec::new();
@@ -215,26 +216,67 @@ impl Executor<'_> {
         let (outputs, end) =
             (columns.exprs(), limit.map_or(u64::MAX, |limit| limit.saturating_add(offset)));
         let types = || columns.0.values().copied();
-        let batch = match (self.rows_of_table(plan, &outputs)?, input) {
-            (Some(batches), _) => {
-                let mut claim = self.runtime.budget.claim();
-                let batches = batches.map(|batch| {
-                    batch.and_then(|batch| claim.add(held::memory(&batch)).map(|()| batch))
-                });
-                held::concatenate(batches.collect::<Result<_>>()?, types())
-            }
-            _ if limit == Some(0) => held::concatenate(Vec::new(), types()),
+        let runtime = &*self.runtime;
+        let listed = || {
+            let Some(batches) = self.rows_of_table(plan, &outputs)? else { return Ok(None) };
+            let mut claim = runtime.budget.claim();
+            let batches = batches.map(|batch| {
+                batch.and_then(|batch| claim.add(held::memory(&batch)).map(|()| batch))
+            });
+            let rows = held::concatenate(batches.collect::<Result<_>>()?, types());
+            drop(claim);
+            Held::new(rows, runtime).map(Some)
+        };
+        let source = match (runtime.attempt(listed)?.flatten(), input) {
+            (Some(rows), _) => Source::Held(rows),
+            _ if limit == Some(0) => return Pipeline::empty(columns, runtime),
             (None, Plan::Sort { input: unsorted, keys }) => self.sort(
                 &self.open(unsorted, &input.input_needs(columns), &[])?,
                 &outputs,
                 keys,
                 offset..end,
             )?,
-            (None, _) => {
-                let pipeline = self.open(input, columns, &[])?;
-                self.first_rows(&pipeline, &self.compile_all(&outputs, &pipeline)?, offset..end)?
-            }
+            (None, _) => self.limit(&self.open(input, columns, &[])?, &outputs, offset..end)?,
         };
-        Pipeline::of_batch(batch, columns.ids(), &self.runtime)
+        Ok(Pipeline::new(source, columns.ids()))
+    }
+
+    /// The groups of `input`, in memory or else on disk. See [`Plan::Aggregate`] for the rest.
+    fn groups(
+        &self,
+        input @ (_, rows): (&Plan, &Pipeline),
+        keys: &[(ColumnId, Expr)],
+        aggregates: &[(ColumnId, Aggregate)],
+        many: Option<ManyGroups>,
+    ) -> Result<Source> {
+        let runtime = &*self.runtime;
+        let in_memory = || match self.aggregate(input, keys, aggregates, many)? {
+            Source::Groups(groups) => groups.into_source(runtime),
+            groups => Ok(groups),
+        };
+        if let Some(groups) = runtime.attempt(in_memory)? {
+            return Ok(groups);
+        }
+        let order = match many {
+            Some(ManyGroups { rank: Some(_), .. }) => GroupOrder::Ranked,
+            Some(_) => GroupOrder::Any,
+            None => GroupOrder::FirstRows,
+        };
+        let grouping = reduce::grouping(keys, aggregates, |it| self.compile(it, rows))?;
+        spilled::groups(Rows::new(rows, Vec::new()), &grouping, order, runtime)
+            .map(Source::Deferred)
+    }
+}
+
+/// What a message calls the operator that needs too much memory.
+fn step_name(plan: &Plan) -> &'static str {
+    match plan {
+        Plan::Aggregate { .. } => "an aggregate",
+        Plan::Join(_) => "a join",
+        Plan::Window { .. } => "a window function",
+        Plan::Sort { .. } | Plan::Limit { .. } => "ORDER BY or LIMIT",
+        Plan::Recursive { .. } => "the rows of WITH RECURSIVE",
+        Plan::IdSets(_) => "a set of ids",
+        _ => "the rows of a table or a subquery",
     }
 }

@@ -1,14 +1,15 @@
 //! Deals rows to *partitions*, so that each of those can then be worked on alone: in cache, by one
 //! thread, and within the budget.
 
-use std::ops::Range;
+use std::sync::Arc;
 
 use bitsift_bitmap::kernel;
 use bitsift_value::{Batch, Cell, Column, DataType, Result, Values};
 
 use super::held;
 use super::narrowed::Narrowed;
-use crate::runtime::spill::{self, SpillFile};
+use crate::runtime::encoding::{self, Decoder, Encoder};
+use crate::runtime::spill::{Extent, SpillFiles};
 use crate::runtime::{Claim, Runtime};
 
 /// More would leave each too few rows of a run.
@@ -50,8 +51,8 @@ pub(super) struct Dealer {
     unsorted_bytes: usize,
     position: u64,
     partitions: Vec<u8>,
-    /// For each partition, where its pieces are in the file.
-    spilled: Option<(SpillFile, Vec<Vec<Range<u64>>>)>,
+    /// For each partition, where its pieces are on disk.
+    spilled: Option<(Arc<SpillFiles>, Vec<Vec<Extent>>)>,
     types: Vec<DataType>,
     claim: Claim,
 }
@@ -113,7 +114,7 @@ impl Dealer {
             ));
             self.types.push(DataType::BigInt);
         }
-        let (starts, order) = order_by(&std::mem::take(&mut self.partitions));
+        let (starts, order) = order_by::<_, PARTITIONS>(&std::mem::take(&mut self.partitions));
         let columns: Vec<Narrowed> =
             batch.columns.into_iter().map(|it| Narrowed::new(it, order.as_deref())).collect();
         self.run_bytes +=
@@ -130,7 +131,7 @@ impl Dealer {
         mut take: impl FnMut(usize, &mut dyn Iterator<Item = Piece>) -> Result<bool>,
     ) -> Result<()> {
         // Threads start at different partitions, so that they seldom meet.
-        let (first, mut bytes) = (fastrand::usize(..PARTITIONS), Vec::new());
+        let (first, mut encoder) = (fastrand::usize(..PARTITIONS), Encoder::default());
         for partition in (first..PARTITIONS).chain(0..first) {
             runtime.check()?;
             let mut pieces = self.runs.iter().filter_map(|run| run.piece(partition)).peekable();
@@ -139,16 +140,16 @@ impl Dealer {
             }
             let (file, places) = match &mut self.spilled {
                 Some(spilled) => spilled,
-                none => none.insert((runtime.spill_file()?, vec![Vec::new(); PARTITIONS])),
+                none => none.insert((runtime.spill_files()?, vec![Vec::new(); PARTITIONS])),
             };
             while let Some((position, batch)) = pieces.next() {
-                spill::write_batch(position, &batch, &mut bytes);
+                encoder.write_number(position);
+                encoder.write_batch(&batch);
                 if pieces.peek().is_none()
-                    || bytes.len() as u64 > runtime.budget.batch_bytes(RUN_BYTES) / 4
+                    || encoder.bytes.len() as u64 > runtime.budget.batch_bytes(RUN_BYTES) / 4
                 {
-                    runtime.stats.add_spilled(bytes.len());
-                    places[partition].push(file.append(&bytes)?);
-                    bytes.clear();
+                    places[partition].push(file.append(&encoder.bytes)?);
+                    encoder.bytes.clear();
                 }
             }
         }
@@ -157,15 +158,17 @@ impl Dealer {
     }
 }
 
-/// Where the rows of each partition start once they are sorted, and the rows in that order unless they
-/// are in it.
-fn order_by(partitions: &[u8]) -> (Vec<u32>, Option<Vec<u32>>) {
+/// Where the rows of each of `COUNT` partitions start once they are sorted, and the rows in that order
+/// unless they are in it.
+pub(super) fn order_by<T: Copy + Ord + Into<usize>, const COUNT: usize>(
+    partitions: &[T],
+) -> (Vec<u32>, Option<Vec<u32>>) {
     if partitions.is_sorted() {
-        let start = |at: usize| partitions.partition_point(|&it| usize::from(it) < at) as u32;
-        return ((0..=PARTITIONS).map(start).collect(), None);
+        let start = |at: usize| partitions.partition_point(|&it| it.into() < at) as u32;
+        return ((0..=COUNT).map(start).collect(), None);
     }
-    let mut next = [0u32; PARTITIONS];
-    partitions.iter().for_each(|&partition| next[usize::from(partition)] += 1);
+    let mut next = [0u32; COUNT];
+    partitions.iter().for_each(|&partition| next[partition.into()] += 1);
     let mut starts = vec![0];
     for count in &mut next {
         let start = starts[starts.len() - 1];
@@ -173,8 +176,8 @@ fn order_by(partitions: &[u8]) -> (Vec<u32>, Option<Vec<u32>>) {
     }
     let mut order = vec![0; partitions.len()];
     for (row, &partition) in (0..).zip(partitions) {
-        order[next[usize::from(partition)] as usize] = row;
-        next[usize::from(partition)] += 1;
+        order[next[partition.into()] as usize] = row;
+        next[partition.into()] += 1;
     }
     (starts, Some(order))
 }
@@ -194,19 +197,31 @@ impl Dealt {
         Ok(Dealt { runs, dealers })
     }
 
+    pub fn has_spilled(&self) -> bool {
+        self.dealers.iter().any(|it| it.spilled.is_some())
+    }
+
+    /// How many rows of a partition are in memory.
+    pub fn waiting_rows(&self, partition: usize) -> u64 {
+        self.runs.iter().map(|it| u64::from(it.starts[partition + 1] - it.starts[partition])).sum()
+    }
+
     /// Visits the pieces of a partition. They come in the input's order unless some have been spilled.
     pub fn for_each(
         &self,
         partition: usize,
         mut visit: impl FnMut(Piece) -> Result<()>,
     ) -> Result<()> {
+        let mut buffer = Vec::new();
         for dealer in &self.dealers {
             let Some((file, places)) = &dealer.spilled else { continue };
-            for place in &places[partition] {
-                let bytes = file.read(place.clone())?;
-                let mut unread = &bytes[..];
+            for &place in &places[partition] {
+                let mut unread = file.read(place, &mut buffer)?;
                 while !unread.is_empty() {
-                    visit(spill::read_batch(&mut unread, &dealer.types))?;
+                    let (position, mut rows) =
+                        (encoding::read_number(&mut unread), Decoder::new(&dealer.types, 0));
+                    rows.read_batch(&mut unread);
+                    visit((position, rows.finish()))?;
                 }
             }
         }
@@ -214,10 +229,24 @@ impl Dealt {
     }
 }
 
-/// The partition of each of so many `rows` of `keys`. Equal keys get the same one, in every run of
-/// every query.
+const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// The partition of each of so many `rows` of `keys`.
 pub(super) fn by_hash(keys: &[Column], rows: usize) -> Vec<u8> {
-    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    kernel::map(&unmixed_hashes(keys, rows), |hash| (finish_hash(hash) >> 56) as u8)
+}
+
+/// Equal keys get the same one, in every run of every query.
+pub(super) fn hashes(keys: &[Column], rows: usize) -> Vec<i64> {
+    kernel::map(&unmixed_hashes(keys, rows), |hash| finish_hash(hash) as i64)
+}
+
+#[inline]
+fn finish_hash(hash: u64) -> u64 {
+    (hash ^ hash >> 29).wrapping_mul(ODD)
+}
+
+fn unmixed_hashes(keys: &[Column], rows: usize) -> Vec<u64> {
     let mut hashes = vec![0u64; rows];
     for column in keys {
         let word = |cell: Cell| match cell.canonical(column.data_type) {
@@ -239,5 +268,5 @@ pub(super) fn by_hash(keys: &[Column], rows: usize) -> Vec<u8> {
             |hash: u64, word: i64| ((hash.rotate_left(26) ^ word as u64).wrapping_mul(ODD), false);
         hashes = kernel::map_pairs(&hashes, words, mix).0;
     }
-    kernel::map(&hashes, |hash| ((hash ^ hash >> 29).wrapping_mul(ODD) >> 56) as u8)
+    hashes
 }

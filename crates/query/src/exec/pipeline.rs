@@ -14,6 +14,7 @@ use super::many_groups::ManyGroups;
 use super::partitions::PARTITIONS;
 use super::probe::Probe;
 use super::series::Series;
+use super::spilled::Deferred;
 use crate::aggregate::TextIds;
 use crate::expr::{DECODED_ROWS, Evaluator, Expr, STRIP, evaluate};
 use crate::keys::Keys;
@@ -46,6 +47,7 @@ pub(super) enum Source {
     /// Each is a morsel.
     Batches(Vec<Batch>, #[expect(dead_code, reason = "it is held for their memory")] Claim),
     Groups(Box<ManyGroups>),
+    Deferred(Deferred),
     Members(Members),
     Series(Series),
     /// The outputs of several pipelines, one after another.
@@ -162,6 +164,7 @@ impl Pipeline {
             Source::Held(held) => held.batch.rows.div_ceil(MORSEL_ROWS),
             Source::Batches(batches, _) => batches.len(),
             Source::Groups(_) => PARTITIONS,
+            Source::Deferred(rows) => rows.morsels(),
             Source::Members(members) => members.morsels(),
             Source::Series(series) => series.rows.div_ceil(MORSEL_ROWS as u64) as usize,
             Source::Union(inputs) => inputs.iter().map(|(input, _)| input.morsels()).sum(),
@@ -175,10 +178,25 @@ impl Pipeline {
             Source::Held(held) => held.batch.rows as u64,
             Source::Batches(batches, _) => batches.iter().map(|it| it.rows as u64).sum(),
             Source::Groups(groups) => groups.source_rows,
+            Source::Deferred(rows) => rows.rows,
             Source::Members(members) => members.len as u64,
             Source::Series(series) => series.rows,
             Source::Union(inputs) => inputs.iter().map(|(input, _)| input.source_rows()).sum(),
         }
+    }
+
+    /// Whether some of its morsels are made from disk. Each of those takes much memory.
+    pub fn is_spilled(&self) -> bool {
+        match &self.source {
+            Source::Union(inputs) => inputs.iter().any(|(input, _)| input.is_spilled()),
+            source => matches!(source, Source::Deferred(_)),
+        }
+    }
+
+    /// How many threads may run its morsels at once.
+    pub fn threads(&self, runtime: &Runtime) -> usize {
+        let most = if self.is_spilled() { runtime.budget.workers() } else { usize::MAX };
+        most.min(rayon::current_num_threads())
     }
 
     /// Hands the rows of one morsel to `sink`.
@@ -228,9 +246,17 @@ impl Pipeline {
                 hand_on(&batches[morsel], 0..batches[morsel].rows, runtime, &mut start)
             }
             Source::Groups(groups) => {
-                let batch = groups.morsel(morsel, runtime)?;
+                let batch = groups.morsel(morsel, &runtime.apart())?;
                 hand_on(&batch, 0..batch.rows, runtime, &mut start)
             }
+            Source::Deferred(rows) => rows.run(morsel, runtime, &mut |batch| {
+                let mut wants_more = true;
+                hand_on(batch, 0..batch.rows, runtime, &mut |chunk| {
+                    chunk.mark_fleeting();
+                    start(chunk).inspect(|&it| wants_more = it)
+                })?;
+                Ok(wants_more)
+            }),
             Source::Members(members) => {
                 let batch = members.morsel(morsel);
                 hand_on(&batch, 0..batch.rows, runtime, &mut start)
@@ -268,7 +294,12 @@ impl Pipeline {
         let step = |(state, worker): &mut (S, Worker), at: usize| {
             self.run(morsels.start + at, worker, runtime, &mut |chunk| add(state, chunk))
         };
-        let states = parallel::fold(morsels.len(), || (start(), Worker::default()), step)?;
+        let states = parallel::fold_among(
+            self.threads(runtime),
+            morsels.len(),
+            || (start(), Worker::default()),
+            step,
+        )?;
         Ok(states.into_iter().map(|(state, _)| state).collect())
     }
 
@@ -297,6 +328,24 @@ impl Pipeline {
             .into_iter()
             .map(|(position, batch)| ((position >> POSITION_BITS) as usize, batch))
             .collect())
+    }
+
+    /// Visits the `outputs` of its rows in order and on this thread, for as long as `visit` wants more.
+    pub fn for_each_batch(
+        &self,
+        outputs: &[Expr],
+        runtime: &Runtime,
+        mut visit: impl FnMut(Batch) -> Result<bool>,
+    ) -> Result<()> {
+        let (mut worker, mut morsel, mut wants_more) = (Worker::default(), 0, true);
+        while wants_more && morsel < self.morsels() {
+            self.run(morsel, &mut worker, runtime, &mut |chunk| {
+                let columns = chunk.evaluate_all(outputs, &Vec::from_iter(0..chunk.rows as u32))?;
+                visit(Batch { columns, rows: chunk.rows }).inspect(|&it| wants_more = it)
+            })?;
+            morsel += 1;
+        }
+        Ok(())
     }
 
     /// The `outputs` of all its rows.

@@ -6,19 +6,23 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bitsift_bitmap::kernel;
 use bitsift_value::{Cell, Column, DataType, Result};
 
+use super::bands::Bands;
 use super::chunk::{CHUNK_ROWS, Chunk};
 use super::held::Held;
-use super::join_table::JoinTable;
+use super::join_table::{JoinTable, matchable};
 use super::pipeline::{Sink, StepState};
 use super::subquery::several_rows;
 use crate::aggregate::ABSENT;
 use crate::expr::{Expr, logic};
+use crate::plan::JoinKey;
 use crate::runtime::{Removed, Runtime};
 
 pub(super) struct Probe {
     /// Of the streamed side.
     pub keys: Vec<Expr>,
     pub table: JoinTable,
+    /// If there are no keys, what may narrow a row's partners.
+    pub bands: Option<Bands>,
     pub held: Arc<Held>,
     /// What a pair with equal keys must also meet.
     pub residual: Option<Expr>,
@@ -47,13 +51,32 @@ pub(super) enum Emit {
 /// For the mark of `IN`, which is unknown where only a NULL keeps a row from matching.
 pub(super) struct Doubt {
     /// How many of the keys are no part of `tested`.
-    pub certain: usize,
+    certain: usize,
     /// By those keys: all held rows, and those with a NULL among the others.
-    pub all: JoinTable,
-    pub with_null: JoinTable,
-    pub tested: Expr,
+    all: JoinTable,
+    with_null: JoinTable,
+    tested: Expr,
     /// Whether `tested` is nothing but the other keys.
-    pub are_all_keys: bool,
+    are_all_keys: bool,
+}
+
+impl Doubt {
+    /// For so many held rows, with these `columns` of keys. The first of those are `certain`.
+    pub fn new(
+        (columns, len): (&[Column], usize),
+        certain: &[JoinKey],
+        tested: Expr,
+        are_all_keys: bool,
+        runtime: &Runtime,
+    ) -> Result<Doubt> {
+        let rows = matchable(columns, len, certain).unwrap_or_else(|| (0..len as u32).collect());
+        let (columns, others) = columns.split_at(certain.len());
+        let has_null = |&row: &u32| others.iter().any(|column| column.is_null(row as usize));
+        let with_null = rows.iter().copied().filter(has_null).collect();
+        let table = |rows| JoinTable::new(columns, len, Some(rows), runtime);
+        let (with_null, all) = (table(with_null)?, table(rows)?);
+        Ok(Doubt { certain: certain.len(), with_null, all, tested, are_all_keys })
+    }
 }
 
 /// Streamed rows, and for each the held row beside it.
@@ -112,7 +135,11 @@ impl Probe {
         if let Some(removed) = &self.removed {
             removed.add_unnamed(chunk.rows, numbers.iter().filter(|&&it| it != ABSENT).count());
         }
-        let partners = |row: u32| self.table.rows(&numbers[row as usize]);
+        let bands = self.bands.as_ref().map(|it| (&it.rows, it.find(chunk)));
+        let partners = |row: u32| match &bands {
+            Some((rows, bands)) => &rows[bands[row as usize].clone()],
+            None => self.table.rows(&numbers[row as usize]),
+        };
         let rows = 0..chunk.rows as u32;
         match (self.emit, &self.residual) {
             (Emit::Pairs | Emit::Outer | Emit::Single, None)
@@ -128,7 +155,7 @@ impl Probe {
                 );
             }
             (Emit::Pairs | Emit::Outer | Emit::Single, _) => {
-                return self.pairs(chunk, &numbers, runtime, next);
+                return self.pairs(chunk, &numbers, partners, runtime, next);
             }
             (Emit::Nothing, None) => {
                 // A key's rows are marked together, so the first tells of them all.
@@ -138,7 +165,7 @@ impl Probe {
                 unmarked.for_each(|partners| self.mark(partners));
                 return Ok(true);
             }
-            (Emit::Nothing, _) => return self.pairs(chunk, &numbers, runtime, next),
+            (Emit::Nothing, _) => return self.pairs(chunk, &numbers, partners, runtime, next),
             _ => {}
         }
         let condition = match &self.doubt {
@@ -188,11 +215,13 @@ impl Probe {
         chunk.select(&pairs.streamed).beside(&self.held, &pairs.held).passing(condition)
     }
 
-    /// Hands on each row beside each of its matches, given the `numbers` of the rows' keys.
-    fn pairs(
+    /// Hands on each row beside each of its matches, given the `numbers` of the rows' keys and their
+    /// `partners`.
+    fn pairs<'a>(
         &self,
         chunk: &mut Chunk,
         numbers: &[u32],
+        partners: impl Fn(u32) -> &'a [u32],
         runtime: &Runtime,
         next: &mut Sink,
     ) -> Result<bool> {
@@ -210,7 +239,7 @@ impl Probe {
                 row = numbers.len();
             }
             while row < numbers.len() && pairs.held.len() < CHUNK_ROWS {
-                let left = &self.table.rows(&numbers[row])[done..];
+                let left = &partners(row as u32)[done..];
                 let taken = left.len().min(CHUNK_ROWS - pairs.held.len());
                 pairs.push(row as u32, &left[..taken]);
                 (row, done) = if taken == left.len() { (row + 1, 0) } else { (row, done + taken) };

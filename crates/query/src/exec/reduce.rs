@@ -20,7 +20,7 @@ const TRIED_MORSELS_ONE_IN: usize = 16;
 /// Groups are many if the later half of those rows still brings a new one in so many.
 const NEW_GROUP_ONE_IN: usize = 5;
 
-fn grouping(
+pub(super) fn grouping(
     keys: &[(ColumnId, Expr)],
     aggregates: &[(ColumnId, Aggregate)],
     compile: impl Fn(&Expr) -> Result<Expr>,

@@ -6,12 +6,20 @@ use bitsift_bitmap::kernel;
 use bitsift_value::{Batch, Column, DataType, Datum, Result, sort_key};
 use rayon::prelude::*;
 
-use super::pipeline::Pipeline;
-use super::{Executor, held};
+use super::Executor;
+use super::held::{self, Held};
+use super::pipeline::{Pipeline, Source};
+use super::spilled::{self, Rows, Spool};
 use crate::expr::{Expr, STRIP, evaluate};
 use crate::plan::SortKey;
 use crate::runtime::{Claim, Runtime, Stage};
 use crate::sorter::{Sorter, is_behind};
+
+/// False if not even the keys of so many `rows` can be sorted in memory.
+pub(super) fn may_fit(rows: u64, runtime: &Runtime) -> bool {
+    const LEAST_BYTES_A_ROW: u64 = 32;
+    runtime.budget.affords(rows.saturating_mul(LEAST_BYTES_A_ROW) / 4)
+}
 
 /// The rows of `columns` from place `places.start` up to `places.end`, in the order of `keys`. Further
 /// columns ascend, and ties stay as they are.
@@ -28,7 +36,11 @@ pub(super) fn sorted_rows(
         if end < rows {
             packed.select_nth_unstable(end);
         }
-        packed[..end].par_sort_unstable();
+        if runtime.is_alone {
+            packed[..end].sort_unstable()
+        } else {
+            packed[..end].par_sort_unstable()
+        }
         let row = |key: &u128| (key & ((1 << row_bits) - 1)) as u32;
         return Ok(packed[..end].iter().skip(places.start as usize).map(row).collect());
     }
@@ -49,7 +61,8 @@ pub(super) fn sorted_rows(
             claim.set(sorter.memory())?;
         }
     }
-    Ok(sorter.finish(places.start, places.end).into_iter().map(|row| row as u32).collect())
+    let sorted = sorter.finish(places.start, places.end, runtime);
+    Ok(sorted.into_iter().map(|row| row as u32).collect())
 }
 
 /// For each row one number that sorts as it does, with the row in its low bits, and how many those are.
@@ -104,14 +117,34 @@ struct Leaders {
 }
 
 impl Executor<'_> {
+    /// The `outputs` of the rows that are at `places` in the order of `keys`.
     pub(super) fn sort(
         &self,
         input: &Pipeline,
         outputs: &[Expr],
         keys: &[SortKey],
         places: Range<u64>,
+    ) -> Result<Source> {
+        let (runtime, outputs) = (&*self.runtime, self.compile_all(outputs, input)?);
+        let compile = |key: &SortKey| Ok(SortKey { expr: self.compile(&key.expr, input)?, ..*key });
+        let keys = keys.iter().map(compile).collect::<Result<Vec<_>>>()?;
+        let sort =
+            || Held::new(self.sort_in_memory(input, &outputs, &keys, places.clone())?, runtime);
+        match runtime.attempt(sort)? {
+            Some(sorted) => Ok(Source::Held(sorted)),
+            None => spilled::sort(Rows::new(input, outputs), &keys, places, runtime)
+                .map(Source::Deferred),
+        }
+    }
+
+    fn sort_in_memory(
+        &self,
+        input: &Pipeline,
+        outputs: &[Expr],
+        keys: &[SortKey],
+        places: Range<u64>,
     ) -> Result<Batch> {
-        let exprs = self.compile_all(keys.iter().map(|key| &key.expr).chain(outputs), input)?;
+        let exprs: Vec<Expr> = keys.iter().map(|key| &key.expr).chain(outputs).cloned().collect();
         let mut types: Vec<DataType> = exprs.iter().map(|it| it.data_type).collect();
         types.insert(keys.len(), DataType::BigInt);
         let runtime = &*self.runtime;
@@ -180,14 +213,40 @@ impl Executor<'_> {
             let morsels = next..input.morsels().min(next + wave);
             (next, wave) = (morsels.end, (2 * wave).min(8 * rayon::current_num_threads()));
             for (_, batch) in input.batches(morsels, outputs, places.end - seen, &self.runtime)? {
-                let within = |place: u64| place.saturating_sub(seen).min(batch.rows as u64) as u32;
-                let rows: Vec<u32> = (within(places.start)..within(places.end)).collect();
-                seen += batch.rows as u64;
-                if !rows.is_empty() {
-                    claim.add(held::memory(kept.push_mut(held::take(&batch, &rows))))?;
+                let own = rows_at(&places, &batch, &mut seen);
+                if own.rows > 0 {
+                    claim.add(held::memory(kept.push_mut(own)))?;
                 }
             }
         }
         Ok(held::concatenate(kept, outputs.iter().map(|it| it.data_type)))
     }
+
+    /// The same for any number of them.
+    pub(super) fn limit(
+        &self,
+        input: &Pipeline,
+        outputs: &[Expr],
+        places: Range<u64>,
+    ) -> Result<Source> {
+        let (runtime, outputs) = (&*self.runtime, self.compile_all(outputs, input)?);
+        let hold = || Held::new(self.first_rows(input, &outputs, places.clone())?, runtime);
+        if let Some(rows) = runtime.attempt(hold)? {
+            return Ok(Source::Held(rows));
+        }
+        let mut rows = Spool::new(outputs.iter().map(|it| it.data_type).collect(), 0, runtime)?;
+        let mut seen = 0;
+        input.for_each_batch(&outputs, runtime, |batch| {
+            rows.push(&rows_at(&places, &batch, &mut seen)).map(|()| seen < places.end)
+        })?;
+        Ok(Source::Deferred(rows.to_source()))
+    }
+}
+
+/// The rows of `batch` that are at `places`, given how many were `seen` before it.
+fn rows_at(places: &Range<u64>, batch: &Batch, seen: &mut u64) -> Batch {
+    let [start, end] =
+        [places.start, places.end].map(|it| it.saturating_sub(*seen).min(batch.rows as u64) as u32);
+    *seen += batch.rows as u64;
+    held::take(batch, &Vec::from_iter(start..end))
 }

@@ -1,5 +1,7 @@
 //! A pipeline's rows, a few morsels at a time as they are asked for.
 
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::{Arc, mpsc};
 
 use bitsift_value::{Batch, Error, Result};
@@ -21,15 +23,17 @@ struct Stream {
 
 pub(super) fn stream(pipeline: Pipeline, outputs: Vec<Expr>, runtime: Arc<Runtime>) -> Batches {
     let (morsels, stream) = (pipeline.morsels(), Arc::new(Stream { pipeline, outputs, runtime }));
+    if stream.pipeline.is_spilled() {
+        return stream.side_by_side(0..morsels);
+    }
     let wave = if morsels > 1 { 2 * rayon::current_num_threads() } else { 1 };
     Box::new((0..morsels).step_by(wave).flat_map(move |first| {
-        let found = stream.pipeline.batches(
-            first..morsels.min(first + wave),
-            &stream.outputs,
-            MOST_HELD_ROWS as u64,
-            &stream.runtime,
-        );
-        found.map_or_else(failed, |found| stream.clone().complete(found))
+        let (morsels, most) = (first..morsels.min(first + wave), MOST_HELD_ROWS as u64);
+        match stream.pipeline.batches(morsels.clone(), &stream.outputs, most, &stream.runtime) {
+            Ok(found) => stream.clone().complete(found),
+            Err(Error::Memory(_)) => stream.clone().side_by_side(morsels),
+            Err(error) => failed(error),
+        }
     }))
 }
 
@@ -51,6 +55,18 @@ impl Stream {
             })
         });
         Box::new(morsels.flatten())
+    }
+
+    /// The rows of `morsels` that are too large to hold. The next few are started ahead.
+    fn side_by_side(self: Arc<Self>, morsels: Range<usize>) -> Batches {
+        let (threads, mut started) = (self.pipeline.threads(&self.runtime), VecDeque::new());
+        let mut each =
+            morsels.map(move |morsel| self.clone().one_by_one(morsel).unwrap_or_else(failed));
+        let next = move || {
+            started.extend(each.by_ref().take(threads - started.len()));
+            started.pop_front()
+        };
+        Box::new(std::iter::from_fn(next).flatten())
     }
 
     /// Runs a morsel on a thread of its own, which waits after each chunk until that has been taken.

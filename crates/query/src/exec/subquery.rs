@@ -3,12 +3,13 @@
 
 use std::sync::Arc;
 
-use bitsift_value::{Error, Result};
+use bitsift_value::{DataType, Error, Result};
 
-use super::held::Held;
+use super::pipeline::Source;
+use super::spilled::Rows;
 use super::{Executor, Found};
 use crate::expr::{Expr, Function, Subquery};
-use crate::keys::{self, KeyCollector};
+use crate::keys::{self, KeyCollector, Keys};
 use crate::plan::Plan;
 
 impl Executor<'_> {
@@ -18,7 +19,7 @@ impl Executor<'_> {
             Some(known) => known,
             None => {
                 let outer = self.working_reads.take();
-                let found = find();
+                let found = self.runtime.budget.in_full(find);
                 let mut reads = self.working_reads.replace(outer);
                 // A recursion inside the subplan has ended.
                 reads.retain(|read| self.working.borrow().iter().any(|it| it.0 == *read));
@@ -29,9 +30,18 @@ impl Executor<'_> {
         Ok(found)
     }
 
-    pub(super) fn shared(&self, subplan: usize) -> Result<Arc<Held>> {
-        match self.once(subplan, || self.hold(&self.subplans[subplan]).map(Found::Rows))? {
-            Found::Rows(rows) => Ok(rows),
+    /// The rows of a subplan that several read.
+    pub(super) fn shared(&self, subplan: usize) -> Result<Source> {
+        let find = || {
+            let (pipeline, outputs) = self.open_projection(&self.subplans[subplan], &[])?;
+            match self.runtime.attempt(|| pipeline.collect(&outputs, &self.runtime))? {
+                Some(rows) => Ok(Found::Rows(rows)),
+                None => Rows::new(&pipeline, outputs).write(&self.runtime).map(Found::Spooled),
+            }
+        };
+        match self.once(subplan, find)? {
+            Found::Rows(rows) => Ok(Source::Held(rows)),
+            Found::Spooled(rows) => Ok(Source::Deferred(rows.to_source())),
             _ => unreachable!("a subplan has one use"),
         }
     }
@@ -48,6 +58,29 @@ impl Executor<'_> {
                 .map(Some),
             _ => Ok(None),
         })
+    }
+
+    /// The rows of a subplan as keys for a subject of `data_type`, unless they do not fit in memory.
+    pub(super) fn keys(&self, subplan: usize, data_type: DataType) -> Result<Option<Arc<Keys>>> {
+        let (projection, runtime) = (&self.subplans[subplan], &*self.runtime);
+        let find = || {
+            if let Plan::IdSets(sets) = &projection.plan
+                && projection.outputs[0].as_column() == Some(sets.column)
+                && sets.data_type.shares_keys_with(data_type)
+            {
+                return Ok(Found::Keys(self.members(sets, &[])?.set.into_keys(data_type).into()));
+            }
+            let (mut keys, mut rows) =
+                (KeyCollector::new(data_type, &runtime.budget), self.stream(projection)?);
+            match rows
+                .try_for_each(|batch| keys.add_all(&batch?.columns[0]))
+                .and_then(|()| keys.finish())
+            {
+                Err(Error::Memory(shortage)) if shortage.step.is_none() => Ok(Found::TooManyKeys),
+                keys => Ok(Found::Keys(keys?.into())),
+            }
+        };
+        Ok(if let Found::Keys(keys) = self.once(subplan, find)? { Some(keys) } else { None })
     }
 
     fn answer(&self, subquery: &Subquery, call: &Expr, subject: Option<Expr>) -> Result<Expr> {
@@ -67,20 +100,10 @@ impl Executor<'_> {
                     Ok(Found::Value(Expr::constant(value, call.data_type)))
                 }
             })?,
-            Subquery::In(subplan) => self.once(subplan, || {
-                if let Plan::IdSets(sets) = &self.subplans[subplan].plan
-                    && self.subplans[subplan].outputs[0].as_column() == Some(sets.column)
-                    && sets.data_type.shares_keys_with(subject_type)
-                {
-                    return Ok(Found::Keys(
-                        self.members(sets, &[])?.set.into_keys(subject_type).into(),
-                    ));
-                }
-                let mut keys = KeyCollector::new(subject_type, &self.runtime.budget);
-                self.stream(&self.subplans[subplan])?
-                    .try_for_each(|batch| keys.add_all(&batch?.columns[0]))?;
-                Ok(Found::Keys(Arc::new(keys.finish()?)))
-            })?,
+            Subquery::In(subplan) => {
+                let too_many = || self.runtime.budget.exceeded().in_step("the keys of IN");
+                Found::Keys(self.keys(subplan, subject_type)?.ok_or_else(too_many)?)
+            }
             Subquery::InFile { slot, ref path, ref column } => self.once(slot, || {
                 let keys = KeyCollector::new(subject_type, &self.runtime.budget);
                 let notices = &mut self.notices.borrow_mut();

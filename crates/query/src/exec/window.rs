@@ -1,25 +1,33 @@
-//! Window functions. All rows are held, and sorted by their partition and order.
+//! Window functions. All rows are held if they fit, and sorted by their partition and order.
 
 use std::ops::Range;
 
 use bitsift_value::{Batch, Cell, Column, DataType, Error, Result, float_key};
 
-use super::Executor;
-use super::chunk::Chunk;
 use super::held::{self, Held};
 use super::pipeline::{Pipeline, Source};
 use super::sort::sorted_rows;
+use super::window_aggregate::{aggregate_frames, values};
 use super::window_frames::{Layout, Place};
-use crate::aggregate::{Accumulator, KeyTable, moving_quantiles};
-use crate::expr::{Cached, Expr, STRIP, evaluate, logic};
-use crate::plan::{Aggregate, ColumnId, Measure, Needed, SortKey, Window, WindowFunction};
+use super::{Executor, spilled};
+use crate::aggregate::KeyTable;
+use crate::expr::{Expr, STRIP};
+use crate::plan::{ColumnId, Needed, SortKey, Window, WindowFunction};
 use crate::runtime::{Runtime, Stage, parallel};
 
 /// What a row takes while a function is computed: its frame, and the states of an aggregate.
-const WORKING_BYTES: usize = 48;
+pub(super) const WORKING_BYTES: usize = 48;
+
+/// A window's work on rows that have so many `columns`, and then the keys of its partition and order.
+pub(super) struct Windowing {
+    pub window: Window,
+    /// They read those columns as part 1.
+    pub functions: Vec<WindowFunction>,
+    pub columns: usize,
+}
 
 impl Executor<'_> {
-    /// The `columns` of `input` and the `functions`, in the window's order.
+    /// The `columns` of `input` and the `functions`.
     pub(super) fn window(
         &self,
         input: &Pipeline,
@@ -28,30 +36,46 @@ impl Executor<'_> {
         functions: &[(ColumnId, WindowFunction)],
     ) -> Result<Pipeline> {
         let runtime = &*self.runtime;
-        let outputs = self.compile_all(columns.exprs().iter().chain(window.exprs()), input)?;
-        let mut rows = Held::into_batch(input.collect(&outputs, runtime)?);
-        let mut claim = runtime.budget.claim();
-        claim.set(held::memory(&rows) + WORKING_BYTES * rows.rows)?;
-        let keys = rows.columns.split_off(columns.0.len());
-        let (order, layout) =
-            runtime.stats.measure(Stage::Sort, || arrange(keys, rows.rows, window, runtime))?;
-        let mut rows = held::take(&rows, &order);
-
+        let inputs = self.compile_all(columns.exprs().iter().chain(window.exprs()), input)?;
         let places = Pipeline::new(Source::Union(Vec::new()), columns.ids());
         let mut compiled: Vec<WindowFunction> = functions.iter().map(|it| it.1.clone()).collect();
         for expr in compiled.iter_mut().flat_map(WindowFunction::exprs_mut) {
             *expr = self.compile(expr, &places)?;
         }
+        let windowing =
+            Windowing { window: window.clone(), functions: compiled, columns: columns.0.len() };
+        let in_memory = || {
+            let rows = Held::into_batch(input.collect(&inputs, runtime)?);
+            Held::new(windowing.compute(rows, runtime)?, runtime)
+        };
+        let source = match runtime.attempt(in_memory)? {
+            Some(rows) => Source::Held(rows),
+            None => Source::Deferred(spilled::window(input, inputs, windowing, runtime)?),
+        };
+        Ok(Pipeline::new(source, columns.ids().into_iter().chain(functions.iter().map(|it| it.0))))
+    }
+}
+
+impl Windowing {
+    /// The columns of `rows` and then the functions, in the window's order.
+    pub fn compute(&self, mut rows: Batch, runtime: &Runtime) -> Result<Batch> {
+        let mut claim = runtime.budget.claim();
+        claim.set(held::memory(&rows) + WORKING_BYTES * rows.rows)?;
+        let keys = rows.columns.split_off(self.columns);
+        let (order, layout) = runtime
+            .stats
+            .measure(Stage::Sort, || arrange(keys, rows.rows, &self.window, runtime))?;
+        rows.columns.iter_mut().for_each(|column| *column = column.take(&order));
         let sorted = Sorted { rows: &rows, layout, runtime };
-        let results = parallel::map(compiled.len(), |at| {
-            runtime.stats.measure(Stage::Window, || sorted.compute(&compiled[at]))
-        })?;
+        let compute = |at: usize| {
+            runtime.stats.measure(Stage::Window, || sorted.compute(&self.functions[at]))
+        };
+        let results = match runtime.is_alone {
+            true => (0..self.functions.len()).map(compute).collect(),
+            false => parallel::map(self.functions.len(), compute),
+        }?;
         rows.columns.extend(results);
-        Pipeline::of_batch(
-            rows,
-            columns.ids().into_iter().chain(functions.iter().map(|it| it.0)),
-            runtime,
-        )
+        Ok(rows)
     }
 }
 
@@ -105,12 +129,8 @@ struct Sorted<'a> {
 }
 
 impl Sorted<'_> {
-    fn chunk(&self) -> Chunk<'_> {
-        Chunk::of_length(self.rows.rows).with(&self.rows.columns, None)
-    }
-
     fn values(&self, expr: &Expr) -> Result<Column> {
-        evaluate(expr, &mut self.chunk(), &Vec::from_iter(0..self.rows.rows as u32))
+        values(expr, self.rows)
     }
 
     fn compute(&self, function: &WindowFunction) -> Result<Column> {
@@ -121,8 +141,7 @@ impl Sorted<'_> {
                 Vec::new(),
             )
         };
-        let share =
-            |part: u32, whole: usize| float_key(f64::from(part) / whole.max(1) as f64) as i64;
+        let share = |part: u32, whole: usize| share(part.into(), whole as u64);
         let frames = |frame| self.layout.frames(frame, &|expr| self.values(expr));
         Ok(match function {
             WindowFunction::RowNumber => keys(&|it| (it.row - it.partition.start + 1).into()),
@@ -135,16 +154,9 @@ impl Sorted<'_> {
                 keys(&|it| share(it.peers.end - it.partition.start, it.partition.len()))
             }
             WindowFunction::Ntile(count) => {
-                let counts = self.values(count)?;
-                if counts.cells().any(|count| count != Cell::Null && count.key() < 1) {
-                    return Err(Error::query("ntile takes a count from 1 up"));
-                }
-                let tiles =
-                    self.layout.places().zip(counts.cells()).map(|(place, count)| match count {
-                        Cell::Key(count) => Cell::Key(tile(&place, count)),
-                        null => null,
-                    });
-                Column::from_cells(DataType::BigInt, tiles)
+                let place =
+                    |it: Place| ((it.row - it.partition.start).into(), it.partition.len() as u64);
+                tiles(&self.values(count)?, self.layout.places().map(place))?
             }
             WindowFunction::Shift { value, rows, otherwise, skips_nulls } => {
                 let (picker, offsets) =
@@ -177,90 +189,31 @@ impl Sorted<'_> {
                 picker.take(&picks, None)
             }
             WindowFunction::Aggregate(aggregate, frame) => {
-                let mut frames = frames(frame)?;
-                let (mut numbers, mut number) = (Vec::with_capacity(frames.len()), 0);
-                for run in frames.chunk_by(|a, b| a == b) {
-                    numbers.resize(numbers.len() + run.len(), number);
-                    number += 1;
-                }
-                frames.dedup();
-                self.aggregate(aggregate, &frames)?.take(&numbers)
+                aggregate_frames(aggregate, self.rows, frames(frame)?, self.runtime)?
             }
         })
     }
-
-    /// Adds `rows` to `state`, each in the group that `group` gives it.
-    fn add(
-        &self,
-        state: &mut Accumulator,
-        aggregate: &Aggregate,
-        rows: Range<u32>,
-        group: impl Fn(u32) -> u32,
-    ) -> Result<()> {
-        for start in rows.clone().step_by(STRIP) {
-            self.runtime.check()?;
-            let strip: Vec<u32> = (start..rows.end).take(STRIP).collect();
-            let groups: Vec<u32> = strip.iter().map(|&row| group(row)).collect();
-            state.add_passing(aggregate, &mut Cached::new(&mut self.chunk(), &strip), &groups)?;
-        }
-        Ok(())
-    }
-
-    /// The value for each of `frames`.
-    fn aggregate(&self, aggregate: &Aggregate, frames: &[Range<u32>]) -> Result<Column> {
-        let fresh = |groups: usize| {
-            let mut state = Accumulator::new(aggregate, None);
-            state.grow(groups);
-            state
-        };
-        let (rows, all) = (self.rows.rows as u32, Vec::from_iter(0..frames.len() as u32));
-        if frames.iter().map(|it| it.len()).sum::<usize>() == rows as usize
-            && frames.is_sorted_by(|a, b| a.end == b.start)
-        {
-            let (mut state, mut groups) = (fresh(frames.len()), Vec::with_capacity(rows as usize));
-            all.iter().for_each(|&group| groups.resize(frames[group as usize].end as usize, group));
-            self.add(&mut state, aggregate, 0..rows, |row| groups[row as usize])?;
-            return state.values(aggregate, &all);
-        } else if fresh(0).slide(&[]).is_some() {
-            let mut each = fresh(rows as usize);
-            self.add(&mut each, aggregate, 0..rows, |row| row)?;
-            return each.slide(frames).unwrap_or(each).values(aggregate, &all);
-        } else if let (Measure::Quantile { .. }, Some(value)) =
-            (aggregate.measure, &aggregate.argument)
-        {
-            let passes = aggregate.filter.clone().unwrap_or(Expr::boolean(true));
-            let values = self.values(&logic::case(
-                vec![(passes, value.clone())],
-                Expr::null(value.data_type),
-            )?)?;
-            return Ok(moving_quantiles(&values, frames, aggregate));
-        }
-        if let Measure::Funnel { .. } = aggregate.measure {
-            return Err(bitsift_value::Error::unsupported("window_funnel over a moving frame"));
-        }
-        // The others cannot let go of a row, and start again whenever the frame's start moves.
-        let (mut state, mut added) = (fresh(1), 0..0);
-        let (mut results, mut claim) =
-            (Column::new(aggregate.data_type(), frames.len()), self.runtime.budget.claim());
-        for frame in frames {
-            if frame.start != added.start || frame.end < added.end {
-                (state, added) = (fresh(1), frame.start..frame.start);
-            }
-            self.add(&mut state, aggregate, added.end..frame.end, |_| 0)?;
-            added.end = frame.end;
-            results.push(state.values(aggregate, &[0])?.cell(0));
-            claim.set(results.memory() + state.memory())?;
-        }
-        Ok(results)
-    }
 }
 
-/// Which of `count` tiles a row is in, from 1. The first tiles take the rows that are left over.
-fn tile(place: &Place, count: i128) -> i128 {
-    let (row, rows) =
-        (i128::from(place.row - place.partition.start), place.partition.len() as i128);
-    let (size, larger) = (rows / count, rows % count);
-    1 + if row < larger * (size + 1) { row / (size + 1) } else { (row - larger) / size }
+/// The key of a `part` of a `whole`, as a double.
+pub(super) fn share(part: u64, whole: u64) -> i64 {
+    float_key(part as f64 / whole.max(1) as f64) as i64
+}
+
+/// Which of its count of tiles each row is in, from 1, given its place from 0 among so many rows. The
+/// first tiles take the rows that are left over.
+pub(super) fn tiles(counts: &Column, places: impl Iterator<Item = (u64, u64)>) -> Result<Column> {
+    if counts.cells().any(|count| count != Cell::Null && count.key() < 1) {
+        return Err(Error::query("ntile takes a count from 1 up"));
+    }
+    let tile = |((row, rows), count): ((u64, u64), Cell)| {
+        let Cell::Key(count) = count else { return Cell::Null };
+        let (size, larger) = (rows / count as u64, rows % count as u64);
+        let before =
+            if row < larger * (size + 1) { row / (size + 1) } else { (row - larger) / size };
+        Cell::Key((before + 1).into())
+    };
+    Ok(Column::from_cells(DataType::BigInt, places.zip(counts.cells()).map(tile)))
 }
 
 /// Picks values by their place in a range of rows.

@@ -44,6 +44,12 @@ impl Keys {
         Keys::new(KeySet::Dense(bitmap), has_null, data_type, claim)
     }
 
+    /// All values in `ranges`, which come from so many held `rows` of a join.
+    pub fn of_ranges(ranges: Ranges, rows: usize, claim: Claim) -> Keys {
+        let (ranges, has_null, is_empty) = (Some(ranges), false, false);
+        Keys { ranges, set: None, len: rows, has_null, is_empty, _claim: claim }
+    }
+
     /// `subject IN` them.
     pub fn test(&self, subject: Expr) -> Result<Expr> {
         match (self.is_empty, self.has_null) {

@@ -48,7 +48,7 @@ pub(super) fn run(
             all.absorb(&more);
             all
         });
-        all.unwrap_or_default().finish(listing.offset, listing.rows_wanted())
+        all.unwrap_or_default().finish(listing.offset, listing.rows_wanted(), &scan.runtime)
     });
     let few = rows.len() <= BLOCK_BITS;
     let size =

@@ -112,6 +112,13 @@ impl Aggregate {
         matches!(self.measure, Measure::First | Measure::Last | Measure::List | Measure::Mode)
     }
 
+    /// Whether a group's state grows with its rows.
+    pub fn keeps_values(&self) -> bool {
+        use Measure::*;
+        matches!(self.measure, Quantile { .. } | List | Mode | Histogram | Funnel { .. })
+            || self.distinct && matches!(self.measure, Count | Sum | Avg)
+    }
+
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
         let order = self.order.iter().map(|key| &key.expr);
         self.argument.iter().chain(&self.second).chain(&self.filter).chain(order)

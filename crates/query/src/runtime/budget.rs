@@ -8,16 +8,63 @@ const HEADROOM: u64 = 2;
 /// Any machine has this much, so small queries need not ask how much there is.
 const ALWAYS_AVAILABLE: u64 = 8 << 20;
 
+/// The buckets that are worked on at once take this share of the budget. Each takes at most the next share,
+/// and beyond some bytes the last, so that more threads have room.
+const WORKING_SHARE: u64 = 4;
+const BUCKET_SHARES: [u64; 2] = [16, 64];
+const LARGE_BUCKET_BYTES: u64 = 32 << 20;
+const NO_ATTEMPT: u64 = u64::MAX;
+
 /// The memory that all operators of one query may hold together.
 #[derive(Clone)]
 pub(crate) struct Budget {
     limit: Option<u64>,
-    held: Arc<AtomicU64>,
+    ledger: Arc<Ledger>,
+}
+
+struct Ledger {
+    held: AtomicU64,
+    /// What was held when the running attempt began. All beyond that counts twice.
+    before_attempt: AtomicU64,
 }
 
 impl Budget {
     pub fn new(limit: Option<u64>) -> Budget {
-        Budget { limit, held: Arc::default() }
+        let ledger = Ledger { held: 0.into(), before_attempt: NO_ATTEMPT.into() };
+        Budget { limit, ledger: ledger.into() }
+    }
+
+    /// One of the same size, of which nothing is held.
+    pub fn apart(&self) -> Budget {
+        Budget::new(self.limit)
+    }
+
+    /// Lets `work` have only half of what is left, so that the operators after it find some.
+    pub(super) fn halved<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.since(self.ledger.held.load(Ordering::Relaxed), work)
+    }
+
+    /// Lets `work` have all that is left, also within an attempt.
+    pub fn in_full<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.since(NO_ATTEMPT, work)
+    }
+
+    fn since<T>(&self, before_attempt: u64, work: impl FnOnce() -> T) -> T {
+        let outer = self.ledger.before_attempt.swap(before_attempt, Ordering::Relaxed);
+        let result = work();
+        self.ledger.before_attempt.store(outer, Ordering::Relaxed);
+        result
+    }
+
+    /// The most that one thread may take to work on rows from disk.
+    pub fn bucket_bytes(&self) -> u64 {
+        let [most, least] = BUCKET_SHARES.map(|share| self.limit() / share);
+        LARGE_BUCKET_BYTES.clamp(least, most).max(1)
+    }
+
+    /// How many threads may do that at once.
+    pub fn workers(&self) -> usize {
+        (self.limit() / WORKING_SHARE / self.bucket_bytes()).max(1) as usize
     }
 
     pub fn limit(&self) -> u64 {
@@ -49,7 +96,7 @@ impl Budget {
     }
 
     pub fn exceeded(&self) -> Error {
-        Error::Memory(self.limit())
+        Error::memory(self.limit())
     }
 }
 
@@ -67,8 +114,10 @@ impl Claim {
         if change == 0 {
             return Ok(());
         }
+        let Ledger { held, before_attempt } = &*budget.ledger;
+        let held = held.fetch_add(change, Ordering::Relaxed).wrapping_add(change);
         let needed =
-            HEADROOM * budget.held.fetch_add(change, Ordering::Relaxed).wrapping_add(change);
+            HEADROOM * (held + held.saturating_sub(before_attempt.load(Ordering::Relaxed)));
         if bytes > before
             && (needed > ALWAYS_AVAILABLE || budget.limit.is_some())
             && needed > budget.limit()

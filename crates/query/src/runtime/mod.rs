@@ -1,6 +1,7 @@
 //! What all operators of one run share: a memory budget, a way to be stopped, and measurements.
 
 mod budget;
+pub(crate) mod encoding;
 pub(crate) mod parallel;
 mod removed;
 pub(crate) mod spill;
@@ -8,12 +9,13 @@ mod stats;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use bitsift_value::{Batch, Error, Result};
 
 pub(crate) use self::budget::{Budget, Claim};
 pub(crate) use self::removed::Removed;
+use self::spill::SpillFiles;
 pub(crate) use self::stats::{Stage, Stats};
 use crate::Clock;
 
@@ -46,9 +48,12 @@ impl Cancel {
 
 pub(crate) struct Runtime {
     pub budget: Budget,
-    pub stats: Stats,
+    pub stats: Arc<Stats>,
+    /// Whether its work is to stay on the calling thread, which may be in no pool.
+    pub is_alone: bool,
     cancel: Cancel,
-    temporary: Option<PathBuf>,
+    /// Where spill files are made, and those that are in use.
+    spilling: Arc<(Option<PathBuf>, Mutex<Weak<SpillFiles>>)>,
 }
 
 /// A panic under the lock ends the query, so what it has left is never looked at.
@@ -72,14 +77,38 @@ impl Runtime {
         keep_freed_buffers(settings.memory);
         Arc::new(Runtime {
             budget: Budget::new(settings.memory),
-            stats: Stats::new(is_measured),
+            stats: Stats::new(is_measured).into(),
+            is_alone: false,
             cancel: settings.cancel.clone(),
-            temporary: settings.temporary.clone(),
+            spilling: Arc::new((settings.temporary.clone(), Mutex::default())),
         })
     }
 
-    pub fn spill_file(&self) -> Result<spill::SpillFile> {
-        spill::SpillFile::create(&self.temporary.clone().unwrap_or_else(std::env::temp_dir))
+    /// For one thread's work whose size is bounded beforehand, and which has its share whatever else is held.
+    pub fn apart(&self) -> Runtime {
+        let (stats, cancel, spilling) =
+            (self.stats.clone(), self.cancel.clone(), self.spilling.clone());
+        Runtime { budget: self.budget.apart(), stats, is_alone: true, cancel, spilling }
+    }
+
+    /// The result of `work`, or `None` if that needs too much memory and is to be done on disk.
+    pub fn attempt<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        let is_short =
+            |result: &Result<T>| matches!(result, Err(Error::Memory(it)) if it.step.is_none());
+        let result = self.stats.uncounted_if(is_short, || self.budget.halved(work));
+        if is_short(&result) { Ok(None) } else { result.map(Some) }
+    }
+
+    /// All operators share them, so that few are open.
+    pub fn spill_files(&self) -> Result<Arc<SpillFiles>> {
+        let (directory, mut in_use) = (&self.spilling.0, locked(&self.spilling.1));
+        if let Some(files) = in_use.upgrade() {
+            return Ok(files);
+        }
+        let directory = directory.clone().unwrap_or_else(std::env::temp_dir);
+        let files = Arc::new(SpillFiles::create(&directory, self.stats.clone())?);
+        *in_use = Arc::downgrade(&files);
+        Ok(files)
     }
 
     /// Fails if the run is to stop.

@@ -76,9 +76,19 @@ pub(crate) fn map<T: Send>(
     count: usize,
     work: impl Fn(usize) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
+    map_among(usize::MAX, count, work)
+}
+
+/// The same with at most so many `threads`.
+pub(crate) fn map_among<T: Send>(
+    threads: usize,
+    count: usize,
+    work: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
     let step =
         |results: &mut Vec<(usize, T)>, item| work(item).map(|result| results.push((item, result)));
-    let mut results: Vec<(usize, T)> = fold(count, Vec::new, step)?.into_iter().flatten().collect();
+    let mut results: Vec<(usize, T)> =
+        fold_among(threads, count, Vec::new, step)?.into_iter().flatten().collect();
     results.sort_unstable_by_key(|&(item, _)| item);
     Ok(results.into_iter().map(|(_, result)| result).collect())
 }

@@ -1,94 +1,62 @@
-//! Rows that do not fit the budget, in a private file. It has no name, so it is gone however the
-//! process ends.
+//! The files for rows that do not fit the budget. They are private and have no names, so they are gone
+//! however the process ends.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
-use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use bitsift_io::PathContext;
-use bitsift_value::{Batch, Column, DataType, Result, Strings, Values};
+use bitsift_value::Result;
 
-use super::locked;
+use super::{Stats, locked};
 
-pub(crate) struct SpillFile {
+/// So many threads can write at once.
+const MOST_FILES: usize = 8;
+
+pub(crate) struct SpillFiles {
     directory: PathBuf,
-    file: Mutex<File>,
+    files: Vec<Mutex<File>>,
+    stats: Arc<Stats>,
 }
 
-impl SpillFile {
-    pub fn create(directory: &Path) -> Result<SpillFile> {
-        let file = tempfile::tempfile_in(directory).at("make a temporary file in", directory)?;
-        Ok(SpillFile { directory: directory.into(), file: file.into() })
+/// Where some bytes are in those files.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    file: usize,
+    start: u64,
+    length: usize,
+}
+
+impl SpillFiles {
+    pub(super) fn create(directory: &Path, stats: Arc<Stats>) -> Result<SpillFiles> {
+        let create = |_| {
+            Ok(tempfile::tempfile_in(directory).at("make a temporary file in", directory)?.into())
+        };
+        let files = (0..MOST_FILES.min(rayon::current_num_threads())).map(create);
+        Ok(SpillFiles { directory: directory.into(), files: files.collect::<Result<_>>()?, stats })
     }
 
-    /// Returns where the bytes are.
-    pub fn append(&self, bytes: &[u8]) -> Result<Range<u64>> {
-        let mut file = locked(&self.file);
+    pub fn append(&self, bytes: &[u8]) -> Result<Extent> {
+        let free =
+            self.files.iter().enumerate().find_map(|(at, it)| Some((at, it.try_lock().ok()?)));
+        let (number, mut file) = free.unwrap_or_else(|| {
+            let any = fastrand::usize(..self.files.len());
+            (any, locked(&self.files[any]))
+        });
         let start =
             file.seek(SeekFrom::End(0)).and_then(|start| file.write_all(bytes).map(|()| start));
         let start = start.at("write a temporary file in", &self.directory)?;
-        Ok(start..start + bytes.len() as u64)
+        self.stats.add_spilled(bytes.len());
+        Ok(Extent { file: number, start, length: bytes.len() })
     }
 
-    pub fn read(&self, place: Range<u64>) -> Result<Vec<u8>> {
-        let (mut bytes, mut file) =
-            (vec![0; (place.end - place.start) as usize], locked(&self.file));
-        let read =
-            file.seek(SeekFrom::Start(place.start)).and_then(|_| file.read_exact(&mut bytes));
+    /// Uses `buffer` for the bytes.
+    pub fn read<'a>(&self, extent: Extent, buffer: &'a mut Vec<u8>) -> Result<&'a [u8]> {
+        buffer.resize(buffer.len().max(extent.length), 0);
+        let (bytes, mut file) = (&mut buffer[..extent.length], locked(&self.files[extent.file]));
+        let read = file.seek(SeekFrom::Start(extent.start)).and_then(|_| file.read_exact(bytes));
         read.at("read a temporary file in", &self.directory)?;
         Ok(bytes)
     }
-}
-
-fn write_list<T: bytemuck::NoUninit>(list: &[T], output: &mut Vec<u8>) {
-    output.extend(size_of_val(list).to_ne_bytes());
-    output.extend_from_slice(bytemuck::cast_slice(list));
-}
-
-fn read_bytes<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
-    let (length, rest) = bytes.split_at(size_of::<usize>());
-    let list;
-    (list, *bytes) = rest.split_at(bytemuck::pod_read_unaligned(length));
-    list
-}
-
-fn read_list<T: bytemuck::Pod>(bytes: &mut &[u8]) -> Vec<T> {
-    bytemuck::pod_collect_to_vec(read_bytes(bytes))
-}
-
-/// Appends `batch`, and a `tag` of the caller's.
-pub(crate) fn write_batch(tag: u64, batch: &Batch, output: &mut Vec<u8>) {
-    write_list(&[tag, batch.rows as u64], output);
-    for column in &batch.columns {
-        write_list(column.nulls(), output);
-        match &column.values {
-            Values::Narrow(keys) => write_list(keys, output),
-            Values::Wide(keys) => write_list(keys, output),
-            Values::Text { .. } => column.cells().for_each(|cell| write_list(cell.bytes(), output)),
-        }
-    }
-}
-
-/// Takes the next batch, whose columns have these `types`, and its tag.
-pub(crate) fn read_batch(bytes: &mut &[u8], types: &[DataType]) -> (u64, Batch) {
-    let head = read_list::<u64>(bytes);
-    let rows = head[1] as usize;
-    let column = |&data_type: &DataType| {
-        let nulls = read_bytes(bytes).iter().map(|&it| it != 0).collect();
-        if data_type.has_bytes() {
-            let mut strings = Strings::default();
-            let ids = (0..rows).map(|_| strings.push(read_bytes(bytes))).collect();
-            return Column::from_texts(data_type, strings, ids, nulls);
-        }
-        let (keys, mut column) =
-            (read_bytes(bytes), Column::from_keys(data_type, Vec::new(), nulls));
-        column.values = match keys.len() == rows * size_of::<i64>() {
-            true => Values::Narrow(bytemuck::pod_collect_to_vec(keys)),
-            false => Values::Wide(bytemuck::pod_collect_to_vec(keys)),
-        };
-        column
-    };
-    (head[0], Batch { columns: types.iter().map(column).collect(), rows })
 }

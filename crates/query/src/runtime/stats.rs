@@ -65,14 +65,21 @@ impl Stats {
 
     /// Leaves out of the counts of rows and blocks what `work` reads, which is read again later.
     pub fn uncounted<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.uncounted_if(|_| true, work)
+    }
+
+    /// The same if its result `is_repeated`.
+    pub fn uncounted_if<T>(&self, is_repeated: impl Fn(&T) -> bool, work: impl FnOnce() -> T) -> T {
         let (counters, removed) = ([&self.blocks, &self.rows], self.removed.counts());
         let before = counters.map(|it| it.load(Ordering::Relaxed));
         let result = work();
-        counters
-            .iter()
-            .zip(before)
-            .for_each(|(counter, count)| counter.store(count, Ordering::Relaxed));
-        self.removed.restore(removed);
+        if is_repeated(&result) {
+            counters
+                .iter()
+                .zip(before)
+                .for_each(|(counter, count)| counter.store(count, Ordering::Relaxed));
+            self.removed.restore(removed);
+        }
         result
     }
 

@@ -1,6 +1,6 @@
 //! Joins, against nested loops; and what the statements over several tables may cost.
 
-use bitsift_table::{Error, Index};
+use bitsift_table::Index;
 
 use crate::{assert_mentions, index, rows, try_cells};
 
@@ -96,7 +96,7 @@ fn only_the_smaller_side_of_a_join_is_held() {
     let pairs = table.query("FROM range(3000) x(i), range(1000) y(i)").unwrap();
     assert_eq!(pairs.map(|batch| batch.unwrap().rows()).sum::<usize>(), 3_000_000);
     let both_large = "SELECT count(*) FROM range(3000000) x(i) JOIN range(3000000) y(i) USING (i)";
-    assert!(matches!(try_cells(&table, both_large), Err(Error::Memory(_))));
+    assert_eq!(rows(&table, both_large), ["3000000"]);
 }
 
 #[test]

@@ -145,13 +145,10 @@ fn a_query_stays_within_its_memory() {
     let numbers: String =
         (0..200_000u64).map(|row| format!("{}\n", row * 2_654_435_761 % (1 << 40))).collect();
     let index = index(format!("n\n{numbers}")).with_memory(1 << 20);
-    for sql in [
-        "SELECT n FROM t ORDER BY n",
-        "SELECT n, count(*) FROM t GROUP BY n",
-        "SELECT count(DISTINCT n) FROM t",
-    ] {
-        assert_mentions(try_cells(&index, sql).unwrap_err(), &["1.0 MiB", "`memory`"]);
-    }
+    let error = try_cells(&index, "SELECT list(n) FROM t").unwrap_err();
+    assert_mentions(error, &["1.0 MiB", "list", "`memory`"]);
+    assert_eq!(rows(&index, "SELECT n FROM t ORDER BY n").len(), 200_000);
+    assert_eq!(rows(&index, "SELECT count(DISTINCT n) FROM t"), ["200000"]);
     assert_eq!(rows(&index, "SELECT n FROM t").len(), 200_000);
     assert_eq!(rows(&index, "SELECT n FROM t ORDER BY n LIMIT 1"), ["0"]);
 }

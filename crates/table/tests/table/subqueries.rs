@@ -113,7 +113,9 @@ fn keys_stay_within_the_memory_budget() {
     assert_eq!(index.count(scattered).unwrap(), 300_000);
     let index = index.with_memory(2 << 20);
     assert_eq!(index.count(dense).unwrap(), 299_900);
-    assert!(matches!(index.count(scattered), Err(Error::Memory(_))));
+    assert_eq!(index.count(scattered).unwrap(), 300_000);
+    let shown = index.query(&format!("SELECT {scattered} FROM t"));
+    assert!(matches!(shown, Err(Error::Memory(it)) if it.step == Some("the keys of IN")));
     let listed = format!("-- it's long\ndense IN ({}0)", "1, ".repeat(100_000));
     assert!(matches!(index.count(&listed), Err(Error::Memory(_))));
 }

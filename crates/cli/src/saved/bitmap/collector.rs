@@ -134,7 +134,7 @@ fn bytes_of(bucket: &Roaring<impl Store>) -> u64 {
 /// The other half is for batches, and for arrays that have grown by doubling.
 fn check_room(bytes: u64, memory: u64) -> Result<()> {
     if bytes > memory / 2 {
-        bail!(bitsift_table::Error::Memory(memory));
+        bail!(bitsift_table::Error::memory(memory));
     }
     Ok(())
 }
