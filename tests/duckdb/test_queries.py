@@ -32,7 +32,7 @@ def test_the_example_table(tmp_path):
 
 
 @needs_data
-@pytest.mark.parametrize("layout", [None, "equality", "range", "sliced", "wah"])
+@pytest.mark.parametrize("layout", [None, "equality", "range", "sliced", "packed", "wah"])
 def test_flights(flights, tmp_path, layout):
     index, options = tmp_path / "flights.sift", ["--null", "NA"]
     if layout:

@@ -81,7 +81,7 @@ struct Indexing {
     /// Sort the rows of each segment by these columns, which makes their bitmaps smaller
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
     sort_by: Vec<String>,
-    /// Set a column's bitmaps: equality, range, sliced or wah
+    /// Set a column's bitmaps: equality, range, sliced, packed or wah
     #[arg(long, value_name = "COL=LAYOUT", value_parser = arguments::column_setting::<Layout>)]
     layout: Vec<(String, Layout)>,
 }

@@ -15,7 +15,7 @@ formats! {
     /// A set of integers or addresses.
     BITMAP = "bitmap", b"BMAP", 1;
     /// The manifest of an index.
-    INDEX = "index", b"INDX", 1;
+    INDEX = "index", b"INDX", 2;
     /// A classic Bloom filter.
     BLOOM = "bloom", b"BLOM", 1;
     /// A blocked Bloom filter.

@@ -45,6 +45,9 @@ pub struct Manifest<S, O> {
 pub struct SegmentEntry {
     /// The first part of its files' names.
     pub number: u64,
+    /// The version of the format that its file has. Version 1 did not store this.
+    #[serde(default = "first_version")]
+    pub version: u32,
     /// With those that are deleted.
     pub rows: u32,
     /// The table's columns when it was written, and after them any that were dropped for being blank.
@@ -60,6 +63,10 @@ pub struct SegmentEntry {
     /// Its deleted rows, if it has any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deleted: Option<DeletedEntry>,
+}
+
+fn first_version() -> u32 {
+    1
 }
 
 /// The file of a segment's deleted rows.
@@ -125,6 +132,7 @@ impl<S, O> Manifest<S, O> {
         !self.fields.is_empty()
             && self.segments.iter().all(|entry| {
                 (1..=MAX_SEGMENT_ROWS).contains(&(entry.rows as usize))
+                    && (1..=FORMAT.version).contains(&entry.version)
                     && entry.number < 1 << 62
                     && u64::from(entry.columns) <= entry.seal.data_bytes
                     && entry.deleted.is_none_or(|deleted| deleted.rows < entry.rows)

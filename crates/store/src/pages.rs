@@ -199,10 +199,6 @@ impl Blob {
         self.since(offset)
     }
 
-    pub fn append_number(&mut self, number: u64) {
-        bitsift_envelope::varint::write(number, &mut self.0);
-    }
-
     /// Appends `length` zeros, after `write` has changed them.
     pub fn append_with(&mut self, length: usize, write: impl FnOnce(&mut [u8])) -> Span {
         let offset = self.0.len();

@@ -11,7 +11,7 @@ use once_cell::race::OnceBox;
 
 use super::deleted::Deleted;
 use super::pages::{PageWriter, Pages};
-use super::{Derived, Region, SegmentEntry, Span};
+use super::{Derived, FORMAT, Region, SegmentEntry, Span};
 use crate::column::{ColumnReader, EncodedColumn};
 
 /// 64 blocks, so that a set of a segment's blocks is one word.
@@ -65,6 +65,7 @@ impl Segment {
         writer.append(bytemuck::cast_slice(&places))?;
         Ok(SegmentEntry {
             number,
+            version: FORMAT.version,
             rows: rows as u32,
             columns: columns.len() as u32,
             seal: writer.finish()?,
@@ -174,7 +175,7 @@ impl Segment {
         let place: Place = bytemuck::pod_read_unaligned(self.pages.read(offset, size)?);
         let header = Span { offset: place.header_offset, length: place.header_length };
         let stored = self.entry.earlier_type(column).unwrap_or(self.fields[column].data_type);
-        ColumnReader::open(self.region(place.start), header, self.rows(), stored)?
+        ColumnReader::open(self.region(place.start), header, &self.entry, stored)?
             .widened(stored, data_type)
     }
 

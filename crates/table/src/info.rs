@@ -63,22 +63,18 @@ impl Info {
                 info.bloom |= header.blooms.is_some();
                 info.tags |= header.tags.is_some();
                 info.nulls += live_nulls(segment, &column)?;
-                let bitmaps =
-                    [header.present, header.slices, header.bin_bitmaps].map(|it| it.bytes());
-                let others = [
-                    header.coding.bytes(),
-                    header.blooms.map_or(0, |it| it.bytes()),
-                    header.packed.map_or(0, |it| it.length),
-                    header.counts.map_or(0, |it| it.length),
-                    header.tags.map_or(0, |it| it.bytes()),
-                ];
-                info.bytes =
-                    bitmaps.into_iter().chain(others).fold(info.bytes, u64::saturating_add);
+                info.bytes = info.bytes.saturating_add(header.bytes());
             }
             segment.release();
         }
         Ok(Info {
-            version: FORMAT.version,
+            version: index
+                .table
+                .segments
+                .iter()
+                .map(|it| it.entry.version)
+                .min()
+                .unwrap_or(FORMAT.version),
             table: index.names[0].clone(),
             rows: index.rows(),
             deleted: index

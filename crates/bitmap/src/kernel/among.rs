@@ -6,17 +6,12 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{mask32x16, u8x64, u32x16};
 
-use super::packed::Spreader;
-use super::{READ_AHEAD, dispatch, is_avx512, prefetch};
+use super::packed::{MOST_TESTED_BITS, TILE, Tiles};
+use super::{dispatch, is_avx512};
 use crate::Block;
 
-/// Up to here a number lies within four bytes, wherever it starts.
-pub const MOST_TESTED_BITS: usize = 25;
 /// A set of up to so many bits is its own sieve.
 pub const SIEVE_BITS: usize = 4096;
-/// The rows that are tested together, in buffers that stay in the first-level cache.
-const TILE: usize = 1024;
-const MOST_TILE_BYTES: usize = TILE / 8 * MOST_TESTED_BITS + 64;
 /// Folding a larger set would take as long as it saves.
 const MOST_FOLDED_WORDS: usize = 1 << 17;
 
@@ -74,26 +69,6 @@ fn sift<S: Simd>(simd: S, sieve: &[u8x64<S>; 8], places: u32x16<S>) -> u64 {
     (bytes & (u32x16::splat(simd, 1) << (places & 7))).simd_ne(0).to_bitmask()
 }
 
-/// Turns packed numbers into their places in a set.
-struct Placer<S: Simd> {
-    spreader: Spreader<S, 4>,
-    shifts: u32x16<S>,
-    width: usize,
-    offset: u32,
-}
-
-impl<S: Simd> Placer<S> {
-    /// Those of the 16 rows from `16 * at` on.
-    #[inline(always)]
-    fn places(&self, simd: S, tile: &[u8; MOST_TILE_BYTES], at: usize) -> u32x16<S> {
-        let start = (2 * self.width * at).min(MOST_TILE_BYTES - 64);
-        let next = tile[start..].first_chunk().unwrap_or(&[0; 64]);
-        prefetch(next, READ_AHEAD);
-        let lanes: u32x16<S> = self.spreader.spread(simd, next).bitcast();
-        ((lanes >> self.shifts) & ((1u32 << self.width) - 1)) + self.offset
-    }
-}
-
 #[inline(always)]
 fn keep_with<S: Simd>(
     simd: S,
@@ -103,17 +78,11 @@ fn keep_with<S: Simd>(
     offset: u32,
     rows: &mut [[u8; TILE / 8]],
 ) {
-    let shifts = u32x16::load_array_ref(simd, &std::array::from_fn(|at| (at * width % 8) as u32));
-    let placer = Placer { spreader: Spreader::new(simd, width), shifts, width, offset };
+    let tiles = Tiles::new(simd, bytes, width);
     let (folded, end) = (if is_avx512(simd) { fold(set) } else { None }, 64 * set.len() as u32);
     let (mut places, mut words, mut padded) = ([[0; 16]; TILE / 16], [0; TILE + 16], Vec::new());
     for (tile, rows) in rows.iter_mut().enumerate().filter(|it| *it.1 != [0; TILE / 8]) {
-        let rest = bytes.get(tile * TILE / 8 * width..).unwrap_or_default();
-        if rest.len() < MOST_TILE_BYTES {
-            rest.clone_into(&mut padded);
-            padded.resize(MOST_TILE_BYTES, 0);
-        }
-        let Some(tile) = rest.first_chunk().or(padded.first_chunk()) else { break };
+        let tile = tiles.bytes(tile, &mut padded);
         let rows = rows.as_chunks_mut::<2>().0;
         if let Some(folded) = &folded {
             let vectors: &[[u8; 64]; 8] = bytemuck::must_cast_ref(folded);
@@ -122,7 +91,7 @@ fn keep_with<S: Simd>(
                 *vector = u8x64::load_array_ref(simd, bytes);
             }
             for (at, (places, rows)) in places.iter_mut().zip(&mut *rows).enumerate() {
-                let own = placer.places(simd, tile, at);
+                let own = tiles.numbers(simd, tile, at) + offset;
                 let passing = sift(simd, &sieve, own) & own.simd_lt(end).to_bitmask();
                 *rows = (u16::from_le_bytes(*rows) & passing as u16).to_le_bytes();
                 own.store_array(places);
@@ -132,7 +101,7 @@ fn keep_with<S: Simd>(
             }
         } else {
             for (at, places) in places.iter_mut().enumerate() {
-                placer.places(simd, tile, at).store_array(places);
+                (tiles.numbers(simd, tile, at) + offset).store_array(places);
             }
         }
         keep_found(simd, set, &places, &mut words, rows);

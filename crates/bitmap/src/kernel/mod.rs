@@ -23,7 +23,7 @@ mod transpose;
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x64, u64x8};
 
-pub use among::{MOST_TESTED_BITS, SIEVE_BITS, has_sieve, keep_among};
+pub use among::{SIEVE_BITS, has_sieve, keep_among};
 pub use bitwise::{And, AndNot, Operation, Or, Xor, combine};
 pub(crate) use compare::{Bound, SLICES_PER_PASS, Ties, compare_pass};
 pub(crate) use count::count_in_each;
@@ -33,7 +33,7 @@ pub use huge_pages::{prefer_huge_pages, resize_in_huge_pages, vec_in_huge_pages}
 pub use lanes::{as_run, bounds, fill_marked, map, map_lookups, map_pairs, vectorized};
 pub(crate) use members::write_members;
 pub use members::{Member, members};
-pub use packed::{packed_at, unpack};
+pub use packed::{MOST_TESTED_BITS, keep_packed_between, packed_at, sum_packed, unpack};
 pub use prefetch::prefetch;
 pub use search::mark_bytes;
 pub(crate) use sorted::{

@@ -1,9 +1,19 @@
 //! Numbers of one width, up to 32 bits, that are stored end to end.
 
-use fearless_simd::prelude::*;
-use fearless_simd::{u8x16, u8x64, u64x8};
+use std::ops::RangeInclusive;
 
-use super::{dispatch, is_avx512, prefetch};
+use fearless_simd::prelude::*;
+use fearless_simd::{mask32x16, u8x16, u8x64, u32x16, u64x8};
+
+use super::{READ_AHEAD, dispatch, is_avx512, prefetch};
+use crate::Block;
+
+/// Up to here a number lies within four bytes, wherever it starts.
+pub const MOST_TESTED_BITS: usize = 25;
+/// The rows that are tested together, in buffers that stay in the first-level cache.
+pub(super) const TILE: usize = 1024;
+
+type TileBytes = [u8; TILE / 8 * MOST_TESTED_BITS + 64];
 
 /// The number that starts at `bit`. The eight bytes from there must exist, or it is 0.
 #[inline(always)]
@@ -13,7 +23,7 @@ pub fn packed_at(bytes: &[u8], bit: usize, width: usize) -> u64 {
 }
 
 /// Moves the bytes of the next numbers each into a lane of `LANE` bytes.
-pub(super) struct Spreader<S: Simd, const LANE: usize> {
+struct Spreader<S: Simd, const LANE: usize> {
     /// Below AVX-512 bytes move only within 16, so each such quarter is loaded on its own.
     quarters: [usize; 4],
     order: u8x64<S>,
@@ -21,7 +31,7 @@ pub(super) struct Spreader<S: Simd, const LANE: usize> {
 
 impl<S: Simd, const LANE: usize> Spreader<S, LANE> {
     #[inline(always)]
-    pub fn new(simd: S, width: usize) -> Self {
+    fn new(simd: S, width: usize) -> Self {
         let start = |byte: usize| byte / LANE * width / 8;
         let quarters = [0, 16, 32, 48].map(|byte| if is_avx512(simd) { 0 } else { start(byte) });
         let order = std::array::from_fn(|at| (start(at) + at % LANE - quarters[at / 16]) as u8);
@@ -29,7 +39,7 @@ impl<S: Simd, const LANE: usize> Spreader<S, LANE> {
     }
 
     #[inline(always)]
-    pub fn spread(&self, simd: S, bytes: &[u8; 64]) -> u8x64<S> {
+    fn spread(&self, simd: S, bytes: &[u8; 64]) -> u8x64<S> {
         if is_avx512(simd) {
             return u8x64::load_array_ref(simd, bytes).swizzle_dyn(self.order);
         }
@@ -38,6 +48,96 @@ impl<S: Simd, const LANE: usize> Spreader<S, LANE> {
         let high = u8x16::from_slice(simd, quarter(2)).combine(u8x16::from_slice(simd, quarter(3)));
         low.combine(high).swizzle_dyn_within_blocks(self.order)
     }
+}
+
+/// Reads numbers of up to [`MOST_TESTED_BITS`] into vectors, a tile at a time.
+pub(super) struct Tiles<'a, S: Simd> {
+    bytes: &'a [u8],
+    width: usize,
+    spreader: Spreader<S, 4>,
+    shifts: u32x16<S>,
+}
+
+impl<'a, S: Simd> Tiles<'a, S> {
+    #[inline(always)]
+    pub fn new(simd: S, bytes: &'a [u8], width: usize) -> Self {
+        assert!(width <= MOST_TESTED_BITS);
+        let shifts = std::array::from_fn(|at| (at * width % 8) as u32);
+        let shifts = u32x16::load_array_ref(simd, &shifts);
+        Tiles { bytes, width, spreader: Spreader::new(simd, width), shifts }
+    }
+
+    /// Those of a tile. The last ones are copied to `padded`, so that whole vectors can be loaded.
+    #[inline(always)]
+    pub fn bytes<'b>(&'b self, tile: usize, padded: &'b mut Vec<u8>) -> &'b TileBytes {
+        let rest = self.bytes.get(tile * TILE / 8 * self.width..).unwrap_or_default();
+        if rest.len() < size_of::<TileBytes>() {
+            rest.clone_into(padded);
+            padded.resize(size_of::<TileBytes>(), 0);
+        }
+        rest.first_chunk().or(padded.first_chunk()).unwrap_or(&[0; _])
+    }
+
+    /// Those of the 16 rows of `tile` from `16 * at` on.
+    #[inline(always)]
+    pub fn numbers(&self, simd: S, tile: &TileBytes, at: usize) -> u32x16<S> {
+        let start = (2 * self.width * at).min(tile.len() - 64);
+        let next = tile[start..].first_chunk().unwrap_or(&[0; 64]);
+        prefetch(next, READ_AHEAD);
+        let lanes: u32x16<S> = self.spreader.spread(simd, next).bitcast();
+        (lanes >> self.shifts) & ((1u32 << self.width) - 1)
+    }
+}
+
+/// Clears each of `rows` whose number is outside `wanted`.
+///
+/// # Panics
+/// If `width` is over [`MOST_TESTED_BITS`].
+pub fn keep_packed_between(
+    bytes: &[u8],
+    width: usize,
+    wanted: RangeInclusive<u32>,
+    rows: &mut Block,
+) {
+    let Some(span) = wanted.end().checked_sub(*wanted.start()) else { return rows.clear() };
+    let (least, rows) = (*wanted.start(), rows.bytes_mut().as_chunks_mut::<{ TILE / 8 }>().0);
+    dispatch!(simd => {
+        let (tiles, mut padded) = (Tiles::new(simd, bytes, width), Vec::new());
+        for (tile, rows) in rows.iter_mut().enumerate().filter(|it| *it.1 != [0; TILE / 8]) {
+            let tile = tiles.bytes(tile, &mut padded);
+            for (word, rows) in rows.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+                let mut passing = 0;
+                for at in 0..4 {
+                    let above = tiles.numbers(simd, tile, 4 * word + at) - least;
+                    passing |= above.simd_le(span).to_bitmask() << (16 * at);
+                }
+                *rows = (u64::from_le_bytes(*rows) & passing).to_le_bytes();
+            }
+        }
+    })
+}
+
+/// The sum of the numbers of `rows`.
+///
+/// # Panics
+/// If `width` is over [`MOST_TESTED_BITS`].
+pub fn sum_packed(bytes: &[u8], width: usize, rows: &Block) -> u64 {
+    let rows = rows.bytes().as_chunks::<{ TILE / 8 }>().0;
+    dispatch!(simd => {
+        let (tiles, mut padded, mut sum) = (Tiles::new(simd, bytes, width), Vec::new(), 0);
+        for (tile, rows) in rows.iter().enumerate().filter(|it| *it.1 != [0; TILE / 8]) {
+            // A lane takes 64 numbers of a tile, which cannot overflow it.
+            let (tile, mut lanes) = (tiles.bytes(tile, &mut padded), u32x16::splat(simd, 0));
+            for (at, &rows) in rows.as_chunks::<2>().0.iter().enumerate() {
+                let chosen = mask32x16::from_bitmask(simd, u16::from_le_bytes(rows).into());
+                lanes = chosen.select(lanes + tiles.numbers(simd, tile, at), lanes);
+            }
+            let mut parts = [0; 16];
+            lanes.store_array(&mut parts);
+            sum += parts.into_iter().map(u64::from).sum::<u64>();
+        }
+        sum
+    })
 }
 
 /// Fills `numbers` with those of the rows from `first` on.
@@ -58,7 +158,7 @@ fn unpack_with<S: Simd>(simd: S, bytes: &[u8], width: usize, numbers: &mut [u64]
     let mut done = 0;
     for output in numbers.as_chunks_mut::<8>().0 {
         let Some(next) = bytes.get(done / 8 * width..).and_then(<[u8]>::first_chunk) else { break };
-        prefetch(next, super::READ_AHEAD);
+        prefetch(next, READ_AHEAD);
         let lanes: u64x8<S> = spreader.spread(simd, next).bitcast();
         ((lanes >> shifts) & ((1u64 << width) - 1)).store_array(output);
         done += 8;

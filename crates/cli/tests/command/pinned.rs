@@ -40,10 +40,18 @@ fn an_index_of_version_one() {
     assert_eq!(query("FROM t"), rows);
 }
 
-fn large_version_one() -> Folder {
-    let folder = Folder(tempfile::tempdir().unwrap());
-    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pinned/1-large"), folder.path());
-    folder
+/// The large index of each version.
+fn large_indexes() -> [Folder; 2] {
+    ["1-large", "2-large"].map(|name| {
+        let folder = Folder(tempfile::tempdir().unwrap());
+        copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pinned").join(name), folder.path());
+        folder
+    })
+}
+
+fn version(folder: &Folder) -> u64 {
+    let info = stdout(folder.run(&["info", "table.sift", "--json"]));
+    serde_json::from_str::<serde_json::Value>(&info).unwrap()["version"].as_u64().unwrap()
 }
 
 /// `answers.txt` has paragraphs of a query and the rows that DuckDB gave for it.
@@ -58,48 +66,53 @@ fn assert_answers_as_duckdb(folder: &Folder) {
 }
 
 #[test]
-fn a_large_index_of_version_one_has_every_layout_and_accelerator() {
-    let folder = large_version_one();
-    folder.run(&["verify", "table.sift"]).success();
-    for (condition, step) in [
-        ("user = 123456", "Bloom filter, then"),
-        ("word = 'word/619869'", "Bloom filter, then"),
-        ("city = 'Molde'", "city (equality)"),
-        ("few < 2", "few (range)"),
-        ("score < 3", "rechecked on slices"),
-        ("wah = 'x'", "wah (wah)"),
-        ("list_contains(tags, 'a')", "tag bitmaps"),
-    ] {
-        let explain = format!("EXPLAIN SELECT count(*) FROM t WHERE {condition}");
-        let plan = stdout(folder.run(&["query", "table.sift", &explain]));
-        assert!(plan.contains(step) && plan.contains("blocks 7, segments 4"), "{plan}");
+fn large_indexes_have_every_layout_and_accelerator() {
+    for folder in large_indexes() {
+        folder.run(&["verify", "table.sift"]).success();
+        for (condition, step) in [
+            ("user = 123456", "Bloom filter, then"),
+            ("word = 'word/619869'", "Bloom filter, then"),
+            ("city = 'Molde'", "city (equality)"),
+            ("few < 2", "few (range)"),
+            ("score < 3", "rechecked on slices"),
+            ("wah = 'x'", "wah (wah)"),
+            ("list_contains(tags, 'a')", "tag bitmaps"),
+        ] {
+            let explain = format!("EXPLAIN SELECT count(*) FROM t WHERE {condition}");
+            let plan = stdout(folder.run(&["query", "table.sift", &explain]));
+            assert!(plan.contains(step) && plan.contains("blocks 7, segments 4"), "{plan}");
+        }
     }
 }
 
 #[test]
-fn a_large_index_of_version_one_answers_and_compacts() {
-    let folder = large_version_one();
-    assert_answers_as_duckdb(&folder);
-    folder.run(&["compact", "table.sift"]).success();
-    assert_answers_as_duckdb(&folder);
+fn large_indexes_answer_and_compact_to_the_latest_version() {
+    for (number, folder) in (1..).zip(large_indexes()) {
+        assert_eq!(version(&folder), number);
+        assert_answers_as_duckdb(&folder);
+        folder.run(&["compact", "table.sift"]).success();
+        assert_eq!(version(&folder), 2);
+        assert_answers_as_duckdb(&folder);
+    }
 }
 
 #[test]
-fn a_large_index_of_version_one_takes_changes() {
-    let folder = large_version_one();
-    let query = |sql: &str| stdout(folder.run(&["query", "table.sift", sql]));
-    // The stored hashes of rows still tell which of them were taken in.
-    folder.run(&["append", "table.sift", "last.csv"]).code(1);
-    let grown = fs::read_to_string(folder.path().join("last.csv")).unwrap()
-        + "300000,123456,new,Ås,1,20,true,,,0.125,,,,,,,,,a|new,,,7\n";
-    folder.piped(&["append", "table.sift", "-", "--resume"], grown).success();
-    assert_eq!(
-        query("SELECT id, price, tags FROM t WHERE user = 123456 AND id > 200000"),
-        "id,price,tags\n200001,,\n300000,0.125,\"[a, new]\"\n"
-    );
-    assert_eq!(query("SELECT count(*) AS n FROM t WHERE id >= 218010"), "n\n21\n");
-    assert_eq!(query("DELETE FROM t WHERE user = 123456 AND city = 'Ås'"), "12\n");
-    folder.run(&["verify", "table.sift"]).success();
+fn large_indexes_take_changes() {
+    for folder in large_indexes() {
+        let query = |sql: &str| stdout(folder.run(&["query", "table.sift", sql]));
+        // The stored hashes of rows still tell which of them were taken in.
+        folder.run(&["append", "table.sift", "last.csv"]).code(1);
+        let grown = fs::read_to_string(folder.path().join("last.csv")).unwrap()
+            + "300000,123456,new,Ås,1,20,true,,,0.125,,,,,,,,,a|new,,,7\n";
+        folder.piped(&["append", "table.sift", "-", "--resume"], grown).success();
+        assert_eq!(
+            query("SELECT id, price, tags FROM t WHERE user = 123456 AND id > 200000"),
+            "id,price,tags\n200001,,\n300000,0.125,\"[a, new]\"\n"
+        );
+        assert_eq!(query("SELECT count(*) AS n FROM t WHERE id >= 218010"), "n\n21\n");
+        assert_eq!(query("DELETE FROM t WHERE user = 123456 AND city = 'Ås'"), "12\n");
+        folder.run(&["verify", "table.sift"]).success();
+    }
 }
 
 #[test]

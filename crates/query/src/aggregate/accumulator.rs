@@ -415,9 +415,9 @@ fn add_slices(
         return Ok(false);
     }
     let sum = |rows: &Block, count: u32, work: &mut Workspace| -> Result<(u32, u128)> {
-        let (slices, Workspace { slicer, members, codes, .. }) = (reader.slices(block), work);
-        if count > reader.rows_as_quick_as(slices.width()) {
-            return Ok((count, slices.sum(rows)?));
+        let Workspace { slicer, members, codes, .. } = work;
+        if count > reader.rows_as_quick_as(reader.bits_read(block)) {
+            return Ok((count, reader.sum(block, rows)?));
         }
         rows.members(members);
         reader.gather_codes(block, members, slicer, &mut codes.codes)?;

@@ -135,15 +135,11 @@ impl Extremes {
             if !keep_present(reader, block, rows, work)? {
                 return Ok(None);
             }
-            let slices = reader.slices(block);
             if let Some(best) = to_beat {
-                work.slicer.keep_between(
-                    &slices,
-                    if is_max { best + 1..=bound } else { bound..=best - 1 },
-                    rows,
-                )?;
+                let better = if is_max { best + 1..=bound } else { bound..=best - 1 };
+                reader.keep_between(block, better, rows, &mut work.slicer)?;
             }
-            rows.first().map(|_| work.slicer.nth(&slices, rows, 0, is_max)).transpose()
+            rows.first().map(|_| reader.nth(block, rows, (0, is_max), &mut work.slicer)).transpose()
         };
         let code = if selection.is_whole() { Some(bound) } else { work.with_block(search)? };
         code.map_or(Ok(()), |code| {

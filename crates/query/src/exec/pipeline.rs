@@ -223,8 +223,8 @@ impl Pipeline {
             Source::Table(scan) => {
                 let task = scan.tasks[morsel];
                 evaluator.take_if(|(segment, _)| *segment != task.segment);
-                let (_, evaluator) = evaluator
-                    .get_or_insert_with(|| (task.segment, Evaluator::new(scan.segment(task))));
+                let (_, evaluator) =
+                    evaluator.get_or_insert_with(|| (task.segment, scan.evaluator(task)));
                 scan.visit(task, Stage::Operators, |selection, work| {
                     for members in selection.members().chunks(DECODED_ROWS) {
                         if !start(&mut Chunk::of_block(evaluator.rows(

@@ -196,7 +196,9 @@ fn compute(
         (Function::Not, [input]) => test_keys(input, move |key| key == 0),
         (Function::Within(values), [input]) => within(values, input),
         (Function::Among(keys), [input]) => keys.test(input),
-        (Function::Like(pattern), [input]) => test(input, |cell| pattern.matches(cell)),
+        (Function::Like(pattern), [input]) => {
+            test(input, |cell| pattern.test().matches(cell.bytes()))
+        }
         (Function::HasTags { all, tags }, [input]) => test(input, |list| {
             list_search::has_tags(list.bytes(), tags.iter().map(Vec::as_slice), *all)
         }),

@@ -42,6 +42,28 @@ pub(super) fn cases_of(letter: char) -> impl Iterator<Item = char> {
     candidates.filter(move |&it| lower(it) == small)
 }
 
+/// The small letters that are not the lower case of their capitals.
+const OTHER_SMALL: [RangeInclusive<char>; 12] = [
+    'µ'..='µ',
+    'ı'..='ı',
+    'ſ'..='ſ',
+    '\u{345}'..='\u{345}',
+    'ς'..='ς',
+    'ϐ'..='ϑ',
+    'ϕ'..='ϖ',
+    'ϰ'..='ϱ',
+    'ϵ'..='ϵ',
+    '\u{1c80}'..='\u{1c88}',
+    'ẛ'..='ẛ',
+    '\u{1fbe}'..='\u{1fbe}',
+];
+
+/// The characters whose upper case is `capital`.
+pub(super) fn with_upper(capital: char) -> impl Iterator<Item = char> {
+    let candidates = cases_of(capital).chain(OTHER_SMALL.into_iter().flatten());
+    candidates.filter(move |&it| upper(it) == capital)
+}
+
 pub(super) fn map_case(
     text: &str,
     map: fn(char) -> char,
@@ -51,5 +73,18 @@ pub(super) fn map_case(
     match text.is_ascii() {
         true => output.extend(text.as_bytes().iter().map(ascii)),
         false => output.extend(text.chars().map(map).collect::<String>().as_bytes()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_character_is_found_from_its_lower_and_its_upper_case() {
+        for character in '\0'..='\u{1ffff}' {
+            assert!(cases_of(lower(character)).any(|it| it == character), "{character:?}");
+            assert!(with_upper(upper(character)).any(|it| it == character), "{character:?}");
+        }
     }
 }

@@ -1,22 +1,64 @@
-//! `LIKE` and `ILIKE`.
+//! `LIKE` and `ILIKE`, and the other tests of a text against a constant pattern.
+
+use std::sync::Arc;
 
 use bitsift_value::{Cell, DataType, Datum, Error, Result, excerpt};
-use regex::bytes::{Regex, RegexBuilder};
+use memchr::memmem::Finder;
+use regex_automata::meta::Regex;
+use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Dot, Hir, Look, Repetition};
 
 use super::letter_case::{cases_of, lower};
 use super::row_function::RowFunction;
-use super::{Call, Comparison, EqualRange, Expr, Function, Ranges, logic};
+use super::{Call, Comparison, EqualRange, Expr, Function, Needle, Ranges, logic, re2};
 
 /// A pattern that is more than a prefix: a range of texts, and a test for those in it.
 #[derive(Clone, Debug)]
-pub(crate) struct Pattern {
-    pub candidates: Ranges,
-    pub test: Regex,
+pub(crate) struct Pattern(Arc<Compiled>);
+
+#[derive(Debug)]
+struct Compiled {
+    parsed: Hir,
+    candidates: Ranges,
+    needle: Needle,
+    test: Test,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Test {
+    /// A start and an end, and between them some parts in order.
+    Parts {
+        start: Vec<u8>,
+        middle: Vec<Finder<'static>>,
+        end: Vec<u8>,
+    },
+    Regex(Regex),
+}
+
+impl Test {
+    #[inline]
+    pub fn matches(&self, text: &[u8]) -> bool {
+        match self {
+            Test::Regex(regex) => regex.is_match(text),
+            Test::Parts { start, middle, end } => {
+                let mut rest = Some(text);
+                // Comparing no bytes would still be a call.
+                if start.len() + end.len() > 0 {
+                    rest = text.strip_prefix(&start[..]).and_then(|it| it.strip_suffix(&end[..]));
+                }
+                let after =
+                    |rest: &'_ [u8], part: &Finder| Some(part.find(rest)? + part.needle().len());
+                rest.and_then(|rest| {
+                    middle.iter().try_fold(rest, |rest, part| Some(&rest[after(rest, part)?..]))
+                })
+                .is_some()
+            }
+        }
+    }
 }
 
 impl PartialEq for Pattern {
     fn eq(&self, other: &Self) -> bool {
-        self.test.as_str() == other.test.as_str()
+        Arc::ptr_eq(&self.0, &other.0) || self.0.parsed == other.0.parsed
     }
 }
 
@@ -24,7 +66,7 @@ impl Eq for Pattern {}
 
 impl std::hash::Hash for Pattern {
     fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
-        self.test.as_str().hash(hasher)
+        self.0.parsed.to_string().hash(hasher)
     }
 }
 
@@ -36,9 +78,39 @@ enum Part {
 }
 
 impl Pattern {
-    pub(super) fn matches(&self, text: Cell) -> bool {
-        self.test.is_match(text.bytes())
+    fn new(parsed: Hir, prefix: &str, test: Test) -> Pattern {
+        let (candidates, needle) = (Ranges::prefixed(prefix), Needle::of_pattern(&parsed));
+        Pattern(Arc::new(Compiled { parsed, candidates, needle, test }))
     }
+
+    pub(super) fn of_regex(parsed: Hir, regex: Regex) -> Pattern {
+        Pattern::new(parsed, "", Test::Regex(regex))
+    }
+
+    /// The texts that have its prefix.
+    pub fn candidates(&self) -> &Ranges {
+        &self.0.candidates
+    }
+
+    pub(super) fn needle(&self) -> &Needle {
+        &self.0.needle
+    }
+
+    /// A copy has its own scratch space, which threads would otherwise contend for.
+    pub fn test(&self) -> &Test {
+        &self.0.test
+    }
+}
+
+/// Whether `subject` has `part` at its end or, unless `at_end`, anywhere.
+pub(super) fn has_part(subject: Expr, part: &str, at_end: bool) -> Result<Expr> {
+    let characters = part.chars().map(Part::Character);
+    let parts =
+        [Part::AnyNumber].into_iter().chain(characters).chain((!at_end).then_some(Part::AnyNumber));
+    logic::test(
+        test_of(&parts.collect::<Vec<_>>(), false).ok_or_else(|| refusal(part, "is too long"))?,
+        subject,
+    )
 }
 
 /// The arguments are the text, the pattern and perhaps the escape character.
@@ -59,13 +131,18 @@ pub(crate) fn like(arguments: Vec<Expr>, ignores_case: bool) -> Result<Expr> {
         });
         return test.of(DataType::Boolean, arguments);
     };
-    let parts = parse(pattern, escape)?;
+    let test = test_of(&parse(pattern, escape)?, ignores_case);
+    logic::test(test.ok_or_else(|| refusal(pattern, "is too long"))?, arguments[0].clone())
+}
+
+/// `None` if the pattern is too long.
+fn test_of(parts: &[Part], ignores_case: bool) -> Option<Function> {
     let fixed = |part: &Part| match *part {
         Part::Character(character) if !ignores_case => Some(character),
         _ => None,
     };
     let prefix: String = parts.iter().map_while(fixed).collect();
-    let function = match &parts[prefix.chars().count()..] {
+    Some(match &parts[prefix.chars().count()..] {
         [] => {
             let equal = EqualRange::at(Datum::Text(prefix.into()), DataType::Text);
             Function::Within(Ranges::compared(Comparison::Equal, equal))
@@ -74,12 +151,20 @@ pub(crate) fn like(arguments: Vec<Expr>, ignores_case: bool) -> Result<Expr> {
             Function::Within(Ranges::prefixed(&prefix))
         }
         _ => {
-            let test =
-                compile(&parts, ignores_case).map_err(|_| refusal(pattern, "is too long"))?;
-            Function::Like(Pattern { candidates: Ranges::prefixed(&prefix), test })
+            let parsed = translate(parts, ignores_case);
+            let stretches = parts.split(|&part| part == Part::AnyNumber);
+            let plain = stretches.map(|it| it.iter().map(fixed).collect::<Option<String>>());
+            let test = match plain.collect::<Option<Vec<_>>>().as_deref() {
+                Some([start, middle @ .., end]) => Test::Parts {
+                    start: start.clone().into(),
+                    middle: middle.iter().map(|it| Finder::new(it).into_owned()).collect(),
+                    end: end.clone().into(),
+                },
+                _ => Test::Regex(re2::build(&parsed)?),
+            };
+            Function::Like(Pattern::new(parsed, &prefix, test))
         }
-    };
-    logic::test(function, arguments[0].clone())
+    })
 }
 
 fn refusal(pattern: &str, fault: &str) -> Error {
@@ -125,25 +210,25 @@ fn fits(mut text: &[char], pattern: &[Part], fold: impl Fn(char) -> char) -> boo
         })
 }
 
-fn compile(mut parts: &[Part], ignore_case: bool) -> std::result::Result<Regex, regex::Error> {
+fn translate(mut parts: &[Part], ignores_case: bool) -> Hir {
     // Leaving an end unanchored, where a % is, lets the library search for the literal parts.
-    let start = if parts.first() == Some(&Part::AnyNumber) { "" } else { r"\A" };
-    let end = if parts.last() == Some(&Part::AnyNumber) { "" } else { r"\z" };
+    let start = (parts.first() != Some(&Part::AnyNumber)).then(|| Hir::look(Look::Start));
+    let end = (parts.last() != Some(&Part::AnyNumber)).then(|| Hir::look(Look::End));
     while let [Part::AnyNumber, rest @ ..] | [rest @ .., Part::AnyNumber] = parts {
         parts = rest;
     }
-    let translate = |part: &Part| match part {
+    let any = || Hir::dot(Dot::AnyChar);
+    let translate = |part: &Part| match *part {
         // The library's own folding joins more letters than having one lower case does.
-        Part::Character(letter) if ignore_case => {
-            format!("[{}]", regex::escape(&cases_of(*letter).collect::<String>()))
+        Part::Character(letter) if ignores_case => {
+            let cases = cases_of(letter).map(|it| ClassUnicodeRange::new(it, it));
+            Hir::class(Class::Unicode(ClassUnicode::new(cases)))
         }
-        Part::Character(character) => regex::escape(character.encode_utf8(&mut [0; 4])),
-        Part::AnyOne => ".".into(),
-        Part::AnyNumber => ".*".into(),
+        Part::Character(character) => Hir::literal(character.to_string().into_bytes()),
+        Part::AnyOne => any(),
+        Part::AnyNumber => {
+            Hir::repetition(Repetition { min: 0, max: None, greedy: true, sub: any().into() })
+        }
     };
-    let body: String = parts.iter().map(translate).collect();
-    RegexBuilder::new(&format!("{start}{body}{end}"))
-        .dot_matches_new_line(true)
-        .dfa_size_limit(super::re2::MOST_STATE_BYTES)
-        .build()
+    Hir::concat(start.into_iter().chain(parts.iter().map(translate)).chain(end).collect())
 }

@@ -3,6 +3,7 @@
 use bitsift_value::{Error, Result, excerpt};
 use regex_automata::meta::Regex;
 use regex_syntax::ParserBuilder;
+use regex_syntax::hir::Hir;
 
 use super::alternatives;
 
@@ -10,7 +11,7 @@ use super::alternatives;
 const LONG_PATTERN: usize = 1000;
 /// For the states of one pattern's automaton, which are made as texts reach them. With fewer, a
 /// pattern of many alternatives falls back on a search that tries them all at every byte.
-pub(super) const MOST_STATE_BYTES: usize = 64 << 20;
+const MOST_STATE_BYTES: usize = 64 << 20;
 
 /// How a pattern is read.
 #[derive(Clone, Copy)]
@@ -43,7 +44,8 @@ impl Options {
     }
 }
 
-pub(super) fn compile(written: &str, options: Options) -> Result<Regex> {
+/// The pattern as it is parsed, and compiled.
+pub(super) fn compile(written: &str, options: Options) -> Result<(Hir, Regex)> {
     let Options { is_plain_text, ignores_case, dot_is_any, goal } = options;
     let mut pattern = if is_plain_text { regex::escape(written) } else { translate(written) };
     if goal == Goal::WholeMatch {
@@ -55,17 +57,20 @@ pub(super) fn compile(written: &str, options: Options) -> Result<Regex> {
         let fault = fault.rsplit("error: ").next().unwrap_or_default();
         Error::query(format!("'{}' is no regular expression: {fault}", excerpt(written)))
     };
-    let mut parsed = parser.build().parse(&pattern).map_err(|fault| refusal(fault.to_string()))?;
-    if pattern.len() > LONG_PATTERN {
-        parsed = alternatives::joined(&parsed, goal != Goal::Places);
-    }
+    let parsed = parser.build().parse(&pattern).map_err(|fault| refusal(fault.to_string()))?;
+    let regex = match pattern.len() > LONG_PATTERN {
+        true => build(&alternatives::joined(&parsed, goal != Goal::Places)),
+        false => build(&parsed),
+    };
+    Ok((parsed, regex.ok_or_else(|| refusal("it is too large".into()))?))
+}
+
+/// `None` if it is too large.
+pub(super) fn build(parsed: &Hir) -> Option<Regex> {
     let limits = Regex::config()
         .nfa_size_limit(Some(MOST_STATE_BYTES))
         .hybrid_cache_capacity(MOST_STATE_BYTES);
-    Regex::builder()
-        .configure(limits)
-        .build_from_hir(&parsed)
-        .map_err(|_| refusal("it is too large".into()))
+    Regex::builder().configure(limits).build_from_hir(parsed).ok()
 }
 
 /// Such as `2}`, `2,}` or `2,5}`.
@@ -127,13 +132,22 @@ fn translate(pattern: &str) -> String {
     output
 }
 
-/// From RE2's `\1` to the library's `${1}`, for a pattern with so many `groups`.
-pub(super) fn replacement(written: &str, groups: usize) -> Result<String> {
-    let (mut output, mut characters) = (String::new(), written.chars());
+/// What a match is replaced with.
+pub(super) struct Replacement {
+    /// Plain texts, each with the group that follows it.
+    pub parts: Vec<(String, Option<usize>)>,
+    pub last_group: usize,
+}
+
+/// For a pattern with so many `groups`, which are written as `\1`.
+pub(super) fn replacement(written: &str, groups: usize) -> Result<Replacement> {
+    let (mut parts, mut output, mut characters) = (Vec::new(), String::new(), written.chars());
     while let Some(character) = characters.next() {
         match (character, if character == '\\' { characters.next() } else { None }) {
-            (_, Some(group)) if group.to_digit(10).is_some_and(|it| (it as usize) < groups) => {
-                output.extend(['$', '{', group, '}'])
+            (_, Some(digit))
+                if let Some(group) = digit.to_digit(10).filter(|&it| (it as usize) < groups) =>
+            {
+                parts.push((std::mem::take(&mut output), Some(group as usize)))
             }
             (_, Some('\\')) => output.push('\\'),
             ('\\', _) => {
@@ -142,9 +156,9 @@ pub(super) fn replacement(written: &str, groups: usize) -> Result<String> {
                     excerpt(written)
                 )));
             }
-            ('$', _) => output.push_str("$$"),
             (plain, _) => output.push(plain),
         }
     }
-    Ok(output)
+    parts.push((output, None));
+    Ok(Replacement { last_group: parts.iter().filter_map(|it| it.1).max().unwrap_or(0), parts })
 }

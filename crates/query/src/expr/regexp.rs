@@ -1,14 +1,18 @@
 //! Functions of regular expressions.
 
+use std::ops::Range;
+
 use bitsift_value::{Cell, DataType, Error, Result, sort_key};
 use regex_automata::Input;
 use regex_automata::meta::Regex;
 use regex_automata::util::pool::Pool;
+use regex_automata::util::primitives::NonMaxUsize;
+use smallvec::{SmallVec, smallvec};
 
 use super::functions::{ScalarFunction, function};
 use super::lists::list_type;
 use super::re2::{self, Goal, Options};
-use super::{Call, Expr, RowFunction};
+use super::{Call, Expr, Function, Pattern, RowFunction, logic};
 
 const TEXT: DataType = DataType::Text;
 /// So many compiled patterns of a column are kept by each thread.
@@ -63,7 +67,7 @@ impl Patterns {
     fn of(call: &Call, options_at: usize, goal: Goal) -> Result<Patterns> {
         let options = Options::parse(call.quoted(options_at)?, goal)?;
         Ok(match call.arguments[1].as_constant() {
-            Some(pattern) => Patterns::Constant(re2::compile(pattern.text(), options)?),
+            Some(pattern) => Patterns::Constant(re2::compile(pattern.text(), options)?.1),
             None => Patterns::Varying(options, Box::new(Pool::new(Default::default))),
         })
     }
@@ -79,13 +83,41 @@ impl Patterns {
         } else if kept.len() == MOST_KEPT {
             kept.clear();
         }
-        let regex = re2::compile(pattern.text(), options)?;
+        let regex = re2::compile(pattern.text(), options)?.1;
         search(kept.entry(pattern.bytes().into()).or_insert(regex))
     }
 }
 
+/// Where a match and its first groups are. The library's own type for that shares a count of references,
+/// which threads would contend for at every row.
+struct Groups(SmallVec<[Option<NonMaxUsize>; 8]>);
+
+impl Groups {
+    /// The first match from `start` on, with its groups up to `last`.
+    fn find(regex: &Regex, text: &str, start: usize, last: usize) -> Option<Groups> {
+        let mut ends = smallvec![None; 2 * (last + 1)];
+        let rest = (start <= text.len()).then(|| Input::new(text).range(start..))?;
+        regex.search_slots(&rest, &mut ends).map(|_| Groups(ends))
+    }
+
+    fn get(&self, group: usize) -> Option<Range<usize>> {
+        Some(self.0[2 * group]?.get()..self.0[2 * group + 1]?.get())
+    }
+
+    fn whole(&self) -> Range<usize> {
+        self.get(0).unwrap_or_default()
+    }
+}
+
 fn test(call: &Call, goal: Goal) -> Result<Expr> {
-    let (arguments, patterns) = (call.typed(&[TEXT; 3], 1)?, Patterns::of(call, 2, goal)?);
+    let arguments = call.typed(&[TEXT; 3], 1)?;
+    if let Some(pattern) =
+        arguments[1].as_constant().filter(|_| !arguments.iter().any(Expr::is_null))
+    {
+        let (parsed, regex) = re2::compile(pattern.text(), Options::parse(call.quoted(2)?, goal)?)?;
+        return logic::test(Function::Like(Pattern::of_regex(parsed, regex)), arguments[0].clone());
+    }
+    let patterns = Patterns::of(call, 2, goal)?;
     let test = RowFunction::keyed(call.name, move |cells| {
         patterns.with(cells[1], |regex| Ok(Some(regex.is_match(cells[0].text()).into())))
     });
@@ -110,9 +142,12 @@ fn with_group(
 
 fn extract(call: &Call) -> Result<Expr> {
     with_group(call, TEXT, |regex, text, group, output| {
-        let mut groups = regex.create_captures();
-        regex.captures(text, &mut groups);
-        output.extend(groups.get_group(group as usize).map_or("", |found| &text[found]).as_bytes());
+        let Some(group) = usize::try_from(group).ok().filter(|&it| it < regex.captures_len())
+        else {
+            return Ok(());
+        };
+        let found = Groups::find(regex, text, 0, group);
+        output.extend(found.and_then(|it| it.get(group)).map_or("", |it| &text[it]).as_bytes());
         Ok(())
     })
 }
@@ -120,16 +155,15 @@ fn extract(call: &Call) -> Result<Expr> {
 fn extract_all(call: &Call) -> Result<Expr> {
     with_group(call, list_type(TEXT)?, |regex, text, group, output| {
         let Ok(group) = usize::try_from(group) else { return Ok(()) };
-        let (mut groups, mut start) = (regex.create_captures(), 0);
-        while start <= text.len() {
-            regex.search_captures(&Input::new(text).range(start..), &mut groups);
-            let Some(found) = groups.get_match() else { break };
+        let mut start = 0;
+        while let Some(groups) = Groups::find(regex, text, start, group.min(regex.captures_len())) {
             if group >= regex.captures_len() {
                 return Err(Error::query(format!("the pattern has no group {group}")));
             }
-            let part = groups.get_group(group).map(|it| Cell::Text(text[it].as_bytes()));
-            sort_key::write_element(part.unwrap_or(Cell::Null), output);
-            start = if found.is_empty() { after_character(text, found.end()) } else { found.end() };
+            let (found, part) = (groups.whole(), groups.get(group));
+            let part = part.map_or(Cell::Null, |it| Cell::Text(text[it].as_bytes()));
+            sort_key::write_element(part, output);
+            start = if found.is_empty() { after_character(text, found.end) } else { found.end };
         }
         Ok(())
     })
@@ -141,7 +175,7 @@ fn after_character(text: &str, start: usize) -> usize {
 
 fn replace(call: &Call) -> Result<Expr> {
     let (arguments, patterns) = (call.typed(&[TEXT; 4], 1)?, Patterns::of(call, 3, Goal::Places)?);
-    let most = if call.quoted(3)?.contains('g') { usize::MAX } else { 1 };
+    let replaces_all = call.quoted(3)?.contains('g');
     let constant = match (&patterns, arguments[2].as_constant()) {
         (Patterns::Constant(regex), Some(new)) => {
             Some(re2::replacement(new.text(), regex.captures_len())?)
@@ -154,13 +188,24 @@ fn replace(call: &Call) -> Result<Expr> {
                 Some(new) => new,
                 None => &re2::replacement(cells[2].text(), regex.captures_len())?,
             };
-            let (text, mut done) = (cells[0].bytes(), 0);
-            for groups in regex.captures_iter(text).take(most) {
-                let Some(found) = groups.get_match() else { break };
-                output.extend(&text[std::mem::replace(&mut done, found.end())..found.start()]);
-                groups.interpolate_bytes_into(text, new.as_bytes(), output);
+            let (text, mut done, mut start) = (cells[0].text(), None, 0);
+            while let Some(groups) = Groups::find(regex, text, start, new.last_group) {
+                let found = groups.whole();
+                start = if found.is_empty() { after_character(text, found.end) } else { found.end };
+                // An empty match that touches the one before does not count.
+                if done == Some(found.end) {
+                    continue;
+                }
+                output.extend(&text.as_bytes()[done.replace(found.end).unwrap_or(0)..found.start]);
+                for (plain, group) in &new.parts {
+                    let part = group.and_then(|it| groups.get(it)).unwrap_or(0..0);
+                    [plain, &text[part]].into_iter().for_each(|it| output.extend(it.as_bytes()));
+                }
+                if !replaces_all {
+                    break;
+                }
             }
-            output.extend(&text[done..]);
+            output.extend(&text.as_bytes()[done.unwrap_or(0)..]);
             Ok(Some(0))
         })
     });

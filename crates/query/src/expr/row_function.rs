@@ -6,7 +6,7 @@ use bitsift_bitmap::kernel;
 use bitsift_value::{Cell, Column, DataType, Error, Result, Strings};
 
 use super::time::zone::Zone;
-use super::{Expr, Function};
+use super::{Expr, Function, Needle};
 
 /// The texts that one call may make for the few thousand rows that are computed together.
 const MOST_TEXT_BYTES: usize = 1 << 30;
@@ -25,6 +25,8 @@ pub(crate) struct RowFunction {
     pub is_rising: bool,
     /// If its one argument counts only by the whole number of these that it has, as a time does by its day.
     grain: Option<i64>,
+    /// What its first argument must contain, or else it is 0.
+    pub(super) needle: Option<Arc<Needle>>,
     sees_nulls: bool,
     body: Arc<Body>,
 }
@@ -57,6 +59,7 @@ impl RowFunction {
             name: name.into(),
             is_rising: false,
             grain: None,
+            needle: None,
             sees_nulls: false,
             body: Arc::new(body),
         }

@@ -11,17 +11,14 @@ use bitsift_bitmap::sliced::Slicer;
 use bitsift_store::{Codes, Coding, ColumnReader, Segment};
 use bitsift_value::{Column, DataType, Result};
 
-use super::{Expr, Function, Source, Uses, evaluate};
+use super::code_tables::CodeTable;
+use super::{CodeTables, Expr, Function, Source, Uses, evaluate};
 
 /// Rows that are computed together: few enough for their values to stay in cache.
 pub(crate) const STRIP: usize = 4096;
 /// Rows of a block whose codes are read together, and stay in cache too.
 pub(crate) const DECODED_ROWS: usize = 2 * STRIP;
 
-/// The most numbers, texts and bytes of text for which an expression's values are kept.
-const MOST_NUMBERS: u128 = 1 << 16;
-const MOST_TEXTS: u128 = 1 << 20;
-const MOST_TEXT_BYTES: u64 = 16 << 20;
 const MOST_TABLES_A_COLUMN: usize = 32;
 const MOST_EDGES: usize = 4;
 /// Fewer rows are computed as quickly as the two ends of their block.
@@ -63,6 +60,7 @@ pub(crate) fn evaluate_codes(
 /// What one thread knows of a segment's columns.
 pub(crate) struct Evaluator {
     segment: Arc<Segment>,
+    tables: Arc<CodeTables>,
     columns: foldhash::HashMap<usize, Known>,
     /// Counts the sets of rows that it has been shown.
     turn: u64,
@@ -73,17 +71,9 @@ struct Known {
     codes: Codes,
     /// The turn that `codes` are of.
     turn: u64,
-    tables: Vec<Table>,
+    tables: Vec<Arc<CodeTable>>,
     /// Tests of texts against a few ranges, each with the codes at which those start and end.
     edges: Vec<(Expr, [u64; MOST_EDGES])>,
-}
-
-/// An expression's value for each code, and last for NULL.
-struct Table {
-    expr: Expr,
-    /// It is filled once as many rows have been asked for as that takes.
-    rows_until_filled: Option<u128>,
-    values: Option<Column>,
 }
 
 impl Known {
@@ -114,34 +104,19 @@ impl Known {
         Ok(Some(Column::from_keys(DataType::Boolean, truths, self.codes.nulls_at(rows))))
     }
 
-    fn look_up(&mut self, expr: &Expr, rows: &[u32]) -> Option<Column> {
-        let (reader, count) = (&*self.reader, self.reader.code_count());
-        let is_small = match reader.header.coding {
-            Coding::Text(dictionary) => {
-                count <= MOST_TEXTS && dictionary.text_bytes <= MOST_TEXT_BYTES
-            }
-            _ => count <= MOST_NUMBERS,
+    /// The segment has about so many `expected` rows to be looked up.
+    fn look_up(
+        &mut self,
+        expr: &Expr,
+        rows: &[u32],
+        (all, expected): (&CodeTables, u64),
+    ) -> Option<Column> {
+        let table = match self.tables.iter().position(|it| it.expr == *expr) {
+            Some(at) => &self.tables[at],
+            None if self.tables.len() == MOST_TABLES_A_COLUMN => return None,
+            None => self.tables.push_mut(all.table(expr, &self.reader)?),
         };
-        if is_small
-            && self.tables.len() < MOST_TABLES_A_COLUMN
-            && self.tables.iter().all(|it| it.expr != *expr)
-        {
-            self.tables.push(Table {
-                expr: expr.clone(),
-                rows_until_filled: Some(count),
-                values: None,
-            });
-        }
-        let table = self.tables.iter_mut().find(|table| table.expr == *expr)?;
-        if let Some(left) = table.rows_until_filled {
-            table.rows_until_filled = left.checked_sub(rows.len() as u128);
-            if table.rows_until_filled.is_none() {
-                // A value that no row has may fail, and then the rows are computed on their own.
-                table.values =
-                    evaluate_codes(expr, reader, (0..count as u64).map(Some).chain([None])).ok();
-            }
-        }
-        let values = table.values.as_ref()?;
+        let (values, count) = (table.values(rows.len(), expected)?, self.reader.code_count());
         let mut places = self.codes.map(rows, move |code| code.min(count as u64) as u32);
         kernel::fill_marked(&mut places, &self.codes.nulls_at(rows), count as u32);
         Some(values.take(&places))
@@ -149,8 +124,13 @@ impl Known {
 }
 
 impl Evaluator {
-    pub fn new(segment: &Arc<Segment>) -> Evaluator {
-        Evaluator { segment: segment.clone(), columns: Default::default(), turn: 0 }
+    pub fn new(segment: &Arc<Segment>, tables: &Arc<CodeTables>) -> Evaluator {
+        Evaluator {
+            segment: segment.clone(),
+            tables: tables.clone(),
+            columns: Default::default(),
+            turn: 0,
+        }
     }
 
     /// These `members` of a block, numbered from 0.
@@ -199,6 +179,15 @@ impl BlockRows<'_> {
             known.turn = self.turn;
         }
         Ok(known)
+    }
+
+    fn in_table(&mut self, expr: &Expr, column: usize, rows: &[u32]) -> Result<Option<Column>> {
+        self.known(column)?;
+        let Evaluator { segment, tables, columns, .. } = &mut *self.evaluator;
+        let place = |row: Option<&u32>| row.map_or(0, |&row| self.members[row as usize]);
+        let spread = u64::from(place(rows.last()).abs_diff(place(rows.first()))).max(STRIP as u64);
+        let expected = rows.len() as u64 * u64::from(segment.rows()) / spread;
+        Ok(columns.get_mut(&column).and_then(|it| it.look_up(expr, rows, (tables, expected))))
     }
 
     /// The one value of a rising expression in this block, if the block's ends show that it has one.
@@ -254,10 +243,13 @@ impl BlockRows<'_> {
 
 impl Source for BlockRows<'_> {
     fn load(&mut self, column: usize, data_type: DataType, rows: &[u32]) -> Result<Column> {
+        if data_type.has_bytes()
+            && let Some(texts) = self.in_table(&Expr::column(column, data_type), column, rows)?
+        {
+            return Ok(texts);
+        }
         let known = self.known(column)?;
-        let texts =
-            data_type.has_bytes().then(|| known.look_up(&Expr::column(column, data_type), rows));
-        texts.flatten().map_or_else(|| known.reader.decode(data_type, &known.codes, rows), Ok)
+        known.reader.decode(data_type, &known.codes, rows)
     }
 
     fn position(&self, row: u32) -> u64 {
@@ -273,20 +265,18 @@ impl Source for BlockRows<'_> {
         } else if let Some(constant) = self.constant(call, column, rows.len())? {
             return Ok(Some(constant));
         }
-        let known = self.known(column)?;
-        let values = known.test_ranges(call, rows)?.or_else(|| known.look_up(call, rows));
-        if values.is_some() || !matches!(known.reader.header.coding, Coding::Text(_)) {
+        if let Some(truths) = self.known(column)?.test_ranges(call, rows)? {
+            return Ok(Some(truths));
+        }
+        let values = self.in_table(call, column, rows)?;
+        let Known { reader, codes, .. } = self.known(column)?;
+        if values.is_some() || !matches!(reader.header.coding, Coding::Text(_)) {
             return Ok(values);
         }
-        let (mut places, mut distinct) = (foldhash::HashMap::default(), Vec::new());
-        let place = |&row: &u32| {
-            let code = known.codes.get(row as usize);
-            *places.entry(code).or_insert_with(|| {
-                distinct.push(code);
-                distinct.len() as u32 - 1
-            })
-        };
-        let order: Vec<u32> = rows.iter().map(place).collect();
-        Ok(Some(evaluate_codes(call, &known.reader, distinct.into_iter())?.take(&order)))
+        let ((distinct, mut places), nulls) =
+            (codes.distinct(rows, reader.code_count()), codes.nulls_at(rows));
+        kernel::fill_marked(&mut places, &nulls, distinct.len() as u32);
+        let codes = distinct.into_iter().map(Some).chain(nulls.contains(&true).then_some(None));
+        Ok(Some(evaluate_codes(call, reader, codes)?.take(&places)))
     }
 }

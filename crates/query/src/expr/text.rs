@@ -9,7 +9,7 @@ use super::cast::cast;
 use super::functions::{ScalarFunction, function};
 use super::letter_case::map_case;
 pub(crate) use super::letter_case::{lower, upper};
-use super::{Call, Expr, Function, Ranges, RowFunction, lists, logic};
+use super::{Call, Expr, Function, Needle, Ranges, RowFunction, lists, logic, pattern};
 
 const TEXT: DataType = DataType::Text;
 const BOOLEAN: DataType = DataType::Boolean;
@@ -136,9 +136,7 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
         "Whether the text has that part, or a list that element",
         |call| match call.type_at(0).element() {
             Some(_) => super::list_search::contains(call),
-            None => {
-                keyed(call, &[TEXT; 2], BOOLEAN, |it| it[0].text().contains(it[1].text()).into())
-            }
+            None => has_part(call, false),
         },
     ),
     function(
@@ -148,18 +146,13 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
         starts_with,
     ),
     function(&["ends_with", "suffix"], "text, part", "Whether it ends with that part", |call| {
-        keyed(call, &[TEXT; 2], BOOLEAN, |it| it[0].bytes().ends_with(it[1].bytes()).into())
+        has_part(call, true)
     }),
     function(
         &["strpos", "instr", "position"],
         "text, part",
         "Where the part first is, or 0. Also written `position(part IN text)`",
-        |call| {
-            keyed(call, &[TEXT; 2], INTEGER, |it| {
-                let text = it[0].text();
-                text.find(it[1].text()).map_or(0, |offset| length(&text[..offset]) + 1)
-            })
-        },
+        position,
     ),
     function(
         &["levenshtein", "editdist3"],
@@ -316,6 +309,30 @@ fn starts_with(call: &Call) -> Result<Expr> {
         }
         _ => keyed(call, &[TEXT; 2], BOOLEAN, |it| it[0].bytes().starts_with(it[1].bytes()).into()),
     }
+}
+
+fn has_part(call: &Call, at_end: bool) -> Result<Expr> {
+    match &call.typed(&[TEXT; 2], 0)?[..] {
+        [text, part] if let Some(part @ Cell::Text(_)) = part.as_constant() => {
+            pattern::has_part(text.clone(), part.text(), at_end)
+        }
+        _ if at_end => {
+            keyed(call, &[TEXT; 2], BOOLEAN, |it| it[0].bytes().ends_with(it[1].bytes()).into())
+        }
+        _ => keyed(call, &[TEXT; 2], BOOLEAN, |it| it[0].text().contains(it[1].text()).into()),
+    }
+}
+
+fn position(call: &Call) -> Result<Expr> {
+    let arguments = call.typed(&[TEXT; 2], 0)?;
+    let mut function = RowFunction::keyed(call.name, |it| {
+        let text = it[0].text();
+        Ok(Some(text.find(it[1].text()).map_or(0, |offset| length(&text[..offset]) + 1)))
+    });
+    if let Some(part @ Cell::Text(_)) = arguments[1].as_constant() {
+        function.needle = Some(Needle::of_text(part.text()).into());
+    }
+    function.of(INTEGER, arguments)
 }
 
 fn first_code_point(text: Cell) -> Option<i128> {

@@ -16,6 +16,11 @@ const MEMBER_COST: f64 = 8.0;
 const SLICES_UNTIL_SETTLED: u32 = 12;
 const DECODE_COST: f64 = 400.0 * BITMAP_COST;
 
+/// About how many of the `bits` of each code a comparison reads.
+pub(super) fn bits_compared(reader: &ColumnReader, bits: u32) -> u32 {
+    if reader.is_sliced() { bits.min(SLICES_UNTIL_SETTLED) } else { bits }
+}
+
 /// That of decoding every row of a block and looking its code up among so many `members`.
 pub(super) fn decode_cost(reader: &ColumnReader, members: f64) -> f64 {
     match reader.is_tested_in_vectors() {
@@ -108,7 +113,7 @@ impl CodeTest {
         let (header, rows) = (&reader.header, f64::from(segment.rows()));
         let codes: f64 = ranges.iter().map(|range| (range.last - range.first) as f64 + 1.0).sum();
         let code_share = (codes / reader.code_count().max(1) as f64).min(1.0);
-        let slices = if code_share < 1.0 { reader.width().min(SLICES_UNTIL_SETTLED) } else { 0 };
+        let slices = if code_share < 1.0 { bits_compared(&reader, reader.width()) } else { 0 };
         let bitmaps =
             f64::from(slices) * ranges.len() as f64 + f64::from(u8::from(reader.nulls() > 0));
         let mut choice = (Method::Slices, (bitmaps * BITMAP_COST).min(decode_cost(&reader, codes)));

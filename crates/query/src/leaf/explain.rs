@@ -141,10 +141,11 @@ fn describe_test(table: &Table, test: &CodeTest) -> Result<String> {
                 first_few(test.ranges.iter().map(range).collect::<Result<Vec<_>>>()?, ", ");
             let has_blooms = header.blooms.is_some() && CodeRange::are_few(&test.ranges);
             let first = if has_blooms { "Bloom filter, then " } else { "" };
-            (
-                Layout::Sliced,
-                format!("{first}compare up to {} bit slices with {ranges}", test.reader.width()),
-            )
+            let (layout, codes) = match test.reader.is_sliced() {
+                true => (Layout::Sliced, format!("up to {} bit slices", test.reader.width())),
+                false => (Layout::Packed, format!("codes of {} bits", test.reader.width())),
+            };
+            (layout, format!("{first}compare {codes} with {ranges}"))
         }
     };
     Ok(format!("{name} ({layout}): {operations}"))

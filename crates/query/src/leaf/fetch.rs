@@ -88,8 +88,7 @@ impl Fetcher {
         for in_segment in picked.chunk_by(|a, b| a.0.segment == b.0.segment) {
             let first = in_segment[0].0;
             let known = locked(&self.idle[at]).pop().filter(|it| it.0 == first.segment);
-            let mut evaluator =
-                known.map_or_else(|| Evaluator::new(scan.segment(first)), |it| it.1);
+            let mut evaluator = known.map_or_else(|| scan.evaluator(first), |it| it.1);
             let mut own = Column::new(output.data_type, 0);
             for (task, members) in in_segment {
                 let mut source = evaluator.rows(task.block, members, &mut work.slicer);

@@ -6,7 +6,7 @@ use bitsift_value::Result;
 use super::code_test::BITMAP_COST;
 use super::operands::{self, Operand};
 use super::{CodeRange, CodeTest, KeyTest, Predicate, computed};
-use crate::expr::{Expr, Function, Pattern, Ranges, Uses};
+use crate::expr::{CodeTables, Expr, Function, Ranges, Uses};
 
 /// A predicate as one segment runs it. Sets of blocks have a bit for each.
 pub(crate) struct Filter {
@@ -41,6 +41,7 @@ pub(crate) enum Step {
     Rows {
         condition: Expr,
         segment: Arc<Segment>,
+        tables: Arc<CodeTables>,
     },
 }
 
@@ -88,14 +89,6 @@ impl Filter {
                 let reader = segment.column(column)?;
                 Filter::codes(column, code_ranges(&reader, values)?, reader, segment)
             }
-            &Predicate::Like { column, ref pattern, negated } => {
-                let reader = segment.column(column)?;
-                let mut passing = matching_codes(&reader, pattern)?;
-                if negated {
-                    passing = CodeRange::gaps(&passing, 0, reader.header.max_code).collect();
-                }
-                Filter::codes(column, passing, reader, segment)
-            }
             Predicate::Computed(condition) => Filter::computed(condition, segment, rows),
         }
     }
@@ -116,7 +109,7 @@ impl Filter {
             } else if let Some(filter) = KeyTest::filter(condition, column, &reader, segment)? {
                 return Ok(filter);
             } else if let Some((ranges, takes_null)) =
-                computed::passing_codes(condition, &reader, rows)
+                computed::passing_codes(condition, &reader, rows)?
             {
                 let values = Filter::codes(column, ranges, reader, segment)?;
                 return Ok(if takes_null {
@@ -128,7 +121,11 @@ impl Filter {
         }
         // These come last and in the order written, so what other parts reject cannot fail them.
         Ok(unknown(
-            Step::Rows { condition: condition.clone(), segment: segment.clone() },
+            Step::Rows {
+                condition: condition.clone(),
+                segment: segment.clone(),
+                tables: Arc::default(),
+            },
             f64::INFINITY,
         ))
     }
@@ -307,7 +304,7 @@ fn blooms_pass(reader: &ColumnReader, ranges: &[CodeRange], in_range: u64) -> Re
     CodeRange::codes(ranges).try_fold(0, |passed, code| Ok(passed | reader.blocks_with(code)?))
 }
 
-fn code_ranges(reader: &ColumnReader, values: &Ranges) -> Result<Vec<CodeRange>> {
+pub(super) fn code_ranges(reader: &ColumnReader, values: &Ranges) -> Result<Vec<CodeRange>> {
     let (mut decoder, mut ranges) = (reader.decoder(), Vec::new());
     for (start, end) in values.iter() {
         let start = decoder.rank(start)?;
@@ -317,18 +314,4 @@ fn code_ranges(reader: &ColumnReader, values: &Ranges) -> Result<Vec<CodeRange>>
         }
     }
     Ok(ranges)
-}
-
-/// Tests each distinct text once.
-fn matching_codes(reader: &ColumnReader, pattern: &Pattern) -> Result<Vec<CodeRange>> {
-    computed::passing_among(&code_ranges(reader, &pattern.candidates)?, |codes, passing| {
-        // A clone has its own scratch space, which threads would otherwise contend for.
-        let (mut decoder, test) = (reader.decoder(), pattern.test.clone());
-        for code in codes {
-            if test.is_match(decoder.text(code)?) {
-                CodeRange::single(code).append_to(passing);
-            }
-        }
-        Ok(())
-    })
 }

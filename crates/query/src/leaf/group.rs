@@ -167,7 +167,7 @@ impl Grouper<'_> {
         keys.iter().for_each(|key| key.list_columns(&mut key_columns));
         Ok(InSegment {
             segment: task.segment,
-            evaluator: Evaluator::new(segment),
+            evaluator: self.scan.evaluator(task),
             keys: SegmentKeys::new(
                 keys.clone(),
                 key_columns.into_iter().map(input).collect::<Result<_>>()?,

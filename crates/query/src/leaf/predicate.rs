@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use bitsift_value::{Cell, Result};
 
-use crate::expr::{Expr, Function, Pattern, Ranges, logic};
+use crate::expr::{Expr, Function, Ranges, logic};
 
 /// The rows for which a condition is true. NOT has been pushed into the leaves, each of which
 /// knows whether it takes a NULL, so three-valued logic needs nothing more.
@@ -17,12 +17,6 @@ pub(crate) enum Predicate {
     In {
         column: usize,
         values: Ranges,
-    },
-    /// The texts that match or, if `negated`, all others.
-    Like {
-        column: usize,
-        pattern: Pattern,
-        negated: bool,
     },
     /// Any other condition.
     Computed(Expr),
@@ -69,9 +63,6 @@ impl Predicate {
                         arguments[0].clone(),
                     )?),
                 }
-            }
-            (Function::Like(pattern), Some(column)) => {
-                Predicate::Like { column, pattern: pattern.clone(), negated: !wanted }
             }
             _ => computed(condition, wanted)?,
         })

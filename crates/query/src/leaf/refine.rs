@@ -3,20 +3,17 @@
 //! Each function clears the rows that fail, and returns false if it knows that none is left; the
 //! block's bits may then be anything.
 
-use std::sync::Arc;
-
 use bitsift_bitmap::{Block, ContainerView, Formula};
-use bitsift_store::{ColumnReader, Segment};
+use bitsift_store::ColumnReader;
 use bitsift_value::Result;
 
+use super::code_test::bits_compared;
 use super::selection::Workspace;
 use super::{CodeRange, CodeTest, Filter, KeyTest, Method, Piece, Step, TagTest};
 use crate::expr::{DECODED_ROWS, Evaluator, Expr, rows_where};
 
 /// Comparing slices with one more range takes as long as decoding this many rows.
 const ROWS_PER_RANGE: usize = 1000;
-/// About how many slices a comparison reads.
-const SLICES_A_RANGE: u32 = 12;
 /// Decoding reads every slice, which this many comparisons would not.
 const RANGES_ALWAYS_COMPARED: usize = 3;
 /// So many comparisons take as long as testing all packed codes in vectors.
@@ -56,7 +53,9 @@ pub(super) fn refine(
         Step::Codes(test) => keep_codes(test, block, rows, work),
         Step::Tags(test) => keep_tagged(test, block, rows, work),
         Step::Keys(test) => keep_keys(test, block, rows, work),
-        Step::Rows { condition, segment } => keep_computed(condition, segment, block, rows, work),
+        Step::Rows { condition, segment, tables } => {
+            keep_computed(condition, Evaluator::new(segment, tables), block, rows, work)
+        }
     }
 }
 
@@ -139,14 +138,14 @@ fn keep_tagged(
 #[inline(never)]
 fn keep_computed(
     condition: &Expr,
-    segment: &Arc<Segment>,
+    mut evaluator: Evaluator,
     block: usize,
     rows: &mut Block,
     work: &mut Workspace,
 ) -> Result<bool> {
     rows.members(&mut work.members);
     rows.clear();
-    let (mut evaluator, mut any) = (Evaluator::new(segment), false);
+    let mut any = false;
     for members in work.members.chunks(DECODED_ROWS) {
         let mut source = evaluator.rows(block, members, &mut work.slicer);
         let all = source.all();
@@ -247,8 +246,8 @@ fn keep_piece(
     }
     if let Some(range) = piece.recheck {
         let bin = reader.header.bins[piece.first];
-        let slices = reader.slices_within(block, bin.first..=bin.last);
-        work.slicer.keep_between(&slices, range.first..=range.last, rows)?;
+        let (bounds, wanted) = (bin.first..=bin.last, range.first..=range.last);
+        reader.keep_between_within(block, bounds, wanted, rows, &mut work.slicer)?;
     }
     Ok(true)
 }
@@ -259,17 +258,20 @@ fn keep_by_slices(
     rows: &mut Block,
     work: &mut Workspace,
 ) -> Result<bool> {
-    let (zone, slices) = (test.reader.zone(block), test.reader.slices(block));
+    let (reader, zone) = (&*test.reader, test.reader.zone(block));
     let compare = |range: CodeRange, rows: &mut Block, work: &mut Workspace| {
-        work.slicer.keep_between(&slices, range.first..=range.last, rows)?;
+        reader.keep_between(block, range.first..=range.last, rows, &mut work.slicer)?;
         Ok(!rows.is_empty())
     };
     let ranges = test.ranges_within(zone.min, zone.max);
-    if !slices.keep_reaching(ranges.first().map_or(0, |lowest| lowest.first), rows)? {
+    if !reader.keep_reaching(block, ranges.first().map_or(0, |lowest| lowest.first), rows)? {
         return Ok(false);
     }
     let count = rows.count();
-    let is_quicker = count <= test.reader.rows_as_quick_as(slices.width().min(SLICES_A_RANGE));
+    let is_quicker =
+        count <= reader.rows_as_quick_as(bits_compared(reader, reader.bits_read(block)));
+    let most_ranges =
+        if reader.is_sliced() { RANGES_AS_SLOW_AS_VECTORS } else { RANGES_ALWAYS_COMPARED };
     match *ranges {
         [CodeRange { first, last }] if is_quicker => {
             return keep_decoded(&test.reader, block, rows, work, |code| {
@@ -277,7 +279,7 @@ fn keep_by_slices(
             });
         }
         _ if ranges.len() > RANGES_ALWAYS_COMPARED.max(count as usize / ROWS_PER_RANGE)
-            || ranges.len() > RANGES_AS_SLOW_AS_VECTORS && test.reader.is_tested_in_vectors() =>
+            || ranges.len() > most_ranges && reader.is_tested_in_vectors() =>
         {
             return match test.code_bits() {
                 Some(bits) => keep_among(&test.reader, block, (bits, 0), rows, work),

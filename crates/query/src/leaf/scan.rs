@@ -8,6 +8,7 @@ use super::explain::{column_name, first_few};
 use super::refine::refine;
 use super::selection::{Selection, Workspace};
 use super::{Filter, Predicate, Step};
+use crate::expr::{CodeTables, Evaluator};
 use crate::runtime::{Removed, Runtime, Stage, parallel};
 
 /// One block of one segment.
@@ -25,6 +26,7 @@ pub(crate) struct Scan {
     /// The blocks that may have a row that passes, in order.
     pub tasks: Vec<Task>,
     pub runtime: Arc<Runtime>,
+    code_tables: Arc<CodeTables>,
     /// For `EXPLAIN ANALYZE`.
     counts: Option<Counts>,
 }
@@ -51,7 +53,8 @@ impl Scan {
                 Task { segment, block }
             }));
         }
-        Ok(Scan { table: table.clone(), filters, tasks, runtime, counts: None })
+        let code_tables = Arc::new(CodeTables::within(&runtime.budget));
+        Ok(Scan { table: table.clone(), filters, tasks, runtime, code_tables, counts: None })
     }
 
     /// Lets it count the rows that each part of its filter removes. See [`Counts`] for `joined`.
@@ -124,6 +127,11 @@ impl Scan {
 
     pub fn segment(&self, task: Task) -> &Arc<Segment> {
         &self.table.segments[task.segment]
+    }
+
+    /// What one thread computes expressions with, while it is in the segment of `task`.
+    pub fn evaluator(&self, task: Task) -> Evaluator {
+        Evaluator::new(self.segment(task), &self.code_tables)
     }
 
     /// Filters a block and, if any row passes, hands the rows to `consume` as part of `stage`.

@@ -197,7 +197,7 @@ impl Ranker<'_> {
         }
         self.evaluator.take_if(|(number, _)| *number != task.segment);
         let (_, evaluator) =
-            self.evaluator.get_or_insert_with(|| (task.segment, Evaluator::new(segment)));
+            self.evaluator.get_or_insert_with(|| (task.segment, self.scan.evaluator(task)));
         let mut source = evaluator.rows(task.block, selection.members(), &mut work.slicer);
         let mut key = Vec::new();
         for strip in source.all().chunks(STRIP) {
@@ -240,8 +240,7 @@ fn keep_best(
             if !keep_present(reader, block, best, work)? || best.count() <= count {
                 return Ok(true);
             }
-            let slices = reader.slices(block);
-            let last = work.slicer.nth(&slices, best, count - 1, key.descending)?;
+            let last = reader.nth(block, best, (count - 1, key.descending), &mut work.slicer)?;
             // The neighbouring code may be the other zero, which ties.
             let slack = u64::from(key.expr.data_type.is_float());
             let placing = if key.descending {
@@ -254,7 +253,7 @@ fn keep_best(
             } else {
                 rows.clear();
             }
-            work.slicer.keep_between(&slices, placing, best)?;
+            reader.keep_between(block, placing, best, &mut work.slicer)?;
             Ok(rows.or(best.bytes()))
         })
     })

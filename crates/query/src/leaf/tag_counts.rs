@@ -7,7 +7,7 @@ use bitsift_value::{Batch, Column, DataType, Result, sort_key};
 use super::scan::{Scan, Task};
 use super::selection::{Selection, Workspace};
 use crate::aggregate::{Accumulator, Groups};
-use crate::expr::{Evaluator, Expr, STRIP, evaluate};
+use crate::expr::{Expr, STRIP, evaluate};
 use crate::plan::Aggregate;
 use crate::runtime::{Claim, Stage, parallel};
 
@@ -87,7 +87,7 @@ impl Counter<'_> {
         selection: &mut Selection,
         work: &mut Workspace,
     ) -> Result<()> {
-        let (mut evaluator, mut spare) = (Evaluator::new(self.scan.segment(task)), Vec::new());
+        let (mut evaluator, mut spare) = (self.scan.evaluator(task), Vec::new());
         let mut source = evaluator.rows(task.block, selection.members(), &mut work.slicer);
         for strip in source.all().chunks(STRIP) {
             let (lists, mut elements) =

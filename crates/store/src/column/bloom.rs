@@ -12,8 +12,8 @@ use super::Zone;
 use super::encode::CodedRows;
 use crate::{Blob, Region, Span};
 
-/// About 12 bits a value. A false positive costs only the scan of one block.
-const FALSE_POSITIVES: f64 = 0.005;
+/// About 10 bits a value. A false positive costs only the scan of one block.
+const FALSE_POSITIVES: f64 = 0.015;
 /// With fewer codes a block holds nearly all of them.
 const FEWEST_CODES: u64 = 1 << 12;
 

@@ -6,7 +6,7 @@ use bitsift_value::{
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::dictionary::Dictionary;
+use super::dictionary::{Aids, Dictionary, Entry};
 use crate::{Blob, Span};
 
 /// Doubles with up to this many decimals are stored as whole numbers.
@@ -45,12 +45,28 @@ impl Default for Coding {
 
 impl Coding {
     /// Chooses a coding for the rows of `pieces`, and returns it with their codes; NULL's is 0.
-    pub(super) fn assign(pieces: &[Column], blob: &mut Blob) -> (Coding, Vec<u64>) {
+    pub(super) fn assign(pieces: &[Column], blob: &mut Blob) -> (Coding, Vec<u64>, Aids) {
         let data_type = pieces[0].data_type;
-        if data_type.has_bytes() {
-            return assign_texts(pieces, blob);
+        if !data_type.has_bytes() {
+            let (coding, codes) = Coding::of_keys(pieces, blob);
+            return (coding, codes, Aids::default());
         }
-        if data_type == DataType::Double
+        let ((dictionary, aids), codes) = rank_texts(pieces, |sorted| {
+            Dictionary::write_with_aids(&Entry::all(sorted), data_type == DataType::Text, blob)
+        });
+        (Coding::Text(dictionary), codes, aids)
+    }
+
+    /// Only the codes, which sort as the values do.
+    pub(super) fn codes_of(pieces: &[Column]) -> Vec<u64> {
+        match pieces[0].data_type.has_bytes() {
+            true => rank_texts(pieces, |_| ()).1,
+            false => Coding::of_keys(pieces, &mut Blob::default()).1,
+        }
+    }
+
+    fn of_keys(pieces: &[Column], blob: &mut Blob) -> (Coding, Vec<u64>) {
+        if pieces[0].data_type == DataType::Double
             && let Some(decimals) = common_decimals(pieces)
             && let Some((base, step, codes)) =
                 assign_narrow_offsets(pieces, |key| scale(float_of_key(key.into()), decimals))
@@ -215,7 +231,8 @@ fn assign_ranks(pieces: &[Column], blob: &mut Blob) -> (Coding, Vec<u64>) {
     (Coding::Ranked(blob.since(start)), codes)
 }
 
-fn assign_texts(pieces: &[Column], blob: &mut Blob) -> (Coding, Vec<u64>) {
+/// What `take` makes of the distinct texts in order, and each row's place among those.
+fn rank_texts<T>(pieces: &[Column], take: impl FnOnce(&[&[u8]]) -> T) -> (T, Vec<u64>) {
     let texts = || {
         pieces.iter().filter_map(|piece| match &piece.values {
             Values::Text { strings, ids } => Some((piece, strings, ids)),
@@ -235,6 +252,7 @@ fn assign_texts(pieces: &[Column], blob: &mut Blob) -> (Coding, Vec<u64>) {
     sorted.par_sort_unstable_by(|a, b| a.0.cmp(b.0));
     let mut ranks = vec![0; sorted.len()];
     (0..).zip(&sorted).for_each(|(rank, &(_, id))| ranks[id as usize] = rank);
+    let taken = take(&Vec::from_iter(sorted.into_iter().map(|(text, _)| text)));
 
     let mut codes = no_codes(pieces);
     for ((piece, _, ids), mut local) in texts().zip(renumbered) {
@@ -245,5 +263,5 @@ fn assign_texts(pieces: &[Column], blob: &mut Blob) -> (Coding, Vec<u64>) {
         );
         clear_nulls(&mut codes[start..], piece.nulls());
     }
-    (Coding::Text(Dictionary::write(sorted.iter().map(|&(text, _)| text), blob)), codes)
+    (taken, codes)
 }

@@ -1,16 +1,48 @@
 //! From codes to columns of values.
 
-use std::collections::hash_map::Entry;
-
 use bitsift_bitmap::kernel;
 use bitsift_value::{Column, DataType, Result, Strings, float_key};
 use bytemuck::Zeroable;
-use foldhash::HashMapExt;
 
 use super::coding::unscale;
 use super::{Codes, Coding, ColumnReader};
 
+const TEXTS_AHEAD: usize = 6;
+const NEAR_CODES: u64 = 4;
+
 impl Codes {
+    /// The codes of `rows`, of which a column has `count`, each once. And each row's place among those; a
+    /// NULL's is 0.
+    pub fn distinct(&self, rows: &[u32], count: u128) -> (Vec<u64>, Vec<u32>) {
+        if self.present.is_empty()
+            && rows.is_sorted_by(|&a, &b| self.codes[a as usize] < self.codes[b as usize])
+        {
+            return (self.map(rows, |code| code), (0..rows.len() as u32).collect());
+        }
+        // Open addressing, in slots that hold a place plus one. Few codes are their own hashes.
+        let bits = (2 * count.min(rows.len() as u128)).max(2).next_power_of_two().ilog2();
+        let factor = if count <= 1 << bits { 1 << (64 - bits) } else { 0x9e37_79b9_7f4a_7c15 };
+        let (mut slots, mut distinct) = (vec![0u32; 1 << bits], Vec::new());
+        let place = |&row: &u32| {
+            let Some(code) = self.get(row as usize) else { return 0 };
+            // A code past the last is damage, which decoding will report.
+            let code = code.min(count as u64);
+            let mut slot = (code.wrapping_mul(factor) >> (64 - bits)) as usize;
+            loop {
+                match slots[slot].checked_sub(1) {
+                    Some(place) if distinct[place as usize] == code => return place,
+                    Some(_) => slot = (slot + 1) & (slots.len() - 1),
+                    None => {
+                        distinct.push(code);
+                        slots[slot] = distinct.len() as u32;
+                    }
+                }
+            }
+        };
+        let places = rows.iter().map(place).collect();
+        (distinct, places)
+    }
+
     /// Whether each of `rows` is NULL; empty if none can be.
     pub fn nulls_at(&self, rows: &[u32]) -> Vec<bool> {
         if self.present.is_empty() { Vec::new() } else { map_at(&self.present, rows, |it| !it) }
@@ -59,23 +91,14 @@ impl ColumnReader {
 
     /// A text that many rows share is decoded and stored once.
     fn decode_texts(&self, data_type: DataType, codes: &Codes, rows: &[u32]) -> Result<Column> {
-        let (mut strings, mut ids) = (Strings::default(), Vec::with_capacity(rows.len()));
-
-        let are_distinct =
-            rows.is_sorted_by(|&a, &b| codes.codes[a as usize] < codes.codes[b as usize]);
-        let most_known =
-            if are_distinct { 0 } else { self.code_count().min(rows.len() as u128) as usize };
-        let (mut decoder, mut known) =
-            (self.decoder(), foldhash::HashMap::with_capacity(most_known));
-        for &row in rows {
-            ids.push(match codes.get(row as usize) {
-                None => 0,
-                Some(code) if are_distinct => strings.push(decoder.text(code)?),
-                Some(code) => match known.entry(code) {
-                    Entry::Occupied(known) => *known.get(),
-                    Entry::Vacant(new) => *new.insert(strings.push(decoder.text(code)?)),
-                },
-            });
+        let (distinct, ids) = codes.distinct(rows, self.code_count());
+        let (mut strings, mut decoder) = (Strings::default(), self.decoder());
+        // Texts that lie close together are loaded ahead by the CPU itself.
+        let is_near = |a: &u64, b: &u64| b.wrapping_sub(*a) <= NEAR_CODES;
+        let ahead = if distinct.is_sorted_by(is_near) { distinct.len() } else { TEXTS_AHEAD };
+        for (at, &code) in distinct.iter().enumerate() {
+            distinct.get(at + ahead).map_or(Ok(()), |&later| decoder.prefetch(later))?;
+            strings.push(decoder.text(code)?);
         }
         Ok(Column::from_texts(data_type, strings, ids, codes.nulls_at(rows)))
     }

@@ -8,9 +8,12 @@ use rayon::prelude::*;
 use super::bitmaps::{Bitmaps, BitmapsWriter, SPARSE_BYTES};
 use super::bloom::Blooms;
 use super::header::Header;
+use super::layout::Copies;
 use super::tags::Tags;
 use super::{Coding, Layout, Zone, counts, layout, packed};
 use crate::{Blob, Span};
+
+const SAMPLED_BLOCKS_APART: usize = 9;
 
 /// A column of a segment, ready to be written.
 pub struct EncodedColumn {
@@ -91,6 +94,18 @@ impl CodedRows {
         if zone.present == 0 { Zone::default() } else { zone }
     }
 
+    /// The size of its slices over that of its packed codes, going by some of its blocks.
+    pub fn compression(&self) -> f64 {
+        let (width, mut slicer) = (self.width(), Slicer::new());
+        let (mut slice_bytes, mut rows) = (0, 0);
+        for codes in self.codes.chunks(BLOCK_BITS).step_by(SAMPLED_BLOCKS_APART) {
+            let slices = slicer.split(codes, width, SPARSE_BYTES);
+            slice_bytes += slices.iter().map(|it| it.view().bytes().len()).sum::<usize>();
+            rows += codes.len();
+        }
+        (8 * slice_bytes) as f64 / (rows * width as usize) as f64
+    }
+
     fn write_slices(&self, blob: &mut Blob) -> Bitmaps {
         let width = self.width();
         let blocks: Vec<Vec<Container>> = (self.codes.par_chunks(BLOCK_BITS))
@@ -114,7 +129,7 @@ impl CodedRows {
 
 /// A number for each row of `pieces` that sorts as its value does, with NULL last.
 pub fn ranks(pieces: &[Column]) -> Vec<u64> {
-    let (_, mut codes) = Coding::assign(pieces, &mut Blob::default());
+    let mut codes = Coding::codes_of(pieces);
     let nulls = pieces.iter().flat_map(|piece| (0..piece.len()).map(|row| piece.is_null(row)));
     codes
         .iter_mut()
@@ -127,10 +142,9 @@ pub fn ranks(pieces: &[Column]) -> Vec<u64> {
 /// Encodes the rows of `pieces`, of which there is at least one, as one column of a segment.
 pub fn encode(pieces: Vec<Column>, forced: Option<Layout>) -> EncodedColumn {
     let mut blob = Blob::default();
-    let (coding, codes) = Coding::assign(&pieces, &mut blob);
+    let (coding, codes, aids) = Coding::assign(&pieces, &mut blob);
     let mut rows = CodedRows::new(codes, &pieces);
-    let (tags, is_list) =
-        (Tags::write(&pieces, &mut blob), pieces[0].data_type.element().is_some());
+    let (tags, data_type) = (Tags::write(&pieces, &mut blob), pieces[0].data_type);
     drop(pieces);
     let zones: Vec<Zone> =
         (0..rows.blocks()).into_par_iter().map(|block| rows.zone(block)).collect();
@@ -138,19 +152,23 @@ pub fn encode(pieces: Vec<Column>, forced: Option<Layout>) -> EncodedColumn {
 
     let counts = counts::tally(&rows, &coding);
     let (layout, bins) = layout::choose(&rows, counts.as_deref(), &coding, forced);
-    let slices = rows.write_slices(&mut blob);
+    let (layout, copies) = Copies::choose(&rows, layout, forced.is_some());
+    // Lists and measurements are not looked up by their value.
+    let is_looked_up = data_type.element().is_none()
+        && !data_type.is_float()
+        && data_type.scale().is_none_or(|scale| scale == 0);
     let header = Header {
         coding,
         max_code: rows.max_code,
         present: rows.write_present(&mut blob),
-        slices,
-        packed: packed::write(&rows, slices.bytes(), &mut blob),
+        slices: if copies.slices { rows.write_slices(&mut blob) } else { Bitmaps::default() },
+        packed: copies.packed.then(|| packed::write(&rows, &mut blob)),
         bin_bitmaps: layout::write_bitmaps(&rows, layout, &bins, &mut blob),
-        blooms: if layout == Layout::Sliced && !is_list {
-            Blooms::write(&rows, &zones, &mut blob)
-        } else {
-            None
-        },
+        blooms: (matches!(layout, Layout::Sliced | Layout::Packed) && is_looked_up)
+            .then(|| Blooms::write(&rows, &zones, &mut blob))
+            .flatten(),
+        symbols: aids.symbols,
+        trigrams: aids.trigrams,
         zones,
         layout,
         bins,

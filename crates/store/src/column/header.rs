@@ -3,6 +3,7 @@ use serde::{Deserialize, Serialize};
 use super::bitmaps::Bitmaps;
 use super::bloom::Blooms;
 use super::tags::Tags;
+use super::trigrams::Trigrams;
 use super::{Bin, Coding, Layout};
 use crate::Span;
 
@@ -15,7 +16,7 @@ pub struct Header {
     pub zones: Vec<Zone>,
     /// One bitmap, of the rows that are not NULL. It leaves out the blocks that have no NULL.
     pub present: Bitmaps,
-    /// A bitmap for each bit of the codes. A NULL row is in none.
+    /// A bitmap for each bit of the codes. A NULL row is in none. Packed codes may stand for them.
     pub slices: Bitmaps,
     /// See [`packed`](super::packed).
     pub packed: Option<Span>,
@@ -28,6 +29,32 @@ pub struct Header {
     pub tags: Option<Tags>,
     /// See [`counts`](super::counts).
     pub counts: Option<Span>,
+    /// What the dictionary is compressed with. See [`symbols`](super::symbols).
+    pub symbols: Option<Span>,
+    pub trigrams: Option<Trigrams>,
+}
+
+impl Header {
+    pub(super) fn parse(bytes: &[u8], version: u32) -> Option<Header> {
+        match version {
+            // It ends before the last two fields, and a zero says that one is absent.
+            1 => postcard::from_bytes(&[bytes, &[0, 0]].concat()).ok(),
+            _ => postcard::from_bytes(bytes).ok(),
+        }
+    }
+
+    /// The size of all that it names.
+    pub fn bytes(&self) -> u64 {
+        let bitmaps = [self.present, self.slices, self.bin_bitmaps].map(|it| it.bytes());
+        let spans = [self.packed, self.counts, self.symbols].map(|it| it.map_or(0, |it| it.length));
+        let others = [
+            self.coding.bytes(),
+            self.blooms.map_or(0, |it| it.bytes()),
+            self.tags.map_or(0, |it| it.bytes()),
+            self.trigrams.map_or(0, |it| it.bytes()),
+        ];
+        bitmaps.into_iter().chain(spans).chain(others).fold(0, u64::saturating_add)
+    }
 }
 
 /// A summary of the rows of one block that are not NULL.

@@ -1,30 +1,39 @@
-//! Which bitmaps a column gets beside its slices, and building them.
+//! Which bitmaps a column gets and in which forms its codes are stored.
 
 use std::fmt;
 use std::str::FromStr;
 
+use bitsift_bitmap::kernel::MOST_TESTED_BITS;
 use bitsift_bitmap::{BLOCK_BITS, Block, Container, Wah};
 use bitsift_value::Error;
 use serde::{Deserialize, Serialize};
 
-use super::Coding;
 use super::bitmaps::{Bitmaps, BitmapsWriter, SPARSE_BYTES};
 use super::encode::CodedRows;
+use super::{Coding, packed};
 use crate::Blob;
 
-/// Equality bitmaps cost at most about 16 bits a row however many there are, but with more values
+/// Equality bitmaps of rare values cost 16 bits a row however many there are, but with more values
 /// than this the slices and Bloom filters find one about as fast.
 const MOST_EQUALITY_VALUES: usize = 1024;
 /// Each range bitmap costs up to a bit a row.
 const MOST_RANGE_VALUES: usize = 16;
 /// When the range layout is forced on more values than this, they share bins.
 const MOST_RANGE_BINS: usize = 64;
+/// Fewer slices give a row's code about as quickly as a packed copy.
+const FEWEST_PACKED_BITS: u32 = 5;
+/// Slices that compress to this, as those of a sorted or nearly empty column do, get no packed copy.
+const GOOD_COMPRESSION: f64 = 2.0 / 3.0;
+/// A comparison reads a dozen slices or more where none is sparse. Wide packed codes are then read in at
+/// most twice the time, which is not worth twice the room.
+const NO_COMPRESSION: f64 = 0.9;
+const FEWEST_BITS_ONLY_PACKED: u32 = 16;
 
 /// The bitmaps that index a column.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Layout {
-    /// A bitmap for each bit of the values' codes. The other layouts have these too, as storage.
+    /// A bitmap for each bit of the values' codes.
     #[default]
     Sliced,
     /// A bitmap for each value.
@@ -33,6 +42,8 @@ pub enum Layout {
     Range,
     /// A bitmap for each value, compressed as WAH and not as Roaring. Only on request.
     Wah,
+    /// No bitmap: the codes are stored only row by row, and compared in vectors.
+    Packed,
 }
 
 impl fmt::Display for Layout {
@@ -42,6 +53,7 @@ impl fmt::Display for Layout {
             Layout::Equality => "equality",
             Layout::Range => "range",
             Layout::Wah => "wah",
+            Layout::Packed => "packed",
         })
     }
 }
@@ -51,10 +63,11 @@ impl FromStr for Layout {
 
     fn from_str(name: &str) -> Result<Self, Error> {
         let mut layouts =
-            [Layout::Equality, Layout::Range, Layout::Sliced, Layout::Wah].into_iter();
+            [Layout::Equality, Layout::Range, Layout::Sliced, Layout::Packed, Layout::Wah]
+                .into_iter();
         layouts.find(|layout| layout.to_string().eq_ignore_ascii_case(name)).ok_or_else(|| {
             Error::Option(format!(
-                "there is no layout {name}; the layouts are equality, range, sliced and wah"
+                "there is no layout {name}; the layouts are equality, range, sliced, packed and wah"
             ))
         })
     }
@@ -79,18 +92,49 @@ pub(super) fn choose(
     forced: Option<Layout>,
 ) -> (Layout, Vec<Bin>) {
     let (layout, most_values) = match (forced, coding) {
+        (Some(layout @ (Layout::Sliced | Layout::Packed)), _) => return (layout, Vec::new()),
         (Some(layout), _) => (layout, usize::MAX),
         // The one slice is already the bitmap of a value.
-        (None, _) if rows.max_code <= 1 => (Layout::Sliced, 0),
+        (None, _) if rows.max_code <= 1 => return (Layout::Sliced, Vec::new()),
         (None, Coding::Text(_)) => (Layout::Equality, MOST_EQUALITY_VALUES),
         (None, _) => (Layout::Range, MOST_RANGE_VALUES),
     };
-    let values =
-        if layout == Layout::Sliced { None } else { distinct_codes(rows, counts, most_values) };
-    match (layout, values) {
+    match (layout, distinct_codes(rows, counts, most_values)) {
         (Layout::Range, Some(values)) if values.len() > MOST_RANGE_BINS => (layout, pool(&values)),
         (_, Some(values)) => (layout, values),
         (_, None) => (Layout::Sliced, Vec::new()),
+    }
+}
+
+/// The forms in which a column's codes are stored. It has one at least.
+pub(super) struct Copies {
+    pub slices: bool,
+    pub packed: bool,
+}
+
+impl Copies {
+    /// Also settles whether the `layout` is sliced or packed.
+    pub fn choose(rows: &CodedRows, layout: Layout, is_forced: bool) -> (Layout, Copies) {
+        const SLICES: Copies = Copies { slices: true, packed: false };
+        const PACKED: Copies = Copies { slices: false, packed: true };
+        let width = rows.width();
+        let can_stand_alone = (1..=MOST_TESTED_BITS).contains(&(width as usize));
+        match layout {
+            Layout::Packed if can_stand_alone => return (layout, PACKED),
+            Layout::Packed => return Copies::choose(rows, Layout::Sliced, is_forced),
+            _ if !(FEWEST_PACKED_BITS..=packed::MOST_BITS).contains(&width) => {
+                return (layout, SLICES);
+            }
+            _ => {}
+        }
+        let compression = rows.compression();
+        let is_noise = width >= FEWEST_BITS_ONLY_PACKED && compression >= NO_COMPRESSION;
+        match layout {
+            _ if compression < GOOD_COMPRESSION => (layout, SLICES),
+            Layout::Equality if can_stand_alone => (layout, PACKED),
+            Layout::Sliced if can_stand_alone && is_noise && !is_forced => (Layout::Packed, PACKED),
+            _ => (layout, Copies { slices: true, packed: true }),
+        }
     }
 }
 

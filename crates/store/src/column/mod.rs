@@ -1,7 +1,8 @@
 //! One column of one segment.
 //!
 //! Its values map to unsigned *codes* that keep their order ([`coding`]). The codes are stored
-//! bit-sliced, and a [`Layout`] may add bitmaps that answer conditions from fewer bytes.
+//! bit-sliced, packed row by row, or both, and a [`Layout`] may add bitmaps that answer conditions from
+//! fewer bytes.
 
 mod bitmaps;
 mod bloom;
@@ -15,7 +16,10 @@ mod layout;
 mod packed;
 mod reader;
 mod row_numbers;
+mod search;
+mod symbols;
 mod tags;
+mod trigrams;
 mod widen;
 
 pub use coding::Coding;
@@ -24,3 +28,4 @@ pub use header::Zone;
 pub use layout::Bin;
 pub use layout::Layout;
 pub use reader::{Codes, ColumnReader, Decoder};
+pub use trigrams::TrigramReader;

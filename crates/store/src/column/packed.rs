@@ -1,35 +1,30 @@
-//! A second copy of the codes, row by row. On the slices a row takes a cache line for each bit, and
-//! here only one.
+//! The codes row by row, beside the slices or in their place. On the slices a row takes a cache line for
+//! each bit, and here only one.
 
+use bitsift_bitmap::BLOCK_BITS;
 use bitsift_bitmap::kernel::{self, packed_at, prefetch};
-use bitsift_bitmap::{BLOCK_BITS, Block};
 use bitsift_value::Result;
 
 use super::encode::CodedRows;
 use crate::{Blob, Region, Span};
 
-/// Fewer slices are read as quickly, and more are too large to store twice.
-const WIDTHS: std::ops::RangeInclusive<u32> = 5..=32;
+pub(super) const MOST_BITS: u32 = 32;
 /// Up to this many rows, only their own pages are checked.
 const FEW_ROWS: usize = 16;
 const ROWS_AHEAD: usize = 64;
 
-/// Unless the slices compress well, as those of a sorted or nearly empty column do.
-pub(super) fn write(rows: &CodedRows, slice_bytes: u64, blob: &mut Blob) -> Option<Span> {
+pub(super) fn write(rows: &CodedRows, blob: &mut Blob) -> Span {
     let width = rows.width();
     let bytes = (rows.len() * width as usize).div_ceil(8);
-    if !WIDTHS.contains(&width) || bytes as u64 > slice_bytes * 3 / 2 {
-        return None;
-    }
     // Every code can be read as a whole word.
-    Some(blob.append_with(bytes + 8, |output| {
+    blob.append_with(bytes + 8, |output| {
         let (mut at, mut pending, mut bits) = (0, 0, 0);
         for &code in rows.codes() {
             (pending, bits) = (pending | code << bits, bits + width);
             output[at..at + 8].copy_from_slice(&u64::to_le_bytes(pending));
             (at, pending, bits) = (at + bits as usize / 8, pending >> (bits & !7), bits % 8);
         }
-    }))
+    })
 }
 
 pub(super) struct Packed<'a> {
@@ -38,19 +33,15 @@ pub(super) struct Packed<'a> {
     pub width: u32,
 }
 
-impl Packed<'_> {
-    pub fn is_sound(width: u32) -> bool {
-        WIDTHS.contains(&width)
-    }
-
+impl<'a> Packed<'a> {
     /// `length` bytes of the codes of `block`.
-    fn read(&self, block: usize, from: usize, length: usize) -> Result<&[u8]> {
+    fn read(&self, block: usize, from: usize, length: usize) -> Result<&'a [u8]> {
         let start = block * BLOCK_BITS / 8 * self.width as usize;
         self.region.read(self.span, (start + from) as u64, length as u64)
     }
 
     /// The codes of `block` up to and with that of `last`.
-    fn through(&self, block: usize, last: usize) -> Result<&[u8]> {
+    pub fn through(&self, block: usize, last: usize) -> Result<&'a [u8]> {
         self.read(block, 0, last * self.width as usize / 8 + 8)
     }
 
@@ -70,19 +61,6 @@ impl Packed<'_> {
         for (code, bit) in codes.iter_mut().zip(rows.iter().map(|&row| usize::from(row) * width)) {
             *code = packed_at(self.read(block, bit / 8, 8)?, bit % 8, width);
         }
-        Ok(())
-    }
-
-    /// See [`kernel::keep_among`]. The block has so many rows in all.
-    pub fn keep_among(
-        &self,
-        (block, block_rows): (usize, usize),
-        set: &[u64],
-        offset: i64,
-        rows: &mut Block,
-    ) -> Result<()> {
-        let bytes = self.through(block, block_rows - 1)?;
-        kernel::keep_among(bytes, self.width as usize, set, offset, rows);
         Ok(())
     }
 }

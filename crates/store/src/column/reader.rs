@@ -1,6 +1,6 @@
 use std::ops::RangeInclusive;
 
-use bitsift_bitmap::kernel::{MOST_TESTED_BITS, has_sieve};
+use bitsift_bitmap::kernel::MOST_TESTED_BITS;
 use bitsift_bitmap::sliced::{Slicer, Slices};
 use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerView};
 use bitsift_value::{Cell, DataType, Result, float_key};
@@ -9,11 +9,12 @@ use super::coding::unscale;
 use super::counts::{ALWAYS_COUNTED, DeletedCounts};
 use super::dictionary::Cursor;
 use super::header::Header;
-use super::packed::Packed;
+use super::packed::{self, Packed};
 use super::row_numbers::RowNumbers;
+use super::symbols::Symbols;
 use super::tags::TagReader;
-use super::{Coding, Zone};
-use crate::{Region, Span};
+use super::{Coding, TrigramReader, Zone};
+use crate::{Region, SegmentEntry, Span};
 
 /// A column of a mapped segment.
 pub struct ColumnReader {
@@ -25,6 +26,7 @@ pub struct ColumnReader {
     pub(super) factor: i128,
     /// For `rowid`.
     row_numbers: Option<RowNumbers>,
+    symbols: Option<Box<Symbols>>,
     nulls: u64,
     pub(super) deleted_counts: DeletedCounts,
 }
@@ -64,29 +66,52 @@ impl ColumnReader {
     fn new(header: Header, region: Region, rows: u32) -> Self {
         let present = header.zones.iter().map(|zone| u64::from(zone.present)).sum();
         let nulls = u64::from(rows).saturating_sub(present);
-        let deleted_counts = Default::default();
-        ColumnReader { header, region, rows, factor: 1, row_numbers: None, nulls, deleted_counts }
+        let (row_numbers, symbols, deleted_counts) = Default::default();
+        ColumnReader {
+            header,
+            region,
+            rows,
+            factor: 1,
+            row_numbers,
+            symbols,
+            nulls,
+            deleted_counts,
+        }
     }
 
     /// Reads and checks the `header` of a column of `data_type`.
-    pub fn open(region: Region, header: Span, rows: u32, data_type: DataType) -> Result<Self> {
+    pub fn open(
+        region: Region,
+        header: Span,
+        segment: &SegmentEntry,
+        data_type: DataType,
+    ) -> Result<Self> {
+        let rows = segment.rows;
         let is_sound = |header: &Header| {
+            let most_packed =
+                if header.slices.bytes() > 0 { packed::MOST_BITS } else { MOST_TESTED_BITS as u32 };
             header.coding.is_sound()
                 && matches!(header.coding, Coding::Text(_)) == data_type.has_bytes()
                 && (header.counts.is_none()
                     || header.max_code < rows.max(ALWAYS_COUNTED as u32).into())
-                && (header.packed.is_none()
-                    || Packed::is_sound(u64::BITS - header.max_code.leading_zeros()))
+                && (header.packed.is_none() || (1..1 << most_packed).contains(&header.max_code))
                 && header.zones.len() == (rows as usize).div_ceil(BLOCK_BITS)
                 && header
                     .zones
                     .iter()
                     .all(|zone| zone.min <= zone.max && zone.max <= header.max_code)
         };
-        let parsed =
-            postcard::from_bytes(region.read(header, 0, header.length)?).ok().filter(is_sound);
-        let header = parsed.ok_or_else(|| region.damaged("a column's header is malformed"))?;
-        Ok(ColumnReader::new(header, region, rows))
+        let malformed = || region.damaged("a column's header is malformed");
+        let parsed = Header::parse(region.read(header, 0, header.length)?, segment.version);
+        let header = parsed.filter(is_sound).ok_or_else(malformed)?;
+        let symbols = header.symbols.map(|it| region.entry::<Symbols>(it, 0)).transpose()?;
+        if symbols.as_ref().is_some_and(|it| !it.is_sound()) {
+            return Err(malformed());
+        }
+        Ok(ColumnReader {
+            symbols: symbols.map(Box::new),
+            ..ColumnReader::new(header, region, rows)
+        })
     }
 
     /// A column that the table got after the segment was written.
@@ -115,7 +140,7 @@ impl ColumnReader {
         &self.header.zones[block]
     }
 
-    /// The number of slices.
+    /// The number of bits in a code.
     #[inline]
     pub fn width(&self) -> u32 {
         u64::BITS - self.header.max_code.leading_zeros()
@@ -128,7 +153,7 @@ impl ColumnReader {
     }
 
     #[inline]
-    fn block_rows(&self, block: usize) -> usize {
+    pub(super) fn block_rows(&self, block: usize) -> usize {
         BLOCK_BITS.min(self.rows as usize - block * BLOCK_BITS)
     }
 
@@ -150,12 +175,15 @@ impl ColumnReader {
 
     /// The slices of `block`, for rows that are not NULL.
     #[inline]
-    pub fn slices<'a>(&'a self, block: usize) -> Slices<impl Fn(u32) -> Result<ContainerView<'a>>> {
+    pub(super) fn slices<'a>(
+        &'a self,
+        block: usize,
+    ) -> Slices<impl Fn(u32) -> Result<ContainerView<'a>>> {
         self.slices_within(block, 0..=u64::MAX)
     }
 
     /// The same, for rows whose codes are known to be within `bounds`.
-    pub fn slices_within<'a>(
+    pub(super) fn slices_within<'a>(
         &'a self,
         block: usize,
         bounds: RangeInclusive<u64>,
@@ -176,10 +204,16 @@ impl ColumnReader {
         self.header.slices.container(&self.region, bit as usize, block)
     }
 
+    /// Whether it has slices, and not only packed codes.
+    #[inline]
+    pub fn is_sliced(&self) -> bool {
+        self.header.packed.is_none() || self.header.slices.bytes() > 0
+    }
+
     /// Whether it is stored, and has two codes.
     #[inline]
     pub fn has_one_slice(&self) -> bool {
-        self.header.max_code == 1 && self.row_numbers.is_none()
+        self.header.max_code == 1 && self.row_numbers.is_none() && self.is_sliced()
     }
 
     /// Sets the rows of `block` that are in the bitmaps of `bins`.
@@ -204,6 +238,16 @@ impl ColumnReader {
     /// The bitmaps of a list column's elements, if it has them.
     pub fn tags(&self) -> Option<TagReader<'_>> {
         self.header.tags.as_ref().map(|tags| TagReader { tags, region: &self.region })
+    }
+
+    /// The trigram filters of a text column's dictionary, if it has them.
+    pub fn trigrams(&self) -> Option<TrigramReader<'_>> {
+        let (Coding::Text(dictionary), Some(trigrams)) =
+            (self.header.coding, &self.header.trigrams)
+        else {
+            return None;
+        };
+        Some(TrigramReader { trigrams, texts: dictionary.texts, region: &self.region })
     }
 
     /// The set of blocks whose Bloom filters, if there are any, let them hold `code`.
@@ -252,50 +296,16 @@ impl ColumnReader {
         slicer.gather(&self.slices(block), rows, codes)
     }
 
-    fn packed(&self) -> Option<Packed<'_>> {
+    pub(super) fn packed(&self) -> Option<Packed<'_>> {
         self.header.packed.map(|span| Packed { region: &self.region, span, width: self.width() })
-    }
-
-    /// Whether [`keep_among`](Self::keep_among) can test its codes in vectors.
-    pub fn is_tested_in_vectors(&self) -> bool {
-        self.header.packed.is_some() && self.width() as usize <= MOST_TESTED_BITS
-    }
-
-    /// Clears each of `rows` of `block` whose code, plus `offset`, is no set bit of `set`. A NULL row's
-    /// code is arbitrary. `members` and `codes` are buffers.
-    pub fn keep_among(
-        &self,
-        block: usize,
-        (set, offset): (&[u64], i64),
-        rows: &mut Block,
-        (slicer, members, codes): (&mut Slicer, &mut Vec<u16>, &mut Vec<u64>),
-    ) -> Result<()> {
-        // Vectors test so many rows in the time that it takes to pick out and test one.
-        let (all, for_one_picked) = (self.block_rows(block), if has_sieve() { 16 } else { 5 });
-        if let Some(packed) = self.packed().filter(|_| self.is_tested_in_vectors())
-            && rows.count() as usize > all / for_one_picked
-        {
-            return packed.keep_among((block, all), set, offset, rows);
-        }
-        rows.members(members);
-        self.gather_codes(block, members, slicer, codes)?;
-        rows.keep_members(members, |at| {
-            let bit = codes[at].wrapping_add_signed(offset);
-            set.get((bit / 64) as usize).unwrap_or(&0) >> (bit % 64) & 1 != 0
-        });
-        Ok(())
-    }
-
-    /// Up to how many rows of a block are decoded sooner than so many `slices` are read.
-    #[inline]
-    pub fn rows_as_quick_as(&self, slices: u32) -> u32 {
-        if self.header.packed.is_some() { 32 * slices } else { 32 }
     }
 
     /// What turns its codes into values.
     pub fn decoder(&self) -> Decoder<'_> {
         let texts = match &self.header.coding {
-            Coding::Text(dictionary) => Some(Cursor::new(dictionary, &self.region)),
+            Coding::Text(dictionary) => {
+                Some(Cursor::new(dictionary, self.symbols.as_deref(), &self.region))
+            }
             _ => None,
         };
         Decoder { column: self, texts }
@@ -367,6 +377,12 @@ impl Decoder<'_> {
             Some(texts) => texts.text(code),
             None => Err(self.column.region.damaged("a column has the wrong type")),
         }
+    }
+
+    /// Starts loading the text of `code`, which will soon be asked for.
+    #[inline]
+    pub fn prefetch(&self, code: u64) -> Result<()> {
+        self.texts.as_ref().map_or(Ok(()), |texts| texts.prefetch(code))
     }
 
     /// The number of codes whose values sort before `cell`.

@@ -5,7 +5,7 @@ use bitsift_value::{Column, DataType, Interner, Result, sort_key};
 use serde::{Deserialize, Serialize};
 
 use super::bitmaps::{Bitmaps, BitmapsWriter, SPARSE_BYTES};
-use super::dictionary::{Cursor, Dictionary};
+use super::dictionary::{Cursor, Dictionary, Entry};
 use crate::{Blob, Region};
 
 /// With more, the elements are measurements or ids and not tags, and lists are searched one by one.
@@ -51,7 +51,8 @@ impl Tags {
         }
         let mut sorted: Vec<_> = names.strings().iter().zip(found).collect();
         sorted.sort_unstable_by_key(|&(name, _)| name);
-        let names = Dictionary::write(sorted.iter().map(|&(name, _)| name), blob);
+        let names = Entry::all(&Vec::from_iter(sorted.iter().map(|&(name, _)| name)));
+        let names = Dictionary::write(&names, None, blob);
         let (mut writer, mut members) = (BitmapsWriter::new(blob), Vec::new());
         for (_, (rows, _)) in sorted {
             writer.add(rows.chunk_by(|a, b| a >> 16 == b >> 16).map(|rows| {
@@ -84,14 +85,14 @@ impl<'a> TagReader<'a> {
 
     /// The bitmap of the rows that have the element with this sort key.
     pub fn find(self, element: &[u8]) -> Result<Option<usize>> {
-        let mut names = Cursor::new(&self.tags.names, self.region);
+        let mut names = Cursor::new(&self.tags.names, None, self.region);
         let rank = names.rank(element)?;
         Ok((rank < self.tags.names.texts && names.text(rank)? == element).then_some(rank as usize))
     }
 
     /// The element of each bitmap.
     pub fn elements(self, data_type: DataType) -> Result<Column> {
-        let (mut names, mut spare) = (Cursor::new(&self.tags.names, self.region), Vec::new());
+        let (mut names, mut spare) = (Cursor::new(&self.tags.names, None, self.region), Vec::new());
         let mut elements = Column::new(data_type, 0);
         for bitmap in 0..self.tags.names.texts {
             elements.push_element(names.text(bitmap)?, &mut spare);

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use bitsift_ingest::Sink;
-use bitsift_store::{SegmentEntry, Table};
+use bitsift_store::{FORMAT, SegmentEntry, Table};
 use bitsift_value::Result;
 
 use crate::build::Writer;
@@ -17,15 +17,14 @@ const GROWTH: u64 = 3;
 
 impl Builder<'_> {
     /// Merges the small segments of the index at `path`, and drops its deleted rows, whose values
-    /// are then in none of its files.
+    /// are then in none of its files. Segments of an earlier format are written in the latest.
     pub fn compact(&self, path: impl AsRef<Path>) -> Result<Index> {
         let mut revision = Revision::begin(path.as_ref(), || self.tell_of_waiting())?;
-        let is_done = |entry: &SegmentEntry| entry.full && entry.deleted.is_none();
+        let is_stale = |it: &SegmentEntry| it.deleted.is_some() || it.version < FORMAT.version;
+        let is_done = |entry: &SegmentEntry| entry.full && !is_stale(entry);
         let (mut runs, mut start) = (Vec::new(), 0);
         for run in revision.manifest.segments.chunk_by(|a, b| !is_done(a) && !is_done(b)) {
-            runs.extend(
-                (run.len() > 1 || run[0].deleted.is_some()).then_some(start..start + run.len()),
-            );
+            runs.extend((run.len() > 1 || is_stale(&run[0])).then_some(start..start + run.len()));
             start += run.len();
         }
         if runs.is_empty() {

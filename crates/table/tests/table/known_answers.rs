@@ -8,7 +8,7 @@ use crate::{assert_mentions, build_with, index, rows, types};
 #[track_caller]
 fn check(values: &str, sql: &str, expected: &[&str]) {
     let csv: String = values.split(' ').map(|value| format!("{value},0\n")).collect();
-    for layout in [Layout::Equality, Layout::Range, Layout::Sliced, Layout::Wah] {
+    for layout in [Layout::Equality, Layout::Range, Layout::Sliced, Layout::Packed, Layout::Wah] {
         let builder = Builder { layouts: vec![("v".into(), layout)], ..Builder::default() };
         let index: Index = build_with(&builder, format!("v,other\n{csv}")).unwrap().index;
         assert_eq!(rows(&index, sql), expected, "{layout}: {sql}");

@@ -20,6 +20,7 @@ fn agree(seed: u64, rows: usize, segment_rows: usize, queries: usize) {
         Some(Layout::Equality),
         Some(Layout::Range),
         Some(Layout::Sliced),
+        Some(Layout::Packed),
         Some(Layout::Wah),
     ]
     .map(|layout| {
