@@ -11,8 +11,9 @@ import chdb.session
 import duckdb
 import sql
 import sql_data
+import sql_engines
 import sql_suites
-from measure import BITSIFT, DATA, bitsift_version, milliseconds
+from measure import BITSIFT, DATA, ROUNDS, bitsift_version, milliseconds
 from report import Report
 from sql_check import check, expect
 from sql_session import Failed, Session
@@ -58,7 +59,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
         folder = DATA / "audiences" / f"{kind}-{size}-{options.seed}" / "parquet"
         fill = partial(with_ids, events, IDS[kind], options.seed)
         parquet = events if kind == "numbers" else sql_suites.made_once(folder, fill)
-        indexes, database = sql.prepared(parquet, options.reindex)
+        indexes, database = sql.indexes(parquet, options.reindex), sql_engines.duckdb_file(parquet)
         with sql_data.connect(database) as connection:
             if kind == "UUIDs":
                 connection.execute("ALTER TABLE events ALTER user_id TYPE UUID")
@@ -66,7 +67,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
                 with Session(BITSIFT, indexes) as session:
                     first = session.ask(query)
                     check(connection, query, first, expect(connection, query))
-                    theirs = partial(sql.fetch, connection, query)
+                    theirs = partial(sql_engines.fetch, connection, query)
                     race(report, f"{kind}: {name}", "DuckDB", session, query, theirs)
                     report.figure(f"{kind}: {name}, in a new process", first.milliseconds, "ms")
         funnel(report, kind, parquet, indexes)
@@ -80,7 +81,7 @@ def with_ids(events: Path, ids: str, seed: int, folder: Path) -> None:
 def race(
     report: Report, case: str, peer: str, session: Session, query: str, other: Callable[[], object]
 ) -> None:
-    turns = [(session.ask(query).milliseconds, milliseconds(other)) for _ in range(sql.ROUNDS)]
+    turns = [(session.ask(query).milliseconds, milliseconds(other)) for _ in range(ROUNDS)]
     ours, theirs = map(statistics.median, zip(*turns, strict=True))
     report.row(case, peer, ours, theirs, "ms")
 

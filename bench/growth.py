@@ -8,9 +8,8 @@ from pathlib import Path
 import audiences
 import sql_data
 import sql_suites
-from measure import BITSIFT, DATA, bitsift_version
+from measure import BITSIFT, DATA, ROUNDS, bitsift_version
 from report import Report
-from sql import ROUNDS
 from sql_check import check, expect
 from sql_session import Session
 

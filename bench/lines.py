@@ -25,12 +25,15 @@ CAP_MIB = 256
 CAP = ["--memory", f"{CAP_MIB}M"]
 OUTPUT = DATA / "lines.out"
 
+# For each job, ours and the peer's.
+Seconds = dict[str, tuple[float, float]]
+
 
 class Suite:
     def __init__(self, report: Report, options: argparse.Namespace) -> None:
         self.report, self.seed, self.generator = report, options.seed, rust.build()
         self.scale = 0.02 if options.quick else 1.0
-        self.times: dict[str, list[float]] = {"ours": [], "the faster": [], "sort": []}
+        self.digests: dict[str, tuple[object, ...]] = {}
 
     def generate(self, kind: str, times: int = 1) -> str:
         """The command that prints an input."""
@@ -45,50 +48,63 @@ class Suite:
             OUTPUT.rename(path)
         return path
 
-    def compare(self, job: Job) -> None:
-        report, files = self.report, [self.file(kind) for kind in job.inputs]
+    def check(self, job: Job, name: str) -> None:
+        """The first output of a job is what all later ones must be."""
+        found = digest()
+        if self.digests.setdefault(job.name, found) != found:
+            sys.exit(f"{job.name}: bitsift and {name} disagree")
 
-        def ours(*options: str) -> Finished:
-            command = shlex.join(map(str, [BITSIFT, *job.bitsift, *options, *files]))
-            runs = [shell(command) for _ in range(3)]
-            seconds = statistics.median(run.seconds for run in runs)
-            return Finished("", seconds, max(run.peak_mib for run in runs))
+    def ours(self, job: Job, *options: str) -> Finished:
+        files = map(self.file, job.inputs)
+        command = shlex.join(map(str, [BITSIFT, *job.bitsift, *options, *files]))
+        runs = [shell(command) for _ in range(3)]
+        self.check(job, shlex.join(["bitsift", *options]))
+        seconds = statistics.median(run.seconds for run in runs)
+        return Finished("", seconds, max(run.peak_mib for run in runs))
 
-        def check(name: str) -> None:
-            if digest() != answer:
-                sys.exit(f"{job.name}: bitsift and {name} disagree")
+    def peer(self, job: Job, name: str) -> Finished:
+        OUTPUT.unlink()
+        files = map(self.file, job.inputs)
+        done = process([sys.executable, lines_jobs.__file__, name, job.name, OUTPUT, *files])
+        self.check(job, name)
+        return Finished("", float(done.output), done.peak_mib)
 
-        def peer(name: str) -> Finished:
-            OUTPUT.unlink()
-            done = process([sys.executable, lines_jobs.__file__, name, job.name, OUTPUT, *files])
-            check(name)
-            return Finished("", float(done.output), done.peak_mib)
+    def compare(self) -> Seconds:
+        """With default options, against DuckDB and Polars."""
+        times = {}
+        for job in JOBS:
+            ours, duck = self.ours(job), self.peer(job, "duckdb")
+            polars = min(self.peer(job, it).seconds for it in ("in-memory", "streaming"))
+            self.report.row(job.name, "DuckDB", ours.seconds, duck.seconds, "s")
+            self.report.row(job.name, "Polars", ours.seconds, polars, "s")
+            memory = ours.peak_mib, duck.peak_mib
+            self.report.row(f"{job.name}: peak memory", "DuckDB", *memory, "MiB")
+            times[job.name] = ours.seconds, min(duck.seconds, polars)
+        self.report.cases("lines", "the faster", times, "s")
+        return times
 
-        free, answer = ours("--unordered"), digest()
-        duck, polars = peer("duckdb"), min(peer(it).seconds for it in ("in-memory", "streaming"))
-        sort = shell(job.shell, *files)
-        check("sort")
-        for name, seconds in [("DuckDB", duck.seconds), ("Polars", polars), ("sort", sort.seconds)]:
-            report.row(job.name, name, free.seconds, seconds, "s")
-        report.row(f"{job.name}: peak memory", "DuckDB", free.peak_mib, duck.peak_mib, "MiB")
-        faster = min(duck.seconds, polars)
-        for times, seconds in zip(
-            self.times.values(), [free.seconds, faster, sort.seconds], strict=True
-        ):
-            times.append(seconds)
+    def compare_sort(self, defaults: Seconds) -> None:
+        times = {}
+        for job in JOBS:
+            sort = shell(job.shell, *map(self.file, job.inputs))
+            self.check(job, "sort")
+            times[job.name] = defaults[job.name][0], sort.seconds
+        self.report.cases("lines", "sort", times, "s")
 
-        for options in [["--unordered"], []][: 1 + job.has_order]:
-            name = job.name if options else f"{job.name}, ordered"
-            if not options:
-                free = ours()
-                check("its ordered self")
-                report.row(name, "the faster", free.seconds, faster, "s")
-            capped = ours(*options, *CAP)
-            check("its capped self")
-            report.row(f"{name}: under {CAP_MIB}M", "uncapped", capped.seconds, free.seconds, "s")
-            report.row(
-                f"{name}: peak memory under {CAP_MIB}M", "the cap", capped.peak_mib, CAP_MIB, "MiB"
-            )
+    def compare_unordered(self, defaults: Seconds) -> Seconds:
+        times = defaults | {
+            job.name: (self.ours(job, "--unordered").seconds, defaults[job.name][1])
+            for job in JOBS
+            if job.has_order
+        }
+        self.report.cases("lines --unordered", "the faster", times, "s")
+        return times
+
+    def cap(self, job: Job, uncapped: float, *options: str) -> None:
+        capped = self.ours(job, *options, *CAP)
+        name = f"{' '.join([job.name, *options])}: under {CAP_MIB}M"
+        self.report.row(name, "uncapped", capped.seconds, uncapped, "s")
+        self.report.row(f"{name}, peak memory", "the cap", capped.peak_mib, CAP_MIB, "MiB")
 
     def grow(self, job: Job) -> None:
         """Streams the input, and then ten times as much, under the cap."""
@@ -121,10 +137,18 @@ def run(report: Report, options: argparse.Namespace) -> None:
     versions = {"DuckDB": duckdb.__version__, "Polars": pl.__version__, "sort": sort}
     report.heading({"bitsift": bitsift_version(), **versions})
     suite = Suite(report, options)
+    defaults = suite.compare()
+    suite.compare_sort(defaults)
+    unordered = suite.compare_unordered(defaults)
     for job in JOBS:
-        suite.compare(job)
-    for peer in ("the faster", "sort"):
-        report.mean("five jobs", peer, suite.times["ours"], suite.times[peer], "s")
+        suite.cap(job, defaults[job.name][0])
+        if job.has_order:
+            suite.cap(job, unordered[job.name][0], "--unordered")
     for job in JOBS:
         suite.grow(job)
+    OUTPUT.unlink()
+
+
+def run_defaults(report: Report, options: argparse.Namespace) -> None:
+    Suite(report, options).compare()
     OUTPUT.unlink()

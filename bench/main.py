@@ -5,7 +5,9 @@ from pathlib import Path
 
 import audiences
 import bitmap
+import export
 import growth
+import headline
 import lines
 import python_package
 import redis_module
@@ -13,15 +15,16 @@ import scale
 import sketch
 import spill
 import sql
-import sql_suites
 import study
 import table
 import tree
 from report import Report
 
 SUITES = {
+    "headline": headline.run,
     "table": table.run,
     "sql": sql.run,
+    "export": export.run,
     "audiences": audiences.run,
     "growth": growth.run,
     "scale": scale.run,
@@ -36,7 +39,10 @@ SUITES = {
 }
 # What --only can name.
 PARTS = {
-    "sql": [*sql_suites.GROUPS],
+    "headline": [*headline.PARTS],
+    "table": table.PARTS,
+    "sql": [*sql.GROUPS],
+    "export": export.FORMATS,
     "audiences": [*audiences.IDS],
     "growth": growth.SUITES,
     "spill": [*spill.CASES],
@@ -53,13 +59,15 @@ def main() -> None:
     parser.add_argument(
         "--queries",
         type=Path,
-        help="sql, growth: the folder of query texts, with nycflights13 beside it",
+        help="headline, sql, growth: the folder of query texts, with nycflights13 beside it",
     )
     parser.add_argument(
         "--only", help="; ".join(f"{name}: some of {','.join(it)}" for name, it in PARTS.items())
     )
     parser.add_argument(
-        "--reindex", action="store_true", help="sql, audiences: make the indexes again"
+        "--reindex",
+        action="store_true",
+        help="headline, sql, export, audiences: make the indexes again",
     )
     parser.add_argument(
         "--against", type=Path, metavar="COMMAND", help="sql: time another build, not DuckDB"
@@ -67,6 +75,8 @@ def main() -> None:
     options = parser.parse_args()
     if options.suite == "sql" and not (options.queries or options.against):
         parser.error("sql needs --queries or --against")
+    if options.suite == "headline" and not options.queries:
+        parser.error("headline needs --queries")
     if options.suite == "growth" and not options.queries and options.only != "audiences":
         parser.error("growth needs --queries")
     if options.only and not set(options.only.split(",")) <= set(PARTS.get(options.suite, [])):

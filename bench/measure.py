@@ -12,6 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "target" / "bench"
 BITSIFT = Path(os.environ.get("BITSIFT_COMMAND") or ROOT / "target" / "release" / "bitsift")
+ROUNDS = 3
 
 # A child's peak memory starts from its parent's, so a small process stands between.
 LAUNCHER = """
@@ -45,6 +46,11 @@ def milliseconds(call: Callable[[], object]) -> float:
     return (time.perf_counter() - start) * 1000
 
 
+def needs_more(times: list[float]) -> bool:
+    """Slow work varies less, so it is repeated only until it has taken a second in all."""
+    return sum(times) < 1000
+
+
 def side_by_side(
     ours: Callable[[], float], theirs: Callable[[], float], turns: int
 ) -> tuple[float, float]:
@@ -55,3 +61,7 @@ def side_by_side(
 
 def bitsift_version() -> str:
     return process([BITSIFT, "--version"]).output.split()[-1]
+
+
+def install_wheel() -> None:
+    subprocess.run([ROOT / "scripts" / "install-wheel", "--release"], check=True)

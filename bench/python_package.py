@@ -16,7 +16,7 @@ import polars as pl
 import pyroaring
 import rbloom
 import table_data
-from measure import BITSIFT, ROOT, milliseconds, side_by_side
+from measure import BITSIFT, install_wheel, milliseconds, side_by_side
 from report import Report
 
 CONDITION = "country = 'C003' AND device = 'ios'"
@@ -32,7 +32,7 @@ def time_both(ours: Callable[[], object], theirs: Callable[[], object]) -> tuple
 
 
 def run(report: Report, options: argparse.Namespace) -> None:
-    subprocess.run([ROOT / "scripts" / "install-wheel", "--release"], check=True)
+    install_wheel()
     report.heading({it: metadata.version(it) for it in ("bitsift", "rbloom", "pyroaring", "dask")})
     bitsift = import_module("bitsift")
     batches(report, bitsift, 200_000 if options.quick else 2_000_000, options.seed)

@@ -16,6 +16,14 @@ def cpu_name() -> str:
     return names[0] if names else platform.machine()
 
 
+def worst_case(times: dict[str, tuple[float, float]]) -> str:
+    return max(times, key=lambda name: times[name][0] / times[name][1])
+
+
+def mean_ratio(times: dict[str, tuple[float, float]]) -> float:
+    return statistics.geometric_mean(theirs / ours for ours, theirs in times.values())
+
+
 @dataclass
 class Report:
     as_json: bool
@@ -49,12 +57,14 @@ class Report:
         means = [statistics.geometric_mean(figures) for figures in (ours, theirs)]
         self.row(f"{case}: geometric mean", peer, means[0], means[1], unit)
 
-    def cases(self, suite: str, peer: str, times: dict[str, tuple[float, float]]) -> None:
-        """Reports our and their milliseconds for each case, then the mean and the worst."""
+    def cases(
+        self, suite: str, peer: str, times: dict[str, tuple[float, float]], unit: str = "ms"
+    ) -> None:
+        """Reports our and their figures for each case, then the mean and the worst."""
         for name, pair in times.items():
-            self.row(f"{suite}: {name}", peer, *pair, "ms")
+            self.row(f"{suite}: {name}", peer, *pair, unit)
         if len(times) > 1:
             ours, theirs = zip(*times.values(), strict=True)
-            self.mean(suite, peer, list(ours), list(theirs), "ms")
-            worst = max(times, key=lambda name: times[name][0] / times[name][1])
-            self.row(f"{suite}: worst, {worst}", peer, *times[worst], "ms")
+            self.mean(suite, peer, list(ours), list(theirs), unit)
+            worst = worst_case(times)
+            self.row(f"{suite}: worst, {worst}", peer, *times[worst], unit)

@@ -27,6 +27,12 @@ class Answer:
     csv: str
     milliseconds: float
 
+    @classmethod
+    def of_rows(cls, names: list[str], rows: list[Row]) -> "Answer":
+        answer = cls("", 0)
+        answer.lines = [tuple(names), *rows]
+        return answer
+
     @cached_property
     def lines(self) -> list[Row]:
         lines, line = [], []

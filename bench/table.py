@@ -6,6 +6,7 @@ import json
 import os
 import statistics
 import subprocess
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -18,9 +19,9 @@ import table_analytics
 import table_bandwidth
 import table_changes
 import table_data
-from charts import bars, chart
 from measure import BITSIFT, bitsift_version, milliseconds, process, side_by_side
 from report import Report
+from sql_engines import categories, load_with_enums
 from table_compare import (
     ROUNDS,
     Engine,
@@ -35,6 +36,8 @@ from table_queries import ADDRESSES, ADDRESSES_ANSWER, EVENTS, Query, events, ra
 
 MB = 1e6
 DRAWS = 8
+# The others need what the first one makes, so it always runs.
+PARTS = ["index", "events", "others"]
 
 
 def run(report: Report, options: argparse.Namespace) -> None:
@@ -44,40 +47,63 @@ def run(report: Report, options: argparse.Namespace) -> None:
         "Polars": pl.__version__,
     }
     report.heading(versions)
-    bandwidth = table_bandwidth.gigabytes_a_second()
-    source, parquet = table_data.events(1_000_000 if options.quick else 20_000_000, options.seed)
+    parts = options.only.split(",") if options.only else PARTS
+    source, parquet = events_files(options)
     index, database = source.with_suffix(".sift"), source.with_suffix(".duckdb")
+    seconds = run_indexing(report, options)
+    if "events" in parts:
+        run_events(report, Random(options.seed), index, database, parquet)
+    if "others" in parts:
+        table_bandwidth.run(report, index, parquet, table_bandwidth.gigabytes_a_second())
+        compare_levels(report, index)
+        compare_processes(report, index, database)
+        run_addresses(report)
+        table_changes.run(report, options, source, seconds)
+        table_analytics.run(report, options, parquet)
 
+
+def events_files(options: argparse.Namespace) -> tuple[Path, Path]:
+    return table_data.events(1_000_000 if options.quick else 20_000_000, options.seed)
+
+
+def run_indexing(report: Report, options: argparse.Namespace) -> float:
+    """Leaves the index and DuckDB's file beside the CSV file, and returns our seconds."""
+    source, parquet = events_files(options)
+    index, database = source.with_suffix(".sift"), source.with_suffix(".duckdb")
     database.unlink(missing_ok=True)
-    on_disk, in_memory = duckdb.connect(database), duckdb.connect()
     builds, loads = [], []
-    for _ in range(3):
-        builds.append(process([BITSIFT, "index", source, "-o", index, "--force"]))
-        tables = [it.execute("DROP TABLE IF EXISTS t") for it in (on_disk, in_memory)]
-        loads.append(min(milliseconds(partial(load_csv, it, source, index)) for it in tables))
+    with duckdb.connect(database) as on_disk, duckdb.connect() as in_memory:
+        for _ in range(3):
+            builds.append(process([BITSIFT, "index", source, "-o", index, "--force"]))
+            tables = [it.execute("DROP TABLE IF EXISTS t") for it in (on_disk, in_memory)]
+            loads.append(min(milliseconds(partial(load_csv, it, source, index)) for it in tables))
     ours = statistics.median(build.seconds for build in builds)
     report.row("events: index the CSV", "DuckDB", ours, statistics.median(loads) / 1000, "s")
     peak = max(build.peak_mib for build in builds) * 2**20 / MB
     report.row("events: memory to index", "limit", peak, 1500, "MB")
     size = sum(file.stat().st_size for file in index.iterdir())
     report.row("events: size", "Parquet", size / MB, parquet.stat().st_size / MB, "MB")
+    return ours
 
-    frame = pl.read_parquet(parquet).with_columns(pl.col(pl.String).cast(pl.Categorical)).rechunk()
-    engines = peers([on_disk, in_memory], frame)
-    times = compare_queries(report, "events", index, EVENTS, engines)
-    with chart("headline", options.quick, 1, 1, 4.6) as (panel,):
-        bars(panel, f"Milliseconds on {frame.height:,} rows", [it.name for it in EVENTS], times)
-        panel.legend(loc="lower right")
-    rng = Random(options.seed)
-    drawn = [it for at in range(DRAWS) for it in events(random_literals(rng, at, DRAWS))]
-    compare_queries(report, "random literals", index, drawn, engines, rounds=5)
-    on_disk.close()
-    table_bandwidth.run(report, index, parquet, bandwidth)
-    compare_levels(report, index)
-    compare_processes(report, index, database)
-    run_addresses(report)
-    table_changes.run(report, options, source, ours)
-    table_analytics.run(report, options, parquet)
+
+def run_events(report: Report, rng: Random, index: Path, database: Path, parquet: Path) -> None:
+    with_enums = database.with_suffix(".enums.duckdb")
+    with_enums.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        places: list[Path | str] = [":memory:", with_enums, ":memory:"]
+        in_memory, *enums = (stack.enter_context(duckdb.connect(it)) for it in places)
+        for connection in [in_memory, *enums]:
+            connection.execute(f"ATTACH '{database}' AS texts (READ_ONLY)")
+            few = categories(connection, parquet) if connection in enums else []
+            load_with_enums(connection, "t", "texts.t", few)
+            connection.execute("DETACH texts")
+        texts = [stack.enter_context(duckdb.connect(database)), in_memory]
+        frame = pl.read_parquet(parquet).with_columns(pl.col(pl.String).cast(pl.Categorical))
+        engines = peers(texts + enums, frame.rechunk())
+        engines["DuckDB, text"] = engines["DuckDB"][: len(texts)]
+        compare_queries(report, "events", index, EVENTS, engines)
+        drawn = [it for at in range(DRAWS) for it in events(random_literals(rng, at, DRAWS))]
+        compare_queries(report, "random literals", index, drawn, engines, rounds=5)
 
 
 def run_addresses(report: Report) -> None:

@@ -60,16 +60,12 @@ def on_both(first: Path, second: Path, queries: list[Query]) -> tuple[list[float
 
 
 def their_times(
-    index: Path, queries: list[Query], peer: str, ways: list[Engine], rounds: int
+    index: Path, queries: list[Query], peer: str, way: Engine, rounds: int
 ) -> list[float]:
-    """Of the peer's fastest way for each query, after checking its answers against ours."""
+    """It checks the peer's answers against ours first."""
     for query in queries:
-        ours = our_rows(index, query)
-        for way in ways:
-            check(query, peer, ours, way(query))
-    turns = in_turns(queries, rounds)
-    times = [medians(queries, [milliseconds(partial(way, it)) for it in turns]) for way in ways]
-    return [min(each) for each in zip(*times, strict=True)]
+        check(query, peer, our_rows(index, query), way(query))
+    return medians(queries, [milliseconds(partial(way, it)) for it in in_turns(queries, rounds)])
 
 
 def compare_queries(
@@ -79,12 +75,16 @@ def compare_queries(
     queries: list[Query],
     engines: dict[str, list[Engine]],
     rounds: int = ROUNDS,
-) -> dict[str, list[float]]:
-    """Returns the times by engine. Queries of one name get a mean and a worst case."""
+) -> None:
+    """Queries of one name get a mean and a worst case."""
     # Our run is over in a moment and the machine drifts, so it is repeated around the peers'.
     runs, found = [our_times(index, queries, rounds)], {}
+    timed: dict[Engine, list[float]] = {}
     for peer, ways in engines.items():
-        found[peer] = their_times(index, queries, peer, ways, rounds)
+        timed |= {
+            it: their_times(index, queries, peer, it, rounds) for it in ways if it not in timed
+        }
+        found[peer] = [min(each) for each in zip(*(timed[it] for it in ways), strict=True)]
         runs.append(our_times(index, queries, rounds))
     ours = median_of_runs(runs)
     for peer, theirs in found.items():
@@ -98,7 +98,6 @@ def compare_queries(
                 report.row(f"{table}: {name}, worst draw", peer, *worst, "ms")
         if len(queries) > 1:
             report.mean(table, peer, ours, theirs, "ms")
-    return {"bitsift": ours} | found
 
 
 def our_rows(index: Path, query: Query) -> Rows:
