@@ -134,3 +134,15 @@ def test_a_rare_substring_reads_little_of_the_dictionary(pages):
 )
 def test_functions_of_texts(pages, query, rows):
     agree(pages, query.format(f"WHERE {rows}"))
+
+
+@pytest.mark.parametrize("options", ["", "g", "s"])
+@pytest.mark.parametrize(
+    "pattern",
+    [r"^\w+://([^/]+)/.*$", r"(line|e).*$", r"(\d+?).*", r"/(i|l)\w*.*?$", r"(x*).*", "(k)?e*"],
+)
+def test_groups_of_a_regular_expression(pages, pattern, options):
+    replaced = rf"regexp_replace(url, '{pattern}', '<\1$\0>', '{options}')"
+    extracted = f"regexp_extract(url, '{pattern}', 0, '{options.strip('g')}')"
+    rows = "FROM pages WHERE length(url) < 99 AND (n < 500 OR url LIKE '%break%')"
+    agree(pages, f"SELECT n, {replaced} AS replaced, {extracted} AS extracted {rows}")

@@ -175,7 +175,7 @@ impl Segment {
         let place: Place = bytemuck::pod_read_unaligned(self.pages.read(offset, size)?);
         let header = Span { offset: place.header_offset, length: place.header_length };
         let stored = self.entry.earlier_type(column).unwrap_or(self.fields[column].data_type);
-        ColumnReader::open(self.region(place.start), header, &self.entry, stored)?
+        ColumnReader::open(self.region(place.start), header, self.rows(), stored)?
             .widened(stored, data_type)
     }
 

@@ -30,7 +30,7 @@ pub use list::List;
 pub use names::unique_names;
 pub use names::{find_field, fold_case, no_such_column};
 pub use place::Place;
-pub use strings::Strings;
+pub use strings::{Strings, count_characters};
 pub use types::MAX_PRECISION;
 pub use types::{DataType, Element, Field};
 pub use value::Value;

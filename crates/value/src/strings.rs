@@ -6,6 +6,11 @@ pub struct Strings {
 }
 
 impl Strings {
+    /// With room for so many `strings`, and so many `bytes` in all.
+    pub fn with_capacity(strings: usize, bytes: usize) -> Strings {
+        Strings { bytes: Vec::with_capacity(bytes), ends: Vec::with_capacity(strings) }
+    }
+
     /// The number of strings.
     #[inline]
     pub fn len(&self) -> usize {
@@ -71,4 +76,10 @@ impl Strings {
         self.bytes.shrink_to_fit();
         self.ends.shrink_to_fit();
     }
+}
+
+/// The characters of a text. It counts the bytes that continue none, and so need not check the encoding.
+#[inline]
+pub fn count_characters(text: &[u8]) -> usize {
+    if text.is_ascii() { text.len() } else { text.iter().filter(|&&it| it & 0xc0 != 0x80).count() }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Ordering::{Equal, Greater, Less};
 
 use bitsift_bitmap::kernel;
-use bitsift_value::{Batch, Cell, Column, DataType, Result, float_key};
+use bitsift_value::{Batch, Cell, Column, DataType, Result, count_characters, float_key};
 
 use super::{Comparison, Expr, Function, Kind, Ranges, arithmetic, cast, list_search};
 
@@ -198,6 +198,11 @@ fn compute(
         (Function::Among(keys), [input]) => keys.test(input),
         (Function::Like(pattern), [input]) => {
             test(input, |cell| pattern.test().matches(cell.bytes()))
+        }
+        (&Function::Length { in_bytes }, [input]) => {
+            let length = if in_bytes { <[u8]>::len } else { count_characters };
+            let lengths = input.cells().map(|text| length(text.bytes()) as i64);
+            Column::from_keys(data_type, lengths.collect(), input.nulls().to_vec())
         }
         (Function::HasTags { all, tags }, [input]) => test(input, |list| {
             list_search::has_tags(list.bytes(), tags.iter().map(Vec::as_slice), *all)

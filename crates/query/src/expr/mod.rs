@@ -5,6 +5,7 @@
 mod alternatives;
 pub(crate) mod arithmetic;
 mod bits;
+mod captures;
 pub(crate) mod cast;
 mod code_tables;
 mod evaluate;
@@ -127,6 +128,10 @@ pub(crate) enum Function {
     Within(Ranges),
     Among(Arc<KeySet>),
     Like(Pattern),
+    /// That of a text, which a dictionary knows without decoding it.
+    Length {
+        in_bytes: bool,
+    },
     /// Whether a list has all, or else any, of the elements with these sort keys.
     HasTags {
         all: bool,
@@ -373,6 +378,8 @@ impl Expr {
             }
             Function::Subquery(Subquery::InFile { .. }) => format!("{first} IN a file"),
             Function::Like(_) => format!("{first} LIKE a pattern"),
+            Function::Length { in_bytes: true } => format!("strlen({first})"),
+            Function::Length { in_bytes: false } => format!("length({first})"),
             Function::HasTags { .. } => format!("the tags of {first}"),
             Function::Arithmetic(operator) => format!("({})", parts.join(operator.symbol())),
             Function::Cast { .. } => format!("{first}::{}", self.data_type),

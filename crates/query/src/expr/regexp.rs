@@ -1,14 +1,10 @@
 //! Functions of regular expressions.
 
-use std::ops::Range;
-
 use bitsift_value::{Cell, DataType, Error, Result, sort_key};
 use regex_automata::Input;
-use regex_automata::meta::Regex;
 use regex_automata::util::pool::Pool;
-use regex_automata::util::primitives::NonMaxUsize;
-use smallvec::{SmallVec, smallvec};
 
+use super::captures::Searcher;
 use super::functions::{ScalarFunction, function};
 use super::lists::list_type;
 use super::re2::{self, Goal, Options};
@@ -59,53 +55,34 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
 
 /// The second argument of a call.
 enum Patterns {
-    Constant(Regex),
-    Varying(Options, Box<Pool<foldhash::HashMap<Vec<u8>, Regex>>>),
+    Constant(Searcher),
+    Varying(Options, Box<Pool<foldhash::HashMap<Vec<u8>, Searcher>>>),
 }
 
 impl Patterns {
     fn of(call: &Call, options_at: usize, goal: Goal) -> Result<Patterns> {
         let options = Options::parse(call.quoted(options_at)?, goal)?;
         Ok(match call.arguments[1].as_constant() {
-            Some(pattern) => Patterns::Constant(re2::compile(pattern.text(), options)?.1),
+            Some(pattern) => {
+                Patterns::Constant(Searcher::new(re2::compile(pattern.text(), options)?))
+            }
             None => Patterns::Varying(options, Box::new(Pool::new(Default::default))),
         })
     }
 
     /// Runs `search` with one row's `pattern`.
-    fn with<T>(&self, pattern: Cell, search: impl FnOnce(&Regex) -> Result<T>) -> Result<T> {
+    fn with<T>(&self, pattern: Cell, search: impl FnOnce(&Searcher) -> Result<T>) -> Result<T> {
         let (options, mut kept) = match self {
-            Patterns::Constant(regex) => return search(regex),
+            Patterns::Constant(searcher) => return search(searcher),
             Patterns::Varying(options, pool) => (*options, pool.get()),
         };
-        if let Some(regex) = kept.get(pattern.bytes()) {
-            return search(regex);
+        if let Some(searcher) = kept.get(pattern.bytes()) {
+            return search(searcher);
         } else if kept.len() == MOST_KEPT {
             kept.clear();
         }
-        let regex = re2::compile(pattern.text(), options)?.1;
-        search(kept.entry(pattern.bytes().into()).or_insert(regex))
-    }
-}
-
-/// Where a match and its first groups are. The library's own type for that shares a count of references,
-/// which threads would contend for at every row.
-struct Groups(SmallVec<[Option<NonMaxUsize>; 8]>);
-
-impl Groups {
-    /// The first match from `start` on, with its groups up to `last`.
-    fn find(regex: &Regex, text: &str, start: usize, last: usize) -> Option<Groups> {
-        let mut ends = smallvec![None; 2 * (last + 1)];
-        let rest = (start <= text.len()).then(|| Input::new(text).range(start..))?;
-        regex.search_slots(&rest, &mut ends).map(|_| Groups(ends))
-    }
-
-    fn get(&self, group: usize) -> Option<Range<usize>> {
-        Some(self.0[2 * group]?.get()..self.0[2 * group + 1]?.get())
-    }
-
-    fn whole(&self) -> Range<usize> {
-        self.get(0).unwrap_or_default()
+        let searcher = Searcher::new(re2::compile(pattern.text(), options)?);
+        search(kept.entry(pattern.bytes().into()).or_insert(searcher))
     }
 }
 
@@ -119,7 +96,8 @@ fn test(call: &Call, goal: Goal) -> Result<Expr> {
     }
     let patterns = Patterns::of(call, 2, goal)?;
     let test = RowFunction::keyed(call.name, move |cells| {
-        patterns.with(cells[1], |regex| Ok(Some(regex.is_match(cells[0].text()).into())))
+        patterns
+            .with(cells[1], |searcher| Ok(Some(searcher.regex.is_match(cells[0].text()).into())))
     });
     test.of(DataType::Boolean, arguments)
 }
@@ -128,36 +106,35 @@ fn test(call: &Call, goal: Goal) -> Result<Expr> {
 fn with_group(
     call: &Call,
     result: DataType,
-    body: fn(&Regex, &str, i128, &mut Vec<u8>) -> Result<()>,
+    body: fn(&Searcher, &str, i128, &mut Vec<u8>) -> Result<()>,
 ) -> Result<Expr> {
     let arguments = call.typed(&[TEXT, TEXT, DataType::BigInt, TEXT], 2)?;
     let patterns = Patterns::of(call, 3, Goal::Places)?;
     let function = RowFunction::any(call.name, move |cells, output| {
         let group = cells.get(2).map_or(0, |group| group.key());
-        patterns.with(cells[1], |regex| body(regex, cells[0].text(), group, output))?;
+        patterns.with(cells[1], |searcher| body(searcher, cells[0].text(), group, output))?;
         Ok(Some(0))
     });
     function.of(result, arguments)
 }
 
 fn extract(call: &Call) -> Result<Expr> {
-    with_group(call, TEXT, |regex, text, group, output| {
-        let Some(group) = usize::try_from(group).ok().filter(|&it| it < regex.captures_len())
-        else {
+    with_group(call, TEXT, |searcher, text, group, output| {
+        let Some(group) = usize::try_from(group).ok().filter(|&it| it < searcher.groups()) else {
             return Ok(());
         };
-        let found = Groups::find(regex, text, 0, group);
+        let found = searcher.find(text, 0, group);
         output.extend(found.and_then(|it| it.get(group)).map_or("", |it| &text[it]).as_bytes());
         Ok(())
     })
 }
 
 fn extract_all(call: &Call) -> Result<Expr> {
-    with_group(call, list_type(TEXT)?, |regex, text, group, output| {
+    with_group(call, list_type(TEXT)?, |searcher, text, group, output| {
         let Ok(group) = usize::try_from(group) else { return Ok(()) };
         let mut start = 0;
-        while let Some(groups) = Groups::find(regex, text, start, group.min(regex.captures_len())) {
-            if group >= regex.captures_len() {
+        while let Some(groups) = searcher.find(text, start, group.min(searcher.groups())) {
+            if group >= searcher.groups() {
                 return Err(Error::query(format!("the pattern has no group {group}")));
             }
             let (found, part) = (groups.whole(), groups.get(group));
@@ -177,19 +154,19 @@ fn replace(call: &Call) -> Result<Expr> {
     let (arguments, patterns) = (call.typed(&[TEXT; 4], 1)?, Patterns::of(call, 3, Goal::Places)?);
     let replaces_all = call.quoted(3)?.contains('g');
     let constant = match (&patterns, arguments[2].as_constant()) {
-        (Patterns::Constant(regex), Some(new)) => {
-            Some(re2::replacement(new.text(), regex.captures_len())?)
+        (Patterns::Constant(searcher), Some(new)) => {
+            Some(re2::replacement(new.text(), searcher.groups())?)
         }
         _ => None,
     };
     let replace = RowFunction::any(call.name, move |cells, output| {
-        patterns.with(cells[1], |regex| {
+        patterns.with(cells[1], |searcher| {
             let new = match &constant {
                 Some(new) => new,
-                None => &re2::replacement(cells[2].text(), regex.captures_len())?,
+                None => &re2::replacement(cells[2].text(), searcher.groups())?,
             };
             let (text, mut done, mut start) = (cells[0].text(), None, 0);
-            while let Some(groups) = Groups::find(regex, text, start, new.last_group) {
+            while let Some(groups) = searcher.find(text, start, new.last_group) {
                 let found = groups.whole();
                 start = if found.is_empty() { after_character(text, found.end) } else { found.end };
                 // An empty match that touches the one before does not count.
@@ -219,15 +196,16 @@ fn split(call: &Call) -> Result<Expr> {
         let mut add = |part: &str| sort_key::write_element(Cell::Text(part.as_bytes()), output);
         while cells[1] != Cell::Null && start < text.len() {
             let rest = Input::new(text).range(start..);
-            let (end, next) = match patterns.with(cells[1], |regex| Ok(regex.find(rest)))? {
-                None => break,
-                Some(found) if found.end() > start => (found.start(), found.end()),
-                // An empty match here would make no progress, so one character is a part.
-                Some(_) => match after_character(text, start) {
-                    end if end == text.len() => break,
-                    end => (end, end),
-                },
-            };
+            let (end, next) =
+                match patterns.with(cells[1], |searcher| Ok(searcher.regex.find(rest)))? {
+                    None => break,
+                    Some(found) if found.end() > start => (found.start(), found.end()),
+                    // An empty match here would make no progress, so one character is a part.
+                    Some(_) => match after_character(text, start) {
+                        end if end == text.len() => break,
+                        end => (end, end),
+                    },
+                };
             add(&text[std::mem::replace(&mut start, next)..end]);
         }
         // An empty pattern gives each character, and an empty text has none.

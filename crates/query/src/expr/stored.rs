@@ -39,6 +39,9 @@ impl Source for Given<'_> {
             Some((Function::Ordinal(ordinals), _)) if ordinals.is_text() => {
                 Some(ordinals.of_codes(self.reader, self.codes, rows))
             }
+            Some((&Function::Length { in_bytes }, [text])) if text.as_column().is_some() => {
+                self.reader.text_lengths(self.codes, rows, in_bytes)?
+            }
             _ => None,
         })
     }

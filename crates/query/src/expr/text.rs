@@ -1,6 +1,6 @@
 //! Functions of text. Positions count characters, from 1.
 
-use bitsift_value::{Cell, DataType, Error, Result, sort_key};
+use bitsift_value::{Cell, DataType, Error, Result, count_characters, sort_key};
 use md5::{Digest, Md5};
 use sha2::Sha256;
 use unicode_segmentation::UnicodeSegmentation;
@@ -35,11 +35,13 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
         "The number of characters, or of a list's elements",
         |call| match call.type_at(0).element() {
             Some(_) => lists::length(call),
-            None => keyed(call, &[TEXT], INTEGER, |it| length(it[0].text())),
+            None => {
+                Expr::apply(Function::Length { in_bytes: false }, INTEGER, call.typed(&[TEXT], 0)?)
+            }
         },
     ),
     function(&["strlen"], "text", "The number of bytes", |call| {
-        keyed(call, &[TEXT], INTEGER, |it| it[0].bytes().len() as i128)
+        Expr::apply(Function::Length { in_bytes: true }, INTEGER, call.typed(&[TEXT], 0)?)
     }),
     function(
         &["substring", "substr"],
@@ -188,7 +190,7 @@ fn keyed(call: &Call, types: &[DataType], to: DataType, body: fn(&[Cell]) -> i12
 }
 
 pub(super) fn length(text: &str) -> i128 {
-    text.chars().count() as i128
+    count_characters(text.as_bytes()) as i128
 }
 
 /// The characters from `start` up to `end`, counted from 0, as far as there are any.

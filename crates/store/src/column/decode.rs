@@ -8,6 +8,7 @@ use super::coding::unscale;
 use super::{Codes, Coding, ColumnReader};
 
 const TEXTS_AHEAD: usize = 6;
+const MOST_RESERVED_BYTES: usize = 4 << 20;
 const NEAR_CODES: u64 = 4;
 
 impl Codes {
@@ -92,7 +93,9 @@ impl ColumnReader {
     /// A text that many rows share is decoded and stored once.
     fn decode_texts(&self, data_type: DataType, codes: &Codes, rows: &[u32]) -> Result<Column> {
         let (distinct, ids) = codes.distinct(rows, self.code_count());
-        let (mut strings, mut decoder) = (Strings::default(), self.decoder());
+        let room = (self.text_bytes() as usize).saturating_add(1).saturating_mul(distinct.len());
+        let mut strings = Strings::with_capacity(distinct.len(), room.min(MOST_RESERVED_BYTES));
+        let mut decoder = self.decoder();
         // Texts that lie close together are loaded ahead by the CPU itself.
         let is_near = |a: &u64, b: &u64| b.wrapping_sub(*a) <= NEAR_CODES;
         let ahead = if distinct.is_sorted_by(is_near) { distinct.len() } else { TEXTS_AHEAD };

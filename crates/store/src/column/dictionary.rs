@@ -8,6 +8,7 @@ use fsst::Compressor;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::lengths::Lengths;
 use super::symbols::{self, Symbols};
 use super::trigrams::{TEXTS_A_WORD, Trigrams};
 use crate::{Blob, Region, Span};
@@ -32,6 +33,7 @@ pub struct Dictionary {
 pub(super) struct Aids {
     pub symbols: Option<Span>,
     pub trigrams: Option<Trigrams>,
+    pub lengths: Option<Lengths>,
 }
 
 /// A text that is being written.
@@ -109,7 +111,8 @@ impl Dictionary {
             let words = entries.par_chunks(TEXTS_A_WORD).map(|it| Trigrams::words(it, places));
             Trigrams::write(&words.collect::<Vec<_>>(), places, blob)
         });
-        (dictionary, Aids { symbols, trigrams })
+        let lengths = symbols.map(|_| Lengths::write(entries, blob));
+        (dictionary, Aids { symbols, trigrams, lengths })
     }
 
     pub fn bytes(&self) -> u64 {

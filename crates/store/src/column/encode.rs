@@ -167,6 +167,7 @@ pub fn encode(pieces: Vec<Column>, forced: Option<Layout>) -> EncodedColumn {
         blooms: (matches!(layout, Layout::Sliced | Layout::Packed) && is_looked_up)
             .then(|| Blooms::write(&rows, &zones, &mut blob))
             .flatten(),
+        lengths: aids.lengths,
         symbols: aids.symbols,
         trigrams: aids.trigrams,
         zones,

@@ -2,6 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bitmaps::Bitmaps;
 use super::bloom::Blooms;
+use super::lengths::Lengths;
 use super::tags::Tags;
 use super::trigrams::Trigrams;
 use super::{Bin, Coding, Layout};
@@ -32,15 +33,13 @@ pub struct Header {
     /// What the dictionary is compressed with. See [`symbols`](super::symbols).
     pub symbols: Option<Span>,
     pub trigrams: Option<Trigrams>,
+    pub lengths: Option<Lengths>,
 }
 
 impl Header {
-    pub(super) fn parse(bytes: &[u8], version: u32) -> Option<Header> {
-        match version {
-            // It ends before the last two fields, and a zero says that one is absent.
-            1 => postcard::from_bytes(&[bytes, &[0, 0]].concat()).ok(),
-            _ => postcard::from_bytes(bytes).ok(),
-        }
+    pub(super) fn parse(bytes: &[u8]) -> Option<Header> {
+        // One of version 1 ends before the last three fields, and a zero says that one is absent.
+        postcard::from_bytes(&[bytes, &[0; 3]].concat()).ok()
     }
 
     /// The size of all that it names.
@@ -51,6 +50,7 @@ impl Header {
             self.coding.bytes(),
             self.blooms.map_or(0, |it| it.bytes()),
             self.tags.map_or(0, |it| it.bytes()),
+            self.lengths.map_or(0, |it| it.bytes()),
             self.trigrams.map_or(0, |it| it.bytes()),
         ];
         bitmaps.into_iter().chain(spans).chain(others).fold(0, u64::saturating_add)

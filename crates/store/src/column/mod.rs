@@ -13,6 +13,7 @@ mod dictionary;
 mod encode;
 mod header;
 mod layout;
+mod lengths;
 mod packed;
 mod reader;
 mod row_numbers;

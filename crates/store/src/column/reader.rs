@@ -14,7 +14,7 @@ use super::row_numbers::RowNumbers;
 use super::symbols::Symbols;
 use super::tags::TagReader;
 use super::{Coding, TrigramReader, Zone};
-use crate::{Region, SegmentEntry, Span};
+use crate::{Region, Span};
 
 /// A column of a mapped segment.
 pub struct ColumnReader {
@@ -80,13 +80,7 @@ impl ColumnReader {
     }
 
     /// Reads and checks the `header` of a column of `data_type`.
-    pub fn open(
-        region: Region,
-        header: Span,
-        segment: &SegmentEntry,
-        data_type: DataType,
-    ) -> Result<Self> {
-        let rows = segment.rows;
+    pub fn open(region: Region, header: Span, rows: u32, data_type: DataType) -> Result<Self> {
         let is_sound = |header: &Header| {
             let most_packed =
                 if header.slices.bytes() > 0 { packed::MOST_BITS } else { MOST_TESTED_BITS as u32 };
@@ -102,7 +96,7 @@ impl ColumnReader {
                     .all(|zone| zone.min <= zone.max && zone.max <= header.max_code)
         };
         let malformed = || region.damaged("a column's header is malformed");
-        let parsed = Header::parse(region.read(header, 0, header.length)?, segment.version);
+        let parsed = Header::parse(region.read(header, 0, header.length)?);
         let header = parsed.filter(is_sound).ok_or_else(malformed)?;
         let symbols = header.symbols.map(|it| region.entry::<Symbols>(it, 0)).transpose()?;
         if symbols.as_ref().is_some_and(|it| !it.is_sound()) {

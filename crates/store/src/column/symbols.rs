@@ -46,50 +46,32 @@ impl Symbols {
     }
 
     pub fn is_sound(&self) -> bool {
-        self.lengths.iter().all(|&length| length <= 8) && self.lengths[usize::from(ESCAPE)] == 0
+        self.lengths.iter().all(|&length| length <= 8)
     }
 
     /// Writes the text of `compressed` from `end` on, and returns where it ends. `output` grows to have room
     /// past that, which is scribbled on.
     #[inline]
     pub fn expand(&self, compressed: &[u8], output: &mut Vec<u8>, mut end: usize) -> usize {
-        let mut at = 0;
-        while at < compressed.len() {
-            let Some(room) = output.get_mut(end..).and_then(<[u8]>::first_chunk_mut::<{ 128 + 8 }>)
-            else {
-                output.resize(end + end / 2 + 256, 0);
-                continue;
-            };
-            let codes = eight_at(compressed, at);
-            // From the first escape on, all codes become escapes, whose symbol is empty.
-            let escapes = (!codes).wrapping_sub(u64::MAX / 255) & codes & (u64::MAX / 255 * 128);
-            let count = escapes.trailing_zeros() as usize / 8;
-            let codes = codes | u64::MAX.unbounded_shl(8 * count as u32);
-            let mut length = 0;
-            for code in codes.to_le_bytes().map(usize::from) {
-                room[length % 128..][..8].copy_from_slice(&self.bytes[code]);
-                length += usize::from(self.lengths[code]);
+        let mut codes = compressed.iter();
+        loop {
+            let room = &mut output[..];
+            while let Some(next) = room.get_mut(end..).and_then(<[u8]>::first_chunk_mut::<8>) {
+                match codes.next() {
+                    None => return end,
+                    Some(&ESCAPE) => {
+                        next[0] = codes.next().copied().unwrap_or(0);
+                        end += 1;
+                    }
+                    Some(&code) => {
+                        *next = self.bytes[usize::from(code)];
+                        end += usize::from(self.lengths[usize::from(code)]);
+                    }
+                }
             }
-            (at, end) = (at + count, end + length);
-            if count < 8 {
-                let Some(&plain) = compressed.get(at + 1) else { break };
-                room[length % 128] = plain;
-                (at, end) = (at + 2, end + 1);
-            }
+            output.resize(end + end / 2 + 256, 0);
         }
-        end
     }
-}
-
-/// The eight codes from `at` on, with escapes past the end.
-#[inline(always)]
-fn eight_at(codes: &[u8], at: usize) -> u64 {
-    let Some(last) = codes.len().checked_sub(8) else {
-        return codes[at..].iter().rev().fold(u64::MAX, |all, &code| all << 8 | u64::from(code));
-    };
-    let start = at.min(last);
-    let word = codes[start..].first_chunk().map_or(0, |&bytes| u64::from_le_bytes(bytes));
-    !(!word >> (8 * (at - start)))
 }
 
 #[cfg(test)]
@@ -112,7 +94,8 @@ mod tests {
         assert!(symbols.is_sound());
         for words in (0..3000).map(|at| at % 60) {
             let (plain, mut output) = (text(words, true), b"start".to_vec());
-            let end = symbols.expand(&compressor.compress(&plain), &mut output, 5);
+            let compressed = compressor.compress(&plain);
+            let end = symbols.expand(&compressed, &mut output, 5);
             assert_eq!(output[..end], [b"start", &plain[..]].concat());
         }
     }
