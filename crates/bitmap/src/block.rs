@@ -167,6 +167,25 @@ impl Block {
         }
     }
 
+    /// Clears those of `members`, which ascend, whose mark is false.
+    pub fn keep_marked(&mut self, members: &[u16], marks: &[bool]) {
+        let mut done = 0;
+        if let Some(run) = kernel::as_run(members).filter(|run| run.start % 8 == 0) {
+            let eights = bytemuck::must_cast_slice::<bool, u8>(marks).as_chunks().0;
+            for (byte, &eight) in
+                self.bytes_mut()[run.start / 8..run.end / 8].iter_mut().zip(eights)
+            {
+                // The product has the low bit of each byte in its top byte.
+                *byte &=
+                    (u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+                done += 8;
+            }
+        }
+        for (&member, &mark) in members.iter().zip(marks).skip(done) {
+            self.bytes_mut()[usize::from(member / 8)] &= !(u8::from(!mark) << (member % 8));
+        }
+    }
+
     /// Keeps the bits that `other` has too, and says whether any is left.
     pub fn and(&mut self, other: &BlockBytes) -> bool {
         kernel::combine::<And>(self.bytes_mut(), other)

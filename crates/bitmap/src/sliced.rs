@@ -240,7 +240,7 @@ impl Slicer {
                 match (slices.fetch)(bit)? {
                     ContainerView::Bitset(bits) => *plain = bits,
                     sparse if rows.len() * SEARCH_BYTES > sparse.bytes().len() + CLEARING_BYTES => {
-                        *plain = sparse.expand(spare)
+                        *plain = sparse.expand_between(rows[0], rows[rows.len() - 1], spare)
                     }
                     sparse => numbers.iter_mut().zip(rows).for_each(|(number, &row)| {
                         *number |= u64::from(sparse.contains(row)) << bit

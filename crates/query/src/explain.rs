@@ -163,6 +163,12 @@ impl Words<'_> {
                     (None, None) => "by a table of the keys",
                 };
                 (!keys.is_empty()).then(|| self.line(format!("group by {keys}: {how}")));
+                if let Some(leaders) = many.and_then(|it| it.leaders) {
+                    let which = if leaders.by_count.is_some() { "largest" } else { "first" };
+                    self.line(format!(
+                        "only the rows that can be in the {which} groups are grouped"
+                    ));
+                }
                 let is_one_count = keys.is_empty()
                     && aggregates.iter().all(|it| it.1 == crate::plan::Aggregate::COUNT_ROWS);
                 let is_counted =

@@ -9,6 +9,7 @@ mod answer;
 mod bind;
 mod catalog;
 mod change;
+mod cutoff;
 mod exec;
 mod explain;
 mod export;

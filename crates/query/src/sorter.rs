@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use bitsift_value::{Cell, Datum, sort_key};
+use bitsift_value::{Datum, sort_key};
 use rayon::prelude::*;
 
 use crate::plan::SortKey;
@@ -117,16 +117,4 @@ impl Sorter {
 pub(crate) fn first_value(mut key: Vec<u8>, first: &SortKey) -> Datum {
     key.iter_mut().filter(|_| first.descending).for_each(|byte| *byte = !*byte);
     sort_key::read(&mut &key[..], &mut Vec::new()).into()
-}
-
-/// Whether `value` sorts after `cutoff`, which spares making its row's key.
-#[inline]
-pub(crate) fn is_behind(value: Cell, cutoff: Option<&Datum>, key: &SortKey) -> bool {
-    match (value.canonical(key.expr.data_type), cutoff.map(Datum::cell)) {
-        (_, None) | (Cell::Null, Some(Cell::Null)) => false,
-        (Cell::Null, _) => !key.nulls_first,
-        (_, Some(Cell::Null)) => key.nulls_first,
-        (value, Some(cutoff)) if key.descending => value < cutoff,
-        (value, Some(cutoff)) => value > cutoff,
-    }
 }

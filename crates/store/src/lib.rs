@@ -15,8 +15,8 @@ mod table;
 
 pub use access::files_of_index;
 pub use column::{
-    Bin, Codes, Coding, ColumnReader, Decoder, EncodedColumn, Layout, TrigramReader, Zone, encode,
-    ranks,
+    Bin, Codes, Coding, ColumnReader, Decoder, EncodedColumn, Layout, TagReader, TrigramReader,
+    Zone, encode, ranks,
 };
 pub use derived::Derived;
 pub use draft::{Draft, is_index};

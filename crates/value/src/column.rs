@@ -255,9 +255,7 @@ impl Column {
     }
 
     fn pick(&self, rows: &[u32]) -> Column {
-        fn pick<T: Copy>(all: &[T], rows: &[u32]) -> Vec<T> {
-            rows.iter().map(|&row| all[row as usize]).collect()
-        }
+        use bitsift_bitmap::kernel::look_up as pick;
         let nullable = if self.has_nulls() { rows } else { &[] };
         let mut nulls: Vec<bool> = nullable.iter().map(|&row| self.is_null(row as usize)).collect();
         nulls.truncate(nulls.iter().rposition(|&null| null).map_or(0, |last| last + 1));

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{ContainerView, Run, arrays};
 use crate::kernel::{self, Packed};
-use crate::{BLOCK_BYTES, words};
+use crate::{BLOCK_BYTES, BlockBytes, words};
 
 impl ContainerView<'_> {
     /// The number of members that both have.
@@ -15,20 +15,7 @@ impl ContainerView<'_> {
             (Array(left), Array(right)) => arrays::count_shared(left, right),
             (Bitset(left), Bitset(right)) => kernel::count_and(right, left) as u32,
             (Array(members), Bitset(bits)) | (Bitset(bits), Array(members)) => {
-                let words: &[[u8; 8]; BLOCK_BYTES / 8] = bytemuck::must_cast_ref(bits);
-                let has = |member: u64| {
-                    u64::from_le_bytes(words[member as u16 as usize / 64]) >> (member % 64) & 1
-                };
-                // Four from one load, which also keeps the compiler from gathering by vector, slowly.
-                let (fours, rest) = members.as_flattened().as_chunks::<8>();
-                let in_four =
-                    |four: u64| has(four) + has(four >> 16) + has(four >> 32) + has(four >> 48);
-                let count: u64 = fours.iter().map(|&four| in_four(u64::from_le_bytes(four))).sum();
-                rest.as_chunks()
-                    .0
-                    .iter()
-                    .fold(count, |count, &it| count + has(u16::from_le_bytes(it).into()))
-                    as u32
+                count_set(members, bits)
             }
             (Runs(runs), Bitset(bits)) | (Bitset(bits), Runs(runs)) => {
                 let count = |run: &Run| {
@@ -48,6 +35,34 @@ impl ContainerView<'_> {
             }
         }
     }
+}
+
+/// How many of `members` are set in `bits`.
+#[inline]
+fn count_set(members: &[Packed], bits: &BlockBytes) -> u32 {
+    let words: &[[u8; 4]; BLOCK_BYTES / 4] = bytemuck::must_cast_ref(bits);
+    let has = move |member: &Packed| {
+        let member = u16::from_le_bytes(*member);
+        u32::from_le_bytes(words[usize::from(member / 32)]) >> (member % 32) & 1
+    };
+    kernel::vectorized(
+        #[inline(always)]
+        move || {
+            let ((eights, rest), mut count) = (members.as_chunks::<8>(), 0);
+            for eight in eights {
+                for member in eight {
+                    // Gathers are slower than plain loads, and this keeps the compiler from them.
+                    std::hint::black_box(());
+                    count += has(member);
+                }
+            }
+            for member in rest {
+                std::hint::black_box(());
+                count += has(member);
+            }
+            count
+        },
+    )
 }
 
 /// The first place from `from` on whose item is not `below`: a few steps, and then doubling ones.

@@ -228,6 +228,32 @@ impl<'a> ContainerView<'a> {
         }
     }
 
+    /// The same, where only the bits from `first` to `last` matter. The others are arbitrary.
+    pub(crate) fn expand_between<'b>(
+        self,
+        first: u16,
+        last: u16,
+        spare: &'b mut Block,
+    ) -> &'b BlockBytes
+    where
+        'a: 'b,
+    {
+        let part = match self {
+            Self::Array(all @ [_, ..]) => {
+                let all = &all[all.partition_point(|&it| u16::from_le_bytes(it) < first)..];
+                Self::Array(&all[..all.partition_point(|&it| u16::from_le_bytes(it) <= last)])
+            }
+            Self::Runs(all @ [_, _, ..]) => {
+                let all = &all[all.partition_point(|it| it.range().end <= first.into())..];
+                Self::Runs(&all[..all.partition_point(|it| it.range().start <= last.into())])
+            }
+            _ => return self.expand(spare),
+        };
+        spare.bytes_mut()[usize::from(first / 8)..=usize::from(last / 8)].fill(0);
+        part.insert_into(spare);
+        spare.bytes()
+    }
+
     /// The members in a new block.
     pub(crate) fn to_block(self) -> Box<Block> {
         if let Self::Bitset(bits) = self {

@@ -38,6 +38,47 @@ pub fn map_lookups<A: Copy, B: Zeroable>(input: &[A], step: impl Fn(A) -> B) -> 
     })
 }
 
+/// The entry of `table` at each of `places`.
+///
+/// # Panics
+/// If it has none there.
+#[inline]
+pub fn look_up<T: Copy + Zeroable>(table: &[T], places: &[u32]) -> Vec<T> {
+    /// So many neighbouring entries are chosen among in vectors sooner than each is loaded.
+    const NEAR: usize = 8;
+    let Some((least, greatest)) = bounds(places) else { return Vec::new() };
+    let reached = &table[least as usize..=greatest as usize];
+    if size_of::<T>() == size_of::<u32>() && reached.len() <= NEAR {
+        let near: [T; NEAR] = std::array::from_fn(|at| reached[at % reached.len()]);
+        return map(places, move |place| {
+            let mut entry = near[0];
+            for (at, &own) in (0..).zip(&near) {
+                entry = std::hint::select_unpredictable(place - least == at, own, entry);
+            }
+            entry
+        });
+    }
+    let mut entries = bytemuck::zeroed_vec(places.len());
+    let ((eights, rest), (own, last)) = (entries.as_chunks_mut::<8>(), places.as_chunks::<8>());
+    for (entries, places) in eights.iter_mut().zip(own) {
+        entries.iter_mut().zip(places).for_each(|(entry, &place)| *entry = table[place as usize]);
+    }
+    rest.iter_mut().zip(last).for_each(|(entry, &place)| *entry = table[place as usize]);
+    entries
+}
+
+/// Those of `values` whose place `is_kept`, found without a branch.
+#[inline]
+pub fn keep<T: Copy + Zeroable>(values: &[T], is_kept: impl Fn(usize) -> bool) -> Vec<T> {
+    let (mut kept, mut count) = (bytemuck::zeroed_vec(values.len()), 0);
+    for (place, &value) in values.iter().enumerate() {
+        kept[count] = value;
+        count += usize::from(is_kept(place));
+    }
+    kept.truncate(count);
+    kept
+}
+
 /// `step` of each pair, and whether it has flagged any of them.
 #[inline]
 pub fn map_pairs<A: Copy, B: Copy, C: Zeroable>(
@@ -63,9 +104,23 @@ pub fn map_pairs<A: Copy, B: Copy, C: Zeroable>(
 /// Puts `filler` in place of each of `values` that is marked. `marks` may end before they do.
 #[inline]
 pub fn fill_marked<T: Copy>(values: &mut [T], marks: &[bool], filler: T) {
-    for (value, &is_marked) in values.iter_mut().zip(marks) {
-        *value = if is_marked { filler } else { *value };
-    }
+    vectorized(
+        #[inline(always)]
+        move || {
+            for (value, &is_marked) in values.iter_mut().zip(marks) {
+                *value = if is_marked { filler } else { *value };
+            }
+        },
+    )
+}
+
+/// Whether each of the first `count` of `bits` is set.
+pub fn spread_bits(bits: &[u8], count: usize) -> Vec<bool> {
+    // Each byte of the word gets all eight bits, and keeps its own.
+    let spread =
+        |byte: u8| (u64::from(byte) * 0x0101_0101_0101_0101 & 0x8040_2010_0804_0201).to_le();
+    let words = map(&bits[..count.div_ceil(8)], spread);
+    map(&bytemuck::must_cast_slice::<u64, u8>(&words)[..count], |byte| byte != 0)
 }
 
 /// The least and the greatest of `values`.

@@ -30,7 +30,10 @@ pub(crate) use count::count_in_each;
 pub use count::{combine_and_count, count, count_and, count_runs};
 pub(crate) use formula::{PlainTerm, keep_satisfying};
 pub use huge_pages::{prefer_huge_pages, resize_in_huge_pages, vec_in_huge_pages};
-pub use lanes::{as_run, bounds, fill_marked, map, map_lookups, map_pairs, vectorized};
+pub use lanes::{
+    as_run, bounds, fill_marked, keep, look_up, map, map_lookups, map_pairs, spread_bits,
+    vectorized,
+};
 pub(crate) use members::write_members;
 pub use members::{Member, members};
 pub use packed::{MOST_TESTED_BITS, keep_packed_between, packed_at, sum_packed, unpack};

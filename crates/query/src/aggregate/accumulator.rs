@@ -6,20 +6,21 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bitsift_bitmap::Block;
-use bitsift_bitmap::kernel::{as_run, resize_in_huge_pages};
+use bitsift_bitmap::kernel::{as_run, look_up, resize_in_huge_pages};
 use bitsift_sketch::{HyperLogLog, Merge};
 use bitsift_store::ColumnReader;
 use bitsift_value::{Cell, Column, DataType, Datum, Result};
 
+use super::contenders::Contenders;
 use super::distinct::{Distinct, Numbering};
 use super::extreme::Extremes;
 use super::funnel::Funnel;
 use super::ordered::Ordered;
 use super::quantile::Collected;
-use super::scatter::{count_rows, few, for_each_state};
+use super::scatter::{count_rows, for_each_key};
 use super::slide::slide;
 use super::sum::{self, ExactTotal, FloatTotal, Total, is_linear};
-use super::tally::Tally;
+use super::tally::{self, Tally};
 use super::variance::{CoSpread, Spread};
 use crate::expr::{BlockRows, Cached, Expr, Source, rows_where};
 use crate::leaf::{Selection, Workspace, keep_present};
@@ -46,7 +47,7 @@ pub(crate) enum Accumulator {
     Collected(Collected),
     Spread(Vec<Spread>),
     CoSpread(Vec<CoSpread>),
-    Ordered(Ordered),
+    Ordered(Ordered, Contenders),
     Tally(Tally),
     Funnel(Funnel),
     /// With the number of values that were added.
@@ -63,9 +64,9 @@ impl Accumulator {
             )),
             (Measure::Covariance { .. }, _) => Accumulator::CoSpread(Vec::new()),
             (Measure::First | Measure::Last | Measure::List, _) => {
-                Accumulator::Ordered(Ordered::new(aggregate))
+                Accumulator::Ordered(Ordered::new(aggregate), Contenders::default())
             }
-            (Measure::Mode | Measure::Histogram, _) => Accumulator::Tally(Tally::default()),
+            (Measure::Mode | Measure::Histogram, _) => Accumulator::Tally(Tally::new(argument)),
             (Measure::Funnel { window }, _) => Accumulator::Funnel(Funnel::new(window)),
             (Measure::Count, _) => Accumulator::Count(Vec::new()),
             (Measure::Estimate, _) => Accumulator::Estimate(Vec::new(), 0),
@@ -94,8 +95,11 @@ impl Accumulator {
             Accumulator::Collected(collected) => collected.grow(groups),
             Accumulator::Spread(spreads) => spreads.resize(groups, Spread::default()),
             Accumulator::CoSpread(spreads) => spreads.resize(groups, CoSpread::default()),
-            Accumulator::Ordered(ordered) => ordered.grow(groups),
-            Accumulator::Tally(tally) => tally.grow(groups),
+            Accumulator::Ordered(ordered, contenders) => {
+                ordered.grow(groups);
+                contenders.grow(groups)
+            }
+            Accumulator::Tally(_) => {}
             Accumulator::Funnel(funnel) => funnel.grow(groups),
             Accumulator::Estimate(sketches, _) => sketches.resize_with(groups, || {
                 HyperLogLog::new(ESTIMATE_PRECISION).expect("the precision is valid")
@@ -156,10 +160,9 @@ impl Accumulator {
         let rows = strip.rows;
         match (self, input) {
             (Accumulator::Count(counts), Some(input)) => {
-                strip.source.codes(input.column)?.for_each_present(rows, groups, |group, _| {
-                    counts[group] += 1;
-                    Ok(())
-                })
+                let nulls = strip.source.codes(input.column)?.nulls_at(rows);
+                count_rows(counts, groups, &nulls);
+                Ok(())
             }
             (Accumulator::Extreme(extremes), Some(input)) if input.data_type.has_bytes() => {
                 let mut decoder = input.reader.decoder();
@@ -209,22 +212,24 @@ impl Accumulator {
         groups: &[u32],
     ) -> Result<()> {
         match (self, &aggregate.argument, &aggregate.second) {
-            (Accumulator::Count(counts), None, _) => count_rows(counts, groups),
+            (Accumulator::Count(counts), None, _) => count_rows(counts, groups, &[]),
             (Accumulator::CoSpread(spreads), Some(first), Some(second)) => {
                 let first = strip.values(first)?.clone();
-                let pairs = first.cells().zip(strip.values(second)?.cells()).zip(groups);
-                let known = pairs.filter(|((a, b), _)| *a != Cell::Null && *b != Cell::Null);
-                known
-                    .for_each(|((a, b), &group)| spreads[group as usize].add(a.float(), b.float()));
+                CoSpread::add_each(spreads, [&first, strip.values(second)?], groups)
             }
             (Accumulator::Funnel(funnel), Some(time), Some(steps)) => {
                 funnel.add(&strip.values(time)?.clone(), strip.values(steps)?, groups)
             }
-            (Accumulator::Ordered(ordered), Some(argument), _) => {
-                ordered.add(aggregate, &strip.values(argument)?.clone(), strip, groups)?
+            (Accumulator::Ordered(ordered, contenders), Some(argument), _) => {
+                let Some(places) = contenders.among(aggregate, strip, groups)? else {
+                    return ordered.add(aggregate, &strip.values(argument)?.clone(), strip, groups);
+                };
+                let [rows, groups] = [strip.rows, groups].map(|all| look_up(all, &places));
+                let mut strip = Cached::new(strip.source, &rows);
+                ordered.add(aggregate, &strip.values(argument)?.clone(), &mut strip, &groups)?
             }
             (Accumulator::Tally(tally), Some(argument), _) => {
-                tally.add(&strip.values(argument)?.clone(), groups, |at| {
+                tally.add(strip.values(argument)?.clone(), groups, |at| {
                     strip.position(strip.rows[at])
                 })
             }
@@ -256,28 +261,23 @@ impl Accumulator {
     }
 
     fn add_values(&mut self, values: &Column, groups: &[u32]) {
-        let present = values.cells().zip(groups).filter(|(cell, _)| *cell != Cell::Null);
-        let present = present.map(|(cell, &group)| (group as usize, cell));
         match self {
-            Accumulator::Count(counts) if !values.has_nulls() => count_rows(counts, groups),
-            Accumulator::Count(counts) => present.for_each(|(group, _)| counts[group] += 1),
-            Accumulator::ExactSum(totals) => add_each(totals, values, groups, present),
-            Accumulator::FloatSum(totals) => add_each(totals, values, groups, present),
+            Accumulator::Count(counts) => count_rows(counts, groups, values.nulls()),
+            Accumulator::ExactSum(totals) => sum::add_each(totals, values, groups),
+            Accumulator::FloatSum(totals) => sum::add_each(totals, values, groups),
             Accumulator::Extreme(extremes) => extremes.offer_all(values, groups),
             Accumulator::Distinct(distinct) => distinct.add_values(values, groups),
             Accumulator::Collected(collected) => collected.add(values, groups),
-            Accumulator::Spread(spreads) => {
-                present.for_each(|(group, cell)| spreads[group].add(cell.float()))
-            }
+            Accumulator::Spread(spreads) => Spread::add_each(spreads, values, groups),
             Accumulator::CoSpread(_)
-            | Accumulator::Ordered(_)
+            | Accumulator::Ordered(..)
             | Accumulator::Tally(_)
             | Accumulator::Funnel(_) => {
                 unreachable!("these need more than values")
             }
             Accumulator::Estimate(sketches, added) => {
                 *added += groups.len();
-                present.for_each(|(group, hash)| sketches[group].insert_hash(hash.key() as u64))
+                for_each_key(sketches, values, groups, |sketch, it| sketch.insert_hash(it as u64))
             }
         }
     }
@@ -303,7 +303,7 @@ impl Accumulator {
             (CoSpread(own), CoSpread(other)) => {
                 places.zip(other).for_each(|(at, it)| own[at].absorb(it))
             }
-            (Ordered(own), Ordered(other)) => own.absorb(other, groups),
+            (Ordered(own, _), Ordered(other, _)) => own.absorb(other, groups),
             (Tally(own), Tally(other)) => own.absorb(other, groups),
             (Funnel(own), Funnel(other)) => own.absorb(other, groups),
             (Distinct(own), Distinct(other)) => own.absorb(*other, groups),
@@ -336,11 +336,13 @@ impl Accumulator {
             }
             Accumulator::Spread(spreads) => each.cell(|it| Ok(spreads[it].variance(of_sample))),
             Accumulator::CoSpread(spreads) => each.cell(|it| Ok(spreads[it].covariance(of_sample))),
-            Accumulator::Ordered(ordered) => each.datum(|group| Ok(ordered.value(group))),
-            Accumulator::Tally(tally) if aggregate.measure == Measure::Mode => {
-                each.cell(|group| Ok(tally.mode(group, !aggregate.order.is_empty())))
+            Accumulator::Ordered(ordered, _) => each.datum(|group| Ok(ordered.value(group))),
+            Accumulator::Tally(all) => {
+                Ok(all.results(groups, data_type, |values| match aggregate.measure {
+                    Measure::Mode => tally::mode(values, !aggregate.order.is_empty()),
+                    _ => tally::histogram(values, argument),
+                }))
             }
-            Accumulator::Tally(tally) => each.datum(|group| Ok(tally.histogram(group, argument))),
             Accumulator::Funnel(funnel) => {
                 Ok(Column::from_keys(data_type, funnel.levels(groups), Vec::new()))
             }
@@ -357,7 +359,7 @@ impl Accumulator {
             Accumulator::FloatSum(totals) => size_of_val(&totals[..]),
             Accumulator::Spread(spreads) => size_of_val(&spreads[..]),
             Accumulator::CoSpread(spreads) => size_of_val(&spreads[..]),
-            Accumulator::Ordered(ordered) => ordered.memory(),
+            Accumulator::Ordered(ordered, contenders) => ordered.memory() + contenders.memory(),
             Accumulator::Tally(tally) => tally.memory(),
             Accumulator::Funnel(funnel) => funnel.memory(),
             Accumulator::Extreme(extremes) => extremes.memory(),
@@ -435,25 +437,4 @@ fn add_slices(
         sum(selection.rows(), selection.count, work)?
     };
     Ok(total.add_codes(&reader.header.coding, count, codes).is_some())
-}
-
-fn add_each<'a>(
-    totals: &mut [impl Total],
-    values: &Column,
-    groups: &[u32],
-    present: impl Iterator<Item = (usize, Cell<'a>)>,
-) {
-    match (values.narrow(), few(groups)) {
-        (Some(keys), Some(few))
-            if !values.has_nulls() && Total::add_few(totals, few.clone(), keys, groups) => {}
-        (Some(keys), _) if !values.has_nulls() => {
-            for_each_state(totals, groups, |total, row| total.add(keys[row].into()))
-        }
-        (Some(keys), _) => for_each_state(totals, groups, |total, row| {
-            if !values.is_null(row) {
-                total.add(keys[row].into());
-            }
-        }),
-        (None, _) => present.for_each(|(group, cell)| totals[group].add(cell.key())),
-    }
 }

@@ -28,7 +28,10 @@ impl Axis {
     fn reaching(self, words: &[i64], most: u64) -> Option<Axis> {
         let (min, max) = match kernel::bounds(words) {
             None | Some((_, NULL)) => return Some(self),
-            Some((NULL, max)) => (words.iter().copied().filter(|&it| it != NULL).min()?, max),
+            Some((NULL, max)) => (
+                kernel::bounds(&kernel::map(words, move |it| if it == NULL { max } else { it }))?.0,
+                max,
+            ),
             Some(ends) => ends,
         };
         let (min, end, spare) = (i128::from(min), i128::from(max) + 1, i128::from(self.words / 2));

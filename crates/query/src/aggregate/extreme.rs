@@ -8,7 +8,7 @@ use bitsift_store::Decoder;
 use bitsift_value::{Cell, Column, DataType, Datum, Result};
 
 use super::accumulator::StoredColumn;
-use super::scatter::for_each_state;
+use super::scatter::{FewGroups, for_each_state};
 use super::slide::slide;
 use crate::leaf::{Selection, Workspace, keep_present};
 
@@ -102,6 +102,14 @@ impl Extremes {
     pub fn offer_all(&mut self, values: &Column, groups: &[u32]) {
         let complement = self.complement();
         match (&mut self.best, values.narrow()) {
+            (Best::Keys(best), Some(keys))
+                if let Some(few) = FewGroups::new(groups, &[values.nulls()]) =>
+            {
+                for (group, _) in few.counts() {
+                    let greatest = few.greatest(group, keys, complement as i64);
+                    best[group as usize] = best[group as usize].max(greatest.into());
+                }
+            }
             (Best::Keys(best), Some(keys)) if !values.has_nulls() => {
                 for_each_state(best, groups, |best, row| {
                     *best = (*best).max(i128::from(keys[row]) ^ complement)

@@ -1,6 +1,7 @@
 //! Groups and the states of their aggregates. There is one set of these, whatever the rows come from.
 
 mod accumulator;
+mod contenders;
 mod counted;
 mod direct_slots;
 mod distinct;

@@ -1,29 +1,43 @@
 //! Sums that do not depend on the order of their terms, or for floats hardly do.
 
-use std::ops::RangeInclusive;
-
 use bitsift_bitmap::kernel;
 use bitsift_store::{Coding, ColumnReader};
 use bitsift_value::{
-    Cell, DataType, Error, Result, exact_mean, float_key, float_of_key, power_of_ten,
+    Cell, Column, DataType, Error, Result, exact_mean, float_key, float_of_key, power_of_ten,
 };
 
-use super::scatter::count_of;
+use super::scatter::{FewGroups, for_each_key, for_each_state};
 use crate::plan::{Aggregate, Measure};
 
 /// The running sum of a column's values.
 pub(super) trait Total: Clone + Default {
     /// Adds the value that has this key.
-    fn add(&mut self, key: i128);
-    /// Adds each key to the total of its group, which is one of a `few`, or returns false.
-    fn add_few(totals: &mut [Self], few: RangeInclusive<u32>, keys: &[i64], groups: &[u32])
-    -> bool;
+    fn add(&mut self, key: i128) {
+        self.add_if(key, true)
+    }
+    /// The same if it `counts`. Otherwise the key is 0.
+    fn add_if(&mut self, key: i128, counts: bool);
+    /// Adds each key to the total of its group, or returns false.
+    fn add_few(totals: &mut [Self], few: &FewGroups, keys: &[i64]) -> bool;
     /// Adds `count` values whose codes sum to `codes`, or returns `None` if it cannot.
     fn add_codes(&mut self, coding: &Coding, count: u32, codes: u128) -> Option<()>;
     fn absorb(&mut self, other: &Self);
     /// The sum, of the type that `sum` has.
     fn sum(&self) -> Result<Cell<'static>>;
     fn average(&self, argument: DataType) -> Cell<'static>;
+}
+
+/// Adds each of `values` to the total of its group.
+pub(super) fn add_each(totals: &mut [impl Total], values: &Column, groups: &[u32]) {
+    match (values.narrow(), FewGroups::new(groups, &[values.nulls()])) {
+        (Some(keys), Some(few)) if Total::add_few(totals, &few, keys) => {}
+        // A branch for NULL would often be mispredicted.
+        (Some(keys), _) if values.has_nulls() => for_each_state(totals, groups, |total, row| {
+            let counts = !values.is_null(row);
+            total.add_if((keys[row] & -i64::from(counts)).into(), counts)
+        }),
+        _ => for_each_key(totals, values, groups, Total::add),
+    }
 }
 
 /// The value of `sum` or `avg`.
@@ -70,31 +84,34 @@ impl ExactTotal {
 
 impl Total for ExactTotal {
     #[inline]
-    fn add(&mut self, key: i128) {
-        self.add_many(key, 1);
+    fn add_if(&mut self, key: i128, counts: bool) {
+        self.add_many(key, counts.into());
     }
 
-    fn add_few(
-        totals: &mut [Self],
-        few: RangeInclusive<u32>,
-        keys: &[i64],
-        groups: &[u32],
-    ) -> bool {
-        for group in few {
-            let (high, low) = kernel::vectorized(
+    fn add_few(totals: &mut [Self], few: &FewGroups, keys: &[i64]) -> bool {
+        let mut sums = Vec::new();
+        for first in few.range.clone().step_by(4) {
+            let (four, sizes) = kernel::vectorized(
                 #[inline(always)]
                 || {
-                    // The halves of a strip's keys cannot overflow.
-                    let (mut high, mut low) = (0, 0);
-                    for (&key, &own) in keys.iter().zip(groups) {
-                        let key = key & -i64::from(own == group);
-                        (high, low) = (high + (key >> 32), low + (key & 0xffff_ffff));
+                    let (mut four, mut sizes) = ([0i64; 4], 0);
+                    for (&key, &own) in keys.iter().zip(&*few.of_rows) {
+                        for (group, sum) in (first..).zip(&mut four) {
+                            *sum = sum.wrapping_add(if own == group { key } else { 0 });
+                        }
+                        sizes |= key ^ key >> 63;
                     }
-                    (high, low)
+                    (four, sizes)
                 },
             );
-            let sum = (i128::from(high) << 32) + i128::from(low);
-            totals[group as usize].add_many(sum, count_of(group, groups).into());
+            if sizes.saturating_add(1).checked_mul(keys.len() as i64).is_none() {
+                return false;
+            }
+            sums.extend(four);
+        }
+        for (group, count) in few.counts() {
+            let sum = sums[(group - few.range.start()) as usize];
+            totals[group as usize].add_many(sum.into(), count.into());
         }
         true
     }
@@ -136,13 +153,18 @@ pub(crate) struct FloatTotal {
     count: u64,
 }
 
+#[inline(always)]
+fn compensated([before, error]: [f64; 2], [term]: [f64; 1]) -> [f64; 2] {
+    let sum = before + term;
+    let term_part = sum - before;
+    [sum, error + ((before - (sum - term_part)) + (term - term_part))]
+}
+
 impl FloatTotal {
     #[inline]
     fn add_many(&mut self, term: f64, count: u64) {
-        let sum = self.sum + term;
-        let term_part = sum - self.sum;
-        self.error += (self.sum - (sum - term_part)) + (term - term_part);
-        (self.sum, self.count) = (sum, self.count + count);
+        [self.sum, self.error] = compensated([self.sum, self.error], [term]);
+        self.count += count;
     }
 
     fn divided_by(&self, divisor: u64) -> Cell<'static> {
@@ -153,12 +175,20 @@ impl FloatTotal {
 
 impl Total for FloatTotal {
     #[inline]
-    fn add(&mut self, key: i128) {
-        self.add_many(float_of_key(key), 1);
+    fn add_if(&mut self, key: i128, counts: bool) {
+        self.add_many(float_of_key(key), counts.into());
     }
 
-    fn add_few(_: &mut [Self], _: RangeInclusive<u32>, _: &[i64], _: &[u32]) -> bool {
-        false
+    fn add_few(totals: &mut [Self], few: &FewGroups, keys: &[i64]) -> bool {
+        for (group, count) in few.counts() {
+            let total = &mut totals[group as usize];
+            let [sums, errors] = few.fold(group, [keys], [0.0], compensated);
+            for (sum, error) in sums.into_iter().zip(errors) {
+                total.absorb(&FloatTotal { sum, error, count: 0 });
+            }
+            total.count += u64::from(count);
+        }
+        true
     }
 
     fn add_codes(&mut self, coding: &Coding, count: u32, codes: u128) -> Option<()> {

@@ -1,69 +1,97 @@
 //! The aggregates that count each value: `mode` and `histogram`.
 
-use std::collections::BTreeMap;
-
+use bitsift_bitmap::kernel;
 use bitsift_value::{Cell, Column, DataType, Datum, Value};
 
-/// For each group, each value's count and the position of its first row.
-#[derive(Clone, Default)]
+use super::KeyTable;
+
+/// Up to this many pairs of a group and a value are found without hashing.
+const MOST_SLOTS: u64 = 1 << 16;
+
+/// Each pair of a group and a value, with its count and the position of its first row.
+#[derive(Clone)]
 pub(crate) struct Tally {
-    groups: Vec<foldhash::HashMap<Datum, (u64, u64)>>,
-    bytes: usize,
+    pairs: KeyTable,
+    counts: Vec<(u64, u64)>,
+}
+
+/// A value of some group.
+pub(super) struct Counted<'a> {
+    value: Cell<'a>,
+    count: u64,
+    first_row: u64,
 }
 
 impl Tally {
-    pub fn grow(&mut self, groups: usize) {
-        self.groups.resize_with(groups, Default::default);
+    pub fn new(data_type: DataType) -> Tally {
+        let pairs = KeyTable::new(vec![DataType::BigInt, data_type], MOST_SLOTS);
+        Tally { pairs, counts: Vec::new() }
     }
 
-    pub fn add(&mut self, values: &Column, groups: &[u32], position: impl Fn(usize) -> u64) {
-        let mut value = Datum::Null;
-        for (at, (cell, &group)) in values.cells().zip(groups).enumerate() {
-            match (cell.canonical(values.data_type), &mut value) {
-                (Cell::Null, _) => continue,
-                (Cell::Text(text), Datum::Text(spare)) => text.clone_into(spare),
-                (cell, _) => value = cell.into(),
-            }
-            self.count(group as usize, &value, (1, position(at)));
-        }
+    pub fn add(&mut self, values: Column, groups: &[u32], position: impl Fn(usize) -> u64) {
+        self.count(values, groups, |row| (1, position(row)))
     }
 
-    fn count(&mut self, group: usize, value: &Datum, (count, first): (u64, u64)) {
-        match self.groups[group].get_mut(value) {
-            Some(known) => *known = (known.0 + count, known.1.min(first)),
-            None => {
-                self.bytes += 2 * size_of::<(Datum, (u64, u64))>() + value.cell().bytes().len();
-                self.groups[group].insert(value.clone(), (count, first));
-            }
+    fn count(&mut self, values: Column, groups: &[u32], counted: impl Fn(usize) -> (u64, u64)) {
+        let owners =
+            Column::from_keys(DataType::BigInt, kernel::map(groups, i64::from), Vec::new());
+        let pairs = self.pairs.insert(&[owners, values], groups.len());
+        self.counts.resize(self.pairs.len(), (0, u64::MAX));
+        for (row, pair) in pairs.into_iter().enumerate() {
+            let (known, (count, first_row)) = (&mut self.counts[pair as usize], counted(row));
+            *known = (known.0 + count, known.1.min(first_row));
         }
     }
 
     pub fn absorb(&mut self, other: Tally, places: &[u32]) {
-        for (&group, counts) in places.iter().zip(other.groups) {
-            counts.iter().for_each(|(value, &counted)| self.count(group as usize, value, counted));
-        }
+        let mut pairs = other.pairs.to_columns();
+        let groups = pairs[0].map_keys(|group| places[group as usize]);
+        self.count(pairs.remove(1), &groups, |pair| other.counts[pair])
     }
 
-    /// Of equally frequent values the least if they are `in_order`, and otherwise the first.
-    pub fn mode(&self, group: usize, in_order: bool) -> Cell<'_> {
-        let best = self.groups[group]
-            .iter()
-            .min_by_key(|&(value, (count, first))| (!count, in_order.then_some(value), first));
-        best.map_or(Cell::Null, |(value, _)| value.cell())
-    }
-
-    /// As DuckDB prints a map: `{a=2, b=1}`.
-    pub fn histogram(&self, group: usize, data_type: DataType) -> Datum {
-        let (sorted, mut text) = (BTreeMap::from_iter(&self.groups[group]), String::new());
-        for (value, (count, _)) in sorted {
-            text.push_str(if text.is_empty() { "{" } else { ", " });
-            Value::of_cell(value.cell(), data_type).write_element(&mut text);
-            text.extend(["=", itoa::Buffer::new().format(*count)]);
+    /// The `result` of each of `groups`, from its values that are not NULL.
+    pub(super) fn results(
+        &self,
+        groups: &[u32],
+        data_type: DataType,
+        result: impl Fn(Vec<Counted>) -> Datum,
+    ) -> Column {
+        let (pairs, mut results) = (self.pairs.to_columns(), Column::new(data_type, groups.len()));
+        let owners = pairs[0].map_keys(|group| group as u32);
+        let mut sorted: Vec<(u32, u32)> = owners.into_iter().zip(0..).collect();
+        sorted.retain(|&(_, pair)| !pairs[1].is_null(pair as usize));
+        sorted.sort_unstable();
+        for &group in groups {
+            let own = sorted[sorted.partition_point(|it| it.0 < group)..].iter();
+            let counted = own.take_while(|it| it.0 == group).map(|&(_, pair)| {
+                let (count, first_row) = self.counts[pair as usize];
+                Counted { value: pairs[1].cell(pair as usize), count, first_row }
+            });
+            results.push(result(counted.collect()).cell());
         }
-        if text.is_empty() { Datum::Null } else { Datum::Text((text + "}").into()) }
+        results
     }
 
     pub fn memory(&self) -> usize {
-        size_of_val(&self.groups[..]) + self.bytes
+        self.pairs.memory() + size_of_val(&self.counts[..])
     }
+}
+
+/// Of equally frequent values the least if they are `in_order`, and otherwise the first.
+pub(super) fn mode(values: Vec<Counted>, in_order: bool) -> Datum {
+    let best =
+        values.iter().min_by_key(|it| (!it.count, in_order.then_some(it.value), it.first_row));
+    best.map_or(Datum::Null, |it| it.value.into())
+}
+
+/// As DuckDB prints a map: `{a=2, b=1}`.
+pub(super) fn histogram(mut values: Vec<Counted>, data_type: DataType) -> Datum {
+    let mut text = String::new();
+    values.sort_unstable_by_key(|it| it.value);
+    for Counted { value, count, .. } in values {
+        text.push_str(if text.is_empty() { "{" } else { ", " });
+        Value::of_cell(value, data_type).write_element(&mut text);
+        text.extend(["=", itoa::Buffer::new().format(count)]);
+    }
+    if text.is_empty() { Datum::Null } else { Datum::Text((text + "}").into()) }
 }

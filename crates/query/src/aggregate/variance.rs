@@ -1,4 +1,16 @@
-use bitsift_value::{Cell, float_key};
+//! Variances and covariances.
+//!
+//! Where groups are few, each sums the distances of some thousand values from the first of them. That
+//! needs no division, and is near enough to their mean to lose few digits.
+
+use bitsift_value::{Cell, Column, float_key, float_of_key};
+
+use super::scatter::{FewGroups, for_each_key, for_each_state};
+
+/// The float that `keys` have in the first row of `group`.
+fn first_of(group: u32, few: &FewGroups, keys: &[i64]) -> f64 {
+    few.of_rows.iter().position(|&it| it == group).map_or(0.0, |row| float_of_key(keys[row].into()))
+}
 
 /// Welford's running mean and sum of squared distances from it.
 #[derive(Clone, Copy, Default)]
@@ -9,9 +21,23 @@ pub(crate) struct Spread {
 }
 
 impl Spread {
-    #[inline]
-    pub fn add(&mut self, number: f64) {
-        self.absorb(Spread { count: 1.0, mean: number, squares: 0.0 });
+    /// Adds each of `values` to the spread of its group.
+    pub fn add_each(spreads: &mut [Spread], values: &Column, groups: &[u32]) {
+        let Some((keys, few)) = values.narrow().zip(FewGroups::new(groups, &[values.nulls()]))
+        else {
+            return for_each_key(spreads, values, groups, |spread, key| {
+                spread.absorb(Spread { count: 1.0, mean: float_of_key(key), squares: 0.0 })
+            });
+        };
+        for (group, count) in few.counts() {
+            let (first, count) = (first_of(group, &few, keys), f64::from(count));
+            let lanes = few.fold(group, [keys], [first], move |[sum, squares], [it]| {
+                [sum + (it - first), squares + (it - first) * (it - first)]
+            });
+            let [sum, squares] = lanes.map(|it| it.iter().sum::<f64>());
+            let (mean, squares) = (first + sum / count, squares - sum * (sum / count));
+            spreads[group as usize].absorb(Spread { count, mean, squares });
+        }
     }
 
     #[inline]
@@ -40,9 +66,29 @@ pub(crate) struct CoSpread {
 }
 
 impl CoSpread {
-    #[inline]
-    pub fn add(&mut self, first: f64, second: f64) {
-        self.absorb(CoSpread { count: 1.0, means: [first, second], products: 0.0 });
+    /// Adds each pair of values in which neither is NULL to the spread of its group.
+    pub fn add_each(spreads: &mut [CoSpread], [left, right]: [&Column; 2], groups: &[u32]) {
+        let (Some(a), Some(b), Some(few)) =
+            (left.narrow(), right.narrow(), FewGroups::new(groups, &[left.nulls(), right.nulls()]))
+        else {
+            return for_each_state(spreads, groups, |spread, row| {
+                if !left.is_null(row) && !right.is_null(row) {
+                    let means = [left, right].map(|it| it.cell(row).float());
+                    spread.absorb(CoSpread { count: 1.0, means, products: 0.0 });
+                }
+            });
+        };
+        for (group, count) in few.counts() {
+            let (first, count) = ([a, b].map(|it| first_of(group, &few, it)), f64::from(count));
+            let lanes = few.fold(group, [a, b], first, move |[of_a, of_b, products], [a, b]| {
+                let (a, b) = (a - first[0], b - first[1]);
+                [of_a + a, of_b + b, products + a * b]
+            });
+            let [of_a, of_b, products] = lanes.map(|it| it.iter().sum::<f64>());
+            let means = [first[0] + of_a / count, first[1] + of_b / count];
+            let products = products - of_a * (of_b / count);
+            spreads[group as usize].absorb(CoSpread { count, means, products });
+        }
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use super::{refuse_any, row, shown};
 use crate::aggregate::Funnel;
 use crate::expr::arithmetic::{self, Operator};
 use crate::expr::cast::cast;
-use crate::expr::{self, Expr, Function, RowFunction, lists, logic, time};
+use crate::expr::{self, Expr, Function, RowFunction, hashed, lists, logic, time};
 use crate::plan::{Aggregate, Measure, SortKey};
 
 /// The decimals of a quantile's fraction that count.
@@ -384,17 +384,6 @@ fn funnel(parts: &Parts) -> Result<Expr> {
         second,
         ..parts.aggregate(Measure::Funnel { window }, Some(time))
     }))
-}
-
-pub(super) fn hashed(value: Expr) -> Result<Expr> {
-    let (has_bytes, data_type) = (value.data_type.has_bytes(), value.data_type);
-    let hash = RowFunction::keyed("hash", move |cells| {
-        let key = cells[0].canonical(data_type).key().to_le_bytes();
-        Ok(Some(
-            (bitsift_sketch::hash(if has_bytes { cells[0].bytes() } else { &key }) as i64).into(),
-        ))
-    });
-    hash.of(DataType::BigInt, vec![value])
 }
 
 /// Whether there is a value between any two, though they are no numbers.

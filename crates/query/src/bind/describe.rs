@@ -59,8 +59,7 @@ pub(super) fn summarize(rows: Selected, arena: &Arena) -> Result<Selected> {
             text(of(Aggregate::of(Measure::Min, value.clone())))?,
             text(of(Aggregate::of(Measure::Max, value.clone())))?,
         ]);
-        outputs
-            .push(of(Aggregate::of(Measure::Estimate, super::aggregate::hashed(value.clone())?)));
+        outputs.push(of(Aggregate::of(Measure::Estimate, expr::hashed(value.clone())?)));
         outputs.push(match own {
             _ if own.is_number() => text(of(Aggregate::of(Measure::Avg, value.clone()))),
             _ if own.is_moment() => {

@@ -59,25 +59,28 @@ impl Executor<'_> {
             many_groups::ManyGroups::new(input, &grouping, ids, is_ranked, runtime)
                 .map(|it| Source::Groups(it.into()))
         };
-        match many {
-            Some(ManyGroups { ids: Some(bounds), .. }) => {
-                return in_partitions(
-                    Bounds::of(&keys[0].1, plan, self.subplans)?.or(Some(bounds)),
-                );
-            }
-            Some(_) if runtime.stats.uncounted(|| self.are_many(input, &grouping.keys))? => {
-                return in_partitions(None);
-            }
-            _ => {}
-        }
-        let held = self.in_one_table(plan, input, &grouping, aggregates).and_then(|mut groups| {
+        let hold = |mut groups: Batch| {
             let ranks = many.and_then(|it| it.rank).map(|_| (0..groups.rows as i64).collect());
             groups
                 .columns
                 .extend(ranks.map(|it| Column::from_keys(DataType::BigInt, it, Vec::new())));
             Held::new(groups, runtime)
-        });
-        match held {
+        };
+        if let Some(ManyGroups { ids, leaders, .. }) = many
+            && (ids.is_some()
+                || runtime.stats.uncounted(|| self.are_many(input, &grouping.keys))?)
+        {
+            if let (Some(leaders), Some(Source::Table(scan))) = (leaders, input.bare_source()) {
+                match leaf::leading_groups(scan, &grouping, leaders) {
+                    Ok(Some(groups)) => return hold(groups).map(Source::Held),
+                    Ok(None) | Err(Error::Memory(_)) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            let exact = ids.map(|_| Bounds::of(&keys[0].1, plan, self.subplans)).transpose()?;
+            return in_partitions(exact.flatten().or(ids));
+        }
+        match self.in_one_table(plan, input, &grouping, aggregates).and_then(hold) {
             Err(Error::Memory(_)) if many.is_some() => in_partitions(None),
             held => held.map(Source::Held),
         }
@@ -87,6 +90,10 @@ impl Executor<'_> {
     /// are the same whatever the threads do.
     fn are_many(&self, input: &Pipeline, keys: &[Expr]) -> Result<bool> {
         if input.source_rows() < MANY_ROWS || keys.iter().any(Expr::is_volatile) {
+            return Ok(false);
+        } else if let Some(Source::Table(scan)) = input.bare_source()
+            && leaf::have_few_grains(&scan.table, keys)?
+        {
             return Ok(false);
         }
         let (mut table, mut worker) =

@@ -10,10 +10,11 @@ use super::Executor;
 use super::held::{self, Held};
 use super::pipeline::{Pipeline, Source};
 use super::spilled::{self, Rows, Spool};
+use crate::cutoff::rows_that_can_place;
 use crate::expr::{Expr, STRIP, evaluate};
 use crate::plan::SortKey;
 use crate::runtime::{Claim, Runtime, Stage};
-use crate::sorter::{Sorter, is_behind};
+use crate::sorter::Sorter;
 
 /// False if not even the keys of so many `rows` can be sorted in memory.
 pub(super) fn may_fit(rows: u64, runtime: &Runtime) -> bool {
@@ -161,15 +162,11 @@ impl Executor<'_> {
         };
         let mut threads = input.fold(0..input.morsels(), runtime, start, |leaders, chunk| {
             for mut rows in chunk.strips() {
-                if leaders.cutoff.is_some() {
-                    let (first, start) = (evaluate(&exprs[0], chunk, &rows)?, rows[0]);
-                    rows.retain(|&row| {
-                        !is_behind(
-                            first.cell((row - start) as usize),
-                            leaders.cutoff.as_ref(),
-                            &keys[0],
-                        )
-                    });
+                if leaders.cutoff.is_some() || places.end < STRIP as u64 && !exprs[0].is_volatile()
+                {
+                    let (first, cutoff) =
+                        (evaluate(&exprs[0], chunk, &rows)?, leaders.cutoff.as_ref());
+                    rows = rows_that_can_place((&rows, &first), &keys[0], cutoff, places.end);
                     if rows.is_empty() {
                         continue;
                     }

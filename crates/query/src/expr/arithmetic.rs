@@ -151,6 +151,13 @@ fn on_narrow(operator: Operator, left: &[i64], right: &[i64]) -> Option<Vec<i64>
             in_vectors(kernel::map_pairs(left, right, move |a, b| (a.wrapping_mul(b), false)))
         }
         Operator::Multiply => each(left, right, i64::overflowing_mul),
+        _ if largest(left).max(largest(right)) < 1 << 50 => {
+            let gives_remainder = operator == Operator::Remainder;
+            in_vectors(kernel::map_pairs(left, right, move |a, b| {
+                let (quotient, remainder) = divide_small(a, b);
+                (if gives_remainder { remainder } else { quotient }, b == 0)
+            }))
+        }
         Operator::Divide | Operator::Quotient => {
             each(left, right, |a, b| flagged(a.checked_div(b)))
         }
@@ -158,17 +165,36 @@ fn on_narrow(operator: Operator, left: &[i64], right: &[i64]) -> Option<Vec<i64>
     }
 }
 
+/// The low bits of a float of this size are a whole number, which vectors of any level can convert.
+pub(super) const WHOLE: f64 = (3u64 << 51) as f64;
+
+/// The quotient and the remainder of numbers below 2^50, by floats, since vectors cannot divide others.
+#[inline(always)]
+fn divide_small(a: i64, b: i64) -> (i64, i64) {
+    let float = |size: i64| f64::from_bits(WHOLE.to_bits() | size as u64) - WHOLE;
+    let (size, unit) = (a.abs(), b.abs());
+    let nearest =
+        (float(size) / float(unit) + WHOLE).to_bits().wrapping_sub(WHOLE.to_bits()) as i64;
+    let left = size.wrapping_sub(nearest.wrapping_mul(unit));
+    let (quotient, left) = (nearest.wrapping_add(left >> 63), left.wrapping_add(unit & left >> 63));
+    (
+        if a ^ b < 0 { quotient.wrapping_neg() } else { quotient },
+        if a < 0 { left.wrapping_neg() } else { left },
+    )
+}
+
 fn on_floats(operator: Operator, data_type: DataType, left: &[i64], right: &[i64]) -> Vec<i64> {
-    let step = |(&a, &b): (&i64, &i64)| {
-        let (a, b) = (float_of_key(a.into()), float_of_key(b.into()));
-        let result = match operator {
-            Operator::Add => a + b,
-            Operator::Subtract => a - b,
-            Operator::Multiply => a * b,
-            Operator::Divide | Operator::Quotient => a / b,
-            Operator::Remainder => a % b,
-        };
-        float_key(if data_type == DataType::Real { (result as f32).into() } else { result }) as i64
+    fn each(left: &[i64], right: &[i64], step: impl Fn(f64, f64) -> f64) -> Vec<i64> {
+        let of_keys = move |a: i64, b: i64| step(float_of_key(a.into()), float_of_key(b.into()));
+        kernel::map_pairs(left, right, move |a, b| (float_key(of_keys(a, b)) as i64, false)).0
+    }
+    let keys = match operator {
+        Operator::Add => each(left, right, |a, b| a + b),
+        Operator::Subtract => each(left, right, |a, b| a - b),
+        Operator::Multiply => each(left, right, |a, b| a * b),
+        Operator::Divide | Operator::Quotient => each(left, right, |a, b| a / b),
+        Operator::Remainder => each(left, right, |a, b| a % b),
     };
-    left.iter().zip(right).map(step).collect()
+    let to_real = |key: i64| float_key((float_of_key(key.into()) as f32).into()) as i64;
+    if data_type == DataType::Real { kernel::map(&keys, to_real) } else { keys }
 }

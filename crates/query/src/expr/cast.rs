@@ -10,6 +10,7 @@ use bitsift_value::{
 };
 
 use super::functions::{ScalarFunction, function};
+use super::grain::Grain;
 use super::round::divide_rounding;
 use super::time::zone::Zone;
 use super::{Expr, Function, RowFunction, describe_value};
@@ -77,7 +78,12 @@ pub(super) fn convert_in_zone(expr: Expr, to: DataType, lenient: bool, zone: Zon
     let has_date = from == DataType::Date || to == DataType::Date;
     let keeps_order = if has_date { zone.keeps_days_in_order() } else { zone.is_fixed() };
     let is_rising = from.is_moment() && to.is_moment() && keeps_order;
-    convert.in_zone(zone).rising_if(is_rising).of(to, vec![expr])
+    let grain = match to {
+        _ if !from.is_timestamp() => None,
+        DataType::Date => Some(Grain::Counts(NANOS_PER_DAY, zone)),
+        _ => to.is_timestamp().then_some(Grain::Adds(0, zone)),
+    };
+    convert.with_grain(grain).in_zone(zone).rising_if(is_rising).of(to, vec![expr])
 }
 
 fn refusal(cell: Cell, from: DataType, to: DataType) -> Error {
@@ -156,8 +162,10 @@ fn convert_all(keys: &[i64], from: DataType, to: DataType) -> Option<Vec<i64>> {
         (DataType::Date, DataType::Timestamp) => NANOS_PER_DAY,
         (DataType::Boolean, DataType::BigInt) => 1,
         (_, DataType::Double) if largest < 1 << 53 => {
-            let unit = power_of_ten(from.scale()?.into()) as f64;
-            return Some(kernel::map(keys, move |key| float_key(key as f64 / unit) as i64));
+            return Some(match power_of_ten(from.scale()?.into()) as f64 {
+                1.0 => kernel::map(keys, move |key| float_key(key as f64) as i64),
+                unit => kernel::map(keys, move |key| float_key(key as f64 / unit) as i64),
+            });
         }
         _ => i64::try_from(power_of_ten(to.scale()?.checked_sub(from.scale()?)?.into())).ok()?,
     };

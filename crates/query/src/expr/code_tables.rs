@@ -1,4 +1,4 @@
-//! An expression of one column, computed once for each code of a segment and then looked up. The threads of a
+//! An expression of one column, computed once for each code of a segment, or each grain of those, and then looked up. The threads of a
 //! scan fill such a table together.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use bitsift_store::{Coding, ColumnReader, Derived};
 use bitsift_value::{Column, Interner, Values};
 
-use super::{Expr, STRIP, evaluate_codes};
+use super::{Expr, Grains, STRIP, Uses, evaluate_codes};
 use crate::runtime::{Budget, locked};
 
 /// Most codes of numbers stand for no row.
@@ -30,6 +30,7 @@ pub(crate) struct CodeTables {
 
 pub(super) struct CodeTable {
     pub expr: Expr,
+    pub grains: Grains,
     reader: Arc<ColumnReader>,
     most_bytes: u64,
     rows_asked: AtomicU64,
@@ -47,7 +48,9 @@ impl CodeTables {
 
     /// `None` if it would be too large.
     pub(super) fn table(&self, expr: &Expr, reader: &Arc<ColumnReader>) -> Option<Arc<CodeTable>> {
-        let count = reader.code_count();
+        let Uses::Column(column) = expr.uses else { return None };
+        let grains = Grains::of(std::slice::from_ref(expr), column, reader);
+        let count = grains.count;
         let bytes = match reader.header.coding {
             Coding::Text(texts) if expr.data_type.has_bytes() => {
                 texts.text_bytes.saturating_add(12 * texts.texts)
@@ -64,7 +67,8 @@ impl CodeTables {
         let is_it = |it: &CodeTable| Arc::ptr_eq(&it.reader, reader) && it.expr == *expr;
         (bytes <= most_bytes).then(|| {
             self.kept.find(is_it).unwrap_or_else(|| {
-                let table = Arc::new(CodeTable::new(expr.clone(), reader.clone(), most_bytes));
+                let table =
+                    Arc::new(CodeTable::new(expr.clone(), grains, reader.clone(), most_bytes));
                 self.kept.keep(table.clone(), bytes, MOST_KEPT * most_bytes);
                 table
             })
@@ -73,20 +77,20 @@ impl CodeTables {
 }
 
 impl CodeTable {
-    fn new(expr: Expr, reader: Arc<ColumnReader>, most_bytes: u64) -> CodeTable {
-        let pages = (reader.code_count() as usize + 1).div_ceil(STRIP);
+    fn new(expr: Expr, grains: Grains, reader: Arc<ColumnReader>, most_bytes: u64) -> CodeTable {
+        let pages = (grains.count as usize + 1).div_ceil(STRIP);
         let (rows_asked, next_page, bytes, values) = Default::default();
         let pages = (0..pages).map(|_| OnceLock::new()).collect();
-        CodeTable { expr, reader, most_bytes, rows_asked, pages, next_page, bytes, values }
+        CodeTable { expr, grains, reader, most_bytes, rows_asked, pages, next_page, bytes, values }
     }
 
-    /// The value for each code, and last for NULL, once filling it is less work than the rows will be. So many
+    /// The value for each grain, and last for NULL, once filling it is less work than the rows will be. So many
     /// `rows` are asked for now, and the segment has about `expected` if it goes on like these.
     pub fn values(&self, rows: usize, expected: u64) -> Option<&Column> {
         if let Some(values) = self.values.get() {
             return values.as_ref();
         }
-        let count = self.reader.code_count() as u64;
+        let count = self.grains.count as u64;
         let asked = self.rows_asked.fetch_add(rows as u64, Ordering::Relaxed) + rows as u64;
         if asked <= if expected > count { count / TELLING_PART } else { count } {
             return None;
@@ -102,8 +106,10 @@ impl CodeTable {
 
     fn page(&self, page: usize) -> &Mutex<Option<Column>> {
         let compute = || {
-            let (count, first) = (self.reader.code_count() as u64, (page * STRIP) as u64);
-            let codes = (first..=count).take(STRIP).map(|code| (code < count).then_some(code));
+            let (count, first) = (self.grains.count as u64, (page * STRIP) as u64);
+            let codes = (first..=count)
+                .take(STRIP)
+                .map(|it| (it < count).then(|| self.grains.first_code(it)));
             // A value that no row has may fail, and then the rows are computed on their own.
             let values = evaluate_codes(&self.expr, &self.reader, codes).ok();
             let values =

@@ -149,19 +149,20 @@ pub(crate) fn rows_where(
     source: &mut dyn Source,
     rows: &[u32],
 ) -> Result<Vec<u32>> {
+    let passes = are_true(condition, source, rows)?;
+    Ok(kernel::keep(rows, |at| passes[at]))
+}
+
+/// Whether it is true for each.
+pub(crate) fn are_true(
+    condition: &Expr,
+    source: &mut dyn Source,
+    rows: &[u32],
+) -> Result<Vec<bool>> {
     let truths = evaluate(condition, source, rows)?;
-    let (mut passing, mut count) = (vec![0; rows.len()], 0);
-    let mut all = rows.iter().zip(truths.narrow().unwrap_or_default());
-    for (&is_null, (&row, &truth)) in truths.nulls().iter().zip(&mut all) {
-        passing[count] = row;
-        count += usize::from((truth != 0) & !is_null);
-    }
-    for (&row, &truth) in all {
-        passing[count] = row;
-        count += usize::from(truth != 0);
-    }
-    passing.truncate(count);
-    Ok(passing)
+    let mut passes = truths.map_keys(|truth| truth != 0);
+    kernel::fill_marked(&mut passes, truths.nulls(), false);
+    Ok(passes)
 }
 
 // Apart, so that its locals are not on the stack at every level.
@@ -192,7 +193,7 @@ fn compute(
         (Function::Flags, _) => flags(inputs, rows),
         (Function::Ordinal(ordinals), [input]) => ordinals.of_values(input)?,
         (Function::ValueOf(ordinals), [input]) => ordinals.values(input)?,
-        (Function::IsNull, [input]) => truths((0..rows).map(|row| input.is_null(row)), Vec::new()),
+        (Function::IsNull, [input]) => are_null(input),
         (Function::Not, [input]) => test_keys(input, move |key| key == 0),
         (Function::Within(values), [input]) => within(values, input),
         (Function::Among(keys), [input]) => keys.test(input),
@@ -239,10 +240,21 @@ fn flags(conditions: &[Column], rows: usize) -> Column {
     Column::from_keys(DataType::BigInt, all, Vec::new())
 }
 
+fn are_null(input: &Column) -> Column {
+    let mut truths = kernel::map(input.nulls(), i64::from);
+    truths.resize(input.len(), 0);
+    Column::from_keys(DataType::Boolean, truths, Vec::new())
+}
+
 /// The rows in which either is NULL.
 pub(super) fn either_null(left: &Column, right: &Column) -> Vec<bool> {
-    let rows = left.nulls().len().max(right.nulls().len());
-    (0..rows).map(|row| left.is_null(row) | right.is_null(row)).collect()
+    let [mut longer, mut shorter] = [left.nulls(), right.nulls()];
+    if longer.len() < shorter.len() {
+        (longer, shorter) = (shorter, longer);
+    }
+    let mut nulls = longer.to_vec();
+    kernel::fill_marked(&mut nulls, shorter, true);
+    nulls
 }
 
 fn within(values: &Ranges, input: &Column) -> Column {
@@ -260,11 +272,15 @@ fn within(values: &Ranges, input: &Column) -> Column {
 fn compare(comparison: Comparison, left: &Column, right: &Column) -> Column {
     let (data_type, nulls, holds) = (left.data_type, either_null(left, right), comparison.test());
     match (left.narrow(), right.narrow()) {
-        (Some(left), Some(right)) if !data_type.has_equal_keys() => {
+        (Some(left), Some(right)) if data_type != DataType::Interval => {
+            // The key of -0.0 is just below that of 0.0.
+            let is_float = data_type.is_float();
+            let plain = move |key: i64| key + i64::from(is_float & (key == -1));
             let [below, equal, above] = [Less, Equal, Greater].map(holds);
             let truth = move |a: i64, b: i64| below & (a < b) | equal & (a == b) | above & (a > b);
-            let (truths, _) =
-                kernel::map_pairs(left, right, move |a, b| (i64::from(truth(a, b)), false));
+            let (truths, _) = kernel::map_pairs(left, right, move |a, b| {
+                (i64::from(truth(plain(a), plain(b))), false)
+            });
             Column::from_keys(DataType::Boolean, truths, nulls)
         }
         _ => {
@@ -364,11 +380,14 @@ fn choose(truths: &Column, then: Column, otherwise: Column) -> Column {
     let (differences, _) = kernel::map_pairs(first, second, move |a, b| (a ^ b, false));
     let (changes, _) = kernel::map_pairs(&differences, &masks, move |it, mask| (it & mask, false));
     let (keys, _) = kernel::map_pairs(second, &changes, move |key, change| (key ^ change, false));
-    let nullable = 0..then.nulls().len().max(otherwise.nulls().len());
-    let nulls = nullable.map(|row| {
-        (masks[row] != 0) & then.is_null(row) | (masks[row] == 0) & otherwise.is_null(row)
-    });
-    Column::from_keys(then.data_type, keys, nulls.collect())
+    let mut nulls = vec![false; then.nulls().len().max(otherwise.nulls().len())];
+    for (side, is_then) in [(&then, true), (&otherwise, false)] {
+        for ((null, &own), &mask) in nulls.iter_mut().zip(side.nulls()).zip(&masks) {
+            *null |= own & ((mask != 0) == is_then);
+        }
+    }
+    nulls.truncate(if nulls.contains(&true) { nulls.len() } else { 0 });
+    Column::from_keys(then.data_type, keys, nulls)
 }
 
 fn case(
@@ -405,6 +424,13 @@ fn coalesce(
     source: &mut dyn Source,
     rows: &[u32],
 ) -> Result<Column> {
+    if let [first, second] = choices
+        && !data_type.has_bytes()
+        && second.as_call().is_none()
+    {
+        let (first, second) = (evaluate(first, source, rows)?, evaluate(second, source, rows)?);
+        return Ok(choose(&are_null(&first), second, first));
+    }
     let (mut open, mut result) = (Open::new(rows), Assembly::new(data_type, rows.len()));
     for choice in choices {
         let (values, places) = (evaluate(choice, source, &open.rows)?, open.places.clone());

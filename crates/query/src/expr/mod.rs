@@ -10,6 +10,8 @@ pub(crate) mod cast;
 mod code_tables;
 mod evaluate;
 mod functions;
+mod grain;
+mod hash;
 mod identity;
 mod key_bitmap;
 mod key_set;
@@ -36,9 +38,11 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 pub(crate) use self::code_tables::CodeTables;
-pub(crate) use self::evaluate::{Cached, Source, evaluate, rows_where};
+pub(crate) use self::evaluate::{Cached, Source, are_true, evaluate, rows_where};
 pub use self::functions::ScalarFunction;
 pub(crate) use self::functions::{Call, call};
+pub(crate) use self::grain::Grains;
+pub(crate) use self::hash::hashed;
 pub(crate) use self::identity::compared_by_identity;
 pub(crate) use self::key_bitmap::KeyBitmap;
 pub(crate) use self::key_set::KeySet;
@@ -344,6 +348,24 @@ impl Expr {
             _ => false,
         };
         keeps_order && rest.iter().all(is_fixed) && first.is_rising()
+    }
+
+    /// Whether it is a short sum or product of numbers, which vectors compute sooner than it is looked up.
+    fn is_quick(&self) -> bool {
+        use arithmetic::Operator::{Add, Multiply, Subtract};
+        self.size <= 4
+            && self.data_type.is_number()
+            && match self.as_call() {
+                Some((Function::Arithmetic(Add | Subtract | Multiply), sides)) => {
+                    sides.iter().all(Expr::is_quick)
+                }
+                Some((Function::Cast { .. }, [inner])) => {
+                    inner.data_type == DataType::BigInt
+                        && self.data_type == DataType::Double
+                        && inner.is_quick()
+                }
+                call => call.is_none(),
+            }
     }
 
     /// A short form for plans and messages.

@@ -104,12 +104,19 @@ fn truncate_float(number: f64, digits: i32) -> f64 {
 fn round_float(number: f64, digits: i32, to_even: bool) -> f64 {
     /// Up to here, powers of ten are exact doubles.
     const EXACT_POWERS: u32 = 22;
+    const POWERS: [f64; EXACT_POWERS as usize + 1] = {
+        let (mut powers, mut at) = ([1.0; _], 1);
+        while at < powers.len() {
+            (powers[at], at) = (10.0 * powers[at - 1], at + 1);
+        }
+        powers
+    };
     /// From here on, a double has no fraction.
     const WHOLE: f64 = (1u64 << 52) as f64;
     if !number.is_finite() {
         return number;
     } else if digits.unsigned_abs() <= EXACT_POWERS {
-        let (size, unit) = (number.abs(), power_of_ten(digits.unsigned_abs()) as f64);
+        let (size, unit) = (number.abs(), POWERS[digits.unsigned_abs() as usize]);
         let scaled = if digits >= 0 { size * unit } else { size / unit };
         if scaled < WHOLE {
             // Scaling rounds too, and may land on a half from either side. A fused step tells.

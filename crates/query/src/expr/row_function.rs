@@ -5,6 +5,8 @@ use std::sync::Arc;
 use bitsift_bitmap::kernel;
 use bitsift_value::{Cell, Column, DataType, Error, Result, Strings};
 
+use super::evaluate::either_null;
+use super::grain::Grain;
 use super::time::zone::Zone;
 use super::{Expr, Function, Needle};
 
@@ -17,18 +19,21 @@ const ROUNDER: f64 = (1u64 << 52) as f64;
 /// Returns a key, or appends bytes and returns any key; `None` is NULL.
 type Body = dyn Fn(&[Cell], &mut Vec<u8>) -> Result<Option<i128>> + Send + Sync;
 
+/// The same for all rows of some columns, if their keys and the results fit 64 bits.
+type Loop = dyn Fn(&[Column], &[bool]) -> Option<Vec<i64>> + Send + Sync;
+
 #[derive(Clone)]
 pub(crate) struct RowFunction {
     /// With the arguments, it tells this call from any other.
     pub name: String,
     /// Whether it never falls as its first argument rises.
     pub is_rising: bool,
-    /// If its one argument counts only by the whole number of these that it has, as a time does by its day.
-    grain: Option<i64>,
+    pub(super) grain: Option<Grain>,
     /// What its first argument must contain, or else it is 0.
     pub(super) needle: Option<Arc<Needle>>,
     sees_nulls: bool,
     body: Arc<Body>,
+    narrow_loop: Option<Arc<Loop>>,
 }
 
 impl RowFunction {
@@ -37,7 +42,15 @@ impl RowFunction {
         name: impl Into<String>,
         body: impl Fn(&[Cell]) -> Result<Option<i128>> + Send + Sync + 'static,
     ) -> Self {
-        RowFunction::any(name, move |cells, _| body(cells))
+        let body = Arc::new(body);
+        let same = body.clone();
+        let narrow_loop = move |inputs: &[Column], nulls: &[bool]| match inputs {
+            [only] => each_narrow([only.narrow()?], nulls, &*same),
+            [first, second] => each_narrow([first.narrow()?, second.narrow()?], nulls, &*same),
+            _ => None,
+        };
+        let function = RowFunction::any(name, move |cells, _| body(cells));
+        RowFunction { narrow_loop: Some(Arc::new(narrow_loop)), ..function }
     }
 
     /// One that appends a text.
@@ -62,6 +75,7 @@ impl RowFunction {
             needle: None,
             sees_nulls: false,
             body: Arc::new(body),
+            narrow_loop: None,
         }
     }
 
@@ -91,8 +105,23 @@ impl RowFunction {
         RowFunction { is_rising, ..self }
     }
 
-    pub fn with_grain(self, grain: Option<i64>) -> Self {
+    pub(super) fn with_grain(self, grain: Option<Grain>) -> Self {
         RowFunction { grain, ..self }
+    }
+
+    /// `step` is a quicker way to the result from a first argument of 64 bits, if there is one. It must take
+    /// any key, and gives `None` for one that it leaves to the body.
+    pub(super) fn with_narrow_step(
+        self,
+        step: Option<impl Fn(i64) -> Option<i64> + Send + Sync + 'static>,
+    ) -> Self {
+        let Some(step) = step else { return self };
+        let narrow_loop = move |inputs: &[Column], _: &[bool]| {
+            let mut keys = inputs[0].narrow()?.to_vec();
+            keys.iter_mut().try_for_each(|key| step(*key).map(|result| *key = result))?;
+            Some(keys)
+        };
+        RowFunction { narrow_loop: Some(Arc::new(narrow_loop)), ..self }
     }
 
     pub fn seeing_nulls(self) -> Self {
@@ -114,7 +143,9 @@ impl RowFunction {
 
     /// Computes it once for each grain between the ends of its argument, if those are fewer than the rows.
     fn by_grains(&self, data_type: DataType, inputs: &[Column]) -> Option<Column> {
-        let (Some(grain), [input]) = (self.grain, inputs) else { return None };
+        let (Some(Grain::Counts(grain, Zone::Fixed(0))), [input]) = (self.grain, inputs) else {
+            return None;
+        };
         let (least, greatest) = kernel::bounds(input.narrow()?)?;
         let start = least.div_euclid(grain).checked_mul(grain)?;
         let count = greatest.checked_sub(start).filter(|it| it / grain < input.len() as i64 / 2)?
@@ -137,6 +168,13 @@ impl RowFunction {
     }
 
     fn each_row(&self, data_type: DataType, inputs: &[Column], rows: usize) -> Result<Column> {
+        if let (Some(narrow_loop), [first, .., last] | [first @ last], false) =
+            (&self.narrow_loop, inputs, self.sees_nulls)
+            && let nulls = either_null(first, last)
+            && let Some(keys) = narrow_loop(inputs, &nulls)
+        {
+            return Ok(Column::from_keys(data_type, keys, nulls));
+        }
         let mut cells = vec![Cell::Null; inputs.len()];
         let mut run = |row: usize, output: &mut Vec<u8>| {
             cells.iter_mut().zip(inputs).for_each(|(cell, input)| *cell = input.cell(row));
@@ -161,6 +199,23 @@ impl RowFunction {
         }
         Ok(Column::from_texts(data_type, strings, (0..rows as u32).collect(), nulls))
     }
+}
+
+/// A loop of its own for each `body`, which is inlined there. `None` unless each row that is not marked
+/// in `nulls` has a result of 64 bits.
+fn each_narrow<const INPUTS: usize>(
+    inputs: [&[i64]; INPUTS],
+    nulls: &[bool],
+    body: impl Fn(&[Cell]) -> Result<Option<i128>>,
+) -> Option<Vec<i64>> {
+    let mut results = vec![0; inputs[0].len()];
+    for (row, result) in results.iter_mut().enumerate() {
+        if nulls.get(row) != Some(&true) {
+            let cells = inputs.map(|keys| Cell::Key(keys[row].into()));
+            *result = body(&cells).ok()??.try_into().ok()?;
+        }
+    }
+    Some(results)
 }
 
 fn too_much_text(name: &str) -> Error {

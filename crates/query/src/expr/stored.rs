@@ -23,6 +23,8 @@ const MOST_TABLES_A_COLUMN: usize = 32;
 const MOST_EDGES: usize = 4;
 /// Fewer rows are computed as quickly as the two ends of their block.
 const FEWEST_ROWS_FOR_ENDS: usize = 512;
+/// For fewer of the rows than one in so many, the codes of the others are not read.
+const FEW_ONE_IN: usize = 64;
 
 struct Given<'a> {
     reader: &'a ColumnReader,
@@ -119,10 +121,7 @@ impl Known {
             None if self.tables.len() == MOST_TABLES_A_COLUMN => return None,
             None => self.tables.push_mut(all.table(expr, &self.reader)?),
         };
-        let (values, count) = (table.values(rows.len(), expected)?, self.reader.code_count());
-        let mut places = self.codes.map(rows, move |code| code.min(count as u64) as u32);
-        kernel::fill_marked(&mut places, &self.codes.nulls_at(rows), count as u32);
-        Some(values.take(&places))
+        Some(table.values(rows.len(), expected)?.take(&table.grains.numbers(&self.codes, rows)))
     }
 }
 
@@ -246,6 +245,15 @@ impl BlockRows<'_> {
 
 impl Source for BlockRows<'_> {
     fn load(&mut self, column: usize, data_type: DataType, rows: &[u32]) -> Result<Column> {
+        if rows.len() < self.members.len() / FEW_ONE_IN
+            && self.entry(column)?.turn != self.turn
+            && rows.is_sorted()
+        {
+            let (reader, mut codes) = (self.entry(column)?.reader.clone(), Codes::default());
+            let members = kernel::look_up(&self.members, rows);
+            reader.gather(self.block, &members, self.slicer, &mut codes)?;
+            return reader.decode(data_type, &codes, &Vec::from_iter(0..rows.len() as u32));
+        }
         if data_type.has_bytes()
             && let Some(texts) = self.in_table(&Expr::column(column, data_type), column, rows)?
         {
@@ -262,7 +270,7 @@ impl Source for BlockRows<'_> {
     }
 
     fn look_up(&mut self, call: &Expr, rows: &[u32]) -> Result<Option<Column>> {
-        let Uses::Column(column) = call.uses else { return Ok(None) };
+        let (Uses::Column(column), false) = (call.uses, call.is_quick()) else { return Ok(None) };
         if call.has_ordinal {
             return self.ordinals(call, column, rows);
         } else if let Some(constant) = self.constant(call, column, rows.len())? {

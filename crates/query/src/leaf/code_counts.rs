@@ -49,13 +49,14 @@ pub(super) fn add(
         }
         counts[slot(None)] = selection.count.saturating_sub(reader.zone(block).present);
     }
-    let mut new = Vec::new();
+    let (mut new, group_of) = (Vec::new(), keys.groups_of_codes());
     for (code, &count) in (0..=last).map(Some).chain([None]).zip(&counts) {
-        match keys.group_of_code(code) {
+        match group_of(code) {
             Some(group) => groups.add_count(group, count.into()),
             None => new.extend((count > 0).then_some(code)),
         }
     }
+    drop(group_of);
     if new.is_empty() {
         return Ok(());
     } else if !is_decoded {

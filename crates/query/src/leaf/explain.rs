@@ -78,6 +78,10 @@ fn describe_filter(
                 (if *negated { "NOT " } else { "" }, if *all { "AND" } else { "OR" });
             (format!("{name} (tags): {not}the {operation} of {count} tag bitmaps"), &[][..])
         }
+        Step::Grains(test) => {
+            let name = column_name(table, test.column);
+            (format!("{name}: look up the minute, hour or day of the rows that are left"), &[][..])
+        }
         Step::Keys(KeyTest { column, .. }) => (
             format!(
                 "{}: look up the codes that are left in a bitmap of keys",

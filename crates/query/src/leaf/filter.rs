@@ -5,7 +5,7 @@ use bitsift_value::Result;
 
 use super::code_test::BITMAP_COST;
 use super::operands::{self, Operand};
-use super::{CodeRange, CodeTest, KeyTest, Predicate, computed};
+use super::{CodeRange, CodeTest, GrainTest, KeyTest, Predicate, computed};
 use crate::expr::{CodeTables, Expr, Function, Ranges, Uses};
 
 /// A predicate as one segment runs it. Sets of blocks have a bit for each.
@@ -37,6 +37,7 @@ pub(crate) enum Step {
     Codes(Box<CodeTest>),
     Tags(TagTest),
     Keys(KeyTest),
+    Grains(Box<GrainTest>),
     /// Computed for each row that is left.
     Rows {
         condition: Expr,
@@ -88,6 +89,9 @@ impl Filter {
             &Predicate::In { column, ref values } => {
                 let reader = segment.column(column)?;
                 Filter::codes(column, code_ranges(&reader, values)?, reader, segment)
+            }
+            Predicate::Computed(it) if let Some(filter) = GrainTest::filter(it, segment, rows)? => {
+                Ok(filter)
             }
             Predicate::Computed(condition) => Filter::computed(condition, segment, rows),
         }
@@ -173,6 +177,7 @@ impl Filter {
             }
             Step::Rows { condition, .. } => return condition.list_columns(columns),
             Step::Codes(test) => test.column,
+            Step::Grains(test) => test.column,
             Step::Null { column, .. }
             | Step::Tags(TagTest { column, .. })
             | Step::Keys(KeyTest { column, .. }) => *column,
@@ -214,7 +219,7 @@ impl Filter {
     }
 
     /// Runs first what accepts the most rows for its cost.
-    fn any(mut parts: Vec<Filter>) -> Filter {
+    pub(super) fn any(mut parts: Vec<Filter>) -> Filter {
         let rank = |part: &Filter| part.cost / part.share.max(f64::EPSILON);
         parts.sort_by(|a, b| rank(a).total_cmp(&rank(b)));
         let mut any = Filter::settled(0);

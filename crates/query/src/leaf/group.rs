@@ -1,7 +1,7 @@
 //! `GROUP BY` and aggregates. A block's rows are either split into a bitmap for each group, which
 //! the aggregates then take whole, or decoded and added one by one, whichever is less work.
 
-use bitsift_bitmap::Block;
+use bitsift_bitmap::{Block, kernel};
 use bitsift_value::{Batch, Result};
 
 use super::estimate::most_codes;
@@ -9,6 +9,7 @@ use super::group_keys::SegmentKeys;
 use super::refine::refine;
 use super::scan::{Scan, Task};
 use super::selection::{Selection, Workspace};
+use super::subset::Subset;
 use super::{CodeRange, Filter, Predicate, code_counts};
 use crate::aggregate::{Accumulator, Groups, Numbering, StoredColumn};
 use crate::expr::{Cached, DECODED_ROWS, Evaluator, Expr, Function};
@@ -47,7 +48,22 @@ enum Route {
 
 /// The keys and then the aggregates of each group.
 pub(crate) fn group(scan: &Scan, grouping: &Grouping) -> Result<Batch> {
-    let has_keys = !grouping.keys.is_empty();
+    let (known, blocks) = if grouping.keys.is_empty() && grouping.only_counts_rows() {
+        scan.known_count()?
+    } else {
+        (0, Vec::from_iter(0..scan.tasks.len()))
+    };
+    group_blocks(&Subset::all(scan), &blocks, known, grouping)
+}
+
+/// The same for some of the rows.
+pub(super) fn group_subset(rows: &Subset, grouping: &Grouping) -> Result<Batch> {
+    group_blocks(rows, &Vec::from_iter(0..rows.scan.tasks.len()), 0, grouping)
+}
+
+/// Of these `blocks` of `rows`. So many more rows are `known` to be in the one group.
+fn group_blocks(rows: &Subset, blocks: &[usize], known: u64, grouping: &Grouping) -> Result<Batch> {
+    let (scan, has_keys) = (rows.scan, !grouping.keys.is_empty());
     let numbering = |aggregate: &Aggregate| {
         let Some(counted) = aggregate.counted_once() else { return Ok(None) };
         let bounds = match (counted.as_column(), counted.as_call()) {
@@ -60,7 +76,7 @@ pub(crate) fn group(scan: &Scan, grouping: &Grouping) -> Result<Batch> {
     };
     let numberings = grouping.aggregates.iter().map(numbering).collect::<Result<Vec<_>>>()?;
     let key_types: Vec<_> = grouping.keys.iter().map(|key| key.data_type).collect();
-    let most_slots = scan.runtime.budget.most_slots(scan.expected_rows());
+    let most_slots = scan.runtime.budget.most_slots(rows.rows());
     let start = || {
         let accumulators = grouping
             .aggregates
@@ -71,15 +87,10 @@ pub(crate) fn group(scan: &Scan, grouping: &Grouping) -> Result<Batch> {
         (Grouper { scan, grouping, groups, claim: scan.runtime.budget.claim() }, None)
     };
 
-    let (known, tasks) = if !has_keys && grouping.only_counts_rows() {
-        scan.known_count()?
-    } else {
-        (0, scan.tasks.clone())
+    let visit = |(grouper, current): &mut (Grouper, Option<InSegment>), at: usize| {
+        grouper.visit(rows, blocks[at], current)
     };
-    let visit = |(grouper, current): &mut (Grouper, Option<InSegment>), at| {
-        grouper.visit(tasks[at], current)
-    };
-    let groupers = parallel::fold(tasks.len(), start, visit)?;
+    let groupers = parallel::fold(blocks.len(), start, visit)?;
     scan.runtime.stats.measure(Stage::Aggregate, || {
         let mut all = Groups::merged(groupers.into_iter().map(|(grouper, _)| grouper.groups));
         if known > 0 {
@@ -105,17 +116,18 @@ struct InSegment {
     /// For each aggregate, its argument if that is a stored column, and its `FILTER`.
     arguments: Vec<Option<StoredColumn>>,
     filters: Vec<Option<Filter>>,
-    /// For each code of the keys' sole column, and for NULL, the filter for its rows; made on demand.
-    parts: Vec<(Option<u64>, Filter)>,
+    /// For each code of a column that blocks are split by, and for NULL, the filter for its rows.
+    parts: foldhash::HashMap<usize, Vec<(Option<u64>, Filter)>>,
 }
 
 impl Grouper<'_> {
-    fn visit(&mut self, task: Task, current: &mut Option<InSegment>) -> Result<()> {
-        self.scan.visit(task, Stage::Aggregate, |selection, work| {
+    fn visit(&mut self, rows: &Subset, at: usize, current: &mut Option<InSegment>) -> Result<()> {
+        rows.visit(at, |task, selection, work| {
             let current = match current {
                 Some(current) if current.segment == task.segment => current,
                 _ => current.insert(self.enter(task)?),
             };
+            current.keys.enter(task.block);
             match self.route(current, selection)? {
                 Route::Whole(group) => self.add_block(group, current, selection, work)?,
                 Route::Split => self.add_parts(task, current, selection, work)?,
@@ -171,10 +183,11 @@ impl Grouper<'_> {
             keys: SegmentKeys::new(
                 keys.clone(),
                 key_columns.into_iter().map(input).collect::<Result<_>>()?,
+                self.scan.filters[task.segment].share * f64::from(segment.rows()),
             ),
             arguments: aggregates.iter().map(argument).collect::<Result<_>>()?,
             filters: aggregates.iter().map(filter).collect::<Result<_>>()?,
-            parts: Vec::new(),
+            parts: Default::default(),
         })
     }
 
@@ -219,16 +232,27 @@ impl Grouper<'_> {
         selection: &mut Selection,
         work: &mut Workspace,
     ) -> Result<()> {
-        let passing = |&at: &usize| -> Result<Option<Box<Block>>> {
-            let Some(filter) = &current.filters[at] else { return Ok(None) };
-            let mut rows = Box::new(*selection.rows());
-            Ok(Some(if refine(filter, selection.block, &mut rows, work)? {
-                rows
-            } else {
-                Block::boxed()
-            }))
-        };
-        let passing = aggregates.iter().map(passing).collect::<Result<Vec<_>>>()?;
+        // The aggregates with one `FILTER` share the rows that pass it, and the values in those.
+        let (all, mut alike) =
+            (&self.grouping.aggregates, Vec::<(Option<Box<Block>>, Vec<usize>)>::new());
+        for &at in aggregates {
+            if let Some((_, others)) =
+                alike.iter_mut().find(|it| all[it.1[0]].filter == all[at].filter)
+            {
+                others.push(at);
+                continue;
+            }
+            let mut passing = None;
+            if let Some(filter) =
+                current.filters[at].as_ref().filter(|it| it.surely >> selection.block & 1 == 0)
+            {
+                let rows = passing.insert(Box::new(*selection.rows()));
+                if !refine(filter, selection.block, rows, work)? {
+                    rows.clear();
+                }
+            }
+            alike.push((passing, vec![at]));
+        }
         let block = selection.block;
         for members in selection.members().chunks(DECODED_ROWS) {
             let mut source = current.evaluator.rows(block, members, &mut work.slicer);
@@ -238,22 +262,17 @@ impl Grouper<'_> {
                 Some(group) => vec![group; strip.len()],
                 None => current.keys.groups_of_rows(&mut source, strip, &mut self.groups)?,
             };
-            let mut strip = Cached::new(&mut source, strip);
-            for (&at, passing) in aggregates.iter().zip(&passing) {
-                let argument = (&self.grouping.aggregates[at], current.arguments[at].as_ref());
-                let Some(passing) = passing else {
-                    self.groups.accumulators[at].add_rows(argument, &mut strip, &groups)?;
-                    continue;
-                };
-                let passes =
-                    |(row, _): &(&u32, _)| passing.contains(strip.source.members[**row as usize]);
-                let (rows, groups): (Vec<u32>, Vec<u32>) =
-                    strip.rows.iter().zip(&groups).filter(passes).unzip();
-                self.groups.accumulators[at].add_rows(
-                    argument,
-                    &mut Cached::new(strip.source, &rows),
-                    &groups,
-                )?;
+            for (passing, aggregates) in &alike {
+                let kept = passing.as_ref().map(|passing| {
+                    let rows = kernel::keep(strip, |row| passing.contains(members[row]));
+                    (kernel::look_up(&groups, &rows), rows)
+                });
+                let (groups, rows) = kept.as_ref().map_or((&groups, strip), |it| (&it.0, &it.1));
+                let mut strip = Cached::new(&mut source, rows);
+                for &at in aggregates {
+                    let argument = (&all[at], current.arguments[at].as_ref());
+                    self.groups.accumulators[at].add_rows(argument, &mut strip, groups)?;
+                }
             }
         }
         Ok(())
@@ -285,15 +304,16 @@ impl Grouper<'_> {
         selection: &Selection,
         work: &mut Workspace,
     ) -> Result<()> {
-        let mut parts = std::mem::take(&mut current.parts);
-        if let Some(StoredColumn { column, reader, .. }) =
-            current.keys.sole().filter(|_| parts.is_empty())
-        {
+        let Some(&StoredColumn { column, ref reader, .. }) = current.keys.sole() else {
+            unreachable!("only a sole column is split")
+        };
+        let mut parts = current.parts.remove(&column).unwrap_or_default();
+        if parts.is_empty() {
             let segment = self.scan.segment(task);
-            parts.push((None, Filter::null(*column, segment)?));
+            parts.push((None, Filter::null(column, segment)?));
             for code in 0..=reader.header.max_code {
                 let filter =
-                    Filter::codes(*column, vec![CodeRange::single(code)], reader.clone(), segment)?;
+                    Filter::codes(column, vec![CodeRange::single(code)], reader.clone(), segment)?;
                 parts.push((Some(code), filter));
             }
         }
@@ -305,7 +325,8 @@ impl Grouper<'_> {
                 part.narrow(|rows| refine(filter, task.block, rows, work))?;
                 if part.count > 0 {
                     let (keys, groups) = (&mut current.keys, &mut self.groups);
-                    let group = match keys.group_of_code(*code) {
+                    let known = keys.groups_of_codes()(*code);
+                    let group = match known {
                         Some(group) => group,
                         None => keys.meet_codes(&[(*code, part.first())], groups)?[0],
                     };
@@ -314,7 +335,7 @@ impl Grouper<'_> {
             }
             Result::Ok(())
         })?;
-        current.parts = parts;
+        current.parts.insert(column, parts);
         Ok(())
     }
 }

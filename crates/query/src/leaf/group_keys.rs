@@ -1,98 +1,142 @@
-//! From a segment's rows to their groups. Where the keys' columns have few combinations of codes,
-//! the keys are computed only for the first row of each.
+//! From a segment's rows to their groups. Where the keys' columns have few combinations of codes, or of
+//! [`Grains`], the keys are computed only for the first row of each.
 
 use bitsift_bitmap::kernel;
-use bitsift_store::Codes;
+use bitsift_store::Table;
 use bitsift_value::Result;
 
 use super::selection::Selection;
-use crate::aggregate::Groups;
-use crate::aggregate::StoredColumn;
-use crate::expr::{BlockRows, Expr, Source, Uses, evaluate, evaluate_codes};
+use crate::aggregate::{Groups, StoredColumn};
+use crate::expr::{BlockRows, Expr, Grains, Source, Uses, evaluate, evaluate_codes};
 
 /// Up to this many combinations, a plain table has a slot for each; more with text, which takes
 /// longer to decode than a slot does to miss the cache.
-const MOST_SLOTS: u128 = 1 << 18;
+const MOST_SLOTS: u128 = 1 << 20;
 const MOST_SLOTS_FOR_TEXT: u128 = 1 << 23;
-/// In the table: a combination whose group is being looked for.
-const WANTED: u32 = u32::MAX;
+/// Few rows do not pay for filling a large table.
+const SLOTS_A_ROW: f64 = 256.0;
+const FREE_SLOTS: u128 = 1 << 14;
+/// Up to this many combinations in a segment, one table of groups is as quick as partitions.
+const FEW_SLOTS: u128 = 1 << 17;
+const RUN_ROWS: usize = 128;
+/// In the table: a combination that has not been met, and one whose group is being looked for.
+const UNMET: u32 = u32::MAX;
+const WANTED: u32 = UNMET - 1;
 
 pub(super) struct SegmentKeys {
     keys: Vec<Expr>,
-    /// The columns that the keys read.
-    inputs: Vec<StoredColumn>,
-    /// For each combination of codes met, its group plus one; empty if they are too many.
+    inputs: Vec<Input>,
+    /// For each combination met, its group; empty if they are too many.
     table: Vec<u32>,
+    /// The inputs by which the keys can differ within the current block.
+    varying: Vec<usize>,
+    /// What the others add to a combination's slot there.
+    steady_slot: u32,
+    block: usize,
 }
 
-/// A column's digit in a combination is 0 for NULL, and its code plus one otherwise.
-fn radix(input: &StoredColumn) -> u128 {
-    u128::from(input.reader.header.max_code) + 2
+/// A column that the keys read. Its digit in a combination is the number of a row's grain.
+struct Input {
+    stored: StoredColumn,
+    grains: Grains,
+    /// What that digit is multiplied by.
+    stride: u32,
 }
 
 fn are_known(groups: &[u32]) -> bool {
-    groups.iter().fold(0, |all, group| all | group) != u32::MAX
+    kernel::bounds(groups).is_none_or(|(_, greatest)| greatest != UNMET)
+}
+
+/// Whether `keys` are known to have few values in each segment of `table`, though their columns have many.
+pub(crate) fn have_few_grains(table: &Table, keys: &[Expr]) -> Result<bool> {
+    let mut columns = Vec::new();
+    keys.iter().for_each(|key| key.list_columns(&mut columns));
+    for segment in table.segments.iter() {
+        let grains = |&column: &usize| Ok(Grains::of(keys, column, &*segment.column(column)?));
+        let grains = columns.iter().map(grains).collect::<Result<Vec<_>>>()?;
+        let slots = grains.iter().map(|it| it.count + 1).fold(1, u128::saturating_mul);
+        if slots > FEW_SLOTS || !grains.iter().any(|it| it.are_coarse()) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 impl SegmentKeys {
-    pub fn new(keys: Vec<Expr>, inputs: Vec<StoredColumn>) -> Self {
+    /// For about so many `rows`.
+    pub fn new(keys: Vec<Expr>, columns: Vec<StoredColumn>, rows: f64) -> Self {
         let is_costly = keys.iter().any(|key| key.data_type.has_bytes());
         let most = if is_costly { MOST_SLOTS_FOR_TEXT } else { MOST_SLOTS };
-        let slots = inputs
-            .iter()
-            .map(radix)
-            .try_fold(1, u128::checked_mul)
-            .filter(|_| !keys.iter().any(Expr::is_volatile));
-        let table = vec![0; slots.filter(|&slots| slots <= most).unwrap_or(0) as usize];
-        SegmentKeys { keys, inputs, table }
+        let most = most.min((SLOTS_A_ROW * rows) as u128).max(FREE_SLOTS);
+        let (mut inputs, mut slots) = (Vec::new(), 1u128);
+        for stored in columns {
+            let grains = Grains::of(&keys, stored.column, &stored.reader);
+            inputs.push(Input { stored, grains, stride: slots as u32 });
+            slots = slots.saturating_mul(grains.count.max(1) + 1);
+        }
+        let has_table = slots <= most && !keys.iter().any(Expr::is_volatile);
+        let table = vec![UNMET; if has_table { slots as usize } else { 0 }];
+        SegmentKeys { keys, inputs, table, varying: Vec::new(), steady_slot: 0, block: 0 }
     }
 
-    /// The column that the keys read, if there is exactly one and it has few codes.
+    /// Whether no key reads several columns, so that the keys follow from a code of each.
+    fn are_separate(&self) -> bool {
+        !self.inputs.is_empty() && self.keys.iter().all(|key| key.uses != Uses::Columns)
+    }
+
+    /// Finds the columns that need no decoding in `block`, as its least and greatest values show: a
+    /// sorted one of which only the month is asked, say. This comes before all else in a block.
+    pub fn enter(&mut self, block: usize) {
+        (self.block, self.steady_slot) = (block, 0);
+        self.varying.clear();
+        for (at, Input { stored, grains, stride }) in self.inputs.iter().enumerate() {
+            let is_constant = |key: &Expr| match key.uses {
+                Uses::Column(own) if own == stored.column => {
+                    grains.is_constant_in(block, key, &stored.reader)
+                }
+                _ => !key.reads(stored.column),
+            };
+            if !self.keys.iter().all(is_constant) {
+                self.varying.push(at);
+            } else if !self.table.is_empty() {
+                self.steady_slot += stride * grains.number(stored.reader.zone(block).min) as u32;
+            }
+        }
+    }
+
+    fn sole_input(&self) -> Option<&Input> {
+        let &[only] = &self.varying[..] else { return None };
+        Some(&self.inputs[only])
+            .filter(|it| !self.table.is_empty() && !it.grains.are_coarse() && self.are_separate())
+    }
+
+    /// The column by which the keys differ within the block, if there is exactly one and it has few codes.
     pub fn sole(&self) -> Option<&StoredColumn> {
-        self.inputs.first().filter(|_| self.inputs.len() == 1 && !self.table.is_empty())
+        self.sole_input().map(|it| &it.stored)
     }
 
-    /// The group of all selected rows, if the block's least and greatest values show that it is
-    /// one: the month of a sorted column, say.
+    /// The group of all selected rows, if it is known to be one.
     pub fn group_of_block(
         &self,
         selection: &Selection,
         groups: &mut Groups,
     ) -> Result<Option<u32>> {
-        let mut keys = Vec::new();
-        for key in &self.keys {
-            let input = self
-                .inputs
-                .iter()
-                .find(|input| key.uses == Uses::Column(input.column) && key.is_rising());
-            let Some(reader) =
-                input.map(|it| &it.reader).filter(|it| !it.has_nulls(selection.block))
-            else {
-                return Ok(None);
-            };
-            let zone = reader.zone(selection.block);
-            if zone.min != zone.max && key.as_column().is_some() {
-                return Ok(None);
-            }
-            match evaluate_codes(key, reader, [Some(zone.min), Some(zone.max)].into_iter()) {
-                Ok(ends) if ends.cell(0) == ends.cell(1) && !ends.is_null(0) => {
-                    keys.push(ends.take(&[0]))
-                }
-                _ => return Ok(None),
-            }
+        if !self.varying.is_empty() || !self.are_separate() {
+            return Ok(None);
         }
-        Ok(Some(groups.find(&keys, |_| selection.first())[0]))
+        Ok(Some(self.find_codes(&[(None, selection.first())], groups)?[0]))
     }
 
-    /// The group for a code of the sole column, if it has been met.
-    #[inline]
-    pub fn group_of_code(&self, code: Option<u64>) -> Option<u32> {
-        self.table[self.slot_of(code)].checked_sub(1)
+    /// Gives the group for a code of the sole column, if it has been met.
+    pub fn groups_of_codes(&self) -> impl Fn(Option<u64>) -> Option<u32> {
+        let slot_of = self.slots_of_codes();
+        move |code| Some(self.table[slot_of(code)]).filter(|&it| it != UNMET)
     }
 
-    #[inline]
-    fn slot_of(&self, code: Option<u64>) -> usize {
-        code.map_or(0, |code| code.min(self.table.len() as u64 - 2) as usize + 1)
+    fn slots_of_codes(&self) -> impl Fn(Option<u64>) -> usize + use<> {
+        let Input { grains, stride, .. } = self.inputs[self.varying[0]];
+        let (start, of_null) = (self.steady_slot, grains.count as u64);
+        move |code| (start + stride * code.unwrap_or(of_null).min(of_null) as u32) as usize
     }
 
     /// Finds the groups for new codes of the sole column, given each with its first row.
@@ -101,14 +145,23 @@ impl SegmentKeys {
         codes: &[(Option<u64>, u64)],
         groups: &mut Groups,
     ) -> Result<Vec<u32>> {
-        let values = |key| evaluate_codes(key, &self.inputs[0].reader, codes.iter().map(|it| it.0));
+        let (found, slot_of) = (self.find_codes(codes, groups)?, self.slots_of_codes());
+        for (&(code, _), &group) in codes.iter().zip(&found) {
+            self.table[slot_of(code)] = group;
+        }
+        Ok(found)
+    }
+
+    fn find_codes(&self, codes: &[(Option<u64>, u64)], groups: &mut Groups) -> Result<Vec<u32>> {
+        let values = |key: &Expr| {
+            let at = self.inputs.iter().position(|it| key.reads(it.stored.column)).unwrap_or(0);
+            let (reader, varies) = (&self.inputs[at].stored.reader, self.varying.contains(&at));
+            let least = Some(reader.zone(self.block).min);
+            evaluate_codes(key, reader, codes.iter().map(|it| if varies { it.0 } else { least }))
+        };
         let keys = self.keys.iter().map(values).collect::<Result<Vec<_>>>()?;
         let found = groups.find(&keys, |_| u64::MAX);
-        for (&(code, first_row), &group) in codes.iter().zip(&found) {
-            groups.lower_first_row(group, first_row);
-            let slot = self.slot_of(code);
-            self.table[slot] = group + 1;
-        }
+        codes.iter().zip(&found).for_each(|(code, &group)| groups.lower_first_row(group, code.1));
         Ok(found)
     }
 
@@ -130,48 +183,38 @@ impl SegmentKeys {
         if self.table.is_empty() {
             return find(source, rows);
         }
-        if let [input] = &self.inputs[..]
-            && let Some(found) = self.known_groups(source.codes(input.column)?, rows)
+        let (mut slots, start) = (Vec::new(), self.steady_slot);
+        for &Input { ref stored, grains, stride } in self.varying.iter().map(|&at| &self.inputs[at])
         {
-            return Ok(found);
+            let digits = grains.numbers(source.codes(stored.column)?, rows);
+            slots = match slots.is_empty() {
+                true if (start, stride) == (0, 1) => digits,
+                true => kernel::map(&digits, move |digit| start + stride * digit),
+                false => kernel::map_pairs(&slots, &digits, move |a, b| (a + stride * b, false)).0,
+            };
         }
-        let mut slots = vec![0; rows.len()];
-        for input in &self.inputs {
-            let (codes, radix) = (source.codes(input.column)?, radix(input) as u32);
-            let digit = move |code: u64| (code as u32).min(radix - 2) + 1;
-            let mut digits = codes.map(rows, digit);
-            kernel::fill_marked(&mut digits, &codes.nulls_at(rows), 0);
-            slots = kernel::map_pairs(&slots, &digits, move |slot: u32, digit| {
-                (slot * radix + digit, false)
-            })
-            .0;
-        }
+        slots.resize(rows.len(), start);
         // Nearly all combinations are soon known.
-        let found: Vec<u32> =
-            slots.iter().map(|&slot| self.table[slot as usize].wrapping_sub(1)).collect();
+        let found = kernel::look_up(&self.table, &slots);
         if are_known(&found) {
             return Ok(found);
         }
         let (mut new_rows, mut new_slots) = (Vec::new(), Vec::new());
-        for (&slot, &row) in slots.iter().zip(rows) {
-            if self.table[slot as usize] == 0 {
-                self.table[slot as usize] = WANTED;
-                new_rows.push(row);
-                new_slots.push(slot);
+        for (slots, rows) in slots.chunks(RUN_ROWS).zip(rows.chunks(RUN_ROWS)) {
+            // In a sorted column, nearly all rows are like the one before.
+            let is_run = slots.iter().fold(0, |others, slot| others | slot ^ slots[0]) == 0;
+            for (&slot, &row) in slots.iter().zip(if is_run { &rows[..1] } else { rows }) {
+                if self.table[slot as usize] == UNMET {
+                    self.table[slot as usize] = WANTED;
+                    new_rows.push(row);
+                    new_slots.push(slot);
+                }
             }
         }
         for (slot, group) in new_slots.into_iter().zip(find(source, &new_rows)?) {
-            self.table[slot as usize] = group + 1;
+            self.table[slot as usize] = group;
         }
-        Ok(slots.into_iter().map(|slot| self.table[slot as usize] - 1).collect())
-    }
-
-    /// For a sole column, in one pass, unless a code is new.
-    fn known_groups(&self, Codes { codes, present }: &Codes, rows: &[u32]) -> Option<Vec<u32>> {
-        let table = present.is_empty().then_some(&self.table[1..])?;
-        let known = |&row: &u32| table.get(codes[row as usize] as usize).map_or(0, |&known| known);
-        Some(rows.iter().map(|row| known(row).wrapping_sub(1)).collect())
-            .filter(|it: &Vec<u32>| are_known(it))
+        Ok(kernel::look_up(&self.table, &slots))
     }
 
     pub fn memory(&self) -> usize {

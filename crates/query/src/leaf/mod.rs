@@ -3,6 +3,7 @@
 //! A condition in values ([`Predicate`]) becomes one in bitmaps for each segment ([`Filter`]). A
 //! [`Scan`] takes one block at a time through that, and hands on the rows that pass.
 
+mod buckets;
 mod code_counts;
 mod code_test;
 mod computed;
@@ -10,9 +11,11 @@ mod estimate;
 mod explain;
 mod fetch;
 mod filter;
+mod grain_test;
 mod group;
 mod group_keys;
 mod key_test;
+mod leaders;
 mod listing;
 mod near_miss;
 mod operands;
@@ -22,14 +25,18 @@ mod scan;
 mod selection;
 mod sort;
 mod stream;
+mod subset;
 mod tag_counts;
 
 use self::code_test::{CodeRange, CodeTest, Method, Piece};
 pub(crate) use self::estimate::{is_plain, most_values, passing_share, segments_in_range};
 pub(crate) use self::explain::{describe, describe_method, first_few};
 use self::filter::{Filter, Step, TagTest};
+use self::grain_test::GrainTest;
 pub(crate) use self::group::{Grouping, group};
+pub(crate) use self::group_keys::have_few_grains;
 use self::key_test::KeyTest;
+pub(crate) use self::leaders::leading_groups;
 pub(crate) use self::listing::{Listing, as_listing, list};
 pub(crate) use self::near_miss::near_misses;
 pub(crate) use self::predicate::Predicate;

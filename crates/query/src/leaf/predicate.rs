@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use bitsift_value::{Cell, Result};
 
+use super::grain_test::tested_column;
 use crate::expr::{Expr, Function, Ranges, logic};
 
 /// The rows for which a condition is true. NOT has been pushed into the leaves, each of which
@@ -83,6 +84,7 @@ impl Predicate {
     /// AND if `all`, and otherwise OR. Tests of one column become one, which reads it once.
     pub fn combine(all: bool, mut parts: Vec<Predicate>) -> Predicate {
         let (mut others, mut by_column) = (Vec::new(), BTreeMap::<usize, Vec<Ranges>>::new());
+        let connect = if all { logic::all } else { logic::any };
         while let Some(part) = parts.pop() {
             match part {
                 Predicate::Constant(truth) if truth == all => {}
@@ -91,6 +93,14 @@ impl Predicate {
                 Predicate::Any(inner) if !all => parts.extend(inner),
                 Predicate::In { column, values } => {
                     by_column.entry(column).or_default().push(values)
+                }
+                Predicate::Computed(own)
+                    if let Some(Predicate::Computed(next)) = others.last_mut()
+                        && tested_column(&own)
+                            .is_some_and(|it| Some(it) == tested_column(next))
+                        && let Ok(both) = connect(vec![own.clone(), next.clone()]) =>
+                {
+                    *next = both
                 }
                 other => others.push(other),
             }

@@ -10,7 +10,7 @@ use bitsift_value::Result;
 use super::code_test::bits_compared;
 use super::selection::Workspace;
 use super::{CodeRange, CodeTest, Filter, KeyTest, Method, Piece, Step, TagTest};
-use crate::expr::{DECODED_ROWS, Evaluator, Expr, rows_where};
+use crate::expr::{DECODED_ROWS, Evaluator, Expr, are_true};
 
 /// Comparing slices with one more range takes as long as decoding this many rows.
 const ROWS_PER_RANGE: usize = 1000;
@@ -51,6 +51,7 @@ pub(super) fn refine(
         }
         Step::Null { .. } => unreachable!("it is an operand"),
         Step::Codes(test) => keep_codes(test, block, rows, work),
+        Step::Grains(test) => test.refine(block, rows, work),
         Step::Tags(test) => keep_tagged(test, block, rows, work),
         Step::Keys(test) => keep_keys(test, block, rows, work),
         Step::Rows { condition, segment, tables } => {
@@ -144,16 +145,12 @@ fn keep_computed(
     work: &mut Workspace,
 ) -> Result<bool> {
     rows.members(&mut work.members);
-    rows.clear();
-    let mut any = false;
     for members in work.members.chunks(DECODED_ROWS) {
         let mut source = evaluator.rows(block, members, &mut work.slicer);
         let all = source.all();
-        let passing = rows_where(condition, &mut source, &all)?;
-        passing.iter().for_each(|&row| rows.insert(members[row as usize]));
-        any |= !passing.is_empty();
+        rows.keep_marked(members, &are_true(condition, &mut source, &all)?);
     }
-    Ok(any)
+    Ok(!rows.is_empty())
 }
 
 /// Keeps the rows that `keep` keeps for any of `parts`. Each sees only the rows not yet kept.

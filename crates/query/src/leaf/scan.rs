@@ -111,15 +111,16 @@ impl Scan {
             .sum()
     }
 
-    /// How many rows pass in the segments whose stored counts tell, and the tasks of the others.
-    pub fn known_count(&self) -> Result<(u64, Vec<Task>)> {
-        let (mut known, mut others) = (0, Vec::new());
+    /// How many rows pass in the segments whose stored counts tell, and the numbers of the others' tasks.
+    pub fn known_count(&self) -> Result<(u64, Vec<usize>)> {
+        let (mut known, mut others, mut first) = (0, Vec::new(), 0);
         for tasks in self.tasks.chunk_by(|a, b| a.segment == b.segment) {
             let count = || self.filters[tasks[0].segment].known_count(self.segment(tasks[0]));
             match self.runtime.stats.measure(Stage::Aggregate, count)? {
                 Some(count) => known += count,
-                None => others.extend_from_slice(tasks),
+                None => others.extend(first..first + tasks.len()),
             }
+            first += tasks.len();
         }
         self.runtime.stats.add_rows(known);
         Ok((known, others))

@@ -13,12 +13,13 @@ use super::refine::{keep_present, refine};
 use super::scan::{Scan, Task};
 use super::selection::{Selection, Workspace};
 use super::{Filter, Listing, Predicate};
+use crate::cutoff::rows_that_can_place;
 use crate::expr::{Comparison, EqualRange, Evaluator, Expr, Ranges, STRIP, Source, evaluate};
 use crate::plan::SortKey;
 use crate::runtime::Claim;
 use crate::runtime::Stage;
 use crate::runtime::parallel;
-use crate::sorter::{Sorter, first_value, is_behind};
+use crate::sorter::{Sorter, first_value};
 
 /// Sorted rows lie in every block, so each batch reads the whole table: few large ones are best.
 const BATCH_BYTES: u64 = 128 << 20;
@@ -203,10 +204,8 @@ impl Ranker<'_> {
         for strip in source.all().chunks(STRIP) {
             let columns = order.iter().map(|part| evaluate(&part.expr, &mut source, strip));
             let columns = columns.collect::<Result<Vec<_>>>()?;
-            for (at, &row) in strip.iter().enumerate() {
-                if is_behind(columns[0].cell(at), cutoff, &order[0]) {
-                    continue;
-                }
+            for row in rows_that_can_place((strip, &columns[0]), &order[0], cutoff, wanted) {
+                let at = (row - strip[0]) as usize;
                 key.clear();
                 for (column, part) in columns.iter().zip(order) {
                     sort_key::write(column.cell(at), column.data_type, part.into(), &mut key);

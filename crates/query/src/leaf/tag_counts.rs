@@ -1,7 +1,8 @@
 //! Counts for each tag, from the tags' bitmaps: no list is decoded.
 
-use bitsift_bitmap::ContainerView;
 use bitsift_bitmap::kernel::prefetch;
+use bitsift_bitmap::{Block, ContainerView};
+use bitsift_store::TagReader;
 use bitsift_value::{Batch, Column, DataType, Result, sort_key};
 
 use super::scan::{Scan, Task};
@@ -13,6 +14,11 @@ use crate::runtime::{Claim, Stage, parallel};
 
 /// Decoding one row's list takes as long as looking at so many bitmaps.
 const BITMAPS_A_ROW: usize = 8;
+/// A tag's containers lie together, so it is counted in so many blocks at a time. More would not stay in cache.
+const BLOCKS_TOGETHER: usize = 8;
+/// How many tags ahead their containers are prefetched, and up to how many bytes of each.
+const TAGS_AHEAD: usize = 3;
+const BYTES_AHEAD: usize = 512;
 
 /// One thread's counts.
 struct Counter<'a> {
@@ -36,10 +42,11 @@ pub(crate) fn count_tags(scan: &Scan, list: &Expr) -> Result<Batch> {
         );
         Counter { scan, list, element, groups, known: None, claim: scan.runtime.budget.claim() }
     };
-    let counters = parallel::fold(scan.tasks.len(), start, |counter, at| {
-        let task = scan.tasks[at];
-        scan.visit(task, Stage::Aggregate, |selection, work| counter.add(task, selection, work))
-    })?;
+    let together = |a: &Task, b: &Task| {
+        (a.segment, a.block / BLOCKS_TOGETHER) == (b.segment, b.block / BLOCKS_TOGETHER)
+    };
+    let tasks: Vec<&[Task]> = scan.tasks.chunk_by(together).collect();
+    let counters = parallel::fold(tasks.len(), start, |counter, at| counter.add(tasks[at]))?;
     let all = Groups::merged(counters.into_iter().map(|it| it.groups));
     let Batch { columns, rows } = all.finish([Aggregate::COUNT_ROWS].iter())?;
     let mut order: Vec<u32> =
@@ -49,35 +56,45 @@ pub(crate) fn count_tags(scan: &Scan, list: &Expr) -> Result<Batch> {
 }
 
 impl Counter<'_> {
-    fn add(&mut self, task: Task, selection: &mut Selection, work: &mut Workspace) -> Result<()> {
-        let reader = self
-            .list
-            .as_column()
-            .map(|column| self.scan.segment(task).column(column))
-            .transpose()?;
+    /// Counts some neighbouring blocks.
+    fn add(&mut self, tasks: &[Task]) -> Result<()> {
+        let (scan, segment) = (self.scan, tasks[0].segment);
+        let reader =
+            self.list.as_column().map(|it| scan.segment(tasks[0]).column(it)).transpose()?;
         let tags = reader.as_ref().and_then(|reader| reader.tags());
-        let Some(tags) = tags.filter(|it| it.count() < selection.count as usize * BITMAPS_A_ROW)
-        else {
-            return self.add_decoded(task, selection, work);
-        };
+        let (mut counts, mut blocks) = (Vec::new(), 0);
+        let mut selected: Box<[Block; BLOCKS_TOGETHER]> = bytemuck::zeroed_box();
+        for &task in tasks {
+            scan.visit(task, Stage::Aggregate, |selection, work| {
+                let Some(tags) =
+                    tags.filter(|it| it.count() < selection.count as usize * BITMAPS_A_ROW)
+                else {
+                    return self.add_decoded(task, selection, work);
+                };
+                counts.resize(tags.count(), 0);
+                if !selection.is_whole() {
+                    selected[task.block % BLOCKS_TOGETHER] = *selection.rows();
+                    blocks |= 1 << task.block;
+                    return Ok(());
+                }
+                let mut all = counts.iter_mut().enumerate();
+                all.try_for_each(|(tag, count)| {
+                    tags.members(tag, task.block).map(|it| *count += it)
+                })
+            })?;
+        }
+        let Some(tags) = tags.filter(|_| !counts.is_empty()) else { return Ok(()) };
+        if blocks != 0 {
+            let count = || count_each(tags, blocks, &selected, &mut counts);
+            scan.runtime.stats.measure(Stage::Aggregate, count)?;
+        }
         let (_, groups) = match &mut self.known {
-            Some(known) if known.0 == task.segment => known,
-            known => known
-                .insert((task.segment, self.groups.find(&[tags.elements(self.element)?], |_| 0))),
-        };
-        let counts = match selection.is_whole() {
-            true => {
-                (0..tags.count()).map(|tag| tags.members(tag, task.block)).collect::<Result<_>>()?
-            }
-            false => {
-                let containers = (0..tags.count()).map(|tag| tags.rows(tag, task.block));
-                count_each(&containers.collect::<Result<Vec<_>>>()?, selection)
+            Some(known) if known.0 == segment => known,
+            known => {
+                known.insert((segment, self.groups.find(&[tags.elements(self.element)?], |_| 0)))
             }
         };
-        groups
-            .iter()
-            .zip(counts)
-            .for_each(|(&group, count)| self.groups.add_count(group, count.into()));
+        groups.iter().zip(counts).for_each(|(&it, count)| self.groups.add_count(it, count.into()));
         self.claim.set(self.groups.memory())
     }
 
@@ -106,14 +123,26 @@ impl Counter<'_> {
     }
 }
 
-/// How many selected rows each container has.
-fn count_each(containers: &[ContainerView], selection: &Selection) -> Vec<u32> {
-    const AHEAD: usize = 4;
-    let count = |(at, container): (usize, &ContainerView)| {
-        // Each lies with its tag's other blocks, far from the one before.
-        let later = containers.get(at + AHEAD).map_or(&[][..], |later| later.bytes());
-        (0..later.len().min(2048) + 63).step_by(64).for_each(|line| prefetch(later, line));
-        container.count_in(selection.rows())
-    };
-    containers.iter().enumerate().map(count).collect()
+/// Adds to each tag's count how many of the `selected` rows it has in a set of `blocks`.
+fn count_each(
+    tags: TagReader,
+    blocks: u64,
+    selected: &[Block; BLOCKS_TOGETHER],
+    counts: &mut [u32],
+) -> Result<()> {
+    let mut fetched: [Vec<(usize, ContainerView)>; TAGS_AHEAD] = Default::default();
+    for later in 0..counts.len() + TAGS_AHEAD {
+        let containers = &mut fetched[later % TAGS_AHEAD];
+        for (block, rows) in containers.drain(..) {
+            counts[later - TAGS_AHEAD] += rows.count_in(&selected[block % BLOCKS_TOGETHER]);
+        }
+        if later < counts.len() {
+            tags.for_each_container(later, blocks, |block, rows| {
+                let bytes = rows.bytes();
+                (0..bytes.len().min(BYTES_AHEAD)).step_by(64).for_each(|it| prefetch(bytes, it));
+                containers.push((block, rows));
+            })?;
+        }
+    }
+    Ok(())
 }

@@ -25,6 +25,19 @@ pub(crate) struct ManyGroups {
     pub ids: Option<Bounds>,
     /// One more column, which orders the groups as their first rows are.
     pub rank: Option<ColumnId>,
+    /// If so, other groups may be left out.
+    pub leaders: Option<Leaders>,
+}
+
+/// The groups that a `LIMIT` keeps.
+#[derive(Clone, Copy)]
+pub(crate) struct Leaders {
+    /// How many, with those of the `OFFSET`.
+    pub groups: usize,
+    /// The place among the aggregates of the count that they have the most of. Otherwise they are the first.
+    pub by_count: Option<usize>,
+    /// Whether something else than their first rows orders those with equal counts.
+    pub has_other_keys: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

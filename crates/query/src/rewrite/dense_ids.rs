@@ -247,7 +247,7 @@ impl Chooser<'_> {
             return Ok(None);
         }
         let rank = order.is_promised(keys, input).then(|| self.arena.column(DataType::BigInt));
-        *many = Some(ManyGroups { ids, rank: rank.as_ref().map(|it| it.0) });
+        *many = Some(ManyGroups { ids, rank: rank.as_ref().map(|it| it.0), leaders: None });
         Ok(rank.map(|it| it.1))
     }
 }

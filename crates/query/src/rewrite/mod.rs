@@ -13,6 +13,7 @@ mod id_flags;
 mod id_sets;
 mod inline;
 mod join_order;
+mod leaders;
 mod less_work;
 mod ordinal_classes;
 mod ordinals;
@@ -72,6 +73,7 @@ pub(crate) fn specialize(query: &mut Query, budget: &Budget) -> Result<Vec<Arc<O
     }
     let ordinals = ordinals::encode(&mut query.root, &mut subplans, &query.arena, budget)?;
     dense_ids::choose(&mut query.root, &mut subplans, &query.arena, budget)?;
+    subplans.iter_mut().chain([&mut query.root]).for_each(|it| it.plan.rewrite(&mut leaders::note));
     *query.arena.subplans.get_mut() = subplans;
     Ok(ordinals)
 }

@@ -123,8 +123,7 @@ impl HyperLogLog {
     pub fn insert_hash(&mut self, hash: u64) {
         let (register, rank) = split(hash, self.precision);
         match self.registers.get_mut(register) {
-            Some(highest) if *highest < rank => *highest = rank,
-            Some(_) => {}
+            Some(highest) => *highest = rank.max(*highest),
             None => self.insert_sparse(hash),
         }
     }

@@ -1,5 +1,6 @@
 //! Numbered bitmaps over the rows of a segment, read one container at a time.
 
+use bitsift_bitmap::kernel::prefetch;
 use bitsift_bitmap::{Block, Container, ContainerKind, ContainerView, Wah};
 use bitsift_value::Result;
 use bytemuck::{Pod, Zeroable};
@@ -15,6 +16,8 @@ pub(super) const SPARSE_BYTES: usize = 2048;
 /// same sets of the cache.
 const STAGGER: usize = 5 * 64;
 const STAGGERED_FROM: u64 = 64 << 10;
+
+const BITMAPS_AHEAD: usize = 4;
 
 const KINDS: [ContainerKind; 3] =
     [ContainerKind::Array, ContainerKind::Bitset, ContainerKind::Runs];
@@ -60,6 +63,34 @@ impl Bitmaps {
     ) -> Result<ContainerView<'a>> {
         self.slot(region, bitmap, block)?
             .map_or(Ok(ContainerView::EMPTY), |slot| self.view_of(region, slot))
+    }
+
+    /// Visits the containers that `bitmap` has in a set of `blocks`, each with its block.
+    #[inline]
+    pub fn for_each_container<'a>(
+        &self,
+        region: &'a Region,
+        (bitmap, blocks): (usize, u64),
+        mut visit: impl FnMut(usize, ContainerView<'a>),
+    ) -> Result<()> {
+        let head: Head = region.entry(self.heads, bitmap as u64)?;
+        let size = size_of::<Slot>() as u64;
+        let slots = region.read(
+            self.slots,
+            size * u64::from(head.first_slot),
+            size * u64::from(head.blocks.count_ones()),
+        )?;
+        let (slots, mut left) =
+            (slots.as_chunks::<{ size_of::<Slot>() }>().0, head.blocks & blocks);
+        while left != 0 {
+            let block = left.trailing_zeros() as usize;
+            let before = (head.blocks & ((1 << block) - 1)).count_ones();
+            // The next bitmaps are likely to be asked for the same blocks.
+            prefetch(slots, size_of::<Slot>() * (BITMAPS_AHEAD * slots.len() + before as usize));
+            visit(block, self.view_of(region, bytemuck::must_cast(slots[before as usize]))?);
+            left &= left - 1;
+        }
+        Ok(())
     }
 
     /// Sets those rows in `rows`. This also reads WAH, which has no view.

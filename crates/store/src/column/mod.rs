@@ -29,4 +29,5 @@ pub use header::Zone;
 pub use layout::Bin;
 pub use layout::Layout;
 pub use reader::{Codes, ColumnReader, Decoder};
+pub use tags::TagReader;
 pub use trigrams::TrigramReader;

@@ -1,6 +1,6 @@
 use std::ops::RangeInclusive;
 
-use bitsift_bitmap::kernel::MOST_TESTED_BITS;
+use bitsift_bitmap::kernel::{MOST_TESTED_BITS, as_run, spread_bits};
 use bitsift_bitmap::sliced::{Slicer, Slices};
 use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerView};
 use bitsift_value::{Cell, DataType, Result, float_key};
@@ -265,9 +265,12 @@ impl ColumnReader {
         if let Some(present) = self.present(block)? {
             let mut spare = *Block::EMPTY;
             let present = present.expand(&mut spare);
-            codes.present.extend(
-                rows.iter().map(|&row| present[usize::from(row / 8)] >> (row % 8) & 1 != 0),
-            );
+            match as_run(rows).filter(|run| run.start % 8 == 0) {
+                Some(run) => codes.present = spread_bits(&present[run.start / 8..], run.len()),
+                None => codes.present.extend(
+                    rows.iter().map(|&row| present[usize::from(row / 8)] >> (row % 8) & 1 != 0),
+                ),
+            }
         }
         Ok(())
     }

@@ -100,9 +100,21 @@ impl<'a> TagReader<'a> {
         Ok(elements)
     }
 
+    /// The rows of `block` that are in `bitmap`.
     #[inline]
     pub fn rows(self, bitmap: usize, block: usize) -> Result<ContainerView<'a>> {
         self.tags.bitmaps.container(self.region, bitmap, block)
+    }
+
+    /// Visits those that it has in a set of `blocks`, each with its block.
+    #[inline]
+    pub fn for_each_container(
+        self,
+        bitmap: usize,
+        blocks: u64,
+        visit: impl FnMut(usize, ContainerView<'a>),
+    ) -> Result<()> {
+        self.tags.bitmaps.for_each_container(self.region, (bitmap, blocks), visit)
     }
 
     /// Their number, as stored.

@@ -8,6 +8,7 @@ use super::zone::Zone;
 use super::{DAY, add_interval, finite, zone_of};
 use crate::expr::arithmetic::Operator;
 use crate::expr::cast::{cast, common_type};
+use crate::expr::grain::Grain;
 use crate::expr::{self, Expr, RowFunction};
 
 pub(in crate::expr) fn out_of_range() -> Error {
@@ -82,7 +83,13 @@ fn shift(moment: Expr, sign: i128, interval: Expr) -> Result<Expr> {
     // do the times that move into an hour that the clocks skip.
     let constant = interval.as_constant().map(|it| Interval::of_key(it.key()));
     let is_rising = constant.is_some_and(|it| it.months == 0 && (it.days == 0 || zone.is_fixed()));
-    shift.in_zone(zone).rising_if(is_rising).of(own, vec![cast(moment, own)?, interval])
+    let grain =
+        constant.filter(|_| is_rising).map(|it| Grain::Adds(sign * it.total_nanos(), Zone::UTC));
+    shift
+        .with_grain(grain)
+        .in_zone(zone)
+        .rising_if(is_rising)
+        .of(own, vec![cast(moment, own)?, interval])
 }
 
 /// Each part is scaled, and hands its fraction down to the next, to a millionth as in DuckDB.

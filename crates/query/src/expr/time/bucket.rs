@@ -1,12 +1,13 @@
 //! `time_bucket`, which cuts time into stretches of one width.
 
-use bitsift_value::{Cell, DataType, Date, Error, Interval, Result};
+use bitsift_value::{Cell, DataType, Date, Error, Interval, Result, gcd};
 
 use super::arithmetic::{add_to, out_of_range};
 use super::parts::split;
 use super::zone::Zone;
 use super::{DAY, finite, timestamp_type};
 use crate::expr::cast::cast;
+use crate::expr::grain::Grain;
 use crate::expr::{Call, Expr, RowFunction};
 
 /// Buckets of months start from 2000-01-01, and all others from the Monday after it.
@@ -47,6 +48,17 @@ pub(super) fn call(call: &Call) -> Result<Expr> {
         Anchor::Origin => constant.is_some_and(|it| finite(it.key()).is_some()),
         Anchor::Zone => zone.is_some_and(Zone::keeps_days_in_order),
     };
+    let width = arguments[1].as_constant().map(|it| Interval::of_key(it.key()));
+    let grain = width.filter(|_| is_rising).and_then(|width| {
+        let (origin, zone) = match (anchor, constant.map_or(0, Cell::key), zone) {
+            (_, _, Some(zone)) if width.nanos == 0 => (0, zone),
+            (_, _, Some(zone)) => (zone.to_instant(FIRST_MONDAY), Zone::UTC),
+            (Anchor::Offset, offset, _) => (Interval::of_key(offset).total_nanos(), Zone::UTC),
+            (_, origin, _) => (origin, Zone::UTC),
+        };
+        let unit = [width.nanos, origin].map(i128::unsigned_abs).into_iter().fold(DAY as u128, gcd);
+        (unit > 1).then_some(Grain::Counts(unit as i64, zone))
+    });
     let bucket = RowFunction::keyed(call.name, move |cells| {
         let (nanos, width) = (cells[0].key(), checked(Interval::of_key(cells[1].key()))?);
         let start = match anchor {
@@ -61,9 +73,22 @@ pub(super) fn call(call: &Call) -> Result<Expr> {
         };
         start.and_then(finite).map(Some).ok_or_else(out_of_range)
     });
-    let bucket = bucket.rising_if(is_rising).of(own, arguments)?;
+    let usual = width.filter(|&it| anchor == Anchor::Usual && it.months == 0);
+    let bucket =
+        bucket.with_narrow_step(usual.and_then(|it| narrow_start(it.total_nanos(), FIRST_MONDAY)));
+    let bucket = bucket.with_grain(grain).rising_if(is_rising).of(own, arguments)?;
     let is_date = call.type_at(1) == DataType::Date && !call.type_at(2).is_timestamp();
     if is_date { cast(bucket, DataType::Date) } else { Ok(bucket) }
+}
+
+/// Gives the start of a key's bucket of so many `nanos`, one of which starts at `origin`.
+pub(super) fn narrow_start(
+    nanos: i128,
+    origin: i128,
+) -> Option<impl Fn(i64) -> Option<i64> + use<>> {
+    let width = i64::try_from(nanos).ok().filter(|&it| it > 0)?;
+    let offset = origin.rem_euclid(nanos) as i64;
+    Some(move |key: i64| key.checked_sub(key.checked_sub(offset)?.rem_euclid(width)))
 }
 
 fn checked(width: Interval) -> Result<Interval> {

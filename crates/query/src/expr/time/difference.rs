@@ -10,6 +10,7 @@ use super::{DAY, add_interval, finite, now, timestamp_type, without_first, zone_
 use crate::expr::arithmetic::{self, Operator};
 use crate::expr::cast::cast;
 use crate::expr::functions::{ScalarFunction, function};
+use crate::expr::grain::Grain;
 use crate::expr::{Call, Expr, RowFunction};
 
 pub(in crate::expr) const FUNCTIONS: &[ScalarFunction] = &[
@@ -49,8 +50,10 @@ fn date_diff(call: &Call) -> Result<Expr> {
     let since = RowFunction::keyed(format!("{unit:?}s since 1970"), move |it| {
         Ok(finite(it[0].key()).map(|nanos| parts::crossings(unit, 0, nanos)))
     });
-    let (since, mut ends) =
-        (since.with_grain(grain).rising_if(true), without_first(call).typed(&[own; 2], 0)?);
+    let (since, mut ends) = (
+        since.with_grain(grain.map(|it| Grain::Counts(it, Zone::UTC))).rising_if(true),
+        without_first(call).typed(&[own; 2], 0)?,
+    );
     let [from, to] = [(); 2].map(|()| since.clone().of(DataType::BigInt, vec![ends.remove(0)]));
     arithmetic::apply(to?, Operator::Subtract, from?)
 }

@@ -28,6 +28,7 @@ use self::parts::{Part, unit_named};
 use self::zone::Zone;
 use super::cast::{cast, convert_in_zone, to_double, zone_between};
 use super::functions::{ScalarFunction, function};
+use super::grain::Grain;
 use super::math::fitting;
 use super::round::divide_rounding;
 use super::{Call, Expr, RowFunction};
@@ -198,8 +199,15 @@ fn extract(part: Part, call: &Call) -> Result<Expr> {
     });
     let result = if part == Part::Epoch { DataType::Double } else { DataType::BigInt };
     let is_rising = !is_interval && matches!(part, Part::Unit(Unit::Year) | Part::Epoch);
-    let grain = part.grain().filter(|_| !is_interval && zone.is_utc());
+    let grain = part.grain().filter(|_| !is_interval).map(|it| Grain::Counts(it, zone));
+    let of_time = match part {
+        Part::Unit(unit) if unit.length().nanos > 0 && !is_interval && zone.is_utc() => {
+            Some(move |key: i64| Some(parts::of_time(unit, key.rem_euclid(NANOS_PER_DAY))))
+        }
+        _ => None,
+    };
     extract
+        .with_narrow_step(of_time)
         .with_grain(grain)
         .in_zone(zone)
         .rising_if(is_rising && zone.keeps_days_in_order())
@@ -240,7 +248,9 @@ fn truncate(call: &Call) -> Result<Expr> {
         Unit::Minute => zone.is_fixed(),
         _ => unit.length().nanos > 0 || zone.keeps_days_in_order(),
     };
-    let grain = Part::Unit(unit).grain().filter(|_| zone.is_utc());
+    let grain = Part::Unit(unit).grain().map(|it| Grain::Counts(it, zone));
+    let width = Some(unit.length().nanos).filter(|_| zone.is_utc());
+    let start = start.with_narrow_step(width.and_then(|it| bucket::narrow_start(it, 0)));
     start.with_grain(grain).in_zone(zone).rising_if(is_rising).of(own, arguments)
 }
 
@@ -288,7 +298,7 @@ fn format(moment: Expr, written: &str, spells_infinity: bool) -> Result<Expr> {
     let (format, zone) = (Format::parse(written)?, zone_of(moment.data_type));
     let zone_name =
         if moment.data_type == DataType::TimestampTz { zone.to_string() } else { String::new() };
-    let grain = format.grain().filter(|_| zone.is_utc());
+    let grain = format.grain().map(|it| Grain::Counts(it, zone));
     let name = if spells_infinity { "strftime" } else { "name" };
     let format = RowFunction::any(format!("{name} {written:?}"), move |cells, output| {
         match finite(cells[0].key()) {

@@ -194,7 +194,8 @@ impl Part {
     }
 }
 
-fn of_time(unit: Unit, time: i64) -> i64 {
+#[inline(always)]
+pub(super) fn of_time(unit: Unit, time: i64) -> i64 {
     let (second, minute) = (SECOND as i64, 60 * SECOND as i64);
     match unit {
         Unit::Hour => time / (60 * minute),

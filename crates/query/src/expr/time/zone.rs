@@ -5,7 +5,7 @@
 use std::fmt::{self, Display};
 use std::hash::BuildHasher;
 
-use bitsift_value::{CYCLE_DAYS, Error, Result, Value, excerpt, spelling};
+use bitsift_value::{CYCLE_DAYS, Error, Result, Value, excerpt, gcd, spelling};
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use once_cell::race::OnceBox;
@@ -130,6 +130,23 @@ impl Zone {
         let start = alike(instant - 2 * DAY);
         let next = self.rules().and_then(|rules| rules.zone.following(start).next());
         next.is_some_and(|it| it.timestamp().as_second() - start.as_second() <= 4 * 86_400)
+    }
+
+    /// The most nanoseconds of which all its offsets between two instants are multiples, and so are the
+    /// instants at which those change. Zero for UTC.
+    pub fn grain(self, from: i128, to: i128) -> u128 {
+        let mut seconds = u128::from(self.offset(from).unsigned_abs());
+        if let Some(rules) = self.rules() {
+            if i64::try_from(from).and(i64::try_from(to)).is_err() {
+                return SECOND as u128;
+            }
+            let changes = rules.zone.following(alike(from));
+            for change in changes.take_while(|it| it.timestamp() <= alike(to)) {
+                seconds = gcd(seconds, change.timestamp().as_second().unsigned_abs().into());
+                seconds = gcd(seconds, change.offset().seconds().unsigned_abs().into());
+            }
+        }
+        seconds * SECOND as u128
     }
 
     /// How many seconds it is ahead of UTC at `instant`.
