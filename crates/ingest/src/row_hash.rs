@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bitsift_bitmap::kernel::vectorized;
 use bitsift_value::{
     Cell, Column, DataType, Field, NANOS_PER_DAY, Values, float_key, fold_case, power_of_ten,
     sort_key,
@@ -48,11 +49,17 @@ pub(super) fn mix(bits: u64) -> u64 {
 fn add_column(column: &Column, name: u64, rows: &mut [u64]) {
     #[inline(always)]
     fn add<T: Copy>(rows: &mut [u64], values: &[T], nulls: &[bool], hash: impl Fn(T) -> u64) {
-        let mut cells = rows.iter_mut().zip(values);
-        for (&is_null, (row, &value)) in nulls.iter().zip(&mut cells) {
-            *row = row.wrapping_add(hash(value) * u64::from(!is_null));
-        }
-        cells.for_each(|(row, &value)| *row = row.wrapping_add(hash(value)));
+        vectorized(
+            #[inline(always)]
+            move || {
+                for ((row, &value), &is_null) in rows.iter_mut().zip(values).zip(nulls) {
+                    *row = row.wrapping_add(hash(value) * u64::from(!is_null));
+                }
+                for (row, &value) in rows[nulls.len()..].iter_mut().zip(&values[nulls.len()..]) {
+                    *row = row.wrapping_add(hash(value));
+                }
+            },
+        )
     }
     let (data_type, nulls) = (column.data_type, column.nulls());
     let of_key = |key: i128| mix(hash_key(key, data_type) ^ name);
@@ -62,26 +69,22 @@ fn add_column(column: &Column, name: u64, rows: &mut [u64]) {
                 strings.iter().map(|it| mix(hash_cell(Cell::Text(it), data_type) ^ name)).collect();
             add(rows, ids, nulls, |id| hashes.get(id as usize).map_or(0, |&it| it));
         }
-        (Values::Narrow(keys), Some(scale @ ..=18)) => {
+        (Values::Narrow(keys), Some(scale @ ..=18)) if are_doubles(keys) => {
             let unit = power_of_ten(scale.into()) as f64;
-            add(
-                rows,
-                keys,
-                nulls,
-                #[inline(always)]
-                |key| match key.unsigned_abs() < 1 << 53 {
-                    true => mix(float_key(key as f64 / unit) as u64 ^ name),
-                    false => of_key(key.into()),
-                },
-            )
+            add(rows, keys, nulls, move |key| mix(float_key(key as f64 / unit) as u64 ^ name))
         }
         (Values::Narrow(keys), None) => {
             let unit = hash_key(1, data_type);
-            add(rows, keys, nulls, |key| mix((key as u64).wrapping_mul(unit) ^ name))
+            add(rows, keys, nulls, move |key| mix((key as u64).wrapping_mul(unit) ^ name))
         }
         (Values::Narrow(keys), _) => add(rows, keys, nulls, |key| of_key(key.into())),
         (Values::Wide(keys), _) => add(rows, keys, nulls, of_key),
     }
+}
+
+/// Whether a double holds each of them exactly.
+fn are_doubles(keys: &[i64]) -> bool {
+    keys.iter().fold(0, |bits, key| bits | key.unsigned_abs()) < 1 << 53
 }
 
 fn hash_cell(cell: Cell, data_type: DataType) -> u64 {

@@ -329,8 +329,13 @@ impl Column {
 
     /// About the bytes that it would take if each row had its own copy of its text.
     pub fn unshared_bytes(&self) -> usize {
-        let texts = || self.cells().map(|cell| cell.bytes().len()).sum();
-        size_of::<i64>() * self.len() + if self.data_type.has_bytes() { texts() } else { 0 }
+        let mut bytes = size_of::<i64>() * self.len();
+        if let Values::Text { strings, ids } = &self.values {
+            for (row, &id) in ids.iter().enumerate() {
+                bytes += if self.is_null(row) { 0 } else { strings.get(id).len() };
+            }
+        }
+        bytes
     }
 
     /// The bytes that it takes.

@@ -81,6 +81,12 @@ impl Interner {
         }
     }
 
+    /// Whether its table stays in the CPU's nearest caches, so that loading ahead gains nothing.
+    #[inline]
+    pub fn is_small(&self) -> bool {
+        self.slots.len() <= 1 << 12
+    }
+
     /// Starts to load the slot of `text[range]`, for [`intern_prepared`](Self::intern_prepared).
     #[inline(always)]
     pub fn prepare(&self, text: &[u8], range: Range<usize>) -> Prepared {

@@ -42,6 +42,23 @@ impl Fields<'_> {
         taken
     }
 
+    /// The same for texts, up to one that may stand for NULL.
+    #[inline(always)]
+    fn take_texts(self, mut take: impl FnMut(Option<Range<usize>>)) -> usize {
+        self.take_while(
+            #[inline(always)]
+            |field, quoting| {
+                let content = field.clone().map_or(&[][..], |field| &self.text[field]);
+                let value = if quoting == Quoting::Bare { content } else { content.trim_ascii() };
+                if is_null_marker(value) {
+                    return None;
+                }
+                take(field);
+                Some(())
+            },
+        )
+    }
+
     /// The same for values that have keys, which go to `column` if there is one.
     #[inline(always)]
     fn take_keys(
@@ -53,13 +70,14 @@ impl Fields<'_> {
         let fields = self.take_while(
             #[inline(always)]
             |field, _| {
-                match (field.map(&mut key_of), &mut *column) {
-                    (Some(key), Some(column)) => column.push_key(key?.into()),
-                    (Some(key), None) => _ = key?,
-                    (None, column) => {
-                        column.iter_mut().for_each(Column::push_null);
-                        nulls += 1;
-                    }
+                let Some(field) = field else {
+                    column.iter_mut().for_each(Column::push_null);
+                    nulls += 1;
+                    return Some(());
+                };
+                let key = key_of(field)?;
+                if let Some(column) = column {
+                    column.push_key(key.into());
                 }
                 Some(())
             },
@@ -161,32 +179,30 @@ impl ColumnParser {
     #[inline(never)]
     fn take_texts(&mut self, fields: Fields) -> usize {
         let (text, texts, tagged) = (fields.text, &mut self.texts, &mut self.tagged);
-        tagged.clear();
-        let keeps_texts = self.column.is_some();
+        let Some(column) = &mut self.column else { return fields.take_texts(|_| {}) };
+        if texts.is_small() {
+            return fields.take_texts(
+                #[inline(always)]
+                |field| match field {
+                    Some(field) => column
+                        .push_text_id(texts.intern_prepared(text, &texts.prepare(text, field))),
+                    None => column.push_null(),
+                },
+            );
+        }
         // All are hashed first, so that their slots load meanwhile.
-        let taken = fields.take_while(
+        tagged.clear();
+        let taken = fields.take_texts(
             #[inline(always)]
-            |field, quoting| {
-                let content = field.clone().map_or(&[][..], |field| &text[field]);
-                if is_null_marker(if quoting == Quoting::Bare {
-                    content
-                } else {
-                    content.trim_ascii()
-                }) {
-                    return None;
-                }
-                if keeps_texts {
-                    tagged.push(field.map(|field| texts.prepare(text, field)));
-                }
-                Some(())
+            |field| match field {
+                Some(field) => tagged.push(Some(texts.prepare(text, field))),
+                None => tagged.push(None),
             },
         );
-        if let Some(column) = &mut self.column {
-            for field in tagged.iter() {
-                match field {
-                    Some(field) => column.push_text_id(texts.intern_prepared(text, field)),
-                    None => column.push_null(),
-                }
+        for field in tagged.iter() {
+            match field {
+                Some(field) => column.push_text_id(texts.intern_prepared(text, field)),
+                None => column.push_null(),
             }
         }
         taken

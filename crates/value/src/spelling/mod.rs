@@ -44,6 +44,15 @@ pub fn is_typed(text: impl AsRef<[u8]>) -> bool {
 #[inline]
 pub fn is_null_marker(text: &[u8]) -> bool {
     const MARKERS: [&[u8]; 5] = [b"NA", b"N/A", b"NULL", b"\\N", b"#N/A"];
-    matches!(text, [b'N' | b'n' | b'\\' | b'#', ..])
+    // Comparisons of the first byte would be branches, which varied texts mispredict.
+    const STARTS_ONE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            table[byte] = matches!(byte as u8, b'N' | b'n' | b'\\' | b'#');
+            byte += 1;
+        }
+        table
+    };
+    text.first().is_some_and(|&first| STARTS_ONE[usize::from(first)])
         && MARKERS.iter().any(|marker| text.eq_ignore_ascii_case(marker))
 }
