@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -167,8 +168,15 @@ def load_clickhouse(parquet: Path, folder: Path) -> None:
             )
             session.query(f"""CREATE TABLE {file.stem} ({columns}) ENGINE = MergeTree
                 ORDER BY ({SORT_KEYS.get(file.stem, table.columns[0])})
-                SETTINGS old_parts_lifetime = 0 AS SELECT * FROM file('{file}')""")
+                SETTINGS old_parts_lifetime = 0, cleanup_delay_period = 1,
+                max_cleanup_delay_period = 1, cleanup_delay_period_random_add = 0
+                AS SELECT * FROM file('{file}')""")
             session.query(f"OPTIMIZE TABLE {file.stem} FINAL")
+        # The parts that were merged would double the folder, and be removed during the timed runs.
+        for _ in range(20):
+            if not str(session.query("SELECT name FROM system.parts WHERE NOT active")):
+                break
+            time.sleep(0.5)
 
 
 def clickhouse_folder(parquet: Path) -> Path:
