@@ -30,6 +30,7 @@ def visits(tmp_path_factory):
         (bits(n, 'big') >> 1) - 2305843009213693952 AS big,
         nullif(skewed(n, 'visitor', 900000), 2) AS visitor,
         'page ' || nullif(below(n, 'p', 1 + below(n, 'q', 190000)), 1) AS page,
+        if(n % 17 = 0, NULL, [zipf(n, 't', 150), zipf(n, 'u', 150), n // 9000]) AS tags,
         below(n, 'even', 70000) AS even, if(n % 60000 = 9, 9, n) * 1000003 AS rare
         FROM range({ROWS}) t(n)""").create("visits")
     index = indexes / "visits.sift"
@@ -149,6 +150,31 @@ def test_aggregates_of_few_and_more_groups(visits, agree, key, aggregates):
     agree(sql, f"SELECT {key}, {in_order} FROM visits GROUP BY 1")
 
 
+@pytest.mark.parametrize("rows", ["true", "amount > 80", "age IS NULL", "false"])
+@pytest.mark.parametrize("groups", ["", "device", "age", "month(sorted), age", "age, device"])
+def test_conditions_that_are_counted(agree, rows, groups):
+    counts = """count_if(age > 9) a, avg((age > 9)::INTEGER) b, sum((device = 'ios')::BIGINT) c,
+        avg((age > 9 OR device = 'web')::INTEGER) d, sum(CASE WHEN age < 3 THEN 1 ELSE 0 END) e,
+        avg(CASE WHEN amount > 85 THEN 1 ELSE 0 END) f, count(*) FILTER (n < 0) g"""
+    sql = f"SELECT {groups}{groups and ','} {counts} FROM visits WHERE {rows} GROUP BY ALL"
+    agree(sql)
+    assert "sum(" not in plan(agree.session, sql)
+
+
+def test_quotients_and_remainders(agree):
+    for left, right in [("n - 150000", "age - 7"), ("big // 4096", "n + 1"), ("big", "7 - age")]:
+        both = f"sum(({left}) // ({right}) * (n % 3)), sum(({left}) % ({right}) * (n % 3))"
+        agree(f"SELECT {both} FROM visits")
+
+
+@pytest.mark.parametrize("rows", ["", "USING SAMPLE 100%"])
+@pytest.mark.parametrize(
+    "order", ["amount + age", "amount * 0 DESC", "age - 1 DESC NULLS FIRST", "-(n % 3)", "big + 1"]
+)
+def test_the_first_rows_by_a_computed_key(agree, rows, order):
+    agree(f"SELECT n, page, shuffled FROM visits {rows} ORDER BY {order}, n LIMIT 9 OFFSET 2")
+
+
 @pytest.mark.parametrize("rows", ["true", "age < 30"])
 @pytest.mark.parametrize(
     "keys",
@@ -175,3 +201,10 @@ def test_the_groups_that_a_limit_keeps(agree, rows, keys, count, order, limit):
 def test_the_first_distinct_rows(agree):
     theirs = "SELECT page, even FROM visits GROUP BY ALL ORDER BY min(n) LIMIT 9"
     agree("SELECT DISTINCT page, even FROM visits LIMIT 9", theirs)
+
+
+@pytest.mark.parametrize(
+    "rows", ["true", "age > 20", "n % 5000 = 0", "n > 100000", "list_has(tags, 3)"]
+)
+def test_counts_for_each_tag(agree, rows):
+    agree(f"SELECT tag, count(*) FROM visits, unnest(tags) AS u(tag) WHERE {rows} GROUP BY tag")

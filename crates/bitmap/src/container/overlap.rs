@@ -1,5 +1,6 @@
 //! What two containers share, found without building it.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use super::{ContainerView, Run, arrays};
@@ -45,24 +46,19 @@ fn count_set(members: &[Packed], bits: &BlockBytes) -> u32 {
         let member = u16::from_le_bytes(*member);
         u32::from_le_bytes(words[usize::from(member / 32)]) >> (member % 32) & 1
     };
-    kernel::vectorized(
-        #[inline(always)]
-        move || {
-            let ((eights, rest), mut count) = (members.as_chunks::<8>(), 0);
-            for eight in eights {
-                for member in eight {
-                    // Gathers are slower than plain loads, and this keeps the compiler from them.
-                    std::hint::black_box(());
-                    count += has(member);
-                }
-            }
-            for member in rest {
-                std::hint::black_box(());
-                count += has(member);
-            }
-            count
-        },
-    )
+    // Plain loads are quicker here than vectors, from which `black_box` keeps the compiler.
+    let ((fours, rest), mut counts) = (members.as_chunks::<4>(), [0, 0]);
+    for [a, b, c, d] in fours {
+        black_box(());
+        counts = [counts[0] + has(a), counts[1] + has(b)];
+        black_box(());
+        counts = [counts[0] + has(c), counts[1] + has(d)];
+    }
+    for member in rest {
+        black_box(());
+        counts[0] += has(member);
+    }
+    counts[0] + counts[1]
 }
 
 /// The first place from `from` on whose item is not `below`: a few steps, and then doubling ones.

@@ -1,9 +1,11 @@
-//! `count(*)` grouped by one column, from how many selected rows have each of its codes.
+//! `count(*)`, with a `FILTER` or without, grouped by one column: from how many selected rows have each of its codes.
 
 use bitsift_store::{ColumnReader, Layout};
 use bitsift_value::Result;
 
+use super::Filter;
 use super::group_keys::SegmentKeys;
+use super::refine::refine;
 use super::selection::{Selection, Workspace};
 use crate::aggregate::Groups;
 
@@ -24,51 +26,80 @@ pub(super) fn are_stored(keys: &SegmentKeys, selection: &Selection) -> bool {
     selection.is_whole() && keys.sole().is_some_and(|key| are_stored(&key.reader))
 }
 
+/// `filters` has that of each aggregate.
 pub(super) fn add(
     keys: &mut SegmentKeys,
+    filters: &[Option<Filter>],
     selection: &mut Selection,
     groups: &mut Groups,
     work: &mut Workspace,
 ) -> Result<()> {
     let Some(reader) = keys.sole().map(|key| key.reader.clone()) else { return Ok(()) };
-    let (block, first_row, last) = (selection.block, selection.first_row, reader.header.max_code);
-    let Workspace { slicer, codes, .. } = work;
-    let is_decoded = !are_stored(keys, selection);
-    // NULL has the slot after the codes.
-    let slot = |code: Option<u64>| code.map_or(last + 1, |code| code.min(last)) as usize;
-    let mut counts = vec![0u32; slot(None) + 1];
-    if is_decoded {
-        reader.gather(block, selection.members(), slicer, codes)?;
-        match &codes.present[..] {
-            [] => codes.codes.iter().for_each(|&code| counts[slot(Some(code))] += 1),
-            _ => (0..codes.codes.len()).for_each(|at| counts[slot(codes.get(at))] += 1),
-        }
-    } else {
-        for (at, bin) in reader.header.bins.iter().enumerate() {
-            counts[slot(Some(bin.first))] = reader.bin_members(at, block)?;
-        }
-        counts[slot(None)] = selection.count.saturating_sub(reader.zone(block).present);
-    }
-    let (mut new, group_of) = (Vec::new(), keys.groups_of_codes());
-    for (code, &count) in (0..=last).map(Some).chain([None]).zip(&counts) {
-        match group_of(code) {
-            Some(group) => groups.add_count(group, count.into()),
-            None => new.extend((count > 0).then_some(code)),
-        }
-    }
+    let (block, is_stored) = (selection.block, are_stored(keys, selection));
+    let all = match is_stored {
+        true => stored_counts(&reader, selection)?,
+        false => decoded_counts(&reader, selection, work)?,
+    };
+    let codes = || (0..=reader.header.max_code).map(Some).chain([None]);
+    let group_of = keys.groups_of_codes();
+    let new = codes().zip(&all).filter(|&(code, &count)| count > 0 && group_of(code).is_none());
+    let new: Vec<Option<u64>> = new.map(|it| it.0).collect();
     drop(group_of);
-    if new.is_empty() {
-        return Ok(());
-    } else if !is_decoded {
-        reader.gather(block, selection.members(), slicer, codes)?;
+    if !new.is_empty() {
+        if is_stored {
+            reader.gather(block, selection.members(), &mut work.slicer, &mut work.codes)?;
+        }
+        let (start, mut first_rows) = (selection.first_row, vec![0; all.len()]);
+        for (at, &row) in selection.members().iter().enumerate().rev() {
+            first_rows[slot(&reader, work.codes.get(at))] = start + u64::from(row);
+        }
+        let new: Vec<_> = new.into_iter().map(|it| (it, first_rows[slot(&reader, it)])).collect();
+        keys.meet_codes(&new, groups)?;
     }
-    let mut first_rows = vec![0; counts.len()];
-    for (at, &row) in selection.members().iter().enumerate().rev() {
-        first_rows[slot(codes.get(at))] = first_row + u64::from(row);
-    }
-    let new: Vec<_> = new.into_iter().map(|code| (code, first_rows[slot(code)])).collect();
-    for (group, (code, _)) in keys.meet_codes(&new, groups)?.into_iter().zip(new) {
-        groups.add_count(group, counts[slot(code)].into());
+    let group_of = keys.groups_of_codes();
+    for (accumulator, filter) in groups.accumulators.iter_mut().zip(filters) {
+        let passing = filter.as_ref().filter(|it| it.surely >> block & 1 == 0).map(|filter| {
+            work.with_selection(|part, work| {
+                part.copy_from(selection);
+                part.narrow(|rows| refine(filter, block, rows, work))?;
+                if part.count == 0 { Ok(Vec::new()) } else { decoded_counts(&reader, part, work) }
+            })
+        });
+        for (code, &count) in codes().zip(passing.transpose()?.as_ref().unwrap_or(&all)) {
+            group_of(code).into_iter().for_each(|group| accumulator.add_count(group, count.into()));
+        }
     }
     Ok(())
+}
+
+/// Where the count of `code` is. That of NULL comes last.
+#[inline]
+fn slot(reader: &ColumnReader, code: Option<u64>) -> usize {
+    let last = reader.header.max_code;
+    code.map_or(last + 1, |code| code.min(last)) as usize
+}
+
+fn stored_counts(reader: &ColumnReader, selection: &Selection) -> Result<Vec<u32>> {
+    let mut counts = vec![0; slot(reader, None) + 1];
+    for (at, bin) in reader.header.bins.iter().enumerate() {
+        counts[slot(reader, Some(bin.first))] = reader.bin_members(at, selection.block)?;
+    }
+    counts[slot(reader, None)] =
+        selection.count.saturating_sub(reader.zone(selection.block).present);
+    Ok(counts)
+}
+
+/// Leaves the rows' codes in `work`.
+fn decoded_counts(
+    reader: &ColumnReader,
+    selection: &mut Selection,
+    work: &mut Workspace,
+) -> Result<Vec<u32>> {
+    let (Workspace { slicer, codes, .. }, mut counts) = (work, vec![0; slot(reader, None) + 1]);
+    reader.gather(selection.block, selection.members(), slicer, codes)?;
+    match &codes.present[..] {
+        [] => codes.codes.iter().for_each(|&code| counts[slot(reader, Some(code))] += 1),
+        _ => (0..codes.codes.len()).for_each(|at| counts[slot(reader, codes.get(at))] += 1),
+    }
+    Ok(counts)
 }

@@ -131,9 +131,13 @@ impl Grouper<'_> {
             match self.route(current, selection)? {
                 Route::Whole(group) => self.add_block(group, current, selection, work)?,
                 Route::Split => self.add_parts(task, current, selection, work)?,
-                Route::CodeCounts => {
-                    code_counts::add(&mut current.keys, selection, &mut self.groups, work)?
-                }
+                Route::CodeCounts => code_counts::add(
+                    &mut current.keys,
+                    &current.filters,
+                    selection,
+                    &mut self.groups,
+                    work,
+                )?,
                 Route::Rows => self.add_rows(
                     None,
                     &Vec::from_iter(0..self.grouping.aggregates.len()),
@@ -147,12 +151,13 @@ impl Grouper<'_> {
     }
 
     fn route(&mut self, current: &InSegment, selection: &Selection) -> Result<Route> {
-        let (keys, counts_rows) = (&current.keys, self.grouping.only_counts_rows());
+        let (keys, counts_rows) =
+            (&current.keys, self.grouping.aggregates.iter().all(|it| it.argument.is_none()));
         Ok(if self.grouping.keys.is_empty() {
             Route::Whole(0)
         } else if let Some(group) = keys.group_of_block(selection, &mut self.groups)? {
             Route::Whole(group)
-        } else if !(counts_rows && code_counts::are_stored(keys, selection))
+        } else if !(self.grouping.only_counts_rows() && code_counts::are_stored(keys, selection))
             && self.splitting_pays(current, selection)
         {
             Route::Split

@@ -18,6 +18,7 @@ const SLOTS_A_ROW: f64 = 256.0;
 const FREE_SLOTS: u128 = 1 << 14;
 /// Up to this many combinations in a segment, one table of groups is as quick as partitions.
 const FEW_SLOTS: u128 = 1 << 17;
+/// So many rows are passed over together if they have the same combination.
 const RUN_ROWS: usize = 128;
 /// In the table: a combination that has not been met, and one whose group is being looked for.
 const UNMET: u32 = u32::MAX;

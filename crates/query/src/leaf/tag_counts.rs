@@ -14,11 +14,12 @@ use crate::runtime::{Claim, Stage, parallel};
 
 /// Decoding one row's list takes as long as looking at so many bitmaps.
 const BITMAPS_A_ROW: usize = 8;
-/// A tag's containers lie together, so it is counted in so many blocks at a time. More would not stay in cache.
+/// A tag's containers lie together, so those of so many blocks are fetched at a time.
 const BLOCKS_TOGETHER: usize = 8;
-/// How many tags ahead their containers are prefetched, and up to how many bytes of each.
-const TAGS_AHEAD: usize = 3;
-const BYTES_AHEAD: usize = 512;
+/// Those of so many tags are then counted block by block, whose selected rows so stay in the nearest cache.
+const TAGS_TOGETHER: usize = 32;
+/// Up to so many bytes of a container are prefetched.
+const BYTES_AHEAD: usize = 1024;
 
 /// One thread's counts.
 struct Counter<'a> {
@@ -130,18 +131,25 @@ fn count_each(
     selected: &[Block; BLOCKS_TOGETHER],
     counts: &mut [u32],
 ) -> Result<()> {
-    let mut fetched: [Vec<(usize, ContainerView)>; TAGS_AHEAD] = Default::default();
-    for later in 0..counts.len() + TAGS_AHEAD {
-        let containers = &mut fetched[later % TAGS_AHEAD];
-        for (block, rows) in containers.drain(..) {
-            counts[later - TAGS_AHEAD] += rows.count_in(&selected[block % BLOCKS_TOGETHER]);
-        }
-        if later < counts.len() {
-            tags.for_each_container(later, blocks, |block, rows| {
-                let bytes = rows.bytes();
-                (0..bytes.len().min(BYTES_AHEAD)).step_by(64).for_each(|it| prefetch(bytes, it));
-                containers.push((block, rows));
+    let fetch = |first: usize| {
+        let mut fetched: [Vec<(usize, ContainerView)>; BLOCKS_TOGETHER] =
+            std::array::from_fn(|_| Vec::with_capacity(TAGS_TOGETHER));
+        for tag in first..tags.count().min(first + TAGS_TOGETHER) {
+            tags.for_each_container(tag, blocks, |block, rows| {
+                fetched[block % BLOCKS_TOGETHER].push((tag, rows))
             })?;
+        }
+        Result::Ok(fetched)
+    };
+    let mut next = fetch(0)?;
+    for first in (0..tags.count()).step_by(TAGS_TOGETHER) {
+        let own = std::mem::replace(&mut next, fetch(first + TAGS_TOGETHER)?);
+        for ((own, next), selected) in own.iter().zip(&next).zip(selected) {
+            for (at, &(tag, rows)) in own.iter().enumerate() {
+                let later = next.get(at).map_or(&[][..], |it| it.1.bytes());
+                (0..later.len().min(BYTES_AHEAD)).step_by(64).for_each(|it| prefetch(later, it));
+                counts[tag] += rows.count_in(selected);
+            }
         }
     }
     Ok(())

@@ -2,6 +2,7 @@
 //!
 //! The binder calls [`decorrelate`] and [`grouping_sets`], since operators can run nothing else.
 
+mod conditional_counts;
 mod conditions;
 pub(crate) mod decorrelate;
 mod dense_ids;
@@ -73,7 +74,10 @@ pub(crate) fn specialize(query: &mut Query, budget: &Budget) -> Result<Vec<Arc<O
     }
     let ordinals = ordinals::encode(&mut query.root, &mut subplans, &query.arena, budget)?;
     dense_ids::choose(&mut query.root, &mut subplans, &query.arena, budget)?;
-    subplans.iter_mut().chain([&mut query.root]).for_each(|it| it.plan.rewrite(&mut leaders::note));
+    for projection in subplans.iter_mut().chain([&mut query.root]) {
+        projection.plan.rewrite(&mut leaders::note);
+        projection.plan.try_rewrite(&mut |plan| conditional_counts::count(plan, &query.arena))?;
+    }
     *query.arena.subplans.get_mut() = subplans;
     Ok(ordinals)
 }

@@ -17,6 +17,7 @@ pub(super) const SPARSE_BYTES: usize = 2048;
 const STAGGER: usize = 5 * 64;
 const STAGGERED_FROM: u64 = 64 << 10;
 
+/// How far ahead slots are prefetched, where bitmaps are read one after another.
 const BITMAPS_AHEAD: usize = 4;
 
 const KINDS: [ContainerKind; 3] =
