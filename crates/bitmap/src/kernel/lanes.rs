@@ -1,5 +1,7 @@
 //! Plain loops over slices, which the compiler turns into the active level's vector instructions.
 
+#![allow(unsafe_code)]
+
 use std::ops::Range;
 
 use bytemuck::Zeroable;
@@ -15,14 +17,16 @@ pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
 
 /// `step` of each of `input`. It should take what it uses by `move`, which keeps that in registers.
 #[inline]
-pub fn map<A: Copy, B: Zeroable>(input: &[A], step: impl Fn(A) -> B) -> Vec<B> {
+pub fn map<A: Copy, B>(input: &[A], step: impl Fn(A) -> B) -> Vec<B> {
     vectorized(
         #[inline(always)]
         move || {
-            let (mut output, step) = (bytemuck::zeroed_vec(input.len()), step);
-            for (result, &value) in output.iter_mut().zip(input) {
-                *result = step(value);
+            let (mut output, step) = (Vec::with_capacity(input.len()), step);
+            for (result, &value) in output.spare_capacity_mut().iter_mut().zip(input) {
+                result.write(step(value));
             }
+            // SAFETY: so many have just been written. Zeroing them first takes a tenth of some queries.
+            unsafe { output.set_len(input.len()) };
             output
         },
     )
@@ -31,7 +35,7 @@ pub fn map<A: Copy, B: Zeroable>(input: &[A], step: impl Fn(A) -> B) -> Vec<B> {
 /// The same for a `step` that looks values up. It gets the level's other instructions, but no vectors:
 /// their gathers are slower than plain loads on AMD's cores.
 #[inline]
-pub fn map_lookups<A: Copy, B: Zeroable>(input: &[A], step: impl Fn(A) -> B) -> Vec<B> {
+pub fn map_lookups<A: Copy, B>(input: &[A], step: impl Fn(A) -> B) -> Vec<B> {
     map(input, move |value| {
         std::hint::black_box(());
         step(value)
@@ -81,7 +85,7 @@ pub fn keep<T: Copy + Zeroable>(values: &[T], is_kept: impl Fn(usize) -> bool) -
 
 /// `step` of each pair, and whether it has flagged any of them.
 #[inline]
-pub fn map_pairs<A: Copy, B: Copy, C: Zeroable>(
+pub fn map_pairs<A: Copy, B: Copy, C>(
     left: &[A],
     right: &[B],
     step: impl Fn(A, B) -> (C, bool),
@@ -89,13 +93,15 @@ pub fn map_pairs<A: Copy, B: Copy, C: Zeroable>(
     vectorized(
         #[inline(always)]
         move || {
-            let (mut output, step, mut any) =
-                (bytemuck::zeroed_vec(left.len().min(right.len())), step, false);
-            for ((result, &a), &b) in output.iter_mut().zip(left).zip(right) {
-                let flag;
-                (*result, flag) = step(a, b);
+            let length = left.len().min(right.len());
+            let (mut output, step, mut any) = (Vec::with_capacity(length), step, false);
+            for ((result, &a), &b) in output.spare_capacity_mut().iter_mut().zip(left).zip(right) {
+                let (value, flag) = step(a, b);
+                result.write(value);
                 any |= flag;
             }
+            // SAFETY: as in `map`.
+            unsafe { output.set_len(length) };
             (output, any)
         },
     )
@@ -118,7 +124,7 @@ pub fn fill_marked<T: Copy>(values: &mut [T], marks: &[bool], filler: T) {
 pub fn spread_bits(bits: &[u8], count: usize) -> Vec<bool> {
     // Each byte of the word gets all eight bits, and keeps its own.
     let spread =
-        |byte: u8| (u64::from(byte) * 0x0101_0101_0101_0101 & 0x8040_2010_0804_0201).to_le();
+        |byte: u8| ((u64::from(byte) * 0x0101_0101_0101_0101) & 0x8040_2010_0804_0201).to_le();
     let words = map(&bits[..count.div_ceil(8)], spread);
     map(&bytemuck::must_cast_slice::<u64, u8>(&words)[..count], |byte| byte != 0)
 }

@@ -17,8 +17,18 @@ pub(super) fn pay(keys: &SegmentKeys, selection: &Selection) -> bool {
     keys.sole().is_some_and(|key| key.reader.header.max_code < selection.count.into())
 }
 
+/// About how often [`add`] decodes each selected row.
+pub(super) fn decodings(
+    keys: &SegmentKeys,
+    filters: &[Option<Filter>],
+    selection: &Selection,
+) -> f64 {
+    let open = filters.iter().flatten().filter(|it| it.surely >> selection.block & 1 == 0);
+    f64::from(u8::from(!are_stored(keys, selection))) + open.map(|it| it.share).sum::<f64>()
+}
+
 /// Whether the sizes of the column's bitmaps are the counts.
-pub(super) fn are_stored(keys: &SegmentKeys, selection: &Selection) -> bool {
+fn are_stored(keys: &SegmentKeys, selection: &Selection) -> bool {
     let are_stored = |reader: &ColumnReader| {
         matches!(reader.header.layout, Layout::Equality | Layout::Wah)
             && reader.header.bins.len() * ROWS_A_BITMAP <= selection.count as usize

@@ -18,7 +18,7 @@ use crate::runtime::{Claim, Stage, parallel};
 
 /// Costs in nanoseconds: one pass over a block's bits, and decoding and adding one value.
 const PASS_COST: u64 = 200;
-const VALUE_COST: u64 = 3;
+const VALUE_COST: f64 = 3.0;
 /// The most values of a key for which splitting is considered.
 const MOST_PARTS: u64 = 1024;
 
@@ -151,20 +151,23 @@ impl Grouper<'_> {
     }
 
     fn route(&mut self, current: &InSegment, selection: &Selection) -> Result<Route> {
-        let (keys, counts_rows) =
-            (&current.keys, self.grouping.aggregates.iter().all(|it| it.argument.is_none()));
-        Ok(if self.grouping.keys.is_empty() {
-            Route::Whole(0)
+        let (keys, aggregates) = (&current.keys, &self.grouping.aggregates);
+        if self.grouping.keys.is_empty() {
+            return Ok(Route::Whole(0));
         } else if let Some(group) = keys.group_of_block(selection, &mut self.groups)? {
-            Route::Whole(group)
-        } else if !(self.grouping.only_counts_rows() && code_counts::are_stored(keys, selection))
-            && self.splitting_pays(current, selection)
-        {
+            return Ok(Route::Whole(group));
+        }
+        let counts_rows = aggregates.iter().all(|it| it.argument.is_none());
+        let (decoding, values_a_row) = match counts_rows && code_counts::pay(keys, selection) {
+            true => {
+                (Route::CodeCounts, 2.0 * code_counts::decodings(keys, &current.filters, selection))
+            }
+            false => (Route::Rows, 1.0 + aggregates.len() as f64),
+        };
+        Ok(if self.splitting_pays(current, selection, values_a_row) {
             Route::Split
-        } else if counts_rows && code_counts::pay(keys, selection) {
-            Route::CodeCounts
         } else {
-            Route::Rows
+            decoding
         })
     }
 
@@ -283,7 +286,13 @@ impl Grouper<'_> {
         Ok(())
     }
 
-    fn splitting_pays(&self, current: &InSegment, selection: &Selection) -> bool {
+    /// Otherwise so many values would be decoded and added for each row.
+    fn splitting_pays(
+        &self,
+        current: &InSegment,
+        selection: &Selection,
+        values_a_row: f64,
+    ) -> bool {
         let Some(key) = current.keys.sole().filter(|key| key.reader.header.max_code < MOST_PARTS)
         else {
             return false;
@@ -294,12 +303,12 @@ impl Grouper<'_> {
             current.arguments.iter().flatten().map(|argument| argument.reader.width()).sum();
         let to_filter: f64 = current.filters.iter().flatten().map(Filter::passes).sum();
         let mut aggregates = self.grouping.aggregates.iter().zip(&current.arguments);
-        let values = u64::from(selection.count) * (1 + current.arguments.len() as u64);
+        let values = f64::from(selection.count) * values_a_row;
         self.groups.accumulators.iter().all(Accumulator::takes_bitmaps)
             && aggregates.all(|(aggregate, input)| aggregate.argument.is_some() == input.is_some())
             && ((zone.max - zone.min + 1) * PASS_COST) as f64
                 * (f64::from(to_split + to_add) + to_filter)
-                < (values * VALUE_COST) as f64
+                < values * VALUE_COST
     }
 
     fn add_parts(

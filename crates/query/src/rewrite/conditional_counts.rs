@@ -10,8 +10,10 @@ use crate::leaf;
 use crate::plan::{Aggregate, Arena, Measure, Plan};
 
 pub(super) fn count(plan: &mut Plan, arena: &Arena) -> Result<()> {
-    let Plan::Aggregate { input, aggregates, many: None, .. } = plan else { return Ok(()) };
-    if !matches!(**input, Plan::Scan(_)) {
+    let Plan::Aggregate { input, keys, aggregates, many } = plan else { return Ok(()) };
+    let Plan::Scan(scan) = &**input else { return Ok(()) };
+    let local = || Vec::from_iter(keys.iter().map(|it| scan.localize(&it.1)));
+    if many.is_some() && !leaf::have_few_grains(&scan.table, &local())? {
         return Ok(());
     }
     let (mut kept, mut later) = (Vec::<(_, Aggregate)>::new(), Vec::new());

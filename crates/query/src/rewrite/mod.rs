@@ -75,8 +75,8 @@ pub(crate) fn specialize(query: &mut Query, budget: &Budget) -> Result<Vec<Arc<O
     let ordinals = ordinals::encode(&mut query.root, &mut subplans, &query.arena, budget)?;
     dense_ids::choose(&mut query.root, &mut subplans, &query.arena, budget)?;
     for projection in subplans.iter_mut().chain([&mut query.root]) {
-        projection.plan.rewrite(&mut leaders::note);
         projection.plan.try_rewrite(&mut |plan| conditional_counts::count(plan, &query.arena))?;
+        projection.plan.rewrite(&mut leaders::note);
     }
     *query.arena.subplans.get_mut() = subplans;
     Ok(ordinals)
