@@ -136,6 +136,8 @@ def test_keys_that_stay_the_same_in_a_block(agree, keys, aggregates):
         "sum(big), avg(big), sum(big // 1000000), sum(age), avg(age), count(age)",
         "stddev(amount), var_pop(level), var_samp(0.1 + 0 * level), covar_pop(amount, level)",
         "corr(amount, age), regr_slope(level, n), sum(coalesce(age, n)), sum(coalesce(age, 3))",
+        "sum(if(n = 77, 'inf'::DOUBLE, level)), avg(if(n = 99, 'nan'::DOUBLE, amount))",
+        "min(amount - level), max(big), count(DISTINCT page), count(DISTINCT amount)",
         "sum(abs(amount - age)), count_if(amount > age), count_if(amount * 0 = 0 * level)",
         "sum(n) FILTER (age > 9), avg(n * 2) FILTER (age > 9), max(n % 9) FILTER (age > 99)",
         "histogram(device)::VARCHAR, mode(least(age, 25))",

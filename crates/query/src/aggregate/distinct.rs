@@ -182,6 +182,12 @@ impl Distinct {
             // So short a loop keeps many of its cache misses in flight.
             return numbers.iter().for_each(|&number| set_bit(words, number));
         }
+        if let [Set::Dense(words)] = &mut sets[..]
+            && nulls.len() == numbers.len()
+        {
+            let known = kernel::keep(numbers, |row| !nulls[row]);
+            return known.into_iter().for_each(|number| set_bit(words, number));
+        }
         for (row, (&number, &group)) in numbers.iter().zip(groups).enumerate() {
             if let Some((&later, &group)) = numbers.get(row + AHEAD).zip(groups.get(row + AHEAD))
                 && let Set::Dense(words) = &sets[group as usize]
@@ -210,28 +216,26 @@ impl Distinct {
             self.add_numbers(&numbers, &codes.nulls_at(rows), groups);
             return Ok(());
         }
-        let Distinct { numbering, met, remembered, sets, set_bytes } = self;
+        let Distinct { met, remembered, .. } = self;
         if remembered.0 != input.segment {
             let size = Some(reader.code_count()).filter(|&count| count <= MOST_REMEMBERED);
             *remembered = (input.segment, vec![0; size.unwrap_or(0) as usize]);
         }
         let (mut decoder, mut key) = (reader.decoder(), Vec::new());
-        codes.for_each_present(rows, groups, |group, code| {
+        let (mut numbers, nulls) = (codes.map(rows, |code| code), codes.nulls_at(rows));
+        for (row, number) in numbers.iter_mut().enumerate() {
             let mut forgotten = 0;
-            let known = remembered.1.get_mut(code as usize).unwrap_or(&mut forgotten);
-            if *known == 0 {
+            let known = remembered.1.get_mut(*number as usize).unwrap_or(&mut forgotten);
+            if *known == 0 && nulls.get(row) != Some(&true) {
                 key.clear();
-                sort_key::write(
-                    decoder.cell(Some(code))?,
-                    input.data_type,
-                    Direction::default(),
-                    &mut key,
-                );
+                let value = decoder.cell(Some(*number))?;
+                sort_key::write(value, input.data_type, Direction::default(), &mut key);
                 *known = met.intern(&key) + 1;
             }
-            sets[group].insert((*known - 1).into(), numbering, set_bytes);
-            Ok(())
-        })
+            *number = known.saturating_sub(1).into();
+        }
+        self.add_numbers(&numbers, &nulls, groups);
+        Ok(())
     }
 
     /// Adds each set of `other` to the one at the same place in `groups`.

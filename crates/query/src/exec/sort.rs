@@ -181,7 +181,8 @@ impl Executor<'_> {
                 leaders.claim.add(held::memory(&batch))?;
                 leaders.rows += batch.rows as u64;
                 leaders.batches.push(batch);
-                if leaders.rows / 2 > places.end.max(STRIP as u64 / 8) {
+                let is_due = leaders.rows > STRIP as u64 / 4 || leaders.batches.len() > 2;
+                if is_due && leaders.rows / 2 > places.end {
                     let kept = best(std::mem::take(&mut leaders.batches), 0..places.end)?;
                     leaders.cutoff =
                         Some(kept.columns[0].cell(kept.rows - 1).canonical(types[0]).into());
