@@ -14,10 +14,10 @@ from measure import BITSIFT, DATA, bitsift_version
 from report import Report
 
 # The rows of the table, and the cap in MiB.
-SIZES = {"full": (20_000_000, 256), "quick": (2_000_000, 64)}
+SIZES = {"full": (8_000_000, 256), "quick": (500_000, 64)}
 NO_CAP = "1T"
-# Ten values for each row, since a number alone takes little memory.
-TENFOLD = "(SELECT few, skewed, id + copy AS id, amount * 10 + copy AS x FROM t, range(10) c(copy))"
+# Many values for each row, since a number alone takes little memory.
+COPIES = "(SELECT few, skewed, id + copy AS id, amount * 25 + copy AS x FROM t, range(25) c(copy))"
 OTHER = "(SELECT n AS m, url AS link, amount AS price, id AS other, skewed AS hot FROM t)"
 
 
@@ -38,8 +38,8 @@ CASES = {
     },
     "groups": {
         "by a text": summed("SELECT sum(n), url || few FROM t GROUP BY 2"),
-        "by a number": summed(f"SELECT sum(x), 'a' FROM {TENFOLD} GROUP BY id"),
-        "lists, skewed": summed("SELECT count(*), list(few) FROM t GROUP BY nullif(skewed, 42)"),
+        "by a number": summed(f"SELECT sum(x), 'a' FROM {COPIES} GROUP BY id"),
+        "lists, skewed": summed("SELECT count(*), list(few) FROM t, range(3) GROUP BY skewed"),
         "string_agg": summed("SELECT count(*), string_agg(url, ',') FROM t GROUP BY n % 300"),
     },
     "distinct": {
@@ -52,10 +52,10 @@ CASES = {
         ),
     },
     "quantiles": {
-        "one group": f"SELECT median(x) FROM {TENFOLD}",
-        "few groups": f"SELECT few, quantile_cont(x, 0.9) FROM {TENFOLD} GROUP BY 1",
+        "one group": f"SELECT median(x) FROM {COPIES}",
+        "few groups": f"SELECT few, quantile_cont(x, 0.9) FROM {COPIES} GROUP BY 1",
         "skewed groups": summed(
-            f"SELECT quantile_disc(x, 0.5), 'a' FROM {TENFOLD} GROUP BY skewed"
+            f"SELECT quantile_disc(x, 0.5), 'a' FROM {COPIES} GROUP BY skewed"
         ),
     },
     "windows": {
@@ -78,7 +78,7 @@ def make_table(rows: int, seed: int, folder: Path) -> None:
     table = f"""SELECT n, below(n, 'id', {rows})::BIGINT * 1000003 AS id,
         if(below(n, 'skew', 2) = 0, 42, below(n, 'rest', {rows // 20})) AS skewed,
         one_of(n, 'few', ['a', 'b', 'c', 'd']) AS few, below(n, 'amount', 100000) AS amount,
-        'https://example.org/pages/' || md5(below(n, 'url', {rows})::VARCHAR) AS url
+        'https://example.org/' || repeat('pages/', 25) || md5(below(n, 'url', {rows})::TEXT) AS url
         FROM range({rows}) t(n)"""
     sql_data.save(sql_data.seeded(seed), folder, {"t": table})
     sql_suites.index_all(BITSIFT, folder, folder)

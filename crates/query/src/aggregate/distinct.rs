@@ -9,13 +9,11 @@ use hashbrown::HashSet;
 
 use super::accumulator::StoredColumn;
 use crate::plan::Bounds;
-use crate::runtime::Budget;
 
 /// A bitmap is at most about twice the size of a hash set that has one number in this many.
 const DENSE_FROM_ONE_IN: u64 = 256;
-/// A bitmap is quicker to fill than a hash set from one in this many, and so much memory may go to that.
-const QUICKER_FROM_ONE_IN: u64 = 4096;
-const SPARE_BYTES: u64 = 512 << 20;
+/// Up to this highest number, a set is a list, and one bitmap in cache finds the repeats in any list.
+const MOST_LISTED: u64 = 1 << 27;
 /// Without groups, a bitmap up to this many bits is cheap enough to start with.
 const SMALL_BITMAP: u64 = 1 << 25;
 /// Up to this many codes, a table remembers the number that each has got.
@@ -29,40 +27,38 @@ pub(crate) struct Numbering {
     /// No number is higher.
     highest: u64,
     starts_dense: bool,
-    /// While all sets take less than this, they turn into bitmaps early.
-    spare_bytes: usize,
 }
 
 impl Numbering {
-    pub const AS_MET: Numbering = Numbering {
-        least_key: None,
-        highest: u32::MAX as u64,
-        starts_dense: false,
-        spare_bytes: 0,
-    };
+    pub const AS_MET: Numbering =
+        Numbering { least_key: None, highest: u32::MAX as u64, starts_dense: false };
 
     /// For keys within `bounds` if those are known, and otherwise for at most so many `values`.
-    pub fn new(
-        bounds: Option<Bounds>,
-        values: Option<u64>,
-        is_grouped: bool,
-        budget: &Budget,
-    ) -> Numbering {
+    pub fn new(bounds: Option<Bounds>, values: Option<u64>, is_grouped: bool) -> Numbering {
         let Some(highest) = bounds.map(Bounds::len).or(values) else { return Numbering::AS_MET };
-        let spare = if is_grouped { budget.batch_bytes(SPARE_BYTES) } else { 0 };
         Numbering {
             least_key: bounds.map(|it| it.least),
             highest,
             starts_dense: !is_grouped && highest < SMALL_BITMAP,
-            spare_bytes: spare as usize / rayon::current_num_threads(),
         }
     }
 }
 
 #[derive(Clone)]
 enum Set {
+    /// Its repeats are dropped when it is full. Adding to it never waits for memory.
+    Listed(Vec<u32>),
     Sparse(HashSet<u64, foldhash::fast::RandomState>),
     Dense(Vec<u64>),
+}
+
+/// What all sets share.
+#[derive(Clone)]
+struct Shared {
+    numbering: Numbering,
+    /// A bitmap that is empty between uses.
+    seen: Vec<u64>,
+    set_bytes: usize,
 }
 
 impl Set {
@@ -70,36 +66,66 @@ impl Set {
         Set::Dense(vec![0; (highest / 64 + 1) as usize])
     }
 
-    /// Also keeps `memory` up to date.
     #[inline]
-    fn insert(&mut self, number: u64, numbering: &Numbering, memory: &mut usize) {
+    fn insert(&mut self, number: u64, shared: &mut Shared) {
         match self {
             Set::Dense(words) => set_bit(words, number),
+            Set::Listed(numbers) if numbers.len() < numbers.capacity() => {
+                numbers.push(number as u32)
+            }
             Set::Sparse(numbers) if numbers.len() < numbers.capacity() => {
                 _ = numbers.insert(number)
             }
-            Set::Sparse(_) => self.grow_and_insert(number, numbering, memory),
+            _ => self.grow_and_insert(number, shared),
         }
     }
 
     #[cold]
-    fn grow_and_insert(&mut self, number: u64, numbering: &Numbering, memory: &mut usize) {
-        *memory -= self.memory();
-        if let Set::Sparse(numbers) = self {
-            numbers.insert(number);
-            let has_room = (*memory as u64).saturating_add(numbering.highest / 8)
-                < numbering.spare_bytes as u64;
-            let one_in = if has_room { QUICKER_FROM_ONE_IN } else { DENSE_FROM_ONE_IN };
-            if numbers.len() as u64 > numbering.highest / one_in {
-                let sparse = std::mem::replace(self, Set::dense(numbering.highest));
-                sparse.for_each(|number| self.insert(number, numbering, &mut 0));
+    fn grow_and_insert(&mut self, number: u64, shared: &mut Shared) {
+        shared.set_bytes -= self.memory();
+        let count = self.count(shared);
+        if count > shared.numbering.highest / DENSE_FROM_ONE_IN {
+            let sparse = std::mem::replace(self, Set::dense(shared.numbering.highest));
+            sparse.for_each(|number| self.insert(number, shared));
+        }
+        match self {
+            Set::Dense(words) => set_bit(words, number),
+            Set::Sparse(numbers) => _ = numbers.insert(number),
+            Set::Listed(numbers) => {
+                numbers.reserve_exact(3 * numbers.len() + 8);
+                numbers.push(number as u32);
             }
         }
-        *memory += self.memory();
+        shared.set_bytes += self.memory();
+    }
+
+    fn count(&mut self, Shared { numbering, seen, .. }: &mut Shared) -> u64 {
+        match self {
+            Set::Listed(numbers) if numbers.len() < 2 => numbers.len() as u64,
+            Set::Listed(numbers) => {
+                if seen.is_empty() {
+                    *seen = vec![0; (numbering.highest / 64 + 1) as usize];
+                }
+                let mut kept = 0;
+                for at in 0..numbers.len() {
+                    let number = numbers[at];
+                    let word = &mut seen[number as usize / 64];
+                    numbers[kept] = number;
+                    kept += (!*word >> (number % 64) & 1) as usize;
+                    *word |= 1 << (number % 64);
+                }
+                numbers.truncate(kept);
+                numbers.iter().for_each(|&number| seen[number as usize / 64] = 0);
+                kept as u64
+            }
+            Set::Sparse(numbers) => numbers.len() as u64,
+            Set::Dense(words) => kernel::count(bytemuck::must_cast_slice(words)),
+        }
     }
 
     fn for_each(&self, mut visit: impl FnMut(u64)) {
         match self {
+            Set::Listed(numbers) => numbers.iter().for_each(|&number| visit(number.into())),
             Set::Sparse(numbers) => numbers.iter().copied().for_each(visit),
             Set::Dense(words) => {
                 for (base, mut word) in (0..).step_by(64).zip(words.iter().copied()) {
@@ -114,6 +140,7 @@ impl Set {
 
     fn memory(&self) -> usize {
         match self {
+            Set::Listed(numbers) => numbers.capacity() * size_of::<u32>(),
             Set::Sparse(numbers) => numbers.allocation_size(),
             Set::Dense(words) => size_of_val(&words[..]),
         }
@@ -129,38 +156,39 @@ fn set_bit(words: &mut [u64], bit: u64) {
 
 #[derive(Clone)]
 pub(crate) struct Distinct {
-    numbering: Numbering,
+    shared: Shared,
     /// The sort keys of the values that were numbered as met.
     met: Interner,
     /// A segment, and for each of its codes the number plus one, or 0 if it has none yet.
     remembered: (usize, Vec<u32>),
     sets: Vec<Set>,
-    set_bytes: usize,
 }
 
 impl Distinct {
     pub fn new(numbering: Numbering) -> Self {
         Distinct {
-            numbering,
+            shared: Shared { numbering, seen: Vec::new(), set_bytes: 0 },
             met: Interner::default(),
             remembered: (usize::MAX, Vec::new()),
             sets: Vec::new(),
-            set_bytes: 0,
         }
     }
 
     pub fn grow(&mut self, groups: usize) {
         while self.sets.len() < groups {
-            let Numbering { highest, starts_dense, .. } = self.numbering;
-            let set =
-                if starts_dense { Set::dense(highest) } else { Set::Sparse(HashSet::default()) };
-            self.set_bytes += set.memory();
+            let Numbering { highest, starts_dense, .. } = self.shared.numbering;
+            let set = match highest {
+                _ if starts_dense => Set::dense(highest),
+                ..=MOST_LISTED => Set::Listed(Vec::new()),
+                _ => Set::Sparse(HashSet::default()),
+            };
+            self.shared.set_bytes += set.memory();
             self.sets.push(set);
         }
     }
 
     pub fn add_values(&mut self, values: &Column, groups: &[u32]) {
-        if let Some(least) = self.numbering.least_key {
+        if let Some(least) = self.shared.numbering.least_key {
             let numbers = values.map_keys(move |key| key.wrapping_sub(least) as u64);
             return self.add_numbers(&numbers, values.nulls(), groups);
         }
@@ -177,7 +205,7 @@ impl Distinct {
     /// See [`Column::nulls`] for the form of `nulls`.
     fn add_numbers(&mut self, numbers: &[u64], nulls: &[bool], groups: &[u32]) {
         const AHEAD: usize = 24;
-        let Distinct { numbering, sets, set_bytes, .. } = self;
+        let Distinct { shared, sets, .. } = self;
         if let ([Set::Dense(words)], []) = (&mut sets[..], nulls) {
             // So short a loop keeps many of its cache misses in flight.
             return numbers.iter().for_each(|&number| set_bit(words, number));
@@ -195,7 +223,7 @@ impl Distinct {
                 kernel::prefetch(&words[..], later as usize / 8);
             }
             if nulls.get(row) != Some(&true) {
-                sets[group as usize].insert(number, numbering, set_bytes);
+                sets[group as usize].insert(number, shared);
             }
         }
     }
@@ -209,7 +237,7 @@ impl Distinct {
     ) -> Result<()> {
         let reader = &*input.reader;
         if let (Some(least), Coding::Offset { base, step }) =
-            (self.numbering.least_key, reader.header.coding)
+            (self.shared.numbering.least_key, reader.header.coding)
         {
             let (start, step) = ((base as i64).wrapping_sub(least) as u64, step as u64);
             let numbers = codes.map(rows, move |code| start.wrapping_add(code.wrapping_mul(step)));
@@ -247,30 +275,28 @@ impl Distinct {
                 (Set::Dense(own), Set::Dense(words)) if renumbered.is_empty() => {
                     own.iter_mut().zip(words).for_each(|(own, word)| *own |= word);
                 }
-                (own @ Set::Sparse(_), set @ Set::Dense(_)) if renumbered.is_empty() => {
-                    self.set_bytes = self.set_bytes + set.memory() - own.memory();
+                (own, set @ Set::Dense(_)) if renumbered.is_empty() => {
+                    self.shared.set_bytes = self.shared.set_bytes + set.memory() - own.memory();
                     let sparse = std::mem::replace(own, set);
-                    sparse.for_each(|number| own.insert(number, &self.numbering, &mut 0));
+                    sparse.for_each(|number| own.insert(number, &mut self.shared));
                 }
                 (own, set) => set.for_each(|number| {
                     let number = renumbered.get(number as usize).map_or(number, |&new| new.into());
-                    own.insert(number, &self.numbering, &mut self.set_bytes);
+                    own.insert(number, &mut self.shared);
                 }),
             }
         }
     }
 
-    pub fn count(&self, group: usize) -> u64 {
-        match &self.sets[group] {
-            Set::Sparse(numbers) => numbers.len() as u64,
-            Set::Dense(words) => kernel::count(bytemuck::must_cast_slice(words)),
-        }
+    pub fn count(&mut self, group: usize) -> u64 {
+        self.sets[group].count(&mut self.shared)
     }
 
     pub fn memory(&self) -> usize {
         self.met.memory()
             + size_of_val(&self.remembered.1[..])
             + size_of_val(&self.sets[..])
-            + self.set_bytes
+            + size_of_val(&self.shared.seen[..])
+            + self.shared.set_bytes
     }
 }

@@ -262,6 +262,12 @@ fn unmixed_hashes(keys: &[Column], rows: usize) -> Vec<u64> {
             Values::Narrow(keys) if !column.has_nulls() && !column.data_type.has_equal_keys() => {
                 keys
             }
+            Values::Text { strings, ids } if (1..rows / 2).contains(&strings.len()) => {
+                let words = Vec::from_iter(strings.iter().map(|it| word(Cell::Text(it))));
+                let mut words = kernel::map_lookups(ids, |id| words[id as usize]);
+                kernel::fill_marked(&mut words, column.nulls(), word(Cell::Null));
+                &{ words }
+            }
             _ => &column.cells().map(word).collect(),
         };
         let mix =

@@ -142,7 +142,7 @@ impl Executor<'_> {
                 .counted_once()
                 .map(|it| Bounds::of(it, plan, self.subplans))
                 .transpose()?;
-            Ok(bounds.map(|it| Numbering::new(it, None, !keys.is_empty(), &runtime.budget)))
+            Ok(bounds.map(|it| Numbering::new(it, None, !keys.is_empty())))
         };
         let numberings = written.iter().map(numbering).collect::<Result<Vec<_>>>()?;
         let most_slots = runtime.budget.most_slots(input.source_rows());

@@ -1,6 +1,6 @@
 //! `ORDER BY` and `LIMIT` over any rows.
 
-use std::ops::Range;
+use std::ops::{Add, AddAssign, Range, Shl};
 
 use bitsift_bitmap::kernel;
 use bitsift_value::{Batch, Column, DataType, Datum, Result, sort_key};
@@ -32,18 +32,12 @@ pub(super) fn sorted_rows(
     runtime: &Runtime,
 ) -> Result<Vec<u32>> {
     let mut claim = runtime.budget.claim();
-    if let Some((mut packed, row_bits)) = packed_keys(columns, keys, rows, &mut claim)? {
-        let end = places.end.min(rows as u64) as usize;
-        if end < rows {
-            packed.select_nth_unstable(end);
-        }
-        if runtime.is_alone {
-            packed[..end].sort_unstable()
-        } else {
-            packed[..end].par_sort_unstable()
-        }
-        let row = |key: &u128| (key & ((1 << row_bits) - 1)) as u32;
-        return Ok(packed[..end].iter().skip(places.start as usize).map(row).collect());
+    if let Some(packing) = Packing::new(columns, keys, rows) {
+        claim.set(rows * if packing.bits <= u64::BITS { 8 } else { 16 })?;
+        return Ok(match packing.bits {
+            ..=u64::BITS => packing.sorted_rows::<u64>(places, runtime),
+            _ => packing.sorted_rows::<u128>(places, runtime),
+        });
     }
     let (mut sorter, mut key) = (Sorter::default(), Vec::new());
     for row in 0..rows {
@@ -66,46 +60,79 @@ pub(super) fn sorted_rows(
     Ok(sorted.into_iter().map(|row| row as u32).collect())
 }
 
-/// For each row one number that sorts as it does, with the row in its low bits, and how many those are.
-/// `None` unless the columns have keys whose ranges fit.
-fn packed_keys(
-    columns: &[Column],
-    keys: &[SortKey],
+/// Makes for each row one number that sorts as it does, with the row in its low bits.
+struct Packing<'a> {
+    columns: &'a [Column],
+    keys: &'a [SortKey],
     rows: usize,
-    claim: &mut Claim,
-) -> Result<Option<(Vec<u128>, u32)>> {
-    let row_bits = usize::BITS - rows.leading_zeros();
-    let bounds = |column: &Column| {
-        kernel::bounds(column.narrow().filter(|_| column.data_type != DataType::Interval)?)
-    };
-    let Some(bounds) = columns.iter().map(bounds).collect::<Option<Vec<_>>>() else {
-        return Ok(None);
-    };
-    // There is room for NULL at either end.
-    let width =
-        |&(least, greatest): &(i64, i64)| (u128::from(greatest.abs_diff(least)) + 2).ilog2() + 1;
-    if row_bits + bounds.iter().map(width).sum::<u32>() > u128::BITS {
-        return Ok(None);
+    /// The least and the greatest key of each column.
+    bounds: Vec<(i64, i64)>,
+    bits: u32,
+}
+
+/// The bits for keys within `bounds`, with room for NULL at either end.
+fn width((least, greatest): (i64, i64)) -> u32 {
+    (u128::from(greatest.abs_diff(least)) + 2).ilog2() + 1
+}
+
+impl<'a> Packing<'a> {
+    /// `None` unless the columns have keys whose ranges fit.
+    fn new(columns: &'a [Column], keys: &'a [SortKey], rows: usize) -> Option<Self> {
+        let bounds = |column: &Column| {
+            kernel::bounds(column.narrow().filter(|_| column.data_type != DataType::Interval)?)
+        };
+        let bounds = columns.iter().map(bounds).collect::<Option<Vec<_>>>()?;
+        let bits =
+            usize::BITS - rows.leading_zeros() + bounds.iter().copied().map(width).sum::<u32>();
+        (bits <= u128::BITS).then_some(Packing { columns, keys, rows, bounds, bits })
     }
-    claim.set(size_of::<u128>() * rows)?;
-    let (mut packed, mut shift) = (Vec::from_iter(0..rows as u128), row_bits);
-    for (at, (column, ends)) in columns.iter().zip(&bounds).enumerate().rev() {
-        let direction: sort_key::Direction = keys.get(at).map(Into::into).unwrap_or_default();
-        let of_null =
-            if direction.nulls_first { 0 } else { u128::from(ends.1.abs_diff(ends.0)) + 2 };
-        // The key of -0.0 is just below that of 0.0.
-        let has_two_zeros = column.data_type.is_float() && ends.1 >= 0;
-        for (row, (packed, &key)) in
-            packed.iter_mut().zip(column.narrow().unwrap_or_default()).enumerate()
-        {
-            let key = if has_two_zeros && key == -1 { 0 } else { key };
-            let rank =
-                u128::from(key.abs_diff(if direction.descending { ends.1 } else { ends.0 })) + 1;
-            *packed |= if column.is_null(row) { of_null } else { rank } << shift;
+
+    fn sorted_rows<T>(&self, places: Range<u64>, runtime: &Runtime) -> Vec<u32>
+    where
+        T: Copy
+            + Ord
+            + Send
+            + From<u64>
+            + Into<u128>
+            + AddAssign
+            + Add<Output = T>
+            + Shl<u32, Output = T>,
+    {
+        let row_bits = usize::BITS - self.rows.leading_zeros();
+        let (mut packed, mut shift) =
+            (Vec::from_iter((0..self.rows as u64).map(T::from)), row_bits);
+        for (at, (column, &ends)) in self.columns.iter().zip(&self.bounds).enumerate().rev() {
+            let direction: sort_key::Direction =
+                self.keys.get(at).map(Into::into).unwrap_or_default();
+            let of_null = match direction.nulls_first {
+                true => T::from(0),
+                false => T::from(ends.1.abs_diff(ends.0)) + T::from(2),
+            };
+            // The key of -0.0 is just below that of 0.0.
+            let has_two_zeros = column.data_type.is_float() && ends.1 >= 0;
+            for (row, (packed, &key)) in
+                packed.iter_mut().zip(column.narrow().unwrap_or_default()).enumerate()
+            {
+                let key = if has_two_zeros && key == -1 { 0 } else { key };
+                let rank =
+                    T::from(key.abs_diff(if direction.descending { ends.1 } else { ends.0 }))
+                        + T::from(1);
+                *packed += if column.is_null(row) { of_null } else { rank } << shift;
+            }
+            shift += width(ends);
         }
-        shift += width(ends);
+        let end = places.end.min(self.rows as u64) as usize;
+        if end < self.rows {
+            packed.select_nth_unstable(end);
+        }
+        if runtime.is_alone {
+            packed[..end].sort_unstable()
+        } else {
+            packed[..end].par_sort_unstable()
+        }
+        let row = |&key: &T| (key.into() & ((1 << row_bits) - 1)) as u32;
+        packed[..end].iter().skip(places.start as usize).map(row).collect()
     }
-    Ok(Some((packed, row_bits)))
 }
 
 /// One thread's rows that can still place. Their columns are the keys, the position, and the outputs.

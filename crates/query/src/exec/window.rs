@@ -8,7 +8,7 @@ use super::held::{self, Held};
 use super::pipeline::{Pipeline, Source};
 use super::sort::sorted_rows;
 use super::window_aggregate::{aggregate_frames, values};
-use super::window_frames::{Layout, Place};
+use super::window_frames::{Layout, Place, mark_changes};
 use super::{Executor, spilled};
 use crate::aggregate::KeyTable;
 use crate::expr::{Expr, STRIP};
@@ -107,18 +107,14 @@ fn arrange<'a>(
         Some(_) => sorted_rows(&columns, &keys, rows, 0..u64::MAX, runtime)?,
         None => all,
     };
-    let starts = |columns: &[Column]| {
-        let differs = |column: &Column, at: usize| {
-            let [before, here] =
-                [at - 1, at].map(|at| column.cell(sorted[at] as usize).canonical(column.data_type));
-            before != here
-        };
-        let starts =
-            (0..rows).filter(|&at| at == 0 || columns.iter().any(|column| differs(column, at)));
-        starts.chain([rows]).map(|at| at as u32).collect()
+    let mut are_starts = Vec::from_iter((0..rows).map(|row| row == 0));
+    let mut starts = |columns: &[Column]| {
+        columns.iter().for_each(|it| mark_changes(&it.take(&sorted), &mut are_starts));
+        let starts = (0..).zip(&are_starts).filter_map(|(row, &is_start)| is_start.then_some(row));
+        starts.chain([rows as u32]).collect()
     };
-    let layout =
-        Layout { order: &window.order, partitions: starts(&columns[..1]), peers: starts(&columns) };
+    let partitions = starts(&columns[..1]);
+    let layout = Layout { order: &window.order, partitions, peers: starts(&columns[1..]) };
     Ok((sorted, layout))
 }
 
@@ -135,11 +131,7 @@ impl Sorted<'_> {
 
     fn compute(&self, function: &WindowFunction) -> Result<Column> {
         let keys = |key: &dyn Fn(Place) -> i64| {
-            Column::from_keys(
-                function.data_type(),
-                self.layout.places().map(key).collect(),
-                Vec::new(),
-            )
+            Column::from_keys(function.data_type(), self.layout.map(key), Vec::new())
         };
         let share = |part: u32, whole: usize| share(part.into(), whole as u64);
         let frames = |frame| self.layout.frames(frame, &|expr| self.values(expr));
@@ -156,13 +148,13 @@ impl Sorted<'_> {
             WindowFunction::Ntile(count) => {
                 let place =
                     |it: Place| ((it.row - it.partition.start).into(), it.partition.len() as u64);
-                tiles(&self.values(count)?, self.layout.places().map(place))?
+                tiles(&self.values(count)?, self.layout.map(place).into_iter())?
             }
             WindowFunction::Shift { value, rows, otherwise, skips_nulls } => {
                 let (picker, offsets) =
                     (Picker::new(self.values(value)?, *skips_nulls), self.values(rows)?);
-                let picks =
-                    self.layout.places().zip(offsets.cells()).map(|(it, offset)| match offset {
+                let picks = self.layout.map(|it| {
+                    let pick = match offsets.cell(it.row as usize) {
                         Cell::Key(0) => Some(it.row),
                         Cell::Key(later @ 1..) => {
                             picker.nth(it.row + 1..it.partition.end, later, false)
@@ -171,11 +163,9 @@ impl Sorted<'_> {
                             picker.nth(it.partition.start..it.row, -earlier, true)
                         }
                         _ => Some(picker.nobody()),
-                    });
-                let picks: Vec<u32> = (picker.nobody() + 1..)
-                    .zip(picks)
-                    .map(|(default, pick)| pick.unwrap_or(default))
-                    .collect();
+                    };
+                    pick.unwrap_or(picker.nobody() + 1 + it.row)
+                });
                 picker.take(&picks, Some(self.values(otherwise)?))
             }
             WindowFunction::Nth { value, place, from_end, skips_nulls, frame } => {

@@ -26,24 +26,41 @@ pub(super) struct Place {
     pub runs: Range<usize>,
 }
 
+/// Marks each row of `column` whose value is not that of the row before.
+pub(super) fn mark_changes(column: &Column, marks: &mut [bool]) {
+    let marks = marks.iter_mut().skip(1);
+    match column.narrow().filter(|_| !column.has_nulls() && !column.data_type.has_equal_keys()) {
+        Some(keys) => {
+            marks.zip(keys.windows(2)).for_each(|(mark, pair)| *mark |= pair[0] != pair[1])
+        }
+        None => {
+            let mut cells = column.cells().map(|it| it.canonical(column.data_type));
+            let mut last = cells.next().unwrap_or(Cell::Null);
+            marks
+                .zip(cells)
+                .for_each(|(mark, cell)| *mark |= std::mem::replace(&mut last, cell) != cell);
+        }
+    }
+}
+
 impl Layout<'_> {
-    pub fn places(&self) -> impl Iterator<Item = Place> {
-        let mut next_run = 0;
-        self.partitions.windows(2).flat_map(move |ends| {
-            let runs = next_run
-                ..next_run + self.peers[next_run..].partition_point(|&start| start < ends[1]);
-            next_run = runs.end;
-            runs.clone().flat_map(move |run| {
-                let (peers, runs) = (self.peers[run]..self.peers[run + 1], runs.clone());
-                peers.clone().map(move |row| Place {
-                    row,
-                    partition: ends[0]..ends[1],
-                    peers: peers.clone(),
-                    run,
-                    runs: runs.clone(),
-                })
-            })
-        })
+    /// The `value` of each row's place.
+    #[inline]
+    pub fn map<T>(&self, value: impl Fn(Place) -> T) -> Vec<T> {
+        let (mut values, mut runs) =
+            (Vec::with_capacity(self.peers[self.peers.len() - 1] as usize), 0..0);
+        for ends in self.partitions.windows(2) {
+            runs = runs.end
+                ..runs.end + self.peers[runs.end..].iter().take_while(|&&it| it < ends[1]).count();
+            for run in runs.clone() {
+                let peers = self.peers[run]..self.peers[run + 1];
+                for row in peers.clone() {
+                    let (partition, peers, runs) = (ends[0]..ends[1], peers.clone(), runs.clone());
+                    values.push(value(Place { row, partition, peers, run, runs }));
+                }
+            }
+        }
+        values
     }
 
     /// Each row's frame. `values` computes an expression for all rows.
@@ -55,17 +72,16 @@ impl Layout<'_> {
         let edges = |bound: &Bound, is_end: bool| -> Result<Vec<u32>> {
             let step = i64::from(is_end);
             Ok(match (bound, frame.unit) {
-                (Bound::Unbounded, _) => self
-                    .places()
-                    .map(|it| if is_end { it.partition.end } else { it.partition.start })
-                    .collect(),
+                (Bound::Unbounded, _) => {
+                    self.map(|it| if is_end { it.partition.end } else { it.partition.start })
+                }
                 (Bound::Offset(offset), FrameUnit::Rows) => {
                     let edge = |it: Place| {
                         offset
                             .saturating_add(i64::from(it.row) + step)
                             .clamp(it.partition.start.into(), it.partition.end.into())
                     };
-                    self.places().map(|it| edge(it) as u32).collect()
+                    self.map(|it| edge(it) as u32)
                 }
                 (Bound::Offset(offset), FrameUnit::Peers) => {
                     let run = |it: Place| {
@@ -73,13 +89,11 @@ impl Layout<'_> {
                             .saturating_add(it.run as i64 + step)
                             .clamp(it.runs.start as i64, it.runs.end as i64)
                     };
-                    self.places().map(|it| self.peers[run(it) as usize]).collect()
+                    self.map(|it| self.peers[run(it) as usize])
                 }
                 (Bound::Value { key, edge }, _) => {
                     let (keys, edges) = (values(key)?, values(edge)?);
-                    self.places()
-                        .map(|it| self.reach(&it, &keys, edges.cell(it.row as usize), is_end))
-                        .collect()
+                    self.map(|it| self.reach(&it, &keys, edges.cell(it.row as usize), is_end))
                 }
             })
         };

@@ -72,7 +72,7 @@ fn group_blocks(rows: &Subset, blocks: &[usize], known: u64, grouping: &Grouping
             _ => None,
         };
         let values = counted.as_column().map(|it| most_codes(&scan.table, it)).transpose()?;
-        Ok(Some(Numbering::new(bounds, values, has_keys, &scan.runtime.budget)))
+        Ok(Some(Numbering::new(bounds, values, has_keys)))
     };
     let numberings = grouping.aggregates.iter().map(numbering).collect::<Result<Vec<_>>>()?;
     let key_types: Vec<_> = grouping.keys.iter().map(|key| key.data_type).collect();

@@ -7,6 +7,7 @@ use bitsift_value::{Batch, Cell, Column, Datum, Result};
 
 use super::Spool;
 use crate::exec::window_aggregate::values;
+use crate::exec::window_frames::mark_changes;
 use crate::expr::Expr;
 use crate::plan::SortKey;
 
@@ -88,14 +89,11 @@ impl Pages {
                 values(value, page)?.cells().map(|it| it != Cell::Null).collect()
             }
             Scale::Runs => {
-                let differs = |key: &Column, row: usize| {
-                    key.cell(row - 1).canonical(key.data_type)
-                        != key.cell(row).canonical(key.data_type)
-                };
-                let keys = &page.columns[..self.order.len()];
-                (1..=page.rows)
-                    .map(|row| row == page.rows || keys.iter().any(|it| differs(it, row)))
-                    .collect()
+                let mut starts = vec![false; page.rows];
+                page.columns[..self.order.len()]
+                    .iter()
+                    .for_each(|key| mark_changes(key, &mut starts));
+                [&starts[1..], &[true]].concat()
             }
         };
         let mut levels = vec![0; rises.len() + 1];

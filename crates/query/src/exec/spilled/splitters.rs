@@ -3,8 +3,9 @@
 
 use std::cmp::Ordering;
 
+use bitsift_bitmap::kernel;
 use bitsift_value::sort_key::Direction;
-use bitsift_value::{Cell, Column, DataType, Datum};
+use bitsift_value::{Cell, Column, Datum, Values};
 
 pub(super) const MOST_SPLITTERS: usize = 512;
 pub(super) const MOST_BUCKETS: usize = 2 * MOST_SPLITTERS + 1;
@@ -18,7 +19,12 @@ pub(super) struct Splitters {
     keys: Vec<Key>,
     /// For each column, the [`head`] of each key.
     heads: Vec<Vec<i64>>,
+    /// For each key, the place after the last that has the same first head.
+    ends_of_heads: Vec<u16>,
 }
+
+/// Where a range of splitters starts and ends.
+type Ties = (u16, u16);
 
 fn compare(a: Cell, b: Cell, direction: Direction) -> Ordering {
     let is_reversed = match (a, b) {
@@ -67,8 +73,11 @@ impl Splitters {
         let heads = |(at, &direction): (usize, &Direction)| {
             keys.iter().map(|key| head(key[at].cell(), direction)).collect()
         };
-        let heads = directions.iter().enumerate().map(heads).collect();
-        Splitters { directions: directions.to_vec(), keys, heads }
+        let heads: Vec<Vec<i64>> = directions.iter().enumerate().map(heads).collect();
+        let first = heads.first().map_or(&[][..], Vec::as_slice);
+        let ends_of_heads =
+            first.iter().map(|own| first.partition_point(|it| it <= own) as u16).collect();
+        Splitters { directions: directions.to_vec(), keys, heads, ends_of_heads }
     }
 
     pub fn buckets(&self) -> usize {
@@ -83,39 +92,89 @@ impl Splitters {
     /// The bucket of each of so many `rows` of `keys`.
     pub fn classify(&self, keys: &[Column], rows: usize) -> impl Iterator<Item = u16> {
         // The splitters that equal each row in the columns so far.
-        let mut ranges = vec![(0, self.keys.len()); rows];
-        for (at, (column, &direction)) in keys.iter().zip(&self.directions).enumerate() {
-            let (heads, is_text) = (&self.heads[at], column.data_type.has_bytes());
-            let plain = column.narrow().filter(|_| {
-                !column.has_nulls()
-                    && column.data_type != DataType::Interval
-                    && !column.data_type.is_float()
-            });
-            for (row, (start, end)) in ranges.iter_mut().enumerate().filter(|(_, it)| it.0 < it.1) {
-                let cell = || column.cell(row).canonical(column.data_type);
-                let own = match plain {
-                    Some(keys) => keys[row] ^ -i64::from(direction.descending),
-                    None => head(cell(), direction),
-                };
-                *start += heads[*start..*end].partition_point(|&it| it < own);
-                if *start == *end || heads[*start] != own {
-                    *end = *start;
-                    continue;
+        let mut ties: Vec<Ties> = vec![(0, self.keys.len() as u16); rows];
+        for (at, column) in keys.iter().enumerate() {
+            let direction = self.directions[at];
+            if at == 0 {
+                self.narrow_by_first(column, &mut ties);
+            } else if let Values::Text { strings, ids } = &column.values
+                && strings.len() < rows
+            {
+                // For each text, the last ties that it has narrowed, and to what.
+                let mut known = vec![(Ties::default(), Ties::default()); strings.len() + 1];
+                for (row, ties) in ties.iter_mut().enumerate().filter(|(_, it)| it.0 < it.1) {
+                    let known =
+                        &mut known[if column.is_null(row) { 0 } else { ids[row] as usize + 1 }];
+                    if known.0 != *ties {
+                        *known = (*ties, self.narrow(*ties, at, column.cell(row), direction));
+                    }
+                    *ties = known.1;
                 }
-                *end = *start + heads[*start..*end].partition_point(|&it| it == own);
-                if is_text || own == i64::MIN || own == i64::MAX {
-                    let cell = cell();
-                    let order = |key: &Key| compare(key[at].cell(), cell, direction);
-                    *start += self.keys[*start..*end].partition_point(|it| order(it).is_lt());
-                    *end = match self.keys[*start..*end].first() {
-                        Some(next) if order(next).is_eq() => {
-                            *start + self.keys[*start..*end].partition_point(|it| order(it).is_eq())
-                        }
-                        _ => *start,
-                    };
+            } else {
+                for (row, ties) in ties.iter_mut().enumerate().filter(|(_, it)| it.0 < it.1) {
+                    *ties = self.narrow(
+                        *ties,
+                        at,
+                        column.cell(row).canonical(column.data_type),
+                        direction,
+                    );
                 }
             }
         }
-        ranges.into_iter().map(|(start, end)| (start + end) as u16)
+        ties.into_iter().map(|(start, end)| start + end)
+    }
+
+    /// All rows take each step of the binary search together, so that none waits for its last load.
+    fn narrow_by_first(&self, column: &Column, ties: &mut [Ties]) {
+        let (heads, direction, data_type) =
+            (&self.heads[0][..], self.directions[0], column.data_type);
+        let cell = |row: usize| column.cell(row).canonical(data_type);
+        let own: Vec<i64> = match column.narrow() {
+            Some(keys) if !column.has_nulls() && !data_type.has_equal_keys() => {
+                kernel::map(keys, move |key| key ^ -i64::from(direction.descending))
+            }
+            _ => (0..ties.len()).map(|row| head(cell(row), direction)).collect(),
+        };
+        let mut padded = [i64::MAX; 2 * MOST_SPLITTERS];
+        padded[..heads.len()].copy_from_slice(heads);
+        let mut starts = vec![0u32; own.len()];
+        for bit in (0..=heads.len().max(1).ilog2()).rev() {
+            for (start, &own) in starts.iter_mut().zip(&own) {
+                let probe = padded[(*start + (1 << bit) - 1) as usize % padded.len()];
+                *start += u32::from(probe < own) << bit;
+            }
+        }
+        for (row, (ties, (start, own))) in
+            ties.iter_mut().zip(starts.into_iter().zip(own)).enumerate()
+        {
+            *ties = match self.ends_of_heads.get(start as usize) {
+                Some(&end) if heads[start as usize] == own => (start as u16, end),
+                _ => (start as u16, start as u16),
+            };
+            if (data_type.has_bytes() || own == i64::MIN || own == i64::MAX) && ties.0 < ties.1 {
+                *ties = self.narrow(*ties, 0, cell(row), direction);
+            }
+        }
+    }
+
+    /// Those of `ties` that have `cell` in column `at`. If there is none, where one would be.
+    #[inline]
+    fn narrow(&self, (start, end): Ties, at: usize, cell: Cell, direction: Direction) -> Ties {
+        fn equal<T>(all: &[T], (start, end): Ties, order: impl Fn(&T) -> Ordering) -> Ties {
+            let start = start
+                + all[start.into()..end.into()].partition_point(|it| order(it).is_lt()) as u16;
+            match &all[start.into()..end.into()] {
+                [first, rest @ ..] if order(first).is_eq() => {
+                    (start, start + 1 + rest.partition_point(|it| order(it).is_eq()) as u16)
+                }
+                _ => (start, start),
+            }
+        }
+        match (cell, head(cell, direction)) {
+            (Cell::Key(_), own) if own != i64::MIN && own != i64::MAX => {
+                equal(&self.heads[at], (start, end), |it| it.cmp(&own))
+            }
+            _ => equal(&self.keys, (start, end), |key| compare(key[at].cell(), cell, direction)),
+        }
     }
 }
