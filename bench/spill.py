@@ -17,7 +17,7 @@ from report import Report
 SIZES = {"full": (8_000_000, 256), "quick": (500_000, 64)}
 NO_CAP = "1T"
 # Many values for each row, since a number alone takes little memory.
-COPIES = "(SELECT few, skewed, id + copy AS id, amount * 25 + copy AS x FROM t, range(25) c(copy))"
+COPIES = "(SELECT few, skewed, amount * 25 + copy AS x FROM t, range(25) c(copy))"
 OTHER = "(SELECT n AS m, url AS link, amount AS price, id AS other, skewed AS hot FROM t)"
 
 
@@ -33,12 +33,12 @@ def window(function: str) -> str:
 CASES = {
     "sort": {
         "by a number, as CSV": "FROM t ORDER BY id",
-        "by a text, as CSV": "SELECT n, url FROM t ORDER BY url || few",
+        "by a text": "SELECT last(n) FROM (FROM t ORDER BY url || few)",
         "by a skewed key": "SELECT last(n), last(url) FROM (FROM t ORDER BY skewed, amount)",
     },
     "groups": {
         "by a text": summed("SELECT sum(n), url || few FROM t GROUP BY 2"),
-        "by a number": summed(f"SELECT sum(x), 'a' FROM {COPIES} GROUP BY id"),
+        "by a number": summed("SELECT sum(n), 'a' FROM t, range(7) c(copy) GROUP BY id + copy"),
         "lists, skewed": summed("SELECT count(*), list(few) FROM t, range(3) GROUP BY skewed"),
         "string_agg": summed("SELECT count(*), string_agg(url, ',') FROM t GROUP BY n % 300"),
     },
@@ -54,9 +54,7 @@ CASES = {
     "quantiles": {
         "one group": f"SELECT median(x) FROM {COPIES}",
         "few groups": f"SELECT few, quantile_cont(x, 0.9) FROM {COPIES} GROUP BY 1",
-        "skewed groups": summed(
-            f"SELECT quantile_disc(x, 0.5), 'a' FROM {COPIES} GROUP BY skewed"
-        ),
+        "skewed groups": summed(f"SELECT quantile_disc(x, 0.5), 'a' FROM {COPIES} GROUP BY skewed"),
     },
     "windows": {
         "partitioned": window("row_number() OVER (PARTITION BY amount ORDER BY id, n)"),

@@ -136,6 +136,12 @@ def test_groups_that_keep_their_values(table, run, aggregates, key):
         assert_same(ours, rows_of(table, f"{sql} ORDER BY min(n)"))
 
 
+def test_a_quantile_that_a_sample_misses(table, run):
+    # A sample takes the first of every few morsels, and here those have only low values.
+    sql = "SELECT median(if(i // 8192 % 2 = 0 AND i < 500000, -i, i)) FROM range(524288) r(i)"
+    assert_same(run(sql), rows_of(table, sql))
+
+
 @pytest.mark.parametrize("key", ["", "few", "skewed"])
 def test_funnels(run, key):
     steps = "amount % 50 = 0, n % 2 = 0, n % 3 = 0, id % 7 = 0, rare > 0, n % 2 = 1, n < 9"

@@ -242,19 +242,34 @@ fn run_bytes(runtime: &Runtime) -> u64 {
     runtime.budget.bucket_bytes() / 2
 }
 
-/// Those for the rows of all `inputs` together, each of which comes with a spool that tells what they cost.
+/// Those for the rows of all `inputs` together. See [`sample`].
 pub(super) fn splitters(
     inputs: &[(&Rows, &Spool)],
     keying: &Keying,
     required: Vec<Key>,
     runtime: &Runtime,
 ) -> Result<Splitters> {
+    let (keys, cost) = match keying.directions.is_empty() {
+        true => (vec![Key::new()], 0),
+        false => sample(inputs, keying, runtime)?,
+    };
+    let most = (run_bytes(runtime) / PAGE_BYTES).max(LEAST_RANGES);
+    let count = (cost * SLACK / runtime.budget.bucket_bytes()).clamp(2, most);
+    Ok(Splitters::new(keys, count as usize, required, &keying.directions))
+}
+
+/// Keys from all over `inputs`, and about what all their rows cost. Each comes with a spool that tells that
+/// of a row.
+pub(super) fn sample(
+    inputs: &[(&Rows, &Spool)],
+    keying: &Keying,
+    runtime: &Runtime,
+) -> Result<(Vec<Key>, u64)> {
     let mut samples = Vec::new();
-    for (rows, like) in inputs.iter().filter(|_| !keying.directions.is_empty()) {
+    for (rows, like) in inputs {
         samples.extend(runtime.stats.uncounted(|| rows.sample(keying, like, runtime))?);
     }
     let (mut keys, mut cost) = (Vec::new(), 0);
-    keys.extend(keying.directions.is_empty().then(Vec::new));
     let weight = samples.iter().map(|it| it.one_in * it.stride).max().unwrap_or(1);
     for mut sample in samples {
         cost += sample.cost() * (sample.one_in * sample.stride) as u64;
@@ -263,9 +278,7 @@ pub(super) fn splitters(
         }
         keys.extend(sample.rows.into_iter().map(|(key, _)| key));
     }
-    let most = (run_bytes(runtime) / PAGE_BYTES).max(LEAST_RANGES);
-    let count = (cost * SLACK / runtime.budget.bucket_bytes()).clamp(2, most);
-    Ok(Splitters::new(keys, count as usize, required, &keying.directions))
+    Ok((keys, cost))
 }
 
 /// Of one row `one_in` so many, in one of every `stride` morsels: its key and its cost.

@@ -13,6 +13,7 @@ mod long_partition;
 mod membership;
 mod one_group;
 mod pages;
+mod quantile;
 mod sort;
 mod splitters;
 mod spool;

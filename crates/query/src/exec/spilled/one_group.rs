@@ -3,11 +3,13 @@
 
 use bitsift_value::{Cell, Column, Datum, Result, sort_key};
 
-use super::buckets::{Keying, Rows};
+use super::buckets::Rows;
 use super::groups::{GroupOrder, groups};
-use super::{Spool, column, sort};
-use crate::aggregate::{Accumulator, FunnelProgress, nth_value, quantile};
+use super::quantile::large_quantile;
+use super::{column, sort};
+use crate::aggregate::{Accumulator, FunnelProgress};
 use crate::exec::pipeline::Pipeline;
+use crate::expr::cast::to_double;
 use crate::expr::{Cached, Expr, logic};
 use crate::leaf::Grouping;
 use crate::plan::{Aggregate, Measure, SortKey};
@@ -57,7 +59,7 @@ pub(super) fn aggregate_each(
         true => Vec::new().into_iter(),
         false => aggregate_all(input, &small, &runtime.apart())?.into_iter(),
     };
-    let mut group = LargeGroup { input, runtime, by_value: Vec::new() };
+    let group = LargeGroup { input, runtime };
     let value = |aggregate: &Aggregate| match aggregate.keeps_values() {
         true => group.aggregate(aggregate),
         false => Ok(small.next().expect("each has a value")),
@@ -68,19 +70,21 @@ pub(super) fn aggregate_each(
 struct LargeGroup<'a> {
     input: &'a Pipeline,
     runtime: &'a Runtime,
-    /// The buckets that have been made for a quantile, by its argument and filter.
-    by_value: Vec<((Expr, Option<Expr>), Vec<Spool>)>,
 }
 
 impl<'a> LargeGroup<'a> {
-    fn aggregate(&mut self, aggregate: &Aggregate) -> Result<Column> {
+    fn aggregate(&self, aggregate: &Aggregate) -> Result<Column> {
         let (value, runtime) = (aggregate.argument.clone().expect("it keeps values"), self.runtime);
         let one = |value: Datum| Column::repeated(aggregate.data_type(), value.cell(), 1);
         let sole = |input: &Pipeline, aggregate: Aggregate| {
             aggregate_all(input, &[aggregate], &runtime.apart()).map(|mut it| it.remove(0))
         };
         match aggregate.measure {
-            Measure::Quantile { .. } => self.quantile(aggregate, value).map(one),
+            Measure::Quantile { units, scale, .. } => {
+                let rows =
+                    Rows { columns: vec![value.clone()], ..self.present(aggregate, &value)? };
+                large_quantile(&rows, aggregate, to_double(units, scale), runtime).map(one)
+            }
             Measure::Funnel { window } => self.funnel(aggregate, value, window).map(one),
             Measure::List => self.list(aggregate, value),
             Measure::Histogram => sole(self.input, aggregate.clone())
@@ -119,36 +123,6 @@ impl<'a> LargeGroup<'a> {
         let is_present = logic::negated_if(true, logic::is_null(value.clone())?)?;
         let filter = logic::all(aggregate.filter.iter().cloned().chain([is_present]).collect())?;
         Ok(Rows { filter: Some(filter), ..Rows::new(self.input, Vec::new()) })
-    }
-
-    /// The buckets' counts tell which has a rank, and only that one is read.
-    fn quantile(&mut self, aggregate: &Aggregate, value: Expr) -> Result<Datum> {
-        let name = (value.clone(), aggregate.filter.clone());
-        let known = self.by_value.iter().position(|it| it.0 == name);
-        if known.is_none() {
-            let rows = Rows { columns: vec![value.clone()], ..self.present(aggregate, &value)? };
-            let buckets =
-                rows.distribute(&Keying::in_order(vec![Default::default()]), 0, self.runtime)?;
-            self.by_value.push((name, buckets));
-        }
-        let buckets = &self.by_value[known.unwrap_or(self.by_value.len() - 1)].1;
-        let nth = |mut rank: u64| -> Result<Datum> {
-            for bucket in buckets {
-                match rank.checked_sub(bucket.rows()) {
-                    Some(later) => rank = later,
-                    None if bucket.fits() => {
-                        return Ok(nth_value(&mut bucket.load()?.columns[0], rank as usize));
-                    }
-                    None => return Ok(bucket.slice(0..1).load()?.columns[0].cell(0).into()),
-                }
-            }
-            unreachable!("a rank is below the count")
-        };
-        let (count, mut outcome) = (buckets.iter().map(Spool::rows).sum::<u64>(), Ok(()));
-        let value = quantile(aggregate, count as usize, |rank| {
-            nth(rank as u64).map_err(|error| outcome = Err(error)).unwrap_or_default()
-        });
-        outcome.map(|()| value)
     }
 
     fn list(&self, aggregate: &Aggregate, value: Expr) -> Result<Column> {

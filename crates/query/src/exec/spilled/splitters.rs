@@ -21,6 +21,7 @@ pub(super) struct Splitters {
     heads: Vec<Vec<i64>>,
     /// For each key, the place after the last that has the same first head.
     ends_of_heads: Vec<u16>,
+    first_heads: Grid,
 }
 
 /// Where a range of splitters starts and ends.
@@ -77,7 +78,8 @@ impl Splitters {
         let first = heads.first().map_or(&[][..], Vec::as_slice);
         let ends_of_heads =
             first.iter().map(|own| first.partition_point(|it| it <= own) as u16).collect();
-        Splitters { directions: directions.to_vec(), keys, heads, ends_of_heads }
+        let first_heads = Grid::new(first);
+        Splitters { directions: directions.to_vec(), keys, heads, ends_of_heads, first_heads }
     }
 
     pub fn buckets(&self) -> usize {
@@ -124,7 +126,6 @@ impl Splitters {
         ties.into_iter().map(|(start, end)| start + end)
     }
 
-    /// All rows take each step of the binary search together, so that none waits for its last load.
     fn narrow_by_first(&self, column: &Column, ties: &mut [Ties]) {
         let (heads, direction, data_type) =
             (&self.heads[0][..], self.directions[0], column.data_type);
@@ -135,20 +136,10 @@ impl Splitters {
             }
             _ => (0..ties.len()).map(|row| head(cell(row), direction)).collect(),
         };
-        let mut padded = [i64::MAX; 2 * MOST_SPLITTERS];
-        padded[..heads.len()].copy_from_slice(heads);
-        let mut starts = vec![0u32; own.len()];
-        for bit in (0..=heads.len().max(1).ilog2()).rev() {
-            for (start, &own) in starts.iter_mut().zip(&own) {
-                let probe = padded[(*start + (1 << bit) - 1) as usize % padded.len()];
-                *start += u32::from(probe < own) << bit;
-            }
-        }
-        for (row, (ties, (start, own))) in
-            ties.iter_mut().zip(starts.into_iter().zip(own)).enumerate()
-        {
-            *ties = match self.ends_of_heads.get(start as usize) {
-                Some(&end) if heads[start as usize] == own => (start as u16, end),
+        for (row, (ties, own)) in ties.iter_mut().zip(own).enumerate() {
+            let start = self.first_heads.below(heads, own);
+            *ties = match self.ends_of_heads.get(start) {
+                Some(&end) if heads[start] == own => (start as u16, end),
                 _ => (start as u16, start as u16),
             };
             if (data_type.has_bytes() || own == i64::MIN || own == i64::MAX) && ties.0 < ties.1 {
@@ -176,5 +167,40 @@ impl Splitters {
             }
             _ => equal(&self.keys, (start, end), |key| compare(key[at].cell(), cell, direction)),
         }
+    }
+}
+
+/// Cuts the range of some ascending numbers into even cells, so that most need no search.
+struct Grid {
+    least: i64,
+    shift: u32,
+    /// For each cell and the one after the last, how many numbers are in those before it.
+    before: Vec<u16>,
+}
+
+impl Grid {
+    const CELL_BITS: u32 = 13;
+
+    fn new(numbers: &[i64]) -> Grid {
+        let (least, greatest) = kernel::bounds(numbers).unwrap_or_default();
+        let bits = u64::BITS - greatest.abs_diff(least).leading_zeros();
+        let mut grid =
+            Grid { least, shift: bits.saturating_sub(Grid::CELL_BITS), before: Vec::new() };
+        let before = |cell: usize| numbers.partition_point(|&it| grid.cell(it) < cell) as u16;
+        grid.before = (0..=1 << Grid::CELL_BITS).map(before).collect();
+        grid
+    }
+
+    #[inline]
+    fn cell(&self, number: i64) -> usize {
+        (number.max(self.least).abs_diff(self.least) >> self.shift).min((1 << Grid::CELL_BITS) - 1)
+            as usize
+    }
+
+    /// How many of its `numbers` are below `own`.
+    #[inline]
+    fn below(&self, numbers: &[i64], own: i64) -> usize {
+        let [start, end] = [0, 1].map(|next| usize::from(self.before[self.cell(own) + next]));
+        start + numbers[start..end].partition_point(|&it| it < own)
     }
 }
