@@ -40,7 +40,7 @@ CASES = {
         "by a text": summed("SELECT sum(n), url || few FROM t GROUP BY 2"),
         "by a number": summed("SELECT sum(n), 'a' FROM t, range(7) c(copy) GROUP BY id + copy"),
         "lists, skewed": summed("SELECT count(*), list(few) FROM t, range(3) GROUP BY skewed"),
-        "string_agg": summed("SELECT count(*), string_agg(url, ',') FROM t GROUP BY n % 300"),
+        "string_agg": summed("SELECT count(*), string_agg(url, ',') FROM t GROUP BY n % 30000"),
     },
     "distinct": {
         "SELECT DISTINCT": summed("SELECT DISTINCT amount, url FROM t"),

@@ -1,5 +1,6 @@
 """The default budget is the process's own, and results are written within a budget."""
 
+import functools
 import os
 import random
 import subprocess
@@ -78,3 +79,34 @@ def test_parquet_row_groups_shrink_with_the_budget(tmp_path):
     groups = pyarrow.parquet.read_metadata(result).to_dict()["row_groups"]
     assert sum(group["num_rows"] for group in groups) == 1_000_000
     assert max(group["total_byte_size"] for group in groups) < 4 * MIB
+
+
+LAG = "SELECT max(before) FROM (SELECT lag(long) OVER (ORDER BY -n) AS before FROM t)"
+OPERATORS = [
+    "SELECT last(n) FROM (FROM t ORDER BY long)",
+    "SELECT n % 2, count(DISTINCT long) FROM t GROUP BY 1",
+    "SELECT max(b.long) FROM t a JOIN t b ON a.n = b.n + 1 WHERE a.long < b.long",
+    LAG,
+]
+
+
+@pytest.mark.parametrize(
+    ("rows", "copies", "sql"), [*((600_000, 50, it) for it in OPERATORS), (10_000, 3000, LAG)]
+)
+def test_operators_stay_within_the_budget(long_texts, tmp_path, rows, copies, sql):
+    query = ["query", long_texts(rows, copies), sql, "--memory=128M"]
+    assert peak(*query, output=tmp_path / "out") < 128 * MIB
+
+
+@pytest.fixture(scope="module")
+def long_texts(tmp_path_factory):
+    """Makes an index of 240 MB of distinct texts, which is small since they start alike."""
+
+    @functools.cache
+    def make(rows, copies):
+        index = tmp_path_factory.mktemp("long") / "t.sift"
+        lines = "".join(f"{n},{'the same' * copies}{n * 7919 % rows}\n" for n in range(rows))
+        bitsift("index", "-", "-o", index, input="n,long\n" + lines)
+        return index
+
+    return make

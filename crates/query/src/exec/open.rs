@@ -50,7 +50,7 @@ impl Executor<'_> {
         Ok(match plan {
             Plan::Scan(scan) => {
                 let (rows, joined) = self.scan(scan, filters)?;
-                Pipeline::of_table(scan, rows, joined)
+                Pipeline::of_table(scan, needed, rows, joined)
             }
             Plan::IdSets(sets) => self.open_id_sets(sets, filters)?,
             Plan::Values { batch, columns } => {

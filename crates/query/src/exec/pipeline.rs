@@ -24,6 +24,8 @@ use crate::runtime::{Claim, Removed, Runtime, Stage, parallel};
 
 /// The rows of a morsel that is in memory.
 pub(super) const MORSEL_ROWS: usize = 2 * STRIP;
+/// A table's chunks have fewer rows where their texts would take more than this.
+const CHUNK_BYTES: u64 = 2 << 20;
 /// A position has its morsel's number above so many bits.
 const POSITION_BITS: u32 = 38;
 
@@ -32,6 +34,8 @@ pub(super) struct Pipeline {
     steps: Vec<Step>,
     /// The ids of the stored table's columns.
     stored: Range<ColumnId>,
+    /// The positions of those that are read and have texts.
+    texts: Vec<usize>,
     /// Its [`ordinals`](plan::Scan::ordinals), which are found where they are read.
     ordinals: Vec<(ColumnId, Expr)>,
     /// The keys of the joins that the table's filter has done in full.
@@ -87,14 +91,28 @@ impl Pipeline {
     /// Unless the source is a table, its columns are `ids`.
     pub fn new(source: Source, ids: impl IntoIterator<Item = ColumnId>) -> Pipeline {
         let places = ids.into_iter().enumerate().map(|(at, id)| (id, place(1, at))).collect();
-        let (steps, stored, ordinals, joined) = Default::default();
-        Pipeline { source, steps, stored, ordinals, joined, places, parts: 1 }
+        let (steps, stored, texts, ordinals, joined) = Default::default();
+        Pipeline { source, steps, stored, texts, ordinals, joined, places, parts: 1 }
     }
 
-    /// The rows of `table`. See [`Pipeline::joined`].
-    pub fn of_table(table: &plan::Scan, rows: Arc<Scan>, joined: Vec<Arc<Keys>>) -> Pipeline {
+    /// The rows of `table`, of which the `needed` columns are read. See [`Pipeline::joined`].
+    pub fn of_table(
+        table: &plan::Scan,
+        needed: &Needed,
+        rows: Arc<Scan>,
+        joined: Vec<Arc<Keys>>,
+    ) -> Pipeline {
         let (stored, ordinals) = (table.ids(), table.ordinals.clone());
-        Pipeline { stored, ordinals, joined, parts: 0, ..Pipeline::new(Source::Table(rows), []) }
+        let texts = needed.0.range(stored.clone()).filter(|it| it.1.has_bytes());
+        let texts = texts.map(|(id, _)| id - table.first).collect();
+        Pipeline {
+            stored,
+            texts,
+            ordinals,
+            joined,
+            parts: 0,
+            ..Pipeline::new(Source::Table(rows), [])
+        }
     }
 
     /// Whether all its rows are known to pass the filter that has these `keys`.
@@ -225,8 +243,12 @@ impl Pipeline {
                 evaluator.take_if(|(segment, _)| *segment != task.segment);
                 let (_, evaluator) =
                     evaluator.get_or_insert_with(|| (task.segment, scan.evaluator(task)));
+                let widths =
+                    self.texts.iter().map(|&it| Ok(scan.segment(task).column(it)?.text_bytes()));
+                let width = widths.sum::<Result<u64>>()?.max(1);
+                let rows = (runtime.budget.batch_bytes(4 * CHUNK_BYTES) / 4 / width) as usize;
                 scan.visit(task, Stage::Operators, |selection, work| {
-                    for members in selection.members().chunks(DECODED_ROWS) {
+                    for members in selection.members().chunks(rows.clamp(1, DECODED_ROWS)) {
                         if !start(&mut Chunk::of_block(evaluator.rows(
                             task.block,
                             members,

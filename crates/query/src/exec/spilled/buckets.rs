@@ -43,8 +43,10 @@ pub(in crate::exec) struct Rows<'a> {
 /// What rows are dealt by, which is made of their first columns.
 pub(super) struct Keying<'a> {
     pub directions: Vec<Direction>,
-    pub keys: Box<dyn Fn(&Batch) -> Vec<Column> + Sync + 'a>,
+    pub keys: Box<KeysOf<'a>>,
 }
+
+type KeysOf<'a> = dyn Fn(&Batch) -> Vec<Column> + Sync + 'a;
 
 impl Keying<'_> {
     /// The first columns, in these `directions`.
