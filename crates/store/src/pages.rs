@@ -229,6 +229,13 @@ impl Region {
         self.pages.read(self.start.saturating_add(span.offset).saturating_add(offset), length)
     }
 
+    /// Starts loading the byte at `offset` within `span`. It is not checked until it is read.
+    #[inline]
+    pub fn prefetch(&self, span: Span, offset: u64) {
+        let place = self.start.wrapping_add(span.offset).wrapping_add(offset);
+        bitsift_bitmap::kernel::prefetch(&self.pages.file[..], place as usize);
+    }
+
     /// Entry number `at` of the table in `span`.
     #[inline]
     pub fn entry<T: bytemuck::Pod>(&self, span: Span, at: u64) -> Result<T> {

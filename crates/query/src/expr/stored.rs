@@ -20,6 +20,7 @@ pub(crate) const STRIP: usize = 4096;
 pub(crate) const DECODED_ROWS: usize = 2 * STRIP;
 
 const MOST_TABLES_A_COLUMN: usize = 32;
+const MOST_PREFETCHED_ROWS: usize = 256;
 const MOST_EDGES: usize = 4;
 /// Fewer rows are computed as quickly as the two ends of their block.
 const FEWEST_ROWS_FOR_ENDS: usize = 512;
@@ -142,6 +143,11 @@ impl Evaluator {
         members: &'a [u16],
         slicer: &'a mut Slicer,
     ) -> BlockRows<'a> {
+        // Few rows wait for memory once, and not once for each of the columns that the last rows needed.
+        if members.len() <= MOST_PREFETCHED_ROWS {
+            let needed = self.columns.values().filter(|it| it.turn == self.turn);
+            needed.for_each(|it| it.reader.prefetch(block, members));
+        }
         self.turn += 1;
         BlockRows { turn: self.turn, evaluator: self, slicer, block, members: members.into() }
     }

@@ -14,7 +14,7 @@ use crate::expr::{BlockRows, Expr, Grains, Source, Uses, evaluate, evaluate_code
 const MOST_SLOTS: u128 = 1 << 20;
 const MOST_SLOTS_FOR_TEXT: u128 = 1 << 23;
 /// Few rows do not pay for filling a large table.
-const SLOTS_A_ROW: f64 = 256.0;
+const SLOTS_A_ROW: f64 = 16.0;
 const FREE_SLOTS: u128 = 1 << 14;
 /// Up to this many combinations in a segment, one table of groups is as quick as partitions.
 const FEW_SLOTS: u128 = 1 << 17;

@@ -45,6 +45,14 @@ impl<'a> Packed<'a> {
         self.read(block, 0, last * self.width as usize / 8 + 8)
     }
 
+    /// Starts loading the codes of the first `rows` of `block`.
+    pub fn prefetch(&self, block: usize, rows: &[u16]) {
+        for &row in rows.iter().take(ROWS_AHEAD) {
+            let bit = (block * BLOCK_BITS + usize::from(row)) as u64 * u64::from(self.width);
+            self.region.prefetch(self.span, bit / 8);
+        }
+    }
+
     /// Replaces the contents of `codes` with those of ascending `rows` of `block`.
     pub fn gather(&self, block: usize, rows: &[u16], codes: &mut Vec<u64>) -> Result<()> {
         debug_assert!(rows.is_sorted());

@@ -293,6 +293,11 @@ impl ColumnReader {
         slicer.gather(&self.slices(block), rows, codes)
     }
 
+    /// Starts loading what these `rows` of `block` will be gathered from.
+    pub fn prefetch(&self, block: usize, rows: &[u16]) {
+        self.packed().inspect(|packed| packed.prefetch(block, rows));
+    }
+
     pub(super) fn packed(&self) -> Option<Packed<'_>> {
         self.header.packed.map(|span| Packed { region: &self.region, span, width: self.width() })
     }
