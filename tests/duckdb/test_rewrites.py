@@ -139,3 +139,22 @@ def test_quantiles_of_few_values(tables, session, value, key, rows):
     some = f"quantile_disc({value}, 0.97) FILTER (WHERE step > 0)"
     each = f"median({value}), quantile_disc({value}, 0), {some}, sum(DISTINCT amount)"
     agree(tables, session, f"SELECT {key} AS k, {each} FROM events WHERE {rows} GROUP BY 1")
+
+
+@pytest.mark.parametrize("rows", ["true", "n < 60000"])
+@pytest.mark.parametrize(
+    "key",
+    [
+        "coalesce(uuid, 'none')",
+        "CASE WHEN step < 2 THEN uuid WHEN step = 2 THEN 'z' WHEN step = 3 THEN '' ELSE 'z' END",
+        "CASE WHEN step < 4 THEN uuid END",
+        "if(amount < 50, md5('7'), uuid)",
+        "if(amount < 50, '{least}', uuid)",
+    ],
+)
+def test_a_key_that_is_a_text_or_a_constant(tables, session, key, rows):
+    key = key.format(least=tables[0].sql("SELECT min(uuid) FROM events").fetchone()[0])
+    groups = f"SELECT {key} AS k, device, sum(n) AS total FROM events WHERE {rows} GROUP BY 1, 2"
+    for rest in ["", "HAVING k > 'e' OR count(*) > 2 ORDER BY k DESC, device LIMIT 50"]:
+        agree(tables, session, f"{groups} {rest}")
+    assert "uuid goes on as its codes" in plan(session, groups)

@@ -40,6 +40,13 @@ pub(crate) struct Ordinals {
     all_texts: OnceBox<Column>,
 }
 
+/// What is known of a text's ordinal before the values are numbered.
+pub(crate) enum Place {
+    At(u64),
+    Absent,
+    Unknown,
+}
+
 struct Numbering {
     sources: Vec<Weak<ColumnReader>>,
     /// For each source, the ordinal of each code if it is text, and otherwise of each row. There are
@@ -212,6 +219,21 @@ impl Ordinals {
             column.push_key(found.ok_or_else(|| Error::query("a value is in no row"))?.into());
         }
         Ok(column)
+    }
+
+    pub fn place_of(&self, text: Cell) -> Result<Place> {
+        let (mut is_there, mut before) = (false, 0);
+        for (reader, _) in &self.sources {
+            let mut decoder = reader.decoder();
+            let code = decoder.rank(text)?;
+            is_there |= code < reader.code_count() && decoder.cell(Some(code as u64))? == text;
+            before += code as u64;
+        }
+        Ok(match is_there {
+            false => Place::Absent,
+            true if before == 0 || self.sources.len() == 1 => Place::At(before),
+            true => Place::Unknown,
+        })
     }
 
     fn find_text(&self, text: Cell) -> Result<Option<u64>> {

@@ -18,6 +18,7 @@ mod leaders;
 mod less_work;
 mod ordinal_classes;
 mod ordinals;
+mod picked_keys;
 mod prune;
 mod push_down;
 mod row_order;

@@ -67,6 +67,8 @@ impl<'a> Classes<'a> {
             projection.outputs.iter().for_each(|it| survey.note(it));
             survey.visit(&projection.plan, false, subplans);
         }
+        let picked = super::picked_keys::columns(&root.plan);
+        survey.uses.extend(picked.into_iter().map(|id| (id, Use::OnTable)));
         survey.classes(subplans)
     }
 }

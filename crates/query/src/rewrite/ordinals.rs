@@ -63,7 +63,8 @@ pub(super) fn encode(
             subplan.outputs.iter_mut().for_each(keep_ordinal);
         }
     }
-    encoder.projection(root).map(|()| all)
+    encoder.projection(root)?;
+    super::picked_keys::number(root, arena).map(|()| all)
 }
 
 /// `None` if they would not pay.
@@ -124,7 +125,7 @@ struct Encoder {
 }
 
 /// The ordinal that `value` is made from, if it is nothing more.
-fn ordinal_in(value: &Expr) -> Option<(&Arc<Ordinals>, &Expr)> {
+pub(super) fn ordinal_in(value: &Expr) -> Option<(&Arc<Ordinals>, &Expr)> {
     match value.as_call()? {
         (Function::ValueOf(ordinals), [ordinal]) => Some((ordinals, ordinal)),
         _ => None,
