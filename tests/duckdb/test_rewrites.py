@@ -153,7 +153,7 @@ def test_quantiles_of_few_values(tables, session, value, key, rows):
     ],
 )
 def test_a_key_that_is_a_text_or_a_constant(tables, session, key, rows):
-    key = key.format(least=tables[0].sql("SELECT min(uuid) FROM events").fetchone()[0])
+    key = key.format(least=tables[0].sql("SELECT min(uuid) FROM events").fetchall()[0][0])
     groups = f"SELECT {key} AS k, device, sum(n) AS total FROM events WHERE {rows} GROUP BY 1, 2"
     for rest in ["", "HAVING k > 'e' OR count(*) > 2 ORDER BY k DESC, device LIMIT 50"]:
         agree(tables, session, f"{groups} {rest}")

@@ -1,6 +1,7 @@
 //! Where a regular expression and its groups match.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use regex_automata::Input;
 use regex_automata::meta::Regex;
@@ -14,7 +15,8 @@ pub(super) struct Searcher {
     pub regex: Regex,
     /// The pattern without the `.*` that it ends in. Groups are found a byte at a time, and that part has most
     /// of the bytes.
-    head: Option<Regex>,
+    head: OnceLock<Option<Regex>>,
+    parsed: Hir,
 }
 
 /// The library's own type for this shares a count of references, which threads would contend for at every row.
@@ -32,7 +34,7 @@ fn head(pattern: &Hir) -> Option<Hir> {
 
 impl Searcher {
     pub fn new((parsed, regex): (Hir, Regex)) -> Searcher {
-        Searcher { head: head(&parsed).and_then(|head| re2::build(&head)), regex }
+        Searcher { head: OnceLock::new(), parsed, regex }
     }
 
     /// With the whole match, which is group 0.
@@ -44,7 +46,8 @@ impl Searcher {
     pub fn find(&self, text: &str, start: usize, last: usize) -> Option<Groups> {
         let mut ends = smallvec![None; 2 * (last + 1)];
         let rest = (start <= text.len()).then(|| Input::new(text).range(start..))?;
-        let head = self.head.as_ref().filter(|_| start == 0 && !text.contains('\n'));
+        let head = self.head.get_or_init(|| head(&self.parsed).and_then(|it| re2::build(&it)));
+        let head = head.as_ref().filter(|_| start == 0 && !text.contains('\n'));
         head.unwrap_or(&self.regex).search_slots(&rest, &mut ends)?;
         if head.is_some() {
             ends[1] = NonMaxUsize::new(text.len());

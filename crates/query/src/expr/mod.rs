@@ -37,7 +37,7 @@ pub(crate) mod time;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
-pub(crate) use self::code_tables::CodeTables;
+pub(crate) use self::code_tables::{CodeTables, MOST_NUMBERS};
 pub(crate) use self::evaluate::{Cached, Source, are_true, evaluate, rows_where};
 pub use self::functions::ScalarFunction;
 pub(crate) use self::functions::{Call, call};

@@ -122,7 +122,9 @@ impl Known {
             None if self.tables.len() == MOST_TABLES_A_COLUMN => return None,
             None => self.tables.push_mut(all.table(expr, &self.reader)?),
         };
-        Some(table.values(rows.len(), expected)?.take(&table.grains.numbers(&self.codes, rows)))
+        Some(
+            table.values(all, rows.len(), expected)?.take(&table.grains.numbers(&self.codes, rows)),
+        )
     }
 }
 

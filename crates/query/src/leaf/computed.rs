@@ -5,13 +5,11 @@ use bitsift_value::{Cell, Result};
 
 use super::CodeRange;
 use super::filter::code_ranges;
-use crate::expr::{Expr, Function, Needle, Pattern, Ranges, STRIP, evaluate_codes};
+use crate::expr::{Expr, Function, MOST_NUMBERS, Needle, Pattern, Ranges, STRIP, evaluate_codes};
 use crate::runtime::parallel;
 
 /// So many values are computed in no time, however few rows are asked about.
 const ALWAYS_TRIED: f64 = 256.0;
-/// Most codes of numbers stand for no row, and scattered ranges of them are slow to compare.
-const MOST_NUMBERS: f64 = 65_536.0;
 /// A dictionary is read in order this many times as fast as one row's text is found in it.
 const TEXTS_A_ROW: f64 = 3.0;
 const RANGES_AHEAD: usize = 2;
@@ -39,7 +37,9 @@ pub(super) fn passing_codes(
         Some(last) => (false, vec![CodeRange { first: 0, last: last as u64 }]),
     };
     let tried: f64 = candidates.iter().map(|it| (it.last - it.first) as f64 + 1.0).sum();
-    if tried > if is_text { TEXTS_A_ROW * rows } else { rows.min(MOST_NUMBERS) }.max(ALWAYS_TRIED) {
+    if tried
+        > if is_text { TEXTS_A_ROW * rows } else { rows.min(MOST_NUMBERS as f64) }.max(ALWAYS_TRIED)
+    {
         return Ok(None);
     }
     let unusual = match as_pattern(condition) {

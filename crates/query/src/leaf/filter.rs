@@ -6,7 +6,7 @@ use bitsift_value::Result;
 use super::code_test::BITMAP_COST;
 use super::operands::{self, Operand};
 use super::{CodeRange, CodeTest, GrainTest, KeyTest, Predicate, computed};
-use crate::expr::{CodeTables, Expr, Function, Ranges, Uses};
+use crate::expr::{Expr, Function, Ranges, Uses};
 
 /// A predicate as one segment runs it. Sets of blocks have a bit for each.
 pub(crate) struct Filter {
@@ -42,7 +42,6 @@ pub(crate) enum Step {
     Rows {
         condition: Expr,
         segment: Arc<Segment>,
-        tables: Arc<CodeTables>,
     },
 }
 
@@ -125,11 +124,7 @@ impl Filter {
         }
         // These come last and in the order written, so what other parts reject cannot fail them.
         Ok(unknown(
-            Step::Rows {
-                condition: condition.clone(),
-                segment: segment.clone(),
-                tables: Arc::default(),
-            },
+            Step::Rows { condition: condition.clone(), segment: segment.clone() },
             f64::INFINITY,
         ))
     }

@@ -54,9 +54,13 @@ pub(super) fn refine(
         Step::Grains(test) => test.refine(block, rows, work),
         Step::Tags(test) => keep_tagged(test, block, rows, work),
         Step::Keys(test) => keep_keys(test, block, rows, work),
-        Step::Rows { condition, segment, tables } => {
-            keep_computed(condition, Evaluator::new(segment, tables), block, rows, work)
-        }
+        Step::Rows { condition, segment } => keep_computed(
+            condition,
+            Evaluator::new(segment, &Default::default()),
+            block,
+            rows,
+            work,
+        ),
     }
 }
 

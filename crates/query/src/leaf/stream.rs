@@ -13,8 +13,6 @@ use crate::runtime::Stage;
 use crate::runtime::parallel;
 
 const BATCH_BYTES: u64 = 8 << 20;
-/// About the most that an evaluator keeps of a dictionary.
-const KEPT_BYTES: u64 = 24 << 20;
 /// The most blocks filtered in one go, which bounds the rows that wait to be fetched.
 const LARGEST_WAVE: usize = 256;
 
@@ -76,15 +74,11 @@ impl Stream {
         self.to_take > 0 && self.next_task < self.scan.tasks.len()
     }
 
-    /// Gives each thread a batch, and keeps the dictionaries' texts, as far as there is room.
+    /// Gives each thread a batch, as far as there is room.
     fn fit_budget(&mut self) {
         let (budget, threads) = (&self.scan.runtime.budget, rayon::current_num_threads() as u64);
-        let at_once = (budget.batch_bytes(threads * BATCH_BYTES) / BATCH_BYTES).max(1);
-        let texts = self.outputs.iter().filter(|it| it.data_type.has_bytes()).count() as u64;
-        if !budget.affords(at_once * texts * KEPT_BYTES) {
-            self.fetcher = Fetcher::new(self.outputs.len());
-        }
-        self.batches_at_once = at_once as usize;
+        self.batches_at_once =
+            (budget.batch_bytes(threads * BATCH_BYTES) / BATCH_BYTES).max(1) as usize;
     }
 
     /// The rows of the next batch: whole blocks, or else a part of one, so that few need joining.

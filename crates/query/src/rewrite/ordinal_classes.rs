@@ -210,8 +210,8 @@ impl<'a> Survey<'a> {
         self.compared.retain(|it| are_alike(&it.0));
         self.uses.extend(self.compared.iter().map(|&([id, _], how)| (id, how)));
         let handed_on = self.handed_on.iter().map(|&(id, source)| [id, source]).filter(are_alike);
-        let mut leaders = Leaders::default();
-        handed_on.chain(self.compared.iter().map(|it| it.0)).for_each(|pair| leaders.join(pair));
+        let mut roots = UnionFind::default();
+        handed_on.chain(self.compared.iter().map(|it| it.0)).for_each(|pair| roots.join(pair));
 
         let mut classes = BTreeMap::<ColumnId, Class>::new();
         for (&id, &data_type) in &types {
@@ -219,18 +219,18 @@ impl<'a> Survey<'a> {
                 Default::default();
             let new =
                 Class { data_type, columns, stored, is_key, leaves_table, is_joined, is_filtered };
-            classes.entry(leaders.of(id)).or_insert(new).columns.push(id);
+            classes.entry(roots.of(id)).or_insert(new).columns.push(id);
         }
         for &(scan, is_joined) in &self.scans {
             for (&id, _) in types.range(scan.ids()) {
-                let class = classes.get_mut(&leaders.of(id)).expect("it has a class");
+                let class = classes.get_mut(&roots.of(id)).expect("it has a class");
                 class.stored.push((scan, id - scan.first));
                 class.is_joined |= is_joined;
                 class.leaves_table |= is_joined;
             }
         }
         for &(id, how) in self.uses.iter().filter(|it| types.contains_key(&it.0)) {
-            let class = classes.get_mut(&leaders.of(id)).expect("it has a class");
+            let class = classes.get_mut(&roots.of(id)).expect("it has a class");
             class.is_key = true;
             class.leaves_table |= how != Use::OnTable;
             class.is_filtered |= how == Use::Filtering;
@@ -241,16 +241,16 @@ impl<'a> Survey<'a> {
 
 /// Disjoint sets of columns, each named by one of them.
 #[derive(Default)]
-struct Leaders(HashMap<ColumnId, ColumnId>);
+struct UnionFind(HashMap<ColumnId, ColumnId>);
 
-impl Leaders {
+impl UnionFind {
     fn of(&mut self, id: ColumnId) -> ColumnId {
-        let leader =
+        let root =
             std::iter::successors(Some(id), |it| self.0.get(it).copied()).last().unwrap_or(id);
-        if leader != id {
-            self.0.insert(id, leader);
+        if root != id {
+            self.0.insert(id, root);
         }
-        leader
+        root
     }
 
     fn join(&mut self, pair: [ColumnId; 2]) {
