@@ -110,3 +110,12 @@ def long_texts(tmp_path_factory):
         return index
 
     return make
+
+
+def test_many_functions_of_texts_are_computed_within_the_budget(tmp_path):
+    rng = random.Random(3)
+    rows = "".join(f"x{rng.getrandbits(120):x}\n" for _ in range(70_000)) * 2
+    bitsift("index", "-", "-o", index := tmp_path / "t.sift", input="s\n" + rows)
+    terms = ", ".join(f"max(repeat(s, 5) || '{n}')" for n in range(24))
+    query = ["query", index, f"SELECT {terms} FROM t", "--memory", "128M"]
+    assert peak(*query, output=tmp_path / "out") < 128 * MIB

@@ -1,4 +1,4 @@
-"""Searches and functions on dictionaries that are compressed and have trigrams agree with DuckDB."""
+"""Searches and functions on compressed dictionaries with trigrams agree with DuckDB."""
 
 import random
 
@@ -11,13 +11,9 @@ from sql_session import Session
 
 ROWS = 60_000
 # With letters whose other case is longer, or is ASCII, or is shared with a third letter.
-WORDS = [
-    *"Google google GOOGLE goose 100% a_b a.b x\\y shop cart Straße STRAẞE".split(),
-    *"Москва москва ПОГОДА İstanbul istanbul ıslak ΟΔΟΣ οδος ſecret 3µm 東京都 🙂ok".split(),
-    "\u212aelvin",
-    "kelvin",
-    "line\nbreak",
-]
+WORDS = ["Google", "google", "GOOGLE", "goose", "100%", "a_b", "a.b", "x\\y", "shop", "cart"]
+WORDS += ["Straße", "STRAẞE", "Москва", "москва", "ПОГОДА", "İstanbul", "istanbul", "ıslak", "ΟΔΟΣ"]
+WORDS += ["οδος", "ſecret", "3µm", "東京都", "🙂ok", "\u212aelvin", "kelvin", "line\nbreak"]
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +122,7 @@ def test_a_rare_substring_reads_little_of_the_dictionary(pages):
         "SELECT site, sum(strlen(url)), max(length(url)), min(url) FROM pages {} GROUP BY 1",
         r"""SELECT regexp_replace(url, '^https?://(?:www\.)?([^/]+)/.*$', '\1') AS host, count(*),
             max(url) FROM pages {} GROUP BY 1""",
-        r"SELECT regexp_extract(url, 'example/(\w+)', 1) AS word, count(*) FROM pages {} GROUP BY 1",
+        r"SELECT regexp_extract(url, 'example/(\w+)', 1) AS k, count(*) FROM pages {} GROUP BY 1",
         "SELECT coalesce(split_part(url, '/', 4), 'none') AS k, sum(n) FROM pages {} GROUP BY 1",
         "SELECT count(*) FROM (FROM pages {}) WHERE length(url) > site + 20",
         "SELECT n, url, upper(url) AS u FROM pages {} ORDER BY url DESC, n LIMIT 3000",

@@ -216,7 +216,10 @@ fn packed_numbers_are_unpacked_and_tested_at_any_width() {
         if width <= kernel::MOST_TESTED_BITS {
             let number = |&row: &u16| numbers[usize::from(row)];
             let mut block = block_of(&members);
-            assert_eq!(kernel::sum_packed(&bytes, width, &block), members.iter().map(number).sum());
+            assert_eq!(
+                kernel::sum_packed(&bytes, width, &block),
+                members.iter().map(number).sum::<u64>()
+            );
             let wanted = rng.u32(..=most as u32)..=rng.u32(..=most as u32);
             kernel::keep_packed_between(&bytes, width, wanted.clone(), &mut block);
             let within = members.iter().filter(|row| wanted.contains(&(number(row) as u32)));
