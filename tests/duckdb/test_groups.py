@@ -210,3 +210,10 @@ def test_the_first_distinct_rows(agree):
 )
 def test_counts_for_each_tag(agree, rows):
     agree(f"SELECT tag, count(*) FROM visits, unnest(tags) AS u(tag) WHERE {rows} GROUP BY tag")
+
+
+def test_floats_that_would_overflow_if_added_in_another_order(tables, session):
+    huge, outlier = "if(n % 2 = 0, 1e308, -1e308)", "if(n = 0, 1e153, 0)"
+    values = f"sum({huge}) AS a, var_pop({outlier}) AS b, covar_pop({outlier}, {outlier}) AS c"
+    sql = f"SELECT {values} FROM range(1000) t(n)"
+    check(tables[0], sql, session.ask(sql), expect(tables[0], sql))

@@ -251,6 +251,12 @@ def test_keys_of_a_subquery_leave_the_rows_in_order(table, run, test, keys):
     assert_same(run(sql), rows_of(table, f"{sql} ORDER BY n"))
 
 
+def test_all_aggregates_see_the_same_random_rows(run):
+    counts = "count(*) a, count(DISTINCT md5(n::TEXT)) b, count(DISTINCT sha256(n::TEXT)) c"
+    [row] = run(f"SELECT {counts} FROM t WHERE random() < 0.9")
+    assert len(set(row)) == 1
+
+
 def test_a_second_row_for_a_value_is_an_error(table):
     sql = f"SELECT n, (SELECT link FROM {RIGHT} WHERE b.k = a.k) FROM {LEFT}"
     assert "more than one row" in failure("query", table[1], sql, BUDGET, "--format=csv")
@@ -273,6 +279,15 @@ def test_threads_do_not_change_the_order(run, sql):
         ("SELECT list(url) FROM t", "one value of list or string_agg"),
         ("SELECT histogram(url) FROM t", "the value of a histogram"),
         ("SELECT max(m) FROM (SELECT median(id) OVER (ORDER BY n) m FROM t)", "a window's frame"),
+        (
+            "SELECT max(b.url) FROM t a FULL JOIN t b ON a.n = b.n AND random() < 0.5",
+            "a FULL JOIN on a random condition",
+        ),
+        (
+            "SELECT count(*) FROM t WHERE n % 2 = 1 OR md5(if(n % 2 = 0, n::TEXT, 'x')::INT::TEXT)"
+            " IN (SELECT md5(n::TEXT) FROM t)",
+            "the keys of IN",
+        ),
     ],
 )
 def test_what_cannot_spill_is_named(table, sql, step):

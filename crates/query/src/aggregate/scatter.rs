@@ -55,6 +55,20 @@ impl<'a> FewGroups<'a> {
         self.range.clone().map(move |group| (group, count_of(group))).filter(|it| it.1 > 0)
     }
 
+    /// Has each group's state `absorb` what its rows come to, which is given their count. If that is not
+    /// finite for any, it changes nothing and returns false: a lane can overflow where the rows in order do not.
+    pub fn add_finite<S>(
+        &self,
+        states: &mut [S],
+        of_rows: impl Fn(u32, u32) -> Option<S>,
+        absorb: impl Fn(&mut S, S),
+    ) -> bool {
+        let own = self.counts().map(|(group, count)| Some((group, of_rows(group, count)?)));
+        let Some(all) = own.collect::<Option<Vec<_>>>() else { return false };
+        all.into_iter().for_each(|(group, own)| absorb(&mut states[group as usize], own));
+        true
+    }
+
     /// The greatest of the `keys` in the rows of `group`, each XORed with `complement`.
     pub fn greatest(&self, group: u32, keys: &[i64], complement: i64) -> i64 {
         kernel::vectorized(

@@ -180,15 +180,15 @@ impl Total for FloatTotal {
     }
 
     fn add_few(totals: &mut [Self], few: &FewGroups, keys: &[i64]) -> bool {
-        for (group, count) in few.counts() {
-            let total = &mut totals[group as usize];
+        let total = |group: u32, count: u32| {
+            let mut total = FloatTotal { sum: 0.0, error: 0.0, count: count.into() };
             let [sums, errors] = few.fold(group, [keys], [0.0], compensated);
             for (sum, error) in sums.into_iter().zip(errors) {
                 total.absorb(&FloatTotal { sum, error, count: 0 });
             }
-            total.count += u64::from(count);
-        }
-        true
+            total.sum.is_finite().then_some(total)
+        };
+        few.add_finite(totals, total, |all, own| all.absorb(&own))
     }
 
     fn add_codes(&mut self, coding: &Coding, count: u32, codes: u128) -> Option<()> {

@@ -23,20 +23,25 @@ pub(crate) struct Spread {
 impl Spread {
     /// Adds each of `values` to the spread of its group.
     pub fn add_each(spreads: &mut [Spread], values: &Column, groups: &[u32]) {
-        let Some((keys, few)) = values.narrow().zip(FewGroups::new(groups, &[values.nulls()]))
-        else {
-            return for_each_key(spreads, values, groups, |spread, key| {
-                spread.absorb(Spread { count: 1.0, mean: float_of_key(key), squares: 0.0 })
-            });
-        };
-        for (group, count) in few.counts() {
-            let (first, count) = (first_of(group, &few, keys), f64::from(count));
+        let spread = |keys: &[i64], few: &FewGroups, group: u32, count: f64| {
+            let first = first_of(group, few, keys);
             let lanes = few.fold(group, [keys], [first], move |[sum, squares], [it]| {
                 [sum + (it - first), squares + (it - first) * (it - first)]
             });
             let [sum, squares] = lanes.map(|it| it.iter().sum::<f64>());
             let (mean, squares) = (first + sum / count, squares - sum * (sum / count));
-            spreads[group as usize].absorb(Spread { count, mean, squares });
+            squares.is_finite().then_some(Spread { count, mean, squares })
+        };
+        match values.narrow().zip(FewGroups::new(groups, &[values.nulls()])) {
+            Some((keys, few))
+                if few.add_finite(
+                    spreads,
+                    |group, count| spread(keys, &few, group, count.into()),
+                    Spread::absorb,
+                ) => {}
+            _ => for_each_key(spreads, values, groups, |spread, key| {
+                spread.absorb(Spread { count: 1.0, mean: float_of_key(key), squares: 0.0 })
+            }),
         }
     }
 
@@ -68,26 +73,34 @@ pub(crate) struct CoSpread {
 impl CoSpread {
     /// Adds each pair of values in which neither is NULL to the spread of its group.
     pub fn add_each(spreads: &mut [CoSpread], [left, right]: [&Column; 2], groups: &[u32]) {
-        let (Some(a), Some(b), Some(few)) =
-            (left.narrow(), right.narrow(), FewGroups::new(groups, &[left.nulls(), right.nulls()]))
-        else {
-            return for_each_state(spreads, groups, |spread, row| {
-                if !left.is_null(row) && !right.is_null(row) {
-                    let means = [left, right].map(|it| it.cell(row).float());
-                    spread.absorb(CoSpread { count: 1.0, means, products: 0.0 });
-                }
-            });
-        };
-        for (group, count) in few.counts() {
-            let (first, count) = ([a, b].map(|it| first_of(group, &few, it)), f64::from(count));
-            let lanes = few.fold(group, [a, b], first, move |[of_a, of_b, products], [a, b]| {
+        let spread = |keys: [&[i64]; 2], few: &FewGroups, group: u32, count: f64| {
+            let first = keys.map(|it| first_of(group, few, it));
+            let lanes = few.fold(group, keys, first, move |[of_a, of_b, products], [a, b]| {
                 let (a, b) = (a - first[0], b - first[1]);
                 [of_a + a, of_b + b, products + a * b]
             });
             let [of_a, of_b, products] = lanes.map(|it| it.iter().sum::<f64>());
             let means = [first[0] + of_a / count, first[1] + of_b / count];
             let products = products - of_a * (of_b / count);
-            spreads[group as usize].absorb(CoSpread { count, means, products });
+            products.is_finite().then_some(CoSpread { count, means, products })
+        };
+        match (
+            left.narrow(),
+            right.narrow(),
+            FewGroups::new(groups, &[left.nulls(), right.nulls()]),
+        ) {
+            (Some(a), Some(b), Some(few))
+                if few.add_finite(
+                    spreads,
+                    |group, count| spread([a, b], &few, group, count.into()),
+                    CoSpread::absorb,
+                ) => {}
+            _ => for_each_state(spreads, groups, |spread, row| {
+                if !left.is_null(row) && !right.is_null(row) {
+                    let means = [left, right].map(|it| it.cell(row).float());
+                    spread.absorb(CoSpread { count: 1.0, means, products: 0.0 });
+                }
+            }),
         }
     }
 

@@ -244,7 +244,7 @@ impl Executor<'_> {
     /// The groups of `input`, in memory or else on disk. See [`Plan::Aggregate`] for the rest.
     fn groups(
         &self,
-        input @ (_, rows): (&Plan, &Pipeline),
+        input @ (plan, rows): (&Plan, &Pipeline),
         keys: &[(ColumnId, Expr)],
         aggregates: &[(ColumnId, Aggregate)],
         many: Option<ManyGroups>,
@@ -263,8 +263,14 @@ impl Executor<'_> {
             None => GroupOrder::FirstRows,
         };
         let grouping = reduce::grouping(keys, aggregates, |it| self.compile(it, rows))?;
-        spilled::groups(Rows::new(rows, Vec::new()), &grouping, order, runtime)
-            .map(Source::Deferred)
+        let rows = Rows::new(rows, Vec::new());
+        let mut values = aggregates.iter().flat_map(|it| it.1.exprs());
+        let is_volatile = plan.is_volatile() || values.any(Expr::is_volatile);
+        match keys.is_empty() {
+            true => spilled::total(rows, &grouping, is_volatile, runtime),
+            false => spilled::groups(rows, &grouping, order, runtime),
+        }
+        .map(Source::Deferred)
     }
 }
 

@@ -136,7 +136,7 @@ impl<'a> Packing<'a> {
 }
 
 /// One thread's rows that can still place. Their columns are the keys, the position, and the outputs.
-struct Leaders {
+struct BestRows {
     batches: Vec<Batch>,
     rows: u64,
     /// The first key of the last row that is within the limit so far.
@@ -181,7 +181,7 @@ impl Executor<'_> {
             let order = sorted_rows(&all.columns[..=keys.len()], keys, all.rows, places, runtime)?;
             Ok(held::take(&all, &order))
         };
-        let start = || Leaders {
+        let start = || BestRows {
             batches: Vec::new(),
             rows: 0,
             cutoff: None,

@@ -112,13 +112,13 @@ fn round_float(number: f64, digits: i32, to_even: bool) -> f64 {
         powers
     };
     /// From here on, a double has no fraction.
-    const WHOLE: f64 = (1u64 << 52) as f64;
+    const NO_FRACTION: f64 = (1u64 << 52) as f64;
     if !number.is_finite() {
         return number;
     } else if digits.unsigned_abs() <= EXACT_POWERS {
         let (size, unit) = (number.abs(), POWERS[digits.unsigned_abs() as usize]);
         let scaled = if digits >= 0 { size * unit } else { size / unit };
-        if scaled < WHOLE {
+        if scaled < NO_FRACTION {
             // Scaling rounds too, and may land on a half from either side. A fused step tells.
             let lost = || match digits >= 0 {
                 true => size.mul_add(unit, -scaled),
@@ -129,7 +129,7 @@ fn round_float(number: f64, digits: i32, to_even: bool) -> f64 {
                 && (lost() < 0.0 || to_even && lost() == 0.0 && whole % 2.0 == 1.0);
             let whole = if goes_down { whole - 1.0 } else { whole };
             return if digits >= 0 { whole / unit } else { whole * unit }.copysign(number);
-        } else if scaled >= 4.0 * WHOLE {
+        } else if scaled >= 4.0 * NO_FRACTION {
             return number;
         }
     }

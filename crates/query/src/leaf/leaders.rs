@@ -3,7 +3,7 @@
 use bitsift_value::{Batch, Cell, Result};
 
 use super::Predicate;
-use super::buckets::Buckets;
+use super::counters::Counters;
 use super::group::{Grouping, group_subset};
 use super::scan::Scan;
 use super::subset::Subset;
@@ -16,8 +16,8 @@ const FEW_GROUPS: u64 = 1 << 15;
 const SMALL_ONE_IN: u64 = 8;
 /// The first groups are looked for in so many rows for each.
 const ROWS_A_FIRST_GROUP: usize = 64;
-/// A few of the fullest buckets are so only because several groups share them.
-const SPARE_BUCKETS: usize = 4;
+/// A few of the fullest counters are so only because several groups share them.
+const SPARE_COUNTERS: usize = 4;
 
 /// Whole groups in the order of their first rows, among which are the `leaders`. `None` if too many
 /// would be needed.
@@ -32,7 +32,7 @@ pub(crate) fn leading_groups(
     }
 }
 
-/// Only the rows of a bucket with as many rows as the last leader counts can be those of a leader.
+/// Only the rows of a counter with as many rows as the last leader counts can be those of a leader.
 fn largest(scan: &Scan, grouping: &Grouping, by: usize, leaders: Leaders) -> Result<Option<Batch>> {
     let Grouping { keys, aggregates } = grouping;
     // The groups of `rows`, and what the last leader among them counts.
@@ -42,13 +42,13 @@ fn largest(scan: &Scan, grouping: &Grouping, by: usize, leaders: Leaders) -> Res
         counts.sort_unstable_by_key(|&it| !it);
         Ok((groups, counts.get(leaders.groups - 1).copied().unwrap_or(0)))
     };
-    // Each round keeps the rows of buckets with `reached` rows, which so many groups are known to have.
+    // Each round keeps the rows of counters with `reached` rows, which so many groups are known to have.
     let (mut rows, mut reached, mut seed) = (Subset::all(scan), 0, 0);
     loop {
-        let buckets = Buckets::new(&rows, keys, seed)?;
-        let fullest = buckets.fullest(leaders.groups + leaders.groups / 4 + SPARE_BUCKETS)?;
+        let counters = Counters::new(&rows, keys, seed)?;
+        let fullest = counters.fullest(leaders.groups + leaders.groups / 4 + SPARE_COUNTERS)?;
         if fullest.rows > reached.max(1)
-            && let (best, ..=FEW_GROUPS) = buckets.rows_from(fullest.rows, &fullest)?
+            && let (best, ..=FEW_GROUPS) = counters.rows_from(fullest.rows, &fullest)?
         {
             let (groups, last) = ranked(&best)?;
             if last >= fullest.rows {
@@ -56,7 +56,7 @@ fn largest(scan: &Scan, grouping: &Grouping, by: usize, leaders: Leaders) -> Res
             }
             reached = reached.max(last);
         }
-        let (before, (kept, count)) = (rows.rows(), buckets.rows_from(reached.max(2), &fullest)?);
+        let (before, (kept, count)) = (rows.rows(), counters.rows_from(reached.max(2), &fullest)?);
         (rows, seed) = (kept, seed + 1);
         if count <= FEW_GROUPS {
             break;
@@ -97,7 +97,9 @@ fn first(scan: &Scan, grouping: &Grouping, count: usize) -> Result<Option<Batch>
     if tests.is_empty() {
         return Ok(None);
     }
-    group_subset(&Subset::meeting(scan, &Predicate::combine(true, tests))?, grouping).map(Some)
+    let most = scan.runtime.budget.batch_bytes(scan.expected_rows() / SMALL_ONE_IN);
+    let rows = Subset::meeting(scan, &Predicate::combine(true, tests), most)?;
+    rows.map(|rows| group_subset(&rows, grouping)).transpose()
 }
 
 /// The column that `key` is, or has the ordinals of.

@@ -3,15 +3,15 @@
 //! A condition in values ([`Predicate`]) becomes one in bitmaps for each segment ([`Filter`]). A
 //! [`Scan`] takes one block at a time through that, and hands on the rows that pass.
 
-mod buckets;
 mod code_counts;
 mod code_test;
 mod computed;
+mod counters;
 mod estimate;
 mod explain;
 mod fetch;
 mod filter;
-mod grain_test;
+mod grain_filter;
 mod group;
 mod group_keys;
 mod key_test;
@@ -32,7 +32,7 @@ use self::code_test::{CodeRange, CodeTest, Method, Piece};
 pub(crate) use self::estimate::{is_plain, most_values, passing_share, segments_in_range};
 pub(crate) use self::explain::{describe, describe_method, first_few};
 use self::filter::{Filter, Step, TagTest};
-use self::grain_test::GrainTest;
+use self::grain_filter::GrainTest;
 pub(crate) use self::group::{Grouping, group};
 pub(crate) use self::group_keys::have_few_grains;
 use self::key_test::KeyTest;

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use bitsift_value::{Cell, Result};
 
-use super::grain_test::tested_column;
+use super::grain_filter::tested_column;
 use crate::expr::{Expr, Function, Ranges, logic};
 
 /// The rows for which a condition is true. NOT has been pushed into the leaves, each of which

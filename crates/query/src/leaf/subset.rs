@@ -1,5 +1,7 @@
 //! The rows that pass a scan's filter, or a list of some of them.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use bitsift_bitmap::{Block, kernel};
 use bitsift_value::Result;
 
@@ -26,22 +28,23 @@ impl<'a> Subset<'a> {
         Subset { scan, listed: Some(rows) }
     }
 
-    /// Those that also meet `predicate`.
-    pub fn meeting(scan: &'a Scan, predicate: &Predicate) -> Result<Self> {
+    /// Those that also meet `predicate`, unless they are more than `most`.
+    pub fn meeting(scan: &'a Scan, predicate: &Predicate, most: u64) -> Result<Option<Self>> {
         let filters = scan.table.segments.iter().map(|it| Filter::new(predicate, it));
-        let filters = filters.collect::<Result<Vec<_>>>()?;
+        let (filters, count) = (filters.collect::<Result<Vec<_>>>()?, AtomicU64::new(0));
         let rows = parallel::map(scan.tasks.len(), |at| {
             let (task, mut rows) = (scan.tasks[at], Vec::new());
             scan.visit(task, Stage::Filter, |selection, work| {
                 selection.narrow(|rows| refine(&filters[task.segment], task.block, rows, work))?;
-                if selection.count > 0 {
+                let before = count.fetch_add(selection.count.into(), Ordering::Relaxed);
+                if selection.count > 0 && before <= most {
                     rows = selection.members().to_vec();
                 }
                 Ok(())
             })
             .map(|()| rows)
         })?;
-        Ok(Subset::listed(scan, rows))
+        Ok((count.into_inner() <= most).then(|| Subset::listed(scan, rows)))
     }
 
     /// The same, and the first `count` of the scan's other rows.

@@ -24,7 +24,36 @@ pub(in crate::exec) enum GroupOrder {
     FirstRows,
 }
 
-/// The keys and then the aggregates of each group of `rows`, which have no columns so far.
+/// The aggregates of all `rows`, which have no columns so far. They are read several times, and so are written
+/// down first if they are `volatile`.
+pub(in crate::exec) fn total(
+    rows: Rows,
+    grouping: &Grouping,
+    is_volatile: bool,
+    runtime: &Runtime,
+) -> Result<Deferred> {
+    let columns = if is_volatile {
+        let (columns, aggregates) = inputs(grouping)?;
+        let written = Rows { columns, ..rows }.write(runtime)?.to_source().into_pipeline();
+        aggregate_each(&written, &aggregates, runtime)?
+    } else {
+        aggregate_each(rows.pipeline, &grouping.aggregates, runtime)?
+    };
+    let (mut groups, total) = (Deferred::default(), Batch { columns, rows: 1 });
+    groups.push(1, move |_, emit| emit(&total).map(drop));
+    Ok(groups)
+}
+
+/// What is written of each row, and the aggregates as they read that.
+fn inputs(grouping: &Grouping) -> Result<(Vec<Expr>, Vec<Aggregate>)> {
+    let (columns, mut aggregates) = many_groups::inputs(grouping)?;
+    for expr in aggregates.iter_mut().flat_map(Aggregate::exprs_mut) {
+        *expr = expr.map_columns(&|at| place(1, at));
+    }
+    Ok((columns, aggregates))
+}
+
+/// The keys, of which there is one at least, and then the aggregates of each group of such `rows`.
 pub(in crate::exec) fn groups(
     rows: Rows,
     grouping: &Grouping,
@@ -34,16 +63,7 @@ pub(in crate::exec) fn groups(
     let (mut groups, keys) = (Deferred::default(), grouping.keys.len());
     let mut types: Vec<DataType> = grouping.keys.iter().map(|it| it.data_type).collect();
     types.extend(grouping.aggregates.iter().map(Aggregate::data_type));
-    if keys == 0 {
-        let columns = aggregate_each(rows.pipeline, &grouping.aggregates, runtime)?;
-        let total = Batch { columns, rows: 1 };
-        groups.push(1, move |_, emit| emit(&total).map(drop));
-        return Ok(groups);
-    }
-    let (columns, mut aggregates) = many_groups::inputs(grouping)?;
-    for expr in aggregates.iter_mut().flat_map(Aggregate::exprs_mut) {
-        *expr = expr.map_columns(&|at| place(1, at));
-    }
+    let (columns, aggregates) = inputs(grouping)?;
     let (is_ranked, aggregates) = (order != GroupOrder::Any, Arc::<[Aggregate]>::from(aggregates));
     let rows = Rows { columns, has_positions: is_ranked, ..rows };
     types.extend(is_ranked.then_some(DataType::BigInt));

@@ -52,6 +52,10 @@ impl Executor<'_> {
     ) -> Result<Pipeline> {
         let (runtime, offered) = (&*self.runtime, [join.left.columns(), join.right.columns()]);
         let (mut keys, residual) = JoinKey::split(&join.conditions, &offered[0]);
+        if join.kind == JoinKind::Full && residual.iter().any(Expr::is_volatile) {
+            // The right rows that nothing matches are found by a second pass, which would draw again.
+            return Err(runtime.budget.exceeded().in_step("a FULL JOIN on a random condition"));
+        }
         let certain = keys.len();
         keys.extend(JoinKey::split(&join.tested, &offered[0]).0);
         let mut outputs = needed.within(&offered[0]);

@@ -413,10 +413,7 @@ impl Morsel<'_> {
         let end = frames.iter().map(|it| it.end).max().unwrap_or(0);
         let covering = pages.page_of(start)..pages.starts.partition_point(|&it| it < end);
         let (first, rows) = (pages.starts[covering.start], pages.spool.slice(covering));
-        let (mut claim, step) = (
-            self.runtime.budget.claim(),
-            "a window's frame for a quantile, list or DISTINCT aggregate",
-        );
+        let (mut claim, step) = (self.runtime.budget.claim(), "a window's frame");
         claim
             .set(rows.cost() as usize * self.runtime.budget.workers())
             .map_err(|it| it.in_step(step))?;

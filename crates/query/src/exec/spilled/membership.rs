@@ -1,7 +1,7 @@
 //! A table's test of `x IN (SELECT ...)`, where the keys do not fit in memory. A join finds the rows that
 //! pass, and a bitmap of those takes the keys' place. So the table's rows keep their order.
 
-use bitsift_value::{DataType, Result};
+use bitsift_value::{DataType, Error, Result};
 
 use crate::exec::Executor;
 use crate::expr::{Comparison, Expr, Function, Subquery, logic};
@@ -23,7 +23,13 @@ impl Executor<'_> {
                 {
                     // The conditions before it may keep the subject from failing.
                     let rows = Scan { filter: answered.clone(), ..scan.clone() };
-                    self.membership(rows, self.resolve(subject)?, &self.subplans[subplan]).map(Some)
+                    match self.membership(rows, self.resolve(subject)?, &self.subplans[subplan]) {
+                        // An `OR` or a `CASE` around it may have too. The keys must then be held.
+                        Err(Error::Query(_)) if expr != condition && !subject.cannot_fail() => {
+                            Ok(None)
+                        }
+                        test => test.map(Some),
+                    }
                 }
                 _ => Ok(None),
             })?;

@@ -4,7 +4,7 @@
 //! A bucket then either fits in memory, or all its rows have the same key. Each is loaded when the next
 //! operator asks for it, as a morsel of a [`Deferred`] source, so no result is held whole.
 //!
-//! Sizes depend only on the budget, so the rows come in the same order for any number of threads.
+//! Sizes depend only on the budget, so rows that spill come in the same order for any number of threads.
 
 mod buckets;
 mod groups;
@@ -22,7 +22,7 @@ mod window;
 use bitsift_value::{Batch, Result};
 
 pub(super) use self::buckets::Rows;
-pub(super) use self::groups::{GroupOrder, groups};
+pub(super) use self::groups::{GroupOrder, groups, total};
 pub(super) use self::sort::sort;
 pub(super) use self::spool::Spool;
 pub(super) use self::window::window;

@@ -1,7 +1,7 @@
-//! Counts rows by a short hash of their keys. No group has more rows than its *bucket*, and counting
+//! Counts rows by a short hash of their keys. No group has more rows than its *counter*, and counting
 //! those needs no table of keys and only four bytes a row.
 //!
-//! Each block's rows are sorted by the top bits of their hashes, which name a *partition*. The buckets of
+//! Each block's rows are sorted by the top bits of their hashes, which name a *partition*. The counters of
 //! one partition are then counted at a time, in cache.
 
 use bitsift_bitmap::kernel::{self, prefetch};
@@ -12,13 +12,13 @@ use super::subset::Subset;
 use crate::expr::{DECODED_ROWS, Expr, evaluate, hashed};
 use crate::runtime::{Claim, Stage, parallel};
 
-/// A partition has 2^16 buckets, and about so many rows unless the partitions would be too many.
+/// A partition has 2^16 counters, and about so many rows unless the partitions would be too many.
 const ROWS_A_PARTITION: u64 = 4096;
 const MOST_PARTITION_BITS: u32 = 9;
 const BLOCKS_AHEAD: usize = 4;
 const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
 
-pub(super) struct Buckets<'a> {
+pub(super) struct Counters<'a> {
     scan: &'a Scan,
     shares: Vec<Share>,
     partitions: usize,
@@ -26,21 +26,21 @@ pub(super) struct Buckets<'a> {
 
 /// The blocks that one thread has sorted.
 struct Share {
-    /// For each row, its bucket in its partition, above its place in its block.
+    /// For each row, its counter in its partition, above its place in its block.
     entries: Vec<u32>,
     /// Each block's number, where its entries start, and where from there each partition starts.
     blocks: Vec<(usize, usize, Vec<u32>)>,
     claim: Claim,
 }
 
-/// How many rows the fullest buckets have.
+/// How many rows the fullest counters have.
 pub(super) struct Fullest {
     /// So many of them as were asked for have at least this many.
     pub rows: u32,
     of_partitions: Vec<u32>,
 }
 
-impl<'a> Buckets<'a> {
+impl<'a> Counters<'a> {
     /// Another `seed` puts other groups together.
     pub fn new(rows: &Subset<'a>, keys: &[Expr], seed: u64) -> Result<Self> {
         let word = |key: &Expr| match key.data_type.has_bytes() || key.data_type.has_equal_keys() {
@@ -55,12 +55,12 @@ impl<'a> Buckets<'a> {
                 (kernel::vec_in_huge_pages(expected as usize), scan.runtime.budget.claim());
             (Share { entries, blocks: Vec::new(), claim }, None, Vec::new())
         };
-        let threads = parallel::fold(scan.tasks.len(), start, |(share, known, buckets), at| {
+        let threads = parallel::fold(scan.tasks.len(), start, |(share, known, counters), at| {
             rows.visit(at, |task, selection, work| {
                 known.take_if(|(segment, _)| *segment != task.segment);
                 let (_, evaluator) =
                     known.get_or_insert_with(|| (task.segment, scan.evaluator(task)));
-                buckets.clear();
+                counters.clear();
                 for members in selection.members().chunks(DECODED_ROWS) {
                     let mut source = evaluator.rows(task.block, members, &mut work.slicer);
                     let (strip, mut hashes) =
@@ -71,12 +71,13 @@ impl<'a> Buckets<'a> {
                         kernel::fill_marked(&mut words, values.nulls(), ODD);
                         hashes = kernel::map_pairs(&hashes, &words, |a, b| (mix(a ^ b), false)).0;
                     }
-                    buckets.extend(kernel::map(&hashes, move |it| (mix(it) >> (48 - bits)) as u32));
+                    counters
+                        .extend(kernel::map(&hashes, move |it| (mix(it) >> (48 - bits)) as u32));
                 }
-                share.add(at, buckets, selection.members(), 1 << bits)
+                share.add(at, counters, selection.members(), 1 << bits)
             })
         })?;
-        Ok(Buckets {
+        Ok(Counters {
             scan,
             shares: threads.into_iter().map(|it| it.0).collect(),
             partitions: 1 << bits,
@@ -98,7 +99,7 @@ impl<'a> Buckets<'a> {
         }
     }
 
-    /// Folds each of `partitions`, given the rows of each of its buckets, which `step` must leave at 0.
+    /// Folds each of `partitions`, given the rows of each of its counters, which `step` must leave at 0.
     fn fold<S: Default + Send>(
         &self,
         partitions: &[usize],
@@ -118,7 +119,7 @@ impl<'a> Buckets<'a> {
         Ok(states.into_iter().map(|it| it.0).collect())
     }
 
-    /// Of the `count` fullest buckets.
+    /// Of the `count` fullest counters.
     pub fn fullest(&self, count: usize) -> Result<Fullest> {
         /// Keeps the `count` greatest, and returns the least of those.
         fn cut(sizes: &mut Vec<u32>, count: usize) -> u32 {
@@ -154,14 +155,14 @@ impl<'a> Buckets<'a> {
         Ok(Fullest { rows: cut(&mut all, count), of_partitions })
     }
 
-    /// The rows of the buckets that have at `least` so many, and the number of those buckets.
+    /// The rows of the counters that have at `least` so many, and the number of those counters.
     pub fn rows_from(&self, least: u32, fullest: &Fullest) -> Result<(Subset<'a>, u64)> {
         let reaches = |&it: &usize| fullest.of_partitions[it] >= least;
         let (partitions, blocks) =
             (Vec::from_iter((0..self.partitions).filter(reaches)), self.scan.tasks.len());
         let threads = self.fold(
             &partitions,
-            |(rows, buckets): &mut (Vec<Vec<u16>>, u64), partition, counts| {
+            |(rows, counters): &mut (Vec<Vec<u16>>, u64), partition, counts| {
                 rows.resize(blocks, Vec::new());
                 self.for_each_piece(partition, |block, entries| {
                     let kept =
@@ -171,16 +172,16 @@ impl<'a> Buckets<'a> {
                 self.for_each_piece(partition, |_, entries| {
                     let sizes =
                         entries.iter().map(|&it| std::mem::take(&mut counts[it as usize >> 16]));
-                    *buckets += sizes.map(|size| u64::from(size >= least)).sum::<u64>();
+                    *counters += sizes.map(|size| u64::from(size >= least)).sum::<u64>();
                 });
             },
         )?;
-        let (mut all, mut buckets) = (vec![Vec::new(); blocks], 0);
+        let (mut all, mut counters) = (vec![Vec::new(); blocks], 0);
         for (rows, own) in threads {
             all.iter_mut().zip(rows).for_each(|(all, rows)| all.extend(rows));
-            buckets += own;
+            counters += own;
         }
-        Ok((Subset::listed(self.scan, all), buckets))
+        Ok((Subset::listed(self.scan, all), counters))
     }
 }
 
@@ -190,28 +191,28 @@ fn mix(word: u64) -> u64 {
 }
 
 impl Share {
-    /// Adds the `members` of a block, which are in these `buckets`.
+    /// Adds the `members` of a block, which are in these `counters`.
     fn add(
         &mut self,
         block: usize,
-        buckets: &[u32],
+        counters: &[u32],
         members: &[u16],
         partitions: usize,
     ) -> Result<()> {
         const MOST: usize = 1 << MOST_PARTITION_BITS;
         let (mut next, mut starts) = ([0; MOST], vec![0]);
-        buckets.iter().for_each(|&bucket| next[(bucket as usize >> 16) % MOST] += 1);
+        counters.iter().for_each(|&counter| next[(counter as usize >> 16) % MOST] += 1);
         for (partition, count) in next[..partitions].iter_mut().enumerate() {
             starts.push(starts[partition] + std::mem::replace(count, starts[partition]));
         }
         let first = self.entries.len();
         // As much again is for the rows that are listed.
-        self.claim.add(2 * size_of_val(buckets) + size_of_val(&starts[..]))?;
-        self.entries.resize(first + buckets.len(), 0);
+        self.claim.add(2 * size_of_val(counters) + size_of_val(&starts[..]))?;
+        self.entries.resize(first + counters.len(), 0);
         let entries = &mut self.entries[first..];
-        for (&bucket, &row) in buckets.iter().zip(members) {
-            let place = &mut next[(bucket as usize >> 16) % MOST];
-            entries[*place as usize] = bucket << 16 | u32::from(row);
+        for (&counter, &row) in counters.iter().zip(members) {
+            let place = &mut next[(counter as usize >> 16) % MOST];
+            entries[*place as usize] = counter << 16 | u32::from(row);
             *place += 1;
         }
         self.blocks.push((block, first, starts));
