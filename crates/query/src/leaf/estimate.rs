@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use bitsift_store::{Coding, Segment, Table};
-use bitsift_value::Result;
+use bitsift_store::{Codes, Coding, Segment, Table};
+use bitsift_value::{Cell, DataType, Result};
 
+use super::selection::Workspace;
 use super::{Filter, Predicate};
-use crate::expr::{Expr, Function};
+use crate::expr::{Expr, Function, Uses, evaluate_codes};
 
 const SAMPLED_SEGMENTS: usize = 8;
+const SAMPLED_BLOCKS: usize = 4;
+const SAMPLED_ROWS: usize = 256;
 
 /// Whether `condition` only tests columns against constants, so that an index knows its share at once.
 pub(crate) fn is_plain(condition: &Expr) -> bool {
@@ -30,6 +33,28 @@ pub(crate) fn passing_share(table: &Table, conditions: Vec<Expr>) -> Result<f64>
         rows += f64::from(segment.rows());
     }
     Ok(passing / f64::max(rows, 1.0))
+}
+
+/// The same for a `condition` on one text column, going by a few rows. `None` for any other.
+pub(crate) fn sampled_share(table: &Table, condition: &Expr) -> Result<Option<f64>> {
+    let Uses::Column(column) = condition.uses else { return Ok(None) };
+    let largest = table.segments.iter().max_by_key(|it| it.rows());
+    let Some(segment) = largest.filter(|_| table.field(column).data_type == DataType::Text) else {
+        return Ok(None);
+    };
+    let (reader, mut codes, mut sample) = (segment.column(column)?, Codes::default(), Vec::new());
+    let blocks = (0..segment.blocks()).step_by(segment.blocks().div_ceil(SAMPLED_BLOCKS));
+    for block in blocks.clone() {
+        let (all, wanted) = (segment.block_rows(block) as usize, SAMPLED_ROWS / blocks.len());
+        let rows = Vec::from_iter((0..all).step_by(all.div_ceil(wanted) | 1).map(|it| it as u16));
+        Workspace::with(|work| reader.gather(block, &rows, &mut work.slicer, &mut codes))?;
+        sample.extend((0..rows.len()).map(|at| codes.get(at)));
+    }
+    let Ok(truths) = evaluate_codes(condition, &reader, sample.into_iter()) else {
+        return Ok(None);
+    };
+    let passing = truths.cells().filter(|&it| it == Cell::Key(1)).count();
+    Ok(Some((passing as f64 + 0.5) / (truths.len() as f64 + 0.5)))
 }
 
 /// The segments that may have a row that meets all `conditions`.

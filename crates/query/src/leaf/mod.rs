@@ -29,7 +29,9 @@ mod subset;
 mod tag_counts;
 
 use self::code_test::{CodeRange, CodeTest, Method, Piece};
-pub(crate) use self::estimate::{is_plain, most_values, passing_share, segments_in_range};
+pub(crate) use self::estimate::{
+    is_plain, most_values, passing_share, sampled_share, segments_in_range,
+};
 pub(crate) use self::explain::{describe, describe_method, first_few};
 use self::filter::{Filter, Step, TagTest};
 use self::grain_filter::GrainTest;

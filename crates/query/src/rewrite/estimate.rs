@@ -114,7 +114,10 @@ impl<'a> Estimator<'a> {
             &scan.table,
             plain.into_iter().map(|it| scan.localize(it)).collect(),
         )?;
-        rows *= others.into_iter().map(|it| self.share(it, &whole)).product::<Result<f64>>()?;
+        for condition in others {
+            let sampled = leaf::sampled_share(&scan.table, &scan.localize(condition))?;
+            rows *= sampled.map_or_else(|| self.share(condition, &whole), Ok)?;
+        }
         scan.rows.set(Some(rows));
         Ok(rows)
     }
