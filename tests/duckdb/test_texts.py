@@ -125,6 +125,9 @@ def test_a_rare_substring_reads_little_of_the_dictionary(pages):
         r"SELECT regexp_extract(url, 'example/(\w+)', 1) AS k, count(*) FROM pages {} GROUP BY 1",
         "SELECT coalesce(split_part(url, '/', 4), 'none') AS k, sum(n) FROM pages {} GROUP BY 1",
         "SELECT count(*) FROM (FROM pages {}) WHERE length(url) > site + 20",
+        "SELECT n, right(url, site - 9) r, substr(url, site - 20, 7) s FROM pages {} AND n % 9 = 0",
+        "SELECT k, count(*) FROM pages, (VALUES ('%ква%/%'), ('h%a'), ('%'), ('%_ok%'), ('')) v(k)"
+        " {} AND url LIKE k GROUP BY 1",
         "SELECT n, url, upper(url) AS u FROM pages {} ORDER BY url DESC, n LIMIT 3000",
     ],
 )

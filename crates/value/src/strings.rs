@@ -81,5 +81,9 @@ impl Strings {
 /// The characters of a text. It counts the bytes that continue none, and so need not check the encoding.
 #[inline]
 pub fn count_characters(text: &[u8]) -> usize {
-    if text.is_ascii() { text.len() } else { text.iter().filter(|&&it| it & 0xc0 != 0x80).count() }
+    let (words, rest) = text.as_chunks();
+    let continuing =
+        |word: u64| (word >> 7 & !word >> 6 & u64::MAX / 255).wrapping_mul(u64::MAX / 255) >> 56;
+    let in_words: u64 = words.iter().map(|&word| continuing(u64::from_le_bytes(word))).sum();
+    text.len() - in_words as usize - rest.iter().filter(|&&byte| byte & 0xc0 == 0x80).count()
 }

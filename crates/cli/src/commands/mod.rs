@@ -23,13 +23,13 @@ mod verify;
 pub enum Command {
     /// Index CSV, TSV, JSON Lines or Parquet files as one table
     Index(index::Arguments),
-    /// Answer SQL from an index or a data file
+    /// Answer SQL from an index or a data file, or DELETE, UPDATE and INSERT rows
     Query(query::Arguments),
     /// Print the number of rows that meet a condition
     Count(count::Arguments),
     /// Add the rows of files to an index, all or none
     Append(append::Arguments),
-    /// Merge an index's small segments, and erase its deleted rows
+    /// Merge an index's small segments, erase its deleted rows, and update its format
     Compact(compact::Arguments),
     #[command(flatten)]
     LineJob(line_jobs::Command),

@@ -102,8 +102,10 @@ fn large_indexes_take_changes() {
         let query = |sql: &str| stdout(folder.run(&["query", "table.sift", sql]));
         // The stored hashes of rows still tell which of them were taken in.
         folder.run(&["append", "table.sift", "last.csv"]).code(1);
-        let grown = fs::read_to_string(folder.path().join("last.csv")).unwrap()
-            + "300000,123456,new,Ås,1,20,true,,,0.125,,,,,,,,,a|new,,,7\n";
+        let last = fs::read_to_string(folder.path().join("last.csv")).unwrap();
+        let note = if last.contains(",note\n") { "," } else { "" };
+        let grown =
+            format!("{last}300000,123456,new,Ås,1,20,true,,,0.125,,,,,,,,,a|new,,,7{note}\n");
         folder.piped(&["append", "table.sift", "-", "--resume"], grown).success();
         assert_eq!(
             query("SELECT id, price, tags FROM t WHERE user = 123456 AND id > 200000"),

@@ -46,10 +46,10 @@ def rare_values(number: int, is_late: bool) -> Row:
     }
 
 
-def note() -> str:
+def note(number: int) -> str:
     """Long enough to be compressed, and to get trigrams."""
     words = ["Parcel", "late", "дверь", "refund", "broken", "thanks", "Ålesund"]
-    return f"{' '.join(rng.choices(words, k=6))} order {rng.randrange(10**6)}"
+    return f"{' '.join(random.Random(number).choices(words, k=6))} order {number}"
 
 
 def row(number: int, is_late: bool) -> Row:
@@ -59,13 +59,13 @@ def row(number: int, is_late: bool) -> Row:
         "id": number,
         "user": rng.randrange(1 << 18) if is_late or number % 50 == 0 else "",
         "word": f"word/{rng.randrange(10**6)}" if number % 34 == 0 else "",
-        "note": note() if number % 40 == 0 else "",
         "city": "Tromsø" if number // 5000 == 3 else town,
         "few": rng.randrange(3),
         "age": rng.randrange(18, 48) if number % 700 else "",
         "flag": ["true", "false", ""][number // 300 % 3],
         **(rare_values(number, is_late) if number % 400 == 0 else {}),
         **({"added": number // 10_000} if is_late else {}),
+        **({"note": note(number) if number % 15 == 0 else ""} if is_late else {}),
     }
 
 
@@ -96,7 +96,7 @@ def questions(oracle: duckdb.DuckDBPyConnection, names: list[str]) -> list[str]:
         "SELECT city, count(*), sum(age), sum(user) FROM t GROUP BY 1 ORDER BY 1",
         "SELECT sum(user * age * (id % 97)), sum(price), sum(score) FROM t",
         "SELECT count(*), sum(id) FROM t WHERE word LIKE 'word/12%'",
-        "SELECT count(*), sum(id) FROM t WHERE note LIKE '%order 1234%'",
+        "SELECT count(*), sum(id) FROM t WHERE note LIKE '%order 1634%'",
         "SELECT count(*), sum(id) FROM t WHERE note ILIKE '%ДВЕРЬ ålesund parcel%'",
         "SELECT count(*), sum(id) FROM t WHERE list_has_all(tags, ['a', 'é'])",
         "SELECT count(*), sum(id) FROM t WHERE list_contains(marks, -2)",

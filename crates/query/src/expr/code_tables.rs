@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bitsift_store::{Coding, ColumnReader};
-use bitsift_value::{Column, Interner, Values};
+use bitsift_value::{Column, Interner, Strings, Values};
 
 use super::{Expr, Grains, STRIP, Uses, evaluate_codes};
 use crate::runtime::{Budget, locked};
@@ -127,7 +127,7 @@ impl CodeTable {
             // All pages are taken, to free them even if one has failed.
             let pages =
                 Vec::from_iter((0..self.pages.len()).map(|it| locked(self.page(it, all)).take()));
-            let values = pages.into_iter().collect::<Option<_>>().map(Column::concatenate);
+            let values = pages.into_iter().collect::<Option<_>>().map(joined);
             if values.is_none() {
                 self.release();
             }
@@ -168,6 +168,27 @@ impl Drop for CodeTable {
     fn drop(&mut self) {
         self.release()
     }
+}
+
+/// All `pages` end to end.
+fn joined(pages: Vec<Column>) -> Column {
+    let data_type = pages[0].data_type;
+    if !data_type.has_bytes() {
+        return Column::concatenate(pages);
+    }
+    let (mut all, mut all_ids, mut nulls) = (Strings::default(), Vec::new(), Vec::new());
+    for page in pages {
+        let Values::Text { strings, ids } = &page.values else { continue };
+        if page.has_nulls() {
+            nulls.resize(all_ids.len(), false);
+            nulls.extend(page.nulls());
+        }
+        let (first, last) =
+            (all.len() as u32, (all.len() + strings.len()).saturating_sub(1) as u32);
+        all_ids.extend(ids.iter().map(|id| last.min(first + id)));
+        strings.iter().for_each(|text| _ = all.push(text));
+    }
+    Column::from_texts(data_type, all, all_ids, nulls)
 }
 
 /// Neighbouring codes often give the same text, which is then stored once, and hashed once by a group.

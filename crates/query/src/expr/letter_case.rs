@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use bitsift_value::Cell;
+
 /// One character for one, as in DuckDB.
 pub(crate) fn lower(character: char) -> char {
     character.to_lowercase().next().unwrap_or(character)
@@ -64,16 +66,28 @@ pub(super) fn with_upper(capital: char) -> impl Iterator<Item = char> {
     candidates.filter(move |&it| upper(it) == capital)
 }
 
+/// Appends `text` with each character mapped. `ascii` does the same to all ASCII letters at once.
+#[inline]
 pub(super) fn map_case(
-    text: &str,
+    text: &[u8],
     map: fn(char) -> char,
-    ascii: fn(&u8) -> u8,
+    ascii: fn(&mut [u8]),
     output: &mut Vec<u8>,
 ) {
-    match text.is_ascii() {
-        true => output.extend(text.as_bytes().iter().map(ascii)),
-        false => output.extend(text.chars().map(map).collect::<String>().as_bytes()),
+    let start = output.len();
+    if text.is_ascii() {
+        output.extend_from_slice(text);
+    } else {
+        for run in text.chunk_by(|a, b| a.is_ascii() == b.is_ascii()) {
+            match run[0].is_ascii() {
+                true => output.extend_from_slice(run),
+                false => (Cell::Text(run).text().chars()).for_each(|it| {
+                    output.extend_from_slice(map(it).encode_utf8(&mut [0; 4]).as_bytes())
+                }),
+            }
+        }
     }
+    ascii(&mut output[start..]);
 }
 
 #[cfg(test)]

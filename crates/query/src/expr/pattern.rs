@@ -40,20 +40,34 @@ impl Test {
         match self {
             Test::Regex(regex) => regex.is_match(text),
             Test::Parts { start, middle, end } => {
-                let mut rest = Some(text);
-                // Comparing no bytes would still be a call.
-                if start.len() + end.len() > 0 {
-                    rest = text.strip_prefix(&start[..]).and_then(|it| it.strip_suffix(&end[..]));
-                }
-                let after =
-                    |rest: &'_ [u8], part: &Finder| Some(part.find(rest)? + part.needle().len());
-                rest.and_then(|rest| {
-                    middle.iter().try_fold(rest, |rest, part| Some(&rest[after(rest, part)?..]))
-                })
-                .is_some()
+                let find =
+                    |rest: &[u8], part: &Finder| Some(part.find(rest)? + part.needle().len());
+                has_parts(text, [start, end], middle, find)
             }
         }
     }
+}
+
+/// Whether `text` has these `ends`, and between them the `middle` parts in order. `find` tells where one ends.
+#[inline]
+fn has_parts<P>(
+    text: &[u8],
+    [start, end]: [&[u8]; 2],
+    middle: impl IntoIterator<Item = P>,
+    find: impl Fn(&[u8], P) -> Option<usize>,
+) -> bool {
+    // The C library is very slow to compare no bytes at an address that is not mapped.
+    let rest = if start.is_empty() { Some(text) } else { text.strip_prefix(start) };
+    let rest = rest.and_then(|it| if end.is_empty() { Some(it) } else { it.strip_suffix(end) });
+    let after = |rest, part| find(rest, part).and_then(|end| <[u8]>::get(rest, end..));
+    rest.and_then(|rest| middle.into_iter().try_fold(rest, after)).is_some()
+}
+
+/// The test for a `pattern` that has a `%`, and no other special character.
+fn matches_plainly(text: &[u8], pattern: &[u8]) -> Option<bool> {
+    let mut parts = (!pattern.contains(&b'_')).then(|| pattern.split(|&it| it == b'%'))?;
+    let find = |rest: &[u8], part: &[u8]| Some(memchr::memmem::find(rest, part)? + part.len());
+    Some(has_parts(text, [parts.next()?, parts.next_back()?], parts, find))
 }
 
 impl PartialEq for Pattern {
@@ -126,6 +140,10 @@ pub(crate) fn like(arguments: Vec<Expr>, ignores_case: bool) -> Result<Expr> {
     let Some(pattern) = arguments[1].as_constant().map(Cell::text) else {
         let fold = move |character| if ignores_case { lower(character) } else { character };
         let test = RowFunction::keyed(call.name, move |cells| {
+            let is_plain = !ignores_case && escape.is_none();
+            if is_plain && let Some(matches) = matches_plainly(cells[0].bytes(), cells[1].bytes()) {
+                return Ok(Some(matches.into()));
+            }
             let text: Vec<char> = cells[0].text().chars().map(fold).collect();
             Ok(Some(fits(&text, &parse(cells[1].text(), escape)?, fold).into()))
         });

@@ -21,12 +21,12 @@ const SPACES: &str = " \u{a0}\u{1680}\u{2000}\u{2001}\u{2002}\u{2003}\u{2004}\u{
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     function(&["lower", "lcase"], "text", "In small letters", |call| {
         spelled(call, &[TEXT], |it, output| {
-            map_case(it[0].text(), lower, u8::to_ascii_lowercase, output)
+            map_case(it[0].bytes(), lower, <[u8]>::make_ascii_lowercase, output)
         })
     }),
     function(&["upper", "ucase"], "text", "In capitals", |call| {
         spelled(call, &[TEXT], |it, output| {
-            map_case(it[0].text(), upper, u8::to_ascii_uppercase, output)
+            map_case(it[0].bytes(), upper, <[u8]>::make_ascii_uppercase, output)
         })
     }),
     function(
@@ -54,13 +54,13 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     ),
     function(&["left"], "text, count", "The first characters", |call| {
         spelled(call, &[TEXT, INTEGER], |it, output| {
-            let (text, count) = (it[0].text(), it[1].key());
+            let (text, count) = (it[0].bytes(), it[1].key());
             output.extend(slice(text, 0, if count < 0 { length(text) + count } else { count }))
         })
     }),
     function(&["right"], "text, count", "The last characters", |call| {
         spelled(call, &[TEXT, INTEGER], |it, output| {
-            let (text, count) = (it[0].text(), it[1].key());
+            let (text, count) = (it[0].bytes(), it[1].key());
             let start = if count < 0 { -count } else { length(text) - count };
             output.extend(slice(text, start, i128::MAX))
         })
@@ -122,10 +122,10 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
         "A list of the parts between separators",
         |call| {
             let split = RowFunction::any(call.name, |it, output| {
-                let add = |part: &str| sort_key::write_element(Cell::Text(part.as_bytes()), output);
+                let add = |part: &[u8]| sort_key::write_element(Cell::Text(part), output);
                 match it[1] {
-                    Cell::Null => [it[0].text()].into_iter().for_each(add),
-                    separator => parts(it[0].text(), separator.text()).for_each(add),
+                    Cell::Null => [it[0].bytes()].into_iter().for_each(add),
+                    separator => parts(it[0].bytes(), separator.bytes()).for_each(add),
                 }
                 Ok((it[0] != Cell::Null).then_some(0))
             });
@@ -189,36 +189,53 @@ fn keyed(call: &Call, types: &[DataType], to: DataType, body: fn(&[Cell]) -> i12
     RowFunction::keyed(call.name, move |cells| Ok(Some(body(cells)))).of(to, call.typed(types, 0)?)
 }
 
-pub(super) fn length(text: &str) -> i128 {
-    count_characters(text.as_bytes()) as i128
+pub(super) fn length(text: impl AsRef<[u8]>) -> i128 {
+    count_characters(text.as_ref()) as i128
 }
 
 /// The characters from `start` up to `end`, counted from 0, as far as there are any.
-pub(super) fn slice(text: &str, start: i128, end: i128) -> &[u8] {
+pub(super) fn slice(text: &(impl AsRef<[u8]> + ?Sized), start: i128, end: i128) -> &[u8] {
+    let text = text.as_ref();
     let offset = |characters: i128| {
-        let characters = characters.clamp(0, text.len() as i128) as usize;
-        text.char_indices().nth(characters).map_or(text.len(), |(offset, _)| offset)
+        // No character is shorter than a byte, so each step falls short or arrives.
+        let (mut left, mut at) = (characters.clamp(0, text.len() as i128) as usize, 0);
+        while left > 0 && at < text.len() {
+            let step = &text[at..text.len().min(at + left)];
+            (left, at) = (left - count_characters(step), at + step.len());
+        }
+        at + text[at..].iter().take_while(|&&byte| byte & 0xc0 == 0x80).count()
     };
-    text.as_bytes().get(offset(start)..offset(end)).unwrap_or_default()
+    text.get(offset(start)..if end >= text.len() as i128 { text.len() } else { offset(end) })
+        .unwrap_or_default()
 }
 
 fn substring<'a>(cells: &[Cell<'a>]) -> &'a [u8] {
-    let (text, from) = (cells[0].text(), cells[1].key());
+    let (text, from) = (cells[0].bytes(), cells[1].key());
     let start = if from < 0 { length(text) + from } else { from - 1 };
     let end = start + cells.get(2).map_or(i64::MAX.into(), |count| count.key());
     slice(text, start.min(end), start.max(end))
 }
 
 /// An empty separator gives each character.
-fn parts<'a>(text: &'a str, separator: &str) -> impl Iterator<Item = &'a str> {
-    text.split(separator).filter(|part| !separator.is_empty() || !part.is_empty())
+fn parts<'a>(text: &'a [u8], separator: &[u8]) -> impl Iterator<Item = &'a [u8]> {
+    let mut unread = Some(text).filter(|_| !text.is_empty() || !separator.is_empty());
+    std::iter::from_fn(move || {
+        let rest = unread.take()?;
+        let end = match *separator {
+            [] => Some(slice(rest, 0, 1).len().max(1)).filter(|&end| end < rest.len()),
+            [byte] => memchr::memchr(byte, rest),
+            _ => memchr::memmem::find(rest, separator),
+        };
+        unread = end.map(|end| &rest[end + separator.len()..]);
+        Some(&rest[..end.unwrap_or(rest.len())])
+    })
 }
 
 fn split_part<'a>(cells: &[Cell<'a>]) -> &'a [u8] {
-    let (text, separator, number) = (cells[0].text(), cells[1].text(), cells[2].key());
+    let (text, separator, number) = (cells[0].bytes(), cells[1].bytes(), cells[2].key());
     let parts = || parts(text, separator);
     let at = if number < 0 { parts().count() as i128 + number } else { number - 1 };
-    usize::try_from(at).ok().and_then(|at| parts().nth(at)).unwrap_or_default().as_bytes()
+    usize::try_from(at).ok().and_then(|at| parts().nth(at)).unwrap_or_default()
 }
 
 /// `||` if `strict`; else `concat`, which leaves out NULLs.

@@ -100,7 +100,8 @@ fn matching_among(
     passing_among(ranges, |ranges, matching| {
         let (mut decoder, test) = (reader.decoder(), pattern.test().clone());
         for (at, range) in ranges.iter().enumerate() {
-            ranges.get(at + RANGES_AHEAD).map_or(Ok(()), |later| decoder.prefetch(later.last))?;
+            let last_at = |at: usize| ranges.get(at).map(|it| it.last);
+            decoder.prefetch(last_at(at + RANGES_AHEAD), last_at(at + 2 * RANGES_AHEAD))?;
             for code in range.first..=range.last {
                 if test.matches(decoder.text(code)?) {
                     CodeRange::single(code).append_to(matching);

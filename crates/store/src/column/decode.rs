@@ -100,7 +100,8 @@ impl ColumnReader {
         let is_near = |a: &u64, b: &u64| b.wrapping_sub(*a) <= NEAR_CODES;
         let ahead = if distinct.is_sorted_by(is_near) { distinct.len() } else { TEXTS_AHEAD };
         for (at, &code) in distinct.iter().enumerate() {
-            distinct.get(at + ahead).map_or(Ok(()), |&later| decoder.prefetch(later))?;
+            let code_at = |at: usize| distinct.get(at).copied();
+            decoder.prefetch(code_at(at + ahead), code_at(at + 2 * ahead))?;
             strings.push(decoder.text(code)?);
         }
         Ok(Column::from_texts(data_type, strings, ids, codes.nulls_at(rows)))

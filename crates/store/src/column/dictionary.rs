@@ -218,6 +218,12 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
+    /// Starts loading where that is, which is needed before it.
+    #[inline]
+    pub fn prefetch_place(&self, code: u64) {
+        self.region.prefetch(self.dictionary.offsets, code / BUCKET as u64 * 8);
+    }
+
     /// The number of texts that sort before `text`.
     pub fn rank(&mut self, text: &[u8]) -> Result<u64> {
         const SIZE: u64 = BUCKET as u64;

@@ -381,10 +381,12 @@ impl Decoder<'_> {
         }
     }
 
-    /// Starts loading the text of `code`, which will soon be asked for.
+    /// Starts loading the texts of codes that will be asked for `soon`, and `later`.
     #[inline]
-    pub fn prefetch(&self, code: u64) -> Result<()> {
-        self.texts.as_ref().map_or(Ok(()), |texts| texts.prefetch(code))
+    pub fn prefetch(&self, soon: Option<u64>, later: Option<u64>) -> Result<()> {
+        let Some(texts) = &self.texts else { return Ok(()) };
+        later.inspect(|&code| texts.prefetch_place(code));
+        soon.map_or(Ok(()), |code| texts.prefetch(code))
     }
 
     /// The number of codes whose values sort before `cell`.
