@@ -81,9 +81,9 @@ impl Strings {
 /// The characters of a text. It counts the bytes that continue none, and so need not check the encoding.
 #[inline]
 pub fn count_characters(text: &[u8]) -> usize {
+    const ONES: u64 = 0x0101_0101_0101_0101;
     let (words, rest) = text.as_chunks();
-    let continuing =
-        |word: u64| (word >> 7 & !word >> 6 & u64::MAX / 255).wrapping_mul(u64::MAX / 255) >> 56;
+    let continuing = |word: u64| ((word & !word << 1) >> 7 & ONES).wrapping_mul(ONES) >> 56;
     let in_words: u64 = words.iter().map(|&word| continuing(u64::from_le_bytes(word))).sum();
     text.len() - in_words as usize - rest.iter().filter(|&&byte| byte & 0xc0 == 0x80).count()
 }
