@@ -1,9 +1,11 @@
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::compression::decompress;
 use crate::watch::Watch;
 use crate::{Error, Mapped, PathContext, Result};
 
@@ -29,6 +31,8 @@ pub struct Input {
     name: PathBuf,
     /// A named file is opened anew for each reading, so many inputs hold no descriptors.
     spooled: Option<Arc<File>>,
+    /// Where it starts in that file, if it shares one with others.
+    part_start: Option<u64>,
     /// Of a named file.
     watch: Option<Arc<Watch>>,
     size: u64,
@@ -55,7 +59,8 @@ impl Input {
         let metadata = file.metadata().at("open", path)?;
         if metadata.is_file() {
             let watch = Some(Arc::new(Watch::new(&metadata)));
-            Ok(Input { name: path.to_owned(), spooled: None, watch, size: metadata.len() })
+            let (name, size) = (path.to_owned(), metadata.len());
+            Ok(Input { name, spooled: None, part_start: None, watch, size })
         } else {
             Self::spool(path, file, temporary)
         }
@@ -64,10 +69,17 @@ impl Input {
     fn spool(name: &Path, mut pipe: impl Read, temporary: &Path) -> Result<Self> {
         let mut file = tempfile::tempfile_in(temporary).at("create a file in", temporary)?;
         let size = io::copy(&mut pipe, &mut file).at("read", name)?;
-        Ok(Input { name: name.to_owned(), spooled: Some(Arc::new(file)), watch: None, size })
+        let spooled = Some(Arc::new(file));
+        Ok(Input { name: name.to_owned(), spooled, part_start: None, watch: None, size })
     }
 
-    /// The same input with gzip or zstd undone, in a file in `temporary`.
+    /// The `bytes` of a temporary `file` that holds other inputs too. It cannot be mapped.
+    pub fn part_of(file: Arc<File>, bytes: Range<u64>, name: PathBuf) -> Self {
+        let (part_start, size) = (Some(bytes.start), bytes.end - bytes.start);
+        Input { name, spooled: Some(file), part_start, watch: None, size }
+    }
+
+    /// The same input with its compression undone, in a file in `temporary`.
     pub fn expanded(&self, temporary: &Path) -> Result<Self> {
         let expanded = Self::spool(&self.name, self.decompressed(&Position::default())?, temporary);
         self.check_unchanged().and(expanded)
@@ -100,6 +112,9 @@ impl Input {
 
     /// The stored bytes, mapped.
     pub fn map(&self) -> Result<Mapped> {
+        if self.part_start.is_some() {
+            return Err(io::Error::from(io::ErrorKind::Unsupported)).at("map", &self.name);
+        }
         Mapped::new(&self.reader(Position::default())?.file, &self.name)
     }
 
@@ -108,7 +123,7 @@ impl Input {
         self.reader(Position(Arc::new(offset.into())))
     }
 
-    /// The content, with gzip or zstd undone. `position` follows the stored bytes.
+    /// The content, with its compression undone. `position` follows the stored bytes.
     pub fn decompressed(&self, position: &Position) -> Result<Box<dyn Read + Send>> {
         position.0.store(0, Ordering::Relaxed);
         decompress(self.reader(position.clone())?).at("read", &self.name)
@@ -122,6 +137,7 @@ impl Input {
         let (start, watch) = (position.get(), self.watch.clone());
         Ok(PositionedReader {
             file,
+            base: self.part_start.unwrap_or(0),
             position,
             start,
             end: self.size,
@@ -131,38 +147,11 @@ impl Input {
     }
 }
 
-pub(crate) const GZIP: &[u8] = b"\x1f\x8b\x08";
-
-/// Undoes gzip or zstd, as the first bytes tell.
-pub(crate) fn decompress(stored: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
-    // The second of zstd's is the skippable frame that its parallel tool starts with.
-    Ok(match peek(stored, &[GZIP, b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"])? {
-        (None, stored) => Box::new(stored),
-        (Some(GZIP), stored) => Box::new(flate2::read::MultiGzDecoder::new(stored)),
-        (Some(_), stored) => Box::new(zstd::Decoder::new(stored)?),
-    })
-}
-
-/// Which of `signatures` a stream starts with, and the whole stream again. It waits for no more
-/// bytes than it takes to tell.
-pub(crate) fn peek(
-    mut stream: impl Read + Send + 'static,
-    signatures: &[&'static [u8]],
-) -> io::Result<(Option<&'static [u8]>, impl Read + Send + 'static)> {
-    let (mut head, mut length) = ([0; 4096], 0);
-    while signatures.iter().any(|it| it.len() > length && it.starts_with(&head[..length])) {
-        match stream.read(&mut head[length..])? {
-            0 => break,
-            read => length += read,
-        }
-    }
-    let found = signatures.iter().copied().find(|signature| head[..length].starts_with(signature));
-    Ok((found, Cursor::new(head[..length].to_vec()).chain(stream)))
-}
-
 /// Stops at the size the file had when opened, so that every reading of a growing log agrees.
 struct PositionedReader {
     file: Arc<File>,
+    /// Where in `file` the input starts.
+    base: u64,
     position: Position,
     start: u64,
     end: u64,
@@ -185,9 +174,10 @@ impl Read for PositionedReader {
         let wanted = self.end.saturating_sub(offset).min(buffer.len() as u64) as usize;
         let buffer = &mut buffer[..wanted];
         #[cfg(unix)]
-        let read = std::os::unix::fs::FileExt::read_at(&*self.file, buffer, offset)?;
+        let read = std::os::unix::fs::FileExt::read_at(&*self.file, buffer, self.base + offset)?;
         #[cfg(windows)]
-        let read = std::os::windows::fs::FileExt::seek_read(&*self.file, buffer, offset)?;
+        let read =
+            std::os::windows::fs::FileExt::seek_read(&*self.file, buffer, self.base + offset)?;
         if read == 0 && wanted > 0 {
             return Err(io::Error::other("it changed while it was read, and is shorter now"));
         }

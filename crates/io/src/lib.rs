@@ -4,6 +4,7 @@
 mod access;
 mod bitmap_file;
 mod cleanup;
+mod compression;
 mod error;
 mod fork;
 mod input;

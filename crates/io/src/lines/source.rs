@@ -11,7 +11,7 @@ use super::members::Members;
 use super::stored::{AN_INDEX, PART_OF_AN_INDEX, Stream, recognise};
 use super::utf16::Utf16;
 use crate::Term;
-use crate::input::{decompress, peek};
+use crate::compression::{decompress, peek};
 use crate::{BitmapFormat, KeyKind, PathContext, Result, parent_of};
 
 /// How long a short first line waits for the rest of a signature that it could begin.

@@ -9,7 +9,7 @@ use bitsift_envelope::formats::{self, BITMAP, INDEX};
 use super::LineFormat;
 use super::members::Members;
 use crate::BitmapFormat;
-use crate::input::GZIP;
+use crate::compression::GZIP;
 
 /// Every signature is within so many bytes.
 const SIGNATURE: usize = 16;
