@@ -14,6 +14,7 @@ from ._result import Result
 
 Source = StrPath | Iterable[StrPath] | ArrowStream
 _FOR_TEXT = {"nulls", "delimiter", "header", "quotes", "skip", "skip_empty_rows", "encoding"}
+_FOR_TEXT |= {"escape", "skip_footer", "comment", "pattern", "skip_bad_lines", "sheet"}
 
 
 class Options(TypedDict, total=False):
@@ -27,7 +28,13 @@ class Options(TypedDict, total=False):
     delimiter: str
     header: bool
     quotes: bool
+    escape: str
     skip: int
+    skip_footer: int
+    comment: str
+    pattern: str
+    skip_bad_lines: bool
+    sheet: str
     skip_empty_rows: bool
     encoding: str
     date_order: Literal["dmy", "mdy"]
@@ -56,7 +63,14 @@ def builder(options: Options) -> _native.Builder:
         "delimiter": ord(options["delimiter"]) if "delimiter" in options else None,
         "no_header": not options.get("header", True),
         "no_quotes": not options.get("quotes", True),
+        "header": bool(options.get("header", False)),
+        "escape": ord(options["escape"]) if "escape" in options else None,
         "skip_lines": options.get("skip"),
+        "skip_footer": options.get("skip_footer"),
+        "comment": options.get("comment"),
+        "pattern": options.get("pattern"),
+        "skip_bad_lines": options.get("skip_bad_lines", False),
+        "sheet": options.get("sheet"),
         "skip_empty_rows": options.get("skip_empty_rows", False),
         "encoding": options.get("encoding"),
         "date_order": chosen("date_order", {"dmy": "day_first", "mdy": "month_first"}),

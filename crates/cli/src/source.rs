@@ -52,12 +52,33 @@ struct Reading {
     /// The first row is data; columns are named column0, column1 and so on
     #[arg(long)]
     no_header: bool,
+    /// The first row is the header, even if it looks like data
+    #[arg(long, conflicts_with = "no_header")]
+    header: bool,
     /// Read quotation marks as ordinary text
     #[arg(long)]
     no_quotes: bool,
+    /// The character that makes the next quote or delimiter ordinary, such as a backslash [default: detected]
+    #[arg(long, value_name = "C", value_parser = arguments::delimiter)]
+    escape: Option<u8>,
     /// The number of lines above the header [default: detected]
     #[arg(long, value_name = "LINES")]
     skip: Option<usize>,
+    /// The number of lines below the last row, not counting blank ones [default: detected]
+    #[arg(long, value_name = "LINES")]
+    skip_footer: Option<usize>,
+    /// Leave out lines that begin with this
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    comment: Option<String>,
+    /// Read a log: the named groups of this regular expression are the columns
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    pattern: Option<String>,
+    /// Leave out, and count, lines that do not fit the log's pattern or the number of columns
+    #[arg(long)]
+    skip_bad_lines: bool,
+    /// The sheet of a workbook
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
     /// Leave out rows that have only delimiters
     #[arg(long)]
     skip_empty_rows: bool,
@@ -141,7 +162,14 @@ impl TableOptions {
             delimiter: reading.delimiter,
             no_header: reading.no_header,
             no_quotes: reading.no_quotes,
+            header: reading.header,
+            escape: reading.escape,
             skip_lines: reading.skip,
+            skip_footer: reading.skip_footer,
+            comment: reading.comment,
+            pattern: reading.pattern,
+            skip_bad_lines: reading.skip_bad_lines,
+            sheet: reading.sheet,
             skip_empty_rows: reading.skip_empty_rows,
             encoding: reading.encoding,
             date_order: reading.date_order,

@@ -73,6 +73,7 @@ pub fn load(
             Some(fields) => fields,
             None => survey.write(&vec![0; sources.len()], &mut output).map(|_| survey.fields())?,
         };
+        notices.append(&mut output.notices);
         Ok(Loaded {
             fields,
             conventions: survey.conventions(&rules),
@@ -148,6 +149,7 @@ pub fn load_more(
         if repeats == Repeats::Resume {
             survey.write(&skips, output)?;
         }
+        notices.append(&mut output.notices);
         Ok(Loaded {
             fields,
             conventions: survey.conventions(&rules),

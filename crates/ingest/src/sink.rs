@@ -18,19 +18,23 @@ pub trait Sink: Send {
 pub(crate) struct Output<'a> {
     pub context: &'a Context<'a>,
     pub origins: OriginTracker,
+    /// What the user should know of the rows that were written since the start.
+    pub notices: Vec<String>,
     sink: &'a mut dyn Sink,
     fields: Vec<Field>,
 }
 
 impl<'a> Output<'a> {
     pub fn new(context: &'a Context<'a>, sink: &'a mut dyn Sink) -> Self {
-        Output { context, origins: OriginTracker::default(), sink, fields: Vec::new() }
+        let (origins, notices, fields) = Default::default();
+        Output { context, origins, notices, sink, fields }
     }
 
     /// See [`Sink::start`].
     pub fn start(&mut self, fields: Vec<Field>) -> Result<()> {
         self.fields = fields;
         self.origins.restart();
+        self.notices.clear();
         self.sink.start(&self.fields)
     }
 

@@ -62,14 +62,15 @@ impl<'a> NamedFiles<'a> {
 
         let (mut numbers, mut counts, mut headers) = (Vec::new(), [0; 3], Headers::default());
         let (mut dialects, mut parquet_types) = (Vec::new(), Vec::<Vec<_>>::new());
+        let known = columns.names();
         for Source { input, format, .. } in sources {
             let number = counts[*format as usize];
             counts[*format as usize] += 1;
             let header = match format {
-                Format::Csv => dialects
-                    .push_mut(Dialect::detect(input, &rules.options, notices)?)
-                    .names
-                    .clone(),
+                Format::Csv => {
+                    let dialect = Dialect::detect(input, rules, &known, dialects.last(), notices)?;
+                    dialects.push_mut(dialect).names.clone()
+                }
                 Format::Json => json.header(number),
                 Format::Parquet => {
                     let found = parquet::outline(input)?;
@@ -80,7 +81,7 @@ impl<'a> NamedFiles<'a> {
             context.check_width(header.len())?;
             numbers.push((number, headers.add(header)));
         }
-        let names = headers.name(&columns.names(), rules.conventions.renamed.as_ref());
+        let names = headers.name(&known, rules.conventions.renamed.as_ref());
         let delimited =
             of(Format::Csv).zip(dialects).zip(names_of(Format::Csv, sources, &numbers, &names));
         let csv =
@@ -198,15 +199,10 @@ impl<'a> Survey<'a> {
         let names: Vec<&str> = self.targets.iter().map(|it| &*it.field.name).collect();
         conventions.renamed = Some(self.renamed.clone())
             .filter(|it| !it.is_empty() || !seemingly_renamed(&names).is_empty());
-        conventions.delimiter = conventions.delimiter.or(self.csv.delimiter());
+        self.csv.add_conventions(&mut conventions);
         for (name, evidence, format) in self.csv.columns().chain(self.json.columns()) {
             if evidence.locale_dependent.is_some() && format.data_type.is_moment() {
                 conventions.date_orders.entry(fold_case(name)).or_insert(format.order);
-            }
-        }
-        for (name, evidence, format) in self.csv.columns() {
-            if evidence.locale_dependent.is_some() && format.data_type.is_number() {
-                conventions.decimals.entry(fold_case(name)).or_insert(format.mark);
             }
         }
         conventions

@@ -62,6 +62,24 @@ pub enum Term<'a> {
     Delimiter,
     /// The first row is data.
     NoHeader,
+    /// The first row is the header.
+    Header,
+    /// The character that escapes a quote.
+    Escape,
+    /// Quotes are doubled, and never escaped.
+    DoubledQuotes,
+    /// What comment lines begin with.
+    Comment,
+    /// The number of lines below the last row.
+    SkipFooter,
+    /// One line is below the last row.
+    SkipFooterOne,
+    /// Leave out the lines that do not fit.
+    SkipBadLines,
+    /// The pattern of a log's lines.
+    Pattern,
+    /// The sheet of a workbook.
+    Sheet,
     /// Quotation marks are ordinary text.
     NoQuotes,
     /// The number of lines above the header.
@@ -90,6 +108,8 @@ pub enum Term<'a> {
     NullText(&'a str),
     /// This column has the type `double`.
     AsDouble(&'a str),
+    /// This column has the type `text`.
+    AsText(&'a str),
     /// The text has this encoding.
     Encoding(&'a str),
 }
@@ -112,6 +132,15 @@ impl Term<'_> {
             Term::SortBy => ["`sort_by`", "--sort-by", "sort_by="],
             Term::Delimiter => ["`delimiter`", "--delimiter", "delimiter="],
             Term::NoHeader => ["`no_header`", "--no-header", "header=False"],
+            Term::Header => ["`header`", "--header", "header=True"],
+            Term::Escape => ["`escape`", "--escape", "escape="],
+            Term::DoubledQuotes => ["`escape: Some(b'\"')`", "--escape '\"'", "escape='\"'"],
+            Term::Comment => ["`comment`", "--comment", "comment="],
+            Term::SkipFooter => ["`skip_footer`", "--skip-footer", "skip_footer="],
+            Term::SkipFooterOne => ["`skip_footer: Some(1)`", "--skip-footer 1", "skip_footer=1"],
+            Term::SkipBadLines => ["`skip_bad_lines`", "--skip-bad-lines", "skip_bad_lines=True"],
+            Term::Pattern => ["`pattern`", "--pattern", "pattern="],
+            Term::Sheet => ["`sheet`", "--sheet", "sheet="],
             Term::NoQuotes => ["`no_quotes`", "--no-quotes", "quotes=False"],
             Term::Skip => ["`skip_lines`", "--skip", "skip="],
             Term::SkipOne => ["`skip_lines: Some(1)`", "--skip 1", "skip=1"],
@@ -136,13 +165,8 @@ impl Term<'_> {
                     format!("nulls=[{text:?}]"),
                 ];
             }
-            Term::AsDouble(column) => {
-                return [
-                    "`DataType::Double` in `types`".into(),
-                    format!("--type '{column}=double'"),
-                    format!("types={{{column:?}: \"double\"}}"),
-                ];
-            }
+            Term::AsDouble(column) => return typed(column, "Double"),
+            Term::AsText(column) => return typed(column, "Text"),
             Term::Encoding(name) => {
                 return [
                     format!("{name:?} as `encoding`"),
@@ -153,6 +177,16 @@ impl Term<'_> {
         };
         fixed.map(String::from)
     }
+}
+
+/// The words that give `column` the type with this `variant` of `DataType`.
+fn typed(column: &str, variant: &str) -> [String; 3] {
+    let name = variant.to_lowercase();
+    [
+        format!("`DataType::{variant}` in `types`"),
+        format!("--type '{}={name}'", column.replace('\'', r"'\''")),
+        format!("types={{{column:?}: \"{name}\"}}"),
+    ]
 }
 
 impl fmt::Display for Term<'_> {

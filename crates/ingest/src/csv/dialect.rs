@@ -46,9 +46,12 @@ impl Dialect {
 
     pub fn detect(
         input: &Input,
-        options: &ReadOptions,
+        rules: &crate::rules::Rules,
+        _known: &[&str],
+        _previous: Option<&Dialect>,
         notices: &mut Vec<String>,
     ) -> Result<Dialect> {
+        let options = &rules.options;
         let (path, encoding) = (input.name(), find_encoding(options)?);
         let mut head = Vec::new();
         let text = open_text(input, encoding, &Position::default())?;

@@ -8,13 +8,13 @@ mod plain;
 mod single_pass;
 
 use bitsift_io::{Input, Term};
-use bitsift_value::{Column, DataType, Field, Result};
+use bitsift_value::{Column, DataType, Field, Result, fold_case};
 
 pub(super) use self::dialect::Dialect;
 use self::parse::{Parsed, Parser};
 use super::ReadOptions;
 use super::destination::Destination;
-use super::rules::Rules;
+use super::rules::{Conventions, Rules};
 use super::schema::Schema;
 use super::sink::Output;
 use super::sources::Source;
@@ -157,8 +157,15 @@ impl<'a> Csv<'a> {
             .map(|(field, (evidence, format))| (field.name.as_str(), evidence, format))
     }
 
-    pub fn delimiter(&self) -> Option<u8> {
-        self.files.iter().find_map(File::delimiter)
+    /// Adds what only delimited files show.
+    pub fn add_conventions(&self, conventions: &mut Conventions) {
+        conventions.delimiter =
+            conventions.delimiter.or(self.files.iter().find_map(File::delimiter));
+        for (name, evidence, format) in self.columns() {
+            if evidence.locale_dependent.is_some() && format.data_type.is_number() {
+                conventions.decimals.entry(fold_case(name)).or_insert(format.mark);
+            }
+        }
     }
 
     /// The type of each column that a file keeps, unless it has only NULLs.

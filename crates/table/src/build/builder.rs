@@ -98,31 +98,11 @@ impl Builder<'_> {
 
     /// `settings` with what this builder sets.
     pub(crate) fn amend(&self, settings: BuildSettings) -> BuildSettings {
-        fn joined<T: Clone + PartialEq>(mut old: Vec<T>, new: &[T]) -> Vec<T> {
-            old.retain(|it| !new.contains(it));
-            [&old[..], new].concat()
-        }
-        let (old, new) = (settings.read, &self.read);
-        let read = ReadOptions {
-            nulls: joined(old.nulls, &new.nulls),
-            types: joined(old.types, &new.types),
-            tags: joined(old.tags, &new.tags),
-            delimiter: new.delimiter.or(old.delimiter),
-            no_header: new.no_header || old.no_header,
-            no_quotes: new.no_quotes || old.no_quotes,
-            skip_lines: new.skip_lines.or(old.skip_lines),
-            skip_empty_rows: new.skip_empty_rows || old.skip_empty_rows,
-            encoding: new.encoding.clone().or(old.encoding),
-            date_order: new.date_order.or(old.date_order),
-            decimal: new.decimal.or(old.decimal),
-        };
+        let mut layouts = settings.layouts;
+        layouts.retain(|it| !self.layouts.contains(it));
+        layouts.extend_from_slice(&self.layouts);
         let sort_by = if self.sort_by.is_empty() { settings.sort_by } else { self.sort_by.clone() };
-        BuildSettings {
-            read,
-            layouts: joined(settings.layouts, &self.layouts),
-            sort_by,
-            ..settings
-        }
+        BuildSettings { read: settings.read.amended(&self.read), layouts, sort_by, ..settings }
     }
 
     fn fill(&self, files: &[impl AsRef<Path>], mut draft: Draft) -> Result<Built> {
