@@ -125,11 +125,22 @@ class Index:
         """The positions of the rows that meet a condition."""
         return Bitmap(self.sql(f"SELECT rowid FROM t WHERE ({condition}\n)", parameters))
 
-    def append(self, source: Source, *, resume: bool = False, **options: Unpack[Options]) -> int:
+    def append(
+        self,
+        source: Source,
+        *,
+        key: Sequence[str] | None = None,
+        resume: bool = False,
+        **options: Unpack[Options],
+    ) -> int:
         """Adds rows, all or none, and returns their number. Rows that were taken in already are
-        refused, unless `resume` passes over them or `force` repeats them."""
+        refused, unless `resume` passes over them or `force` repeats them.
+
+        With a `key` of columns, a row replaces the stored rows that have its values there, and
+        nothing is refused as a repeat. Of the new rows with one key, only the last counts."""
+        columns = None if key is None else [key] if isinstance(key, str) else list(key)
         with _files(source, options) as files:
-            rows, notices = builder(options).append(files, self._stored(), resume)
+            rows, notices = builder(options).append(files, self._stored(), columns, resume)
         tell(notices)
         return rows
 

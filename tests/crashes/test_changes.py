@@ -17,6 +17,7 @@ from processes import start_process
 CHANGES = {
     "append": ("t.sift", "append", "more.csv"),
     "append and merge": ("t.sift", "append", "much.csv"),
+    "upsert": ("t.sift", "append", "revised.csv", "--key", "n"),
     "delete": ("t.sift", "query", "DELETE FROM t WHERE n % 3 = 0"),
     "update": ("t.sift", "query", "UPDATE t SET word = upper(word) WHERE n % 5 = 0"),
     "compact": ("t.sift", "compact"),
@@ -101,6 +102,7 @@ def start(tmp_path_factory):
         bitsift("build", kind, "-o", folder / name, input=lines(range(40_000)))
     (folder / "more.csv").write_text(table(range(5000, 5100)))
     (folder / "much.csv").write_text(table(range(5000, 25_000)))
+    (folder / "revised.csv").write_text(table([*range(2000, 6000, 7), *range(3000, 4000)]))
     (folder / "old.txt").write_text(lines(range(20_000)))
     (folder / "new.txt").write_text(lines(range(40_000, 45_000)))
     return folder

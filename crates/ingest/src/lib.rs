@@ -35,6 +35,7 @@ mod context;
 mod csv;
 mod destination;
 mod json;
+mod keys;
 mod lakehouse;
 mod load;
 mod naming;

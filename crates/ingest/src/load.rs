@@ -1,8 +1,12 @@
 //! Reads files of any formats as one table: first their columns and types, and then their rows.
 
+use std::collections::HashMap;
+use std::ops::Range;
+
 use bitsift_io::Term;
 use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case};
 
+use super::keys::KeyCheck;
 use super::origins::{Origin, OriginTracker, Overlap, OverlapKind};
 use super::rules::{Conventions, Rules};
 use super::sink::Output;
@@ -31,6 +35,9 @@ pub trait ExistingTable {
 
     /// The files that it has taken in.
     fn origins(&self) -> &[Origin];
+
+    /// The columns by which the new rows replace stored ones; none if they are only added.
+    fn key(&self) -> &[usize];
 
     /// Whether a `column` of text has only NULLs and markers such as `NA`.
     fn is_untyped(&self, column: usize) -> Result<bool>;
@@ -92,7 +99,6 @@ pub fn load_more(
     sink: &mut dyn Sink,
     notices: &mut Vec<String>,
 ) -> Result<Loaded> {
-    let output = &mut Output::new(context, sink);
     while_unchanged(sources, || {
         let is_widest = |(_, it): &(&str, DataType)| {
             matches!(it, DataType::Text | DataType::Double | DataType::List(_))
@@ -126,36 +132,58 @@ pub fn load_more(
         let fields = survey.fields();
         tell_of_changes(table.fields(), &fields, notices);
 
-        if repeats != Repeats::Force {
-            survey.check_shared_columns(table.fields().len())?;
-            output.origins = OriginTracker::comparing(table.origins(), table.fields().len());
-        }
-        // To resume, a first pass only finds how many rows to pass over.
-        let first_skip = if repeats == Repeats::Resume { u64::MAX } else { 0 };
-        let mut skips = Vec::new();
-        for (source, (rows, overlap)) in
-            sources.iter().zip(survey.write(&vec![first_skip; sources.len()], output)?)
-        {
-            skips.push(match overlap {
-                None => 0,
-                Some(Overlap { earlier, kind: OverlapKind::Start })
-                    if repeats == Repeats::Resume =>
-                {
-                    earlier.rows
-                }
-                Some(overlap) => return Err(refusal(source, rows, overlap)),
-            });
-        }
-        if repeats == Repeats::Resume {
-            survey.write(&skips, output)?;
-        }
+        let mut checked = KeyCheck::new(sink, table.key());
+        let output = &mut Output::new(context, &mut checked);
+        let taken = write_new_rows(&survey, sources, table, repeats, output)?;
         notices.append(&mut output.notices);
-        Ok(Loaded {
-            fields,
-            conventions: survey.conventions(&rules),
-            origins: output.origins.take(),
-        })
+        let origins = output.origins.take();
+        checked.finish(&fields, sources.iter().zip(taken), notices)?;
+        Ok(Loaded { fields, conventions: survey.conventions(&rules), origins })
     })
+}
+
+/// Writes the rows that `repeats` lets through, and returns which those are in each file.
+fn write_new_rows(
+    survey: &Survey,
+    sources: &[Source],
+    table: &dyn ExistingTable,
+    repeats: Repeats,
+    output: &mut Output,
+) -> Result<Vec<Range<u64>>> {
+    // Rows that replace their like are never doubled, and a file may well set earlier values again.
+    let has_key = !table.key().is_empty();
+    let repeats = if has_key && repeats == Repeats::Refuse { Repeats::Force } else { repeats };
+    let latest: HashMap<&str, &Origin> =
+        table.origins().iter().filter_map(|it| Some((it.path.as_deref()?, it))).collect();
+    if repeats != Repeats::Force {
+        survey.check_shared_columns(table.fields().len())?;
+        output.origins = OriginTracker::comparing(table.origins(), table.fields().len());
+    }
+    // To resume, a first pass only finds how many rows to pass over.
+    let first_skip = if repeats == Repeats::Resume { u64::MAX } else { 0 };
+    let mut taken = Vec::new();
+    for (source, (rows, overlap)) in
+        sources.iter().zip(survey.write(&vec![first_skip; sources.len()], output)?)
+    {
+        // So with a key, only what was last taken from the same path is passed over.
+        let is_resumed = |Overlap { earlier, kind }: &Overlap| {
+            let last = source.path.as_deref().and_then(|path| latest.get(path));
+            !matches!(kind, OverlapKind::Edited)
+                && last.is_some_and(|it| (it.rows, it.digest) == (earlier.rows, earlier.digest))
+        };
+        let skip = match overlap.filter(|it| !has_key || is_resumed(it)) {
+            None => 0,
+            Some(Overlap { earlier, kind: OverlapKind::Start }) if repeats == Repeats::Resume => {
+                earlier.rows
+            }
+            Some(overlap) => return Err(refusal(source, rows, overlap)),
+        };
+        taken.push(skip..rows);
+    }
+    if repeats == Repeats::Resume {
+        survey.write(&Vec::from_iter(taken.iter().map(|rows| rows.start)), output)?;
+    }
+    Ok(taken)
 }
 
 fn tell_of_changes(before: &[Field], after: &[Field], notices: &mut Vec<String>) {

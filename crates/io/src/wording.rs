@@ -46,6 +46,8 @@ pub enum Term<'a> {
     Force,
     /// Append only the new rows of a file.
     Resume,
+    /// The columns by which appended rows replace stored ones.
+    Key,
     /// Take lines as plain bytes.
     Raw,
     /// The texts that mean NULL.
@@ -124,6 +126,7 @@ impl Term<'_> {
             Term::Replace => ["`replace`", "--force", "force=True"],
             Term::Force => ["`Repeats::Force`", "--force", "force=True"],
             Term::Resume => ["`Repeats::Resume`", "--resume", "resume=True"],
+            Term::Key => ["`Builder::upsert`", "--key", "key="],
             Term::Raw => ["`raw`", "--raw", "raw=True"],
             Term::Nulls => ["`nulls`", "--null", "nulls="],
             Term::Types => ["`types`", "--type", "types="],

@@ -73,6 +73,7 @@ impl Builder {
         py: Python,
         files: Vec<PathBuf>,
         path: PathBuf,
+        key: Option<Vec<String>>,
         resume: bool,
     ) -> Result<(u64, Vec<String>)> {
         let repeats = if self.0.replace {
@@ -82,8 +83,14 @@ impl Builder {
         } else {
             Repeats::Refuse
         };
-        waiting::aside(py, || Ok(self.0.append(&files, path, repeats)?))
-            .map(|it| (it.rows, it.notices))
+        waiting::aside(py, || {
+            Ok(match key {
+                None => self.0.append(&files, path, repeats).map(|it| (it.rows, it.notices))?,
+                Some(key) => {
+                    self.0.upsert(&files, path, &key, repeats).map(|it| (it.rows, it.notices))?
+                }
+            })
+        })
     }
 
     fn compact(&self, py: Python, path: PathBuf) -> Result<()> {

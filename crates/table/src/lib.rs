@@ -41,7 +41,7 @@ pub use bitsift_value::{
     Value, unique_names,
 };
 pub use build::{Builder, Built, data_files, readers_of};
-pub use change::Appended;
+pub use change::{Appended, Upserted};
 pub use database::{Database, ReadFiles};
 pub use index::Index;
 pub use info::{ColumnInfo, Info};

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use bitsift_table::{Appended, Repeats};
+use bitsift_table::{Appended, Repeats, Upserted};
 
 use crate::interrupt;
 use crate::report::{self, counted};
@@ -16,6 +16,9 @@ pub struct Arguments {
     /// Files or folders with the new rows; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Let a row replace the stored rows that have its values in these columns; in the files, the last wins
+    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
+    key: Vec<String>,
     /// Of a file that begins with the rows of an earlier one, take only the rest
     #[arg(long, conflicts_with = "force")]
     resume: bool,
@@ -27,7 +30,7 @@ pub struct Arguments {
 }
 
 pub fn run(
-    Arguments { index: path, files, resume, force, table }: Arguments,
+    Arguments { index: path, files, key, resume, force, table }: Arguments,
 ) -> anyhow::Result<()> {
     let repeats = match (resume, force) {
         (true, _) => Repeats::Resume,
@@ -35,14 +38,18 @@ pub fn run(
         _ => Repeats::Refuse,
     };
     interrupt::watch(interrupt::CtrlC::Exits)?;
-    let Appended { index, rows, notices } =
-        table.build(&path, |it| it.append(&files, &path, repeats))?;
+    let (index, notices, done) = if key.is_empty() {
+        let Appended { index, rows, notices } =
+            table.build(&path, |it| it.append(&files, &path, repeats))?;
+        (index, notices, format!("appended {}", counted(rows, "row")))
+    } else {
+        let Upserted { index, added, replaced, notices, .. } =
+            table.build(&path, |it| it.upsert(&files, &path, &key, repeats))?;
+        let (added, replaced) = (counted(added, "row"), counted(replaced, "row"));
+        (index, notices, format!("added {added}, replaced {replaced}"))
+    };
     notices.iter().for_each(report::notice);
-    report::line(format_args!(
-        "{}: appended {}, and now has {}",
-        path.display(),
-        counted(rows, "row"),
-        counted(index.rows(), "row")
-    ));
+    let rows = counted(index.rows(), "row");
+    report::line(format_args!("{}: {done}, and now has {rows}", path.display()));
     Ok(())
 }

@@ -57,7 +57,7 @@ impl Builder<'_> {
         let context = self.context();
         let mut writer =
             Writer::new(&mut draft.files, &context, &manifest.settings, self.segment_rows);
-        let stored = Stored { table: &empty, manifest: &manifest };
+        let stored = Stored { table: &empty, manifest: &manifest, key: &[] };
         let Loaded { fields, conventions, origins } = load_more(
             &sources,
             options,

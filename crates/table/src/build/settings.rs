@@ -8,6 +8,9 @@ pub(crate) struct BuildSettings {
     pub read: ReadOptions,
     pub layouts: Vec<(String, Layout)>,
     pub sort_by: Vec<String>,
+    /// The columns that rows were last replaced by.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub key: Vec<String>,
     #[serde(flatten)]
     pub conventions: Conventions,
 }

@@ -8,6 +8,7 @@ use crate::index::Manifest;
 pub(crate) struct Stored<'a> {
     pub table: &'a Table,
     pub manifest: &'a Manifest,
+    pub key: &'a [usize],
 }
 
 impl ExistingTable for Stored<'_> {
@@ -21,6 +22,10 @@ impl ExistingTable for Stored<'_> {
 
     fn origins(&self) -> &[Origin] {
         &self.manifest.origins
+    }
+
+    fn key(&self) -> &[usize] {
+        self.key
     }
 
     fn is_untyped(&self, column: usize) -> Result<bool> {

@@ -26,6 +26,7 @@ pub(crate) struct Writer<'a> {
     layouts: Vec<Option<Layout>>,
     named_order: &'a [String],
     order: Vec<usize>,
+    key: &'a [usize],
     staged: Vec<StagedColumn>,
     staged_rows: usize,
     staged_bytes: u64,
@@ -50,11 +51,18 @@ impl<'a> Writer<'a> {
             layouts: Vec::new(),
             named_order: &settings.sort_by,
             order: Vec::new(),
+            key: &[],
             staged: Vec::new(),
             staged_rows: 0,
             staged_bytes: 0,
             unwritten: None,
         }
+    }
+
+    /// Of the rows with one `key`, the last to come is then also the last to be stored. For that,
+    /// a segment that is sorted leaves out the others.
+    pub fn with_key(self, key: &'a [usize]) -> Self {
+        Writer { key, ..self }
     }
 
     /// Adds rows of a query's answer, whose columns may hold the texts of other rows too.
@@ -70,9 +78,10 @@ impl<'a> Writer<'a> {
             return Ok(());
         }
         let sorted = (!self.order.is_empty()).then(|| self.sorted_rows());
-        let (rows, fields) = (self.staged_rows, &self.fields);
+        let (staged_rows, fields) = (self.staged_rows, &self.fields);
+        let rows = sorted.as_ref().map_or(staged_rows, Vec::len);
         let encode = |(at, column): (usize, StagedColumn)| {
-            let pieces = column.into_pieces(fields[at].data_type, rows);
+            let pieces = column.into_pieces(fields[at].data_type, staged_rows);
             let pieces = match &sorted {
                 Some(rows) => vec![Column::concatenate(pieces).take(rows)],
                 None => pieces,
@@ -85,7 +94,7 @@ impl<'a> Writer<'a> {
             Reverse((fields[*at].data_type.has_bytes(), column.memory()))
         });
         // Only as many columns are encoded at once as there is room for their NULLs.
-        let gaps = columns.iter().map(|(_, column)| column.gaps(rows)).max().unwrap_or(0);
+        let gaps = columns.iter().map(|(_, column)| column.gaps(staged_rows)).max().unwrap_or(0);
         let lanes = (self.memory / 3 / (GAP_BYTES * gaps as u64).max(1))
             .clamp(1, rayon::current_num_threads() as u64);
         let queue = Mutex::new(columns.into_iter());
@@ -106,31 +115,50 @@ impl<'a> Writer<'a> {
             self.unwritten = Some((rows, columns));
             return Ok(());
         }
-        self.files.add_segment(rows, &columns, more_follow || rows == self.segment_rows)
+        self.files.add_segment(rows, &columns, more_follow || staged_rows == self.segment_rows)
     }
 
     /// The staged rows in the order that the user asked for.
     fn sorted_rows(&mut self) -> Vec<u32> {
-        let ranks = |&at: &usize| {
-            let column = std::mem::take(&mut self.staged[at]);
-            let pieces = column.into_pieces(self.fields[at].data_type, self.staged_rows);
-            let ranks = ranks(&pieces);
-            self.staged[at] = StagedColumn::of_pieces(pieces);
-            ranks
-        };
-        let ranks: Vec<Vec<u64>> = self.order.iter().map(ranks).collect();
         let mut rows: Vec<(u64, u32)> = (0..self.staged_rows as u32).map(|row| (0, row)).collect();
-        // A stable sort for each column, from the last.
-        for ranks in ranks.iter().rev() {
-            rows.iter_mut().for_each(|(rank, row)| *rank = ranks[*row as usize]);
-            rows.par_sort_by_key(|&(rank, _)| rank);
+        if !self.key.is_empty() {
+            let keys: Vec<Vec<u64>> = self.key.iter().map(|&at| self.ranks(at)).collect();
+            rows.reverse();
+            sort_by_ranks(&mut rows, &keys);
+            rows.dedup_by(|a, b| keys.iter().all(|it| it[a.1 as usize] == it[b.1 as usize]));
+            rows.par_sort_unstable_by_key(|&(_, row)| row);
         }
+        let ranks: Vec<Vec<u64>> = self.order.clone().iter().map(|&at| self.ranks(at)).collect();
+        sort_by_ranks(&mut rows, &ranks);
         rows.into_iter().map(|(_, row)| row).collect()
+    }
+
+    /// A number for each staged row that sorts as its value in the column `at` does.
+    fn ranks(&mut self, at: usize) -> Vec<u64> {
+        let data_type = self.fields[at].data_type;
+        let pieces = std::mem::take(&mut self.staged[at]).into_pieces(data_type, self.staged_rows);
+        // 0.0 and -0.0 are one key.
+        let ranks = if data_type.has_equal_keys() && self.key.contains(&at) {
+            let cells = pieces.iter().flat_map(Column::cells).map(|it| it.canonical(data_type));
+            ranks(&[Column::from_cells(data_type, cells)])
+        } else {
+            ranks(&pieces)
+        };
+        self.staged[at] = StagedColumn::of_pieces(pieces);
+        ranks
     }
 
     pub fn finish(mut self) -> Result<()> {
         self.flush(false)?;
         self.context.report(0)
+    }
+}
+
+/// A stable sort for each column, from the last. Each row comes after a place for its rank.
+fn sort_by_ranks(rows: &mut [(u64, u32)], columns: &[Vec<u64>]) {
+    for ranks in columns.iter().rev() {
+        rows.iter_mut().for_each(|(rank, row)| *rank = ranks[*row as usize]);
+        rows.par_sort_by_key(|&(rank, _)| rank);
     }
 }
 

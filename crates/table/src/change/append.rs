@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
-use bitsift_ingest::{Loaded, Repeats, add_origins, load_more};
-use bitsift_value::Result;
+use bitsift_ingest::{Loaded, Repeats, Source, add_origins, load_more};
+use bitsift_io::Term;
+use bitsift_store::Table;
+use bitsift_value::{Result, excerpt};
 
 use super::compact::tidy;
 use crate::build::{BuildSettings, Stored, Writer};
@@ -48,17 +50,44 @@ impl Builder<'_> {
         // A slow pipe is waited for before the lock is taken.
         let sources = self.open_sources(files, &mut notices)?;
         let mut revision = Revision::begin(path.as_ref(), || self.tell_of_waiting())?;
-        let (before, manifest) = (revision.view()?.table, &mut revision.manifest);
+        let before = revision.view()?.table;
+        self.add_segments(&sources, &mut revision, &before, &[], repeats, &mut notices)?;
+        tidy(self, &mut revision)?;
+        let index = Index::new(revision.commit()?).with_budget(self.memory);
+        let (rows, key) = (index.rows() - before.rows(), &index.manifest.settings.key);
+        if rows > 0 && !key.is_empty() {
+            notices.push(format!(
+                "earlier appends replaced rows by the key {}, and without {} this one replaced none",
+                excerpt(&key.join(",")),
+                Term::Key
+            ));
+        }
+        Ok(Appended { rows, index, notices })
+    }
+
+    /// Puts the rows of `sources` after those that `revision` had `before`. None may be NULL in
+    /// the columns of `key`.
+    pub(super) fn add_segments(
+        &self,
+        sources: &[Source],
+        revision: &mut Revision,
+        before: &Table,
+        key: &[usize],
+        repeats: Repeats,
+        notices: &mut Vec<String>,
+    ) -> Result<()> {
+        let manifest = &mut revision.manifest;
         let (settings, context) = (self.amend(manifest.settings.clone()), self.context());
-        let mut writer = Writer::new(&mut revision.files, &context, &settings, self.segment_rows);
+        let mut writer =
+            Writer::new(&mut revision.files, &context, &settings, self.segment_rows).with_key(key);
         let Loaded { fields, conventions, origins } = load_more(
-            &sources,
+            sources,
             settings.read.clone(),
-            &Stored { table: &before, manifest },
+            &Stored { table: before, manifest, key },
             repeats,
             &context,
             &mut writer,
-            &mut notices,
+            notices,
         )?;
         writer.finish()?;
 
@@ -66,8 +95,6 @@ impl Builder<'_> {
         manifest.settings.learn(BuildSettings { conventions, ..settings });
         add_origins(&mut manifest.origins, origins);
         manifest.segments.extend(revision.files.take());
-        tidy(self, &mut revision)?;
-        let index = Index::new(revision.commit()?).with_budget(self.memory);
-        Ok(Appended { rows: index.rows() - before.rows(), index, notices })
+        Ok(())
     }
 }

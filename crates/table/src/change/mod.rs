@@ -4,6 +4,8 @@ mod append;
 mod compact;
 mod edit;
 mod removed;
+mod upsert;
 
 pub use append::Appended;
 pub(crate) use edit::edit;
+pub use upsert::Upserted;

@@ -19,6 +19,7 @@ mod sql_errors;
 mod subqueries;
 mod tags;
 mod time_zones;
+mod upserts;
 mod wide_tables;
 
 use bitsift_table::{Builder, Built, Index, Result, Value};
