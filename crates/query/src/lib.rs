@@ -4,6 +4,7 @@
 //! names and types into a `plan`, `rewrite` makes that plan cheap, and `exec` runs it. Where an
 //! operator stands directly on a table, `leaf` answers it with bit operations.
 
+mod addresses;
 mod aggregate;
 mod answer;
 mod bind;

@@ -3,6 +3,7 @@
 use bitsift_value::{Error, Result};
 use sqlparser::ast::{self, BinaryOperator, InTarget, UnaryOperator};
 
+use super::addresses::containment;
 use super::expression::{ExprBinder, refuse_bare_date};
 use super::row::{self, as_row};
 use super::{refuse_any, shown};
@@ -61,6 +62,9 @@ impl ExprBinder<'_> {
             } => {
                 let matches = expr::call("regexp_matches", self.bind_all([&**left, right])?)?;
                 negated_if(*op == BinaryOperator::PGRegexNotMatch, matches)
+            }
+            Sql::BinaryOp { left, op, right } if let Some(test) = containment(op) => {
+                self.contained(left, op, test, right)
             }
             Sql::Between { expr, negated, low, high } => {
                 let is_between = self.bind(expr)?.share(|subject| {
@@ -144,7 +148,9 @@ impl ExprBinder<'_> {
                 )
             }
             InTarget::List(items) => {
-                let items = items.iter().map(|item| self.compared(item)).collect::<Result<_>>()?;
+                let items: Vec<_> =
+                    items.iter().map(|item| self.compared(item)).collect::<Result<_>>()?;
+                self.tell_of_networks(&items);
                 about(syntax, logic::among(self.bind(syntax)?, items))
             }
             _ => Err(Error::unsupported("IN with a table")),

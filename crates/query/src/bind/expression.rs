@@ -249,10 +249,7 @@ impl<'a> ExprBinder<'a> {
                 return text::concatenate(self.bind_all([left, right])?, true);
             }
             BinaryOperator::BitwiseXor => return expr::call("pow", self.bind_all([left, right])?),
-            BinaryOperator::BitwiseAnd
-            | BinaryOperator::BitwiseOr
-            | BinaryOperator::PGBitwiseShiftLeft
-            | BinaryOperator::PGBitwiseShiftRight => {
+            BinaryOperator::BitwiseAnd | BinaryOperator::BitwiseOr => {
                 return expr::call(&symbol.to_string(), self.bind_all([left, right])?);
             }
             _ => return Err(Error::unsupported(format!("the operator {symbol}"))),

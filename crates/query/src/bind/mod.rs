@@ -4,6 +4,7 @@
 //! Every part of the tree is either used or refused by name: structs are taken apart field by field, so
 //! the compiler enforces it.
 
+mod addresses;
 mod aggregate;
 mod call;
 mod change;

@@ -5,6 +5,7 @@ use bitsift_value::{Cell, Column, DataType, Result};
 
 use super::evaluate::{test, truths};
 use super::{Comparison, EqualRange, KeyBitmap, Ranges, STRIP, compared_by_identity};
+use crate::addresses::is_among;
 use crate::aggregate::{ABSENT, KeyTable, TextIds};
 
 /// The least that a key takes in a hash table.
@@ -17,6 +18,8 @@ pub(crate) enum KeySet {
         members: Roaring64,
         are_addresses: bool,
     },
+    /// The texts that spell an address in one of these.
+    Networks(Box<bitsift_tree::Networks>),
     Hashed(Box<KeyTable>),
 }
 
@@ -80,6 +83,7 @@ impl KeySet {
         match self {
             KeySet::Dense(bitmap) => bitmap.len(),
             KeySet::Spelled { members, .. } => members.len() as usize,
+            KeySet::Networks(networks) => networks.len(),
             KeySet::Hashed(set) => set.len(),
         }
     }
@@ -124,6 +128,7 @@ impl KeySet {
                 };
                 member.is_some_and(|member| members.contains(member))
             }),
+            KeySet::Networks(networks) => test(input, |cell| is_among(networks, cell)),
             KeySet::Hashed(set) => {
                 let numbers =
                     set.find(std::slice::from_ref(input), input.len(), &mut TextIds::default());

@@ -1,4 +1,4 @@
-//! `IN (FROM 'file')` on a saved bitmap or a list of keys.
+//! `IN (FROM 'file')` on a saved bitmap, saved networks or a list of keys.
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -9,6 +9,7 @@ use bitsift_value::{Cell, DataType, Error, Result, excerpt, fold_case};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{KeyCollector, Keys};
+use crate::addresses::{notice_of_network, saved_networks};
 
 /// `column` is the name of what the keys are compared with, if it has one.
 pub(crate) fn read_file(
@@ -18,7 +19,13 @@ pub(crate) fn read_file(
     notices: &mut Vec<String>,
 ) -> Result<Keys> {
     let input = Input::open(path, &std::env::temp_dir())?;
-    match BitmapFile::open(&input.map()?, path)? {
+    let (bytes, subject) = (input.map()?, keys.waiting.data_type);
+    if let Some(networks) = saved_networks(&bytes, subject, path, |it| keys.claim.set(it))? {
+        keys.is_empty = networks.is_empty();
+        keys.set = crate::expr::KeySet::Networks(networks.into());
+        return keys.finish();
+    }
+    match BitmapFile::open(&bytes, path)? {
         Some(bitmap) => add_members(&bitmap, &mut keys, path)?,
         None => add_lines(&input, column, &mut keys, notices)?,
     }
@@ -69,6 +76,7 @@ fn add_lines(
     let bytes = input.decompressed(&Position::default())?;
     let (text, mut is_first) =
         (DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(bytes), true);
+    let mut advice = None;
     for (number, line) in (1..).zip(BufReader::new(text).split(b'\n')) {
         let fault = |problem: String| Error::at_line(path, number, problem);
         let line = String::from_utf8(line.at("read", path)?)
@@ -86,6 +94,7 @@ fn add_lines(
         } else {
             line.into()
         };
+        advice = advice.or_else(|| notice_of_network(Cell::Text(key.as_bytes())));
         let is_name =
             is_first && column.is_some_and(|column| fold_case(column) == fold_case(key.trim()));
         match (!is_name).then(|| add_spelled(&key, keys)) {
@@ -103,6 +112,7 @@ fn add_lines(
         }
         is_first = false;
     }
+    notices.extend(advice);
     Ok(())
 }
 

@@ -133,6 +133,15 @@ impl<I: Iterator<Item = TokenWithSpan>> Rewriter<I> {
                 {
                     self.output.push(TokenWithSpan::new(Token::Caret, span))
                 }
+                Token::ShiftLeft | Token::ShiftRight
+                    if self
+                        .input
+                        .next_if(|it| it.token == Token::Eq && it.span.start == span.end)
+                        .is_some() =>
+                {
+                    let operator = Token::CustomBinaryOperator(format!("{}=", token.token));
+                    self.output.push(TokenWithSpan::new(operator, span))
+                }
                 Token::Overlap => {
                     return Err(locate(
                         Error::unsupported("the operator &&").with_help("use list_has_any"),

@@ -51,10 +51,24 @@ fn number(address: IpAddr) -> u128 {
     }
 }
 
+/// Whether it ends in four numbers between dots, of which one is such as `010`.
+fn is_padded(address: &str) -> bool {
+    let numbers = || address.rsplit(':').take(1).flat_map(|it| it.split('.'));
+    numbers().count() == 4
+        && numbers().all(|it| it.parse::<u8>().is_ok())
+        && numbers().any(|it| it.len() > 1 && it.starts_with('0'))
+}
+
 /// The fewest networks that make up `ADDRESS`, `ADDRESS/LENGTH`, `ADDRESS/MASK` or `FIRST-LAST`.
 pub fn parse_networks(text: &str) -> Result<impl Iterator<Item = IpNet> + use<>> {
     const NO_NETWORK: Error = Error::Network("it is no address, CIDR or FIRST-LAST");
-    let address = |text: &str| text.trim().parse::<IpAddr>().or(Err(NO_NETWORK));
+    const PADDED: Error = Error::Network(
+        "its numbers have leading zeros, which some programs read as octal; take the zeros out",
+    );
+    let address = |text: &str| {
+        let refusal = |_| if is_padded(text.trim()) { PADDED } else { NO_NETWORK };
+        text.trim().parse::<IpAddr>().map_err(refusal)
+    };
     let (single, range) = match (text.split_once('-'), text.split_once('/')) {
         (Some((first, last)), _) => {
             match (address(first)?.to_canonical(), address(last)?.to_canonical()) {
