@@ -18,6 +18,7 @@ CHANGES = {
     "append": ("t.sift", "append", "more.csv"),
     "append and merge": ("t.sift", "append", "much.csv"),
     "upsert": ("t.sift", "append", "revised.csv", "--key", "n"),
+    "widen to text": ("t.sift", "append", "odd.jsonl"),
     "delete": ("t.sift", "query", "DELETE FROM t WHERE n % 3 = 0"),
     "update": ("t.sift", "query", "UPDATE t SET word = upper(word) WHERE n % 5 = 0"),
     "compact": ("t.sift", "compact"),
@@ -27,7 +28,7 @@ CHANGES = {
     "add to a filter": ("s.cuckoo", "add", "new.txt"),
     "remove from a filter": ("s.cuckoo", "remove", "old.txt"),
 }
-SUMMARY = "SELECT count(*), sum(n * rowid), count(DISTINCT word), max(word) FROM t"
+SUMMARY = "SELECT count(*), sum(TRY_CAST(n AS bigint) * rowid), count(DISTINCT word), max(word) FROM t"
 
 
 def table(numbers):
@@ -103,6 +104,7 @@ def start(tmp_path_factory):
     (folder / "more.csv").write_text(table(range(5000, 5100)))
     (folder / "much.csv").write_text(table(range(5000, 25_000)))
     (folder / "revised.csv").write_text(table([*range(2000, 6000, 7), *range(3000, 4000)]))
+    (folder / "odd.jsonl").write_text('{"n": "timeout", "word": "w1"}\n')
     (folder / "old.txt").write_text(lines(range(20_000)))
     (folder / "new.txt").write_text(lines(range(40_000, 45_000)))
     return folder

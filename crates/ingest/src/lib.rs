@@ -49,6 +49,8 @@ mod schema;
 mod sink;
 mod sources;
 mod sparse;
+mod spellings;
+mod strays;
 mod survey;
 mod table_columns;
 mod tags;

@@ -11,6 +11,8 @@ use super::origins::{Origin, OriginTracker, Overlap, OverlapKind};
 use super::rules::{Conventions, Rules};
 use super::sink::Output;
 use super::sources::{Format, Source, while_unchanged};
+use super::spellings::Spellings;
+use super::strays::{asked_as_text, changed_to_text};
 use super::survey::Survey;
 use super::table_columns::Columns;
 use crate::{Context, ReadOptions, Sink};
@@ -81,11 +83,9 @@ pub fn load(
             None => survey.write(&vec![0; sources.len()], &mut output).map(|_| survey.fields())?,
         };
         notices.append(&mut output.notices);
-        Ok(Loaded {
-            fields,
-            conventions: survey.conventions(&rules),
-            origins: output.origins.take(),
-        })
+        let spellings = Some(Spellings::default().with_files(&survey, None)?);
+        let conventions = Conventions { spellings, ..survey.conventions(&rules) };
+        Ok(Loaded { fields, conventions, origins: output.origins.take() })
     })
 }
 
@@ -99,17 +99,72 @@ pub fn load_more(
     sink: &mut dyn Sink,
     notices: &mut Vec<String>,
 ) -> Result<Loaded> {
+    let (spellings, known_notices) = (Spellings::of(table), notices.len());
+    let as_text = asked_as_text(&options, table, &spellings)?;
+    let mut more = MoreRows { sources, options: &options, table, repeats, context, as_text };
     while_unchanged(sources, || {
+        let (loaded, reasons) = match more.load(sink, notices) {
+            Err(Failure::Reading(error)) => {
+                let changed =
+                    changed_to_text(error, sources, &options, table, &spellings, context)?;
+                more.as_text.extend(changed.iter().map(|it| it.0));
+                notices.truncate(known_notices);
+                (more.load(sink, notices), changed)
+            }
+            loaded => (loaded, Vec::new()),
+        };
+        let loaded = loaded.map_err(|(Failure::Reading(it) | Failure::Refused(it))| it)?;
+        tell_of_changes(table.fields(), &loaded.fields, reasons, notices);
+        Ok(loaded)
+    })
+}
+
+/// The files of an append, and how they are to be read.
+struct MoreRows<'a> {
+    sources: &'a [Source],
+    options: &'a ReadOptions,
+    table: &'a dyn ExistingTable,
+    repeats: Repeats,
+    context: &'a Context<'a>,
+    /// The columns of the table that become text.
+    as_text: Vec<&'a Field>,
+}
+
+enum Failure {
+    /// A value that does not fit its column may be the cause.
+    Reading(Error),
+    /// The files were read, and their rows are not wanted.
+    Refused(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        Failure::Reading(error)
+    }
+}
+
+impl MoreRows<'_> {
+    fn load(
+        &self,
+        sink: &mut dyn Sink,
+        notices: &mut Vec<String>,
+    ) -> std::result::Result<Loaded, Failure> {
+        let MoreRows { sources, table, context, .. } = *self;
         let is_widest = |(_, it): &(&str, DataType)| {
             matches!(it, DataType::Text | DataType::Double | DataType::List(_))
         };
-        let fixed = Columns::of_table(table)?
+        let mut fixed: HashMap<_, _> = Columns::of_table(table)?
             .typed()
             .filter(is_widest)
             .map(|(name, it)| (fold_case(name), it))
             .collect();
+        let mut spellings = Spellings::of(table);
+        for Field { name, data_type } in &self.as_text {
+            fixed.insert(fold_case(name), DataType::Text);
+            spellings.former_types.insert(fold_case(name), *data_type);
+        }
         let (mut rules, known_notices) =
-            (Rules::new(options, table.conventions().clone(), fixed), notices.len());
+            (Rules::new(self.options.clone(), table.conventions().clone(), fixed), notices.len());
         // A column that cannot widen as the files need is read again in its own type, which finds the
         // first value that does not fit.
         let survey = loop {
@@ -117,11 +172,10 @@ pub fn load_more(
             let survey = Survey::new(sources, &rules, Columns::of_table(table)?, context, notices)?;
             let mut unfit = Vec::new();
             for (column, (old, new)) in table.fields().iter().zip(survey.fields()).enumerate() {
-                unfit.extend(
-                    (new.data_type.has_bytes() && !old.data_type.has_bytes()
-                        || !table.can_widen(column, new.data_type)?)
-                    .then(|| (fold_case(&old.name), old.data_type)),
-                );
+                let fits = self.as_text.iter().any(|it| it.name == old.name)
+                    || (old.data_type.has_bytes() || !new.data_type.has_bytes())
+                        && table.can_widen(column, new.data_type)?;
+                unfit.extend((!fits).then(|| (fold_case(&old.name), old.data_type)));
             }
             if unfit.is_empty() {
                 break survey;
@@ -130,16 +184,20 @@ pub fn load_more(
             rules.fixed.extend(unfit);
         };
         let fields = survey.fields();
-        tell_of_changes(table.fields(), &fields, notices);
 
         let mut checked = KeyCheck::new(sink, table.key());
         let output = &mut Output::new(context, &mut checked);
-        let taken = write_new_rows(&survey, sources, table, repeats, output)?;
+        let former = |it: &Field| spellings.former_types.get(&fold_case(&it.name)).copied();
+        output.former_types =
+            fields.iter().map(|it| former(it).filter(|_| it.data_type == DataType::Text)).collect();
+        let taken = write_new_rows(&survey, sources, table, self.repeats, output)?;
         notices.append(&mut output.notices);
         let origins = output.origins.take();
-        checked.finish(&fields, sources.iter().zip(taken), notices)?;
-        Ok(Loaded { fields, conventions: survey.conventions(&rules), origins })
-    })
+        checked.finish(&fields, sources.iter().zip(taken), notices).map_err(Failure::Refused)?;
+        let spellings = Some(spellings.with_files(&survey, Some(table))?);
+        let conventions = Conventions { spellings, ..survey.conventions(&rules) };
+        Ok(Loaded { fields, conventions, origins })
+    }
 }
 
 /// Writes the rows that `repeats` lets through, and returns which those are in each file.
@@ -149,14 +207,14 @@ fn write_new_rows(
     table: &dyn ExistingTable,
     repeats: Repeats,
     output: &mut Output,
-) -> Result<Vec<Range<u64>>> {
+) -> std::result::Result<Vec<Range<u64>>, Failure> {
     // Rows that replace their like are never doubled, and a file may well set earlier values again.
     let has_key = !table.key().is_empty();
     let repeats = if has_key && repeats == Repeats::Refuse { Repeats::Force } else { repeats };
     let latest: HashMap<&str, &Origin> =
         table.origins().iter().filter_map(|it| Some((it.path.as_deref()?, it))).collect();
     if repeats != Repeats::Force {
-        survey.check_shared_columns(table.fields().len())?;
+        survey.check_shared_columns(table.fields().len()).map_err(Failure::Refused)?;
         output.origins = OriginTracker::comparing(table.origins(), table.fields().len());
     }
     // To resume, a first pass only finds how many rows to pass over.
@@ -176,7 +234,7 @@ fn write_new_rows(
             Some(Overlap { earlier, kind: OverlapKind::Start }) if repeats == Repeats::Resume => {
                 earlier.rows
             }
-            Some(overlap) => return Err(refusal(source, rows, overlap)),
+            Some(overlap) => return Err(Failure::Refused(refusal(source, rows, overlap))),
         };
         taken.push(skip..rows);
     }
@@ -186,10 +244,19 @@ fn write_new_rows(
     Ok(taken)
 }
 
-fn tell_of_changes(before: &[Field], after: &[Field], notices: &mut Vec<String>) {
+/// `reasons` are the notices of the columns that have changed kind.
+fn tell_of_changes(
+    before: &[Field],
+    after: &[Field],
+    reasons: Vec<(&Field, String)>,
+    notices: &mut Vec<String>,
+) {
     for (column, Field { name, data_type }) in after.iter().enumerate() {
         notices.push(match before.get(column) {
             None => format!("column {} is new, and NULL in earlier rows", excerpt(name)),
+            Some(_) if let Some(reason) = reasons.iter().find(|it| it.0.name == *name) => {
+                reason.1.clone()
+            }
             Some(old) if old.data_type != *data_type => {
                 format!("column {} was {}, and is now {data_type}", excerpt(name), old.data_type)
             }

@@ -21,6 +21,8 @@ pub struct Conventions {
     /// Without this record, a column is taken as renamed if its name looks so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) renamed: Option<Renamed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) spellings: Option<crate::spellings::Spellings>,
 }
 
 pub(super) struct Rules {

@@ -1,8 +1,9 @@
 //! Where the rows go.
 
-use bitsift_value::{Field, Result};
+use bitsift_value::{DataType, Field, Result};
 
 use crate::origins::OriginTracker;
+use crate::spellings::as_formerly;
 use crate::{Context, SparseBatch};
 
 /// Takes the rows of a table, in their order.
@@ -20,14 +21,16 @@ pub(crate) struct Output<'a> {
     pub origins: OriginTracker,
     /// What the user should know of the rows that were written since the start.
     pub notices: Vec<String>,
+    /// By place: the type that a column had before it became text.
+    pub former_types: Vec<Option<DataType>>,
     sink: &'a mut dyn Sink,
     fields: Vec<Field>,
 }
 
 impl<'a> Output<'a> {
     pub fn new(context: &'a Context<'a>, sink: &'a mut dyn Sink) -> Self {
-        let (origins, notices, fields) = Default::default();
-        Output { context, origins, notices, sink, fields }
+        let (origins, notices, former_types, fields) = Default::default();
+        Output { context, origins, notices, former_types, sink, fields }
     }
 
     /// See [`Sink::start`].
@@ -39,8 +42,17 @@ impl<'a> Output<'a> {
     }
 
     /// Adds rows of the current file, less those that are passed over.
-    pub fn push(&mut self, batch: SparseBatch) -> Result<()> {
-        match self.origins.add(&self.fields, &batch) {
+    pub fn push(&mut self, mut batch: SparseBatch) -> Result<()> {
+        let former = |place: usize| self.former_types.get(place).copied().flatten();
+        let widened: Vec<_> = batch.pieces.extract_if(.., |it| former(it.0).is_some()).collect();
+        let others = batch.pieces.len();
+        for (place, piece) in &widened {
+            let pieces = former(*place).map(|it| as_formerly(piece, it));
+            batch.pieces.extend(pieces.into_iter().flatten().map(|it| (*place, it)));
+        }
+        let skipped = self.origins.add(&self.fields, &batch);
+        batch.pieces.splice(others.., widened);
+        match skipped {
             0 => self.sink.push(batch),
             skipped => self.sink.push(batch.slice(skipped..batch.rows)),
         }

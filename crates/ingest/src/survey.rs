@@ -175,6 +175,11 @@ impl<'a> Survey<'a> {
         self.targets.iter().map(|target| target.field.clone()).collect()
     }
 
+    /// What the values of each column have shown, in each format of text that has it.
+    pub fn evidence(&self) -> impl Iterator<Item = (&str, &crate::text::Evidence)> {
+        self.csv.columns().chain(self.json.columns()).map(|(name, evidence, _)| (name, evidence))
+    }
+
     /// A file with none of the first `known` columns is of another table, or has no header.
     pub fn check_shared_columns(&self, known: usize) -> Result<()> {
         let is_foreign = |File { places, partition, .. }: &&File| {

@@ -14,7 +14,7 @@ use super::pages::Seal;
 pub const FORMAT: Format = bitsift_envelope::formats::INDEX;
 /// The name of the manifest in an index's directory.
 pub const MANIFEST_FILE: &str = "manifest";
-pub(super) const ENDINGS: [&str; 2] = ["segment", "deleted"];
+pub(super) const ENDINGS: [&str; 3] = ["segment", "deleted", "column"];
 
 /// What the writers of an index keep in its manifest. The store saves it, and never looks inside.
 pub trait Metadata: Clone + Serialize + DeserializeOwned {}
@@ -63,6 +63,9 @@ pub struct SegmentEntry {
     /// Its deleted rows, if it has any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deleted: Option<DeletedEntry>,
+    /// The columns that have become text since, each in a file that has the form of a segment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub texts: Vec<(usize, Seal)>,
 }
 
 fn first_version() -> u32 {
@@ -91,6 +94,11 @@ impl SegmentEntry {
     /// The name of the file of its deleted rows, if it has any.
     pub fn deleted_file_name(&self) -> Option<String> {
         self.deleted.map(|deleted| self.name(deleted.fingerprint, ENDINGS[1]))
+    }
+
+    /// The name of the file of one of its [`texts`](Self::texts).
+    pub fn text_file_name(&self, seal: Seal) -> String {
+        self.name(seal.fingerprint, ENDINGS[2])
     }
 
     /// Its number of rows, without the deleted ones.
@@ -155,9 +163,10 @@ impl<S, O> Manifest<S, O> {
 
     /// The names of all files of this version but the manifest.
     pub fn file_names(&self) -> impl Iterator<Item = String> {
-        self.segments
-            .iter()
-            .flat_map(|it| [it.file_name()].into_iter().chain(it.deleted_file_name()))
+        self.segments.iter().flat_map(|entry| {
+            let texts = entry.texts.iter().map(|&(_, seal)| entry.text_file_name(seal));
+            [entry.file_name()].into_iter().chain(entry.deleted_file_name()).chain(texts)
+        })
     }
 
     pub(super) fn write(&self, index: &Path, access: &Access) -> Result<()>

@@ -97,6 +97,21 @@ impl NewFiles {
         self.finish(file, &segment.deleted_file_name().unwrap_or_default())
     }
 
+    /// Lets `text` stand in place of a segment's own `column`.
+    pub fn set_text(
+        &mut self,
+        segment: &mut SegmentEntry,
+        column: usize,
+        text: EncodedColumn,
+    ) -> Result<()> {
+        let file = self.create()?;
+        let written = Segment::write(&file, segment.number, segment.rows as usize, &[text], false);
+        let seal = written.at("write", self.name())?.seal;
+        segment.texts.retain(|it| it.0 != column);
+        segment.texts.push((column, seal));
+        self.finish(file, &segment.text_file_name(seal))
+    }
+
     /// The segments since the last call.
     pub fn take(&mut self) -> Vec<SegmentEntry> {
         self.segments.drain(..).map(|(entry, _)| entry).collect()

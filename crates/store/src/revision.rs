@@ -98,7 +98,7 @@ fn remove_unnamed(index: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Whether it is named as a segment or its deleted rows are.
+/// Whether it is named as the files of a segment are.
 pub(super) fn is_numbered(file: &Path) -> bool {
     let stem = file.file_stem().and_then(OsStr::to_str).and_then(|stem| stem.split_once('-'));
     file.extension().is_some_and(|ending| ENDINGS.iter().any(|it| ending == *it))

@@ -4,13 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerView, Roaring};
-use bitsift_io::Mapped;
+use bitsift_io::{Mapped, PathContext};
 use bitsift_value::{DataType, Field, Result};
 use bytemuck::{Pod, Zeroable};
 use once_cell::race::OnceBox;
 
 use super::deleted::Deleted;
-use super::pages::{PageWriter, Pages};
+use super::pages::{PageWriter, Pages, Seal};
 use super::{Derived, FORMAT, Region, SegmentEntry, Span};
 use crate::column::{ColumnReader, EncodedColumn};
 
@@ -38,6 +38,8 @@ pub struct Segment {
     fields: Arc<[Field]>,
     deleted: Option<Deleted>,
     pages: Arc<Pages>,
+    /// The file of each column that has become text.
+    texts: Vec<(usize, Arc<Pages>)>,
     /// Caches of an index take no lock, which a forked process might find held for ever.
     columns: Box<[OnceBox<Arc<ColumnReader>>]>,
     row_numbers: OnceBox<Arc<ColumnReader>>,
@@ -72,6 +74,7 @@ impl Segment {
             full,
             earlier_types: Vec::new(),
             deleted: None,
+            texts: Vec::new(),
         })
     }
 
@@ -84,7 +87,13 @@ impl Segment {
         before: Option<&Segment>,
     ) -> Result<Segment> {
         let deleted = entry.deleted_file_name().zip(entry.deleted);
+        let text = |&(column, seal): &(usize, Seal)| {
+            let path = directory.join(entry.text_file_name(seal));
+            let file = Mapped::new(&File::open(&path).at("open", &path)?, &path)?;
+            Ok((column, Arc::new(Pages::new(file, path, seal)?)))
+        };
         Ok(Segment {
+            texts: entry.texts.iter().map(text).collect::<Result<_>>()?,
             first_row: before.map_or(0, |it| it.first_row + u64::from(it.rows())),
             first_rowid: before.map_or(0, |it| it.first_rowid + u64::from(it.entry.live_rows())),
             deleted: deleted
@@ -136,12 +145,18 @@ impl Segment {
 
     /// The size of its files.
     pub fn file_bytes(&self) -> u64 {
-        self.pages.file_bytes() + self.deleted.as_ref().map_or(0, Deleted::file_bytes)
+        self.files().map(|it| it.file_bytes()).sum::<u64>()
+            + self.deleted.as_ref().map_or(0, Deleted::file_bytes)
     }
 
     /// Lets go of the mapped pages, so that a pass over all segments holds only one at a time.
     pub fn release(&self) {
-        self.pages.release();
+        self.files().for_each(|it| it.release());
+    }
+
+    /// Those that hold its columns.
+    fn files(&self) -> impl Iterator<Item = &Arc<Pages>> {
+        self.texts.iter().map(|it| &it.1).chain([&self.pages])
     }
 
     /// A column by its position in the table. The one past the last is `rowid`.
@@ -168,15 +183,19 @@ impl Segment {
     pub fn column_as(&self, column: usize, data_type: DataType) -> Result<Option<ColumnReader>> {
         let Some(columns_from_here @ 1..) = (self.entry.columns as usize).checked_sub(column)
         else {
-            return Ok(Some(ColumnReader::of_nulls(self.region(0), self.rows(), data_type)));
+            return Ok(Some(ColumnReader::of_nulls(self.region(), self.rows(), data_type)));
+        };
+        let stored = self.entry.earlier_type(column).unwrap_or(self.fields[column].data_type);
+        let (pages, columns_from_here, stored) = match self.texts.iter().find(|it| it.0 == column) {
+            Some((_, text)) => (text, 1, DataType::Text),
+            None => (&self.pages, columns_from_here, stored),
         };
         let size = size_of::<Place>() as u64;
-        let offset = self.pages.data_bytes().wrapping_sub(size * columns_from_here as u64);
-        let place: Place = bytemuck::pod_read_unaligned(self.pages.read(offset, size)?);
+        let offset = pages.data_bytes().wrapping_sub(size * columns_from_here as u64);
+        let place: Place = bytemuck::pod_read_unaligned(pages.read(offset, size)?);
         let header = Span { offset: place.header_offset, length: place.header_length };
-        let stored = self.entry.earlier_type(column).unwrap_or(self.fields[column].data_type);
-        ColumnReader::open(self.region(place.start), header, self.rows(), stored)?
-            .widened(stored, data_type)
+        let region = Region { pages: Arc::clone(pages), start: place.start };
+        ColumnReader::open(region, header, self.rows(), stored)?.widened(stored, data_type)
     }
 
     fn row_numbers(&self) -> Result<ColumnReader> {
@@ -191,16 +210,16 @@ impl Segment {
             Ok(Container::from_block(&bits, Container::SMALLEST))
         };
         let deleted = (0..self.blocks()).map(deleted).collect::<Result<_>>()?;
-        Ok(ColumnReader::of_row_numbers(self.region(0), self.first_rowid, self.rows(), deleted))
+        Ok(ColumnReader::of_row_numbers(self.region(), self.first_rowid, self.rows(), deleted))
     }
 
-    fn region(&self, start: u64) -> Region {
-        Region { pages: Arc::clone(&self.pages), start }
+    fn region(&self) -> Region {
+        Region { pages: Arc::clone(&self.pages), start: 0 }
     }
 
     /// Checks every byte of its files.
     pub fn verify(&self) -> Result<()> {
-        self.pages.read(0, self.pages.data_bytes())?;
+        self.files().try_for_each(|it| it.read(0, it.data_bytes()).map(drop))?;
         (0..self.columns.len()).try_for_each(|column| self.open_column(column).map(drop))?;
         self.release();
         self.deleted_rows().map(drop)

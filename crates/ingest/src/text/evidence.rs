@@ -93,6 +93,8 @@ pub(crate) struct Evidence {
     pub comma: Numbers,
     pub has_time: bool,
     pub has_offset: bool,
+    /// Whether a value is written otherwise than any type prints it.
+    pub is_respelled: bool,
     /// How often NA and its like were seen, and the first one.
     pub markers: u64,
     pub marker: Option<Example>,
@@ -119,6 +121,7 @@ pub(crate) struct Numbers {
     /// A bit for each number of decimals seen, up to 63.
     pub scales: u64,
     pub negative: bool,
+    pub negative_zero: bool,
     pub beyond_signed: bool,
     pub beyond_unsigned: bool,
     /// Some have an exponent, or are infinite or NaN.
@@ -138,6 +141,7 @@ impl Numbers {
         self.scale = self.scale.max(number.scale);
         self.scales |= 1 << number.scale.min(63);
         self.negative |= number.negative;
+        self.negative_zero |= number.negative && number.to_double() == 0.0;
         self.needs_float |= number.form != Form::Plain;
         if number.form == Form::Plain && number.whole_digits + number.scale > 15 {
             self.observe_large(number);
@@ -149,6 +153,7 @@ impl Numbers {
         self.whole_digits = self.whole_digits.max(number.whole_digits);
         self.scale = self.scale.max(number.scale);
         self.scales |= 1 << number.scale;
+        self.negative_zero |= number.negative & (number.digits == 0);
         self.negative |= number.negative;
     }
 
@@ -172,6 +177,7 @@ impl Numbers {
         self.scale = self.scale.max(other.scale);
         self.scales |= other.scales;
         self.negative |= other.negative;
+        self.negative_zero |= other.negative_zero;
         self.beyond_signed |= other.beyond_signed;
         self.beyond_unsigned |= other.beyond_unsigned;
         self.needs_float |= other.needs_float;
@@ -281,6 +287,7 @@ impl Evidence {
     ) -> Option<i128> {
         let mut key = None;
         let mut readable = 0;
+        self.is_respelled = self.is_respelled || !crate::spellings::is_printed_form(text);
         if self.ways & way::NUMBER != 0 {
             readable |= self.observe_number(text, format, example, &mut key);
         }
@@ -411,6 +418,7 @@ impl Evidence {
         self.comma.absorb(later.comma);
         self.has_time |= later.has_time;
         self.has_offset |= later.has_offset;
+        self.is_respelled |= later.is_respelled;
         self.markers += later.markers;
         self.marker = self.marker.take().or(later.marker);
         self.locale_dependent = self.locale_dependent.take().or(later.locale_dependent);

@@ -16,7 +16,8 @@ impl Span {
         if let Some(address) = logged_address(text.as_bytes()).map(|it| it.to_canonical()) {
             return Ok(Span { first: address, last: address });
         }
-        let spans = parse_networks(text)?.map(|it| Span { first: it.network(), last: it.broadcast() });
+        let spans =
+            parse_networks(text)?.map(|it| Span { first: it.network(), last: it.broadcast() });
         let whole = spans.reduce(|a, b| Span { first: a.first, last: b.last });
         Ok(whole.expect("a range has at least one address"))
     }

@@ -1,10 +1,9 @@
 //! The operators on addresses and networks.
 
 use bitsift_value::{DataType, Result};
-use sqlparser::ast::{self, BinaryOperator, CastKind, TypedString};
+use sqlparser::ast::{self, BinaryOperator, CastKind};
 
 use super::expression::ExprBinder;
-use super::literal;
 use crate::addresses::{Containment, notice_of_network};
 use crate::expr::{self, Expr};
 use crate::sql::unwrap_parentheses;
@@ -51,11 +50,6 @@ impl ExprBinder<'_> {
                 data_type,
                 format: None,
             } if is_inet(data_type) => self.bind(expr),
-            ast::Expr::TypedString(TypedString { data_type, value, uses_odbc_syntax: _ })
-                if is_inet(data_type) =>
-            {
-                literal::constant(&value.value)
-            }
             other => self.bind(other),
         }
     }

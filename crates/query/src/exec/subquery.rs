@@ -76,7 +76,9 @@ impl Executor<'_> {
             let mut is_first = data_type == DataType::Text;
             let mut add = |values: &Column| {
                 if std::mem::take(&mut is_first) && values.data_type == DataType::Text {
-                    self.notices.borrow_mut().extend(values.cells().take(100).find_map(notice_of_network));
+                    self.notices
+                        .borrow_mut()
+                        .extend(values.cells().take(100).find_map(notice_of_network));
                 }
                 keys.add_all(values)
             };

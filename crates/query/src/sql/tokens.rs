@@ -237,6 +237,12 @@ impl<I: Iterator<Item = TokenWithSpan>> Rewriter<I> {
             {
                 (level.command, level.awaits_query) = (Some(at), !is_word(&token, "pivot"))
             }
+            _ if is_word(&token, "inet")
+                && let Some(text) =
+                    self.input.next_if(|it| matches!(it.token, Token::SingleQuotedString(_))) =>
+            {
+                self.output.extend([text, TokenWithSpan::wrap(Token::DoubleColon)])
+            }
             // The parser would take it for an alias.
             _ if !is_name && is_word(&token, "isnull") => {
                 self.output.extend(spelled("IS NULL"));

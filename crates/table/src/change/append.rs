@@ -8,6 +8,7 @@ use bitsift_store::Table;
 use bitsift_value::{Result, excerpt};
 
 use super::compact::tidy;
+use super::to_text::write_as_text;
 use crate::build::{BuildSettings, Stored, Writer};
 use crate::index::Revision;
 use crate::{Builder, Index};
@@ -95,6 +96,6 @@ impl Builder<'_> {
         manifest.settings.learn(BuildSettings { conventions, ..settings });
         add_origins(&mut manifest.origins, origins);
         manifest.segments.extend(revision.files.take());
-        Ok(())
+        write_as_text(revision, before, &context)
     }
 }

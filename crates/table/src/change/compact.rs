@@ -20,7 +20,9 @@ impl Builder<'_> {
     /// are then in none of its files. Segments of an earlier format are written in the latest.
     pub fn compact(&self, path: impl AsRef<Path>) -> Result<Index> {
         let mut revision = Revision::begin(path.as_ref(), || self.tell_of_waiting())?;
-        let is_stale = |it: &SegmentEntry| it.deleted.is_some() || it.version < FORMAT.version;
+        let is_stale = |it: &SegmentEntry| {
+            it.deleted.is_some() || !it.texts.is_empty() || it.version < FORMAT.version
+        };
         let is_done = |entry: &SegmentEntry| entry.full && !is_stale(entry);
         let (mut runs, mut start) = (Vec::new(), 0);
         for run in revision.manifest.segments.chunk_by(|a, b| !is_done(a) && !is_done(b)) {

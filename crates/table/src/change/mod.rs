@@ -4,6 +4,7 @@ mod append;
 mod compact;
 mod edit;
 mod removed;
+mod to_text;
 mod upsert;
 
 pub use append::Appended;

@@ -1,5 +1,6 @@
 //! The table engine, through its public interface. One test program links faster than many.
 
+mod changed_kinds;
 mod changes;
 mod changing_files;
 mod column_names;

@@ -84,7 +84,8 @@ fn random_upserts_agree_with_a_plain_list() {
             let latest: HashMap<_, _> =
                 first.iter().chain(&second).map(|it| (key_of(it), it.clone())).collect();
             for _ in 0..2 {
-                let (stored, before) = (HashSet::<_>::from_iter(model.iter().map(key_of)), model.len());
+                let (stored, before) =
+                    (HashSet::<_>::from_iter(model.iter().map(key_of)), model.len());
                 model.retain(|row| !latest.contains_key(&key_of(row)));
                 let added = latest.keys().filter(|key| !stored.contains(*key)).count();
                 let counts = [latest.len(), added, before - model.len()].map(|it| it as u64);
@@ -143,7 +144,8 @@ fn a_null_key_names_its_row_and_changes_nothing() {
         ("bad.parquet", parquet_of("id,v\n3,d\n,e\n"), "row 2"),
     ] {
         for repeats in [Repeats::Refuse, Repeats::Resume] {
-            let error = table.upsert_files(&[good.clone(), (name, content.clone())], &["id"], repeats);
+            let error =
+                table.upsert_files(&[good.clone(), (name, content.clone())], &["id"], repeats);
             assert_mentions(error.unwrap_err(), &[name, row, "NULL", "column id"]);
         }
     }
@@ -170,7 +172,8 @@ fn a_file_may_set_earlier_values_again() {
 #[test]
 fn resuming_takes_what_is_new_at_each_path() {
     let table = Keyed::new("id,v\n1,a\n");
-    let resume = |content: &str| table.upsert_files(&[("log.csv", content)], &["id"], Repeats::Resume);
+    let resume =
+        |content: &str| table.upsert_files(&[("log.csv", content)], &["id"], Repeats::Resume);
     assert_eq!(resume("id,v\n2,b\n3,c\n").unwrap().rows, 2);
     Index::open(&table.path).unwrap().execute("DELETE FROM t WHERE id = 2", &|| {}).unwrap();
     assert_eq!(resume("id,v\n2,b\n3,c\n").unwrap().rows, 0);
@@ -186,7 +189,10 @@ fn resuming_takes_what_is_new_at_each_path() {
 fn lost_columns_and_a_forgotten_key_get_notices() {
     let table = Keyed::new("id,v,w\n1,a,b\n");
     assert_eq!(table.upsert("id,v,w\n1,c,\n", &["id"]).unwrap().notices, [""; 0]);
-    assert_mentions(table.upsert("id,v\n1,d\n", &["id"]).unwrap().notices.concat(), &["NULL in them: w"]);
+    assert_mentions(
+        table.upsert("id,v\n1,d\n", &["id"]).unwrap().notices.concat(),
+        &["NULL in them: w"],
+    );
     let file = table.folder.path().join("more.csv");
     assert!(table.builder.append(&[&file], &table.path, Repeats::Refuse).is_err());
     let appended = table.builder.append(&[&file], &table.path, Repeats::Force).unwrap();
