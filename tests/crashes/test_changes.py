@@ -28,7 +28,9 @@ CHANGES = {
     "add to a filter": ("s.cuckoo", "add", "new.txt"),
     "remove from a filter": ("s.cuckoo", "remove", "old.txt"),
 }
-SUMMARY = "SELECT count(*), sum(TRY_CAST(n AS bigint) * rowid), count(DISTINCT word), max(word) FROM t"
+SUMMARY = (
+    "SELECT count(*), sum(TRY_CAST(n AS bigint) * rowid), count(DISTINCT word), max(word) FROM t"
+)
 
 
 def table(numbers):

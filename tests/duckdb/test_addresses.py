@@ -120,8 +120,8 @@ def test_spellings_and_shifts(log):
 
 def test_slips_are_told(log, tmp_path):
     (listed := tmp_path / "drop.txt").write_text("; a list\n192.0.2.1\n10.0.0.0/8 ; SBL1\n")
-    (table := tmp_path / "drop.csv").write_text("cidr,why\n10.0.0.0/8,spam\n")
-    for keys in [f"FROM '{listed}'", "'192.0.2.1', '10.0.0.0/8'", f"SELECT cidr FROM '{table}'"]:
+    (table := tmp_path / "drop.csv").write_text("cidr\n10.0.0.0/8\n")
+    for keys in [f"FROM '{listed}'", "'192.0.2.1', '10.0.0.0/8'", f"FROM '{table}'"]:
         told = run("count", log[1], f"ip IN ({keys})").stderr
         assert told.count("<<= '10.0.0.0/8'") == 1 and "build networks" in told, keys
     assert run("count", log[1], "ip IN ('192.0.2.1', '1/2', '2025-01-01')").stderr == ""

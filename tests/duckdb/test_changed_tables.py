@@ -29,7 +29,9 @@ def test_a_column_that_became_text(tmp_path, options):
     duck.execute("CREATE TABLE t (id bigint, code text)")
 
     def add(ids, codes, *command):
-        file = write_lines(tmp_path / "a.jsonl", ({"id": n, "code": rng.choice(codes)} for n in ids))
+        file = write_lines(
+            tmp_path / "a.jsonl", ({"id": n, "code": rng.choice(codes)} for n in ids)
+        )
         bitsift(*command, file)
         duck.execute(f"INSERT INTO t FROM read_json('{file}', columns={{id: bigint, code: text}})")
 
@@ -44,7 +46,7 @@ def test_a_column_that_became_text(tmp_path, options):
 
     add(range(70_000), codes, "index", "-o", index, *options)
     add(range(70_000, 70_100), [None], "append", index)
-    change("DELETE FROM t WHERE id % 7 = 0 OR code = 99")
+    change("DELETE FROM t WHERE id % 7 = 0 OR code = '99'")
     add(range(-50, 0), [*codes, "timeout"], "append", index)
     assert column_types(index)["code"] == "text"
     check()
@@ -66,12 +68,18 @@ def test_upserts_beyond_the_memory(tmp_path):
         UNION ALL SELECT shop, id, max(n) FROM new GROUP BY ALL""")
     bitsift("index", tmp_path / "old.csv", "-o", index, "--sort-by", "id")
     bitsift("append", index, tmp_path / "new.csv", "--key", "shop,id", "--memory", "16M")
-    assert_agree(index, duck, "SELECT shop, count(*), sum(n), sum(n * length(id)) FROM t GROUP BY 1 ORDER BY 1")
+    assert_agree(
+        index,
+        duck,
+        "SELECT shop, count(*), sum(n), sum(n * length(id)) FROM t GROUP BY 1 ORDER BY 1",
+    )
     assert_agree(index, duck, "FROM t WHERE id LIKE '%77' ORDER BY ALL")
 
 
 def test_an_upsert_into_version_one(tmp_path):
-    shutil.copytree(ROOT / "crates/cli/tests/pinned/1-large/table.sift", index := tmp_path / "t.sift")
+    shutil.copytree(
+        ROOT / "crates/cli/tests/pinned/1-large/table.sift", index := tmp_path / "t.sift"
+    )
     others = "SELECT count(*), sum(id), max(word) FROM t WHERE id NOT IN (5, 200001, -1)"
     before = our_rows(index, others)
     for _ in range(2):

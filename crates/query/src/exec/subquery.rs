@@ -3,12 +3,11 @@
 
 use std::sync::Arc;
 
-use bitsift_value::{Column, DataType, Error, Result};
+use bitsift_value::{DataType, Error, Result};
 
 use super::pipeline::Source;
 use super::spilled::Rows;
 use super::{Executor, Found};
-use crate::addresses::notice_of_network;
 use crate::expr::{Expr, Function, Subquery};
 use crate::keys::{self, KeyCollector, Keys};
 use crate::plan::Plan;
@@ -73,16 +72,10 @@ impl Executor<'_> {
             }
             let (mut keys, mut rows) =
                 (KeyCollector::new(data_type, &runtime.budget), self.stream(projection)?);
-            let mut is_first = data_type == DataType::Text;
-            let mut add = |values: &Column| {
-                if std::mem::take(&mut is_first) && values.data_type == DataType::Text {
-                    self.notices
-                        .borrow_mut()
-                        .extend(values.cells().take(100).find_map(notice_of_network));
-                }
-                keys.add_all(values)
-            };
-            match rows.try_for_each(|batch| add(&batch?.columns[0])).and_then(|()| keys.finish()) {
+            match rows
+                .try_for_each(|batch| keys.add_all(&batch?.columns[0]))
+                .and_then(|()| keys.finish())
+            {
                 Err(Error::Memory(shortage)) if shortage.step.is_none() => Ok(Found::TooManyKeys),
                 keys => Ok(Found::Keys(keys?.into())),
             }

@@ -149,7 +149,7 @@ fn a_null_key_names_its_row_and_changes_nothing() {
             assert_mentions(error.unwrap_err(), &[name, row, "NULL", "column id"]);
         }
     }
-    assert_mentions(table.upsert("id,di\n1,1\n", &["di"]).unwrap_err(), &["no column di"]);
+    assert_mentions(table.upsert("id,di\n1,1\n", &["di"]).unwrap_err(), &["no column \"di\""]);
     assert_mentions(table.upsert("id\n1\n", &[]).unwrap_err(), &["at least one column"]);
     assert_eq!(table.rows(), ["1|a|NULL"]);
     assert_eq!(fs::read_dir(&table.path).unwrap().count(), 2);
