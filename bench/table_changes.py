@@ -1,4 +1,4 @@
-"""The table suite's changes: an append, an upsert, and queries after many appends and a deletion."""
+"""The table suite's changes: an append, an upsert, and queries after appends and a deletion."""
 
 import argparse
 import itertools
