@@ -4,9 +4,7 @@
 use std::path::Path;
 
 use bitsift_io::Term;
-use bitsift_value::spelling::{
-    DateOrder, DecimalMark, Moment, Number, is_null_marker, parse_boolean,
-};
+use bitsift_value::spelling::{DateOrder, DecimalMark, Moment, Number, is_missing, parse_boolean};
 use bitsift_value::{
     Cell, Column, DataType, Error, Field, Result, Strings, Value, excerpt, float_key, float_of_key,
     sort_key,
@@ -114,7 +112,7 @@ fn convert<'a>(
             let id = spare.push(printed.as_bytes());
             return Some(Cell::Text(spare.get(id)));
         }
-        _ if text.is_empty() || is_null_marker(text) => return Some(Cell::Null),
+        _ if text.is_empty() || is_missing(text) => return Some(Cell::Null),
         DataType::Double if from == DataType::Real => float_key(float_of_key(cell.key())),
         DataType::Boolean => parse_boolean(text, is_chosen)?.into(),
         _ if to.is_number() => {
@@ -126,6 +124,9 @@ fn convert<'a>(
         _ if from == DataType::Date && to.is_timestamp() => {
             cell.key() * i128::from(bitsift_value::NANOS_PER_DAY)
         }
-        _ => Moment::parse(text).filter(|it| !it.ambiguous)?.key(to, DateOrder::DayFirst)?,
+        _ => {
+            let moment = Moment::parse(text).or(Moment::parse_compact(text).filter(|_| is_chosen));
+            moment.filter(|it| !it.ambiguous)?.key(to, DateOrder::DayFirst)?
+        }
     }))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use bitsift_value::spelling::{DateOrder, DecimalMark};
+use bitsift_value::spelling::{Amount, DateOrder, DecimalMark};
 use bitsift_value::{DataType, fold_case};
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,12 @@ pub struct Conventions {
     pub(crate) date_orders: BTreeMap<String, DateOrder>,
     /// That of the first delimited file. The marks and orders say nothing of files with another.
     pub(crate) delimiter: Option<u8>,
+    /// The currency or percent sign that a column's numbers had.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) symbols: BTreeMap<String, String>,
+    /// Whether booleans were `t` and `f`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_letters: bool,
     /// Without this record, a column is taken as renamed if its name looks so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) renamed: Option<Renamed>,
@@ -71,6 +77,9 @@ impl Rules {
         let order = options
             .date_order
             .or(convention(&self.conventions.date_orders, &folded).filter(|_| is_alike));
-        Evidence::new(forced.map(read_as), chosen.is_some(), mark, order)
+        let mut evidence = Evidence::new(forced.map(read_as), chosen.is_some(), mark, order);
+        evidence.symbol = self.conventions.symbols.get(&folded).and_then(|it| Amount::symbol(it));
+        evidence.knows_letters = self.conventions.has_letters;
+        evidence
     }
 }

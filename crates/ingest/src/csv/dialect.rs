@@ -1,279 +1,450 @@
-//! Works out from a file's first lines how it is delimited and where its header is.
+//! Works out from a file's first lines how its rows are written, and where they start.
 
+use std::collections::HashSet;
 use std::io::Read;
+use std::path::Path;
 
 use bitsift_io::{Input, PathContext, Position, Term};
-use bitsift_value::spelling::{is_null_marker, is_typed};
-use bitsift_value::{Error, Result, excerpt};
+use bitsift_value::{Error, Result, excerpt, fold_case};
 use encoding_rs::Encoding;
 
-use super::fields::{BrokenQuote, Rows, Syntax};
+use super::fields::{Comment, Syntax};
+use super::footer::Footer;
+use super::log::Log;
+use super::sample::{Kind, Row, Sample};
+use super::shape::{FirstRow, Shape, table_start, usual_width, without_remarks};
 use crate::ReadOptions;
+use crate::rules::Rules;
 use crate::text::{Framing, check_text, find_encoding, open_text};
 
 /// The header and all above it must fit in this.
 const HEAD_BYTES: usize = 4 << 20;
 const DELIMITERS: [u8; 4] = *b"|;\t,";
-const SAMPLE_ROWS: usize = 200;
-/// A wide table has fewer rows in its sample, down to the least.
-const SAMPLE_FIELDS: usize = 50_000;
-const LEAST_SAMPLE_ROWS: usize = 4;
-const MOST_TITLE_ROWS: usize = 30;
 
 pub(crate) struct Dialect {
     pub encoding: Option<&'static Encoding>,
     pub(super) syntax: Syntax,
+    /// What splits a line, if delimiters do not.
+    pub(super) log: Option<Log>,
     /// As written, so perhaps empty or repeated.
     pub names: Vec<String>,
+    pub(super) has_header: bool,
+    pub(super) shape: Shape,
+    pub(super) footer: Option<Footer>,
     /// Where in the decoded text the data starts, and on which line.
     pub data_offset: usize,
     pub data_line: u64,
 }
 
+/// The start of a file, and what is known before it is read.
+struct Head<'a> {
+    path: &'a Path,
+    text: Vec<u8>,
+    /// Where the lines that the user skips end, and the next line's number.
+    start: usize,
+    line: u64,
+    encoding: Option<&'static Encoding>,
+    /// All but the delimiter.
+    syntax: Syntax,
+    options: &'a ReadOptions,
+    /// The columns of the table that the file is added to.
+    known: &'a [&'a str],
+    previous: Option<&'a Dialect>,
+}
+
+/// A sample, and where in it the table starts.
+struct Table {
+    sample: Sample,
+    start: usize,
+}
+
 impl Dialect {
     pub fn framing(&self) -> Framing {
         let Dialect { syntax, encoding, data_offset: offset, data_line: line, .. } = *self;
-        let last_end = Box::new(move |text: &[u8]| syntax.last_row_end(text));
-        Framing {
-            encoding,
-            offset,
-            line,
-            line_end: syntax.line_end,
-            delimiter: syntax.delimiter,
-            last_end,
-        }
+        let Syntax { line_end, delimiter, .. } = syntax;
+        let last_end: Box<dyn Fn(&[u8]) -> Option<usize> + Send> = match self.log {
+            Some(_) => Box::new(move |text| memchr::memrchr(line_end, text).map(|at| at + 1)),
+            None => Box::new(move |text| syntax.last_row_end(text)),
+        };
+        Framing { encoding, offset, line, line_end, delimiter, last_end }
     }
 
+    /// The file joins a table with the `known` columns, after a `previous` file.
     pub fn detect(
         input: &Input,
-        rules: &crate::rules::Rules,
-        _known: &[&str],
-        _previous: Option<&Dialect>,
+        rules: &Rules,
+        known: &[&str],
+        previous: Option<&Dialect>,
         notices: &mut Vec<String>,
     ) -> Result<Dialect> {
-        let options = &rules.options;
-        let (path, encoding) = (input.name(), find_encoding(options)?);
-        let mut head = Vec::new();
-        let text = open_text(input, encoding, &Position::default())?;
-        text.take(HEAD_BYTES as u64).read_to_end(&mut head).at("read", path)?;
+        let mut head = Head::read(input, &rules.options, known, previous)?;
+        let mut dialect = match head.log()? {
+            Some(log) => head.log_dialect(log, notices),
+            None => {
+                let table = head.table()?;
+                head.table_dialect(&table, notices)?
+            }
+        };
+        if let Some(count) = rules.options.skip_footer {
+            dialect.footer = Some(Footer::Lines(count, dialect.syntax.line_end));
+        }
+        Ok(dialect)
+    }
+}
 
-        let count = |byte| memchr::memchr_iter(byte, &head).count();
+impl<'a> Head<'a> {
+    fn read(
+        input: &'a Input,
+        options: &'a ReadOptions,
+        known: &'a [&'a str],
+        previous: Option<&'a Dialect>,
+    ) -> Result<Self> {
+        let (path, encoding, mut text) = (input.name(), find_encoding(options)?, Vec::new());
+        let reader = open_text(input, encoding, &Position::default())?;
+        reader.take(HEAD_BYTES as u64).read_to_end(&mut text).at("read", path)?;
+
+        let count = |byte| memchr::memchr_iter(byte, &text).count();
         // CR CR LF, as Python writes on Windows, has twice as many CRs.
         let line_end = if count(b'\r') > 2 * count(b'\n') { b'\r' } else { b'\n' };
         let skipped = options.skip_lines.unwrap_or(0);
         let mut line_starts =
-            std::iter::once(0).chain(memchr::memchr_iter(line_end, &head).map(|at| at + 1));
-        let start = line_starts.nth(skipped).unwrap_or(head.len());
-        let sample_by = |delimiter| {
-            let syntax = Syntax { delimiter, line_end, quotes: !options.no_quotes };
-            Sample::read(&head, start, skipped as u64 + 1, syntax, options)
-        };
-        let sample = match options.delimiter {
-            Some(delimiter @ (b'"' | b'\n' | b'\r' | 0x80..)) => {
-                let shown = delimiter.escape_ascii();
-                return Err(Error::Option(format!("{shown} cannot be the delimiter")));
-            }
-            Some(delimiter) => sample_by(delimiter),
-            None => {
-                let tables =
-                    DELIMITERS.map(sample_by).into_iter().filter(|sample| sample.width() > 1);
-                let best = tables.max_by_key(Sample::merit);
-                let is_tsv =
-                    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("tsv"));
-                best.unwrap_or_else(|| sample_by(if is_tsv { b'\t' } else { b',' }))
-            }
-        };
+            std::iter::once(0).chain(memchr::memchr_iter(line_end, &text).map(|at| at + 1));
+        let (start, line) = (line_starts.nth(skipped).unwrap_or(text.len()), skipped as u64 + 1);
 
-        let Some(first) = sample.rows.get(sample.header) else {
-            return Err(match sample.broken {
-                _ if head.len() == HEAD_BYTES => {
+        if let Some(byte @ (b'"' | b'\n' | b'\r' | 0x80..)) = options.delimiter {
+            return Err(Error::Option(format!("{} cannot be the delimiter", byte.escape_ascii())));
+        }
+        let escape = options.escape.filter(|&it| it != b'"');
+        if let Some(byte) =
+            escape.filter(|&it| !it.is_ascii_graphic() || Some(it) == options.delimiter)
+        {
+            return Err(Error::Option(format!("{} cannot be the escape", byte.escape_ascii())));
+        }
+        let syntax = Syntax {
+            quotes: !options.no_quotes,
+            escape,
+            escapes_bare_fields: true,
+            comment: Comment::new(options.comment.as_deref())?,
+            ..Syntax::new(b',', line_end)
+        };
+        Ok(Head { path, text, start, line, encoding, syntax, options, known, previous })
+    }
+
+    fn log(&self) -> Result<Option<Log>> {
+        if let Some(pattern) = &self.options.pattern {
+            return Log::of_pattern(pattern).map(Some);
+        }
+        let names = self.previous.iter().flat_map(|it| &it.names).map(String::as_str);
+        let known: Vec<&str> = names.chain(self.known.iter().copied()).collect();
+        let is_told = self.options.delimiter.is_some() || self.options.no_header;
+        Ok(Log::recognise(&self.text[self.start..], self.syntax, &known).filter(|_| !is_told))
+    }
+
+    fn log_dialect(&self, log: Log, notices: &mut Vec<String>) -> Dialect {
+        let names = log.names();
+        let is_first = self.known.is_empty() && self.previous.is_none_or(|it| it.names != names);
+        if is_first && matches!(log, Log::Access { has_extra: true }) {
+            notices.push(format!(
+                "{}: what its lines have beyond an access log's fields is the column extra; {} can split that",
+                self.path.display(),
+                Term::Pattern
+            ));
+        }
+        Dialect {
+            encoding: self.encoding,
+            // Neither is looked for, but a backslash before either is taken off.
+            syntax: Syntax { delimiter: b'"', escape: Some(b'\\'), ..self.syntax },
+            log: Some(log),
+            names,
+            has_header: false,
+            shape: Shape::default(),
+            footer: None,
+            data_offset: self.start,
+            data_line: self.line,
+        }
+    }
+
+    /// The first rows, split at the delimiter that suits them best.
+    fn table(&mut self) -> Result<Table> {
+        let declared = self.declared_delimiter();
+        Ok(match self.options.delimiter.or(declared) {
+            Some(delimiter) => self.split_at(delimiter),
+            None => {
+                let tables = DELIMITERS.into_iter().map(|it| self.split_at(it));
+                let best = tables.filter(|it| it.width() > 1).max_by_key(Table::merit);
+                let is_tsv = crate::ending(self.path).is_some_and(|it| it == "tsv");
+                best.unwrap_or_else(|| self.split_at(if is_tsv { b'\t' } else { b',' }))
+            }
+        })
+    }
+
+    /// Passes over a first line such as `sep=;`, which is for Excel.
+    fn declared_delimiter(&mut self) -> Option<u8> {
+        let rest = &self.text[self.start..];
+        let length = memchr::memchr(self.syntax.line_end, rest)? + 1;
+        let line = str::from_utf8(&rest[..length]).ok()?.trim_matches(['\r', '\n', '"']);
+        let (word, &[delimiter]) = line.as_bytes().split_at_checked(4)? else { return None };
+        word.eq_ignore_ascii_case(b"sep=").then(|| {
+            (self.start, self.line) = (self.start + length, self.line + 1);
+            delimiter
+        })
+    }
+
+    fn split_at(&self, delimiter: u8) -> Table {
+        let is_cut = self.text.len() == HEAD_BYTES;
+        let is_told = self.options.skip_lines.is_some() || self.options.no_header;
+        let read = |syntax| {
+            let mut sample = Sample::first(&self.text, self.start, self.line, syntax, is_cut);
+            let start = if is_told { 0 } else { table_start(&sample.rows) };
+            sample.end_at_broken_quote(start);
+            Table { sample, start }
+        };
+        let table = read(Syntax { delimiter, ..self.syntax });
+        if table.sample.broken.is_none() || self.options.escape.is_some() {
+            return table;
+        }
+        let escaped =
+            read(Syntax { escape: Some(b'\\'), escapes_bare_fields: false, ..table.sample.syntax });
+        if escaped.sample.broken.is_none() { escaped } else { table }
+    }
+
+    fn table_dialect(&self, table: &Table, notices: &mut Vec<String>) -> Result<Dialect> {
+        let (first, syntax) = (self.first_row(table)?, table.sample.syntax);
+        let mut tell = |text: String| notices.push(format!("{}: {text}", self.path.display()));
+        let (width, mut body) = (table.width(), table.body());
+        let has_header = self.has_header(table, &mut tell);
+        self.tell_of_title(table, has_header, &mut tell);
+        if syntax.escape != self.syntax.escape {
+            tell(format!(
+                "\\\" is read as a quote inside a field; {} undoes that",
+                Term::DoubledQuotes
+            ));
+        }
+
+        let (mut names, mut start) =
+            (vec![String::new(); first.width()], (first.start, first.line));
+        let mut is_ruled = false;
+        if has_header {
+            names = first.fields.iter().map(|name| name.trim().to_owned()).collect();
+            start = (first.end, first.next_line);
+            if let Some((rule, rest)) = body.split_first().filter(|it| underlines(it.0, first)) {
+                (start, body, is_ruled) = ((rule.end, rule.next_line), rest, true);
+            }
+            if table.has_row_names() {
+                names.insert(0, String::new());
+                tell("the header has one name too few, so the first column, of the rows' names, is column0".into());
+            }
+            names.resize(width, String::new());
+        } else if let Some(previous) = self.earlier_names(width) {
+            names = previous.to_vec();
+        }
+        let mut shape = Shape::of(body, names.len());
+        shape.is_ruled = is_ruled;
+        Ok(Dialect {
+            encoding: self.encoding,
+            syntax,
+            log: None,
+            names,
+            has_header,
+            footer: Some(Footer::Unlike(shape.clone(), syntax)),
+            shape,
+            data_offset: start.0,
+            data_line: start.1,
+        })
+    }
+
+    fn first_row<'t>(&self, table: &'t Table) -> Result<&'t Row> {
+        let (path, text) = (self.path, &self.text);
+        let Some(first) = table.sample.rows.get(table.start) else {
+            return Err(match table.sample.broken {
+                _ if text.len() == HEAD_BYTES => {
                     Error::input(path, "no header ends within the first 4 MiB")
                 }
                 Some(broken) => Error::at_line(path, broken.line, broken.problem()),
                 None => Error::input(path, "the file is empty"),
             });
         };
-        check_text(&head[first.start..first.end], encoding, line_end, path, first.line)?;
-        if head[first.start..first.end].contains(&0) {
+        let row = &text[first.start..first.end];
+        check_text(row, self.encoding, self.syntax.line_end, path, first.line)?;
+        if row.contains(&0) {
             let problem = format!(
                 "this is binary data, or UTF-16 without its mark (then pass {})",
                 Term::Encoding("utf-16le")
             );
             return Err(Error::at_line(path, first.line, problem));
         }
-        let (name, syntax) = (path.display(), sample.syntax);
-        if options.no_header {
-            let names = vec![String::new(); first.fields.len()];
-            return Ok(Dialect {
-                encoding,
-                syntax,
-                names,
-                data_offset: first.start,
-                data_line: first.line,
-            });
-        }
-        if let Some(title) = sample.rows[..sample.header].iter().find(|row| row.filled() > 0) {
-            let (line, title) = (first.line, excerpt(&title.fields.join(" ")));
-            notices.push(format!(
-                "{name}: line {line} is taken as the header, and the lines above it, from \"{}\" on, \
-                 are skipped as a title; {} sets their number",
-title.trim_end(), Term::Skip
-            ));
-        } else if first.is_lone() && options.skip_lines.is_none() && options.delimiter.is_none() {
-            let splits_body = |sample: Sample| {
-                sample.usual_width() > 1 && sample.rows.get(1).is_some_and(|row| !row.is_lone())
-            };
-            if DELIMITERS.into_iter().map(sample_by).any(splits_body) {
-                notices.push(format!(
-                    "{name}: the first line names one column, and later ones seem to have more; \
-                     if it is a title, pass {}",
-                    Term::SkipOne
-                ));
-            }
-        }
-        if first.fields.iter().all(is_typed) {
-            notices.push(format!(
-                "{name}: the header looks like data; if it is, pass {}",
-                Term::NoHeader
-            ));
-        }
-        let mut names: Vec<String> =
-            first.fields.iter().map(|name| name.trim().to_owned()).collect();
-        // Some programs end every row but the header with a delimiter.
-        let body = &sample.rows[sample.header + 1..];
-        let is_trailed = |row: &Row| row.fields.get(names.len()..).is_some_and(|rest| rest == [""]);
-        if body.len() > 1 && names.len() > 1 && body.iter().all(is_trailed) {
-            names.push(String::new());
-        }
-        Ok(Dialect { encoding, syntax, names, data_offset: first.end, data_line: first.next_line })
-    }
-}
-
-/// The first rows, as one delimiter splits them.
-struct Sample {
-    syntax: Syntax,
-    /// Without blank lines.
-    rows: Vec<Row>,
-    broken: Option<BrokenQuote>,
-    header: usize,
-}
-
-struct Row {
-    fields: Vec<String>,
-    start: usize,
-    end: usize,
-    line: u64,
-    next_line: u64,
-}
-
-impl Row {
-    fn filled(&self) -> usize {
-        self.fields.iter().filter(|field| !field.is_empty()).count()
+        Ok(first)
     }
 
-    /// Whether it is one cell of text, padded with delimiters or not.
-    fn is_lone(&self) -> bool {
-        self.fields[1..].iter().all(String::is_empty)
+    /// The names of the file before, for one that goes on from it without a header.
+    fn earlier_names(&self, width: usize) -> Option<&[String]> {
+        let names = self.previous.filter(|it| it.log.is_none()).map(|it| &it.names[..]);
+        names.filter(|it| it.len() == width && it.iter().any(|name| !name.is_empty()))
     }
-}
 
-impl Sample {
-    fn read(head: &[u8], start: usize, line: u64, syntax: Syntax, options: &ReadOptions) -> Sample {
-        let text = &head[start..];
-        let mut reader = Rows::new(text, syntax, line);
-        let mut sample = Sample { syntax, rows: Vec::new(), broken: None, header: 0 };
-        let (mut spans, mut spare) = (Vec::new(), Vec::new());
-        let mut fields = 0;
-        while sample.rows.len()
-            < if fields < SAMPLE_FIELDS { SAMPLE_ROWS } else { LEAST_SAMPLE_ROWS }
+    /// Where its own rows do not tell, a file is read as those before it.
+    fn has_header(&self, table: &Table, tell: &mut impl FnMut(String)) -> bool {
+        if self.options.header || self.options.no_header {
+            return self.options.header;
+        }
+        let (first, body) = (&table.sample.rows[table.start], table.body());
+        let earlier = self.previous.iter().flat_map(|it| &it.names).map(String::as_str);
+        let earlier: HashSet<String> =
+            earlier.chain(self.known.iter().copied()).map(fold_case).collect();
+        let is_known = |name: &String| name.is_empty() || earlier.contains(&fold_case(name.trim()));
+        let is_unnamed = |&(at, name): &(usize, &&str)| **name == format!("column{at}");
+        let follows_headerless = match self.previous {
+            Some(previous) => !previous.has_header && previous.names.len() == first.width(),
+            None => self.known.iter().enumerate().take_while(is_unnamed).count() >= first.width(),
+        };
+        if first.reach() > 0 && first.fields.iter().all(is_known)
+            || table.has_row_names()
+            || body.first().is_some_and(|row| underlines(row, first))
         {
-            let (offset, line) = (reader.offset, reader.line);
-            spans.clear();
-            let read = reader.read_row(&mut spans);
-            sample.broken = read.err();
-            let is_cut_off = head.len() == HEAD_BYTES && reader.offset == text.len();
-            if !read.unwrap_or(false) || is_cut_off {
-                break;
-            }
-            fields += spans.len();
-            if spans.len() > 1 || !spans[0].is_absent() {
-                let content = |span: &super::fields::FieldSpan| {
-                    String::from_utf8_lossy(span.content(text, &mut spare)).into_owned()
+            return true;
+        }
+        let shape = Shape::of(body, first.width());
+        match shape.first_row(first, body) {
+            FirstRow::Names => true,
+            _ if follows_headerless => false,
+            FirstRow::Values => {
+                let names = match self.earlier_names(first.width()) {
+                    Some(_) => "those of the file before",
+                    None => "column0, column1 and so on",
                 };
-                let (fields, end) = (spans.iter().map(content).collect(), start + reader.offset);
-                sample.rows.push(Row {
-                    fields,
-                    start: start + offset,
-                    end,
-                    line,
-                    next_line: reader.line,
-                });
+                tell(format!(
+                    "line {} is like the rows below it, so it is taken as data, and the columns are {names}; \
+                     {} takes it as their names",
+                    first.line,
+                    Term::Header
+                ));
+                false
+            }
+            verdict => {
+                let recurs = |at: usize| {
+                    let cell = Some(&first.fields[at]).filter(|_| first.kinds[at] == Kind::Text);
+                    body.iter().any(|row| {
+                        cell.is_some() && row.fields.get(at) == cell && row.fields != first.fields
+                    })
+                };
+                if verdict == FirstRow::Doubtful || (0..first.width()).any(recurs) {
+                    tell(format!("the header looks like data; if it is, pass {}", Term::NoHeader));
+                }
+                true
             }
         }
-        if options.skip_lines.is_none() && !options.no_header {
-            sample.header = sample.header_below_title().unwrap_or(0);
+    }
+
+    fn tell_of_title(&self, table: &Table, has_header: bool, tell: &mut impl FnMut(String)) {
+        let (rows, options) = (&table.sample.rows, self.options);
+        let (first, body) = (&rows[table.start], table.body());
+        if let Some(title) =
+            rows[..table.start].iter().find(|row| row.reach() > 0 && !row.is_rule())
+        {
+            let role = if has_header { "the header" } else { "the first row" };
+            return tell(format!(
+                "line {} is taken as {role}, and the lines above it, from \"{}\" on, are skipped as a title; \
+                 {} sets their number",
+                first.line,
+                excerpt(&title.text()),
+                Term::Skip
+            ));
+        } else if options.skip_lines.is_some() || !has_header {
+            return;
         }
-        sample
+        let splits_body = |delimiter| {
+            let rows = self.split_at(delimiter).sample.rows;
+            usual_width(&rows) > 1 && rows.get(1).is_some_and(|row| !row.is_lone())
+        };
+        let is_header_too = |(second, rest): (&Row, &[Row])| {
+            let shape = Shape::of(rest, first.width());
+            second.filled() == first.width()
+                && shape.first_row(second, rest) == FirstRow::Names
+                && shape.named_by(second) > 0
+        };
+        if table.width() == 1 && crate::ending(self.path).is_some_and(|it| it == "log") {
+            tell(format!(
+                "it is no access log, and is read as one column under a header; {} finds the fields of any log",
+                Term::Pattern
+            ));
+        } else if first.is_lone()
+            && options.delimiter.is_none()
+            && DELIMITERS.into_iter().any(splits_body)
+        {
+            tell(format!(
+                "the first line names one column, and later ones seem to have more; if it is a title, pass {}",
+                Term::SkipOne
+            ));
+        } else if body.split_first().is_some_and(is_header_too) {
+            tell(format!(
+                "line {} could be the header too; if line {} is a title, pass {}",
+                body[0].line,
+                first.line,
+                Term::SkipOne
+            ));
+        }
+    }
+}
+
+/// Whether `row` is a line of dashes under `header`.
+fn underlines(row: &Row, header: &Row) -> bool {
+    let is_as_long =
+        |(dashes, name): (&String, &String)| *dashes == "-".repeat(name.chars().count());
+    row.is_rule()
+        || row.width() == header.width()
+            && row.fields.iter().zip(&header.fields).all(is_as_long)
+            && row.fields.iter().any(|it| it.len() > 1)
+}
+
+impl Table {
+    fn body(&self) -> &[Row] {
+        self.sample.rows.get(self.start + 1..).unwrap_or_default()
+    }
+
+    /// Whether it has rows, and each has one field more than the header and passes `test`.
+    fn is_one_wider(&self, test: impl Fn(&Row) -> bool) -> bool {
+        let (header, body) = (self.sample.rows.get(self.start), without_remarks(self.body()));
+        header.is_some_and(|header| {
+            !body.is_empty()
+                && body.iter().all(|row| row.width() == header.width() + 1 && test(row))
+        })
+    }
+
+    /// Some programs end every row but the header with a delimiter.
+    fn is_trailed(&self) -> bool {
+        self.body().len() > 1
+            && self.sample.rows[self.start].width() > 1
+            && self.is_one_wider(|row| row.reach() < row.width())
+    }
+
+    /// R writes each row's name first, and no name for those. Rows would look alike if each had a
+    /// stray delimiter, but a value seldom has a tab, and never has one beside quoted texts.
+    fn has_row_names(&self) -> bool {
+        let is_tabbed = self.sample.syntax.delimiter == b'\t';
+        let Some(header) = self.sample.rows.get(self.start) else { return false };
+        let names: HashSet<&String> = self.body().iter().map(|row| &row.fields[0]).collect();
+        !self.is_trailed()
+            && names.len() == self.body().len()
+            && self.is_one_wider(|row| {
+                header.is_quoted && row.is_quoted || is_tabbed && header.width() > 1
+            })
     }
 
     fn width(&self) -> usize {
-        self.rows.get(self.header).map_or(0, |header| header.fields.len())
+        let header = self.sample.rows.get(self.start).map_or(0, Row::width);
+        header + usize::from(self.is_trailed() || self.has_row_names())
     }
 
     /// The right delimiter gives rows of one width, from the first line on. Of those that do, it is
     /// more likely a tab or semicolon, since commas are common in values, and else the most frequent.
     fn merit(&self) -> (usize, bool, usize) {
-        let table = self.rows[self.header..].iter();
-        let regular = table.filter(|row| row.fields.len() == self.width()).count();
-        let misquoted = self.broken.is_some_and(|broken| broken.closes);
-        let share = 1000 * regular / (self.rows.len() + usize::from(misquoted));
-        (share, b";\t".contains(&self.syntax.delimiter), self.width())
-    }
-
-    /// The width of most rows.
-    fn usual_width(&self) -> usize {
-        let widths = || self.rows.iter().map(|row| row.fields.len());
-        widths()
-            .max_by_key(|&width| (widths().filter(|&it| it == width).count(), width))
-            .unwrap_or(0)
-    }
-
-    /// The header's row, if the rows above it are plainly no part of the table.
-    fn header_below_title(&self) -> Option<usize> {
-        let width = self.usual_width();
-        (1..self.rows.len().min(MOST_TITLE_ROWS)).find(|&at| {
-            let (title, header, body) = (&self.rows[..at], &self.rows[at], &self.rows[at + 1..]);
-            let follows_gap = title[at - 1].next_line < header.line || title[at - 1].filled() == 0;
-            let is_remark = |row: &Row| {
-                row.fields[0] == "sep="
-                    || row.fields[0].starts_with('#') && row.fields.len() != width
-            };
-            let is_caption = |row: &Row| row.is_lone() || is_remark(row);
-            let is_sparse = |row: &Row| row.fields.len() < width || 2 * row.filled() <= width;
-            let is_padded = |row: &Row| row.is_lone() && row.fields.len() > 2;
-            // A name above a column of numbers or dates is the one sure sign of a header.
-            let names_values = |column: usize| {
-                let cells = body.iter().filter_map(|row| row.fields.get(column));
-                let mut values =
-                    cells.filter(|it| !it.is_empty() && !is_null_marker(it.as_bytes())).peekable();
-                !is_typed(&header.fields[column]) && values.peek().is_some() && values.all(is_typed)
-            };
-            if header.fields.len() != width
-                || header.is_lone()
-                || 2 * header.filled() <= width
-                || is_typed(&header.fields[0])
-            {
-                false
-            } else if (0..width).any(names_values) {
-                let is_apart = |row: &Row| {
-                    follows_gap || row.fields.len() == width && header.filled() == width
-                };
-                title.iter().all(|row| is_caption(row) || is_apart(row) && is_sparse(row))
-            } else {
-                title
-                    .iter()
-                    .all(|row| follows_gap && is_caption(row) || is_remark(row) || is_padded(row))
-            }
-        })
+        let (Sample { rows, broken, syntax, .. }, width) = (&self.sample, self.width());
+        let title = rows[..self.start].iter().filter(|row| !row.is_comment() && !row.is_rule());
+        let body = || without_remarks(self.body()).iter().filter(|row| !row.is_rule());
+        let widths = rows[self.start].reach()..=width;
+        let regular = body().filter(|row| row.width() > 1 && widths.contains(&row.width())).count();
+        let misquoted = broken.is_some_and(|broken| broken.closes);
+        let all = title.count() + 1 + body().count() + usize::from(misquoted);
+        (1000 * (1 + regular) / all, b";\t".contains(&syntax.delimiter), width)
     }
 }

@@ -5,6 +5,7 @@
 
 use bitsift_bitmap::kernel::{mark_bytes, prefetch};
 use bitsift_io::Term;
+use bitsift_value::Error;
 
 const QUOTE: u8 = b'"';
 
@@ -14,45 +15,109 @@ pub(super) struct Syntax {
     /// LF, which covers CRLF since CR counts as a blank, or CR alone.
     pub line_end: u8,
     pub quotes: bool,
+    /// What makes the next quote, delimiter or line end ordinary, inside quotes and perhaps outside.
+    pub escape: Option<u8>,
+    pub escapes_bare_fields: bool,
+    pub comment: Comment,
+}
+
+/// What the lines to leave out begin with, if any are.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Comment {
+    bytes: [u8; 31],
+    length: u8,
+}
+
+impl Comment {
+    pub fn new(text: Option<&str>) -> Result<Comment, Error> {
+        let (Some(text), mut comment) = (text, Comment::default()) else {
+            return Ok(Comment::default());
+        };
+        let is_sound = !text.is_empty() && !text.contains(['\r', '\n']);
+        let refusal =
+            || Error::Option(format!("{} takes 1 to 31 bytes of one line", Term::Comment));
+        let room = comment.bytes.get_mut(..text.len()).filter(|_| is_sound).ok_or_else(refusal)?;
+        room.copy_from_slice(text.as_bytes());
+        Ok(Comment { length: text.len() as u8, ..comment })
+    }
+
+    #[inline]
+    pub fn begins(&self, line: &[u8]) -> bool {
+        self.length > 0 && line.starts_with(&self.bytes[..self.length.into()])
+    }
 }
 
 impl Syntax {
+    /// As RFC 4180 has it.
+    pub const fn new(delimiter: u8, line_end: u8) -> Syntax {
+        let comment = Comment { bytes: [0; 31], length: 0 };
+        Syntax {
+            delimiter,
+            line_end,
+            quotes: true,
+            escape: None,
+            escapes_bare_fields: false,
+            comment,
+        }
+    }
+
+    /// Whether the byte after `before` is escaped.
+    #[inline]
+    fn escapes(&self, before: &[u8]) -> bool {
+        self.escape.is_some_and(|escape| {
+            before.iter().rev().take_while(|&&byte| byte == escape).count() % 2 == 1
+        })
+    }
+
+    /// The same outside quotes.
+    #[inline]
+    fn escapes_bare(&self, before: &[u8]) -> bool {
+        self.escapes_bare_fields && self.escapes(before)
+    }
+
     /// Whether `byte` is padding when it is at either end of a field.
     #[inline]
-    pub fn is_blank(self, byte: u8) -> bool {
+    pub fn is_blank(&self, byte: u8) -> bool {
         matches!(byte, b' ' | b'\t' | b'\r') && byte != self.delimiter && byte != self.line_end
     }
 
     /// Where the last row that `text` holds whole ends. `text` starts at the start of a row.
-    pub fn last_row_end(self, text: &[u8]) -> Option<usize> {
+    pub fn last_row_end(&self, text: &[u8]) -> Option<usize> {
         let (mut outside, mut end) = (0, None);
         loop {
             let quote = if self.quotes { memchr::memchr(QUOTE, &text[outside..]) } else { None };
             let stop = quote.map_or(text.len(), |quote| outside + quote);
-            let line_end = memchr::memrchr(self.line_end, &text[outside..stop]);
-            end = line_end.map(|line_end| outside + line_end + 1).or(end);
+            let line_ends = memchr::memrchr_iter(self.line_end, &text[outside..stop]);
+            let line_end =
+                line_ends.map(|at| outside + at).find(|&at| !self.escapes_bare(&text[..at]));
+            end = line_end.map(|line_end| line_end + 1).or(end);
             if quote.is_none() {
                 return end;
             }
             outside = stop + 1;
-            let before = text[..stop].iter().rfind(|&&byte| !self.is_blank(byte));
-            if before.is_none_or(|&byte| byte == self.delimiter || byte == self.line_end) {
-                let Some(length) = quoted_length(&text[outside..]) else { return end };
+            let before = text[..stop].iter().rposition(|&byte| !self.is_blank(byte));
+            let ends_field = |at: usize| {
+                [self.delimiter, self.line_end].contains(&text[at])
+                    && !self.escapes_bare(&text[..at])
+            };
+            if before.is_none_or(ends_field) && !self.comment.begins(&text[end.unwrap_or(0)..]) {
+                let Some(length) = self.quoted_length(&text[outside..]) else { return end };
                 outside += length + 1;
             }
         }
     }
-}
 
-/// How far it is to the closing quote.
-fn quoted_length(text: &[u8]) -> Option<usize> {
-    let mut length = 0;
-    loop {
-        length += memchr::memchr(QUOTE, &text[length..])?;
-        if text.get(length + 1) != Some(&QUOTE) {
-            return Some(length);
+    /// How far it is to the closing quote.
+    fn quoted_length(&self, text: &[u8]) -> Option<usize> {
+        let mut length = 0;
+        loop {
+            length += memchr::memchr(QUOTE, &text[length..])?;
+            length += match text.get(length + 1) {
+                _ if self.escapes(&text[..length]) => 1,
+                Some(&QUOTE) => 2,
+                _ => return Some(length),
+            };
         }
-        length += 2;
     }
 }
 
@@ -61,7 +126,7 @@ fn quoted_length(text: &[u8]) -> Option<usize> {
 pub(super) enum Quoting {
     Bare,
     Quoted,
-    /// Quoted, with doubled quotes inside.
+    /// With doubled quotes or escapes inside.
     Escaped,
 }
 
@@ -74,6 +139,13 @@ pub(super) struct FieldSpan {
 }
 
 impl FieldSpan {
+    pub const ABSENT: FieldSpan = FieldSpan { start: 0, end: 0, quoting: Quoting::Bare };
+
+    #[inline]
+    pub fn new(range: std::ops::Range<usize>, quoting: Quoting) -> FieldSpan {
+        FieldSpan { start: range.start as u32, end: range.end as u32, quoting }
+    }
+
     /// Whether nothing at all was written, not even quotes.
     #[inline]
     pub fn is_absent(self) -> bool {
@@ -87,15 +159,24 @@ impl FieldSpan {
 
     /// Its content, which is put in `spare` if it has to be unescaped.
     #[inline]
-    pub fn content<'a>(self, text: &'a [u8], spare: &'a mut Vec<u8>) -> &'a [u8] {
+    pub fn content<'a>(self, text: &'a [u8], syntax: &Syntax, spare: &'a mut Vec<u8>) -> &'a [u8] {
         let mut raw = &text[self.range()];
         if self.quoting != Quoting::Escaped {
             return raw;
         }
         spare.clear();
-        while let Some(quote) = memchr::memchr(QUOTE, raw) {
-            spare.extend_from_slice(&raw[..=quote]);
-            raw = &raw[quote + 2..];
+        let escape = syntax.escape.unwrap_or(QUOTE);
+        let is_quoted = text[..self.start as usize].ends_with(&[QUOTE]);
+        while let Some(at) = memchr::memchr2(QUOTE, escape, raw) {
+            let is_pair = match raw[at..] {
+                [QUOTE, next, ..] => next == QUOTE && is_quoted,
+                [_, next, ..] => [QUOTE, escape, syntax.delimiter, syntax.line_end].contains(&next),
+                _ => false,
+            };
+            let kept = at + usize::from(is_pair);
+            spare.extend_from_slice(&raw[..at]);
+            spare.push(raw[kept]);
+            raw = &raw[kept + 1..];
         }
         spare.extend_from_slice(raw);
         spare
@@ -116,7 +197,8 @@ impl BrokenQuote {
             if self.closes { "has more text after its closing quote" } else { "is never closed" };
         format!(
             "a quoted field that starts here {fault}; a quote inside a field is written \"\", \
-             and {} reads quotes as ordinary text",
+             or after what {} names, and {} reads quotes as ordinary text",
+            Term::Escape,
             Term::NoQuotes
         )
     }
@@ -161,6 +243,22 @@ impl<'a> Rows<'a> {
         (at, self.text[at])
     }
 
+    /// Moves on to the next line that is no comment.
+    #[inline]
+    pub fn skip_comments(&mut self) {
+        while self.syntax.comment.begins(&self.text[self.offset..]) {
+            let end = loop {
+                if let (end, mark) = self.next_mark()
+                    && mark == self.syntax.line_end
+                    && (end == self.text.len() || !self.syntax.escapes_bare(&self.text[..end]))
+                {
+                    break end;
+                }
+            };
+            (self.offset, self.line) = ((end + 1).min(self.text.len()), self.line + 1);
+        }
+    }
+
     /// Appends the fields of the next row, and says whether there was one.
     #[inline]
     pub fn read_row(&mut self, fields: &mut Vec<FieldSpan>) -> Result<bool, BrokenQuote> {
@@ -171,16 +269,16 @@ impl<'a> Rows<'a> {
         loop {
             let (mut end, mut mark) = self.next_mark();
             let field;
-            if mark != QUOTE {
-                field = self.bare(start, end);
-            } else if self.bare(start, end).is_absent() {
+            if mark == QUOTE && self.bare(start, end).is_absent() {
                 (field, end, mark) = self.quoted(end + 1)?;
             } else {
                 // A quote in mid-field, as in 5" disk, is just a character.
-                while mark == QUOTE {
+                while mark == QUOTE
+                    || end < self.text.len() && self.syntax.escapes_bare(&self.text[start..end])
+                {
                     (end, mark) = self.next_mark();
                 }
-                field = self.bare(start, end);
+                field = self.marked(self.bare(start, end), self.syntax.escapes_bare_fields);
             }
             fields.push(field);
             start = end + 1;
@@ -198,7 +296,7 @@ impl<'a> Rows<'a> {
         let (text, Syntax { delimiter, line_end, .. }, before) =
             (self.text, self.syntax, fields.len());
         let (mut start, mut word_at, mut word) = (self.offset, self.word_at, self.word);
-        fields.resize(before + width, FieldSpan { start: 0, end: 0, quoting: Quoting::Bare });
+        fields.resize(before + width, FieldSpan::ABSENT);
         let mut read = |field: &mut FieldSpan, expected: u8| {
             while word == 0 {
                 (word_at, word) = (word_at + 1, *self.marks.get(word_at + 1)?);
@@ -241,6 +339,17 @@ impl<'a> Rows<'a> {
         FieldSpan { start: start as u32, end: end as u32, quoting: Quoting::Bare }
     }
 
+    /// Notes whether `field` has an escape, if it `can`.
+    #[inline]
+    fn marked(&self, field: FieldSpan, can: bool) -> FieldSpan {
+        match self.syntax.escape {
+            Some(escape) if can && self.text[field.range()].contains(&escape) => {
+                FieldSpan { quoting: Quoting::Escaped, ..field }
+            }
+            _ => field,
+        }
+    }
+
     /// The quoted field whose content starts at `start`, and the mark that ends it.
     fn quoted(&mut self, start: usize) -> Result<(FieldSpan, usize, u8), BrokenQuote> {
         let (line, mut quoting) = (self.line, Quoting::Quoted);
@@ -248,7 +357,7 @@ impl<'a> Rows<'a> {
             let (at, mark) = self.next_mark();
             if at == self.text.len() {
                 return Err(BrokenQuote { line, closes: false });
-            } else if mark != QUOTE {
+            } else if mark != QUOTE || self.syntax.escapes(&self.text[start..at]) {
                 self.line += u64::from(mark == self.syntax.line_end);
                 continue;
             }
@@ -256,11 +365,7 @@ impl<'a> Rows<'a> {
             if mark == QUOTE && next == at + 1 {
                 quoting = Quoting::Escaped;
             } else if mark != QUOTE && self.bare(at + 1, next).is_absent() {
-                return Ok((
-                    FieldSpan { start: start as u32, end: at as u32, quoting },
-                    next,
-                    mark,
-                ));
+                return Ok((self.marked(FieldSpan::new(start..at, quoting), true), next, mark));
             } else {
                 return Err(BrokenQuote { line, closes: true });
             }
@@ -272,7 +377,7 @@ impl<'a> Rows<'a> {
 mod tests {
     use super::*;
 
-    const COMMAS: Syntax = Syntax { delimiter: b',', line_end: b'\n', quotes: true };
+    const COMMAS: Syntax = Syntax::new(b',', b'\n');
 
     #[test]
     fn plain_rows_read_as_any_other() {
@@ -304,14 +409,21 @@ mod tests {
     /// The chunker and the row reader must agree on where rows end, whatever the quotes.
     #[test]
     fn both_readers_find_the_same_row_ends() {
-        let mut rng = fastrand::Rng::with_seed(2);
-        let mut sound = 0;
-        for _ in 0..20_000 {
+        let (mut rng, mut sound) = (fastrand::Rng::with_seed(2), 0);
+        for _ in 0..40_000 {
+            let (escape, escapes_bare_fields) = (rng.bool().then_some(b'\\'), rng.bool());
+            let comment = Comment::new(rng.bool().then_some("#")).unwrap();
+            let syntax = Syntax { escape, escapes_bare_fields, comment, ..COMMAS };
             let mut text: Vec<u8> =
-                (0..rng.usize(..24)).map(|_| b"a,\n\n\" "[rng.usize(..6)]).collect();
-            text.extend(b"\nz");
-            let (mut rows, mut ends) = (Rows::new(&text, COMMAS, 1), Vec::new());
+                (0..rng.usize(..24)).map(|_| b"a,\n\n\" \\#"[rng.usize(..8)]).collect();
+            text.extend(b"a\nz");
+            let (mut rows, mut ends) = (Rows::new(&text, syntax, 1), Vec::new());
             let broken = loop {
+                let start = rows.offset;
+                rows.skip_comments();
+                let comments = memchr::memchr_iter(b'\n', &text[start..rows.offset]);
+                let comments = comments.filter(|at| !syntax.escapes_bare(&text[..start + at]));
+                ends.extend(comments.map(|at| start + at + 1));
                 match rows.read_row(&mut Vec::new()) {
                     Ok(true) => ends.push(rows.offset),
                     other => break other.is_err(),
@@ -322,10 +434,11 @@ mod tests {
                 ends.pop();
                 for cut in 0..=text.len() {
                     let expected = ends.iter().copied().rfind(|&end| end <= cut);
-                    assert_eq!(COMMAS.last_row_end(&text[..cut]), expected, "{text:?}");
+                    let shown = text.escape_ascii();
+                    assert_eq!(syntax.last_row_end(&text[..cut]), expected, "{shown} {syntax:?}");
                 }
             }
         }
-        assert!(sound > 5_000);
+        assert!(sound > 10_000);
     }
 }

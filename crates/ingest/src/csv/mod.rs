@@ -1,24 +1,35 @@
-//! Delimited text. Chunks of whole rows are parsed in parallel: first for their evidence of the
+//! Delimited text and logs. Chunks of whole rows are parsed in parallel: first for their evidence of the
 //! types, and then for their values. [`single_pass`] does both at once.
 
+mod access_log;
 mod dialect;
 mod fields;
+mod footer;
+mod log;
 mod parse;
 mod plain;
+mod rows;
+mod sample;
+mod shape;
 mod single_pass;
+mod totals;
 
 use bitsift_io::{Input, Term};
 use bitsift_value::{Column, DataType, Field, Result, fold_case};
 
 pub(super) use self::dialect::Dialect;
 use self::parse::{Parsed, Parser};
+use self::rows::Irregular;
+use self::totals::Totals;
 use super::ReadOptions;
 use super::destination::Destination;
 use super::rules::{Conventions, Rules};
 use super::schema::Schema;
 use super::sink::Output;
 use super::sources::Source;
-use super::text::{Chunks, ColumnFormat, Decision, Evidence, FileConvention, Waves, decide};
+use super::text::{
+    Chunks, ColumnFormat, Decision, Evidence, FileConvention, Waves, decide, letter,
+};
 use crate::Context;
 
 /// One input, with what its first lines told.
@@ -41,7 +52,9 @@ pub(super) struct Csv<'a> {
     formats: Vec<ColumnFormat>,
     /// If there are several files, how each writes the values that could be read in two ways.
     file_conventions: Vec<FileConvention>,
-    empty_rows: u64,
+    irregular: Irregular,
+    /// Of the footers that were left out.
+    remarks: Vec<String>,
 }
 
 /// A survey's way through one file.
@@ -69,8 +82,16 @@ impl<'a> Csv<'a> {
             .conventions
             .delimiter
             .is_none_or(|known| files.iter().filter_map(File::delimiter).all(|it| it == known));
-        let no_evidence: Vec<Evidence> =
+        let mut no_evidence: Vec<Evidence> =
             fields.iter().map(|it| rules.evidence(&it.name, as_written, is_alike)).collect();
+        for File { dialect, places, .. } in &files {
+            for (at, &place) in places.iter().enumerate() {
+                let given = dialect.log.as_ref().and_then(|log| log.data_type(at));
+                if given.is_some() && no_evidence[place].forced.is_none() {
+                    no_evidence[place] = Evidence::new(given, false, None, None);
+                }
+            }
+        }
         let evidence = no_evidence.clone();
         Csv {
             files,
@@ -80,7 +101,8 @@ impl<'a> Csv<'a> {
             evidence,
             formats: Vec::new(),
             file_conventions: Vec::new(),
-            empty_rows: 0,
+            irregular: Irregular::default(),
+            remarks: Vec::new(),
         }
     }
 
@@ -105,13 +127,22 @@ impl<'a> Csv<'a> {
         loop {
             let parser = self.parser(&self.files[scan.file], &scan.evidence, None);
             let Some(wave) = scan.waves.next(|chunk| parser.parse(chunk))? else { break };
-            for Parsed { evidence, empty_rows, .. } in wave {
-                self.absorb_chunk(&mut scan, evidence, empty_rows);
+            for Parsed { evidence, irregular, .. } in wave {
+                self.absorb_chunk(&mut scan, evidence, irregular);
             }
             context.report(scan.waves.position())?;
         }
         let file = &self.files[scan.file];
         context.end_file(file.input.size());
+        if let Some(footer) = scan.waves.footer().filter(|_| self.options.skip_footer.is_none()) {
+            self.remarks.push(format!(
+                "{}: the lines from \"{}\" on line {} are skipped as a footer; {} sets their number",
+                footer.path.display(),
+                footer.text,
+                footer.line,
+                Term::SkipFooter
+            ));
+        }
         if self.files.len() > 1 {
             let alone = decide(&self.fields, &scan.evidence, file.dialect.syntax.delimiter);
             self.file_conventions.extend(FileConvention::of_file(&scan.evidence, &alone));
@@ -119,16 +150,16 @@ impl<'a> Csv<'a> {
         Ok(())
     }
 
-    fn absorb_chunk(&mut self, scan: &mut Scan, evidence: Vec<Evidence>, empty_rows: u64) {
+    fn absorb_chunk(&mut self, scan: &mut Scan, evidence: Vec<Evidence>, irregular: Irregular) {
         let file = &self.files[scan.file];
         absorb(&mut scan.evidence, file, evidence.clone());
         absorb(&mut self.evidence, file, evidence);
-        self.empty_rows += empty_rows;
+        self.irregular.absorb(irregular);
     }
 
     /// Decides the types, once all files are surveyed.
     fn settle(&mut self, notices: &mut Vec<String>) -> Result<()> {
-        let empty_rows = self.empty_rows;
+        let Irregular { empty_rows, bad_lines, first_bad } = std::mem::take(&mut self.irregular);
         let Decision { formats, doubt, remarks, .. } = self.decide(&self.evidence);
         doubt.map_or(Ok(()), Err)?;
         let delimiters = || self.files.iter().map(|file| file.dialect.syntax.delimiter);
@@ -136,7 +167,14 @@ impl<'a> Csv<'a> {
         for convention in &self.file_conventions {
             convention.check(&self.fields, &formats, delimiters_differ)?;
         }
+        notices.append(&mut self.remarks);
         notices.extend(remarks);
+        if let Some(first) = first_bad {
+            let (path, line, text) = (first.path.display(), first.line, &first.text);
+            notices.push(format!(
+                "lines that do not fit are left out, {bad_lines} in all; the first is line {line} of {path}: {text}"
+            ));
+        }
         if empty_rows > 0 && !self.options.skip_empty_rows {
             notices.push(format!(
                 "empty rows (delimiters only) are kept as rows of NULLs, {empty_rows} in all; \
@@ -165,6 +203,11 @@ impl<'a> Csv<'a> {
             if evidence.locale_dependent.is_some() && format.data_type.is_number() {
                 conventions.decimals.entry(fold_case(name)).or_insert(format.mark);
             }
+            if let Some(symbol) = evidence.symbol.filter(|_| format.data_type.is_number()) {
+                conventions.symbols.insert(fold_case(name), symbol.into());
+            }
+            conventions.has_letters |=
+                format.data_type == DataType::Boolean && evidence.letters & letter::BOTH != 0;
         }
     }
 
@@ -180,7 +223,7 @@ impl<'a> Csv<'a> {
     /// Delimiters at the end of every line make columns with no name and no value; those go.
     fn width(&self, file: &File) -> usize {
         let is_kept = |(&place, name): (&usize, &String)| {
-            self.options.no_header || !name.is_empty() || !self.evidence[place].is_blank()
+            !file.dialect.has_header || !name.is_empty() || !self.evidence[place].is_blank()
         };
         file.places.iter().zip(&file.dialect.names).rposition(is_kept).map_or(1, |last| last + 1)
     }
@@ -215,29 +258,46 @@ impl<'a> Csv<'a> {
             columns.truncate(width);
             destination.conform_all(columns)
         };
+        let mut totals = Totals::default();
         while let Some(wave) = waves.next(parse)? {
             for columns in wave {
+                totals.add(&columns);
                 let rows = columns[0].len();
                 let pieces = columns.into_iter().map(Into::into).enumerate();
                 output.push(destination.arrange(pieces, rows))?;
             }
             output.context.report(waves.position())?;
         }
+        output.notices.extend(self.notice_of(&totals, file));
         Ok(())
+    }
+
+    fn notice_of(&self, totals: &Totals, file: &File) -> Option<String> {
+        let is_open = file.dialect.log.is_none() && self.options.skip_footer.is_none();
+        (is_open && totals.is_last_row_the_sum()).then(|| {
+            format!(
+                "{}: the last row is the sum of the others; if it is a total, {} leaves it out",
+                file.input.name().display(),
+                Term::SkipFooterOne
+            )
+        })
     }
 }
 
 impl<'a> File<'a> {
-    /// A file of one column shows none.
+    /// A log, or a file of one column, shows none.
     fn delimiter(&self) -> Option<u8> {
-        (self.places.len() > 1).then_some(self.dialect.syntax.delimiter)
+        (self.places.len() > 1 && self.dialect.log.is_none())
+            .then_some(self.dialect.syntax.delimiter)
+    }
+
+    fn chunks(&self, context: &Context) -> Result<Chunks<'a>> {
+        let chunks = Chunks::open(self.input, self.dialect.framing(), context.chunk_bytes())?;
+        Ok(chunks.with_ending(self.dialect.footer.clone()))
     }
 
     fn waves(&self, context: &Context) -> Result<Waves<'a>> {
-        Waves::new(
-            Chunks::open(self.input, self.dialect.framing(), context.chunk_bytes())?,
-            context.chunks_at_once(self.places.len()),
-        )
+        Waves::new(self.chunks(context)?, context.chunks_at_once(self.places.len()))
     }
 }
 

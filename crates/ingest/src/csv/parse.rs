@@ -1,22 +1,17 @@
 //! Turns one chunk into columns, and gathers its evidence on the way.
 
-use bitsift_io::Term;
-use bitsift_value::spelling::is_null_marker;
-use bitsift_value::{Column, DataType, Error, Field, Interner, Prepared, Result};
+use bitsift_value::spelling::{is_null_marker, is_placeholder};
+use bitsift_value::{Column, DataType, Field, Interner, Prepared, Result};
 
 use super::File;
-use super::fields::{BrokenQuote, FieldSpan, Quoting, Rows};
+use super::fields::{FieldSpan, Quoting};
 use super::plain::Fields;
+use super::rows::{Irregular, Splitter, Tile};
 use crate::ReadOptions;
-use crate::text::{Chunk, ColumnFormat, Evidence, Example, check_text};
-
-/// Fields split at a time: few enough to still be cached as each column goes through them.
-const TILE_FIELDS: usize = 4096;
+use crate::text::{Chunk, ColumnFormat, Evidence, Example};
 
 /// Where a field is not plain, its neighbours seldom are.
 const FIELDS_AFTER_MISS: usize = 32;
-
-const MOST_MISSES: usize = 4;
 
 pub(super) struct Parser<'a> {
     pub file: &'a File<'a>,
@@ -33,7 +28,7 @@ pub(super) struct Parsed {
     /// The values, or the first one that does not fit its format.
     pub columns: Result<Vec<Column>>,
     pub evidence: Vec<Evidence>,
-    pub empty_rows: u64,
+    pub irregular: Irregular,
 }
 
 pub(super) struct ColumnParser {
@@ -49,64 +44,36 @@ pub(super) struct ColumnParser {
 
 impl Parser<'_> {
     pub fn parse(&self, chunk: &Chunk) -> Result<Parsed> {
-        let (path, dialect) = (self.file.input.name(), &self.file.dialect);
-        let (syntax, width) = (dialect.syntax, dialect.names.len());
-        check_text(&chunk.text, dialect.encoding, syntax.line_end, path, chunk.first_line)?;
+        let width = self.file.places.len();
         let most_rows = (chunk.lines as usize + 1).min(chunk.text.len() / width + 1);
         let start = |&place: &usize| self.column_parser(place, most_rows);
         let mut columns: Vec<ColumnParser> = self.file.places.iter().map(start).collect();
+        let splitter = Splitter::new(self.file, self.options, chunk);
+        let irregular = splitter.run(|tile| self.parse_tile(&chunk.text, tile, &mut columns))?;
+        self.finish(columns, irregular)
+    }
 
-        let mut rows = Rows::new(&chunk.text, syntax, chunk.first_line);
-        let (mut spans, mut lines, mut empty_rows) = (Vec::new(), Vec::new(), 0);
-        while rows.offset < chunk.text.len() {
-            spans.clear();
-            lines.clear();
-            let mut misses = 0;
-            while spans.len() < TILE_FIELDS {
-                let (start, line) = (spans.len(), rows.line);
-                // A file that quotes or pads its fields soon stops trying.
-                misses = if misses < MOST_MISSES && rows.read_plain_row(width, &mut spans) {
-                    0
-                } else {
-                    misses + 1
-                };
-                let broken = |it: BrokenQuote| Error::at_line(path, it.line, it.problem());
-                if misses > 0 && !rows.read_row(&mut spans).map_err(broken)? {
-                    break;
-                }
-                let row = &spans[start..];
-                if width > 1 && row.iter().all(|span| span.is_absent()) {
-                    empty_rows += u64::from(row.len() == width);
-                    if row.len() != width || self.options.skip_empty_rows {
-                        spans.truncate(start);
-                        continue;
-                    }
-                } else if row.len() != width {
-                    return Err(self.ragged(line, row.len()));
-                }
-                lines.push(line);
-            }
-            for (at, column) in columns.iter_mut().enumerate() {
-                let (text, nulls, mut row) = (&chunk.text[..], &self.options.nulls[..], 0);
-                while row < lines.len() {
-                    let plain = column.take_plain(Fields {
-                        text,
-                        spans: &spans[row * width + at..],
-                        width,
-                        nulls,
-                    });
-                    let others = if plain == 0 { FIELDS_AFTER_MISS } else { 1 };
-                    let rows = row + plain..lines.len().min(row + plain + others);
-                    self.parse_fields(
-                        column,
-                        text,
-                        rows.map(|row| (spans[row * width + at], &lines[row])),
-                    );
-                    row += plain + others;
-                }
+    fn parse_tile(&self, text: &[u8], Tile { spans, lines }: &Tile, columns: &mut [ColumnParser]) {
+        let (width, nulls) = (columns.len(), &self.options.nulls[..]);
+        for (at, column) in columns.iter_mut().enumerate() {
+            let mut row = 0;
+            while row < lines.len() {
+                let plain = column.take_plain(Fields {
+                    text,
+                    spans: &spans[row * width + at..],
+                    width,
+                    nulls,
+                });
+                let others = if plain == 0 { FIELDS_AFTER_MISS } else { 1 };
+                let rows = row + plain..lines.len().min(row + plain + others);
+                self.parse_fields(
+                    column,
+                    text,
+                    rows.map(|row| (spans[row * width + at], &lines[row])),
+                );
+                row += plain + others;
             }
         }
-        self.finish(columns, empty_rows)
     }
 
     fn column_parser(&self, place: usize, rows: usize) -> ColumnParser {
@@ -131,7 +98,7 @@ impl Parser<'_> {
         let ColumnParser { format, evidence, column, texts, misfit, .. } = parser;
         let mut spare = Vec::new();
         for (span, &line) in spans {
-            let content = span.content(text, &mut spare);
+            let content = span.content(text, &self.file.dialect.syntax, &mut spare);
             let example = || Example::new(self.file.input.name(), line, content);
             if span.is_absent() || self.options.nulls.iter().any(|null| null.as_bytes() == content)
             {
@@ -144,7 +111,12 @@ impl Parser<'_> {
                 evidence.markers += 1;
                 evidence.marker.get_or_insert_with(example);
             }
-            let is_missing = is_marker || value.is_empty();
+            let is_placeholder = evidence.ways != 0 && is_placeholder(value);
+            if is_placeholder {
+                evidence.placeholders += 1;
+                evidence.placeholder.get_or_insert_with(example);
+            }
+            let is_missing = is_marker || is_placeholder || value.is_empty();
             let mut key = None;
             match evidence.ways {
                 _ if is_missing => {}
@@ -163,8 +135,8 @@ impl Parser<'_> {
         }
     }
 
-    fn finish(&self, parsers: Vec<ColumnParser>, empty_rows: u64) -> Result<Parsed> {
-        let mut parsed = Parsed { columns: Ok(Vec::new()), evidence: Vec::new(), empty_rows };
+    fn finish(&self, parsers: Vec<ColumnParser>, irregular: Irregular) -> Result<Parsed> {
+        let mut parsed = Parsed { columns: Ok(Vec::new()), evidence: Vec::new(), irregular };
         for (parser, &place) in parsers.into_iter().zip(&self.file.places) {
             let misfit_error =
                 |example: &Example, data_type| example.misfit(&self.fields[place].name, data_type);
@@ -183,19 +155,5 @@ impl Parser<'_> {
             parsed.evidence.push(parser.evidence);
         }
         Ok(parsed)
-    }
-
-    fn ragged(&self, line: u64, fields: usize) -> Error {
-        let dialect = &self.file.dialect;
-        let (width, delimiter) = (dialect.names.len(), dialect.syntax.delimiter.escape_ascii());
-        let first = if self.options.no_header { "the first row" } else { "the header" };
-        let plural = if fields == 1 { "" } else { "s" };
-        let problem = format!(
-            "this row has {fields} field{plural} where {first} has {width}, split at '{delimiter}'; \
-             mend the row, or set {}, or {} for lines above the header",
-            Term::Delimiter,
-            Term::Skip
-        );
-        Error::at_line(self.file.input.name(), line, problem)
     }
 }

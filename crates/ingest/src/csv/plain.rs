@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use bitsift_value::spelling::{DecimalMark, IsoReader, ShortNumber, is_null_marker};
+use bitsift_value::spelling::{DecimalMark, IsoReader, LogTimeReader, ShortNumber, is_null_marker};
 use bitsift_value::{Column, DataType, float_key, power_of_ten};
 
 use super::fields::{FieldSpan, Quoting};
@@ -144,12 +144,18 @@ impl ColumnParser {
         fields: Fields,
         key_of: impl Fn(ShortNumber) -> Option<i64>,
     ) -> usize {
-        let mut seen = Numbers::default();
+        let (mut seen, knows_padding) = (Numbers::default(), self.evidence.padded.is_some());
         let taken = fields.take_keys(
             &mut self.column,
             #[inline(always)]
             |field| {
-                let number = ShortNumber::parse::<TAKES_POINT>(fields.text, field)?;
+                let number = ShortNumber::parse::<TAKES_POINT>(fields.text, field.clone())?;
+                if TAKES_POINT
+                    && !knows_padding
+                    && (number.scale > 1) & (fields.text[field.end - 1] == b'0')
+                {
+                    return None;
+                }
                 key_of(number).inspect(|_| seen.observe_short(number))
             },
         );
@@ -161,11 +167,13 @@ impl ColumnParser {
     fn take_moments(&mut self, fields: Fields) -> usize {
         let (mut reader, format, evidence) =
             (IsoReader::default(), self.format, &mut self.evidence);
+        let mut log_reader = LogTimeReader::default();
         let taken = fields.take_keys(
             &mut self.column,
             #[inline(always)]
             |field| {
-                let moment = reader.read(&fields.text[field])?;
+                let text = &fields.text[field];
+                let moment = reader.read(text).or_else(|| log_reader.read(text))?;
                 let key = moment.key(format.data_type, format.order)?.try_into().ok()?;
                 evidence.has_time |= moment.time.is_some();
                 evidence.has_offset |= moment.offset.is_some();

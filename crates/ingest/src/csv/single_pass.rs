@@ -6,10 +6,11 @@ use bitsift_io::Term;
 use bitsift_value::{Field, Result};
 
 use super::parse::Parsed;
+use super::totals::Totals;
 use super::{Csv, Scan, absorb};
 use crate::schema::by_column;
 use crate::sink::Output;
-use crate::text::{Chunks, ColumnFormat};
+use crate::text::ColumnFormat;
 use crate::{Context, SparseBatch};
 
 impl Csv<'_> {
@@ -35,9 +36,7 @@ impl Csv<'_> {
 
     fn guess(&self, context: &Context) -> Result<Vec<ColumnFormat>> {
         let (file, mut evidence) = (&self.files[0], self.no_evidence.clone());
-        if let Some(chunk) =
-            Chunks::open(file.input, file.dialect.framing(), context.chunk_bytes())?.next()?
-        {
+        if let Some(chunk) = file.chunks(context)?.next()? {
             absorb(
                 &mut evidence,
                 file,
@@ -60,7 +59,7 @@ impl Csv<'_> {
         output: &mut Output,
     ) -> Result<bool> {
         output.origins.begin(self.files[scan.file].source, 0);
-        let mut batches = Vec::new();
+        let (mut batches, mut totals) = (Vec::new(), Totals::default());
         loop {
             let parser = self.parser(&self.files[scan.file], &scan.evidence, Some(guess));
             // Each fills the other's gaps.
@@ -70,10 +69,11 @@ impl Csv<'_> {
             );
             let Some(wave) = pushed.and(wave)? else { break };
             let mut all_fit = true;
-            for Parsed { columns, evidence, empty_rows } in wave {
-                self.absorb_chunk(scan, evidence, empty_rows);
+            for Parsed { columns, evidence, irregular } in wave {
+                self.absorb_chunk(scan, evidence, irregular);
                 all_fit &= columns.is_ok();
                 batches.extend(columns.map(|columns| {
+                    totals.add(&columns);
                     let rows = columns[0].len();
                     SparseBatch::new(columns, rows, &self.files[scan.file].places)
                 }));
@@ -84,6 +84,7 @@ impl Csv<'_> {
                 return Ok(false);
             }
         }
+        output.notices.extend(self.notice_of(&totals, &self.files[scan.file]));
         output.origins.end();
         Ok(true)
     }

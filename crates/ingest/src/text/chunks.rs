@@ -7,7 +7,7 @@ use bitsift_value::{Error, Result};
 use encoding_rs::Encoding;
 use rayon::prelude::*;
 
-use super::open_text;
+use super::{Example, open_text};
 
 const LONGEST_ROW: usize = 128 << 20;
 
@@ -32,6 +32,15 @@ pub(crate) struct Framing {
 }
 
 type LastEnd = dyn Fn(&[u8]) -> Option<usize> + Send;
+
+/// Finds the lines below a file's last row, in a text that starts with a row.
+pub(crate) trait Ending: Send {
+    /// No byte before this belongs to them, however the file goes on.
+    fn earliest_start(&self, text: &[u8]) -> usize;
+
+    /// Where they start, if the file ends with `text`.
+    fn start(&self, text: &[u8]) -> usize;
+}
 
 /// Parses some chunks on all threads while the next are read.
 pub(crate) struct Waves<'a> {
@@ -73,6 +82,11 @@ impl<'a> Waves<'a> {
         self.at_once = at_once;
     }
 
+    /// The first of the lines below the last row, once all rows are read.
+    pub fn footer(&self) -> Option<&Example> {
+        self.chunks.footer.as_ref()
+    }
+
     /// How many of the file's stored bytes have been read.
     pub fn position(&self) -> u64 {
         self.chunks.position.get()
@@ -88,6 +102,8 @@ pub(crate) struct Chunks<'a> {
     /// What was read beyond the last chunk's end.
     pending: Vec<u8>,
     line: u64,
+    ending: Option<Box<dyn Ending>>,
+    footer: Option<Example>,
 }
 
 impl<'a> Chunks<'a> {
@@ -107,7 +123,14 @@ impl<'a> Chunks<'a> {
             position,
             size,
             pending: Vec::new(),
+            ending: None,
+            footer: None,
         })
+    }
+
+    /// Leaves out the lines that `ending` finds.
+    pub fn with_ending(self, ending: Option<impl Ending + 'static>) -> Self {
+        Chunks { ending: ending.map(|it| Box::new(it) as _), ..self }
     }
 
     /// Up to `count` chunks, in the buffers of `spent` ones.
@@ -137,10 +160,12 @@ impl<'a> Chunks<'a> {
             if filled < wanted {
                 // DOS programs end a file with Ctrl-Z.
                 filled -= usize::from(text[..filled].ends_with(b"\x1a"));
+                filled = self.without_footer(&text[..filled]);
                 break self.end_of_content(&text[..filled]);
             }
             // Blank lines wait for the next chunk: only a row after them makes them count.
-            let whole = (self.framing.last_end)(&text).unwrap_or(0);
+            let rows = self.ending.as_ref().map_or(wanted, |it| it.earliest_start(&text));
+            let whole = (self.framing.last_end)(&text[..rows]).unwrap_or(0);
             match self.end_of_content(&text[..whole]) {
                 0 if wanted > LONGEST_ROW => {
                     let problem =
@@ -157,6 +182,19 @@ impl<'a> Chunks<'a> {
         let lines = memchr::memchr_iter(self.framing.line_end, &text).count() as u64;
         self.line += lines;
         Ok((end > 0).then_some(Chunk { text, first_line: self.line - lines, lines }))
+    }
+
+    /// The length of the rest of a file without its footer.
+    fn without_footer(&mut self, text: &[u8]) -> usize {
+        let Some(ending) = self.ending.take() else { return text.len() };
+        let (start, line_end) = (ending.start(text), self.framing.line_end);
+        let above = memchr::memchr_iter(line_end, &text[..start]).count() as u64;
+        let mut lines = (self.line + above..).zip(text[start..].split(|&byte| byte == line_end));
+        let first = lines
+            .find(|(_, it)| it.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii()));
+        self.footer =
+            first.map(|(line, it)| Example::new(self.input.name(), line, it.trim_ascii()));
+        start
     }
 
     fn fill(&mut self, buffer: &mut [u8]) -> Result<usize> {

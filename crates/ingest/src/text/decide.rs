@@ -1,15 +1,18 @@
 //! From the evidence to each column's type, and to what the user must be told or asked.
 
 use bitsift_io::Term;
-use bitsift_value::spelling::{DateOrder, DecimalMark};
+use bitsift_value::spelling::{Amount, DateOrder, DecimalMark};
 use bitsift_value::{DataType, Error, Field, MAX_PRECISION, excerpt};
 
-use super::evidence::{Evidence, Example, Numbers, Occurrence, way};
+use super::evidence::{Evidence, Example, Numbers, Occurrence, letter, way};
 
 /// The digits of a decimal that fits 64 bits.
 const NARROW_PRECISION: u8 = 18;
 /// Among this many typed values, one that makes its column text is worth a notice.
 const TYPED_FOR_SURPRISE: u64 = 2;
+
+/// Versions have at most so many digits after their point.
+const VERSION_DIGITS: u32 = 3;
 
 /// How to turn a column's text into values.
 #[derive(Clone, Copy, Debug)]
@@ -49,7 +52,11 @@ pub(crate) fn decide(fields: &[Field], columns: &[Evidence], delimiter: u8) -> D
     judge.proven = judge.proven_ways();
     for (field, column) in fields.iter().zip(columns) {
         judge.name = excerpt(&field.name);
-        let format = judge.format(column).unwrap_or_else(|| judge.text(column));
+        if let Evidence { forced: Some(forced), first_text: Some(first_text), .. } = column {
+            judge.decision.doubt.get_or_insert_with(|| first_text.misfit(&field.name, *forced));
+        }
+        let format = judge.format(column).inspect(|_| judge.tell_of_placeholders(column));
+        let format = format.unwrap_or_else(|| judge.text(column));
         judge.decision.formats.push(format);
     }
     judge.decision
@@ -86,14 +93,43 @@ impl Judge<'_> {
         } else if column.ways & way::MOMENT != 0 {
             self.moment(column)
         } else {
-            Some(ColumnFormat { data_type: DataType::Boolean, ..ColumnFormat::TEXT })
+            self.boolean(column)
+        }
+    }
+
+    /// One letter alone may as well be a unit or a sex, unless some column has both.
+    fn boolean(&mut self, column: &Evidence) -> Option<ColumnFormat> {
+        if column.letters != 0 && column.forced.is_none() && !column.knows_letters {
+            let has_both = |it: &Evidence| it.ways == way::BOOLEAN && it.letters == letter::BOTH;
+            if !has_both(column) && !self.columns.iter().any(has_both) {
+                return None;
+            }
+            let name = &self.name;
+            self.decision.remarks.push(format!(
+                "column {name} is read as booleans, since it has only t and f; {} keeps the letters",
+                Term::AsText(name)
+            ));
+        }
+        Some(ColumnFormat { data_type: DataType::Boolean, ..ColumnFormat::TEXT })
+    }
+
+    fn tell_of_placeholders(&mut self, column: &Evidence) {
+        if let Some(Occurrence { text, .. }) = column.placeholder.as_deref() {
+            let (name, count) = (&self.name, column.placeholders);
+            let remedy = match column.forced {
+                Some(_) => String::new(),
+                None => format!("; {} keeps it", Term::AsText(name)),
+            };
+            let remark =
+                format!("\"{text}\" in column {name} is read as NULL ({count} in all){remedy}");
+            self.decision.remarks.push(remark);
         }
     }
 
     fn text(&mut self, column: &Evidence) -> ColumnFormat {
         let typed = column.values + u64::from(column.typed_after);
-        if let Some(first_text) = column.first_text.as_ref().filter(|_| typed >= TYPED_FOR_SURPRISE)
-        {
+        let is_surprise = typed >= TYPED_FOR_SURPRISE || column.amounts > 0;
+        if let Some(first_text) = column.first_text.as_ref().filter(|_| is_surprise) {
             self.remark(
                 first_text,
                 "is text",
@@ -110,19 +146,53 @@ impl Judge<'_> {
     }
 
     fn number(&mut self, column: &Evidence) -> Option<ColumnFormat> {
+        // Beside 5%, 0.05 could be as much or a hundredth of it.
+        if let Some(example) = column.amount.as_ref().filter(|_| column.symbol == Some("%"))
+            && column.amounts < column.values
+            && column.forced.is_none()
+        {
+            let remedy = format!(
+                "other numbers have no %, and {} reads all without it",
+                Term::AsDouble(&self.name)
+            );
+            self.remark(example, "is text", remedy);
+            return None;
+        }
+        let symbol = column.symbol.filter(|_| column.amounts > 0);
         let mark = match (&column.locale_dependent, column.ways & way::NUMBER) {
             (_, way::POINT) => DecimalMark::Point,
-            (Some(example), way::COMMA) if !column.knows_mark => {
+            (Some(example), way::COMMA) if !column.knows_mark && symbol.is_none() => {
                 self.lone_comma(column, example)?
             }
             (_, way::COMMA) => DecimalMark::Comma,
-            (Some(example), _) => self.either_mark(example),
+            (Some(_), _) if symbol.is_some_and(Amount::has_point) => DecimalMark::Point,
+            (Some(example), _) => self.either_mark(example, symbol.is_some_and(|it| it != "%")),
             (None, _) => DecimalMark::Point,
         };
         let numbers = if mark == DecimalMark::Point { &column.point } else { &column.comma };
         let data_type = column.forced.or_else(|| number_type(numbers));
         let was_told = column.forced.is_some() || column.knows_mark;
-        if let Some(example) = column.grouped[mark as usize].as_ref().filter(|_| !was_told) {
+        let name = self.name.clone();
+        let keep = || format!("{} keeps the text", Term::AsText(&name));
+        let has_scales = (numbers.scales & !1).count_ones() > 1 && numbers.scale <= VERSION_DIGITS;
+        if let Some((symbol, example)) = symbol.zip(column.amount.as_ref()) {
+            if column.forced.is_none() && data_type.is_some() {
+                self.remark(example, &format!("is read as numbers without their {symbol}"), keep());
+            }
+        } else if let Some(Occurrence { text, line, .. }) = column.padded.as_deref()
+            && has_scales
+            && mark == DecimalMark::Point
+            && !(was_told || numbers.negative || numbers.needs_float)
+        {
+            let short = text.trim_end_matches('0').trim_end_matches('.');
+            self.decision.remarks.push(format!(
+                "column {name} is numbers, so {text} on line {line} and {short} are one number; if they are versions or codes, {}",
+                keep()
+            ));
+        }
+        if let Some(example) =
+            column.grouped[mark as usize].as_ref().filter(|_| !was_told && symbol.is_none())
+        {
             self.remark(
                 example,
                 "is read with thousands separators",
@@ -157,16 +227,17 @@ impl Judge<'_> {
         None
     }
 
-    /// For a column such as `1,234` throughout.
-    fn either_mark(&mut self, example: &Example) -> DecimalMark {
+    /// For a column such as `1,234` throughout. Money seldom has three decimals.
+    fn either_mark(&mut self, example: &Example, is_money: bool) -> DecimalMark {
+        let hints_at_comma = self.delimiter == b';' || is_money;
         match self.proven & way::NUMBER {
-            way::COMMA if self.delimiter == b';' || example.text.contains(',') => {
+            way::COMMA if hints_at_comma || example.text.contains(',') => {
                 return DecimalMark::Comma;
             }
             way::POINT => {}
-            // A point is a decimal point, except where semicolons hint at the other convention.
-            0 if example.text.contains('.') && self.delimiter != b';' => {}
-            way::NUMBER if example.text.contains('.') && self.delimiter != b';' => {}
+            // A point is a decimal point, except where something hints at the other convention.
+            0 if example.text.contains('.') && !hints_at_comma => {}
+            way::NUMBER if example.text.contains('.') && !hints_at_comma => {}
             _ => self.doubt(
                 example,
                 "a fraction or thousands",

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bitsift_io::Term;
 use bitsift_value::spelling::{
-    DateOrder, DecimalMark, Form, Moment, Number, ShortNumber, is_typed, parse_boolean,
+    Amount, DateOrder, DecimalMark, Form, Moment, Number, ShortNumber, is_typed, parse_boolean,
 };
 use bitsift_value::{DataType, Error, excerpt};
 
@@ -20,6 +20,13 @@ pub(crate) mod way {
     pub const MONTH_FIRST: u8 = 16;
     pub const NUMBER: u8 = POINT | COMMA;
     pub const MOMENT: u8 = DAY_FIRST | MONTH_FIRST;
+}
+
+/// The letters that stand for booleans, as bits.
+pub(crate) mod letter {
+    pub const T: u8 = 1;
+    pub const F: u8 = 2;
+    pub const BOTH: u8 = T | F;
 }
 
 const VALUES_AFTER_FIRST_TEXT: u8 = 20;
@@ -98,6 +105,18 @@ pub(crate) struct Evidence {
     /// How often NA and its like were seen, and the first one.
     pub markers: u64,
     pub marker: Option<Example>,
+    /// The same for signs such as `-` and `..`.
+    pub placeholders: u64,
+    pub placeholder: Option<Example>,
+    /// The currency or percent sign that its numbers may have, how many have it, and the first.
+    pub symbol: Option<&'static str>,
+    pub amounts: u64,
+    pub amount: Option<Example>,
+    /// The first number such as `3.10`, whose last zero may be data.
+    pub padded: Option<Example>,
+    /// The [`letter`]s that it has, and whether earlier files showed that those are booleans.
+    pub letters: u8,
+    pub knows_letters: bool,
     /// The first value that two conventions read differently, or that only one reads.
     pub locale_dependent: Option<Example>,
     /// The first number with thousands separators under each decimal mark.
@@ -223,8 +242,8 @@ impl Evidence {
 
     /// The start for a later chunk, which need not try the ways that are struck out.
     pub fn continuation(&self) -> Evidence {
-        let Evidence { forced, is_chosen, ways, point, comma, .. } = *self;
-        Evidence { forced, is_chosen, ways, point, comma, ..Evidence::default() }
+        let Evidence { forced, is_chosen, ways, point, comma, symbol, .. } = *self;
+        Evidence { forced, is_chosen, ways, point, comma, symbol, ..Evidence::default() }
     }
 
     /// If plain numbers would leave the ways as they are, whether they may have a point.
@@ -268,6 +287,7 @@ impl Evidence {
         {
             self.values += 1;
             self.point.observe(number);
+            self.observe_padding(text, number, &example);
             if self.ways == way::NUMBER {
                 self.comma.observe(number);
             }
@@ -276,6 +296,13 @@ impl Evidence {
             return if fits { number.key(format.data_type) } else { None };
         }
         self.observe_any(text, format, &example)
+    }
+
+    #[inline]
+    fn observe_padding(&mut self, text: &[u8], number: Number, example: impl Fn() -> Example) {
+        if self.padded.is_none() && number.scale > 1 && text.ends_with(b"0") {
+            self.padded = Some(example());
+        }
     }
 
     #[inline(never)]
@@ -295,8 +322,10 @@ impl Evidence {
             readable |= self.observe_moment(text, format, example, &mut key);
         }
         if self.ways & way::BOOLEAN != 0
-            && let Some(truth) = parse_boolean(text, self.is_chosen)
+            && let is_letter = matches!(text, [b't' | b'f' | b'T' | b'F'])
+            && let Some(truth) = parse_boolean(text, self.is_chosen || is_letter)
         {
+            self.letters |= u8::from(is_letter) * if truth { letter::T } else { letter::F };
             readable |= way::BOOLEAN;
             key = (format.data_type == DataType::Boolean).then_some(truth.into());
         }
@@ -320,9 +349,20 @@ impl Evidence {
         example: impl Fn() -> Example,
         key: &mut Option<i128>,
     ) -> u8 {
+        let is_bare = text
+            .first()
+            .zip(text.last())
+            .is_some_and(|(a, z)| a.is_ascii_digit() && z.is_ascii_digit());
+        let amount = if is_bare { None } else { Amount::split(text) };
+        if amount.zip(self.symbol).is_some_and(|(amount, known)| amount.symbol != known) {
+            return 0;
+        }
         let parse = |way, mark| {
-            let number =
-                if self.ways & way != 0 { Number::parse(text, mark)? } else { return None };
+            let number = match amount {
+                _ if self.ways & way == 0 => return None,
+                Some(amount) => amount.number(mark)?,
+                None => Number::parse(text, mark)?,
+            };
             // Such as 12E345, which is a code and not an overflow.
             let overflows = number.form == Form::Scientific && !number.is_near(number.to_double());
             let is_rounded = self.forced.is_some_and(DataType::is_float) && number.is_too_precise();
@@ -341,9 +381,14 @@ impl Evidence {
                 first.get_or_insert_with(&example);
             }
         }
+        if let Some(amount) = amount.filter(|_| point.or(comma).is_some()) {
+            (self.symbol, self.amounts) = (Some(amount.symbol), self.amounts + 1);
+            self.amount.get_or_insert_with(&example);
+        }
         let mut readable = 0;
         if let Some(number) = point {
             self.point.observe(number);
+            self.observe_padding(text, number, &example);
             readable |= way::POINT;
         }
         if let Some(number) = comma.filter(|_| self.ways & way::COMMA != 0) {
@@ -365,7 +410,8 @@ impl Evidence {
         example: impl Fn() -> Example,
         key: &mut Option<i128>,
     ) -> u8 {
-        let Some(moment) = Moment::parse(text) else { return 0 };
+        let compact = || Moment::parse_compact(text).filter(|_| self.is_chosen);
+        let Some(moment) = Moment::parse(text).or_else(compact) else { return 0 };
         self.has_time |= moment.time.is_some();
         self.has_offset |= moment.offset.is_some();
         if moment.ambiguous {
@@ -399,7 +445,7 @@ impl Evidence {
 
     /// Whether every field is known to have been empty.
     pub fn is_blank(&self) -> bool {
-        self.is_untyped() && self.markers == 0
+        self.is_untyped() && self.markers + self.placeholders == 0
     }
 
     /// Adds what a later chunk showed.
@@ -414,6 +460,17 @@ impl Evidence {
             };
         }
         self.ways &= later.ways;
+        if self.ways != 0 && self.symbol.zip(later.symbol).is_some_and(|(own, other)| own != other)
+        {
+            (self.ways, self.first_text) = (0, later.amount.clone());
+        }
+        self.symbol = self.symbol.or(later.symbol);
+        self.amounts += later.amounts;
+        self.amount = self.amount.take().or(later.amount);
+        self.placeholders += later.placeholders;
+        self.placeholder = self.placeholder.take().or(later.placeholder);
+        self.padded = self.padded.take().or(later.padded);
+        self.letters |= later.letters;
         self.point.absorb(later.point);
         self.comma.absorb(later.comma);
         self.has_time |= later.has_time;

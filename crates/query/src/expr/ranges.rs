@@ -83,7 +83,9 @@ impl EqualRange {
         EqualRange::locate(cell, own, data_type).ok_or_else(|| {
             let remedy = match data_type {
                 DataType::Text => &format!(
-                    "; put the value in 'quotes', or index the column with {}",
+                    "; texts compare letter by letter, so '9' is above '10'. Compare \
+                     TRY_CAST(column AS {}), or index the column with {}",
+                    if own.is_number() { DataType::Double } else { own },
                     bitsift_io::Term::Types
                 ),
                 _ if data_type.is_moment() => {

@@ -1,6 +1,6 @@
 //! Reads a stored column as a wider type. Codes keep their order, so only their meaning changes.
 
-use bitsift_value::spelling::is_null_marker;
+use bitsift_value::spelling::is_missing;
 use bitsift_value::{DataType, NANOS_PER_DAY, Result, power_of_ten};
 
 use super::coding::MOST_DECIMALS;
@@ -15,7 +15,7 @@ impl ColumnReader {
         let codes = (self.nulls() < u64::from(self.rows)).then_some(0..=self.header.max_code);
         let mut decoder = self.decoder();
         for code in codes.into_iter().flatten() {
-            if !is_null_marker(decoder.text(code)?) {
+            if !is_missing(decoder.text(code)?) {
                 return Ok(false);
             }
         }

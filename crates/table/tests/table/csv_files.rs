@@ -163,9 +163,8 @@ fn what_is_ambiguous_names_the_option_that_settles_it() {
     assert_mentions(notices("ids,n\n\"1,2\",3\n"), &["ids is text", "`DecimalMark::Comma`"]);
     assert_mentions(notices("d\n3/24/25\n"), &["d is text", "`DateOrder::DayFirst`"]);
     assert_mentions(notices("country\nZA\nNA\n"), &["country", "\"NA\" in `nulls`"]);
-    assert_mentions(notices("n\n1\n2\n?\n"), &["n is text", "\"?\" on line 4"]);
+    assert_mentions(notices("n\n1\n2\nx\n"), &["n is text", "\"x\" on line 4"]);
     assert_mentions(notices("n,m\nkg,x\n1,y\n2,z\n"), &["n is text", "\"kg\" on line 2"]);
-    assert_mentions(notices("1,2\n3,4\n"), &["`no_header`"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Values as text: reading the ways that people spell them, and writing one way.
 
+mod amount;
 mod cast_number;
 mod cast_time;
 mod interval;
@@ -7,6 +8,7 @@ mod number;
 mod short_number;
 mod time;
 
+pub use amount::Amount;
 pub use cast_number::{parse_number, parse_whole_number};
 pub use cast_time::{CastMoment, Zone};
 pub use interval::{Unit, parse_interval, write_interval};
@@ -15,7 +17,8 @@ pub use number::{Form, Number, write_decimal, write_float};
 pub use short_number::ShortNumber;
 pub use time::DateOrder;
 pub use time::{
-    IsoReader, MONTH_NAMES, Moment, WEEKDAY_NAMES, write_date, write_time, write_timestamp,
+    IsoReader, LogTimeReader, MONTH_NAMES, Moment, WEEKDAY_NAMES, write_date, write_time,
+    write_timestamp,
 };
 
 /// `true` or `false` in any letter case and, if `lenient`, the other words that SQL casts.
@@ -32,9 +35,12 @@ pub fn parse_boolean(text: &[u8], lenient: bool) -> Option<bool> {
     }
 }
 
-/// Whether `text` could be a number or a date, under any convention.
+/// Whether `text` could be a number, an amount or a date, under any convention.
 pub fn is_typed(text: impl AsRef<[u8]>) -> bool {
-    let is_number = |mark| Number::parse(text.as_ref(), mark).is_some_and(|it| !it.is_code);
+    let is_number = |mark| {
+        let amount = || Amount::split(text.as_ref())?.number(mark);
+        Number::parse(text.as_ref(), mark).or_else(amount).is_some_and(|it| !it.is_code)
+    };
     is_number(DecimalMark::Point)
         || is_number(DecimalMark::Comma)
         || Moment::parse(text.as_ref()).is_some()
@@ -55,4 +61,22 @@ pub fn is_null_marker(text: &[u8]) -> bool {
     };
     text.first().is_some_and(|&first| STARTS_ONE[usize::from(first)])
         && MARKERS.iter().any(|marker| text.eq_ignore_ascii_case(marker))
+}
+
+/// Whether `text` is a few signs in place of a value, such as `-`, `..` or `?`.
+#[inline]
+pub fn is_placeholder(text: &[u8]) -> bool {
+    match text {
+        [b'-' | b'.' | b'?' | b':' | b'*', rest @ ..] => {
+            rest.len() < 3 && rest.iter().all(|byte| *byte == text[0])
+        }
+        // An en dash, an em dash and an ellipsis.
+        _ => matches!(text, [0xe2, 0x80, 0x93 | 0x94 | 0xa6]),
+    }
+}
+
+/// Whether `text` is NULL among numbers, dates or booleans.
+#[inline]
+pub fn is_missing(text: &[u8]) -> bool {
+    is_null_marker(text) || is_placeholder(text)
 }

@@ -66,7 +66,8 @@ impl Moment {
         let mut moment = scanner.date()?;
         if !scanner.0.is_empty() {
             scanner.eat(b",");
-            scanner.eat(b" Tt")?;
+            // The colon is that of access logs.
+            scanner.eat(b" Tt:")?;
             moment.time = Some(scanner.time()?);
         }
         if !scanner.0.is_empty() {
@@ -74,6 +75,24 @@ impl Moment {
         }
         (scanner.0.is_empty() && moment.day_first.or(moment.month_first).is_some())
             .then_some(moment)
+    }
+
+    /// Reads `20250304`, `20250304150600` or `20250304T150600Z`, which could also be numbers or codes.
+    pub fn parse_compact(text: &[u8]) -> Option<Moment> {
+        let mut scanner = Scanner(text);
+        let year = scanner.pair(100)? * 100 + scanner.pair(100)?;
+        let days = Some(days_since_1970(year, scanner.pair(13)?, scanner.pair(32)?)?);
+        let mut moment = Moment::on(days, days);
+        if !scanner.0.is_empty() {
+            scanner.eat(b" Tt");
+            let seconds = (scanner.pair(24)? * 60 + scanner.pair(60)?) * 60 + scanner.pair(60)?;
+            moment.time =
+                Some(i64::from(seconds) * NANOS_PER_SECOND + i64::from(scanner.fraction()?));
+        }
+        if !scanner.0.is_empty() {
+            moment.offset = Some(scanner.offset()?);
+        }
+        scanner.0.is_empty().then_some(moment)
     }
 
     /// Days since 1970-01-01, if it is a date in that `order`.
@@ -135,6 +154,40 @@ impl IsoReader {
                 .then_some(moment);
         }
         rest.is_empty().then_some(moment)
+    }
+}
+
+/// Reads `04/Mar/2025:15:06:00 +0100`, as [`Moment::parse`] does.
+#[derive(Default)]
+pub struct LogTimeReader {
+    /// The last date and offset, which the next one nearly always repeats, and what they gave.
+    last: Option<([u8; 12], [u8; 6], Moment)>,
+}
+
+impl LogTimeReader {
+    /// Reads `text` if it has the form of access logs.
+    #[inline]
+    pub fn read(&mut self, text: &[u8]) -> Option<Moment> {
+        let (&date, rest) = text.split_first_chunk()?;
+        let (&time, offset) = rest.split_first_chunk()?;
+        let (offset, [hour, minute, second]) = (offset.try_into().ok()?, three_pairs(time, b':')?);
+        let moment = match self.last {
+            Some((last_date, last_offset, moment))
+                if (last_date, last_offset) == (date, offset) =>
+            {
+                moment
+            }
+            _ => {
+                let is_alike =
+                    date[3].is_ascii_alphabetic() && date[11] == b':' && offset[0] == b' ';
+                let moment = Moment::parse(text)
+                    .filter(|it| is_alike && it.offset.is_some() && offset[1] < b'0')?;
+                self.last.insert((date, offset, moment)).2
+            }
+        };
+        let seconds = i64::from((hour * 60 + minute) * 60 + second);
+        (hour < 24 && minute < 60 && second < 60)
+            .then_some(Moment { time: Some(seconds * NANOS_PER_SECOND), ..moment })
     }
 }
 

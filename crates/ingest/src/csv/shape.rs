@@ -1,0 +1,248 @@
+//! Finds where a table starts and ends, by the shape of rows.
+//!
+//! A table's rows are alike: they have one width, and in each column one kind of value. Its header is
+//! the row above them that has names where they have values. What stands above or below, and is
+//! unlike them, is a title or a footer.
+
+use super::sample::{Kind, Row};
+
+/// Not counting comments.
+const MOST_TITLE_ROWS: usize = 30;
+const MOST_FOOTER_ROWS: usize = 30;
+const YEARS: std::ops::RangeInclusive<i64> = 1900..=2100;
+
+/// What the rows of a table have in common.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Shape {
+    /// For each column, that of nearly all its values; else `Text`.
+    pub kinds: Vec<Kind>,
+    has_lone_rows: bool,
+    has_gaps: bool,
+    /// Whether a line of dashes is under the header, as a program draws it for a terminal.
+    pub is_ruled: bool,
+}
+
+/// How the first row of a table compares with those below it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum FirstRow {
+    Names,
+    /// Names, some of which could be values.
+    Doubtful,
+    Values,
+    /// Nothing tells.
+    Unknown,
+}
+
+impl Shape {
+    pub fn of(rows: &[Row], width: usize) -> Shape {
+        let rows = without_remarks(rows);
+        let kind = |column: usize| {
+            let cells = || {
+                let cells = rows.iter().filter(|row| !row.is_rule() && !row.is_comment());
+                cells.filter_map(|row| row.kinds.get(column)).filter(|it| **it != Kind::Missing)
+            };
+            let Some(&kind) = cells().find(|it| it.is_value()) else { return Kind::Text };
+            let alike = cells().filter(|it| **it == kind).count();
+            if 10 * alike >= 9 * cells().count() { kind } else { Kind::Text }
+        };
+        Shape {
+            kinds: (0..width).map(kind).collect(),
+            has_lone_rows: rows.iter().any(|row| row.reach() == 1 && !row.is_rule()),
+            has_gaps: rows.iter().skip(1).any(|row| row.follows_gap),
+            is_ruled: false,
+        }
+    }
+
+    /// How many columns of values have text in `row`.
+    pub fn named_by(&self, row: &Row) -> usize {
+        self.kinds
+            .iter()
+            .zip(&row.kinds)
+            .filter(|(own, it)| own.is_value() && **it == Kind::Text)
+            .count()
+    }
+
+    /// Whether `row`, which is not known to be a row of the table, could be its header.
+    pub fn first_row(&self, row: &Row, body: &[Row]) -> FirstRow {
+        let pairs = || self.kinds.iter().zip(&row.kinds).filter(|(own, _)| own.is_value());
+        let alike = pairs().filter(|(own, it)| own == it).count();
+        let unlike = pairs().filter(|(own, it)| own != it && **it != Kind::Missing).count();
+        let has_values = row.kinds.iter().any(|it| it.is_value());
+        match numbered_names(row, body) {
+            Some(verdict) => verdict,
+            None if unlike > 0 && alike > 0 => FirstRow::Doubtful,
+            None if unlike > 0 => FirstRow::Names,
+            None if alike > 0 || has_values && body.is_empty() => FirstRow::Values,
+            None if has_values => FirstRow::Doubtful,
+            None => FirstRow::Unknown,
+        }
+    }
+
+    /// Where among the last `rows` of a file its footer starts.
+    pub fn footer_start(&self, rows: &[Row]) -> Option<usize> {
+        (rows.len().saturating_sub(MOST_FOOTER_ROWS)..rows.len()).find(|&start| {
+            let mut is_apart = false;
+            rows[start..].iter().any(|row| row.reach() > 0)
+                && rows[start..].iter().all(|row| {
+                    is_apart |= row.follows_gap && !self.has_gaps;
+                    row.reach() == 0
+                        || row.is_rule() && self.is_ruled
+                        || self.is_unlike(row, is_apart)
+                })
+        })
+    }
+
+    /// A row that is cut short or has a stray value is unlike the others too, but in only one way,
+    /// and it has no words where the others start.
+    fn is_unlike(&self, row: &Row, is_apart: bool) -> bool {
+        let width = self.kinds.len();
+        let is_misshapen =
+            row.width() != width || row.is_lone() && width > 1 && !self.has_lone_rows;
+        let is_mistyped = self.kinds[0].is_value();
+        let is_lone_line = self.is_ruled && row.width() == 1;
+        let signs = [is_misshapen, is_mistyped, is_lone_line, is_apart, is_marked(&row.fields[0])];
+        has_words(row) && signs[..3].contains(&true) && signs.iter().filter(|it| **it).count() >= 2
+    }
+}
+
+fn has_words(row: &Row) -> bool {
+    row.kinds[0] == Kind::Text && row.fields[0].contains(' ')
+}
+
+/// Such as `(2 rows)`, `* estimated` or `Source: census`.
+fn is_marked(cell: &str) -> bool {
+    cell.starts_with(|first: char| !first.is_alphanumeric()) || is_labelled(cell)
+}
+
+fn is_labelled(cell: &str) -> bool {
+    cell.contains(": ") || cell.ends_with(':')
+}
+
+/// `rows` without those at their end that may be a footer.
+pub(super) fn without_remarks(rows: &[Row]) -> &[Row] {
+    let is_wide = rows.iter().any(|row| !row.is_lone());
+    let may_be_remark = |row: &Row| {
+        row.reach() == 0
+            || row.is_rule()
+            || has_words(row)
+                && (row.is_lone() && is_wide || row.follows_gap || is_marked(&row.fields[0]))
+    };
+    let count = rows.iter().rev().take_while(|row| may_be_remark(row)).count();
+    if count < rows.len() && count <= MOST_FOOTER_ROWS { &rows[..rows.len() - count] } else { rows }
+}
+
+/// Years, or numbers that count up evenly, name columns unless the rows below have such too.
+fn numbered_names(row: &Row, body: &[Row]) -> Option<FirstRow> {
+    let columns: Vec<usize> = (0..row.width()).filter(|&at| row.kinds[at].is_value()).collect();
+    let numbers = |row: &Row| -> Option<Vec<i64>> {
+        columns.iter().map(|&at| row.fields.get(at)?.parse::<u32>().ok().map(i64::from)).collect()
+    };
+    let are_years = |it: &[i64]| it.iter().all(|year| YEARS.contains(year));
+    let are_even = |it: &[i64]| {
+        it.len() >= 3
+            && it[0] < it[1]
+            && it.windows(2).all(|pair| pair[1] - pair[0] == it[1] - it[0])
+    };
+    let below = |test: &dyn Fn(&[i64]) -> bool| {
+        2 * body.iter().filter_map(numbers).filter(|it| test(it)).count() >= body.len().max(1)
+    };
+    match &numbers(row)?[..] {
+        [] => None,
+        [_] if columns[0] == 0 => None,
+        years @ [_] if are_years(years) && !below(&are_years) => Some(FirstRow::Doubtful),
+        years if are_years(years) && !below(&are_years) => {
+            let is_in_order = years.is_sorted_by(|a, b| a < b) || years.is_sorted_by(|a, b| a > b);
+            Some(if is_in_order { FirstRow::Names } else { FirstRow::Doubtful })
+        }
+        steps if are_even(steps) && (steps.len() > 3 || steps[0] == 0) && !below(&are_even) => {
+            Some(FirstRow::Doubtful)
+        }
+        _ => None,
+    }
+}
+
+/// The width of most rows.
+pub(super) fn usual_width(rows: &[Row]) -> usize {
+    let comments = rows.iter().take_while(|row| row.is_comment()).count();
+    let rows = without_remarks(if comments < rows.len() { &rows[comments..] } else { rows });
+    let mut widths: Vec<usize> = rows.iter().filter(|it| !it.is_rule()).map(Row::width).collect();
+    widths.sort_unstable();
+    widths.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map_or(0, |run| run[0])
+}
+
+/// Where among the first `rows` of a file its table starts.
+pub(super) fn table_start(rows: &[Row]) -> usize {
+    let comments = rows.iter().take_while(|row| row.is_comment()).count();
+    let starts = comments.saturating_sub(1).max(1)..rows.len().min(comments + MOST_TITLE_ROWS);
+    // A long title may have more rows than a short table.
+    let (usual, last) = (usual_width(rows), without_remarks(rows).last().map_or(0, Row::width));
+    let sure = |width| starts.clone().rev().find(|&at| is_under_title(rows, at, width, true));
+    sure(usual)
+        .or_else(|| (last > usual).then(|| sure(last)).flatten())
+        .or_else(|| starts.clone().find(|&at| is_under_title(rows, at, usual, false)))
+        .unwrap_or(0)
+}
+
+/// Whether a table of `width` starts at `rows[at]`, and all above is plainly no part of it. A name
+/// above a column of values is the one sure sign of a header, which it may have to have.
+fn is_under_title(rows: &[Row], at: usize, width: usize, is_sure: bool) -> bool {
+    let (title, header, body) = (&rows[..at], &rows[at], &rows[at + 1..]);
+    if !(header.reach()..=header.width()).contains(&width) || header.is_rule() {
+        return false;
+    }
+    // A header may have a comment's sign too, as in `#id,name`.
+    let is_comment = |row: &Row| {
+        let is_sentence = is_labelled(&row.fields[0]) || row.is_spaced && !header.is_spaced;
+        let is_alike = row.width() == width && (width > 1 || !has_words(row));
+        row.is_comment() && (!is_alike || is_sentence || row.next_line < header.line)
+    };
+    if width == 1 || header.is_lone() || 2 * header.filled() <= width {
+        let is_text = |row: &Row| is_comment(row) && row.fields[0].starts_with("# ");
+        return !is_sure
+            && header.width() == width
+            && !header.is_comment()
+            && title.iter().all(is_text);
+    }
+    if !is_sure {
+        let is_apart = |row: &Row| {
+            let has_value = row.kinds.iter().any(|it| it.is_value());
+            let is_narrow = row.reach() + usize::from(!has_value) < header.reach();
+            header.follows_gap && (row.is_lone() || is_narrow) || row.is_lone() && row.width() > 2
+        };
+        let has_names =
+            !header.kinds.iter().any(|it| it.is_value()) || numbered_names(header, body).is_some();
+        let is_title = |row: &Row| is_comment(row) || row.is_rule() || has_names && is_apart(row);
+        return (!header.is_comment()
+            || at + 1 == rows.len()
+            || !rows[at + 1].is_comment() && !is_labelled(&header.fields[0]))
+            && title.iter().all(is_title);
+    }
+    // The row under a header may give units.
+    let shape = [0, 1].map(|units| Shape::of(body.get(units..).unwrap_or_default(), width));
+    let is_named = |it: &Shape| {
+        it.named_by(header) > 0 && !header.kinds[0].is_value()
+            || it.kinds.contains(&Kind::Number) && it.first_row(header, body) == FirstRow::Names
+    };
+    let Some(shape) = shape.iter().find(|it| is_named(it)) else { return false };
+    let has_only_names = shape.first_row(header, body) == FirstRow::Names;
+    let is_apart = header.follows_gap && !shape.has_gaps;
+    let words = |row: &Row| row.fields.iter().map(|it| it.split(' ').count()).max().unwrap_or(0);
+    let is_caption = |row: &Row| {
+        let is_padded = row.width() == width && header.filled() == width;
+        let is_sparse = row.width() < width || 2 * row.filled() <= width;
+        let is_sentence = row.is_spaced && !header.is_spaced
+            || row.fields.iter().any(|it| is_labelled(it))
+            || row.kinds.contains(&Kind::Moment) && shape.first_row(row, body) != FirstRow::Values
+            || words(row) >= words(header) + 3 - usize::from(shape.named_by(header) > 1);
+        row.is_lone()
+            || row.is_comment()
+            || row.is_rule()
+            || is_sparse && (header.follows_gap || is_padded)
+            || has_only_names
+                && (row.width() != width && row.reach() < width || is_apart || is_sentence)
+    };
+    // Rows of the table itself are no title, however a later row looks.
+    let is_row = |row: &Row| row.width() == width && shape.first_row(row, body) == FirstRow::Values;
+    title.iter().all(is_caption)
+        && !title.iter().skip(1).any(|row| !row.is_comment() && !is_apart && is_row(row))
+}
