@@ -9,6 +9,7 @@ import export
 import growth
 import headline
 import lines
+import logs
 import python_package
 import redis_module
 import scale
@@ -25,6 +26,7 @@ SUITES = {
     "table": table.run,
     "sql": sql.run,
     "export": export.run,
+    "logs": logs.run,
     "audiences": audiences.run,
     "growth": growth.run,
     "scale": scale.run,

@@ -440,7 +440,7 @@ impl Table {
     fn merit(&self) -> (usize, bool, usize) {
         let (Sample { rows, broken, syntax, .. }, width) = (&self.sample, self.width());
         let title = rows[..self.start].iter().filter(|row| !row.is_comment() && !row.is_rule());
-        let body = || without_remarks(self.body()).iter().filter(|row| !row.is_rule());
+        let body = || self.body().iter().filter(|row| !row.is_rule());
         let widths = rows[self.start].reach()..=width;
         let regular = body().filter(|row| row.width() > 1 && widths.contains(&row.width())).count();
         let misquoted = broken.is_some_and(|broken| broken.closes);

@@ -51,6 +51,7 @@ fn any_title_and_footer_leave_the_clean_table() {
         "# end of data\n",
     ];
     let mut rng = fastrand::Rng::with_seed(1);
+    let mut wrong = Vec::new();
     for _ in 0..400 {
         let (width, delimiter) = (rng.usize(2..6), [",", ";", "\t", "|"][rng.usize(..4)]);
         let numeric = rng.usize(..width);
@@ -73,15 +74,18 @@ fn any_title_and_footer_leave_the_clean_table() {
             continue;
         }
         let content = format!("{title}{clean}{footer}");
-        let shown = format!("{:.60}{clean:.200}{footer}", title);
+        let shown = format!("{:.60}{clean:.90}{footer}", title);
         let small_chunks = Builder { memory: Some(16 << 20), ..Builder::default() };
-        let built = build_with(&small_chunks, content).unwrap_or_else(|it| panic!("{it}\n{shown}"));
         let expected: Vec<String> = lines.iter().map(|cells| cells.join("|")).collect();
-        assert!(table(&built) == expected, "{shown}");
-        let notices = built.notices.join("\n");
-        assert_eq!(notices.contains("`skip_lines`"), !title.is_empty(), "{shown}{notices}");
-        assert_eq!(notices.contains("as a footer"), !footer.is_empty(), "{shown}{notices}");
+        let is_right = |built: Built| {
+            let notices = built.notices.join("\n");
+            table(&built) == expected
+                && notices.contains("as a title") != title.is_empty()
+                && notices.contains("as a footer") != footer.is_empty()
+        };
+        wrong.extend((!build_with(&small_chunks, content).is_ok_and(is_right)).then_some(shown));
     }
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
