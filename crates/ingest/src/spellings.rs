@@ -77,7 +77,8 @@ fn prints_as_written(evidence: &Evidence, data_type: DataType) -> bool {
         Some(scale) => evidence.point.scales == 1 << scale && !evidence.point.negative_zero,
         None => matches!(data_type, DataType::Boolean | DataType::Date) && !evidence.has_time,
     };
-    evidence.markers == 0 && (evidence.values == 0 || is_plain && !evidence.is_respelled)
+    evidence.markers + evidence.placeholders == 0
+        && (evidence.values == 0 || is_plain && !evidence.is_respelled)
 }
 
 /// Whether a `text` that is a truth, a number or a date is in the form in which those print.
