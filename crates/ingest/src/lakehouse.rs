@@ -45,6 +45,25 @@ impl PlainFolders {
     }
 }
 
+/// Refuses an `archive` whose `files`, by their paths in it, are those of such a table.
+pub(super) fn check_archived<'a>(archive: &Path, files: impl Iterator<Item = &'a str>) -> Result<()> {
+    for file in files {
+        let parts: Vec<&str> = file.split('/').collect();
+        let format = match parts[..] {
+            _ if parts.contains(&"_delta_log") => "a Delta Lake",
+            _ if parts.contains(&".hoodie") => "a Hudi",
+            [.., "metadata", name] if is_iceberg_version(name) => "an Iceberg",
+            _ => continue,
+        };
+        let problem = format!(
+            "this holds {format} table, whose files also hold deleted and replaced rows; export \
+             the table and index that"
+        );
+        return Err(Error::input(archive, problem));
+    }
+    Ok(())
+}
+
 /// The format of the table whose top folder this is, and a way to export one.
 fn table_at(folder: &Path) -> Option<(&'static str, &'static str)> {
     if folder.join("_delta_log").exists() {

@@ -46,6 +46,7 @@ mod parquet;
 mod row_hash;
 mod rules;
 mod schema;
+mod signature;
 mod sink;
 mod sources;
 mod sparse;
@@ -55,6 +56,7 @@ mod survey;
 mod table_columns;
 mod tags;
 mod text;
+mod unpack;
 
 pub use context::{COLUMN_BYTES, Context, Observer, Progress};
 pub use load::{ExistingTable, Loaded, Repeats, load, load_more};
@@ -68,3 +70,4 @@ pub use sources::{
     Source, data_files, ending, has_data_ending, has_schema, open_sources, table_name,
 };
 pub use sparse::{Piece, SparseBatch};
+pub use unpack::ArrowToParquet;

@@ -1,18 +1,23 @@
 //! From the paths that a user gives to files of known formats.
 
-use std::io::Read;
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use bitsift_io::{Input, PathContext, Position};
+use bitsift_io::{Input, PathContext, has_compressed_ending};
 use bitsift_value::{Error, Result};
 use percent_encoding::percent_decode_str;
 
 use super::lakehouse::PlainFolders;
-use super::text::open_text;
+use super::signature::{Content, identify};
+use crate::ReadOptions;
 
 const TEXT_ENDINGS: [&str; 5] = ["csv", "tsv", "tab", "psv", "txt"];
-const JSON_ENDINGS: [&str; 3] = ["jsonl", "ndjson", "json"];
-const PARQUET_ENDINGS: [&str; 2] = ["parquet", "pq"];
+pub(crate) const JSON_ENDINGS: [&str; 3] = ["jsonl", "ndjson", "json"];
+pub(crate) const PARQUET_ENDINGS: [&str; 2] = ["parquet", "pq"];
+pub(crate) const ARROW_ENDINGS: [&str; 4] = ["arrow", "arrows", "feather", "ipc"];
+const WORKBOOK_ENDINGS: [&str; 2] = ["xlsx", "xlsm"];
+/// Those of files that always name their columns.
+const SCHEMA_ENDINGS: [&[&str]; 4] = [&JSON_ENDINGS, &PARQUET_ENDINGS, &ARROW_ENDINGS, &WORKBOOK_ENDINGS];
 /// A link to a folder above it would otherwise never end.
 const DEEPEST_FOLDER: usize = 32;
 
@@ -24,9 +29,15 @@ pub(crate) enum Format {
 }
 
 /// An open data file of a known format.
+#[derive(Clone)]
 pub struct Source {
     pub(crate) input: Input,
     pub(crate) format: Format,
+    /// What it is and the folder for its tables, until it is [unpacked](crate::unpack). Only then
+    /// does `format` hold.
+    pub(crate) packed: Option<(Content, PathBuf)>,
+    /// Whether it is the text that was made of a workbook's sheet.
+    pub(crate) is_sheet: bool,
     /// Its absolute path, and its size and time before it was read; none for a pipe.
     pub(crate) path: Option<String>,
     pub(crate) stamp: Option<(u64, u64)>,
@@ -34,11 +45,30 @@ pub struct Source {
     pub(crate) partition: Vec<(String, Option<String>)>,
 }
 
+impl Source {
+    /// `options`, but for a sheet those that say how its text was written, whatever other files need.
+    pub(crate) fn own_options<'a>(&self, options: &'a ReadOptions) -> Cow<'a, ReadOptions> {
+        match self.is_sheet {
+            false => Cow::Borrowed(options),
+            true => Cow::Owned(ReadOptions {
+                delimiter: Some(b','),
+                no_quotes: false,
+                encoding: None,
+                ..options.clone()
+            }),
+        }
+    }
+}
+
+fn is_zip(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zip"))
+}
+
+/// A zip counts as compression after a data file's ending, as in `flights.csv.zip`.
 fn uncompressed(file: &Path) -> &Path {
-    let is_compressed = file
-        .extension()
-        .is_some_and(|it| it.eq_ignore_ascii_case("gz") || it.eq_ignore_ascii_case("zst"));
-    if is_compressed { Path::new(file.file_stem().unwrap_or_default()) } else { file }
+    let stem = Path::new(file.file_stem().unwrap_or_default());
+    let is_zipped = is_zip(file) && !is_zip(stem) && has_data_ending(stem);
+    if is_zipped || has_compressed_ending(file) { stem } else { file }
 }
 
 /// The name of the table in a file: its stem, so `flights` for `data/flights.csv.gz`.
@@ -57,12 +87,14 @@ pub fn ending(file: &Path) -> Option<String> {
 
 /// Whether the path alone shows that it is a table with named columns.
 pub fn has_schema(path: &Path) -> bool {
-    is_folder(path) || has_ending(path, &JSON_ENDINGS) || has_ending(path, &PARQUET_ENDINGS)
+    is_folder(path) || is_zip(path) || SCHEMA_ENDINGS.iter().any(|it| has_ending(path, it))
 }
 
 /// Whether its ending is that of a data file.
 pub fn has_data_ending(file: &Path) -> bool {
-    [&TEXT_ENDINGS[..], &JSON_ENDINGS, &PARQUET_ENDINGS].iter().any(|it| has_ending(file, it))
+    // Excel keeps such a file beside a workbook that it has open.
+    let is_lock = file.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"~$"));
+    !is_lock && SCHEMA_ENDINGS.iter().chain([&&TEXT_ENDINGS[..]]).any(|it| has_ending(file, it))
 }
 
 /// A dash is standard input, whatever the directory holds.
@@ -70,7 +102,7 @@ fn is_folder(path: &Path) -> bool {
     path != "-" && path.is_dir()
 }
 
-fn has_ending(file: &Path, endings: &[&str]) -> bool {
+pub(crate) fn has_ending(file: &Path, endings: &[&str]) -> bool {
     ending(file).is_some_and(|ending| endings.contains(&ending.as_str()))
 }
 
@@ -117,7 +149,6 @@ pub fn data_files(
     Ok(files)
 }
 
-/// Those with a data file's ending or, if there is none, all of them.
 fn files_in(
     folder: &Path,
     is_index: fn(&Path) -> bool,
@@ -129,21 +160,30 @@ fn files_in(
     }
     let mut files = Vec::new();
     list(folder, 0, is_index, plain, &mut files)?;
+    if files.is_empty() {
+        return Err(Error::input(folder, "this folder is no index, and has no data file"));
+    }
+    Ok(only_data_files(files, |file| file, notices))
+}
+
+/// Those whose `path` has a data file's ending or, if there is none, all of them.
+pub(crate) fn only_data_files<T>(
+    files: Vec<T>,
+    path: impl Fn(&T) -> &PathBuf,
+    notices: &mut Vec<String>,
+) -> Vec<T> {
     let (data, others): (Vec<_>, Vec<_>) =
-        files.into_iter().partition(|file| has_data_ending(file));
-    match (data.is_empty(), others.first()) {
-        (true, None) => {
-            return Err(Error::input(folder, "this folder is no index, and has no data file"));
-        }
-        (true, Some(_)) => return Ok(others),
-        (false, Some(first)) => notices.push(format!(
+        files.into_iter().partition(|file| has_data_ending(path(file)));
+    if data.is_empty() {
+        return others;
+    } else if let Some(first) = others.first() {
+        notices.push(format!(
             "files with no data file's ending are left out, {} in all, from {} on",
             others.len(),
-            first.display()
-        )),
-        (false, None) => {}
+            path(first).display()
+        ));
     }
-    Ok(data)
+    data
 }
 
 /// Leaves out what writers put beside their data: `_SUCCESS`, `.crc` files, empty parts, indexes.
@@ -176,7 +216,7 @@ fn list(
     Ok(())
 }
 
-fn partition(folders: &Path) -> Vec<(String, Option<String>)> {
+pub(crate) fn partition(folders: &Path) -> Vec<(String, Option<String>)> {
     let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let pairs = folders
         .iter()
@@ -186,40 +226,20 @@ fn partition(folders: &Path) -> Vec<(String, Option<String>)> {
     pairs.map(|(name, value)| (decode(name), (!is_null(value)).then(|| decode(value)))).collect()
 }
 
-/// Tells the formats apart by their first bytes, and names those that are none of them.
 fn open(path: &Path, temporary: &Path) -> Result<Source> {
     let stamp = path
         .metadata()
         .ok()
         .filter(|_| path != "-" && !path.starts_with("/dev/fd") && path != "/dev/stdin")
         .and_then(|it| bitsift_io::stamp(&it));
-    let (input, mut head) = (Input::open(path, temporary)?, Vec::new());
+    let input = Input::open(path, temporary)?;
     input.note_end()?;
-    open_text(&input, None, &Position::default())?
-        .take(256)
-        .read_to_end(&mut head)
-        .at("read", input.name())?;
-    let signs: Vec<u8> = head.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
-    let format = match (&head[..], &signs[..]) {
-        // A header may begin with the same four letters, but no control character follows there.
-        ([b'P', b'A', b'R', b'1', ..=8 | 11..=12 | 14..=31, ..], _) => Format::Parquet,
-        _ if has_ending(path, &PARQUET_ENDINGS) => Format::Parquet,
-        ([b'P', b'K', 3, 4, ..], _) if has_ending(path, &["zip"]) => {
-            return Err(Error::input(input.name(), "this is a zip archive; unzip it first"));
-        }
-        ([b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..], _) => {
-            let problem =
-                "this is a spreadsheet workbook; export the sheet as CSV (UTF-8) and index that";
-            return Err(Error::input(input.name(), problem));
-        }
-        (_, [b'{', b'"' | b'}', ..] | [b'[', b'{', ..]) => Format::Json,
-        _ if has_ending(path, &JSON_ENDINGS) => Format::Json,
-        _ => Format::Csv,
+    let (format, packed) = match identify(&input)? {
+        Content::Table(format) => (format, None),
+        content => (Format::Csv, Some((content, temporary.to_owned()))),
     };
-    let is_packed = format == Format::Parquet && uncompressed(path) != path;
-    let input = if is_packed { input.expanded(temporary)? } else { input };
     let partition = path.parent().map(partition).unwrap_or_default();
     let path =
         stamp.and(std::path::absolute(path).ok()).map(|path| path.to_string_lossy().into_owned());
-    Ok(Source { input, format, path, stamp, partition })
+    Ok(Source { input, format, packed, is_sheet: false, path, stamp, partition })
 }

@@ -41,10 +41,10 @@ pub enum Error {
     },
     /// Splitting a line on every delimiter would take a quoted field apart, or keep its quotes.
     #[error(
-        "{}, line {line}: {problem}, and fields are split with no regard to quoting; read it as a table \
-         with {}, or pass {} to split as `cut` does",
+        "{}, line {line}: {problem}, and fields are split with no regard to quoting; name the key's \
+         column with {}, or pass {} to split as `cut` does",
         path.display(),
-        Term::Query,
+        Term::Column,
         Term::Raw
     )]
     Quoted {
@@ -55,6 +55,9 @@ pub enum Error {
         /// What is quoted.
         problem: String,
     },
+    /// A table's column could not be read as keys.
+    #[error("{0}")]
+    Column(crate::lines::ColumnError),
     /// A bitmap's members are read as integers, and would be compared with addresses.
     #[error(
         "{addresses} has IPv4 addresses, but the members of {bitmap} are read as integers, since it does not record \

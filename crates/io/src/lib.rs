@@ -2,10 +2,12 @@
 //! fields, outputs that appear whole or not at all, mapped bytes, and saved bitmaps.
 
 mod access;
+mod archive;
 mod bitmap_file;
 mod cleanup;
 mod compression;
 mod error;
+mod expansion;
 mod fork;
 mod input;
 mod interrupt;
@@ -14,14 +16,19 @@ mod lock;
 mod mapped;
 mod memory;
 mod output;
+mod seekable;
+mod spool;
 mod stamp;
 mod watch;
 mod wording;
 
 pub use access::{Access, Readers};
+pub use archive::{Archive, Member};
 pub use bitmap_file::{BitmapFile, BitmapFormat, KeyKind};
 pub use cleanup::{Cleanup, clean_up_for_exit, ending_flag, whole_step};
+pub use compression::{has_compressed_ending, is_compressed};
 pub use error::{Error, PathContext, Result};
+pub use expansion::Expansion;
 pub use fork::pause_for_fork;
 pub use input::{Input, Position};
 pub use interrupt::{check_interrupt, interrupt_flag, set_interrupt_check};
@@ -29,5 +36,7 @@ pub use lock::Lock;
 pub use mapped::Mapped;
 pub use memory::default_memory;
 pub use output::{AtomicFile, parent_of, remove_drafts, sync_directory};
+pub use seekable::Seekable;
+pub use spool::Spool;
 pub use stamp::stamp;
 pub use wording::{Interface, Term, set_interface};

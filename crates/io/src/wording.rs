@@ -50,6 +50,10 @@ pub enum Term<'a> {
     Key,
     /// Take lines as plain bytes.
     Raw,
+    /// The column of a table that has the keys.
+    Column,
+    /// NUL ends a line.
+    Zero,
     /// The texts that mean NULL.
     Nulls,
     /// The types of columns.
@@ -128,6 +132,8 @@ impl Term<'_> {
             Term::Resume => ["`Repeats::Resume`", "--resume", "resume=True"],
             Term::Key => ["`Builder::upsert`", "--key", "key="],
             Term::Raw => ["`raw`", "--raw", "raw=True"],
+            Term::Column => ["`KeyRule::column`", "--column", "column="],
+            Term::Zero => ["`zero`", "-z", "the command's -z"],
             Term::Nulls => ["`nulls`", "--null", "nulls="],
             Term::Types => ["`types`", "--type", "types="],
             Term::Tags => ["`tags`", "--tags", "tags="],

@@ -6,19 +6,16 @@ use std::path::PathBuf;
 
 use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
-use arrow_array::{Array, ArrayReader, RecordBatch, RecordBatchIterator, StructArray};
+use arrow_array::{ArrayReader, RecordBatch, RecordBatchIterator, StructArray};
 use arrow_schema::{DataType, Fields, SchemaRef};
-use parquet::arrow::ArrowWriter;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use bitsift_ingest::ArrowToParquet;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
 use crate::errors::Result;
-use crate::storable::storable_batch;
 use crate::waiting;
 
 const CAPSULE: &CStr = c"arrow_array_stream";
-const ROW_GROUP_BYTES: usize = 32 << 20;
 
 /// The columns of a stream, and its rows, which may be NULL. Values that are no structs are one column.
 #[allow(unsafe_code)]
@@ -63,23 +60,10 @@ pub fn export(
 pub fn spool(source: &Bound<PyAny>, path: PathBuf) -> Result<()> {
     let (fields, batches) = read(source)?;
     waiting::alone(source.py(), || {
-        let properties = WriterProperties::builder()
-            .set_coerce_types(true)
-            .set_statistics_enabled(EnabledStatistics::None);
-        let schema = storable_batch(&StructArray::new_null(fields, 0))?.schema();
-        let mut writer =
-            ArrowWriter::try_new(File::create(path)?, schema, Some(properties.build()))?;
+        let mut parquet = ArrowToParquet::new(fields, File::create(path)?)?;
         for batch in batches {
-            let batch = batch?;
-            for start in (0..batch.len()).step_by(1 << 16) {
-                bitsift_io::check_interrupt()?;
-                let rows = batch.slice(start, (batch.len() - start).min(1 << 16));
-                writer.write(&storable_batch(&rows)?)?;
-                if writer.memory_size() > ROW_GROUP_BYTES {
-                    writer.flush()?;
-                }
-            }
+            parquet.write(&batch?)?;
         }
-        Ok(writer.close().map(drop)?)
+        Ok(parquet.finish()?)
     })
 }

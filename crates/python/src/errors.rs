@@ -103,6 +103,5 @@ macro_rules! plain_failures {
 plain_failures!(
     bitsift_tree::Error,
     arrow_schema::ArrowError,
-    parquet::errors::ParquetError,
     serde_json::Error
 );

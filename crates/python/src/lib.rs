@@ -8,7 +8,6 @@ mod keys;
 mod lines;
 mod result;
 mod sketch;
-mod storable;
 mod table;
 mod threads;
 mod trees;

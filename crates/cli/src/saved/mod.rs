@@ -10,7 +10,7 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use bitsift_io::{AtomicFile, Input, Mapped, Readers};
+use bitsift_io::{AtomicFile, Input, Mapped, Readers, has_compressed_ending};
 
 pub use self::structure::Structure;
 use crate::arguments::WrongUsage;
@@ -109,7 +109,7 @@ impl From {
             );
         }
         let mut input = Input::open(path, &std::env::temp_dir())?;
-        if is_compressed(path) {
+        if has_compressed_ending(path) {
             input = input.expanded(&std::env::temp_dir())?;
         }
         Ok(SavedFile {
@@ -119,10 +119,6 @@ impl From {
             converted: Default::default(),
         })
     }
-}
-
-fn is_compressed(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending == "gz" || ending == "zst")
 }
 
 /// Where a new structure goes.
@@ -213,7 +209,7 @@ pub fn check_one_standard_input(saved: &Path, files: &[PathBuf]) -> Result<()> {
 }
 
 fn check_plain(path: &Path) -> Result<()> {
-    if is_compressed(path) {
+    if has_compressed_ending(path) {
         bail!(
             "{} would not be compressed; use the plain file, and compress it afterwards",
             path.display()

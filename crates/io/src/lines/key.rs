@@ -1,9 +1,14 @@
+use std::sync::Arc;
+
+use super::KeyColumn;
+
 /// Which part of a line is its key. By default, all of it.
 #[derive(Clone, Debug, Default)]
 pub struct KeyRule {
     /// The number of fields before the key.
     pub(super) skip: Option<usize>,
     pub(super) delimiter: Option<Vec<u8>>,
+    pub(super) column: Option<Arc<dyn KeyColumn>>,
 }
 
 impl KeyRule {
@@ -11,7 +16,17 @@ impl KeyRule {
     /// and those at the ends of the line do not count.
     pub fn field(number: usize, delimiter: Option<&[u8]>) -> KeyRule {
         let delimiter = delimiter.filter(|delimiter| !delimiter.is_empty()).map(<[u8]>::to_vec);
-        KeyRule { skip: Some(number.saturating_sub(1)), delimiter }
+        KeyRule { skip: Some(number.saturating_sub(1)), delimiter, column: None }
+    }
+
+    /// Each input is a table, and its lines are the values of `column`.
+    pub fn column(column: impl KeyColumn + 'static) -> KeyRule {
+        KeyRule { column: Some(Arc::new(column)), ..KeyRule::default() }
+    }
+
+    /// Whether the key is neither a field nor a column.
+    pub fn is_whole_line(&self) -> bool {
+        self.skip.is_none() && self.column.is_none()
     }
 
     /// The field's number, unless the key is the whole line.

@@ -19,6 +19,7 @@
 
 mod address;
 mod chunk;
+mod column;
 mod key;
 mod members;
 mod notation;
@@ -28,9 +29,11 @@ mod reader;
 mod source;
 mod stored;
 mod utf16;
+mod zipped;
 
 pub use address::logged_address;
 pub use chunk::{Chunk, Lines};
+pub use column::{ColumnError, KeyColumn};
 pub use key::{KeyRule, excerpt};
 pub use notation::check_comparable;
 pub use reader::{LineFormat, LineReader, ReadLimits};

@@ -48,6 +48,9 @@ pub fn check_comparable(
     format: LineFormat,
     rule: &KeyRule,
 ) -> Result<()> {
+    if rule.column.is_some() {
+        return Ok(());
+    }
     let limits = ReadLimits { chunk_bytes: 16 << 10, wave_chunks: 1, ..ReadLimits::default() };
     let mut notations = NotationCheck::new(rule);
     for path in paths.iter().filter(|path| path.as_ref().is_file()) {

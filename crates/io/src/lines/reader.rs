@@ -1,5 +1,6 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -7,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::notation::NotationCheck;
 use super::quoting::QuoteCheck;
 use super::source::{Source, check_named};
-use super::{Chunk, KeyRule};
+use super::{Chunk, KeyColumn, KeyRule};
 use crate::{Error, PathContext, Result};
 
 /// How long lines that have arrived wait for more, in a chunk and again in a wave.
@@ -46,7 +47,7 @@ impl Default for ReadLimits {
     }
 }
 
-/// Reads inputs one after another, on a thread of its own. Gzip and zstd are undone. The lines
+/// Reads inputs one after another, on a thread of its own. Compression is undone. The lines
 /// of a saved bitmap are its members, and other saved structures, indexes and Parquet are refused.
 ///
 /// See the [module](super) for an example.
@@ -84,7 +85,9 @@ impl LineReader {
         limits: ReadLimits,
         rule: &KeyRule,
     ) -> LineReader {
-        let quotes = QuoteCheck::new(rule, format);
+        let (quotes, column) = (QuoteCheck::new(rule, format), rule.column.clone());
+        // A CR at the end of a value is part of it.
+        let format = LineFormat { raw: format.raw || column.is_some(), ..format };
         let notations = (paths.len() > 1).then(|| NotationCheck::new(rule));
         let mut paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().into()).collect();
         if paths.is_empty() {
@@ -94,10 +97,10 @@ impl LineReader {
         let first = paths[0].clone();
         // It is joined only after its end, for it may be waiting on a pipe when the work is already over.
         let thread = std::thread::Builder::new().spawn(move || {
-            let mut cutter = Cutter { format, limits, quotes, notations, sender, buffers, lent: 0 };
+            let mut cutter = Cutter { format, column, limits, quotes, notations, sender, buffers, lent: 0 };
             // A mistyped name should not come to light only after hours on the inputs before it.
             let mut named = paths.iter().filter(|path| *path != Path::new("-"));
-            let found = named.try_for_each(|path| check_named(path));
+            let found = named.try_for_each(|path| check_named(path, cutter.column.is_some()));
             let read = found.map_err(Some).and_then(|()| {
                 paths.iter().enumerate().try_for_each(|(at, path)| cutter.cut(at, path))
             });
@@ -155,6 +158,7 @@ impl LineReader {
 /// The reading thread.
 struct Cutter {
     format: LineFormat,
+    column: Option<Arc<dyn KeyColumn>>,
     limits: ReadLimits,
     quotes: Option<QuoteCheck>,
     notations: Option<NotationCheck>,
@@ -167,7 +171,11 @@ struct Cutter {
 impl Cutter {
     /// Sends the chunks of one input. The error is `None` if nobody wants them any more.
     fn cut(&mut self, input: usize, path: &Path) -> std::result::Result<(), Option<Error>> {
-        let (mut source, line_end) = (Source::open(path, self.format)?, self.format.line_end());
+        let line_end = self.format.line_end();
+        let mut source = match self.column.clone() {
+            Some(column) => Source::of_column(column, path, line_end)?,
+            None => Source::open(path, self.format)?,
+        };
         let (mut buffer, mut filled, mut first_line) = (vec![0; self.limits.chunk_bytes], 0, 1);
         // Where the last whole line ends, and when the first one came.
         let (mut whole, mut since) = (0, Instant::now());
@@ -179,7 +187,11 @@ impl Cutter {
             let room = (buffer.len() - filled).min(self.limits.chunk_bytes);
             let read = match source.bytes.read(&mut buffer[filled..filled + room]) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-                read => read.at("read", &source.name)?,
+                Err(error) => match error.downcast::<Error>() {
+                    Ok(own) => return Err(Some(own)),
+                    Err(other) => Err(other).at("read", &source.name)?,
+                },
+                Ok(read) => read,
             };
             let mut added = filled..filled + read;
             if read == 0 && filled > whole && room > 0 {

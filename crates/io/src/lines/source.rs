@@ -6,34 +6,22 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::LineFormat;
+use super::column::ColumnLines;
+use super::zipped::unzip;
+use super::{KeyColumn, LineFormat};
 use super::members::Members;
-use super::stored::{AN_INDEX, PART_OF_AN_INDEX, Stream, recognise};
+use super::stored::{PART_OF_AN_INDEX, Stream, a_table, recognise};
 use super::utf16::Utf16;
 use crate::Term;
 use crate::compression::{decompress, peek};
-use crate::{BitmapFormat, KeyKind, PathContext, Result, parent_of};
+use crate::{BitmapFormat, KeyKind, PathContext, Result, archive, compression, parent_of};
 
 /// How long a short first line waits for the rest of a signature that it could begin.
 const PAUSE: Duration = Duration::from_millis(50);
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 const MARKS: [&[u8]; 3] = [UTF8_MARK, b"\xff\xfe", b"\xfe\xff"];
 
-/// Xz, lz4, zip and bzip2 at each level. Read as lines, they would give answers that mean nothing.
-const UNREADABLE: [&[u8]; 12] = [
-    b"\xfd7zXZ\0",
-    b"\x04\x22\x4d\x18",
-    b"PK\x03\x04",
-    b"BZh11AY&SY",
-    b"BZh21AY&SY",
-    b"BZh31AY&SY",
-    b"BZh41AY&SY",
-    b"BZh51AY&SY",
-    b"BZh61AY&SY",
-    b"BZh71AY&SY",
-    b"BZh81AY&SY",
-    b"BZh91AY&SY",
-];
+const LZ4: &[u8] = b"\x04\x22\x4d\x18";
 
 pub(super) struct Source {
     pub name: Arc<Path>,
@@ -55,10 +43,11 @@ impl Source {
         let pipe = (!file.metadata().at("open", &name)?.is_file()).then(|| file.clone());
         let has_paused = || pipe.as_ref().is_some_and(|pipe| !has_data(pipe, PAUSE));
         let mut is_untyped = false;
-        let bytes = match unpack(Box::new(file), format, &has_paused).at("read", &name)? {
+        let is_named_file = pipe.is_none() && !is_standard;
+        let bytes = match unpack(Box::new(file), &name, is_named_file, format, &has_paused)? {
             (Some(bitmap), bytes) => {
-                if pipe.is_none() && !is_standard {
-                    check_bitmap(path, bitmap, format).at("read", &name)?;
+                if is_named_file {
+                    check_bitmap(path, bitmap, format)?;
                 }
                 let members = Members::open(bytes, bitmap, format.line_end()).at("read", &name)?;
                 is_untyped = members.kind == KeyKind::Either;
@@ -70,14 +59,21 @@ impl Source {
         Ok(Source { name, bytes, is_untyped, pipe })
     }
 
+    pub fn of_column(column: Arc<dyn KeyColumn>, table: &Path, line_end: u8) -> Result<Source> {
+        let file = if table == "-" { Path::new("standard input") } else { table };
+        let name = Path::new(&format!("column {} of {}", column.name(), file.display())).into();
+        let bytes = Box::new(ColumnLines::start(column, table, line_end).at("read", file)?);
+        Ok(Source { name, bytes, is_untyped: false, pipe: None })
+    }
+
     /// Whether a read would return within `patience`.
     pub fn is_ready(&self, patience: Duration) -> bool {
         self.pipe.as_ref().is_none_or(|pipe| !patience.is_zero() && has_data(pipe, patience))
     }
 }
 
-/// Fails if nothing is at `path`, or an index or one of its segments is.
-pub(super) fn check_named(path: &Path) -> Result<()> {
+/// Fails if nothing is at `path`, or one of an index's segments is, or an index unless it `may_be_table`.
+pub(super) fn check_named(path: &Path, may_be_table: bool) -> Result<()> {
     let is_index = |folder: &Path| {
         let mut head = [0; 8];
         let read = File::open(folder.join("manifest")).and_then(|mut it| it.read_exact(&mut head));
@@ -85,8 +81,8 @@ pub(super) fn check_named(path: &Path) -> Result<()> {
     };
     let is_segment = path.extension().is_some_and(|ending| ending == "segment");
     let problem = match path.metadata().at("open", path)?.is_dir() {
-        true if is_index(path) => AN_INDEX,
-        false if is_segment && is_index(parent_of(path)) => PART_OF_AN_INDEX,
+        true if !may_be_table && is_index(path) => a_table("an index"),
+        false if is_segment && is_index(parent_of(path)) => PART_OF_AN_INDEX.into(),
         _ => return Ok(()),
     };
     Err(io::Error::other(problem)).at("read", path)
@@ -95,32 +91,42 @@ pub(super) fn check_named(path: &Path) -> Result<()> {
 /// Undoes compression, and says which kind of bitmap is inside, if any.
 fn unpack(
     stored: Stream,
+    name: &Path,
+    is_named_file: bool,
     format: LineFormat,
     has_paused: &dyn Fn() -> bool,
-) -> io::Result<(Option<BitmapFormat>, Stream)> {
+) -> Result<(Option<BitmapFormat>, Stream)> {
     // A 64-bit bitmap starts with a count, which may be gzip's signature.
-    match recognise(stored, format, has_paused)? {
-        (None, stored) => recognise(decompress(stored)?, format, has_paused),
+    match recognise(stored, format, has_paused).at("read", name)? {
+        (None, stored) => {
+            let (zip, stored) = peek(stored, &archive::SIGNATURES).at("read", name)?;
+            let content = decompress(stored).at("read", name)?;
+            let content = unzip(content, name, is_named_file && zip.is_some())?;
+            recognise(content, format, has_paused).at("read", name)
+        }
         bitmap => Ok(bitmap),
     }
 }
 
 /// Finds damage in a file before any of its members is used.
-fn check_bitmap(path: &Path, bitmap: BitmapFormat, format: LineFormat) -> io::Result<()> {
-    let mut file = File::open(path)?;
+fn check_bitmap(path: &Path, bitmap: BitmapFormat, format: LineFormat) -> Result<()> {
+    let mut file = File::open(path).at("open", path)?;
     // A name such as /dev/fd/0 may share its position with the reading that has begun.
-    if file.stream_position()? == 0 {
-        let mut members = Members::open(unpack(Box::new(file), format, &|| false)?.1, bitmap, 0)?;
-        while members.advance()? {}
+    if file.stream_position().at("read", path)? == 0 {
+        let (_, bytes) = unpack(Box::new(file), path, true, format, &|| false)?;
+        let mut members = Members::open(bytes, bitmap, 0).at("read", path)?;
+        while members.advance().at("read", path)? {}
     }
     Ok(())
 }
 
 /// Obeys and drops a byte-order mark, unless the keys are `binary`.
 fn text(bytes: Box<dyn Read + Send>, binary: bool) -> io::Result<Box<dyn Read + Send>> {
-    let (None, bytes) = peek(bytes, &UNREADABLE)? else {
+    // Read as lines, these would give answers that mean nothing.
+    let packed = [&[LZ4][..], &compression::SIGNATURES, &archive::SIGNATURES].concat();
+    let (None, bytes) = peek(bytes, &packed)? else {
         return Err(io::Error::other(format!(
-            "it is packed with xz, bzip2, lz4 or zip; unpack it into a pipe, or pass {} for its bytes",
+            "it is packed with lz4, or packed twice; unpack it into a pipe, or pass {} for its bytes",
             Term::Raw
         )));
     };

@@ -1,4 +1,4 @@
-//! Tells bitmaps, other saved structures and Parquet from text, by their first bytes. Each test
+//! Tells bitmaps, other saved structures and binary tables from text, by their first bytes. Each test
 //! needs bytes that no text has, so a line that merely starts like a signature stays a line.
 
 use std::io::{self, Cursor, ErrorKind, Read};
@@ -8,7 +8,7 @@ use bitsift_envelope::formats::{self, BITMAP, INDEX};
 
 use super::LineFormat;
 use super::members::Members;
-use crate::BitmapFormat;
+use crate::{BitmapFormat, Term};
 use crate::compression::GZIP;
 
 /// Every signature is within so many bytes.
@@ -16,12 +16,15 @@ const SIGNATURE: usize = 16;
 /// Room for Roaring's largest header and its largest container.
 const LOOKAHEAD: usize = 800 << 10;
 
-pub(super) const AN_INDEX: &str =
-    "it is an index, and has no lines; `bitsift query` prints its rows";
 pub(super) const PART_OF_AN_INDEX: &str =
     "it is part of an index, and has no lines; `bitsift query` prints the rows";
 
 pub(super) type Stream = Box<dyn Read + Send>;
+
+/// The refusal of a table of this `kind`.
+pub(super) fn a_table(kind: &str) -> String {
+    format!("it is {kind}, and has no lines; {} reads one of its columns", Term::Column)
+}
 
 /// The format of `stream` if it is a bitmap, and the whole stream again. Other stored data is an
 /// error. `has_paused` says whether a live pipe has nothing more for now.
@@ -73,7 +76,6 @@ fn read_ahead(
 
 /// What has a signature of its own: a native bitmap, or else why it cannot be read.
 fn signed(head: &[u8], zero: bool) -> Result<Option<BitmapFormat>, String> {
-    const PARQUET: &str = "it is a Parquet file, and has no lines; `bitsift query` prints its rows";
     let saved =
         |kind: &str| format!("it is a saved {kind}, and only a bitmap can be read as lines");
     let is_parquet_filter = |rest: &[u8]| {
@@ -95,8 +97,11 @@ fn signed(head: &[u8], zero: bool) -> Result<Option<BitmapFormat>, String> {
             }
         }
         // Thrift's mark of a first field, or the length of an encrypted one.
-        [b'P', b'A', b'R', b'1', 0x15, ..] => Err(PARQUET.into()),
-        [b'P', b'A', b'R', b'1' | b'E', _, _, ..=8, 0, ..] if !zero => Err(PARQUET.into()),
+        [b'P', b'A', b'R', b'1', 0x15, ..] => Err(a_table("a Parquet file")),
+        [b'P', b'A', b'R', b'1' | b'E', _, _, ..=8, 0, ..] if !zero => Err(a_table("a Parquet file")),
+        [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0, ..] => Err(a_table("an Arrow file")),
+        // The mark of a message, its length, and the start of its table.
+        [255, 255, 255, 255, _, _, _, 0, 4..=32, 0, 0, 0, ..] => Err(a_table("an Arrow stream")),
         [b'H', b'Y', b'L', b'L', 0 | 1, 0, 0, 0, ..] => Err(saved("Redis HyperLogLog")),
         [0x15, rest @ ..] if is_parquet_filter(rest) => Err(saved("Parquet Bloom filter")),
         _ => Ok(None),

@@ -10,8 +10,10 @@ use arrow_array::*;
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, FieldRef, IntervalUnit, TimeUnit};
 use arrow_select::take::take;
+use bitsift_value::excerpt;
 
-use crate::errors::{Failure, Result, failure};
+type Failure = Box<dyn std::error::Error>;
+type Result<T> = std::result::Result<T, Failure>;
 
 const DAY: i128 = 86_400_000_000_000;
 
@@ -31,7 +33,7 @@ struct Column<'a>(&'a str);
 
 impl Column<'_> {
     fn refusal(self, what: &str) -> Failure {
-        failure(format!("column {} has {what}; cast it to text", self.0))
+        format!("column {} has {what}; cast it to text", excerpt(self.0)).into()
     }
 
     /// The type of the result depends on that of `array` alone.

@@ -1,0 +1,181 @@
+//! Arrow's file and stream formats. The library decodes each message, once its sizes are known to
+//! be within the file and the budget; its own readers would believe any.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::io::Read;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_buffer::{Buffer, MutableBuffer};
+use arrow_ipc::reader::{read_dictionary, read_footer_length, read_record_batch};
+use arrow_ipc::{convert, root_as_footer, root_as_message};
+use arrow_schema::{Fields, Schema, SchemaRef};
+use bitsift_io::{Expansion, Input, PathContext, Term};
+use bitsift_value::{Error, Result, excerpt};
+
+const MAGIC: &[u8] = b"ARROW1";
+/// The length of a file's footer, and the magic again.
+const TRAILER_BYTES: u64 = 10;
+/// It stands before the length of each message, except in the oldest files.
+const CONTINUATION: i32 = -1;
+
+pub(super) struct IpcReader<'a> {
+    input: &'a Input,
+    memory: u64,
+    schema: SchemaRef,
+    places: Places,
+    dictionaries: HashMap<i64, ArrayRef>,
+    /// The bytes of each of those, and of all messages so far.
+    held: HashMap<i64, u64>,
+    decoded: u64,
+}
+
+/// Where the messages are.
+enum Places {
+    /// A file's footer lists them.
+    Listed(std::vec::IntoIter<u64>),
+    /// In a stream, each follows the last.
+    From(u64),
+}
+
+fn unsound(input: &Input, cause: impl Display) -> Error {
+    let cause = excerpt(&cause.to_string());
+    Error::input(input.name(), format!("this is not a sound Arrow file ({cause})"))
+}
+
+impl<'a> IpcReader<'a> {
+    pub fn open(input: &'a Input, memory: u64) -> Result<Self> {
+        let (schema, places) = (Arc::new(Schema::empty()), Places::From(0));
+        let (dictionaries, held) = Default::default();
+        let mut reader = IpcReader { input, memory, schema, places, dictionaries, held, decoded: 0 };
+        (reader.schema, reader.places) = match *reader.bytes(0, MAGIC.len() as u64)? == *MAGIC {
+            true => reader.read_footer()?,
+            false => reader.read_first_message()?,
+        };
+        if reader.schema.fields().is_empty() {
+            return Err(Error::input(input.name(), "the file has no columns"));
+        }
+        Ok(reader)
+    }
+
+    pub fn fields(&self) -> Fields {
+        self.schema.fields().clone()
+    }
+
+    fn read_footer(&self) -> Result<(SchemaRef, Places)> {
+        let (end, mut trailer) = (self.input.size().saturating_sub(TRAILER_BYTES), [0; _]);
+        trailer.copy_from_slice(&self.bytes(end, TRAILER_BYTES)?);
+        let length = self.sound(read_footer_length(trailer))? as u64;
+        let bytes = self.bytes(end.wrapping_sub(length), length)?;
+        let footer = self.sound(root_as_footer(&bytes))?;
+        let blocks = [footer.dictionaries(), footer.recordBatches()].into_iter().flatten().flatten();
+        let places: Vec<u64> = blocks.map(|block| block.offset() as u64).collect();
+        Ok((self.schema_of(footer.schema())?, Places::Listed(places.into_iter())))
+    }
+
+    fn read_first_message(&self) -> Result<(SchemaRef, Places)> {
+        let (header, end) = self.header(0)?;
+        let schema = self.sound(root_as_message(&header))?.header_as_schema();
+        Ok((self.schema_of(schema)?, Places::From(end)))
+    }
+
+    fn schema_of(&self, schema: Option<arrow_ipc::Schema>) -> Result<SchemaRef> {
+        let schema = self.sound(schema.ok_or("it has no schema"))?;
+        if !schema.endianness().equals_to_target_endianness() {
+            return Err(unsound(self.input, "its byte order is not this machine's"));
+        }
+        self.sound(convert::try_fb_to_schema(schema)).map(Arc::new)
+    }
+
+    pub fn next(&mut self) -> Result<Option<RecordBatch>> {
+        loop {
+            let place = match &mut self.places {
+                Places::Listed(places) => places.next(),
+                Places::From(place) => Some(*place).filter(|&it| it < self.input.size()),
+            };
+            let Some(place) = place else { return Ok(None) };
+            let (header, start) = self.header(place)?;
+            if header.is_empty() {
+                let is_last = start == self.input.size();
+                return self.sound(is_last.then_some(None).ok_or("more follows its end"));
+            }
+            let message = self.sound(root_as_message(&header))?;
+            let (body, version) = (self.bytes(start, message.bodyLength() as u64)?, message.version());
+            if let Places::From(place) = &mut self.places {
+                *place = start + body.len() as u64;
+            }
+            if let Some(batch) = message.header_as_record_batch() {
+                self.admit(batch, &body)?;
+                let (schema, known) = (self.schema.clone(), &self.dictionaries);
+                return self.sound(read_record_batch(&body, batch, schema, known, None, &version)).map(Some);
+            }
+            let dictionary = message.header_as_dictionary_batch();
+            let found = dictionary.and_then(|it| Some((it, it.data()?)));
+            let (dictionary, values) = self.sound(found.ok_or("a message has no rows"))?;
+            if !dictionary.isDelta() {
+                self.held.remove(&dictionary.id());
+            }
+            let bytes = self.admit(values, &body)?;
+            *self.held.entry(dictionary.id()).or_default() += bytes;
+            let read = read_dictionary(&body, dictionary, &self.schema, &mut self.dictionaries, &version);
+            self.sound(read)?;
+        }
+    }
+
+    /// Checks the sizes that `batch` claims, and returns the bytes that it will take.
+    fn admit(&mut self, batch: arrow_ipc::RecordBatch, body: &[u8]) -> Result<u64> {
+        let mut bytes = 0u64;
+        for buffer in batch.buffers().into_iter().flatten() {
+            let rest = body.get(buffer.offset() as usize..);
+            let stored = rest.and_then(|rest| rest.get(..buffer.length() as usize));
+            let stored = self.sound(stored.ok_or("a buffer lies outside its message"))?;
+            let prefix = stored.first_chunk().filter(|_| batch.compression().is_some());
+            let unpacked = prefix.and_then(|it| u64::try_from(i64::from_le_bytes(*it)).ok());
+            bytes = bytes.saturating_add(unpacked.unwrap_or(stored.len() as u64));
+        }
+        // NULLs and runs have no buffers, however many they are.
+        let lengths = batch.nodes().into_iter().flatten().map(|node| node.length() as u64);
+        let bytes = bytes.max(lengths.fold(batch.length() as u64, u64::max));
+        self.decoded = self.decoded.saturating_add(bytes);
+        Expansion::ANY.check(self.input.size(), self.decoded).at("read", self.input.name())?;
+        self.check_room(bytes + self.held.values().sum::<u64>()).map(|()| bytes)
+    }
+
+    fn check_room(&self, bytes: u64) -> Result<()> {
+        (bytes <= self.memory).then_some(()).ok_or_else(|| {
+            let problem = format!(
+                "a record batch of it needs {} of memory; raise {}, or write smaller batches",
+                bytesize::ByteSize(bytes),
+                Term::Memory
+            );
+            Error::input(self.input.name(), problem)
+        })
+    }
+
+    /// That of the message at `place`, which is empty at the end of a stream, and where it ends.
+    fn header(&self, place: u64) -> Result<(Buffer, u64)> {
+        let number = |place| {
+            self.bytes(place, 4).map(|it| i32::from_le_bytes([it[0], it[1], it[2], it[3]]))
+        };
+        let (length, start) = match number(place)? {
+            CONTINUATION => (number(place + 4)? as u64, place + 8),
+            length => (length as u64, place + 4),
+        };
+        Ok((self.bytes(start, length)?, start + length))
+    }
+
+    fn bytes(&self, start: u64, length: u64) -> Result<Buffer> {
+        if start.saturating_add(length) > self.input.size() {
+            return Err(unsound(self.input, "it is cut short"));
+        }
+        self.check_room(length)?;
+        let mut bytes = MutableBuffer::from_len_zeroed(length as usize);
+        self.input.stored(start)?.read_exact(&mut bytes).at("read", self.input.name())?;
+        Ok(bytes.into())
+    }
+
+    fn sound<T>(&self, result: std::result::Result<T, impl Display>) -> Result<T> {
+        result.map_err(|cause| unsound(self.input, cause))
+    }
+}
