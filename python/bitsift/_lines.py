@@ -1,6 +1,7 @@
 """Exact jobs on the lines of files, in bounded memory. Each returns what the command prints."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Sequence
 from typing import Literal, TypedDict, Unpack
 
 from . import _native
@@ -12,6 +13,10 @@ Files = StrPath | Iterable[StrPath]
 class LineOptions(TypedDict, total=False):
     field: int
     """The key is this field, from 1, and not the whole line."""
+    column: str
+    """The keys are this column of data files or indexes, without its NULLs."""
+    sheet: str
+    nulls: Sequence[str]
     delimiter: str
     raw: bool
     """Splits quoted fields as `cut` does, and keeps a CR and a byte-order mark."""
@@ -29,6 +34,9 @@ def lines(
     files: Files,
     *,
     field: int | None = None,
+    column: str | None = None,
+    sheet: str | None = None,
+    nulls: Sequence[str] = (),
     delimiter: str | None = None,
     raw: bool = False,
     memory: int | str | None = None,
@@ -37,10 +45,22 @@ def lines(
     """The keys in files, for the `update` of any structure."""
     if not (named := paths(files)):
         raise ValueError("there is no file to read")
+    if column is not None:
+        if field is not None or raw:
+            raise ValueError("column goes with neither field nor raw")
+        read = {
+            "sheet": sheet,
+            "nulls": [nulls] if isinstance(nulls, str) else list(nulls),
+            "delimiter": None if delimiter is None else ord(delimiter),
+        }
+        table = (column, json.dumps(read))
+        return _native.Lines(named, None, None, False, budget(memory), tmp, table)
+    if sheet is not None or nulls:
+        raise ValueError("sheet and nulls go with column")
     if field is not None and field < 1 or delimiter is not None and not (field and delimiter):
         raise ValueError("a field counts from 1, and a delimiter needs one")
     separator = None if delimiter is None else delimiter.encode()
-    return _native.Lines(named, field, separator, raw, budget(memory), tmp)
+    return _native.Lines(named, field, separator, raw, budget(memory), tmp, None)
 
 
 def _run(

@@ -97,6 +97,7 @@ class Lines:
         raw: bool,
         memory: int | None,
         tmp: _Path | None,
+        column: tuple[str, str] | None,
     ) -> Self: ...
     def check_comparable(self) -> None: ...
     def run(

@@ -1,26 +1,56 @@
-//! The options of every command that reads keys from lines.
+//! The options of every command that reads keys from lines, or from a column.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use anyhow::{Result, bail};
 use bitsift_io::lines::{KeyRule, LineFormat, LineReader, ReadLimits};
+use bitsift_table::{ColumnKeys, ReadOptions};
+use clap::{Arg, ArgGroup};
 
+use crate::arguments::WrongUsage;
 use crate::report;
+use crate::source::Reading;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Lines and keys")]
+#[command(group = ArgGroup::new("picked").args(["field", "column"]))]
+// Of a table too, it is given as -d.
+#[command(mut_arg("delimiter", |it| it.long("table-delimiter").hide(true)))]
 pub struct KeyOptions {
+    /// The keys are this column of data files or indexes, without its NULLs
+    #[arg(long, value_name = "NAME", conflicts_with = "raw")]
+    column: Option<String>,
     /// The key is this field, from 1, and not the whole line
     #[arg(short, long, value_name = "FIELD", value_parser = clap::value_parser!(u32).range(1..))]
     field: Option<u32>,
-    /// What separates fields; tab for a tab [default: runs of blanks]
-    #[arg(short, long, requires = "field", allow_hyphen_values = true, value_parser = delimiter)]
-    delimiter: Option<String>,
+    /// What separates fields; tab for a tab [default: runs of blanks; for --column, detected]
+    #[arg(short = 'd', long = "delimiter", value_name = "DELIMITER", requires = "picked", allow_hyphen_values = true, value_parser = delimiter)]
+    separator: Option<String>,
     /// Keep a CR before LF, and a byte-order mark, as part of the line, and split quoted fields as cut does
     #[arg(long)]
     raw: bool,
     /// NUL ends a line, in and out
     #[arg(short, long = "zero-terminated")]
     zero: bool,
+    #[command(flatten)]
+    reading: Reading,
+    #[arg(skip)]
+    pub job: JobSettings,
+}
+
+/// What a job asks of the reading of a column.
+#[derive(Default)]
+pub struct JobSettings {
+    /// Whether it takes values, and not their spellings.
+    pub is_typed: bool,
+    pub memory: Option<u64>,
+    pub temporary: Option<PathBuf>,
+}
+
+/// For the commands in which `--type` is that of a Parquet filter's keys.
+pub fn as_column_type(types: Arg) -> Arg {
+    types.long("column-type")
 }
 
 fn delimiter(text: &str) -> Result<String, &'static str> {
@@ -36,18 +66,42 @@ impl KeyOptions {
         LineFormat { zero: self.zero, raw: self.raw }
     }
 
-    pub fn rule(&self) -> KeyRule {
-        let delimiter = self.delimiter.as_deref().map(str::as_bytes);
-        self.field.map_or_else(KeyRule::default, |field| KeyRule::field(field as usize, delimiter))
+    pub fn has_column(&self) -> bool {
+        self.column.is_some()
     }
 
-    pub fn open(&self, files: &[PathBuf]) -> Keys {
+    pub fn rule(&self) -> Result<KeyRule> {
+        let delimiter = self.separator.as_deref().map(str::as_bytes);
+        let Some(name) = &self.column else {
+            if self.reading != Reading::default() {
+                bail!(WrongUsage("the options for reading data files go with --column".into()));
+            }
+            let of_field = |field| KeyRule::field(field as usize, delimiter);
+            return Ok(self.field.map_or_else(KeyRule::default, of_field));
+        };
+        let mut read: ReadOptions = self.reading.clone().options();
+        match delimiter {
+            None => {}
+            Some(&[byte]) => read.delimiter = Some(byte),
+            Some(_) => bail!(WrongUsage("with --column, -d is one ASCII character, or tab".into())),
+        }
+        Ok(KeyRule::column(ColumnKeys {
+            is_typed: self.job.is_typed,
+            read,
+            memory: self.job.memory,
+            temporary: self.job.temporary.clone(),
+            on_notice: Arc::new(|notice| report::notice(notice)),
+            ..ColumnKeys::new(name)
+        }))
+    }
+
+    pub fn open(&self, files: &[PathBuf]) -> Result<Keys> {
         self.open_within(files, ReadLimits::default())
     }
 
-    pub fn open_within(&self, files: &[PathBuf], limits: ReadLimits) -> Keys {
-        let rule = self.rule();
-        Keys { reader: LineReader::for_keys(files, self.format(), limits, &rule), rule }
+    pub fn open_within(&self, files: &[PathBuf], limits: ReadLimits) -> Result<Keys> {
+        let rule = self.rule()?;
+        Ok(Keys { reader: LineReader::for_keys(files, self.format(), limits, &rule), rule })
     }
 }
 

@@ -38,7 +38,7 @@ pub struct FileOptions {
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Reading data files")]
-struct Reading {
+pub struct Reading {
     /// A text that means NULL in every column; may be repeated
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     null: Vec<String>,
@@ -115,6 +115,31 @@ fn decimal_mark(mark: String) -> DecimalMark {
     if mark == "." { DecimalMark::Point } else { DecimalMark::Comma }
 }
 
+impl Reading {
+    pub fn options(self) -> ReadOptions {
+        ReadOptions {
+            nulls: self.null,
+            types: self.types,
+            tags: Vec::new(),
+            delimiter: self.delimiter,
+            no_header: self.no_header,
+            no_quotes: self.no_quotes,
+            header: self.header,
+            escape: self.escape,
+            skip_lines: self.skip,
+            skip_footer: self.skip_footer,
+            comment: self.comment,
+            pattern: self.pattern,
+            skip_bad_lines: self.skip_bad_lines,
+            sheet: self.sheet,
+            skip_empty_rows: self.skip_empty_rows,
+            encoding: self.encoding,
+            date_order: self.date_order,
+            decimal: self.decimal,
+        }
+    }
+}
+
 impl FileOptions {
     /// Keeps the values of `columns` as they are spelled.
     pub fn with_text_columns(mut self, columns: &[&str]) -> TableOptions {
@@ -155,26 +180,7 @@ impl TableOptions {
             ControlFlow::Continue(())
         };
         let (reading, indexing) = (self.files.reading.clone(), self.indexing.clone());
-        let read = ReadOptions {
-            nulls: reading.null,
-            types: reading.types,
-            tags: indexing.tags,
-            delimiter: reading.delimiter,
-            no_header: reading.no_header,
-            no_quotes: reading.no_quotes,
-            header: reading.header,
-            escape: reading.escape,
-            skip_lines: reading.skip,
-            skip_footer: reading.skip_footer,
-            comment: reading.comment,
-            pattern: reading.pattern,
-            skip_bad_lines: reading.skip_bad_lines,
-            sheet: reading.sheet,
-            skip_empty_rows: reading.skip_empty_rows,
-            encoding: reading.encoding,
-            date_order: reading.date_order,
-            decimal: reading.decimal,
-        };
+        let read = ReadOptions { tags: indexing.tags, ..reading.options() };
         build(Builder {
             read,
             layouts: indexing.layout,

@@ -46,7 +46,10 @@ impl PlainFolders {
 }
 
 /// Refuses an `archive` whose `files`, by their paths in it, are those of such a table.
-pub(super) fn check_archived<'a>(archive: &Path, files: impl Iterator<Item = &'a str>) -> Result<()> {
+pub(super) fn check_archived<'a>(
+    archive: &Path,
+    files: impl Iterator<Item = &'a str>,
+) -> Result<()> {
     for file in files {
         let parts: Vec<&str> = file.split('/').collect();
         let format = match parts[..] {

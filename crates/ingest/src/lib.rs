@@ -39,6 +39,7 @@ mod keys;
 mod lakehouse;
 mod load;
 mod naming;
+mod one_column;
 mod options;
 mod origins;
 mod outline;
@@ -60,6 +61,7 @@ mod unpack;
 
 pub use context::{COLUMN_BYTES, Context, Observer, Progress};
 pub use load::{ExistingTable, Loaded, Repeats, load, load_more};
+pub use one_column::OneColumn;
 pub use options::ReadOptions;
 pub use origins::{Origin, add_origins, changed_files};
 pub use outline::Outline;

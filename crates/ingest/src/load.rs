@@ -15,6 +15,7 @@ use super::spellings::Spellings;
 use super::strays::{asked_as_text, changed_to_text};
 use super::survey::Survey;
 use super::table_columns::Columns;
+use super::unpack::unpack;
 use crate::{Context, ReadOptions, Sink};
 
 /// What is known of a table once its sink has all rows.
@@ -68,6 +69,7 @@ pub fn load(
     sink: &mut dyn Sink,
     notices: &mut Vec<String>,
 ) -> Result<Loaded> {
+    let sources = &*unpack(sources, &options, context, notices)?;
     let is_plain_csv = sources.iter().all(|it| it.format == Format::Csv && it.partition.is_empty())
         && options.tags.is_empty()
         && options.types.iter().all(|(_, data_type)| data_type.element().is_none());
@@ -99,6 +101,7 @@ pub fn load_more(
     sink: &mut dyn Sink,
     notices: &mut Vec<String>,
 ) -> Result<Loaded> {
+    let sources = &*unpack(sources, &options, context, notices)?;
     let (spellings, known_notices) = (Spellings::of(table), notices.len());
     let as_text = asked_as_text(&options, table, &spellings)?;
     let mut more = MoreRows { sources, options: &options, table, repeats, context, as_text };

@@ -9,6 +9,7 @@ use crate::rules::Rules;
 use crate::sources::while_unchanged;
 use crate::survey::Survey;
 use crate::table_columns::Columns;
+use crate::unpack::unpack;
 use crate::{Context, Conventions, ReadOptions, Source};
 
 /// The columns of some files, each with its type unless it has only NULLs.
@@ -18,6 +19,7 @@ pub struct Outline(Vec<(String, Option<DataType>)>);
 impl Outline {
     /// Reads `sources` to find their columns and types.
     pub fn of(sources: &[Source], options: ReadOptions, context: &Context) -> Result<Outline> {
+        let sources = &*unpack(sources, &options, context, &mut Vec::new())?;
         let rules = Rules::new(options, Conventions::default(), Default::default());
         let Survey { targets, mut renamed, .. } = while_unchanged(sources, || {
             Survey::new(sources, &rules, Columns::default(), context, &mut Vec::new())

@@ -38,6 +38,8 @@ pub(super) struct Rules {
     pub fixed: HashMap<String, DataType>,
     /// And the types that the user gave.
     chosen: HashMap<String, DataType>,
+    /// If it is set, only these columns, in lower case, get a type from their values.
+    pub only_typed: Option<Vec<String>>,
 }
 
 /// A column's own convention, or else the one that all others share.
@@ -54,7 +56,7 @@ impl Rules {
         fixed: HashMap<String, DataType>,
     ) -> Rules {
         let chosen = options.types.iter().map(|(name, it)| (fold_case(name), *it)).collect();
-        Rules { options, conventions, fixed, chosen }
+        Rules { options, conventions, fixed, only_typed: None, chosen }
     }
 
     /// What is known of a column before any value is seen. `read_as` gives the type that its values
@@ -69,6 +71,8 @@ impl Rules {
         let chosen = self.chosen.get(&folded).copied();
         let has_tags = options.tags.iter().any(|(name, _)| fold_case(name) == folded);
         let forced = chosen.or(self.fixed.get(&folded).copied());
+        let is_text = self.only_typed.as_ref().is_some_and(|names| !names.contains(&folded));
+        let forced = forced.or(is_text.then_some(DataType::Text));
         let forced =
             if has_tags { forced.unwrap_or(DataType::Text).list().or(forced) } else { forced };
         let mark = options

@@ -1,6 +1,5 @@
 //! From the paths that a user gives to files of known formats.
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use bitsift_io::{Input, PathContext, has_compressed_ending};
@@ -8,6 +7,7 @@ use bitsift_value::{Error, Result};
 use percent_encoding::percent_decode_str;
 
 use super::lakehouse::PlainFolders;
+use super::rules::Rules;
 use super::signature::{Content, identify};
 use crate::ReadOptions;
 
@@ -17,7 +17,8 @@ pub(crate) const PARQUET_ENDINGS: [&str; 2] = ["parquet", "pq"];
 pub(crate) const ARROW_ENDINGS: [&str; 4] = ["arrow", "arrows", "feather", "ipc"];
 const WORKBOOK_ENDINGS: [&str; 2] = ["xlsx", "xlsm"];
 /// Those of files that always name their columns.
-const SCHEMA_ENDINGS: [&[&str]; 4] = [&JSON_ENDINGS, &PARQUET_ENDINGS, &ARROW_ENDINGS, &WORKBOOK_ENDINGS];
+const SCHEMA_ENDINGS: [&[&str]; 4] =
+    [&JSON_ENDINGS, &PARQUET_ENDINGS, &ARROW_ENDINGS, &WORKBOOK_ENDINGS];
 /// A link to a folder above it would otherwise never end.
 const DEEPEST_FOLDER: usize = 32;
 
@@ -46,17 +47,20 @@ pub struct Source {
 }
 
 impl Source {
-    /// `options`, but for a sheet those that say how its text was written, whatever other files need.
-    pub(crate) fn own_options<'a>(&self, options: &'a ReadOptions) -> Cow<'a, ReadOptions> {
-        match self.is_sheet {
-            false => Cow::Borrowed(options),
-            true => Cow::Owned(ReadOptions {
+    /// For a sheet, `rules` with the options that say how its text was written, whatever other files need.
+    pub(crate) fn own_rules(&self, rules: &Rules) -> Option<Rules> {
+        self.is_sheet.then(|| {
+            let options = ReadOptions {
                 delimiter: Some(b','),
+                escape: Some(b'"'),
                 no_quotes: false,
                 encoding: None,
-                ..options.clone()
-            }),
-        }
+                comment: None,
+                pattern: None,
+                ..rules.options.clone()
+            };
+            Rules::new(options, rules.conventions.clone(), rules.fixed.clone())
+        })
     }
 }
 

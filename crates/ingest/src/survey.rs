@@ -63,11 +63,13 @@ impl<'a> NamedFiles<'a> {
         let (mut numbers, mut counts, mut headers) = (Vec::new(), [0; 3], Headers::default());
         let (mut dialects, mut parquet_types) = (Vec::new(), Vec::<Vec<_>>::new());
         let known = columns.names();
-        for Source { input, format, .. } in sources {
+        for source @ Source { input, format, .. } in sources {
             let number = counts[*format as usize];
             counts[*format as usize] += 1;
             let header = match format {
                 Format::Csv => {
+                    let own = source.own_rules(rules);
+                    let rules = own.as_ref().unwrap_or(rules);
                     let dialect = Dialect::detect(input, rules, &known, dialects.last(), notices)?;
                     dialects.push_mut(dialect).names.clone()
                 }

@@ -100,8 +100,4 @@ macro_rules! plain_failures {
     };
 }
 
-plain_failures!(
-    bitsift_tree::Error,
-    arrow_schema::ArrowError,
-    serde_json::Error
-);
+plain_failures!(bitsift_tree::Error, arrow_schema::ArrowError, serde_json::Error);

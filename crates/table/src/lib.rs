@@ -23,6 +23,7 @@
 
 mod build;
 mod change;
+mod column_keys;
 mod database;
 mod distributed;
 mod index;
@@ -42,6 +43,7 @@ pub use bitsift_value::{
 };
 pub use build::{Builder, Built, data_files, readers_of};
 pub use change::{Appended, Upserted};
+pub use column_keys::ColumnKeys;
 pub use database::{Database, ReadFiles};
 pub use index::Index;
 pub use info::{ColumnInfo, Info};

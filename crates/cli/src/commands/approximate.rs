@@ -41,7 +41,7 @@ impl Approximation {
         let longest_line =
             memory.map_or(ReadLimits::default().longest_line, |memory| (memory / 64) as usize);
         let limits = ReadLimits { chunk_bytes: 256 << 10, wave_chunks: 24, longest_line };
-        let keys = options.open_within(files, limits);
+        let keys = options.open_within(files, limits)?;
         let line_end = options.format().line_end();
         match job {
             Job::Distinct => distinct(keys, self.error),

@@ -8,6 +8,7 @@ use crate::saved::sketch::Sizing;
 use crate::saved::{Destination, Kind, networks, words};
 
 #[derive(clap::Args)]
+#[command(mut_arg("types", crate::keys::as_column_type))]
 pub struct Arguments {
     /// What to build
     kind: Kind,
@@ -25,7 +26,7 @@ pub struct Arguments {
 pub fn run(Arguments { kind, files, destination, sizing, keys }: Arguments) -> anyhow::Result<()> {
     let hasher = sizing.check(kind, destination.format())?;
     let output = destination.create(&files)?;
-    let keys = keys.open(&files);
+    let keys = keys.open(&files)?;
     match kind {
         Kind::Bitmap => {
             let (mut members, mut kind) =

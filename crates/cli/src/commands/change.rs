@@ -25,6 +25,7 @@ pub struct Arguments {
 }
 
 #[derive(clap::Args)]
+#[command(mut_arg("types", crate::keys::as_column_type))]
 pub struct Addition {
     #[command(flatten)]
     column: ColumnType,
@@ -54,7 +55,7 @@ fn run(
 ) -> anyhow::Result<()> {
     let output = Output::revise(&path)?;
     let file = from.open(&path)?;
-    let (structure, keys) = (file.structure()?, keys.open(&files));
+    let (structure, keys) = (file.structure()?, keys.open(&files)?);
     if let Change::Add(column, promise) = change
         && !matches!(structure, Structure::Sketch(_))
     {

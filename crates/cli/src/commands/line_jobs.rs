@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use bitsift_lines::{Job, Keep, LEAST_MEMORY, Options};
+use bitsift_table::ColumnKeys;
 
 use super::approximate::Approximation;
 use crate::arguments::{self, WrongUsage};
-use crate::keys::{self, KeyOptions};
+use crate::keys::{self, JobSettings, KeyOptions};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -138,17 +139,20 @@ pub fn run(command: Command) -> anyhow::Result<()> {
 fn run_job(
     job: Job,
     files: &[PathBuf],
-    JobOptions { unordered, memory, tmp, keys }: JobOptions,
+    JobOptions { unordered, memory, tmp, mut keys }: JobOptions,
     approximation: Approximation,
 ) -> anyhow::Result<()> {
     if files.iter().filter(|&file| file == Path::new("-")).count() > 1 {
         bail!(WrongUsage("standard input can be read only once".into()));
     }
+    let is_typed = matches!(job, Job::Largest(_) | Job::Smallest(_));
+    keys.job = JobSettings { is_typed, memory, temporary: tmp.clone() };
+    let memory = if keys.has_column() { memory.map(ColumnKeys::rest_of) } else { memory };
     if approximation.approx {
         return approximation.run(job, files, &keys, memory);
     }
     let options =
-        Options { format: keys.format(), rule: keys.rule(), memory, temporary: tmp, unordered };
+        Options { format: keys.format(), rule: keys.rule()?, memory, temporary: tmp, unordered };
     let summary = job.run(files, &options, &mut std::io::stdout())?;
     if job == Job::Distinct {
         writeln!(std::io::stdout(), "{}", summary.distinct)?;

@@ -45,7 +45,7 @@ fn print(
     options: &KeyOptions,
     look_up: impl Fn(&[u8], &mut Vec<u8>) + Sync,
 ) -> anyhow::Result<()> {
-    let Keys { mut reader, rule } = options.open(files);
+    let Keys { mut reader, rule } = options.open(files)?;
     let answer = |chunk: &Chunk| {
         let (mut text, mut lacking) = (Vec::new(), chunk.line_count as u64);
         for key in chunk.lines().filter_map(|line| rule.key(line)) {

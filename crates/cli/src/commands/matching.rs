@@ -14,6 +14,7 @@ use crate::saved::sketch::{self, ColumnType};
 use crate::saved::{self, Structure};
 
 #[derive(clap::Args)]
+#[command(mut_arg("types", crate::keys::as_column_type))]
 pub struct Arguments {
     /// The saved structure
     saved: PathBuf,
@@ -91,7 +92,7 @@ fn print<K>(
     reason: &str,
 ) -> anyhow::Result<()> {
     let (Keys { mut reader, rule }, line_end) =
-        (arguments.keys.open(&arguments.files), arguments.keys.format().line_end());
+        (arguments.keys.open(&arguments.files)?, arguments.keys.format().line_end());
     let filter = |chunk: &Chunk| {
         // Parsing all keys first lets the lookups, which miss the cache, overlap.
         let (mut lines, mut keys) =
@@ -148,7 +149,7 @@ fn print<K>(
         writeln!(output, "{}", all.count)?;
     }
     if let Some(first) = all.first_misfit {
-        let hint = if rule.field_number().is_none() { " (-f picks a field)" } else { "" };
+        let hint = if rule.is_whole_line() { " (-f picks a field)" } else { "" };
         let lines = report::counted(all.misfits, "line");
         report::notice(format_args!(
             "{lines} could not match, as {reason}; the first is {first}{hint}"

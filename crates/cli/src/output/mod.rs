@@ -22,6 +22,7 @@ pub enum Format {
     Tsv,
     Jsonl,
     Parquet,
+    Xlsx,
     Roaring,
 }
 
@@ -31,17 +32,18 @@ impl Format {
             Ok(FileFormat::TSV) => Ok(Format::Tsv),
             Ok(FileFormat::JsonLines) => Ok(Format::Jsonl),
             Ok(FileFormat::Parquet) => Ok(Format::Parquet),
+            Ok(FileFormat::Workbook) => Ok(Format::Xlsx),
             Ok(_) => Ok(Format::Csv),
             Err(ending) if ending == "roaring" => Ok(Format::Roaring),
             Err(ending) => Err(WrongUsage(format!(
-                "bitsift does not write .{ending} files; the formats are table, csv, tsv, jsonl, parquet and roaring"
+                "bitsift does not write .{ending} files; the formats are table, csv, tsv, jsonl, parquet, xlsx and roaring"
             ))),
         }
     }
 
     /// Whether its bytes are no text, and hold the result of one statement.
     pub fn is_binary(self) -> bool {
-        matches!(self, Format::Parquet | Format::Roaring)
+        matches!(self, Format::Parquet | Format::Xlsx | Format::Roaring)
     }
 
     pub fn write(
@@ -57,7 +59,8 @@ impl Format {
             Format::Tsv => FileFormat::TSV,
             Format::Jsonl => FileFormat::JsonLines,
             Format::Parquet => FileFormat::Parquet,
+            Format::Xlsx => FileFormat::Workbook,
         };
-        Ok(format.write(answer, output)?.map(drop)?)
+        Ok(format.write_within(answer, &options.temporary_directory(), output)?.map(drop)?)
     }
 }

@@ -150,9 +150,10 @@ impl Destination {
             return Ok(Output { path: path.clone(), file: None });
         }
         interrupt::watch(CtrlC::Kills)?;
-        let file = AtomicFile::create(path, self.force, &Readers::of(sources), || {
-            report::waiting_for(path)
-        })?;
+        let (mut readers, is_folder) = (Readers::of(sources), |it: &&PathBuf| it.is_dir());
+        readers
+            .narrow(&bitsift_table::readers_of(&Vec::from_iter(sources.iter().filter(is_folder))));
+        let file = AtomicFile::create(path, self.force, &readers, || report::waiting_for(path))?;
         Ok(Output { path: path.clone(), file: Some(file) })
     }
 }

@@ -8,9 +8,9 @@ use bitsift_tree::{Dictionary, HEAVIEST, Words};
 
 use crate::keys::Keys;
 
-/// Shows `take` each word and its weight. A field, or a line with no tab, weighs 1.
+/// Shows `take` each word and its weight. A field, a column's value, or a line with no tab, weighs 1.
 pub fn for_each(keys: Keys, mut take: impl FnMut(&[u8], f64) -> Result<(), String>) -> Result<()> {
-    let has_weights = keys.rule.field_number().is_none();
+    let has_weights = keys.rule.is_whole_line();
     let (mut lines, mut like_csv) = (0, 0);
     keys.try_for_each(
         |line| line.trim_ascii().is_empty(),

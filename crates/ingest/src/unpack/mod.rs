@@ -59,10 +59,10 @@ impl Unpacker<'_> {
                 // Both layers go through the spool, whose limit is then on the two together.
                 let input = self.expanded(&source.input)?;
                 let input = self.expanded(&input)?;
-                if is_stored_compressed(&input)? {
+                let content = identify(&input)?;
+                if content == Content::Compressed || is_stored_compressed(&input)? {
                     return Err(Error::input(input.name(), "it is compressed over and over"));
                 }
-                let content = identify(&input)?;
                 return self.add(Source { input, ..source }, content, is_member);
             }
             Content::Compound => return Err(workbook::refusal(&self.expanded(&source.input)?)),

@@ -97,7 +97,8 @@ impl LineReader {
         let first = paths[0].clone();
         // It is joined only after its end, for it may be waiting on a pipe when the work is already over.
         let thread = std::thread::Builder::new().spawn(move || {
-            let mut cutter = Cutter { format, column, limits, quotes, notations, sender, buffers, lent: 0 };
+            let mut cutter =
+                Cutter { format, column, limits, quotes, notations, sender, buffers, lent: 0 };
             // A mistyped name should not come to light only after hours on the inputs before it.
             let mut named = paths.iter().filter(|path| *path != Path::new("-"));
             let found = named.try_for_each(|path| check_named(path, cutter.column.is_some()));

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::column::ColumnLines;
-use super::zipped::unzip;
-use super::{KeyColumn, LineFormat};
 use super::members::Members;
 use super::stored::{PART_OF_AN_INDEX, Stream, a_table, recognise};
 use super::utf16::Utf16;
+use super::zipped::unzip;
+use super::{KeyColumn, LineFormat};
 use crate::Term;
 use crate::compression::{decompress, peek};
 use crate::{BitmapFormat, KeyKind, PathContext, Result, archive, compression, parent_of};

@@ -8,8 +8,8 @@ use bitsift_envelope::formats::{self, BITMAP, INDEX};
 
 use super::LineFormat;
 use super::members::Members;
-use crate::{BitmapFormat, Term};
 use crate::compression::GZIP;
+use crate::{BitmapFormat, Term};
 
 /// Every signature is within so many bytes.
 const SIGNATURE: usize = 16;
@@ -98,7 +98,9 @@ fn signed(head: &[u8], zero: bool) -> Result<Option<BitmapFormat>, String> {
         }
         // Thrift's mark of a first field, or the length of an encrypted one.
         [b'P', b'A', b'R', b'1', 0x15, ..] => Err(a_table("a Parquet file")),
-        [b'P', b'A', b'R', b'1' | b'E', _, _, ..=8, 0, ..] if !zero => Err(a_table("a Parquet file")),
+        [b'P', b'A', b'R', b'1' | b'E', _, _, ..=8, 0, ..] if !zero => {
+            Err(a_table("a Parquet file"))
+        }
         [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0, ..] => Err(a_table("an Arrow file")),
         // The mark of a message, its length, and the start of its table.
         [255, 255, 255, 255, _, _, _, 0, 4..=32, 0, 0, 0, ..] => Err(a_table("an Arrow stream")),

@@ -15,7 +15,7 @@ pub(crate) fn copy(
     answer: Answer,
     to: &CopyTo,
     readers: &Readers,
-    &Session { memory, replace, .. }: &Session,
+    &Session { memory, replace, ref temporary, .. }: &Session,
     on_wait: &(dyn Fn(&Path) + Sync),
 ) -> Result<u64> {
     let path = Path::new(&to.path);
@@ -26,7 +26,8 @@ pub(crate) fn copy(
         return Ok(builder.build_from(answer, readers, path)?.rows());
     };
     let mut file = AtomicFile::create(path, replace, readers, on_wait)?;
-    let rows = format.write(answer, &mut file)?.at("write", path)?;
+    let temporary = temporary.clone().unwrap_or_else(std::env::temp_dir);
+    let rows = format.write_within(answer, &temporary, &mut file)?.at("write", path)?;
     file.commit()?;
     Ok(rows)
 }
@@ -35,7 +36,7 @@ pub(crate) fn copy(
 fn format_of(to: &CopyTo) -> Result<Option<FileFormat>> {
     let refused = |name: &str| {
         Error::unsupported(format!("the format {} of COPY", excerpt(name)))
-            .with_help("the formats are csv, tsv, jsonl and parquet, or the ending .sift")
+            .with_help("the formats are csv, tsv, jsonl, parquet and xlsx, or the ending .sift")
     };
     let format = match (&to.format, FileFormat::of_ending(to.path.as_ref())) {
         (None, Err(ending)) if ending == "sift" => None,

@@ -3,6 +3,7 @@
 mod copy;
 mod delimited;
 mod text;
+mod workbook;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -36,6 +37,9 @@ pub enum FileFormat {
     JsonLines,
     /// Parquet.
     Parquet,
+    /// An Excel workbook of one sheet, in which text is always text. A result that is too large
+    /// for a sheet is an error.
+    Workbook,
     /// The first column, a bare value a line.
     Lines,
 }
@@ -53,6 +57,7 @@ impl FileFormat {
             "tsv" | "tab" => Some(FileFormat::TSV),
             "jsonl" | "ndjson" | "json" => Some(FileFormat::JsonLines),
             "parquet" | "pq" => Some(FileFormat::Parquet),
+            "xlsx" => Some(FileFormat::Workbook),
             _ => None,
         }
     }
@@ -62,19 +67,32 @@ impl FileFormat {
     pub fn of_ending(path: &Path) -> std::result::Result<FileFormat, String> {
         let ending = path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         match ending.as_str() {
-            "xlsx" | "xls" | "gz" | "zst" | "roaring" | "sift" => Err(ending),
+            "xls" | "xlsm" | "zip" | "roaring" | "sift" => Err(ending),
+            "arrow" | "arrows" | "feather" | "ipc" => Err(ending),
+            _ if bitsift_io::has_compressed_ending(path) => Err(ending),
             other => Ok(FileFormat::named(other).unwrap_or(FileFormat::CSV)),
         }
     }
 
     /// Writes the rows of `answer`, and returns their number. The inner error is that of `output`.
     pub fn write(self, answer: Answer, output: &mut dyn Write) -> Result<io::Result<u64>> {
+        self.write_within(answer, &std::env::temp_dir(), output)
+    }
+
+    /// The same, with a workbook's rows waiting in the folder `temporary`.
+    pub fn write_within(
+        self,
+        answer: Answer,
+        temporary: &Path,
+        output: &mut dyn Write,
+    ) -> Result<io::Result<u64>> {
         match self {
             FileFormat::Delimited { delimiter, has_header } => {
                 text::write_delimited(answer, delimiter, has_header, output)
             }
             FileFormat::JsonLines => text::write_json_lines(answer, output),
             FileFormat::Parquet => answer.write_parquet_rows(output),
+            FileFormat::Workbook => workbook::write(answer, temporary, output),
             FileFormat::Lines => text::write_lines(answer, output),
         }
     }

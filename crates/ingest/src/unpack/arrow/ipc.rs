@@ -48,7 +48,8 @@ impl<'a> IpcReader<'a> {
     pub fn open(input: &'a Input, memory: u64) -> Result<Self> {
         let (schema, places) = (Arc::new(Schema::empty()), Places::From(0));
         let (dictionaries, held) = Default::default();
-        let mut reader = IpcReader { input, memory, schema, places, dictionaries, held, decoded: 0 };
+        let mut reader =
+            IpcReader { input, memory, schema, places, dictionaries, held, decoded: 0 };
         (reader.schema, reader.places) = match *reader.bytes(0, MAGIC.len() as u64)? == *MAGIC {
             true => reader.read_footer()?,
             false => reader.read_first_message()?,
@@ -69,7 +70,8 @@ impl<'a> IpcReader<'a> {
         let length = self.sound(read_footer_length(trailer))? as u64;
         let bytes = self.bytes(end.wrapping_sub(length), length)?;
         let footer = self.sound(root_as_footer(&bytes))?;
-        let blocks = [footer.dictionaries(), footer.recordBatches()].into_iter().flatten().flatten();
+        let blocks =
+            [footer.dictionaries(), footer.recordBatches()].into_iter().flatten().flatten();
         let places: Vec<u64> = blocks.map(|block| block.offset() as u64).collect();
         Ok((self.schema_of(footer.schema())?, Places::Listed(places.into_iter())))
     }
@@ -101,14 +103,17 @@ impl<'a> IpcReader<'a> {
                 return self.sound(is_last.then_some(None).ok_or("more follows its end"));
             }
             let message = self.sound(root_as_message(&header))?;
-            let (body, version) = (self.bytes(start, message.bodyLength() as u64)?, message.version());
+            let (body, version) =
+                (self.bytes(start, message.bodyLength() as u64)?, message.version());
             if let Places::From(place) = &mut self.places {
                 *place = start + body.len() as u64;
             }
             if let Some(batch) = message.header_as_record_batch() {
                 self.admit(batch, &body)?;
                 let (schema, known) = (self.schema.clone(), &self.dictionaries);
-                return self.sound(read_record_batch(&body, batch, schema, known, None, &version)).map(Some);
+                return self
+                    .sound(read_record_batch(&body, batch, schema, known, None, &version))
+                    .map(Some);
             }
             let dictionary = message.header_as_dictionary_batch();
             let found = dictionary.and_then(|it| Some((it, it.data()?)));
@@ -118,7 +123,8 @@ impl<'a> IpcReader<'a> {
             }
             let bytes = self.admit(values, &body)?;
             *self.held.entry(dictionary.id()).or_default() += bytes;
-            let read = read_dictionary(&body, dictionary, &self.schema, &mut self.dictionaries, &version);
+            let read =
+                read_dictionary(&body, dictionary, &self.schema, &mut self.dictionaries, &version);
             self.sound(read)?;
         }
     }
@@ -155,9 +161,8 @@ impl<'a> IpcReader<'a> {
 
     /// That of the message at `place`, which is empty at the end of a stream, and where it ends.
     fn header(&self, place: u64) -> Result<(Buffer, u64)> {
-        let number = |place| {
-            self.bytes(place, 4).map(|it| i32::from_le_bytes([it[0], it[1], it[2], it[3]]))
-        };
+        let number =
+            |place| self.bytes(place, 4).map(|it| i32::from_le_bytes([it[0], it[1], it[2], it[3]]));
         let (length, start) = match number(place)? {
             CONTINUATION => (number(place + 4)? as u64, place + 8),
             length => (length as u64, place + 4),

@@ -29,7 +29,8 @@ pub(crate) fn check(input: &Input, archive: &mut Archive, memory: u64) -> Result
     let path = input.name();
     let (members, mut held) = (archive.members().to_vec(), 0);
     let is_in = |ending| members.iter().any(|it| it.name.to_lowercase().ends_with(ending));
-    if !members.iter().any(|it| it.name.to_lowercase().contains("workbook")) || is_in("workbook.bin")
+    if !members.iter().any(|it| it.name.to_lowercase().contains("workbook"))
+        || is_in("workbook.bin")
     {
         let what = match archive.has("mimetype") {
             true => "an OpenDocument file",
@@ -81,7 +82,10 @@ fn scan(part: impl Read, path: &Path) -> Result<(u64, u64)> {
         let event = xml.read_event_into(&mut buffer);
         if xml.get_ref().limit() == 0 || depth > DEEPEST {
             let limits = format!("{} MiB or {DEEPEST} levels", LONGEST_ELEMENT >> 20);
-            return Err(Error::input(path, format!("an element of it is over the limit of {limits}")));
+            return Err(Error::input(
+                path,
+                format!("an element of it is over the limit of {limits}"),
+            ));
         }
         match event.map_err(|cause| unsound(path, cause))? {
             Event::Eof => return Ok((elements, strings)),
@@ -89,7 +93,8 @@ fn scan(part: impl Read, path: &Path) -> Result<(u64, u64)> {
                 let name = element.local_name();
                 (elements, strings) = (elements + 1, strings + u64::from(name.as_ref() == "si"));
                 if matches!(event, Event::Start(_)) {
-                    cell_depth = cell_depth.or(matches!(name.as_ref(), "c" | "si").then_some(depth));
+                    cell_depth =
+                        cell_depth.or(matches!(name.as_ref(), "c" | "si").then_some(depth));
                     depth += 1;
                 }
                 if elements.is_multiple_of(1 << 16) {

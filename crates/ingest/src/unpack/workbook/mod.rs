@@ -31,7 +31,9 @@ pub(super) fn refusal(input: &Input) -> Error {
             Err(XlsxError::Password) => {
                 "this is an encrypted workbook; save it without its password"
             }
-            _ => "this is an old .xls workbook, or another old Office file; save it as .xlsx or CSV",
+            _ => {
+                "this is an old .xls workbook, or another old Office file; save it as .xlsx or CSV"
+            }
         },
     )
 }

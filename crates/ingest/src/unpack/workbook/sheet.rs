@@ -40,6 +40,8 @@ pub(super) fn as_text(
     let mut is_used = vec![false; MOST_COLUMNS as usize];
     let list = spool.scratch().add(path, EXPANSION, |list| -> Result<()> {
         let (mut last, mut field) = (None, String::new());
+        // The last row with a value, and whether it is a comment.
+        let mut line = (None, false);
         while let Some(cell) =
             cells.next_cell_with_formula_metadata().map_err(|it| unsound(path, it))?
         {
@@ -52,7 +54,12 @@ pub(super) fn as_text(
             }
             field.clear();
             spelling.write(&cell.value, &mut field);
+            if !field.is_empty() && line.0 != Some(row) {
+                let text = field.strip_prefix('"').zip(options.comment.as_deref());
+                line = (Some(row), text.is_some_and(|(text, mark)| text.starts_with(mark)));
+            }
             match cell.value {
+                _ if line == (Some(row), true) => continue,
                 DataRef::Error(error) => errors
                     .add(|| format!("{} in {}", excerpt(&error.to_string()), name_of(cell.pos))),
                 DataRef::Empty if cell.formula.is_some() => formulas.add(|| name_of(cell.pos)),
@@ -71,7 +78,8 @@ pub(super) fn as_text(
     }
     let name = path.display();
     if let Missing(count, Some(first)) = errors {
-        notices.push(format!("{name}: cells with errors are NULL, {count} in all, from {first} on"));
+        notices
+            .push(format!("{name}: cells with errors are NULL, {count} in all, from {first} on"));
     }
     if let Missing(count, Some(first)) = formulas {
         notices.push(format!(

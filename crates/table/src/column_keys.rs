@@ -1,0 +1,156 @@
+//! A column of an index or of data files, as the keys of a line job.
+
+use std::fmt;
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bitsift_ingest::{OneColumn, ReadOptions};
+use bitsift_io::lines::{ColumnError, KeyColumn};
+use bitsift_io::{PathContext, Term};
+use bitsift_value::{Column, Error, Result, Value, excerpt, find_field, no_such_column};
+
+use crate::{Builder, Index};
+
+/// The least that a line job can be given.
+const LEAST_FOR_JOB: u64 = 64 << 20;
+
+/// The values of one column, without its NULLs, for [`KeyRule::column`](bitsift_io::lines::KeyRule::column).
+///
+/// ```
+/// use bitsift_io::lines::{KeyRule, LineFormat, LineReader, ReadLimits};
+/// use bitsift_table::ColumnKeys;
+///
+/// let folder = tempfile::tempdir()?;
+/// let csv = folder.path().join("users.csv");
+/// std::fs::write(&csv, "name,zip\n\"Doe, J\",02134\nAda,\n")?;
+///
+/// let rule = KeyRule::column(ColumnKeys::new("zip"));
+/// let mut reader = LineReader::for_keys(&[csv], LineFormat::default(), ReadLimits::default(), &rule);
+/// assert_eq!(reader.next_wave()?.unwrap()[0].text(), b"02134\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct ColumnKeys {
+    /// Its name, in any letter case.
+    pub name: String,
+    /// Whether values in text files are read as an index would read them, and not as they are written.
+    pub is_typed: bool,
+    /// How to read data files.
+    pub read: ReadOptions,
+    /// The memory budget of the whole job, of which reading takes a quarter.
+    pub memory: Option<u64>,
+    /// Where pipes and packed files are put; by default the system's temporary directory.
+    pub temporary: Option<PathBuf>,
+    /// The threads that read; at first, as many as rayon's current pool has.
+    pub threads: usize,
+    /// Is told what the user should know, from another thread.
+    pub on_notice: Arc<dyn Fn(&str) + Send + Sync>,
+}
+
+impl fmt::Debug for ColumnKeys {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("ColumnKeys").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+impl ColumnKeys {
+    /// The column `name`, with the defaults of all else.
+    pub fn new(name: &str) -> ColumnKeys {
+        let (read, memory, temporary) = Default::default();
+        let (name, threads) = (name.into(), rayon::current_num_threads());
+        ColumnKeys { name, is_typed: false, read, memory, temporary, threads, on_notice: Arc::new(|_| {}) }
+    }
+
+    /// What reading leaves of a budget of `memory`, for the job itself.
+    pub fn rest_of(memory: u64) -> u64 {
+        (memory - memory / 4).max(memory.min(LEAST_FOR_JOB))
+    }
+
+    fn own_memory(&self) -> u64 {
+        self.memory.unwrap_or_else(bitsift_io::default_memory) / 4
+    }
+
+    /// Shows `take` its values in `table`, and returns the number of rows.
+    fn for_each(
+        &self,
+        table: &Path,
+        notices: &mut Vec<String>,
+        take: &mut (dyn FnMut(&Column) -> Result<()> + Send),
+    ) -> Result<u64> {
+        let ColumnKeys { name, is_typed, read, temporary, .. } = self.clone();
+        if !Index::is_at(table) {
+            let memory = Some(self.own_memory());
+            let builder = Builder { memory, temporary, ..Builder::default() };
+            let sources = builder.open_sources(&[table], notices)?;
+            let column = OneColumn { name, is_typed, read };
+            return column.for_each(&sources, &builder.context(), notices, take);
+        }
+        let index = Index::open(table)?.with_memory(self.own_memory());
+        let fields = index.fields();
+        let place = find_field(fields, &name)
+            .ok_or_else(|| Error::input(table, no_such_column(fields, &name)))?;
+        let quoted = fields[place].name.replace('"', "\"\"");
+        let mut answer = index.query(&format!("SELECT \"{quoted}\" FROM t"))?;
+        while let Some(batch) = answer.next() {
+            take(&batch?.columns[0])?;
+            answer.release_pages();
+        }
+        Ok(index.rows())
+    }
+
+    fn write_keys(
+        &self,
+        table: &Path,
+        line_end: u8,
+        output: &mut (dyn Write + Send),
+    ) -> Result<()> {
+        let (mut output, mut key) = (BufWriter::with_capacity(64 << 10, output), String::new());
+        let (name, mut notices, mut keys) = (excerpt(&self.name), Vec::new(), 0);
+        let file = if table == "-" { Path::new("standard input") } else { table };
+        let rows = self.for_each(table, &mut notices, &mut |column| {
+            for value in column.cells().map(|cell| Value::of_cell(cell, column.data_type)) {
+                if matches!(value, Value::Null) {
+                    continue;
+                }
+                key.clear();
+                value.write(&mut key);
+                if key.as_bytes().contains(&line_end) {
+                    let what = match line_end {
+                        0 => "a NUL, which would end the key".into(),
+                        _ => format!("a line break; with {}, NUL ends a key", Term::Zero),
+                    };
+                    let problem = format!("\"{}\" in column {name} has {what}", excerpt(&key));
+                    return Err(Error::input(file, problem));
+                }
+                key.push(line_end.into());
+                output.write_all(key.as_bytes()).at("read", file)?;
+                keys += 1;
+            }
+            Ok(())
+        })?;
+        if rows > keys {
+            let (file, nulls) = (file.display(), rows - keys);
+            notices.push(format!("{file}: NULLs in column {name} are skipped, {nulls} in all"));
+        }
+        notices.iter().for_each(|notice| (self.on_notice)(notice));
+        Ok(output.flush().at("read", file)?)
+    }
+}
+
+impl KeyColumn for ColumnKeys {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn write(
+        &self,
+        table: &Path,
+        line_end: u8,
+        output: &mut (dyn Write + Send),
+    ) -> std::result::Result<(), ColumnError> {
+        // The job's own threads wait for these keys, and so cannot read them.
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build()?;
+        Ok(pool.install(|| self.write_keys(table, line_end, output))?)
+    }
+}
