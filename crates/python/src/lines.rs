@@ -38,7 +38,8 @@ impl Lines {
         let notices = Arc::<Mutex<Vec<String>>>::default();
         let keys = |(name, read): (String, String)| {
             let notices = notices.clone();
-            let keep = move |notice: &str| _ = notices.lock().map(|mut all| all.push(notice.into()));
+            let keep =
+                move |notice: &str| _ = notices.lock().map(|mut all| all.push(notice.into()));
             let (temporary, on_notice) = (tmp.clone(), Arc::new(keep));
             let keys = ColumnKeys { memory, temporary, on_notice, ..ColumnKeys::new(&name) };
             serde_json::from_str(&read).map(|read| ColumnKeys { read, ..keys })
@@ -83,7 +84,8 @@ impl Lines {
         }
         let done = waiting::aside(py, || {
             let mut readers = Readers::of(&self.paths);
-            readers.narrow(&readers_of(&Vec::from_iter(self.paths.iter().filter(|it| it.is_dir()))));
+            readers
+                .narrow(&readers_of(&Vec::from_iter(self.paths.iter().filter(|it| it.is_dir()))));
             let create = |path| AtomicFile::create(path, force, &readers, || {});
             let (mut text, mut file) = (Vec::new(), output.as_deref().map(create).transpose()?);
             let sink = file.as_mut().map_or(&mut text as &mut (dyn Write + Send), |file| file);

@@ -59,7 +59,15 @@ impl ColumnKeys {
     pub fn new(name: &str) -> ColumnKeys {
         let (read, memory, temporary) = Default::default();
         let (name, threads) = (name.into(), rayon::current_num_threads());
-        ColumnKeys { name, is_typed: false, read, memory, temporary, threads, on_notice: Arc::new(|_| {}) }
+        ColumnKeys {
+            name,
+            is_typed: false,
+            read,
+            memory,
+            temporary,
+            threads,
+            on_notice: Arc::new(|_| {}),
+        }
     }
 
     /// What reading leaves of a budget of `memory`, for the job itself.
