@@ -18,7 +18,7 @@ def run(*arguments, input=b"", cap=None):
             resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
 
     command = [BITSIFT, *arguments]
-    done = subprocess.run(command, input=input, capture_output=True, preexec_fn=limit)
+    done = subprocess.run(command, input=input, capture_output=True, preexec_fn=limit, timeout=60)
     assert b"panicked" not in done.stderr, done.stderr
     return done.stdout.decode(errors="replace"), done.stderr.decode(), done.returncode
 

@@ -88,7 +88,7 @@ def test_damage_is_never_a_panic(new):
 
 
 def test_sizes_are_checked_before_anything_is_decoded():
-    endless = written(pa.table({"n": pa.RunEndEncodedArray.from_arrays([2**60], [1])}))
-    assert "4000 times" in refusal("count", "-", input=endless, cap=100 * MIB)
+    endless = written(pa.table({"n": pa.RunEndEncodedArray.from_arrays([2**31 - 1], [1])}))
+    assert "2000 times" in refusal("count", "-", input=endless, cap=100 * MIB)
     large = written(pa.table({"n": pa.repeat(1, 10 * MIB)}), compression="zstd")
     assert "--memory" in refusal("count", "-", "--memory", "64M", input=large, cap=100 * MIB)

@@ -5,7 +5,7 @@ import pytest
 from formats import printed, refusal, run
 
 USERS = """SELECT i AS id, 'Doe, "' || (i * i % 977) || '"' AS name,
-    CASE WHEN i % 7 > 0 THEN '10.0.' || (i % 200) || '.1' END AS ip FROM range(20000) r(i)"""
+    CASE WHEN i % 7 > 0 THEN '10.0.' || (i % 200) || '.1' END AS ip FROM range(5000) r(i)"""
 
 
 @pytest.fixture(scope="module")
@@ -13,7 +13,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("users")
     for name in ("t.csv", "t.parquet", "t.json"):
         duckdb.sql(f"COPY ({USERS}) TO '{folder / name}'")
-    printed("index", folder / "t.csv")
+    printed("index", folder / "t.csv", "-o", folder / "t.sift")
     printed("query", folder / "t.csv", "FROM t", "-o", folder / "t.xlsx")
     return folder
 

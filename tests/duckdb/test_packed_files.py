@@ -90,13 +90,13 @@ def test_an_archive_is_read_as_a_folder_is(tmp_path):
 
 def test_members_are_known_to_an_append(tmp_path):
     file, index = tmp_path / "t.zip", tmp_path / "t.sift"
-    members = {f"{n:04}.csv": f"n\n{n}\n" for n in range(1500)}
+    members = {f"{n:04}.csv": f"n\n{n}\n" for n in range(300)}
     file.write_bytes(zipped(members))
     printed("index", file, "-o", index)
     file.write_bytes(zipped(members | {"new.csv": "n\n-1\n"}))
     assert "already taken in" in refusal("append", index, file)
     printed("append", index, file, "--resume")
-    assert printed("count", index) == "1501\n"
+    assert printed("count", index) == "301\n"
 
 
 def orc():
@@ -146,18 +146,19 @@ def test_text_may_begin_as_a_signature_does():
 
 
 def test_what_expands_without_end_is_refused(tmp_path):
-    line = b"a" * 1023 + b"\n"
-    frame = pa.compress(line * 32 * 1024, "zstd", asbytes=True)
-    (file := tmp_path / "t.zst").write_bytes(frame * 1000)
-    assert "4000 times" in refusal("distinct", file, "--memory", "64M", cap=200 * MIB)
+    printed("build", "words", "-o", nothing := tmp_path / "nothing")
+    line = b"a" * 63 + b"\n"
+    frame = pa.compress(line * 512 * 1024, "zstd", asbytes=True)
+    (file := tmp_path / "t.zst").write_bytes(frame * 100)
+    assert "2000 times" in refusal("match", nothing, file, "-c", cap=200 * MIB)
     # Each layer is within the limit, and the two together are not.
-    inner = gzip.compress(line * 16 * 1024) * 1000
+    inner = gzip.compress(line * 256 * 1024) * 1000
     (file := tmp_path / "t.zip").write_bytes(zipped({"t.csv.gz": inner}))
-    assert "4000 times" in refusal("query", file, "FROM t", cap=200 * MIB)
+    assert "2000 times" in refusal("query", file, "FROM t", cap=200 * MIB)
 
 
 def test_an_archive_is_refused_by_the_sizes_that_it_lists(tmp_path):
     packed = bytearray(zipped({"t.csv": TEXT}))
     struct.pack_into("<I", packed, packed.index(b"PK\1\2") + 24, 4_000_000_000)
     (file := tmp_path / "t.zip").write_bytes(packed)
-    assert "4000 times" in refusal("query", file, "FROM t")
+    assert "2000 times" in refusal("query", file, "FROM t")

@@ -31,6 +31,12 @@ pub struct Conventions {
     pub(crate) spellings: Option<crate::spellings::Spellings>,
 }
 
+impl Conventions {
+    pub(crate) fn has_commas(&self) -> bool {
+        self.decimals.values().any(|&mark| mark == DecimalMark::Comma)
+    }
+}
+
 pub(super) struct Rules {
     pub options: ReadOptions,
     pub conventions: Conventions,

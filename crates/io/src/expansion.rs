@@ -13,7 +13,7 @@ pub struct Expansion {
 
 impl Expansion {
     /// For any file. The dullest logs reach 1,000 to 1, and xz packs one endless line at about 7,000.
-    pub const ANY: Expansion = Expansion { times: 4000, least: 256 << 20 };
+    pub const ANY: Expansion = Expansion { times: 2000, least: 256 << 20 };
 
     /// Fails if so many `stored` bytes may not give so many of `content`.
     pub fn check(self, stored: u64, content: u64) -> io::Result<()> {

@@ -82,6 +82,9 @@ impl<'a> Csv<'a> {
             .conventions
             .delimiter
             .is_none_or(|known| files.iter().filter_map(File::delimiter).all(|it| it == known));
+        // A sheet's numbers have no decimal comma, whatever the table's earlier files had.
+        let is_alike = is_alike
+            && !(files.iter().any(|it| it.source.is_sheet) && rules.conventions.has_commas());
         let mut no_evidence: Vec<Evidence> =
             fields.iter().map(|it| rules.evidence(&it.name, as_written, is_alike)).collect();
         for File { dialect, places, .. } in &files {

@@ -90,7 +90,7 @@ fn fault(line: &[u8], rule: &KeyRule, kind: KeyKind) -> String {
         || key.contains(&b',')
         || key.contains(&b';')
     {
-        "; -f and -d pick a field"
+        "; -f and -d pick a field, and --column a column"
     } else if is_numeric
         && key.split(|&byte| byte == b'.').any(|part| matches!(part, [b'0', _, ..]))
     {
