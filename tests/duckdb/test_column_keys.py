@@ -49,7 +49,7 @@ def test_saved_structures_read_a_column(folder, tmp_path):
 
 
 def test_keys_stay_as_written_and_other_columns_are_not_judged():
-    table = b"version,day,price\n1.1,03/04/2025,\"1,200.50\"\n1.10,04/03/2025,NA\n007,,9.5\n"
+    table = b'version,day,price\n1.1,03/04/2025,"1,200.50"\n1.10,04/03/2025,NA\n007,,9.5\n'
     assert run("uniq", "--column", "version", input=table) == ("1.1\n1.10\n007\n", "", 0)
     assert printed("largest", "--column", "price", input=table) == "1200.50\n9.50\n"
     assert printed("uniq", "--column", "price", "--null", "NA", input=table) == "1,200.50\n9.5\n"

@@ -121,8 +121,12 @@ LONG = [b"a" * MIB]
 BOMBS = {
     "an element": lambda: sheet_of(b'<row><c t="str"><v>', *LONG * 20, b"</v></c></row>"),
     "64 levels": lambda: sheet_of(*[b"<a>" * MIB] * 2),
-    "250 times": lambda: {"xl/sharedStrings.xml": [b"<sst><si><t>", *LONG * 70, b"</t></si></sst>"]},
-    "over 64 MiB": lambda: {"xl/styles.xml": [b"<s><cellXfs>", b"<xf/>" * 300_000, b"</cellXfs></s>"]},
+    "250 times": lambda: {
+        "xl/sharedStrings.xml": [b"<sst><si><t>", *LONG * 70, b"</t></si></sst>"]
+    },
+    "over 64 MiB": lambda: {
+        "xl/styles.xml": [b"<s><cellXfs>", b"<xf/>" * 300_000, b"</cellXfs></s>"]
+    },
     "over 256 MiB": lambda: {
         "xl/sharedStrings.xml": [b"<sst><si><t>", *LONG, b"</t></si></sst>"],
         **sheet_of(b'<row><c t="s"><v>0</v></c></row>' * 100_000),

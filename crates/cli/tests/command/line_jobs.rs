@@ -55,7 +55,7 @@ fn failures_name_their_cause() {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(&b"a\n".repeat(1000)).unwrap();
     fs::write(folder.path().join("cut.gz"), &gzip.finish().unwrap()[..20]).unwrap();
-    fs::write(folder.path().join("packed"), b"\xfd7zXZ\0\0\x04").unwrap();
+    fs::write(folder.path().join("packed"), b"\x04\x22\x4d\x18\x64").unwrap();
     fs::write(folder.path().join("unpaired"), b"\xff\xfe\0\xd8\n\0").unwrap();
     fs::write(folder.path().join("vast"), "1e999\n1e9223372036854775809\n").unwrap();
     for (arguments, cause) in [
@@ -64,7 +64,7 @@ fn failures_name_their_cause() {
         (&["largest", "long"], "long, line 1"),
         (&["distinct", "long", "missing"], "missing"),
         (&["uniq", "long", "--tmp", "nowhere"], "nowhere"),
-        (&["distinct", "packed"], "xz"),
+        (&["distinct", "packed"], "lz4"),
         (&["distinct", "unpaired"], "UTF-16"),
         (&["largest", "vast"], "vast, line 2"),
     ] {

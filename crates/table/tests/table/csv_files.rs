@@ -135,7 +135,7 @@ fn bad_files_are_named_with_their_line() {
     assert_mentions(refusal(b"a,b\n1,caf\xe9\n"), &["line 2", "`encoding`"]);
     assert_mentions(refusal(b"a\0,\0b\0\n\0"), &["line 1", "\"utf-16le\" as `encoding`"]);
     assert_mentions(refusal("\n\n"), &["empty"]);
-    assert_mentions(refusal(b"PK\x03\x04"), &["workbook", "export"]);
+    assert_mentions(refusal(b"PK\x03\x04"), &["not a sound zip"]);
 }
 
 #[test]

@@ -152,7 +152,7 @@ fn copy_writes_each_format_whole_or_not_at_all() {
     assert_eq!(fs::read_to_string(out.path().join("b")).unwrap(), "Tom.\"4.5\"\n");
     for (sql, problem) in [
         ("COPY (SELECT name::INT FROM pets) TO '@/c.csv'", "'Tom'"),
-        ("COPY pets TO '@/c.xlsx'", "xlsx"),
+        ("COPY pets TO '@/c.xls'", "xls"),
         ("COPY pets TO '@/c' (FORMAT avro)", "avro"),
         ("COPY pets TO '@/c.parquet' (DELIMITER ';')", "DELIMITER"),
         ("COPY pets TO '@/a.sift/c.csv'", "into an index"),
