@@ -46,6 +46,8 @@ pub fn column_setting<T: FromStr<Err: fmt::Display>>(text: &str) -> Result<(Stri
 /// `NAME=SOURCE`, where the path may itself hold `=`.
 pub fn table(text: &str) -> Result<(String, PathBuf), &'static str> {
     let parts = text.split_once('=').filter(|(name, path)| !name.is_empty() && !path.is_empty());
+    // Without a name, a URL would be split inside its query string.
+    let parts = parts.filter(|_| !bitsift_io::remote::is_url(text.as_ref()));
     parts.map(|(name, path)| (name.into(), path.into())).ok_or("expected a name, = and a path")
 }
 

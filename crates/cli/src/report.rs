@@ -18,7 +18,7 @@ pub fn waiting_for(path: &std::path::Path) {
 }
 
 pub fn error(error: &anyhow::Error) {
-    line(format_args!("error: {error:#}"));
+    line(bitsift_io::remote::hide_secrets(&format!("error: {error:#}")));
 }
 
 /// Adds the line of `sql` to an error that has a place in it.

@@ -202,9 +202,7 @@ impl TableOptions {
     ) -> Result<Database> {
         let database = match source {
             None => Database::default(),
-            Some(folder) if folder != "-" && folder.is_dir() && !Index::is_at(folder) => {
-                Database::open(folder)?
-            }
+            Some(folder) if Database::is_folder(folder) => Database::open(folder)?,
             Some(source) if tables.iter().all(|(_, it)| Index::is_at(it)) => {
                 self.open(source)?.into()
             }

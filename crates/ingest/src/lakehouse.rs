@@ -7,6 +7,39 @@ use std::path::{Path, PathBuf};
 use bitsift_io::parent_of;
 use bitsift_value::{Error, Result};
 
+/// In a bucket, the keys below a table's top folder that show it begin with one of these.
+pub(super) const LOG_PREFIXES: [&str; 4] = ["_delta_log/", ".hoodie/", "metadata/0", "metadata/v"];
+
+#[derive(Clone, Copy)]
+pub(super) enum TableFormat {
+    Delta,
+    Hudi,
+    Iceberg,
+}
+
+impl TableFormat {
+    /// For what is `given` of the table whose folder is `top`.
+    pub fn refusal(self, given: &Path, top: &Path) -> Error {
+        let (format, export) = match self {
+            Self::Delta => {
+                ("Delta Lake", "DuckDB's COPY (FROM delta_scan('TABLE')) TO 'rows.parquet'")
+            }
+            Self::Hudi => {
+                ("Hudi", "Spark's spark.read.format('hudi').load('TABLE').write.parquet('rows')")
+            }
+            Self::Iceberg => {
+                ("Iceberg", "DuckDB's COPY (FROM iceberg_scan('TABLE')) TO 'rows.parquet'")
+            }
+        };
+        let problem = format!(
+            "this is part of the {format} table {}, whose files also hold deleted and replaced \
+             rows; export the table and index that, as with {export}",
+            top.display()
+        );
+        Error::input(given, problem)
+    }
+}
+
 /// The folders that are known to be in no such table.
 #[derive(Default)]
 pub(super) struct PlainFolders(HashSet<PathBuf>);
@@ -31,13 +64,8 @@ impl PlainFolders {
         for above in real.ancestors() {
             if !self.0.insert(above.to_owned()) {
                 break;
-            } else if let Some((format, export)) = table_at(above) {
-                let problem = format!(
-                    "this is part of the {format} table {}, whose files also hold deleted and \
-                     replaced rows; export the table and index that, as with {export}",
-                    above.display()
-                );
-                return Err(Error::input(given, problem));
+            } else if let Some(format) = table_at(above) {
+                return Err(format.refusal(given, above));
             }
         }
         self.0.insert(folder.to_owned());
@@ -67,18 +95,33 @@ pub(super) fn check_archived<'a>(
     Ok(())
 }
 
-/// The format of the table whose top folder this is, and a way to export one.
-fn table_at(folder: &Path) -> Option<(&'static str, &'static str)> {
+/// The format of the table whose top folder this is.
+fn table_at(folder: &Path) -> Option<TableFormat> {
     if folder.join("_delta_log").exists() {
-        Some(("Delta Lake", "DuckDB's COPY (FROM delta_scan('TABLE')) TO 'rows.parquet'"))
+        Some(TableFormat::Delta)
     } else if folder.join(".hoodie").is_dir() {
-        Some(("Hudi", "Spark's spark.read.format('hudi').load('TABLE').write.parquet('rows')"))
+        Some(TableFormat::Hudi)
     } else {
         let mut metadata = folder.join("metadata").read_dir().ok()?.flatten();
         metadata
             .any(|entry| is_iceberg_version(&entry.file_name().to_string_lossy()))
-            .then_some(("Iceberg", "DuckDB's COPY (FROM iceberg_scan('TABLE')) TO 'rows.parquet'"))
+            .then_some(TableFormat::Iceberg)
     }
+}
+
+/// If the object `key` is part of a table's log: the table's top folder with its slash, and its format.
+pub(super) fn table_shown_by(key: &str) -> Option<(&str, TableFormat)> {
+    let mut start = 0;
+    for name in key.split('/') {
+        let (top, below) = (&key[..start], key.get(start + name.len() + 1..).unwrap_or_default());
+        match name {
+            "_delta_log" => return Some((top, TableFormat::Delta)),
+            ".hoodie" => return Some((top, TableFormat::Hudi)),
+            "metadata" if is_iceberg_version(below) => return Some((top, TableFormat::Iceberg)),
+            _ => start += name.len() + 1,
+        }
+    }
+    None
 }
 
 /// Such as `v3.metadata.json` or `00003-UUID.gz.metadata.json`.

@@ -34,11 +34,13 @@
 mod context;
 mod csv;
 mod destination;
+mod downloads;
 mod json;
 mod keys;
 mod lakehouse;
 mod load;
 mod naming;
+mod objects;
 mod one_column;
 mod options;
 mod origins;
@@ -60,6 +62,7 @@ mod text;
 mod unpack;
 
 pub use context::{COLUMN_BYTES, Context, Observer, Progress};
+pub use downloads::{StampedUrl, list_url, objects_in, open_urls};
 pub use load::{ExistingTable, Loaded, Repeats, load, load_more};
 pub use one_column::OneColumn;
 pub use options::ReadOptions;

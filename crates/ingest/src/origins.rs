@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io::Read;
 use std::path::PathBuf;
 
+use bitsift_io::remote::is_url;
 use bitsift_io::stamp;
 use bitsift_value::Field;
 use serde::{Deserialize, Serialize};
@@ -22,9 +23,10 @@ const TAIL_BYTES: u64 = 256;
 /// What a table remembers of one file that it has taken in.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Origin {
-    /// Absolute; none for a pipe.
+    /// Absolute, or a URL without its secrets; none for a pipe.
     pub path: Option<String>,
-    /// Its size, and when it was last changed in nanoseconds since 1970.
+    /// Its size, and when it was last changed in nanoseconds since 1970. An object has the hash of
+    /// its ETag in place of that time.
     pub stamp: Option<(u64, u64)>,
     /// Its number of rows.
     pub rows: u64,
@@ -47,12 +49,13 @@ pub fn add_origins(origins: &mut Vec<Origin>, later: Vec<Origin>) {
     origins.iter_mut().rev().skip(SAMPLED_FILES).for_each(|old| old.sample.clear());
 }
 
-/// The files that still exist, and have changed since they were last taken in.
+/// The local files that still exist, and have changed since they were last taken in.
 pub fn changed_files(origins: &[Origin]) -> Vec<PathBuf> {
     let latest: BTreeMap<&String, _> =
         origins.iter().filter_map(|it| Some((it.path.as_ref()?, it.stamp))).collect();
-    let has_changed =
-        |(path, then): &(&String, _)| std::fs::metadata(path).is_ok_and(|now| stamp(&now) != *then);
+    let has_changed = |(path, then): &(&String, _)| {
+        !is_url(path.as_ref()) && std::fs::metadata(path).is_ok_and(|now| stamp(&now) != *then)
+    };
     latest.into_iter().filter(has_changed).map(|(path, _)| path.into()).collect()
 }
 

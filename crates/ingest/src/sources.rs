@@ -77,6 +77,7 @@ fn uncompressed(file: &Path) -> &Path {
 
 /// The name of the table in a file: its stem, so `flights` for `data/flights.csv.gz`.
 pub fn table_name(file: &Path) -> String {
+    let file = &*bitsift_io::remote::without_secrets(file);
     let whole = file.canonicalize().ok().filter(|_| file.file_name().is_none());
     match uncompressed(whole.as_deref().unwrap_or(file)).file_stem() {
         Some(stem) if stem != "-" => stem.to_string_lossy().into_owned(),
@@ -99,6 +100,11 @@ pub fn has_data_ending(file: &Path) -> bool {
     // Excel keeps such a file beside a workbook that it has open.
     let is_lock = file.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"~$"));
     !is_lock && SCHEMA_ENDINGS.iter().chain([&&TEXT_ENDINGS[..]]).any(|it| has_ending(file, it))
+}
+
+/// Whether its ending is that of delimited text or of JSON.
+pub(super) fn is_text(file: &Path) -> bool {
+    has_ending(file, &TEXT_ENDINGS) || has_ending(file, &JSON_ENDINGS)
 }
 
 /// A dash is standard input, whatever the directory holds.
@@ -145,7 +151,7 @@ pub fn data_files(
             continue;
         }
         // Text beside a table's files is none of them.
-        if path != "-" && !has_ending(path, &TEXT_ENDINGS) && !has_ending(path, &JSON_ENDINGS) {
+        if path != "-" && !is_text(path) {
             plain.check_file(path)?;
         }
         files.push(path.to_owned());
@@ -236,14 +242,19 @@ fn open(path: &Path, temporary: &Path) -> Result<Source> {
         .ok()
         .filter(|_| path != "-" && !path.starts_with("/dev/fd") && path != "/dev/stdin")
         .and_then(|it| bitsift_io::stamp(&it));
-    let input = Input::open(path, temporary)?;
+    let source = open_input(Input::open(path, temporary)?, path, temporary)?;
+    let path =
+        stamp.and(std::path::absolute(path).ok()).map(|path| path.to_string_lossy().into_owned());
+    Ok(Source { path, stamp, ..source })
+}
+
+/// A source that has no origin yet. Its columns of folders are those of `path`.
+pub(super) fn open_input(input: Input, path: &Path, temporary: &Path) -> Result<Source> {
     input.note_end()?;
     let (format, packed) = match identify(&input)? {
         Content::Table(format) => (format, None),
         content => (Format::Csv, Some((content, temporary.to_owned()))),
     };
     let partition = path.parent().map(partition).unwrap_or_default();
-    let path =
-        stamp.and(std::path::absolute(path).ok()).map(|path| path.to_string_lossy().into_owned());
-    Ok(Source { input, format, packed, is_sheet: false, path, stamp, partition })
+    Ok(Source { input, format, packed, is_sheet: false, path: None, stamp: None, partition })
 }

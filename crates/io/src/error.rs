@@ -2,12 +2,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::Term;
+use crate::remote::{Url, hide_secrets};
 
 /// A failure to read or write a file, with the file's name.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The operating system or a decompressor refused.
-    #[error("cannot {action} {}: {cause}", path.display())]
+    #[error("cannot {action} {}: {cause}", hide_secrets(&path.to_string_lossy()))]
     System {
         /// What was tried, as a verb.
         action: &'static str,
@@ -22,6 +23,12 @@ pub enum Error {
     /// An input no longer holds what was read from it.
     #[error("{} changed while it was read; try again once it is written", .0.display())]
     Changed(PathBuf),
+    /// A URL, here without its secrets, stands where only a local path will do.
+    #[error(
+        "{0}: a URL is read only to index or query it; an index, an output and any other file \
+         must be on this machine"
+    )]
+    NotLocal(String),
     /// The host program asked the work to stop.
     #[error("interrupted")]
     Interrupted,
@@ -111,6 +118,13 @@ pub trait PathContext<T> {
 
 impl<T> PathContext<T> for io::Result<T> {
     fn at(self, action: &'static str, path: &Path) -> Result<T> {
-        self.map_err(|cause| Error::System { action, path: path.to_owned(), cause })
+        self.map_err(|cause| match Url::parse(path) {
+            None => Error::System { action, path: path.to_owned(), cause },
+            // Whatever knows no URLs has looked for this one on the disk.
+            Some(url) if cause.kind() == io::ErrorKind::NotFound => {
+                Error::NotLocal(url.to_string())
+            }
+            Some(url) => Error::System { action, path: url.to_string().into(), cause },
+        })
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::compression::decompress;
+use crate::remote::{self, Url};
 use crate::watch::Watch;
 use crate::{Error, Mapped, PathContext, Result};
 
@@ -66,6 +67,14 @@ impl Input {
         }
     }
 
+    /// The same, but `path` may also be the URL of one file, which is copied into `temporary`.
+    pub fn fetch(path: &Path, temporary: &Path) -> Result<Self> {
+        match Url::parse(path) {
+            Some(url) => remote::download(url, temporary),
+            None => Self::open(path, temporary),
+        }
+    }
+
     fn spool(name: &Path, mut pipe: impl Read, temporary: &Path) -> Result<Self> {
         let mut file = tempfile::tempfile_in(temporary).at("create a file in", temporary)?;
         let size = io::copy(&mut pipe, &mut file).at("read", name)?;
@@ -73,7 +82,7 @@ impl Input {
         Ok(Input { name: name.to_owned(), spooled, part_start: None, watch: None, size })
     }
 
-    /// The `bytes` of a temporary `file` that holds other inputs too. It cannot be mapped.
+    /// The `bytes` of a temporary `file` that holds other inputs too.
     pub fn part_of(file: Arc<File>, bytes: Range<u64>, name: PathBuf) -> Self {
         let (part_start, size) = (Some(bytes.start), bytes.end - bytes.start);
         Input { name, spooled: Some(file), part_start, watch: None, size }
@@ -112,10 +121,11 @@ impl Input {
 
     /// The stored bytes, mapped.
     pub fn map(&self) -> Result<Mapped> {
-        if self.part_start.is_some() {
-            return Err(io::Error::from(io::ErrorKind::Unsupported)).at("map", &self.name);
+        let file = &self.reader(Position::default())?.file;
+        match self.part_start {
+            Some(start) => Mapped::part(file, start, self.size as usize, &self.name),
+            None => Mapped::new(file, &self.name),
         }
-        Mapped::new(&self.reader(Position::default())?.file, &self.name)
     }
 
     /// The stored bytes from `offset` on. Readers do not disturb one another.

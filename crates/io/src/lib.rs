@@ -16,6 +16,7 @@ mod lock;
 mod mapped;
 mod memory;
 mod output;
+pub mod remote;
 mod seekable;
 mod spool;
 mod stamp;

@@ -2,6 +2,7 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use bitsift_io::Term;
+use bitsift_io::remote::{hide_secrets, without_secrets};
 
 use crate::{Cell, DataType, Place, Value};
 
@@ -72,6 +73,7 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     fn boxed(message: String) -> Box<Diagnostic> {
+        let message = hide_secrets(&message).into_owned();
         Box::new(Diagnostic { message, help: None, place: None })
     }
 }
@@ -98,7 +100,7 @@ impl Error {
     #[must_use]
     pub fn with_help(mut self, help: impl Into<String>) -> Self {
         if let Error::Query(diagnostic) | Error::Unsupported(diagnostic) = &mut self {
-            diagnostic.help = Some(help.into());
+            diagnostic.help = Some(hide_secrets(&help.into()).into_owned());
         }
         self
     }
@@ -168,12 +170,20 @@ impl Error {
 
     /// An [`Error::Input`] about a whole file.
     pub fn input(path: impl Into<PathBuf>, problem: impl Into<Box<str>>) -> Self {
-        Error::Input { path: path.into().into(), line: None, problem: problem.into() }
+        Error::Input {
+            path: without_secrets(&path.into()).into(),
+            line: None,
+            problem: problem.into(),
+        }
     }
 
     /// An [`Error::Input`] about one line, counted from 1.
     pub fn at_line(path: &Path, line: u64, problem: impl Into<Box<str>>) -> Self {
-        Error::Input { path: path.into(), line: Some(line), problem: problem.into() }
+        Error::Input {
+            path: without_secrets(path).into(),
+            line: Some(line),
+            problem: problem.into(),
+        }
     }
 }
 
@@ -186,11 +196,12 @@ impl From<bitsift_io::Error> for Error {
 /// The result of indexing or querying.
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// Users' text as it may stand in a message: short, on one line, and with no control character.
+/// Users' text as it may stand in a message: short, on one line, with no control character, and with
+/// no secret of a URL.
 pub fn excerpt(text: &str) -> String {
     const LONGEST: usize = 60;
     let mut shown = String::new();
-    for (at, character) in text.chars().enumerate() {
+    for (at, character) in hide_secrets(text).chars().enumerate() {
         if at == LONGEST {
             return shown + "...";
         } else if character.is_control() {

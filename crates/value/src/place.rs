@@ -20,6 +20,7 @@ impl Place {
     /// Two lines: its line of `sql`, and carets under it. There are none if `sql` has no such place.
     pub(crate) fn underline(self, sql: &str) -> Option<String> {
         let from_zero = |number: u64| usize::try_from(number.checked_sub(1)?).ok();
+        let sql = bitsift_io::remote::hide_secrets(sql);
         let line = sql.lines().nth(from_zero(self.line)?)?;
         let (start, end) = (from_zero(self.column)?, line.chars().count());
         // A place may be just after the last character, where something is missing.

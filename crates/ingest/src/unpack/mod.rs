@@ -121,7 +121,9 @@ impl Unpacker<'_> {
             columns.extend(Path::new(&member.name).parent().map(partition).unwrap_or_default());
             let path = source.path.as_ref().map(|archive| format!("{archive}/{}", member.name));
             let content = identify(&input)?;
-            let file = Source { input, path, stamp: None, partition: columns, ..source.clone() };
+            // By this an append knows the archive without downloading it.
+            let stamp = source.stamp.filter(|_| bitsift_io::remote::is_url(name));
+            let file = Source { input, path, stamp, partition: columns, ..source.clone() };
             self.add(file, content, true)?;
         }
         Ok(())

@@ -7,10 +7,12 @@ use std::path::Path;
 
 use super::Access;
 use super::acl::Acl;
+use crate::remote::Url;
 use crate::{parent_of, whole_step};
 
 const SET_GROUP: u32 = 0o2000;
 const STICKY: u32 = 0o1000;
+const NO_USER: u32 = u32::MAX;
 
 /// A source that not everyone may read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +24,10 @@ pub struct Limit {
 
 impl Limit {
     pub fn of(path: &Path) -> Option<Limit> {
+        // Nothing here tells who else has the keys to a bucket or a signed URL.
+        if let Some(url) = Url::parse(path) {
+            return (!url.is_public()).then_some(Limit { owner: NO_USER, group: None });
+        }
         // A shell's here-document is a private file with no name, and stands for a pipe.
         let found =
             fs::metadata(path).ok().filter(|it| it.is_dir() || it.is_file() && it.nlink() > 0)?;

@@ -18,7 +18,8 @@ pub(crate) fn read_file(
     mut keys: KeyCollector,
     notices: &mut Vec<String>,
 ) -> Result<Keys> {
-    let input = Input::open(path, &std::env::temp_dir())?;
+    let input = Input::fetch(path, &std::env::temp_dir())?;
+    let path = if bitsift_io::remote::is_url(path) { input.name() } else { path };
     let (bytes, subject) = (input.map()?, keys.waiting.data_type);
     if let Some(networks) = saved_networks(&bytes, subject, path, |it| keys.claim.set(it))? {
         keys.is_empty = networks.is_empty();

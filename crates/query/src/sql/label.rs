@@ -14,7 +14,9 @@ const DEEPEST: usize = 32;
 
 /// The name of a result's column that has no alias: DuckDB's for the usual ones.
 pub(crate) fn label(expr: &Expr) -> String {
-    label_at(expr, 0)
+    let label = label_at(expr, 0);
+    // A subquery may read a signed URL.
+    if label.contains("FROM ") { bitsift_io::remote::hide_secrets(&label).into() } else { label }
 }
 
 fn label_at(expr: &Expr, depth: usize) -> String {

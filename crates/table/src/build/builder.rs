@@ -1,14 +1,20 @@
 use std::path::{Path, PathBuf};
 
-use bitsift_ingest::{Context, Loaded, Observer, ReadOptions, Source, load, table_name};
+use bitsift_ingest::{
+    Context, Loaded, Observer, Origin, ReadOptions, Repeats, Source, load, open_sources, open_urls,
+    table_name,
+};
+use bitsift_io::remote::{Url, is_url, require_local};
 use bitsift_store::{Draft, Layout};
 use bitsift_value::{Error, Result};
 
+use super::files::{Run, runs};
 use super::{BuildSettings, Writer, data_files, readers_of};
 use crate::Index;
 use crate::index::Manifest;
 
 /// Indexes CSV, TSV, JSON Lines or Parquet files, or folders of them, as one table, on rayon's current thread pool.
+/// Once `bitsift_remote::install` has been called, a file or a folder may be a URL.
 ///
 /// ```
 /// use bitsift_table::{Builder, Layout};
@@ -65,6 +71,7 @@ impl Builder<'_> {
 
     /// Starts the index of `sources` at `path`.
     pub(super) fn draft(&self, sources: &[impl AsRef<Path>], path: &Path) -> Result<Draft> {
+        require_local(path)?;
         Draft::create(path, self.replace, &readers_of(sources), &|| self.tell_of_waiting())
     }
 
@@ -90,10 +97,44 @@ impl Builder<'_> {
         files: &[impl AsRef<Path>],
         notices: &mut Vec<String>,
     ) -> Result<Vec<Source>> {
+        self.open_untaken(files, &[], notices)
+    }
+
+    /// The sources of an append to the index at `path`. To resume, the objects that it has are
+    /// left in their buckets, so there may be none.
+    pub(crate) fn open_more_sources(
+        &self,
+        files: &[impl AsRef<Path>],
+        path: &Path,
+        repeats: Repeats,
+        notices: &mut Vec<String>,
+    ) -> Result<Vec<Source>> {
+        require_local(path)?;
+        if !files.iter().any(|file| is_url(file.as_ref())) {
+            return self.open_sources(files, notices);
+        }
+        // A wrong path is found before anything is downloaded.
+        let origins = &Index::open(path)?.manifest.origins;
+        self.open_untaken(files, if repeats == Repeats::Resume { origins } else { &[] }, notices)
+    }
+
+    fn open_untaken(
+        &self,
+        files: &[impl AsRef<Path>],
+        taken: &[Origin],
+        notices: &mut Vec<String>,
+    ) -> Result<Vec<Source>> {
         if files.is_empty() {
             return Err(Error::Option("there is no file to read".into()));
         }
-        bitsift_ingest::open_sources(&data_files(files, notices)?, &self.temporary_directory())
+        let (mut sources, temporary) = (Vec::new(), self.temporary_directory());
+        for run in runs(files) {
+            sources.extend(match run {
+                Run::Local(paths) => open_sources(&data_files(paths, notices)?, &temporary)?,
+                Run::Urls(urls) => open_urls(&urls, taken, &temporary, &self.context(), notices)?,
+            });
+        }
+        Ok(sources)
     }
 
     /// `settings` with what this builder sets.
@@ -118,7 +159,10 @@ impl Builder<'_> {
         let manifest = Manifest { table, fields, segments: Vec::new(), settings, origins };
         let mut index = draft.publish(manifest, &|| self.tell_of_waiting()).map(Index::new)?;
         if index.path.is_none() {
-            let absolute = |file: &Path| std::path::absolute(file).ok().filter(|_| file != "-");
+            let absolute = |file: &Path| match Url::parse(file) {
+                Some(url) => Some(url.marked().into()),
+                None => std::path::absolute(file).ok().filter(|_| file != "-"),
+            };
             let files = files.iter().map(AsRef::as_ref);
             index.files = files.map(|file| absolute(file).unwrap_or_else(|| file.into())).collect();
         }

@@ -49,7 +49,11 @@ impl Builder<'_> {
     ) -> Result<Appended> {
         let mut notices = Vec::new();
         // A slow pipe is waited for before the lock is taken.
-        let sources = self.open_sources(files, &mut notices)?;
+        let sources = self.open_more_sources(files, path.as_ref(), repeats, &mut notices)?;
+        if sources.is_empty() {
+            let index = Index::open(path)?.with_budget(self.memory);
+            return Ok(Appended { rows: 0, index, notices });
+        }
         let mut revision = Revision::begin(path.as_ref(), || self.tell_of_waiting())?;
         let before = revision.view()?.table;
         self.add_segments(&sources, &mut revision, &before, &[], repeats, &mut notices)?;

@@ -61,7 +61,12 @@ impl Builder<'_> {
         repeats: Repeats,
     ) -> Result<Upserted> {
         let mut notices = Vec::new();
-        let sources = self.open_sources(files, &mut notices)?;
+        let sources = self.open_more_sources(files, path.as_ref(), repeats, &mut notices)?;
+        if sources.is_empty() {
+            let index = Index::open(path)?.with_budget(self.memory);
+            places_of(key, &index.table)?;
+            return Ok(Upserted { index, rows: 0, added: 0, replaced: 0, notices });
+        }
         let mut revision = Revision::begin(path.as_ref(), || self.tell_of_waiting())?;
         let before = revision.view()?.table;
         let key = places_of(key, &before)?;

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
+use bitsift_ingest::{StampedUrl, list_url};
+use bitsift_io::remote::{Url, is_url};
 use bitsift_io::{PathContext, Term};
 use bitsift_store::manifest_stamp;
 use bitsift_value::{Error, Result};
@@ -19,13 +21,43 @@ const SETTLING: Duration = Duration::from_millis(50);
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Key {
     pub absolute: PathBuf,
+    /// If it is one, since paths are equal whatever their slashes, and URLs are not.
+    pub url: Option<String>,
     /// Whether the statement spells the path. Such a pipe may give other rows the next time.
     pub is_quoted: bool,
     pub as_text: Vec<String>,
 }
 
-/// The size and time of each data file; a pipe has none.
-type Stamps = Vec<(PathBuf, Option<(u64, SystemTime)>)>;
+/// What tells one version of a table's files from another.
+#[derive(Clone, PartialEq)]
+enum Stamps {
+    /// The size and time of each; a pipe has none.
+    Files(Vec<(PathBuf, Option<(u64, SystemTime)>)>),
+    Objects(Vec<StampedUrl>),
+}
+
+impl Stamps {
+    fn of(paths: &[PathBuf]) -> Result<Stamps> {
+        if let Some(url) = paths.first().and_then(|path| Url::parse(path)) {
+            return Ok(Stamps::Objects(list_url(url, &mut Vec::new())?));
+        }
+        let stamp = |file: PathBuf| {
+            let found = file.metadata().ok().filter(|it| it.is_file() && file != Path::new("-"));
+            (file, found.and_then(|it| Some((it.len(), it.modified().ok()?))))
+        };
+        Ok(Stamps::Files(data_files(paths, &mut Vec::new())?.into_iter().map(stamp).collect()))
+    }
+
+    /// Whether a table may be kept for as long as they stay the same.
+    fn are_reliable(&self, keeps_pipe: bool) -> bool {
+        match self {
+            Stamps::Files(files) => {
+                files.iter().all(|(_, stamp)| stamp.map_or(keeps_pipe, |it| is_settled(it.1)))
+            }
+            Stamps::Objects(objects) => objects.iter().all(|(_, stamp)| stamp.is_some()),
+        }
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Cache(Mutex<Kept>);
@@ -45,6 +77,9 @@ impl Cache {
     }
 
     pub fn listing(&self, folder: &Path) -> Result<Arc<Listing>> {
+        if is_url(folder) {
+            return Listing::of(folder).map(Arc::new);
+        }
         let time = folder.metadata().and_then(|it| it.modified()).at("read", folder)?;
         if let Some((_, kept)) = self.with(|it| it.listing.clone().filter(|it| it.0 == time)) {
             return Ok(kept);
@@ -86,19 +121,12 @@ impl Cache {
         read: impl FnOnce(&[PathBuf]) -> Result<Built>,
     ) -> Result<Built> {
         let paths = matching(path)?;
-        let stamp = |file: PathBuf| {
-            let found = file.metadata().ok().filter(|it| it.is_file() && file != Path::new("-"));
-            (file, found.and_then(|it| Some((it.len(), it.modified().ok()?))))
-        };
-        let stamps: Stamps = data_files(&paths, &mut Vec::new())?.into_iter().map(stamp).collect();
+        let stamps = Stamps::of(&paths)?;
         let kept = self.with(|kept| kept.read.get(key).filter(|it| it.0 == stamps).cloned());
         if let Some((_, index, notices)) = kept {
             return Ok(Built { index, notices });
         }
-        let may_keep = stamps.iter().all(|(_, stamp)| match stamp {
-            Some((_, time)) => is_settled(*time),
-            None => !key.is_quoted || path == "-",
-        });
+        let may_keep = stamps.are_reliable(!key.is_quoted || path == "-");
         let built = read(&paths)?;
         if may_keep {
             let entry = (stamps, built.index.clone(), built.notices.clone());
@@ -117,9 +145,12 @@ pub(super) fn is_pattern(path: &Path) -> bool {
     path.to_str().is_some_and(|it| it.contains(['*', '?', '['])) && !path.exists()
 }
 
-/// `path` if something is there, or else the paths that match it, in their order.
+/// `path` if something is there, or else the paths that match it, in their order. A URL is
+/// looked up only when it is read.
 pub(super) fn matching(path: &Path) -> Result<Vec<PathBuf>> {
-    if !is_pattern(path) {
+    if is_url(path) {
+        return Ok(vec![path.into()]);
+    } else if !is_pattern(path) {
         if path != "-" {
             path.metadata().at("open", path)?;
         }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use bitsift_ingest::{has_schema, table_name};
+use bitsift_io::remote::Url;
 use bitsift_io::{Input, PathContext};
 use bitsift_query::{Answer, Catalog, CatalogTable, TableName, quote_name};
 use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case};
@@ -85,6 +86,7 @@ impl<'a> Tables<'a> {
         match name {
             TableName::Plain(name) => self.find_name(name)?.ok_or_else(|| self.no_such_table(name)),
             TableName::Path(path) => {
+                self.url_in_statement(path)?;
                 if !Path::new(path).exists()
                     && let Some(found) = self.find_name(path)?
                 {
@@ -93,6 +95,16 @@ impl<'a> Tables<'a> {
                 let name = Some(table_name(path.as_ref()));
                 Ok(Found { source: Source::Path(path.into()), name, is_quoted: true })
             }
+        }
+    }
+
+    /// Every path that a statement spells comes through here, so this alone decides on URLs.
+    fn url_in_statement<'p>(&self, path: &'p str) -> Result<Option<Url<'p>>> {
+        match Url::parse(path.as_ref()) {
+            Some(url) if self.database.refuses_urls => {
+                Err(Error::query(format!("a statement here may not read a URL such as {url}")))
+            }
+            url => Ok(url),
         }
     }
 
@@ -163,10 +175,9 @@ impl<'a> Tables<'a> {
             Source::Open(index) => index.clone(),
             Source::Path(path) => {
                 let absolute = std::path::absolute(path).at("open", path)?;
-                self.open_path(
-                    path,
-                    Key { absolute, is_quoted: found.is_quoted, as_text: as_text.into() },
-                )?
+                let url = Url::parse(path).map(|url| url.with_secrets());
+                let (is_quoted, as_text) = (found.is_quoted, as_text.into());
+                self.open_path(path, Key { absolute, url, is_quoted, as_text })?
             }
         };
         self.note_files(&index.files);
@@ -252,6 +263,13 @@ impl Catalog for Tables<'_> {
 
     fn key_file(&self, name: &str) -> Result<Option<PathBuf>> {
         let path = PathBuf::from(name);
+        if let Some(url) = self.url_in_statement(name)? {
+            let is_folder = url.is_in_bucket() && url.folder() == url.key();
+            self.note_files(&[url.marked().into()]);
+            let is_table =
+                is_folder || url.first_wildcard().is_some() || has_schema(url.to_string().as_ref());
+            return Ok((!is_table).then_some(path));
+        }
         if has_schema(&path) || is_pattern(&path) {
             return Ok(None);
         }

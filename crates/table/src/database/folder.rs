@@ -1,9 +1,11 @@
 //! The tables of a folder.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
-use bitsift_ingest::{has_data_ending, table_name};
+use bitsift_ingest::{has_data_ending, objects_in, table_name};
 use bitsift_io::PathContext;
+use bitsift_io::remote::Url;
 use bitsift_value::{Error, Result, excerpt, fold_case};
 
 use crate::Index;
@@ -26,9 +28,18 @@ pub(super) struct Listing {
 impl Listing {
     /// Passes over the names that the readers of a folder's data files do.
     pub fn of(folder: &Path) -> Result<Listing> {
+        let paths = match Url::parse(folder) {
+            Some(url) => objects_in(url)?,
+            None => {
+                let entries = folder.read_dir().at("read", folder)?;
+                entries
+                    .map(|entry| Ok(entry?.path()))
+                    .collect::<io::Result<_>>()
+                    .at("read", folder)?
+            }
+        };
         let mut listing = Listing::default();
-        for entry in folder.read_dir().at("read", folder)? {
-            let path = entry.at("read", folder)?.path();
+        for path in paths {
             let file = path.file_name().unwrap_or_default().to_string_lossy();
             if file.starts_with('.') || file.starts_with('_') && !file.contains('=') {
                 continue;

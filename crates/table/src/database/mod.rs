@@ -8,6 +8,8 @@ mod statements;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bitsift_ingest::has_data_ending;
+use bitsift_io::remote::{Url, is_url};
 use bitsift_io::{PathContext, Readers};
 use bitsift_query::{Answer, Cancel};
 use bitsift_value::{Error, Field, Result, excerpt, fold_case};
@@ -45,6 +47,7 @@ pub struct Database {
     folder: Option<PathBuf>,
     named: Vec<(String, Source)>,
     reader: Option<Arc<Reader>>,
+    refuses_urls: bool,
     pub(crate) session: Session,
     cache: Arc<Cache>,
 }
@@ -62,11 +65,23 @@ impl Database {
     /// and data file is a table under its stem, and `t` is all the data files as one.
     pub fn open(source: impl AsRef<Path>) -> Result<Database> {
         let path = source.as_ref();
-        let is_folder = path != "-" && path.metadata().at("open", path)?.is_dir();
-        Ok(match is_folder && !Index::is_at(path) {
+        if path != "-" && !is_url(path) {
+            path.metadata().at("open", path)?;
+        }
+        Ok(match Database::is_folder(path) {
             true => Database { folder: Some(path.into()), ..Database::default() },
             false => Database { main: Some(Source::Path(path.into())), ..Database::default() },
         })
+    }
+
+    /// Whether `source` is a folder of tables. In a bucket, that is anything but a pattern or the
+    /// name of a data file.
+    pub fn is_folder(source: &Path) -> bool {
+        match Url::parse(source) {
+            Some(url) if !url.is_in_bucket() || url.first_wildcard().is_some() => false,
+            Some(url) => url.folder() == url.key() || !has_data_ending(url.key().as_ref()),
+            None => source != "-" && source.is_dir() && !Index::is_at(source),
+        }
     }
 
     /// Adds an index, a data file, a folder of data files or a pattern such as `logs/*.csv`, as the
@@ -135,6 +150,13 @@ impl Database {
         self
     }
 
+    /// Says whether a statement may name a URL in quotes, and so use this process's network and
+    /// credentials. At first it may.
+    #[must_use]
+    pub fn with_urls(self, urls: bool) -> Database {
+        Database { refuses_urls: !urls, ..self }
+    }
+
     /// Moves each [`Index`] that it was given on to its latest version.
     pub fn refresh(&mut self) -> Result<()> {
         self.open_indexes().try_for_each(Index::refresh)
@@ -176,8 +198,7 @@ impl Database {
 impl From<Index> for Database {
     fn from(index: Index) -> Database {
         let (session, main) = (index.session.clone(), Some(Source::Open(index)));
-        let (folder, named, reader, cache) = Default::default();
-        Database { main, folder, named, reader, session, cache }
+        Database { main, session, ..Database::default() }
     }
 }
 

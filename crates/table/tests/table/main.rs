@@ -23,6 +23,7 @@ mod subqueries;
 mod tags;
 mod time_zones;
 mod upserts;
+mod urls;
 mod wide_tables;
 
 use bitsift_table::{Builder, Built, Index, Result, Value};
