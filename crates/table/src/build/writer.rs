@@ -83,6 +83,9 @@ impl<'a> Writer<'a> {
         let encode = |(at, column): (usize, StagedColumn)| {
             let pieces = column.into_pieces(fields[at].data_type, staged_rows);
             let pieces = match &sorted {
+                Some(rows) if rows.len() < staged_rows => {
+                    vec![Column::concatenate(pieces).take(rows).without_unused_texts()]
+                }
                 Some(rows) => vec![Column::concatenate(pieces).take(rows)],
                 None => pieces,
             };

@@ -1,5 +1,5 @@
 //! An append whose rows replace the stored rows with their keys. The new rows are first written as
-//! any others, and queries then find the rows that they supersede.
+//! any others, and the rows that they supersede are then deleted.
 
 use std::path::Path;
 
@@ -8,9 +8,10 @@ use bitsift_ingest::{Repeats, place_of};
 use bitsift_io::Term;
 use bitsift_query::Answer;
 use bitsift_store::Table;
-use bitsift_value::{Error, Result, excerpt};
+use bitsift_value::{Column, Error, Result, excerpt};
 
 use super::compact::tidy;
+use super::new_keys::NewKeys;
 use super::removed::Removed;
 use crate::index::Revision;
 use crate::{Builder, Database, Index};
@@ -107,15 +108,27 @@ impl Builder<'_> {
         key: &[usize],
     ) -> Result<(u64, u64)> {
         let (whole, columns) = (Index::new(revision.view()?), names(key.len()));
-        let sql =
-            format!("SELECT earlier.rowid, later.rowid FROM earlier JOIN later USING ({columns})");
         let (mut removed, mut replacing, mut replaced) =
             (Removed::of(&whole.table), Roaring64::new(), 0);
-        for batch in self.query_keys(&whole, stored, key, &sql)? {
-            let batch = batch?;
-            removed.add(&batch.columns[0]);
-            replacing.extend(batch.columns[1].cells().map(|rowid| rowid.key() as u64));
-            replaced += batch.rows as u64;
+        // Each replaced row comes with a number that tells its replacement from the others.
+        let mut found = |rowids: &Column, replacements: &mut dyn Iterator<Item = u64>| {
+            removed.add(rowids);
+            replacing.extend(replacements);
+            replaced += rowids.len() as u64;
+        };
+        let earlier = whole.table.with_segments(0..stored).expect("no stored segment has gone");
+        let keys = self.query_keys(&whole, stored, key, &format!("SELECT {columns} FROM later"))?;
+        let context = self.context();
+        if let Some(keys) = NewKeys::new(keys, &earlier, key, context.memory())? {
+            keys.find(&earlier, &context, found)?;
+        } else {
+            let sql = format!(
+                "SELECT earlier.rowid, later.rowid FROM earlier JOIN later USING ({columns})"
+            );
+            for batch in self.query_keys(&whole, stored, key, &sql)? {
+                let columns = batch?.columns;
+                found(&columns[0], &mut columns[1].cells().map(|rowid| rowid.key() as u64));
+            }
         }
         revision.manifest.segments = removed.apply(&mut revision.files)?;
         Ok((replacing.len(), replaced))

@@ -117,6 +117,33 @@ fn keys_match_by_value_when_their_column_widens() {
 }
 
 #[test]
+fn few_keys_are_found_among_many() {
+    let lines = String::from_iter((0..70_000).map(|n| format!("{n},w{n},old\n")));
+    let table = Keyed::new(&format!("n,word,v\n{lines},,old\n"));
+    for key in [&["word"][..], &["n"], &["n", "word"]] {
+        let done =
+            table.upsert("n,word,v\n0,w0,new\n69999,w69999,new\n-1,a,new\n70000,z,new\n", key);
+        let index = done.unwrap().index;
+        assert_eq!(
+            rows(&index, "SELECT v, count(*) FROM t GROUP BY v ORDER BY v"),
+            ["new|4", "old|69999"]
+        );
+    }
+}
+
+#[test]
+fn a_sorted_segment_keeps_nothing_of_the_rows_that_it_leaves_out() {
+    let builder = Builder { sort_by: vec!["v".into()], ..Builder::default() };
+    let table = Keyed::with(builder, "id,v\n1,a\n");
+    let lines = String::from_iter((0..5000).map(|n| format!("{},superseded{n}\n", n % 2)));
+    table.upsert(&format!("id,v\n{lines}0,y\n1,z\n"), &["id"]).unwrap();
+    assert_eq!(table.rows(), ["0|y", "1|z"]);
+    for entry in fs::read_dir(&table.path).unwrap() {
+        assert!(entry.unwrap().metadata().unwrap().len() < 2000);
+    }
+}
+
+#[test]
 fn both_zeros_are_one_key_in_a_sorted_index() {
     let builder = Builder { sort_by: vec!["v".into()], ..Builder::default() };
     let table = Keyed::with(builder, "x,v\n1e0,5\n");
