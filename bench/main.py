@@ -8,6 +8,7 @@ import bitmap
 import export
 import growth
 import headline
+import ingest_json
 import lines
 import logs
 import python_package
@@ -24,6 +25,7 @@ from report import Report
 SUITES = {
     "headline": headline.run,
     "table": table.run,
+    "json": ingest_json.run,
     "sql": sql.run,
     "export": export.run,
     "logs": logs.run,

@@ -1,6 +1,6 @@
 //! The rows of an append that replaces by key must each have one.
 
-use bitsift_value::{Error, Field, Result, excerpt};
+use bitsift_value::{Error, Field, Result, excerpt, nesting};
 
 use crate::{Piece, Sink, Source, SparseBatch};
 
@@ -41,7 +41,10 @@ impl<'a> KeyCheck<'a> {
             }
             unreachable!("every row is from a file");
         }
-        let lacking = fields.iter().zip(self.is_given).filter(|(_, is_given)| !is_given);
+        let lacking = fields
+            .iter()
+            .zip(self.is_given)
+            .filter(|(field, is_given)| !is_given && !nesting::is_field(&field.name));
         let mut names: Vec<String> = lacking.map(|(field, _)| excerpt(&field.name)).collect();
         if !self.key.is_empty() && self.rows > 0 && !names.is_empty() {
             if names.len() > MOST_LISTED {

@@ -1,7 +1,7 @@
 //! Reads CSV, JSON Lines and Parquet files as one table of typed batches.
 //!
 //! A first pass, the *survey*, finds the columns and their types. A second pass converts the values
-//! and gives them to a [`Sink`]. Plain CSV usually needs only one pass.
+//! and gives them to a [`Sink`]. CSV and JSON usually need only one pass.
 //!
 //! ```
 //! use bitsift_ingest::{Context, ReadOptions, Sink, SparseBatch, load, open_sources};
@@ -40,6 +40,7 @@ mod keys;
 mod lakehouse;
 mod load;
 mod naming;
+mod nested_fields;
 mod objects;
 mod one_column;
 mod options;
@@ -63,6 +64,7 @@ mod unpack;
 
 pub use context::{COLUMN_BYTES, Context, Observer, Progress};
 pub use downloads::{StampedUrl, list_url, objects_in, open_urls};
+pub use json::type_of_json;
 pub use load::{ExistingTable, Loaded, Repeats, load, load_more};
 pub use one_column::OneColumn;
 pub use options::ReadOptions;

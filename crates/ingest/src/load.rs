@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use bitsift_io::Term;
-use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case};
+use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case, nesting};
 
 use super::keys::KeyCheck;
 use super::origins::{Origin, OriginTracker, Overlap, OverlapKind};
@@ -70,13 +70,14 @@ pub fn load(
     notices: &mut Vec<String>,
 ) -> Result<Loaded> {
     let sources = &*unpack(sources, &options, context, notices)?;
-    let is_plain_csv = sources.iter().all(|it| it.format == Format::Csv && it.partition.is_empty())
+    let are_all = |format| sources.iter().all(|it| it.format == format && it.partition.is_empty());
+    let is_plain = (are_all(Format::Csv) || are_all(Format::Json))
         && options.tags.is_empty()
         && options.types.iter().all(|(_, data_type)| data_type.element().is_none());
     let rules = Rules::new(options, Conventions::default(), Default::default());
     let mut output = Output::new(context, sink);
     while_unchanged(sources, || {
-        let (survey, written) = match is_plain_csv {
+        let (survey, written) = match is_plain {
             true => Survey::in_single_pass(sources, &rules, &mut output, notices)?,
             false => (Survey::new(sources, &rules, Columns::default(), context, notices)?, None),
         };
@@ -176,6 +177,10 @@ impl MoreRows<'_> {
             let mut unfit = Vec::new();
             for (column, (old, new)) in table.fields().iter().zip(survey.fields()).enumerate() {
                 let fits = self.as_text.iter().any(|it| it.name == old.name)
+                    // Only JSON and Parquet fill a field, and they state each value's kind.
+                    || nesting::is_field(&old.name)
+                        && new.data_type == DataType::Text
+                        && spellings.is_as_written(old)
                     || (old.data_type.has_bytes() || !new.data_type.has_bytes())
                         && table.can_widen(column, new.data_type)?;
                 unfit.extend((!fits).then(|| (fold_case(&old.name), old.data_type)));
@@ -256,6 +261,7 @@ fn tell_of_changes(
 ) {
     for (column, Field { name, data_type }) in after.iter().enumerate() {
         notices.push(match before.get(column) {
+            None if nesting::is_retired(name) => continue,
             None => format!("column {} is new, and NULL in earlier rows", excerpt(name)),
             Some(_) if let Some(reason) = reasons.iter().find(|it| it.0.name == *name) => {
                 reason.1.clone()

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use bitsift_value::{fold_case, unique_names};
+use bitsift_value::{fold_case, nesting, unique_names};
 
 /// For each column whose name was taken, and so has a suffix: what files call it.
 pub(crate) type Renamed = BTreeMap<String, String>;
@@ -24,6 +24,8 @@ pub(super) struct Names {
 impl Headers {
     /// Returns the header's number.
     pub fn add(&mut self, mut header: Vec<String>) -> usize {
+        let posing = header.iter_mut().filter(|name| nesting::is_field(name));
+        posing.for_each(|name| *name = nesting::top_level(name));
         if header.iter().any(String::is_empty) {
             let unique = unique_names(&header);
             let blanks = header.iter_mut().zip(unique).filter(|(name, _)| name.is_empty());

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bitsift_bitmap::kernel::vectorized;
 use bitsift_value::{
-    Cell, Column, DataType, Field, NANOS_PER_DAY, Values, float_key, fold_case, power_of_ten,
-    sort_key,
+    Cell, Column, DataType, Field, NANOS_PER_DAY, Values, float_key, fold_case, nesting,
+    power_of_ten, sort_key,
 };
 use rayon::prelude::*;
 
@@ -33,7 +33,10 @@ pub(super) fn add_rows(
     };
     let added =
         |a: Vec<u64>, b: Vec<u64>| a.iter().zip(b).map(|(a, b)| a.wrapping_add(b)).collect();
-    let pieces: Vec<_> = batch.pieces.iter().filter(|(place, _)| columns.contains(place)).collect();
+    // An object's text stands for its fields, which a table may or may not store.
+    let counts =
+        |place: &usize| columns.contains(place) && !nesting::is_field(&fields[*place].name);
+    let pieces: Vec<_> = batch.pieces.iter().filter(|(place, _)| counts(place)).collect();
     let own = pieces.into_par_iter().with_min_len(4).fold(|| vec![0; batch.rows], add);
     let own = own.reduce_with(added).filter(|_| !columns.is_empty());
     own.into_iter().chain(others).reduce(added).unwrap_or_else(|| vec![0; batch.rows])

@@ -29,6 +29,9 @@ pub struct Conventions {
     pub(crate) renamed: Option<Renamed>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) spellings: Option<crate::spellings::Spellings>,
+    /// Whether a stored field may hold a value otherwise than `->>` reads it from its parent's text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_respelled_fields: bool,
 }
 
 impl Conventions {

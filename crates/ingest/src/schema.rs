@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use bitsift_io::Term;
-use bitsift_value::{DataType, Error, Field, Result, find_field, fold_case, no_such_column};
+use bitsift_value::{
+    DataType, Error, Field, Result, find_field, fold_case, nesting, no_such_column,
+};
 
 /// The columns of all files, in the order that they are first seen.
 #[derive(Default)]
@@ -35,7 +37,8 @@ pub(super) struct Found {
 /// The column that an `option` names.
 pub fn place_of(fields: &[Field], option: Term, name: &str) -> Result<usize> {
     let missing = || Error::Option(format!("{option}: {}", no_such_column(fields, name)));
-    find_field(fields, name).ok_or_else(missing)
+    let nested = || fields.iter().position(|it| nesting::is_meant_by(&it.name, name));
+    find_field(fields, name).or_else(nested).ok_or_else(missing)
 }
 
 /// For each field, what the `option` says of it by name.

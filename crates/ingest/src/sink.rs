@@ -11,6 +11,11 @@ pub trait Sink: Send {
     /// Begins the table. A later call discards all rows so far, and begins it again with other types.
     fn start(&mut self, fields: &[Field]) -> Result<()>;
 
+    /// Gives the table more columns, which are NULL in the rows so far. Returns false if it cannot.
+    fn add_columns(&mut self, _more: &[Field]) -> bool {
+        false
+    }
+
     /// Adds rows.
     fn push(&mut self, batch: SparseBatch) -> Result<()>;
 }
@@ -39,6 +44,12 @@ impl<'a> Output<'a> {
         self.origins.restart();
         self.notices.clear();
         self.sink.start(&self.fields)
+    }
+
+    /// See [`Sink::add_columns`].
+    pub fn add_columns(&mut self, more: &[Field]) -> bool {
+        self.fields.extend_from_slice(more);
+        self.sink.add_columns(more)
     }
 
     /// Adds rows of the current file, less those that are passed over.

@@ -3,7 +3,7 @@
 
 use bitsift_io::Term;
 use bitsift_value::spelling::{DecimalMark, Moment, Number, is_null_marker, parse_boolean};
-use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case};
+use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case, nesting};
 
 use crate::rules::Rules;
 use crate::sink::Output;
@@ -30,7 +30,7 @@ fn states_kinds(source: &Source) -> bool {
 
 /// The types that the user has given `field`, now and earlier.
 fn chosen<'a>(options: &'a ReadOptions, field: &Field) -> impl Iterator<Item = DataType> + 'a {
-    let name = fold_case(&field.name);
+    let name = fold_case(&nesting::dotted(&field.name));
     options.types.iter().filter(move |it| fold_case(&it.0) == name).map(|it| it.1)
 }
 
@@ -42,7 +42,7 @@ pub(super) fn asked_as_text<'a>(
 ) -> Result<Vec<&'a Field>> {
     let is_asked = |field: &&Field| {
         let is_text = chosen(options, field).map(|it| it == DataType::Text).reduce(|a, b| a && b);
-        is_text == Some(true) && !field.data_type.has_bytes()
+        is_text == Some(true) && !field.data_type.has_bytes() && !nesting::is_retired(&field.name)
     };
     let asked: Vec<&Field> = table.fields().iter().filter(is_asked).collect();
     match asked.iter().find(|it| !spellings.is_as_written(it)) {
@@ -111,7 +111,9 @@ fn find<'a>(
 ) -> Result<Vec<Stray<'a>>> {
     let (fields, mut options) = (table.fields(), options.clone());
     // The others may be those of another file.
-    let is_stored = |name: &str| fields.iter().any(|it| fold_case(&it.name) == fold_case(name));
+    let is_stored = |name: &str| {
+        fields.iter().any(|it| fold_case(&nesting::dotted(&it.name)) == fold_case(name))
+    };
     options.types.retain(|it| is_stored(&it.0));
     options.tags.retain(|it| is_stored(&it.0));
     let is_open = |it: &Field| !it.data_type.has_bytes() && chosen(&options, it).next().is_none();

@@ -1,20 +1,23 @@
 //! A first pass over files of any formats, which finds the table's columns and types.
 
+use std::collections::HashMap;
+
 use bitsift_io::Term;
 use bitsift_value::spelling::Moment;
-use bitsift_value::{Cell, Column, DataType, Error, Field, Result, fold_case};
+use bitsift_value::{Cell, Column, DataType, Error, Field, Result, fold_case, nesting};
 
 use super::csv::{Csv, Dialect};
 use super::destination::{Destination, Target};
 use super::json::Json;
 use super::naming::{Headers, Names, Renamed, seemingly_renamed};
+use super::nested_fields::{FieldsOut, Nesting};
 use super::origins::Overlap;
 use super::parquet;
 use super::rules::{Conventions, Rules};
 use super::schema::Found;
 use super::sink::Output;
 use super::sources::{Format, Source};
-use super::table_columns::Columns;
+use super::table_columns::{Columns, FileObjects, KeptFields};
 use crate::Context;
 
 /// What a first pass over all files has found.
@@ -24,6 +27,9 @@ pub(super) struct Survey<'a> {
     pub targets: Vec<Target>,
     pub renamed: Renamed,
     files: Vec<File<'a>>,
+    /// Of each file.
+    kept: Vec<KeptFields>,
+    has_respelled_fields: bool,
 }
 
 struct File<'a> {
@@ -40,7 +46,7 @@ struct NamedFiles<'a> {
     sources: &'a [Source],
     csv: Csv<'a>,
     json: Json<'a>,
-    parquet_types: Vec<Vec<Option<DataType>>>,
+    parquet_columns: Vec<parquet::Outline>,
     /// For each source, its place among those of its format, and the number of its header.
     numbers: Vec<(usize, usize)>,
     names: Names,
@@ -48,20 +54,18 @@ struct NamedFiles<'a> {
 }
 
 impl<'a> NamedFiles<'a> {
-    /// The files join a table that has `columns` so far.
+    /// The files join a table that has `columns` so far. Those that are JSON have been surveyed.
     fn new(
         sources: &'a [Source],
+        json: Json<'a>,
         rules: &'a Rules,
         columns: Columns,
         context: &Context,
         notices: &mut Vec<String>,
     ) -> Result<Self> {
         let of = |format| sources.iter().filter(move |it| it.format == format);
-        context.expect_bytes(sources.iter().map(|it| it.input.size()).sum());
-        let json = Json::survey(of(Format::Json).map(|it| &it.input), rules, context)?;
-
         let (mut numbers, mut counts, mut headers) = (Vec::new(), [0; 3], Headers::default());
-        let (mut dialects, mut parquet_types) = (Vec::new(), Vec::<Vec<_>>::new());
+        let (mut dialects, mut parquet_columns) = (Vec::new(), Vec::new());
         let known = columns.names();
         for source @ Source { input, format, .. } in sources {
             let number = counts[*format as usize];
@@ -75,9 +79,9 @@ impl<'a> NamedFiles<'a> {
                 }
                 Format::Json => json.header(number),
                 Format::Parquet => {
-                    let found = parquet::outline(input)?;
-                    parquet_types.push(found.iter().map(|it| it.data_type).collect());
-                    found.into_iter().map(|it| it.name).collect()
+                    let (names, outline) = parquet::outline(input)?;
+                    parquet_columns.push(outline);
+                    names
                 }
             };
             context.check_width(header.len())?;
@@ -88,7 +92,7 @@ impl<'a> NamedFiles<'a> {
             of(Format::Csv).zip(dialects).zip(names_of(Format::Csv, sources, &numbers, &names));
         let csv =
             Csv::new(delimited.map(|((source, dialect), names)| (source, dialect, names)), rules);
-        Ok(NamedFiles { sources, csv, json, parquet_types, numbers, names, columns })
+        Ok(NamedFiles { sources, csv, json, parquet_columns, numbers, names, columns })
     }
 
     /// Settles the table's types, once the delimited files have been surveyed.
@@ -98,17 +102,25 @@ impl<'a> NamedFiles<'a> {
         context: &Context,
         notices: &mut Vec<String>,
     ) -> Result<Survey<'a>> {
-        let NamedFiles { sources, csv, json, mut parquet_types, numbers, names, mut columns } =
+        let NamedFiles { sources, csv, json, mut parquet_columns, numbers, names, mut columns } =
             self;
         let json =
             json.settle(names_of(Format::Json, sources, &numbers, &names), context, notices)?;
         let Names { of_header, renamed } = names;
-        let mut files = Vec::new();
+        let (mut files, mut objects, mut blank_lists) = (Vec::new(), Vec::new(), Vec::new());
         for (source, &(number, header)) in sources.iter().zip(&numbers) {
+            let (mut nesting, mut own_blank_lists) = (Nesting::default(), Vec::new());
             let types = match source.format {
                 Format::Csv => csv.types(number),
-                Format::Json => json.types(number),
-                Format::Parquet => std::mem::take(&mut parquet_types[number]),
+                Format::Json => {
+                    nesting = json.nesting(number);
+                    json.types(number)
+                }
+                Format::Parquet => {
+                    let outline = std::mem::take(&mut parquet_columns[number]);
+                    (nesting, own_blank_lists) = (outline.nesting, outline.blank_lists);
+                    outline.types
+                }
             };
             let found = of_header[header].iter().cloned().zip(types);
             let mut found: Vec<_> =
@@ -123,14 +135,33 @@ impl<'a> NamedFiles<'a> {
                     partition.push(value.as_deref());
                 }
             }
-            files.push(File { source, number, places: columns.add_file(source, found), partition });
+            let are_texts =
+                Vec::from_iter(found.iter().map(|it| it.data_type == Some(DataType::Text)));
+            let places = columns.add_file(source, found);
+            blank_lists.extend(own_blank_lists.into_iter().map(|at| places[at]));
+            objects.push(FileObjects {
+                source,
+                columns: places.iter().copied().zip(are_texts).collect(),
+                nesting,
+            });
+            files.push(File { source, number, places, partition });
         }
+        blank_lists.into_iter().for_each(|place| columns.add_blank_lists(place));
+        let kept = columns.add_fields(&objects, rules, notices);
         let targets = columns.targets(rules, notices)?;
+        let has_respelled_fields = objects.iter().zip(&kept).any(|(file, kept)| {
+            kept.own.iter().zip(&kept.places).any(|(&own, &place)| {
+                let Target { field, is_chosen, .. } = &targets[place];
+                let is_text = field.data_type == DataType::Text;
+                !rules.options.nulls.is_empty()
+                    || if is_text { file.nesting.fields[own].has_fractions } else { *is_chosen }
+            })
+        });
         context.check_width(targets.len())?;
         if targets.is_empty() {
             return Err(Error::input(sources[0].input.name(), "the file has no columns"));
         }
-        Ok(Survey { csv, json, targets, renamed, files })
+        Ok(Survey { csv, json, targets, renamed, files, kept, has_respelled_fields })
     }
 }
 
@@ -154,12 +185,15 @@ impl<'a> Survey<'a> {
         context: &Context,
         notices: &mut Vec<String>,
     ) -> Result<Self> {
-        let mut files = NamedFiles::new(sources, rules, columns, context, notices)?;
+        context.expect_bytes(sources.iter().map(|it| it.input.size()).sum());
+        let mut json = Json::new(rules);
+        json.survey(sources.iter().filter(|it| it.format == Format::Json), context)?;
+        let mut files = NamedFiles::new(sources, json, rules, columns, context, notices)?;
         files.csv.survey(context, notices)?;
         files.into_survey(rules, context, notices)
     }
 
-    /// Surveys plain CSV files of a new table, and writes their rows in the same pass. Also returns
+    /// Surveys the CSV files, or else the JSON files, of a new table, and writes their rows in the same pass. Also returns
     /// the table's columns, unless the rows have to be [written](Self::write) again.
     pub fn in_single_pass(
         sources: &'a [Source],
@@ -167,10 +201,34 @@ impl<'a> Survey<'a> {
         output: &mut Output,
         notices: &mut Vec<String>,
     ) -> Result<(Self, Option<Vec<Field>>)> {
+        let (context, mut json) = (output.context, Json::new(rules));
+        context.expect_bytes(sources.iter().map(|it| it.input.size()).sum());
+        let is_json = sources.iter().all(|it| it.format == Format::Json);
+        let guessed = if is_json { json.survey_and_write(sources.iter(), output)? } else { None };
         let mut files =
-            NamedFiles::new(sources, rules, Columns::default(), output.context, notices)?;
-        let written = files.csv.survey_and_write(output, notices)?;
-        Ok((files.into_survey(rules, output.context, notices)?, written))
+            NamedFiles::new(sources, json, rules, Columns::default(), context, notices)?;
+        let written = if is_json { None } else { files.csv.survey_and_write(output, notices)? };
+        let survey = files.into_survey(rules, context, notices)?;
+        let written = written.or_else(|| survey.in_order_of(&guessed?));
+        Ok((survey, written))
+    }
+
+    /// The table's columns with those that were `written` first, unless one of those was guessed wrongly.
+    fn in_order_of(&self, written: &[Field]) -> Option<Vec<Field>> {
+        let mut rest: HashMap<&str, &Field> =
+            self.targets.iter().map(|it| (&*it.field.name, &it.field)).collect();
+        let settled = |guess: &Field| {
+            rest.remove(&*guess.name)
+                .filter(|it| it.data_type.shares_keys_with(guess.data_type))
+                .cloned()
+        };
+        let first: Vec<Field> = written.iter().map(settled).collect::<Option<_>>()?;
+        Some(
+            first
+                .into_iter()
+                .chain(self.fields().into_iter().filter(|it| rest.contains_key(&*it.name)))
+                .collect(),
+        )
     }
 
     pub fn fields(&self) -> Vec<Field> {
@@ -179,7 +237,8 @@ impl<'a> Survey<'a> {
 
     /// What the values of each column have shown, in each format of text that has it.
     pub fn evidence(&self) -> impl Iterator<Item = (&str, &crate::text::Evidence)> {
-        self.csv.columns().chain(self.json.columns()).map(|(name, evidence, _)| (name, evidence))
+        let columns = self.csv.columns().chain(self.json.columns());
+        columns.map(|(name, evidence, _)| (name, evidence)).chain(self.json.fields())
     }
 
     /// A file with none of the first `known` columns is of another table, or has no header.
@@ -203,7 +262,13 @@ impl<'a> Survey<'a> {
     /// The conventions of `rules`, with those that the files have shown.
     pub fn conventions(&self, rules: &Rules) -> Conventions {
         let mut conventions = rules.conventions.clone();
-        let names: Vec<&str> = self.targets.iter().map(|it| &*it.field.name).collect();
+        let names: Vec<&str> = self
+            .targets
+            .iter()
+            .map(|it| &*it.field.name)
+            .filter(|it| !nesting::is_field(it))
+            .collect();
+        conventions.has_respelled_fields |= self.has_respelled_fields;
         conventions.renamed = Some(self.renamed.clone())
             .filter(|it| !it.is_empty() || !seemingly_renamed(&names).is_empty());
         self.csv.add_conventions(&mut conventions);
@@ -219,7 +284,8 @@ impl<'a> Survey<'a> {
     pub fn write(&self, skips: &[u64], output: &mut Output) -> Result<Vec<(u64, Option<Overlap>)>> {
         output.context.expect_bytes(self.files.iter().map(|it| it.source.input.size()).sum());
         output.start(self.fields())?;
-        let write = |(File { source, number, places, partition }, &skip): (&File, &u64)| {
+        let write = |((file, kept), &skip): ((&File, &KeptFields), &u64)| {
+            let File { source, number, places, partition } = file;
             let path = source.input.name();
             let mut destination =
                 Destination { path, targets: &self.targets, places, constants: Vec::new() };
@@ -235,16 +301,24 @@ impl<'a> Survey<'a> {
                     None,
                 )?);
             }
+            let fields = FieldsOut {
+                kept: &kept.own,
+                destination: Destination {
+                    places: &kept.places,
+                    constants: Vec::new(),
+                    ..destination
+                },
+            };
             output.origins.begin(source, skip);
             match source.format {
                 Format::Csv => self.csv.write(*number, &destination, output)?,
-                Format::Json => self.json.write(*number, &destination, output)?,
-                Format::Parquet => parquet::write(&source.input, &destination, output)?,
+                Format::Json => self.json.write(*number, &destination, &fields, output)?,
+                Format::Parquet => parquet::write(&source.input, &destination, &fields, output)?,
             }
             output.context.end_file(source.input.size());
             Ok(output.origins.end())
         };
-        self.files.iter().zip(skips).map(write).collect()
+        self.files.iter().zip(&self.kept).zip(skips).map(write).collect()
     }
 }
 

@@ -1,9 +1,10 @@
 //! The columns of a table: those of all its files, and of the table that they are added to.
 
 use bitsift_io::Term;
-use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case};
+use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case, nesting};
 
 use super::destination::Target;
+use super::nested_fields::{Choice, Nesting, Offer};
 use super::rules::Rules;
 use super::schema::{Found, Schema, by_column};
 use super::sources::Source;
@@ -14,6 +15,24 @@ pub(super) struct Columns {
     schema: Schema,
     /// For each, the type that holds all its values, and why that is text if its files disagree.
     types: Vec<(Option<DataType>, Option<String>)>,
+    /// Those of the table that the files are added to, and their types unless they can still take any.
+    stored: Vec<Field>,
+    stored_types: Vec<Option<DataType>>,
+}
+
+/// The columns of one file that hold objects.
+pub(super) struct FileObjects<'a> {
+    pub source: &'a Source,
+    /// Where in the table its columns are, and whether each is text.
+    pub columns: Vec<(usize, bool)>,
+    pub nesting: Nesting,
+}
+
+/// The fields of a file that the table stores.
+pub(super) struct KeptFields {
+    /// Where they are among the file's, and in the table.
+    pub own: Vec<usize>,
+    pub places: Vec<usize>,
 }
 
 impl Columns {
@@ -27,11 +46,15 @@ impl Columns {
             let is_open = field.data_type == DataType::Text && table.is_untyped(column)?;
             columns.types.push(((!is_open).then_some(field.data_type), None));
         }
+        columns.stored = table.fields().to_vec();
+        columns.stored_types = columns.types.iter().map(|it| it.0).collect();
         Ok(columns)
     }
 
+    /// Those of the top level.
     pub fn names(&self) -> Vec<&str> {
-        self.schema.fields.iter().map(|field| field.name.as_str()).collect()
+        let names = self.schema.fields.iter().map(|field| field.name.as_str());
+        names.filter(|name| !nesting::is_field(name)).collect()
     }
 
     /// The names and types of those that have a type.
@@ -66,6 +89,57 @@ impl Columns {
         places
     }
 
+    /// A file has lists of no type at `place`, which suit any other lists.
+    pub fn add_blank_lists(&mut self, place: usize) {
+        let known = &mut self.types[place].0;
+        *known = match *known {
+            None => DataType::Text.list(),
+            Some(list @ DataType::List(_)) => Some(list),
+            Some(_) => Some(DataType::Text),
+        };
+    }
+
+    /// Adds the fields of all files, once their top-level columns are there.
+    pub fn add_fields(
+        &mut self,
+        files: &[FileObjects],
+        rules: &Rules,
+        notices: &mut Vec<String>,
+    ) -> Vec<KeptFields> {
+        let mut offer = Offer::default();
+        let name = |columns: &Columns, file: &FileObjects, at: usize| {
+            let field = &file.nesting.fields[at];
+            [&*columns.schema.fields[file.columns[field.root].0].name, &field.path].concat()
+        };
+        for file @ FileObjects { columns, nesting, .. } in files {
+            for (at, &(place, is_text)) in columns.iter().enumerate() {
+                let is_opaque = is_text && nesting.are_split.get(at) != Some(&true);
+                offer.opaque.extend(is_opaque.then(|| self.schema.fields[place].name.clone()));
+            }
+            for (at, field) in nesting.fields.iter().enumerate() {
+                let is_opaque = field.data_type == Some(DataType::Text) && !field.is_split;
+                offer.opaque.extend(is_opaque.then(|| name(self, file, at)));
+                offer.add(name(self, file, at), field.data_type);
+            }
+        }
+        let Choice { kept, retired, incomplete } =
+            offer.choose(&self.stored, &self.stored_types, rules, notices);
+        let add = |file: &FileObjects| {
+            let found = file.nesting.fields.iter().enumerate().map(|(at, field)| {
+                (at, Found { name: name(self, file, at), data_type: field.data_type })
+            });
+            let (own, found) = found.filter(|it| kept.contains(&it.1.name)).unzip();
+            KeptFields { own, places: self.add_file(file.source, found) }
+        };
+        let kept = files.iter().map(add).collect();
+        for field in retired {
+            self.schema.fields[field].name = nesting::retired(&self.schema.fields[field].name);
+        }
+        self.schema.add_file(&Vec::from_iter(incomplete.iter().map(|it| nesting::marker(it))));
+        self.types.resize(self.schema.fields.len(), (None, None));
+        kept
+    }
+
     pub fn targets(self, rules: &Rules, notices: &mut Vec<String>) -> Result<Vec<Target>> {
         let (fields, mut targets) = (self.schema.fields, Vec::new());
         let chosen = by_column(&fields, Term::Types, &rules.options.types)?;
@@ -73,6 +147,8 @@ impl Columns {
         for ((field, (found, remark)), (chosen, tags)) in
             fields.into_iter().zip(self.types).zip(settings)
         {
+            let (chosen, tags) =
+                if nesting::is_retired(&field.name) { (None, None) } else { (chosen, tags) };
             let fixed = rules.fixed.get(&fold_case(&field.name)).copied();
             notices.extend(remark.filter(|_| chosen.or(fixed).is_none() && tags.is_none()));
             let found = found.filter(|it| tags.is_none() || it.element().is_some());

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use bitsift_store::Table;
-use bitsift_value::Result;
+use bitsift_value::{DataType, Result, Strings};
 
 /// What `FROM` says.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,6 +23,8 @@ pub struct CatalogTable {
     pub names: Vec<String>,
     /// Whether its types were worked out from text just now, so that it can be read with others.
     pub is_from_text: bool,
+    /// Whether its stored fields of text, whole numbers and booleans print as `->>` reads them.
+    pub has_verbatim_fields: bool,
 }
 
 /// The tables that statements can name.
@@ -32,6 +34,9 @@ pub trait Catalog {
 
     /// The names for `SHOW TABLES`.
     fn table_names(&self) -> Result<Vec<String>>;
+
+    /// The type that a field with all these JSON `values` would be stored in; `None` if all are `null`.
+    fn type_of_json(&self, values: &mut dyn Iterator<Item = Strings>) -> Option<DataType>;
 
     /// Where the file at `path` is, unless its name shows that it has named columns. After `IN` it is
     /// then read as a list of keys or a saved bitmap.

@@ -60,6 +60,11 @@ impl Edit {
         self.0.root.outputs[column].data_type != own
     }
 
+    /// Whether `column` is NULL in every new row, as the fields of an object that is set are.
+    pub fn is_null(&self, column: usize) -> bool {
+        self.0.root.outputs[column].is_null()
+    }
+
     /// The rows, in the types of the table's `fields`.
     pub fn run(mut self, fields: &[Field], settings: &Settings) -> Result<Answer> {
         let convert = |value: &Expr, to| settings.clock.apply(|| cast(value.clone(), to));

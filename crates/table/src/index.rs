@@ -4,7 +4,7 @@ use std::sync::Arc;
 use bitsift_ingest::Origin;
 use bitsift_query::{Answer, Cancel};
 use bitsift_store::{Table, manifest_stamp};
-use bitsift_value::{Field, Result};
+use bitsift_value::{Field, Result, nesting};
 use rayon::prelude::*;
 
 use crate::build::BuildSettings;
@@ -24,6 +24,8 @@ pub struct Index {
     /// The names that it answers to beside `t`; the first is the source's stem.
     pub(crate) names: Arc<[String]>,
     pub(crate) table: Table,
+    /// Its columns without the fields of their objects.
+    pub(crate) top_level: Arc<[Field]>,
     pub(crate) manifest: Arc<Manifest>,
     /// Its directory, unless it is transient.
     pub(crate) path: Option<Arc<Path>>,
@@ -43,7 +45,12 @@ impl Index {
     pub(crate) fn new(Snapshot { table, manifest, path, stamp }: Snapshot) -> Index {
         let stem = path.as_deref().and_then(Path::file_stem);
         let stem = stem.map(|stem| stem.to_string_lossy().into_owned());
+        let is_field = |it: &Field| nesting::is_field(&it.name);
         Index {
+            top_level: match table.fields.iter().any(is_field) {
+                true => table.fields.iter().filter(|it| !is_field(it)).cloned().collect(),
+                false => table.fields.clone(),
+            },
             names: [manifest.table.clone()].into_iter().chain(stem).collect(),
             table,
             manifest: Arc::new(manifest),
@@ -98,9 +105,9 @@ impl Index {
         *self = Index { names, path: self.path.take(), session: self.session.clone(), ..later };
     }
 
-    /// The table's columns.
+    /// The table's columns, as `SELECT *` gives them. [`info`](Self::info) also has the fields of their objects.
     pub fn fields(&self) -> &[Field] {
-        &self.table.fields
+        &self.top_level
     }
 
     /// The table's number of rows.

@@ -1,7 +1,8 @@
 use std::collections::BTreeSet;
 
+use bitsift_query::quote_name;
 use bitsift_store::{ColumnReader, FORMAT, Layout, Segment};
-use bitsift_value::{Field, Result};
+use bitsift_value::{Field, Result, nesting};
 use serde::Serialize;
 
 use crate::Index;
@@ -24,6 +25,9 @@ pub struct Info {
     pub segments: usize,
     /// Its columns, in order.
     pub columns: Vec<ColumnInfo>,
+    /// The fields of their objects that are stored as columns, each named as SQL reaches it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<ColumnInfo>,
 }
 
 /// How one column is stored.
@@ -67,6 +71,13 @@ impl Info {
             }
             segment.release();
         }
+        columns.retain(|it| !nesting::is_retired(&it.field.name));
+        let mut fields =
+            Vec::from_iter(columns.extract_if(.., |it| nesting::is_field(&it.field.name)));
+        for ColumnInfo { field, .. } in &mut fields {
+            field.name =
+                Vec::from_iter(field.name.split(nesting::SEPARATOR).map(quote_name)).join(".");
+        }
         Ok(Info {
             version: index
                 .table
@@ -87,6 +98,7 @@ impl Info {
                 + index.table.segments.iter().map(|it| it.file_bytes()).sum::<u64>(),
             segments: index.table.segments.len(),
             columns,
+            fields,
         })
     }
 }

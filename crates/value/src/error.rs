@@ -201,7 +201,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub fn excerpt(text: &str) -> String {
     const LONGEST: usize = 60;
     let mut shown = String::new();
-    for (at, character) in hide_secrets(text).chars().enumerate() {
+    for (at, character) in crate::nesting::dotted(&hide_secrets(text)).chars().enumerate() {
         if at == LONGEST {
             return shown + "...";
         } else if character.is_control() {

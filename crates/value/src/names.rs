@@ -21,18 +21,22 @@ pub fn find_field(fields: &[Field], name: &str) -> Option<usize> {
 /// The message for a name that [`find_field`] did not find, with the nearest one that exists.
 pub fn no_such_column(fields: &[Field], name: &str) -> String {
     let shown = excerpt(name);
-    let folded = fold_case(&shown);
+    match nearest_name(fields, name) {
+        Some(nearest) => format!("there is no column \"{shown}\"; did you mean \"{nearest}\"?"),
+        None => format!("there is no column \"{shown}\""),
+    }
+}
+
+/// The name among `fields` that is most like `name`, as a message shows it.
+pub fn nearest_name(fields: &[Field], name: &str) -> Option<String> {
+    let folded = fold_case(&excerpt(name));
     let likeness = |field: &Field| {
         let other = fold_case(&excerpt(&field.name));
         strsim::normalized_damerau_levenshtein(&folded, &other)
             + strsim::jaro_winkler(&folded, &other)
     };
-    match fields.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) => {
-            format!("there is no column \"{shown}\"; did you mean \"{}\"?", excerpt(&nearest.name))
-        }
-        None => format!("there is no column \"{shown}\""),
-    }
+    let nearest = fields.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    nearest.map(|it| excerpt(&it.name))
 }
 
 /// Makes names distinct in any letter case: a repeat gains `_1`, `_2` and so on, and an empty name

@@ -162,6 +162,11 @@ impl DataType {
             .unwrap_or(DataType::Text)
     }
 
+    /// What holds the values of two columns, of which one that has only NULLs has no type.
+    pub fn holding_both(a: Option<DataType>, b: Option<DataType>) -> Option<DataType> {
+        a.zip(b).map(|(a, b)| a.widened(b).unwrap_or(a.text_like(b))).or(a).or(b)
+    }
+
     /// The digits after the point, for the types that hold exact numbers.
     #[inline]
     pub fn scale(self) -> Option<u8> {

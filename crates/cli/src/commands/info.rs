@@ -119,6 +119,6 @@ pub fn describe(path: &Path, info: &Info) -> String {
         counted(info.columns.len() as u64, "column"),
         counted(info.segments as u64, "segment"),
         ByteSize(info.bytes),
-        grid(&headings, info.columns.iter().map(row)),
+        grid(&headings, info.columns.iter().chain(&info.fields).map(row)),
     )
 }

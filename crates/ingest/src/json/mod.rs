@@ -1,53 +1,101 @@
-//! JSON Lines, or one JSON array of objects. A first pass finds the columns and their types.
+//! JSON Lines, or one JSON array of objects. Chunks of whole rows are parsed in parallel: first for their
+//! names and their evidence of the types, and then for their values. [`single_pass`] does both at once.
+//!
+//! An object is kept as JSON text, and its fields are columns too.
 
+mod parse;
 mod records;
+mod single_pass;
+mod survey;
 mod values;
 
-use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
-use bitsift_io::Input;
-use bitsift_value::{Cell, DataType, Error, Field, Interner, Result, excerpt, fold_case};
+use bitsift_value::nesting::{self, MOST_KEYS};
+use bitsift_value::{Cell, DataType, Error, Field, Interner, Result, fold_case};
 
-use self::values::{Place, Reader, Survey};
-use super::ReadOptions;
+use self::parse::{Parsed, parse};
+use self::survey::Survey;
+pub use self::survey::type_of_json;
+use self::values::ColumnParser;
 use super::destination::Destination;
+use super::nested_fields::{FieldsOut, Nested, Nesting};
 use super::rules::Rules;
 use super::sink::Output;
+use super::sources::Source;
 use super::sparse::Piece;
 use super::text::{
-    Chunk, Chunks, ColumnFormat, Decision, Evidence, Framing, Waves, check_text, decide,
-    find_encoding,
+    Chunk, Chunks, ColumnFormat, Decision, Evidence, Framing, Waves, decide, find_encoding,
 };
 use crate::Context;
 
 /// With more, the names are data.
 const MOST_COLUMNS: usize = 10_000;
+/// With those of objects that prove to be maps. An object that would add one more stays text.
+const MOST_FOLLOWED_FIELDS: usize = 5_000;
 
-/// Columns by their exact names, in the order that they are first seen.
+/// Columns and fields by their exact names, in the order that they are first seen.
 #[derive(Default)]
 struct Columns {
     names: Interner,
     surveys: Vec<Survey>,
+    /// Of each, where its parent is if it is a field, and how many fields it has.
+    parents: Vec<Option<usize>>,
+    keys: Vec<usize>,
+    fields: usize,
 }
 
 impl Columns {
-    fn place(&mut self, name: &str, new: impl FnOnce() -> Survey) -> usize {
-        let place = self.names.intern(name.as_bytes()) as usize;
-        self.surveys.extend((place == self.surveys.len()).then(new));
-        place
+    fn find(&self, name: &str) -> Option<usize> {
+        self.names.find(name.as_bytes()).map(|place| place as usize)
     }
 
     fn name(&self, place: usize) -> &str {
         Cell::Text(self.names.strings().get(place as u32)).text()
     }
+
+    /// Where `name` is, unless it is a key of a map.
+    fn place(&mut self, name: &str, new: impl FnOnce() -> Survey) -> Option<usize> {
+        if let Some(known) = self.find(name) {
+            return Some(known);
+        }
+        let parent = nesting::split(name).map(|(parent, _)| self.find(parent));
+        if let Some(parent) = parent {
+            let (parent, is_full) = (parent?, self.fields == MOST_FOLLOWED_FIELDS);
+            self.surveys[parent].is_opaque |= is_full || self.keys[parent] == MOST_KEYS;
+            if self.surveys[parent].is_opaque {
+                return None;
+            }
+            self.keys[parent] += 1;
+            self.fields += 1;
+        }
+        self.parents.push(parent.flatten());
+        self.keys.push(0);
+        self.surveys.push(new());
+        Some(self.names.intern(name.as_bytes()) as usize)
+    }
+
+    /// Whether it is in no object that has proved to be a map.
+    fn is_followed(&self, place: usize) -> bool {
+        std::iter::successors(self.parents[place], |&it| self.parents[it])
+            .all(|parent| !self.surveys[parent].is_opaque)
+    }
 }
 
 struct File<'a> {
-    input: &'a Input,
-    /// Its own columns' names, and where they are among those of all files.
-    names: Interner,
+    source: &'a Source,
+    /// Where its own columns, and its own fields, are among those of all files.
     places: Vec<usize>,
+    fields: Vec<usize>,
+}
+
+/// A survey's way through one file.
+struct Scan<'a> {
+    file: File<'a>,
+    waves: Waves<'a>,
+    seen: HashSet<usize>,
+    open: i64,
 }
 
 /// All the JSON files of a table.
@@ -55,24 +103,29 @@ pub(super) struct Json<'a> {
     files: Vec<File<'a>>,
     rules: &'a Rules,
     columns: Columns,
-    /// The table's names for those, where it has others.
+    /// The table's names for the top-level columns, where it has others.
     renamed: HashMap<String, String>,
     formats: Vec<ColumnFormat>,
+    /// The table's names for the fields, once the types are settled.
+    field_names: Vec<(usize, String)>,
 }
 
 impl<'a> Json<'a> {
+    pub fn new(rules: &'a Rules) -> Self {
+        let (files, columns, renamed, formats, field_names) = Default::default();
+        Json { files, rules, columns, renamed, formats, field_names }
+    }
+
     /// Finds the files' names and values. The types wait for [`settle`](Self::settle).
     pub fn survey(
-        inputs: impl Iterator<Item = &'a Input>,
-        rules: &'a Rules,
+        &mut self,
+        sources: impl Iterator<Item = &'a Source>,
         context: &Context,
-    ) -> Result<Self> {
-        let (files, columns, renamed, formats) = Default::default();
-        let mut json = Json { files, rules, columns, renamed, formats };
-        for input in inputs {
-            json.survey_file(input, context)?;
+    ) -> Result<()> {
+        for source in sources {
+            self.survey_rest(self.scan(source, context)?, context)?;
         }
-        Ok(json)
+        Ok(())
     }
 
     /// A file's names, as written.
@@ -96,148 +149,228 @@ impl<'a> Json<'a> {
         // Those columns were read under the rules of their namesakes.
         if !self.renamed.is_empty() {
             self.columns = Columns::default();
-            for File { input, .. } in std::mem::take(&mut self.files) {
-                self.survey_file(input, context)?;
-            }
+            let files = std::mem::take(&mut self.files);
+            self.survey(files.iter().map(|it| it.source), context)?;
         }
-        let field = |place| Field { name: self.name(place).into(), data_type: DataType::Text };
-        let fields: Vec<Field> = (0..self.columns.surveys.len()).map(field).collect();
-        let of_scalars =
-            |it: &Survey| if it.is_json() { Default::default() } else { it.evidence.clone() };
-        let evidence: Vec<_> = self.columns.surveys.iter().map(of_scalars).collect();
-        let Decision { formats, doubt, remarks, .. } = decide(&fields, &evidence, b',');
+        let Decision { formats, doubt, remarks, .. } = self.decide();
         doubt.map_or(Ok(()), Err)?;
         notices.extend(remarks);
-        Ok(Json { formats, ..self })
+        let fields = (0..formats.len()).filter(|&place| self.columns.parents[place].is_some());
+        let field_names = fields.map(|place| (place, self.name(place))).collect();
+        Ok(Json { formats, field_names, ..self })
     }
 
-    /// The table's name for a column.
-    fn name(&self, place: usize) -> &str {
-        let written = self.columns.name(place);
-        self.renamed.get(written).map_or(written, |name| name)
+    fn decide(&self) -> Decision {
+        let Columns { surveys, parents, .. } = &self.columns;
+        let top_level = || (0..surveys.len()).filter(|&place| parents[place].is_none());
+        let field = |place| Field { name: self.name(place), data_type: DataType::Text };
+        let evidence = Vec::from_iter(top_level().map(|place| surveys[place].telling_evidence()));
+        let mut decision = decide(&Vec::from_iter(top_level().map(field)), &evidence, b',');
+        let mut formats = vec![ColumnFormat::TEXT; surveys.len()];
+        top_level().zip(&decision.formats).for_each(|(place, format)| formats[place] = *format);
+        for place in
+            (0..surveys.len()).filter(|&it| parents[it].is_some() && self.columns.is_followed(it))
+        {
+            let own = surveys[place].decide_alone(&self.name(place));
+            formats[place] = own.formats[0];
+            decision.doubt = decision.doubt.or(own.doubt);
+            decision.remarks.extend(own.remarks);
+        }
+        Decision { formats, ..decision }
     }
 
-    fn survey_file(&mut self, input: &'a Input, context: &Context) -> Result<()> {
-        let mut file = File { input, names: Interner::default(), places: Vec::new() };
-        let (rules, options) = (self.rules, &self.rules.options);
-        let (mut waves, mut open) = (self.waves(input, MOST_COLUMNS, context)?, 0);
-        let new = |name: &str| Survey::new(self.renamed.get(name).map_or(name, |it| it), rules);
-        let survey = |chunk: &Chunk| {
-            let (text, mut columns) = (text_of(chunk, input, options)?, Columns::default());
-            let open = records::for_each(&text, input.name(), chunk.first_line, |record, line| {
-                record.0.iter().try_for_each(|(name, value)| {
-                    let place = columns.place(&name.0, || new(&name.0));
-                    check_width(input, place)?;
-                    columns.surveys[place]
-                        .add(value.get(), Place { path: input.name(), line, options })
-                })
-            })?;
-            Ok((columns, open))
-        };
-        while let Some(wave) = waves.next(survey)? {
-            for (Columns { names, surveys }, more_open) in wave {
-                open += more_open;
-                for (name, survey) in
-                    names.strings().iter().map(|name| Cell::Text(name).text()).zip(surveys)
-                {
-                    let place = self.columns.place(name, || new(name));
-                    check_width(input, place)?;
-                    self.columns.surveys[place].absorb(survey);
-                    if file.names.intern(name.as_bytes()) as usize == file.places.len() {
-                        file.places.push(place);
-                    }
-                }
-            }
-            context.check_width(self.columns.surveys.len())?;
-            waves.resize(context.chunks_at_once(file.places.len()));
-            context.report(waves.position())?;
+    /// The table's name for a column or a field.
+    fn name(&self, place: usize) -> String {
+        self.table_name(self.columns.name(place))
+    }
+
+    fn table_name(&self, written: &str) -> String {
+        let (root, below) = written.split_at(nesting::root(written).len());
+        [self.renamed.get(root).map_or(root, |name| name), below].concat()
+    }
+
+    fn parse(
+        &self,
+        source: &Source,
+        chunk: &Chunk,
+        start: &dyn Fn(&str) -> ColumnParser,
+    ) -> Result<Parsed> {
+        parse(chunk, source.input.name(), &self.rules.options, start)
+    }
+
+    /// One that only gathers evidence.
+    fn surveying(&self, name: &str) -> ColumnParser {
+        ColumnParser::new(match self.columns.find(name) {
+            Some(place) => self.columns.surveys[place].continuation(),
+            None => Survey::new(&self.table_name(name), self.rules),
+        })
+    }
+
+    fn scan(&self, source: &'a Source, context: &Context) -> Result<Scan<'a>> {
+        Ok(Scan {
+            file: File { source, places: Vec::new(), fields: Vec::new() },
+            waves: self.waves(source, MOST_COLUMNS, context)?,
+            seen: HashSet::new(),
+            open: 0,
+        })
+    }
+
+    /// Surveys what `scan` has left of its file.
+    fn survey_rest(&mut self, mut scan: Scan<'a>, context: &Context) -> Result<()> {
+        let source = scan.file.source;
+        while let Some(wave) =
+            scan.waves.next(|it| self.parse(source, it, &|name| self.surveying(name)))?
+        {
+            wave.into_iter().try_for_each(|parsed| self.absorb(&mut scan, parsed, context))?;
+            context.report(scan.waves.position())?;
         }
-        if open != 0 {
-            return Err(Error::input(
-                input.name(),
-                "its [ and ] do not pair up; is the file cut short?",
-            ));
+        if scan.open != 0 {
+            let problem = "its [ and ] do not pair up; is the file cut short?";
+            return Err(Error::input(source.input.name(), problem));
         }
-        context.end_file(input.size());
-        self.files.push(file);
+        context.end_file(source.input.size());
+        self.files.push(scan.file);
         Ok(())
     }
 
-    /// Each column's name, what its values showed, and how they are read.
+    fn absorb(&mut self, scan: &mut Scan, parsed: Parsed, context: &Context) -> Result<()> {
+        scan.open += parsed.open;
+        for (name, ColumnParser { survey, .. }) in parsed.columns {
+            let new = self.columns.find(&name).is_none().then(|| self.surveying(&name).survey);
+            let Some(place) = self.columns.place(&name, || new.expect("it is new")) else {
+                continue;
+            };
+            self.columns.surveys[place].absorb(survey);
+            let File { places, fields, .. } = &mut scan.file;
+            let own = if self.columns.parents[place].is_some() { fields } else { places };
+            own.extend(scan.seen.insert(place).then_some(place));
+        }
+        let width = self.columns.surveys.len() - self.columns.fields;
+        if width > MOST_COLUMNS {
+            return Err(too_wide(scan.file.source.input.name()));
+        }
+        scan.waves.resize(context.chunks_at_once(scan.seen.len()));
+        context.check_width(width)
+    }
+
+    /// Each top-level column's name, what its values showed, and how they are read.
     pub fn columns(&self) -> impl Iterator<Item = (&str, &Evidence, &ColumnFormat)> {
-        let surveys = self.columns.surveys.iter().zip(&self.formats).enumerate();
-        surveys.map(|(place, (survey, format))| (self.name(place), &survey.evidence, format))
+        let top_level = (0..self.formats.len()).filter(|&it| self.columns.parents[it].is_none());
+        top_level.map(|place| {
+            let written = self.columns.name(place);
+            let name = self.renamed.get(written).map_or(written, |name| name);
+            (name, &self.columns.surveys[place].evidence, &self.formats[place])
+        })
+    }
+
+    /// Each field's name in the table, and what its values showed.
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &Evidence)> {
+        self.field_names
+            .iter()
+            .map(|(place, name)| (&**name, &self.columns.surveys[*place].evidence))
+    }
+
+    /// Unless it has only NULLs.
+    fn data_type(&self, place: usize) -> Option<DataType> {
+        self.columns.surveys[place].data_type(self.formats[place].data_type)
     }
 
     /// The type of each of a file's columns, unless it has only NULLs.
     pub fn types(&self, file: usize) -> Vec<Option<DataType>> {
-        let found =
-            |&place: &usize| self.columns.surveys[place].data_type(self.formats[place].data_type);
-        self.files[file].places.iter().map(found).collect()
+        self.files[file].places.iter().map(|&place| self.data_type(place)).collect()
     }
 
-    pub fn write(&self, file: usize, destination: &Destination, output: &mut Output) -> Result<()> {
-        let (File { input, names, places }, options) = (&self.files[file], &self.rules.options);
-        let path = input.name();
-        let reader = |at: usize| {
-            let (place, wanted) = (places[at], destination.data_type(at));
-            let survey = &self.columns.surveys[place];
-            Box::new(Reader::new(self.name(place), survey, self.formats[place], wanted))
+    pub fn nesting(&self, file: usize) -> Nesting {
+        let (File { places, fields, .. }, surveys) = (&self.files[file], &self.columns.surveys);
+        let roots: HashMap<&str, usize> =
+            places.iter().map(|&it| self.columns.name(it)).zip(0..).collect();
+        let nested = |&place: &usize| {
+            let name = self.columns.name(place);
+            let (root, path) = name.split_at(nesting::root(name).len());
+            let Survey { is_opaque, has_fractions, .. } = surveys[place];
+            let data_type = self.data_type(place);
+            Nested {
+                root: roots[root],
+                path: path.into(),
+                data_type,
+                is_split: !is_opaque,
+                has_fractions,
+            }
+        };
+        let are_split = places.iter().map(|&place| !surveys[place].is_opaque).collect();
+        Nesting { are_split, fields: fields.iter().map(nested).collect() }
+    }
+
+    pub fn write(
+        &self,
+        file: usize,
+        destination: &Destination,
+        fields_out: &FieldsOut,
+        output: &mut Output,
+    ) -> Result<()> {
+        let File { source, places, fields } = &self.files[file];
+        let kept = (0..)
+            .zip(fields_out.kept)
+            .map(|(at, &own)| (fields[own], (&fields_out.destination, at)));
+        let ways: HashMap<usize, (&Destination, usize)> =
+            (0..).zip(places).map(|(at, &place)| (place, (destination, at))).chain(kept).collect();
+        let way = |name: &str| {
+            let place = self.columns.find(name)?;
+            Some((place, *ways.get(&place)?))
+        };
+        let start = |name: &str| match way(name) {
+            Some((place, (to, at))) => ColumnParser::reading(
+                &self.columns.surveys[place],
+                self.formats[place],
+                to.data_type(at),
+            ),
+            None => self.surveying(name),
         };
         let read = |chunk: &Chunk| {
-            // A chunk may have few of the file's names.
-            let mut readers: Vec<Option<Box<Reader>>> = places.iter().map(|_| None).collect();
-            let (text, mut rows) = (text_of(chunk, input, options)?, 0);
-            records::for_each(&text, path, chunk.first_line, |record, line| {
-                for (name, value) in record.0 {
-                    let at = names.find(name.0.as_bytes()).map(|at| at as usize);
-                    let reader = at.map(|at| readers[at].get_or_insert_with(|| reader(at)));
-                    let reader =
-                        reader.filter(|reader| !reader.has_row(rows)).ok_or_else(|| {
-                            let problem = format!("this object has \"{}\" twice", excerpt(&name.0));
-                            Error::at_line(path, line, problem)
-                        })?;
-                    reader.add(rows, value.get(), Place { path, line, options })?;
-                }
-                rows += 1;
-                Ok(())
-            })?;
-            let mut pieces = Vec::new();
-            for (at, reader) in readers.into_iter().enumerate() {
-                if let Some(Piece { values, rows }) = reader.map(|it| it.finish()) {
-                    pieces
-                        .push((at, Piece { values: destination.conform(at, values, None)?, rows }));
+            let Parsed { columns, rows, .. } = self.parse(source, chunk, &start)?;
+            let mut batch = destination.arrange(std::iter::empty(), rows);
+            for (name, mut column) in columns {
+                let Some((place, (to, at))) = way(&name) else { continue };
+                if let Some(Piece { values, rows }) =
+                    column.piece(&self.name(place), rows).transpose()?
+                {
+                    batch.pieces.push((
+                        to.places[at],
+                        Piece { values: to.conform(at, values, None)?, rows },
+                    ));
                 }
             }
-            Ok(destination.arrange(pieces.into_iter(), rows as usize))
+            Ok(batch)
         };
-        let mut waves = self.waves(input, places.len(), output.context)?;
-        while let Some(wave) = waves.next(read)? {
-            wave.into_iter().try_for_each(|batch| output.push(batch))?;
+        let mut waves = self.waves(source, places.len() + fields.len(), output.context)?;
+        let mut batches = Vec::new();
+        loop {
+            // Each fills the other's gaps.
+            let (pushed, wave) = rayon::join(
+                || batches.drain(..).try_for_each(|batch| output.push(batch)),
+                || waves.next(read),
+            );
+            let Some(wave) = pushed.and(wave)? else { return Ok(()) };
+            batches = wave;
             output.context.report(waves.position())?;
         }
-        Ok(())
     }
 
-    fn waves(&self, input: &'a Input, columns: usize, context: &Context) -> Result<Waves<'a>> {
+    fn waves(&self, source: &'a Source, columns: usize, context: &Context) -> Result<Waves<'a>> {
         let (encoding, last_end) =
             (find_encoding(&self.rules.options)?, Box::new(records::last_end));
         let framing =
             Framing { encoding, offset: 0, line: 1, line_end: b'\n', delimiter: b',', last_end };
         Waves::new(
-            Chunks::open(input, framing, context.chunk_bytes())?,
+            Chunks::open(&source.input, framing, context.chunk_bytes())?,
             context.chunks_at_once(columns),
         )
     }
 }
 
-fn text_of<'a>(chunk: &'a Chunk, input: &Input, options: &ReadOptions) -> Result<Cow<'a, str>> {
-    check_text(&chunk.text, find_encoding(options)?, b'\n', input.name(), chunk.first_line)?;
-    Ok(records::with_specials_quoted(Cell::Text(&chunk.text).text()))
-}
-
-fn check_width(input: &Input, place: usize) -> Result<()> {
-    let problem =
-        || format!("its objects have over {MOST_COLUMNS} names, and each would be a column");
-    (place < MOST_COLUMNS).then_some(()).ok_or_else(|| Error::input(input.name(), problem()))
+fn too_wide(path: &Path) -> Error {
+    Error::input(
+        path,
+        format!("its objects have over {MOST_COLUMNS} names, and each would be a column"),
+    )
 }

@@ -1,48 +1,24 @@
-//! Finds the objects in JSON Lines, or in a JSON array, and their members.
+//! Where a chunk of JSON Lines, or of a JSON array, can end.
 
-use std::borrow::Cow;
-use std::path::Path;
+use bitsift_value::json::DEEPEST;
 
-use bitsift_value::{Error, Result, excerpt};
-use once_cell::race::OnceBox;
-use regex::{Captures, Regex};
-use serde::de::{self, Deserialize};
-use serde_json::value::RawValue;
+use super::MOST_COLUMNS;
 
-/// An object's members, with their values as written.
-pub(super) struct Record<'a>(pub Vec<(Name<'a>, &'a RawValue)>);
+/// So many of the last lines are tried as the start of a row.
+const LINES_TRIED: usize = 4;
 
-#[derive(serde::Deserialize)]
-pub(super) struct Name<'a>(#[serde(borrow)] pub Cow<'a, str>);
-
-impl<'a> Deserialize<'a> for Record<'a> {
-    fn deserialize<D: de::Deserializer<'a>>(
-        deserializer: D,
-    ) -> std::result::Result<Self, D::Error> {
-        deserializer.deserialize_map(Record(Vec::with_capacity(16)))
-    }
-}
-
-impl<'a> de::Visitor<'a> for Record<'a> {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: de::MapAccess<'a>>(
-        mut self,
-        mut members: A,
-    ) -> std::result::Result<Self, A::Error> {
-        while let Some(member) = members.next_entry()? {
-            self.0.push(member);
-        }
-        Ok(self)
-    }
-}
-
-/// Where the last whole object ends, in a text that starts outside any.
+/// Where the last whole object ends, in a text that starts outside any. A row that is already past a
+/// limit ends at once, so that it is refused before all of it is read.
 pub(super) fn last_end(text: &[u8]) -> Option<usize> {
+    // No value has `}`, a line end and `{` in a row, so JSON Lines need no scan.
+    let parts_rows = |&at: &usize| {
+        text.get(at + 1) == Some(&b'{') && text[..at].trim_ascii_end().ends_with(b"}")
+    };
+    let line_end = memchr::memrchr_iter(b'\n', text).take(LINES_TRIED).find(parts_rows);
+    line_end.or_else(|| last_closing_brace(text)).or_else(|| is_endless(text))
+}
+
+fn last_closing_brace(text: &[u8]) -> Option<usize> {
     let (mut depth, mut is_quoted, mut end) = (0usize, false, None);
     for at in memchr::memchr3_iter(b'"', b'{', b'}', text) {
         match text[at] {
@@ -60,73 +36,24 @@ pub(super) fn last_end(text: &[u8]) -> Option<usize> {
     end
 }
 
-/// Matches a string first, so that what is inside one is passed over.
-fn outside_strings(pattern: &str) -> Regex {
-    Regex::new(&format!(r#""(?:[^"\\]|\\.)*"|({pattern})"#)).expect("the pattern is sound")
-}
-
-/// Python writes `NaN` and `Infinity` bare, which JSON has only as strings.
-pub(super) fn with_specials_quoted(text: &str) -> Cow<'_, str> {
-    static SPECIALS: OnceBox<Regex> = OnceBox::new();
-    if !text.contains("NaN") && !text.contains("Infinity") {
-        return text.into();
-    }
-    let specials = SPECIALS.get_or_init(|| outside_strings("NaN|-?Infinity").into());
-    specials.replace_all(text, |found: &Captures| match found.get(1) {
-        Some(_) => format!("\"{}\"", &found[0]),
-        None => found[0].into(),
-    })
-}
-
-/// Appends JSON without the blanks between its parts, so that its layout does not matter.
-pub(super) fn write_compact(json: &str, output: &mut Vec<u8>) {
+/// Where an unfinished row has too many names or levels.
+fn is_endless(text: &[u8]) -> Option<usize> {
+    let (mut depth, mut row_depth, mut names) = (0usize, None, 0);
     let (mut is_quoted, mut is_escaped) = (false, false);
-    output.extend(json.bytes().filter(|&byte| {
-        is_quoted ^= byte == b'"' && !is_escaped;
-        is_escaped = byte == b'\\' && !is_escaped;
-        is_quoted || !byte.is_ascii_whitespace()
-    }));
-}
-
-/// Visits each object of `text` with its line. Returns how many more arrays it opens than it closes.
-pub(super) fn for_each<'a>(
-    mut text: &'a str,
-    path: &Path,
-    mut line: u64,
-    mut visit: impl FnMut(Record<'a>, u64) -> Result<()>,
-) -> Result<i64> {
-    let mut open = 0;
-    while let Some(first) = text.bytes().next() {
-        let mut length = 1;
-        match first {
-            b'{' => {
-                let mut records = serde_json::Deserializer::from_str(text).into_iter();
-                let record = records.next().transpose().map_err(|fault| {
-                    let cause = fault.to_string();
-                    let cause = cause.split(" at line ").next().unwrap_or_default();
-                    Error::at_line(
-                        path,
-                        line,
-                        format!("the object that starts here is not JSON: {cause}"),
-                    )
-                })?;
-                record.map_or(Ok(()), |record| visit(record, line))?;
-                length = records.byte_offset();
+    let end = text.iter().position(|&byte| {
+        match byte {
+            b'"' => is_quoted ^= !is_escaped,
+            _ if is_quoted => {}
+            b'{' | b'[' => {
+                depth += 1;
+                row_depth = row_depth.or((byte == b'{').then_some(depth));
             }
-            b'[' => open += 1,
-            b']' => open -= 1,
-            b',' | b' ' | b'\t' | b'\r' | b'\n' => {}
-            _ => {
-                let found = excerpt(text.lines().next().unwrap_or_default());
-                return Err(Error::at_line(
-                    path,
-                    line,
-                    format!("a row is a JSON object, in {{braces}}, and here stands {found}"),
-                ));
-            }
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            b':' => names += usize::from(Some(depth) == row_depth),
+            _ => {}
         }
-        line += memchr::memchr_iter(b'\n', &text.as_bytes()[..length]).count() as u64;
-        text = &text[length..];
-    }
-    Ok(open)
+        is_escaped = byte == b'\\' && !is_escaped;
+        depth > row_depth.unwrap_or(0) + DEEPEST || names > MOST_COLUMNS
+    });
+    end.map(|at| at + 1)
 }

@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType as Arrow, FieldRef, Schema, TimeUnit};
+use arrow_schema::{DataType as Arrow, FieldRef, Fields, Schema, TimeUnit};
 use bitsift_io::Input;
-use bitsift_value::{Column, Error};
+use bitsift_value::{Column, Error, excerpt};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
@@ -24,7 +24,6 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use super::nested::{self, Leaf};
-use crate::schema::Found;
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -59,19 +58,25 @@ impl<'a> ParquetFile<'a> {
                 ArrowReaderMetadata::try_new(Arc::new(plain(stored)?), ArrowReaderOptions::new())?;
             Ok::<_, ParquetError>(ParquetFile { input, metadata, leaves })
         };
-        let file = open().map_err(|cause| malformed(input, cause))?;
+        let file = open().map_err(|cause| match is_encrypted(input) {
+            true => encrypted(input),
+            false => malformed(input, cause),
+        })?;
+        if let Some(name) = variant(file.metadata.parquet_schema().root_schema()) {
+            let problem = format!(
+                "its column {} is a VARIANT, which is not supported; export it as JSON",
+                excerpt(name)
+            );
+            return Err(Error::input(input.name(), problem));
+        }
         if file.metadata.schema().fields().is_empty() {
             return Err(Error::input(input.name(), "the file has no columns"));
         }
         Ok(file)
     }
 
-    pub fn outline(&self) -> Vec<Found> {
-        let found = |field: &FieldRef| Found {
-            name: field.name().clone(),
-            data_type: nested::data_type(field.data_type()),
-        };
-        self.metadata.schema().fields().iter().map(found).collect()
+    pub fn columns(&self) -> &Fields {
+        self.metadata.schema().fields()
     }
 
     pub fn rows(&self) -> u64 {
@@ -134,6 +139,31 @@ impl<'a> ParquetFile<'a> {
             .with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
         ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options)
             .map_err(|cause| malformed(self.input, cause))
+    }
+}
+
+fn encrypted(input: &Input) -> Error {
+    Error::input(
+        input.name(),
+        "this is encrypted Parquet, which is not supported; decrypt it first",
+    )
+}
+
+/// Whether its footer is.
+fn is_encrypted(input: &Input) -> bool {
+    Source(input.clone())
+        .get_bytes(input.size().saturating_sub(4), 4)
+        .is_ok_and(|it| it == b"PARE"[..])
+}
+
+/// The name of a VARIANT in `node`, whose bytes would mean nothing as a struct.
+fn variant(node: &Type) -> Option<&str> {
+    match node {
+        _ if matches!(node.get_basic_info().logical_type_ref(), Some(LogicalType::Variant(_))) => {
+            Some(node.name())
+        }
+        Type::GroupType { fields, .. } => fields.iter().find_map(|it| variant(it)),
+        Type::PrimitiveType { .. } => None,
     }
 }
 
@@ -224,8 +254,8 @@ pub(super) struct ColumnReader<'a> {
 }
 
 impl ColumnReader<'_> {
-    /// Each column's next rows, after the `rows_read`; no column if there are no more.
-    pub fn next(&mut self, rows_read: u64) -> Result<Vec<Column>> {
+    /// Each column's next rows, after the `rows_read`, and those of its fields; no column if there are no more.
+    pub fn next(&mut self, rows_read: u64) -> Result<Vec<(Column, Vec<Column>)>> {
         let open = |metadata: &ArrowReaderMetadata| {
             let roots = ProjectionMask::roots(metadata.parquet_schema(), self.roots.clone());
             let source = Source(self.input.clone());
@@ -247,7 +277,9 @@ impl ColumnReader<'_> {
             return Ok(Vec::new());
         };
         let columns = fine.columns().iter().zip(coarse.columns()).zip(&self.leaves);
-        Ok(columns.map(|((fine, coarse), leaves)| nested::column(fine, coarse, leaves)).collect())
+        Ok(columns
+            .map(|((fine, coarse), leaves)| nested::with_fields(fine, coarse, leaves))
+            .collect())
     }
 
     /// Frees its decoders. The next call decodes its pages again.

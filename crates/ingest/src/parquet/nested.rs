@@ -1,11 +1,15 @@
-//! Lists of single values become list columns, and all else that nests becomes JSON text.
+//! Lists of single values become list columns, and all else that nests becomes JSON text. The fields of a
+//! struct are columns too.
+
+use std::collections::HashSet;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType as Arrow;
-use bitsift_value::{Column, DataType, Strings, Value, sort_key};
+use bitsift_value::{Column, DataType, Strings, Value, nesting, sort_key};
 
 use super::flat;
+use crate::nested_fields::Nested;
 
 /// What a column of single values means, where Arrow's type does not say.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,29 +30,33 @@ pub(super) fn data_type(arrow: &Arrow) -> Option<DataType> {
     known.or(Some(DataType::Text))
 }
 
-/// `coarse` is the same array with INT96 timestamps in milliseconds.
-pub(super) fn column(array: &ArrayRef, coarse: &ArrayRef, leaves: &[Leaf]) -> Column {
-    let (node, rows) = (Node::new(array, coarse, &mut leaves.iter()), array.len());
-    if let Shape::Flat(column) = node.shape {
-        return column;
+/// Whether it is a struct whose fields can all have columns.
+fn is_split(arrow: &Arrow) -> bool {
+    let mut seen = HashSet::new();
+    matches!(arrow, Arrow::Struct(fields) if fields.iter().all(|it| nesting::is_storable(it.name()) && seen.insert(it.name())))
+}
+
+/// Adds the fields of what is at `path` in the column `root`, each after its parent. Returns whether it has any.
+pub(super) fn add_fields(arrow: &Arrow, root: usize, path: &str, all: &mut Vec<Nested>) -> bool {
+    let (Arrow::Struct(fields), true) = (arrow, is_split(arrow)) else { return false };
+    for field in fields {
+        let (path, own) = (nesting::child(path, field.name()), field.data_type());
+        let (data_type, is_split) = (data_type(own), is_split(own));
+        all.push(Nested { root, path: path.clone(), data_type, is_split, has_fractions: false });
+        add_fields(own, root, &path, all);
     }
-    match node.shape {
-        Shape::List(offsets, ref elements) if let Shape::Flat(elements) = &elements.shape => {
-            let mut lists = Strings::default();
-            for ends in offsets.windows(2) {
-                let cells = (ends[0]..ends[1]).map(|at| elements.cell(at as usize));
-                lists.push_with(|list| cells.for_each(|cell| sort_key::write_element(cell, list)));
-            }
-            let nulls =
-                array.nulls().map_or(Vec::new(), |valid| valid.iter().map(|it| !it).collect());
-            let data_type = elements.data_type.list().unwrap_or(DataType::Text);
-            Column::from_texts(data_type, lists, (0..rows as u32).collect(), nulls)
-        }
-        _ => {
-            let present = (0..rows).map(|row| array.is_valid(row).then_some(row));
-            flat::spelled(present, |row, json| node.write(row, json))
-        }
-    }
+    true
+}
+
+/// The column of `array`, and those of the fields that [`add_fields`] lists. `coarse` is the same array with
+/// INT96 timestamps in milliseconds.
+pub(super) fn with_fields(
+    array: &ArrayRef,
+    coarse: &ArrayRef,
+    leaves: &[Leaf],
+) -> (Column, Vec<Column>) {
+    let (node, mut fields) = (Node::new(array, coarse, &mut leaves.iter()), Vec::new());
+    (node.into_column(&[], &mut fields), fields)
 }
 
 struct Node<'a> {
@@ -94,6 +102,47 @@ impl<'a> Node<'a> {
             }),
         };
         Node { array, shape }
+    }
+
+    /// It is NULL in the rows where an object around it is, which `outer_nulls` marks if there are any.
+    fn into_column(self, outer_nulls: &[bool], fields: &mut Vec<Column>) -> Column {
+        let (array, rows) = (self.array, self.array.len());
+        let is_null = |row: usize| array.is_null(row) || outer_nulls.get(row) == Some(&true);
+        let nulls = || match array.null_count() + outer_nulls.len() {
+            0 => Vec::new(),
+            _ => (0..rows).map(is_null).collect(),
+        };
+        match self.shape {
+            Shape::Flat(column) if outer_nulls.is_empty() => column,
+            Shape::Flat(column) => {
+                let nulls = (0..rows).map(|row| column.is_null(row) || outer_nulls[row]).collect();
+                column.with_nulls(nulls).without_unused_texts()
+            }
+            Shape::List(offsets, ref elements) if let Shape::Flat(elements) = &elements.shape => {
+                let mut lists = Strings::default();
+                for ends in offsets.windows(2) {
+                    let cells = (ends[0]..ends[1]).map(|at| elements.cell(at as usize));
+                    lists.push_with(|list| {
+                        cells.for_each(|cell| sort_key::write_element(cell, list))
+                    });
+                }
+                let data_type = elements.data_type.list().unwrap_or(DataType::Text);
+                Column::from_texts(data_type, lists, (0..rows as u32).collect(), nulls())
+            }
+            _ => {
+                let present = (0..rows).map(|row| (!is_null(row)).then_some(row));
+                let column = flat::spelled(present, |row, json| self.write(row, json));
+                if let (Shape::Struct(members), true) = (self.shape, is_split(array.data_type())) {
+                    let nulls = nulls();
+                    for (_, member) in members {
+                        let mut inner = Vec::new();
+                        fields.push(member.into_column(&nulls, &mut inner));
+                        fields.append(&mut inner);
+                    }
+                }
+                column
+            }
+        }
     }
 
     fn write(&self, row: usize, json: &mut String) {

@@ -146,7 +146,16 @@ impl ExprBinder<'_> {
                 let element = table_function::element_type(&list)?;
                 pending.borrow_mut().unnest(list, element, arena)
             }
-            (name, _) => expr::call(name, values(self)?),
+            ("struct_extract", 2) => match &values(self)?[..] {
+                [object, key]
+                    if key.is_untyped()
+                        && let Some(key) = key.as_constant() =>
+                {
+                    self.field(object.clone(), key.text(), &shown(call.arguments[0]))
+                }
+                _ => Err(Error::query("struct_extract takes a name in 'quotes'")),
+            },
+            (name, _) => self.extracted(expr::call(name, values(self)?)?),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! `INSERT`, `DELETE` and `UPDATE`.
 
-use bitsift_value::{Error, Result};
+use bitsift_value::{Error, Result, nesting};
 use sqlparser::ast::{
     self, Assignment, AssignmentTarget, FromTable, TableFactor, TableObject, TableWithJoins,
     UpdateTableFromKind,
@@ -62,7 +62,7 @@ fn matched(
 fn rows(plan: Plan, outputs: Vec<Expr>, scope: &Scope) -> Result<crate::Query> {
     let plan = scope.pending.borrow().join_subqueries(plan, &outputs, &scope.binder.arena)?;
     scope.binder.check_depth(&plan)?;
-    Ok(scope.binder.finish(Selected { plan, names: vec![String::new(); outputs.len()], outputs }))
+    scope.binder.finish(Selected { plan, names: vec![String::new(); outputs.len()], outputs })
 }
 
 pub(super) fn delete(delete: &ast::Delete, outer: &Scope) -> Result<Statement> {
@@ -143,10 +143,14 @@ pub(super) fn update(update: &ast::Update, outer: &Scope) -> Result<Statement> {
             }
         };
         for (name, value) in names.iter().zip(given) {
-            values.set(from::one_word(name)?, ExprBinder::new(&scope, "SET").bind(value)?)?;
+            let name = from::one_word(name).map_err(|_| {
+                Error::unsupported(format!("SET {}", shown(name)))
+                    .with_help("name a whole column, and give an object its new JSON text")
+            })?;
+            values.set(name, ExprBinder::new(&scope, "SET").bind(value)?)?;
         }
     }
-    let outputs = values.or_else(|at| scope.relations[0].value(at)).chain([rowid]).collect();
+    let outputs = values.or_else(|kept| kept).into_iter().chain([rowid]).collect();
     Ok(Statement::Change(name, Change::Update(Edit(rows(plan, outputs, &scope)?))))
 }
 
@@ -221,7 +225,7 @@ pub(super) fn insert(insert: &ast::Insert, outer: &Scope) -> Result<Statement> {
     set_operation::check_widths(targets.len(), outputs.len(), "INSERT")?;
     let mut values = Values::new(&scope);
     targets.iter().zip(outputs).try_for_each(|(name, value)| values.set(name, value))?;
-    let outputs = values.or_else(|at| Expr::null(fields[at].data_type)).collect();
+    let outputs = values.or_else(|it| Expr::null(it.data_type));
     Ok(Statement::Change(name, Change::Insert(Edit(rows(plan, outputs, &scope)?))))
 }
 
@@ -250,10 +254,17 @@ impl<'a> Values<'a> {
         Err(locate(Error::query(problem), name.span))
     }
 
-    fn or_else(self, otherwise: impl Fn(usize) -> Expr) -> impl Iterator<Item = Expr> {
-        self.values
-            .into_iter()
-            .enumerate()
-            .map(move |(at, value)| value.unwrap_or_else(|| otherwise(at)))
+    /// A value for each stored column. The fields of an object that is set are NULL, and left to the writer.
+    fn or_else(self, otherwise: impl Fn(Expr) -> Expr) -> Vec<Expr> {
+        let table = &self.scope.relations[0];
+        let value = |(name, old): (&str, Expr)| match table
+            .find(nesting::root(name))
+            .and_then(|at| self.values.get(at)?.as_ref())
+        {
+            Some(_) if nesting::is_field(name) => Expr::null(old.data_type),
+            Some(new) => new.clone(),
+            None => otherwise(old),
+        };
+        table.stored_columns().map(value).collect()
     }
 }

@@ -1,14 +1,16 @@
 //! `DESCRIBE` and `SUMMARIZE`, with DuckDB's columns.
 
-use bitsift_value::{DataType, Result};
+use bitsift_value::{DataType, Result, nesting};
 
-use super::Selected;
+use super::objects::Objects;
 use super::set_operation::{constant_rows, union};
+use super::{Binder, Selected};
 use crate::expr::arithmetic::{self, Operator};
 use crate::expr::cast::cast;
 use crate::expr::{self, Expr};
 use crate::plan::{Aggregate, Arena, Measure};
 use crate::rewrite::decorrelate::share;
+use crate::sql::quote_name;
 
 /// As DuckDB spells it.
 fn type_name(data_type: DataType) -> String {
@@ -25,15 +27,29 @@ fn names(listed: &str) -> Vec<String> {
     listed.split(' ').map(String::from).collect()
 }
 
-pub(super) fn describe(rows: &Selected, arena: &Arena) -> Selected {
+/// The fields that are stored in an object, for the column `extra`.
+fn stored_fields(value: &Expr, binder: &Binder) -> Expr {
+    let field = |(path, data_type): (String, DataType)| {
+        let keys: Vec<String> = path.split(nesting::SEPARATOR).map(quote_name).collect();
+        format!("{} {}", keys.join("."), type_name(data_type))
+    };
+    let fields = Vec::from_iter(Objects::of(value, binder).stored_fields().into_iter().map(field));
+    match fields.is_empty() {
+        true => Expr::null(DataType::Text),
+        false => Expr::text(&format!("fields: {}", fields.join(", "))),
+    }
+}
+
+pub(super) fn describe(rows: &Selected, binder: &Binder) -> Selected {
     let each = |value: Expr| vec![value; rows.names.len()];
     let mut columns = vec![
         rows.names.iter().map(|name| Expr::text(name)).collect(),
         rows.outputs.iter().map(|it| Expr::text(&type_name(it.data_type))).collect(),
         each(Expr::text("YES")),
     ];
-    columns.resize(6, each(Expr::null(DataType::Text)));
-    constant_rows(&columns, names("column_name column_type null key default extra"), arena)
+    columns.resize(5, each(Expr::null(DataType::Text)));
+    columns.push(rows.outputs.iter().map(|it| stored_fields(it, binder)).collect());
+    constant_rows(&columns, names("column_name column_type null key default extra"), &binder.arena)
 }
 
 /// Each column's figures are aggregates of their own, so on a table the least, the greatest, the mean

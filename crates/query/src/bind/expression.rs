@@ -3,8 +3,8 @@
 use bitsift_value::spelling::{Moment, Unit};
 use bitsift_value::{DataType, Error, Result};
 use sqlparser::ast::{
-    self, AccessExpr, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, Ident, Subscript,
-    TrimWhereField, TypedString, UnaryOperator,
+    self, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, Ident, TrimWhereField,
+    TypedString, UnaryOperator,
 };
 
 use super::scope::Scope;
@@ -91,9 +91,7 @@ impl<'a> ExprBinder<'a> {
         const PLAIN: CeilFloorKind = CeilFloorKind::DateTimeField(DateTimeField::NoDateTime);
         match syntax {
             Sql::Identifier(name) => self.name(name),
-            Sql::CompoundIdentifier(parts) if parts.len() == 2 => {
-                Ok(self.scope.column(Some(&parts[0]), &parts[1])?.0)
-            }
+            Sql::CompoundIdentifier(parts) => self.dotted(&Vec::from_iter(parts)),
             Sql::Value(value) => literal::constant(&value.value),
             Sql::TypedString(TypedString { data_type, value, uses_odbc_syntax: _ }) => {
                 cast::cast(literal::constant(&value.value)?, literal::data_type(data_type)?)
@@ -175,7 +173,7 @@ impl<'a> ExprBinder<'a> {
         }
     }
 
-    fn name(self, name: &Ident) -> Result<Expr> {
+    pub(super) fn name(self, name: &Ident) -> Result<Expr> {
         let is_usable = |column: &Expr| self.keys.is_none_or(|keys| keys.contains(column));
         match (self.scope.own_column(&name.value), self.scope.alias(name)) {
             (Ok(Some((column, _))), alias) if alias.is_none() || is_usable(&column) => Ok(column),
@@ -209,29 +207,6 @@ impl<'a> ExprBinder<'a> {
         }
     }
 
-    /// A value with subscripts after it, or with the name of its table before those.
-    fn accessed(self, root: &ast::Expr, chain: &[AccessExpr]) -> Result<Expr> {
-        let (value, chain) = match (root, chain) {
-            (
-                ast::Expr::Identifier(table),
-                [AccessExpr::Dot(ast::Expr::Identifier(name)), rest @ ..],
-            ) => (self.scope.column(Some(table), name)?.0, rest),
-            _ => (self.bind(root)?, chain),
-        };
-        chain.iter().try_fold(value, |value, access| match access {
-            AccessExpr::Subscript(Subscript::Index { index }) => {
-                expr::call("list_extract", vec![value, self.bind(index)?])
-            }
-            AccessExpr::Subscript(Subscript::Slice { lower_bound, upper_bound, stride: None }) => {
-                let end = |end: &Option<ast::Expr>, usual| {
-                    end.as_ref().map_or(Ok(Expr::integer(usual)), |it| self.bind(it))
-                };
-                expr::call("list_slice", vec![value, end(lower_bound, 1)?, end(upper_bound, -1)?])
-            }
-            other => Err(Error::unsupported(format!("{} after a value", shown(other)))),
-        })
-    }
-
     fn operation(
         self,
         left: &ast::Expr,
@@ -247,6 +222,13 @@ impl<'a> ExprBinder<'a> {
             BinaryOperator::Modulo => Operator::Remainder,
             BinaryOperator::StringConcat => {
                 return text::concatenate(self.bind_all([left, right])?, true);
+            }
+            BinaryOperator::Arrow => {
+                return expr::call("json_extract", self.bind_all([left, right])?);
+            }
+            BinaryOperator::LongArrow => {
+                return self
+                    .extracted(expr::call("json_extract_string", self.bind_all([left, right])?)?);
             }
             BinaryOperator::BitwiseXor => return expr::call("pow", self.bind_all([left, right])?),
             BinaryOperator::BitwiseAnd | BinaryOperator::BitwiseOr => {

@@ -294,6 +294,7 @@ pub(super) fn scan(name: &TableName, scope: &Scope) -> Result<(Plan, Relation)> 
     if found.is_from_text {
         binder.text_scans.borrow_mut().insert(first, name.clone());
     }
+    binder.scans.borrow_mut().push((first, found.clone()));
     let mut relation = Relation::stored(found.table.fields.clone(), first);
     relation = relation.named(if let TableName::Plain(written) = name {
         written

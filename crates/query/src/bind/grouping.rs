@@ -215,6 +215,9 @@ impl Groups {
                     .filter(|&id| hidden.contains(id))
                     .unwrap_or_else(|| arena.column(key.data_type).0);
                 defined.push((id, key.clone()));
+                if key.as_column() != Some(id) {
+                    arena.note_source(id, key);
+                }
                 new.insert(
                     arena.expr(match key.data_type == DataType::Interval && keeps_shapes {
                         true => {

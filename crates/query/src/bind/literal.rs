@@ -92,6 +92,7 @@ pub(super) fn data_type(written: &ast::DataType) -> Result<DataType> {
             Some(DataType::Double)
         }
         Sql::Text
+        | Sql::JSON
         | Sql::Varchar(_)
         | Sql::String(None)
         | Sql::Char(_)

@@ -12,9 +12,11 @@ mod clauses;
 mod condition;
 mod describe;
 mod expression;
+mod field;
 mod from;
 mod grouping;
 mod literal;
+mod objects;
 mod pending;
 mod pivot;
 mod query;
@@ -34,8 +36,9 @@ use std::cell::{Cell, RefCell};
 use bitsift_value::{Batch, Error, Field, Result, excerpt, fold_case};
 use foldhash::HashMap;
 
-use crate::expr::Expr;
+use crate::expr::{Expr, Step};
 use crate::plan::{Arena, ColumnId, Plan, Projection};
+use crate::rewrite::stored_fields::read_stored_fields;
 use crate::sql::Samples;
 use crate::{Catalog, CatalogTable, Query, TableName};
 
@@ -55,6 +58,11 @@ pub(crate) struct Binder<'a> {
     as_text: RefCell<Vec<(TableName, String)>>,
     /// The scans of such files, by their first column.
     text_scans: RefCell<HashMap<ColumnId, TableName>>,
+    /// The table of every scan, with its first column.
+    scans: RefCell<Vec<(ColumnId, CatalogTable)>>,
+    /// What each step into a JSON text has found, and whether the statement has any.
+    found_fields: RefCell<HashMap<(Expr, Step), objects::Found>>,
+    has_members: Cell<bool>,
     /// The values of each `PIVOT` so far, how many of those have been used, and the query for the next.
     pivot_values: Vec<Vec<Batch>>,
     pivots: Cell<usize>,
@@ -94,6 +102,7 @@ impl<'a> Binder<'a> {
     pub fn new(catalog: &'a dyn Catalog, samples: &'a Samples) -> Self {
         let (arena, tables, as_text, text_scans, pivot_values, pivots) = Default::default();
         let (wanted_values, depths, expanded_operations, notices) = Default::default();
+        let (scans, found_fields, has_members) = Default::default();
         Binder {
             catalog,
             samples,
@@ -101,6 +110,9 @@ impl<'a> Binder<'a> {
             tables,
             as_text,
             text_scans,
+            scans,
+            found_fields,
+            has_members,
             pivot_values,
             pivots,
             wanted_values,
@@ -148,19 +160,25 @@ impl<'a> Binder<'a> {
         })
     }
 
+    /// The table that has the column `id`, and its position there.
+    fn stored_column(&self, id: ColumnId) -> Option<(CatalogTable, usize)> {
+        let scans = self.scans.borrow();
+        let (first, found) = scans.iter().rfind(|it| it.0 <= id)?;
+        (id - first < found.table.fields.len()).then(|| (found.clone(), id - first))
+    }
+
     /// Takes all that has been bound.
-    fn finish(&self, Selected { plan, outputs, names }: Selected) -> Query {
+    fn finish(&self, Selected { plan, outputs, names }: Selected) -> Result<Query> {
         let fields = names
             .into_iter()
             .zip(&outputs)
             .map(|(name, it)| Field { name, data_type: it.data_type })
             .collect();
-        Query {
-            root: Projection { plan, outputs },
-            fields,
-            arena: self.arena.take(),
-            notices: self.notices.take(),
+        let mut root = Projection { plan, outputs };
+        if self.has_members.get() {
+            read_stored_fields(&mut root, &self.arena)?;
         }
+        Ok(Query { root, fields, arena: self.arena.take(), notices: self.notices.take() })
     }
 
     /// Refuses a plan that is too deep to work on.

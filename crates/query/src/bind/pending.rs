@@ -50,6 +50,7 @@ impl Pending {
             return arena.expr(id);
         }
         let id = self.late_column(aggregate.data_type(), arena);
+        aggregate.picked().into_iter().for_each(|value| arena.note_source(id, value));
         if self.aggregates.len() >= FEW_AGGREGATES {
             self.aggregate_ids.insert(aggregate.clone(), id);
         }
@@ -71,6 +72,7 @@ impl Pending {
         let known = self.windows[at].1.iter().find(|it| it.1 == function).map(|it| it.0);
         arena.expr(known.unwrap_or_else(|| {
             let id = self.late_column(function.data_type(), arena);
+            function.picked().into_iter().for_each(|value| arena.note_source(id, value));
             self.windows[at].1.push_mut((id, function)).0
         }))
     }

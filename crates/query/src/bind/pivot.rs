@@ -182,7 +182,7 @@ fn found(plan: &Plan, on: &[Expr], scope: &Scope) -> Result<Vec<(Vec<Expr>, Stri
                 plan,
                 outputs,
                 names: vec![String::new()],
-            })));
+            })?));
             return Err(Error::query("the values of PIVOT are not known yet"));
         };
         let cells = batches.iter().flat_map(|batch| batch.columns[0].cells());

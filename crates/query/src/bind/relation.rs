@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use bitsift_value::{Error, Field, Result, fold_case, unique_names};
+use bitsift_value::{Error, Field, Result, fold_case, nesting, unique_names};
 use foldhash::HashMap;
 use sqlparser::ast::{TableAlias, TableAliasColumnDef};
 
@@ -29,8 +29,14 @@ pub(super) struct Relation {
 }
 
 enum Values {
-    /// Ids from this one on, and last that of `rowid`.
-    Stored(ColumnId),
+    Stored {
+        /// Ids from this one on, and last that of `rowid`.
+        first: ColumnId,
+        /// With the fields of objects, which have no bare names.
+        all: Arc<[Field]>,
+        /// If it has such fields, where among them the others are.
+        places: Vec<usize>,
+    },
     Computed(Vec<Expr>),
 }
 
@@ -41,8 +47,23 @@ impl Default for Values {
 }
 
 impl Relation {
-    pub fn stored(fields: Arc<[Field]>, first: ColumnId) -> Relation {
-        Relation { fields, values: Values::Stored(first), ..Relation::default() }
+    pub fn stored(all: Arc<[Field]>, first: ColumnId) -> Relation {
+        let (mut fields, mut places) = (all.clone(), Vec::new());
+        if all.iter().any(|it| nesting::is_field(&it.name)) {
+            places.extend((0..all.len()).filter(|&at| !nesting::is_field(&all[at].name)));
+            fields = places.iter().map(|&at| all[at].clone()).collect();
+            places.push(all.len());
+        }
+        Relation { fields, values: Values::Stored { first, all, places }, ..Relation::default() }
+    }
+
+    /// Each column that its table stores, with its name.
+    pub fn stored_columns(&self) -> impl Iterator<Item = (&str, Expr)> {
+        let (first, all) = match &self.values {
+            Values::Stored { first, all, .. } => (*first, &all[..]),
+            Values::Computed(_) => (0, &[][..]),
+        };
+        (first..).zip(all).map(|(id, it)| (it.name.as_str(), Expr::column(id, it.data_type)))
     }
 
     /// A name that repeats gains `_1`.
@@ -81,13 +102,14 @@ impl Relation {
             ..=FEW_COLUMNS => fields.iter().position(|field| is_same_name(&field.name, name)),
             _ => self.by_name.get_or_init(by_name).get(&fold_case(name)).copied(),
         };
-        found.or((matches!(self.values, Values::Stored(_)) && name.eq_ignore_ascii_case("rowid"))
-            .then_some(fields.len()))
+        found.or((matches!(self.values, Values::Stored { .. })
+            && name.eq_ignore_ascii_case("rowid"))
+        .then_some(fields.len()))
     }
 
     pub fn has(&self, id: ColumnId) -> bool {
         match &self.values {
-            Values::Stored(first) => (*first..=first + self.fields.len()).contains(&id),
+            Values::Stored { first, all, .. } => (*first..=first + all.len()).contains(&id),
             Values::Computed(values) => values.iter().any(|it| it.reads(id)),
         }
     }
@@ -99,8 +121,8 @@ impl Relation {
     /// A column after the relation's name.
     pub fn value(&self, at: usize) -> Expr {
         match &self.values {
-            Values::Stored(first) => Expr::column(
-                first + at,
+            Values::Stored { first, places, .. } => Expr::column(
+                first + places.get(at).unwrap_or(&at),
                 self.fields.get(at).map_or(bitsift_value::DataType::BigInt, |it| it.data_type),
             ),
             Values::Computed(values) => values[at].clone(),

@@ -70,9 +70,6 @@ impl<'a> Scope<'a> {
                 return Ok(found);
             }
         }
-        if self.own_column(&name.value).is_ok_and(|it| it.is_some()) {
-            return Err(Error::unsupported(format!("a field of the column {}", shown(name))));
-        }
         let known: Vec<&str> = self.relations.iter().filter_map(|it| it.name.as_deref()).collect();
         let problem = Error::query(format!("there is no table {} here", shown(name)));
         let help = if known.is_empty() {

@@ -25,17 +25,17 @@ pub(super) fn bind(
         match item {
             SelectItem::UnnamedExpr(syntax) => {
                 let value = ExprBinder::after_groups(scope, None).bind(syntax)?;
-                let column = match unwrap_parentheses(syntax) {
-                    ast::Expr::Identifier(name) => scope.column(None, name).ok(),
-                    ast::Expr::CompoundIdentifier(parts) if parts.len() == 2 => {
-                        scope.column(Some(&parts[0]), &parts[1]).ok()
-                    }
+                let spelled =
+                    |table, name| scope.column(table, name).ok().map(|it| it.1.to_owned());
+                let name = match unwrap_parentheses(syntax) {
+                    ast::Expr::Identifier(name) => spelled(None, name),
+                    ast::Expr::CompoundIdentifier(parts) => match &parts[..] {
+                        [table, name] if let Some(own) = spelled(Some(table), name) => Some(own),
+                        _ => parts.last().map(|field| field.value.clone()),
+                    },
                     _ => None,
                 };
-                items.push((
-                    value,
-                    column.map_or_else(|| label(syntax), |(_, name)| name.to_owned()),
-                ));
+                items.push((value, name.unwrap_or_else(|| label(syntax))));
             }
             SelectItem::ExprWithAlias { expr, alias } => {
                 let value = ExprBinder::after_groups(scope, None).bind(expr)?;
@@ -54,15 +54,24 @@ pub(super) fn bind(
             SelectItem::QualifiedWildcard(
                 SelectItemQualifiedWildcardKind::ObjectName(table),
                 options,
-            ) if let [table] = &table.0[..]
-                && let Some(table) = table.as_ident() =>
+            ) if let Some(parts) =
+                table.0.iter().map(|it| it.as_ident()).collect::<Option<Vec<_>>>() =>
             {
-                items.extend(wildcard(
-                    scope,
-                    &scope.relations_named(table)?[..1],
-                    |it, at| Some(it.value(at)),
-                    options,
-                )?)
+                let relations = scope.relations_named(parts[0]);
+                if parts.len() == 1 && (relations.is_ok() || scope.column(None, parts[0]).is_err())
+                {
+                    items.extend(wildcard(
+                        scope,
+                        &relations?[..1],
+                        |it, at| Some(it.value(at)),
+                        options,
+                    )?);
+                    continue;
+                }
+                let (values, names): (_, Vec<_>) =
+                    ExprBinder::after_groups(scope, None).all_fields(&parts)?.into_iter().unzip();
+                let fields = Relation::computed(&names, values);
+                items.extend(wildcard(scope, &[&fields], Relation::bare_value, options)?)
             }
             other => return Err(Error::unsupported(shown(other))),
         }

@@ -110,6 +110,8 @@ fn align_types(sides: &mut [Selected], operator: &str) -> Result<()> {
 /// All rows of `sides`, whose columns have the same types.
 pub(super) fn union(sides: Vec<Selected>, arena: &Arena) -> Selected {
     let (columns, mut outputs) = arena.define(sides[0].outputs.clone());
+    let others = sides[1..].iter().flat_map(|side| columns.iter().zip(&side.outputs));
+    others.for_each(|((id, _), value)| arena.note_source(*id, value));
     for (at, output) in outputs
         .iter_mut()
         .enumerate()
@@ -221,6 +223,9 @@ pub(super) fn constant_rows(columns: &[Vec<Expr>], names: Vec<String>, arena: &A
             .cloned()
             .unwrap_or(arena.expr(id))
     };
+    for (id, column) in ids.clone().zip(columns) {
+        column.iter().for_each(|value| arena.note_source(id, value));
+    }
     let outputs = ids.clone().zip(columns).map(output).collect();
     Selected { plan: Plan::Values { batch, columns: ids.collect() }, outputs, names }
 }

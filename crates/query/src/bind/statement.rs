@@ -54,7 +54,7 @@ impl Binder<'_> {
             .filter(plan, &condition, &self.arena)?
             .aggregate(Vec::new(), vec![(id, Aggregate::COUNT_ROWS)]);
         self.check_depth(&plan)?;
-        Ok(self.finish(Selected { plan, outputs: vec![count], names: vec!["count".into()] }))
+        self.finish(Selected { plan, outputs: vec![count], names: vec!["count".into()] })
     }
 }
 
@@ -72,7 +72,7 @@ fn bind(syntax: &ast::Statement, scope: &Scope) -> Result<Statement> {
                 )])?;
                 bind(inner, &query::define(with, scope)?)
             }
-            _ => Ok(Statement::Query(scope.binder.finish(query::bind(query, scope)?))),
+            _ => Ok(Statement::Query(scope.binder.finish(query::bind(query, scope)?)?)),
         },
         Sql::Insert(insert) => change::insert(insert, scope),
         Sql::Delete(delete) => change::delete(delete, scope),
@@ -87,7 +87,7 @@ fn bind(syntax: &ast::Statement, scope: &Scope) -> Result<Statement> {
         } => {
             refuse_any([(!legacy_options.is_empty(), "an option of COPY outside brackets")])?;
             Ok(Statement::Copy(
-                scope.binder.finish(copied(source, scope)?),
+                scope.binder.finish(copied(source, scope)?)?,
                 destination(filename, options)?,
             ))
         }

@@ -67,7 +67,7 @@ pub(super) fn bind(
             return from::scan(&TableName::Path(path.text().into()), outer);
         }
         ("describe_query", [ast::Expr::Subquery(rows)]) => {
-            describe::describe(&query::bind(rows, outer)?, arena)
+            describe::describe(&query::bind(rows, outer)?, outer.binder)
         }
         ("summarize_query", [ast::Expr::Subquery(rows)]) => {
             describe::summarize(query::bind(rows, outer)?, arena)?

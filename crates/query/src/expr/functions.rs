@@ -3,7 +3,8 @@
 use bitsift_value::{DataType, Error, Result, excerpt};
 
 use super::{
-    Expr, bits, cast, list_search, lists, logic, math, printf, regexp, round, series, text, time,
+    Expr, bits, cast, json, list_search, lists, logic, math, printf, regexp, round, series, text,
+    time,
 };
 
 /// A function that SQL can call on the values of one row.
@@ -39,6 +40,7 @@ const FAMILIES: &[&[ScalarFunction]] = &[
     lists::FUNCTIONS,
     list_search::FUNCTIONS,
     series::FUNCTIONS,
+    json::FUNCTIONS,
 ];
 
 /// An entry of the table. `bind` checks the arguments of a call, and makes its expression.

@@ -8,7 +8,7 @@ use bitsift_value::{Cell, Column, DataType, Error, Result, Strings};
 use super::evaluate::either_null;
 use super::grain::Grain;
 use super::time::zone::Zone;
-use super::{Expr, Function, Needle};
+use super::{Expr, Function, Member, Needle};
 
 /// The texts that one call may make for the few thousand rows that are computed together.
 const MOST_TEXT_BYTES: usize = 1 << 30;
@@ -31,6 +31,8 @@ pub(crate) struct RowFunction {
     pub(super) grain: Option<Grain>,
     /// What its first argument must contain, or else it is 0.
     pub(super) needle: Option<Arc<Needle>>,
+    /// The part of a JSON text that it is, which a table may store as a column.
+    pub(super) member: Option<Arc<Member>>,
     sees_nulls: bool,
     body: Arc<Body>,
     narrow_loop: Option<Arc<Loop>>,
@@ -73,6 +75,7 @@ impl RowFunction {
             is_rising: false,
             grain: None,
             needle: None,
+            member: None,
             sees_nulls: false,
             body: Arc::new(body),
             narrow_loop: None,

@@ -115,6 +115,12 @@ impl Aggregate {
         matches!(self.measure, Measure::Count | Measure::Estimate | Measure::Funnel { .. })
     }
 
+    /// The argument, if the result is one of its values.
+    pub fn picked(&self) -> Option<&Expr> {
+        use Measure::*;
+        self.argument.as_ref().filter(|_| matches!(self.measure, Min | Max | First | Last | Mode))
+    }
+
     /// The argument of `count(DISTINCT ...)`.
     pub fn counted_once(&self) -> Option<&Expr> {
         self.argument.as_ref().filter(|_| self.distinct && self.measure == Measure::Count)

@@ -56,6 +56,8 @@ pub(crate) struct Arena {
     /// Of each column so far.
     types: RefCell<Vec<DataType>>,
     pub subplans: RefCell<Vec<Projection>>,
+    /// For a column of text, the values that it hands on. They tell which fields it has.
+    sources: RefCell<foldhash::HashMap<ColumnId, Vec<Expr>>>,
     /// How many operators have been made a second time.
     copied: Cell<usize>,
 }
@@ -225,7 +227,19 @@ impl Arena {
     /// A new column for each of `values`.
     pub fn define(&self, values: Vec<Expr>) -> (Vec<(ColumnId, Expr)>, Vec<Expr>) {
         let ids = self.ids(values.iter().map(|it| it.data_type));
+        ids.clone().zip(&values).for_each(|(id, value)| self.note_source(id, value));
         (ids.clone().zip(values).collect(), ids.map(|id| self.expr(id)).collect())
+    }
+
+    /// Records that the column `id` takes its values, or some of them, from `value`.
+    pub fn note_source(&self, id: ColumnId, value: &Expr) {
+        if value.data_type == DataType::Text {
+            self.sources.borrow_mut().entry(id).or_default().push(value.clone());
+        }
+    }
+
+    pub fn sources_of(&self, id: ColumnId) -> Vec<Expr> {
+        self.sources.borrow().get(&id).cloned().unwrap_or_default()
     }
 
     /// A copy that gives the same rows.

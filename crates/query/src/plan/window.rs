@@ -93,6 +93,16 @@ impl WindowFunction {
         }
     }
 
+    /// The expressions whose values it hands on.
+    pub fn picked(&self) -> Vec<&Expr> {
+        match self {
+            WindowFunction::Shift { value, otherwise, .. } => vec![value, otherwise],
+            WindowFunction::Nth { value, .. } => vec![value],
+            WindowFunction::Aggregate(aggregate, _) => Vec::from_iter(aggregate.picked()),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn exprs(&self) -> Vec<&Expr> {
         function_exprs!(self, exprs, &)
     }

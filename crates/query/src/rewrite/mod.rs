@@ -1,6 +1,7 @@
 //! Rewrites of a plan, a file for each. None changes its rows, only the work of finding them.
 //!
-//! The binder calls [`decorrelate`] and [`grouping_sets`], since operators can run nothing else.
+//! The binder calls [`decorrelate`] and [`grouping_sets`], since operators can run nothing else, and
+//! [`stored_fields`], so that the others see a field as a column.
 
 mod conditional_counts;
 mod conditions;
@@ -24,6 +25,7 @@ mod push_down;
 mod row_order;
 mod semi_joins;
 mod shared_filters;
+pub(crate) mod stored_fields;
 mod tag_counts;
 pub(crate) mod two_steps;
 

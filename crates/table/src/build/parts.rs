@@ -89,7 +89,11 @@ impl Builder<'_> {
             manifest.segments.drain(..).try_for_each(|entry| draft.files.adopt(part, entry))?;
             match &mut whole {
                 None => whole = Some(manifest),
-                Some(whole) if whole.fields == manifest.fields => origins.extend(manifest.origins),
+                Some(whole) if whole.fields == manifest.fields => {
+                    whole.settings.conventions.has_respelled_fields |=
+                        manifest.settings.conventions.has_respelled_fields;
+                    origins.extend(manifest.origins)
+                }
                 Some(_) => {
                     return Err(Error::input(
                         part,

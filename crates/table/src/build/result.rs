@@ -6,7 +6,7 @@ use bitsift_ingest::{Sink, table_name};
 use bitsift_io::Readers;
 use bitsift_query::{Answer, quote_name};
 use bitsift_store::Draft;
-use bitsift_value::{DataType, Error, Field, Result, unique_names};
+use bitsift_value::{DataType, Error, Field, Result, nesting, unique_names};
 
 use super::{BuildSettings, Writer, readers_of};
 use crate::index::Manifest;
@@ -40,7 +40,7 @@ impl Builder<'_> {
 
 /// `fields` under distinct names.
 fn storable(fields: &[Field]) -> Result<Vec<Field>> {
-    let names: Vec<&str> = fields.iter().map(|it| it.name.as_str()).collect();
+    let names: Vec<String> = fields.iter().map(|it| nesting::top_level(&it.name)).collect();
     let field = |(name, &Field { data_type, .. }): (String, &Field)| {
         if data_type.element().unwrap_or(data_type) != DataType::Interval {
             return Ok(Field { name, data_type });

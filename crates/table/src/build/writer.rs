@@ -176,6 +176,13 @@ impl Sink for Writer<'_> {
         self.files.restart()
     }
 
+    fn add_columns(&mut self, more: &[Field]) -> bool {
+        self.fields.extend_from_slice(more);
+        self.layouts.resize(self.fields.len(), None);
+        self.staged.resize_with(self.fields.len(), StagedColumn::default);
+        true
+    }
+
     fn push(&mut self, batch: SparseBatch) -> Result<()> {
         if batch.rows == 0 {
             return Ok(());

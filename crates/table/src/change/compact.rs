@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use bitsift_ingest::Sink;
 use bitsift_store::{FORMAT, SegmentEntry, Table};
-use bitsift_value::Result;
+use bitsift_value::{Field, Result};
 
 use crate::build::Writer;
 use crate::index::Revision;
@@ -57,9 +58,11 @@ fn rewrite(builder: &Builder, revision: &mut Revision, run: Range<usize>) -> Res
     let mut writer = Writer::new(&mut revision.files, &context, settings, builder.segment_rows);
     writer.start(&whole.table.fields)?;
     context.expect_bytes(whole.table.segments[run.clone()].iter().map(|it| it.file_bytes()).sum());
+    // Under these names the fields of objects are in `*` too.
+    let number = |(at, it): (usize, &Field)| Field { name: at.to_string(), ..*it };
+    let numbered: Arc<[Field]> = whole.table.fields.iter().enumerate().map(number).collect();
     for segment in &whole.table.segments[run.clone()] {
-        let table =
-            Table { fields: whole.table.fields.clone(), segments: [segment.clone()].into() };
+        let table = Table { fields: numbered.clone(), segments: [segment.clone()].into() };
         let part = Index { table, ..whole.clone() }.with_budget(builder.memory);
         for batch in part.query("FROM t")? {
             writer.push_fetched(batch?)?;

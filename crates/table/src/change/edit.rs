@@ -5,6 +5,7 @@ use bitsift_query::{Answer, Change, Edit, Settings, quote_name};
 use bitsift_value::{Error, Field, Result, fold_case};
 
 use super::compact::tidy;
+use super::fields::FieldFiller;
 use super::removed::Removed;
 use crate::build::Writer;
 use crate::index::Revision;
@@ -20,7 +21,8 @@ pub(crate) fn edit(
     settings: &Settings,
 ) -> Result<(Index, Answer)> {
     let (mut removed, mut notices, mut count) = (Removed::of(&locked.table), Vec::new(), 0);
-    let (mut fields, is_update) = (locked.fields().to_vec(), matches!(change, Change::Update(_)));
+    let (mut fields, is_update) =
+        (locked.table.fields.to_vec(), matches!(change, Change::Update(_)));
     let adds_rows = !matches!(change, Change::Delete(_));
     match change {
         Change::Delete(rowids) => {
@@ -34,6 +36,8 @@ pub(crate) fn edit(
         }
         Change::Insert(edit) | Change::Update(edit) => {
             settings.clock.apply(|| widen(&mut fields, locked, &edit, settings, &mut notices))?;
+            let chosen = &locked.manifest.settings.read.types;
+            let mut filler = FieldFiller::new(&fields, chosen, |column| edit.is_null(column));
             let (rows, context) = (edit.run(&fields, settings)?, builder.context());
             notices.extend_from_slice(rows.notices());
             let stored = &revision.manifest.settings;
@@ -46,9 +50,12 @@ pub(crate) fn edit(
                     removed.add(&rowids);
                 }
                 count += batch.rows as u64;
+                filler.fill(&mut batch);
                 writer.push_fetched(batch)?;
             }
             writer.finish()?;
+            revision.manifest.settings.conventions.has_respelled_fields |= filler.has_respelled;
+            fields = filler.finish(&mut notices);
         }
     }
     let answer = Answer::of_count(count).with(notices, Vec::new());

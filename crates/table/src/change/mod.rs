@@ -3,6 +3,7 @@
 mod append;
 mod compact;
 mod edit;
+mod fields;
 mod new_keys;
 mod removed;
 mod to_text;

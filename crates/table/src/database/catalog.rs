@@ -7,7 +7,7 @@ use bitsift_ingest::{has_schema, table_name};
 use bitsift_io::remote::Url;
 use bitsift_io::{Input, PathContext};
 use bitsift_query::{Answer, Catalog, CatalogTable, TableName, quote_name};
-use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case};
+use bitsift_value::{DataType, Error, Field, Result, Strings, excerpt, fold_case};
 use tempfile::TempPath;
 
 use super::cache::{Key, is_pattern};
@@ -254,7 +254,12 @@ impl Catalog for Tables<'_> {
             Some(name) => vec![name],
             None => index.names.iter().cloned().chain(["t".into()]).collect(),
         };
-        Ok(CatalogTable { table: index.table, names, is_from_text })
+        let has_verbatim_fields = !index.manifest.settings.conventions.has_respelled_fields;
+        Ok(CatalogTable { table: index.table, names, is_from_text, has_verbatim_fields })
+    }
+
+    fn type_of_json(&self, values: &mut dyn Iterator<Item = Strings>) -> Option<DataType> {
+        bitsift_ingest::type_of_json(values)
     }
 
     fn table_names(&self) -> Result<Vec<String>> {

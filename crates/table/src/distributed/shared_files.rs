@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bitsift_query::{Catalog, CatalogTable, TableName};
 use bitsift_store::MANIFEST_FILE;
-use bitsift_value::{Error, Result};
+use bitsift_value::{DataType, Error, Result, Strings};
 
 use crate::database::Tables;
 use crate::{Index, data_files};
@@ -56,6 +56,10 @@ impl Catalog for SharedFiles<'_> {
             }
             TableName::Plain(_) => self.tables.table(name, as_text),
         }
+    }
+
+    fn type_of_json(&self, values: &mut dyn Iterator<Item = Strings>) -> Option<DataType> {
+        self.tables.type_of_json(values)
     }
 
     fn table_names(&self) -> Result<Vec<String>> {

@@ -14,6 +14,7 @@ mod joins;
 mod json_files;
 mod known_answers;
 mod logs;
+mod nested_fields;
 mod parquet_files;
 mod plans;
 mod random;
