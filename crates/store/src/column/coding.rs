@@ -1,12 +1,11 @@
 //! The map from a segment's values to codes: as few bits as will do, in the values' order.
 
-use bitsift_value::{
-    Column, DataType, Interner, Values, float_key, float_of_key, gcd, power_of_ten,
-};
+use bitsift_value::{Column, DataType, Values, float_key, float_of_key, gcd, power_of_ten};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::dictionary::{Aids, Dictionary, Entry};
+use super::text_ranks;
 use crate::{Blob, Span};
 
 /// Doubles with up to this many decimals are stored as whole numbers.
@@ -239,24 +238,12 @@ fn rank_texts<T>(pieces: &[Column], take: impl FnOnce(&[&[u8]]) -> T) -> (T, Vec
             _ => None,
         })
     };
-    let mut distinct = Interner::default();
-    let renumbered: Vec<Vec<u32>> = texts()
-        .map(|(_, strings, _)| {
-            let mut ids = Vec::with_capacity(strings.len());
-            distinct.intern_all(strings, &mut ids);
-            ids
-        })
-        .collect();
-    let distinct = distinct.into_strings();
-    let mut sorted: Vec<(&[u8], u32)> = distinct.iter().zip(0..).collect();
-    sorted.par_sort_unstable_by(|a, b| a.0.cmp(b.0));
-    let mut ranks = vec![0; sorted.len()];
-    (0..).zip(&sorted).for_each(|(rank, &(_, id))| ranks[id as usize] = rank);
-    let taken = take(&Vec::from_iter(sorted.into_iter().map(|(text, _)| text)));
+    let (sorted, ranks) = text_ranks::rank(&Vec::from_iter(texts().map(|it| &**it.1)));
+    let taken = take(&Vec::from_iter(sorted.iter()));
+    drop(sorted);
 
     let mut codes = no_codes(pieces);
-    for ((piece, _, ids), mut local) in texts().zip(renumbered) {
-        local.iter_mut().for_each(|id| *id = ranks[*id as usize]);
+    for ((piece, _, ids), local) in texts().zip(ranks) {
         let start = codes.len();
         codes.extend(
             ids.iter().map(|&id| local.get(id as usize).map_or(0, |&code| u64::from(code))),

@@ -47,7 +47,10 @@ impl<'a> Entry<'a> {
     pub fn all(sorted: &[&'a [u8]]) -> Vec<Entry<'a>> {
         let entry = |(at, &text): (usize, &&'a [u8])| {
             let previous = if at % BUCKET == 0 { &[] } else { sorted[at - 1] };
-            Entry { text, shared: text.iter().zip(previous).take_while(|(a, b)| a == b).count() }
+            let words = text.as_chunks::<8>().0.iter().zip(previous.as_chunks().0);
+            let start = 8 * words.take_while(|(a, b)| a == b).count();
+            let bytes = text[start..].iter().zip(&previous[start..]);
+            Entry { text, shared: start + bytes.take_while(|(a, b)| a == b).count() }
         };
         sorted.par_iter().with_min_len(TEXTS_A_WORD).enumerate().map(entry).collect()
     }

@@ -20,6 +20,7 @@ mod row_numbers;
 mod search;
 mod symbols;
 mod tags;
+mod text_ranks;
 mod trigrams;
 mod widen;
 
