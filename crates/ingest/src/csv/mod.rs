@@ -12,6 +12,7 @@ mod rows;
 mod sample;
 mod shape;
 mod single_pass;
+mod title;
 mod totals;
 
 use bitsift_io::{Input, Term};

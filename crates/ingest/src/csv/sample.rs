@@ -13,6 +13,10 @@ const LEAST_SAMPLE_ROWS: usize = 8;
 /// Comments at the start of a file do not count among those rows.
 const MOST_COMMENTS: usize = 20_000;
 const MOST_MISQUOTED: usize = 4;
+/// What people and programs put in place of a value. They tell nothing of a row's shape.
+const EXCUSES: [&str; 10] = [
+    "nan", "none", "unknown", "missing", "error", "timeout", "pending", "refused", "tbd", "not set",
+];
 const COMMENT_SIGNS: [&str; 4] = ["#", "//", "% ", "-- "];
 
 /// What a cell looks like. Only text can be a column's name.
@@ -37,7 +41,7 @@ impl Kind {
             () if Moment::parse(bytes).is_some() => Kind::Moment,
             // `inf` and `nan` are also names.
             () if bytes.iter().any(u8::is_ascii_digit) && is_typed(cell) => Kind::Number,
-            () if cell.eq_ignore_ascii_case("nan") => Kind::Missing,
+            () if EXCUSES.iter().any(|it| cell.eq_ignore_ascii_case(it)) => Kind::Missing,
             () if parse_boolean(bytes, false).is_some() => Kind::Boolean,
             () if cell.contains(' ') => Kind::Text,
             () if bytes.iter().all(u8::is_ascii_digit) => Kind::Number,

@@ -1,4 +1,4 @@
-//! Finds where a table starts and ends, by the shape of rows.
+//! The shape of a table's rows, which tells where it starts and ends.
 //!
 //! A table's rows are alike: they have one width, and in each column one kind of value. Its header is
 //! the row above them that has names where they have values. What stands above or below, and is
@@ -6,8 +6,6 @@
 
 use super::sample::{Kind, Row};
 
-/// Not counting comments.
-const MOST_TITLE_ROWS: usize = 30;
 const MOST_FOOTER_ROWS: usize = 30;
 const YEARS: std::ops::RangeInclusive<i64> = 1900..=2100;
 
@@ -17,7 +15,7 @@ pub(super) struct Shape {
     /// For each column, that of nearly all its values; else `Text`.
     pub kinds: Vec<Kind>,
     has_lone_rows: bool,
-    has_gaps: bool,
+    pub has_gaps: bool,
     /// Whether a line of dashes is under the header, as a program draws it for a terminal.
     pub is_ruled: bool,
 }
@@ -36,9 +34,14 @@ pub(super) enum FirstRow {
 impl Shape {
     pub fn of(rows: &[Row], width: usize) -> Shape {
         let rows = without_remarks(rows);
+        let has_others = rows.iter().any(|row| !row.is_comment());
+        let is_row = |row: &&Row| {
+            let is_remark = row.width() != width && has_words(row) && is_marked(&row.fields[0]);
+            !(is_remark || row.is_rule() || has_others && row.is_comment())
+        };
         let kind = |column: usize| {
             let cells = || {
-                let cells = rows.iter().filter(|row| !row.is_rule() && !row.is_comment());
+                let cells = rows.iter().filter(is_row);
                 cells.filter_map(|row| row.kinds.get(column)).filter(|it| **it != Kind::Missing)
             };
             let Some(&kind) = cells().find(|it| it.is_value()) else { return Kind::Text };
@@ -105,7 +108,7 @@ impl Shape {
     }
 }
 
-fn has_words(row: &Row) -> bool {
+pub(super) fn has_words(row: &Row) -> bool {
     row.kinds[0] == Kind::Text && row.fields[0].contains(' ')
 }
 
@@ -114,7 +117,7 @@ fn is_marked(cell: &str) -> bool {
     cell.starts_with(|first: char| !first.is_alphanumeric()) || is_labelled(cell)
 }
 
-fn is_labelled(cell: &str) -> bool {
+pub(super) fn is_labelled(cell: &str) -> bool {
     cell.contains(": ") || cell.ends_with(':')
 }
 
@@ -132,7 +135,7 @@ pub(super) fn without_remarks(rows: &[Row]) -> &[Row] {
 }
 
 /// Years, or numbers that count up evenly, name columns unless the rows below have such too.
-fn numbered_names(row: &Row, body: &[Row]) -> Option<FirstRow> {
+pub(super) fn numbered_names(row: &Row, body: &[Row]) -> Option<FirstRow> {
     let columns: Vec<usize> = (0..row.width()).filter(|&at| row.kinds[at].is_value()).collect();
     let numbers = |row: &Row| -> Option<Vec<i64>> {
         columns.iter().map(|&at| row.fields.get(at)?.parse::<u32>().ok().map(i64::from)).collect()
@@ -168,81 +171,4 @@ pub(super) fn usual_width(rows: &[Row]) -> usize {
     let mut widths: Vec<usize> = rows.iter().filter(|it| !it.is_rule()).map(Row::width).collect();
     widths.sort_unstable();
     widths.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map_or(0, |run| run[0])
-}
-
-/// Where among the first `rows` of a file its table starts.
-pub(super) fn table_start(rows: &[Row]) -> usize {
-    let comments = rows.iter().take_while(|row| row.is_comment()).count();
-    let starts = comments.saturating_sub(1).max(1)..rows.len().min(comments + MOST_TITLE_ROWS);
-    // A long title may have more rows than a short table.
-    let (usual, last) = (usual_width(rows), without_remarks(rows).last().map_or(0, Row::width));
-    let sure = |width| starts.clone().rev().find(|&at| is_under_title(rows, at, width, true));
-    sure(usual)
-        .or_else(|| (last > usual).then(|| sure(last)).flatten())
-        .or_else(|| starts.clone().find(|&at| is_under_title(rows, at, usual, false)))
-        .unwrap_or(0)
-}
-
-/// Whether a table of `width` starts at `rows[at]`, and all above is plainly no part of it. A name
-/// above a column of values is the one sure sign of a header, which it may have to have.
-fn is_under_title(rows: &[Row], at: usize, width: usize, is_sure: bool) -> bool {
-    let (title, header, body) = (&rows[..at], &rows[at], &rows[at + 1..]);
-    if !(header.reach()..=header.width()).contains(&width) || header.is_rule() {
-        return false;
-    }
-    // A header may have a comment's sign too, as in `#id,name`.
-    let is_comment = |row: &Row| {
-        let is_sentence = is_labelled(&row.fields[0]) || row.is_spaced && !header.is_spaced;
-        let is_alike = row.width() == width && (width > 1 || !has_words(row));
-        row.is_comment() && (!is_alike || is_sentence || row.next_line < header.line)
-    };
-    if width == 1 || header.is_lone() || 2 * header.filled() <= width {
-        let is_text = |row: &Row| is_comment(row) && row.fields[0].starts_with("# ");
-        return !is_sure
-            && header.width() == width
-            && !header.is_comment()
-            && title.iter().all(is_text);
-    }
-    if !is_sure {
-        let is_apart = |row: &Row| {
-            let has_value = row.kinds.iter().any(|it| it.is_value());
-            let is_narrow = row.reach() + usize::from(!has_value) < header.reach();
-            header.follows_gap && (row.is_lone() || is_narrow) || row.is_lone() && row.width() > 2
-        };
-        let has_names =
-            !header.kinds.iter().any(|it| it.is_value()) || numbered_names(header, body).is_some();
-        let is_title = |row: &Row| is_comment(row) || row.is_rule() || has_names && is_apart(row);
-        return (!header.is_comment()
-            || at + 1 == rows.len()
-            || !rows[at + 1].is_comment() && !is_labelled(&header.fields[0]))
-            && title.iter().all(is_title);
-    }
-    // The row under a header may give units.
-    let shape = [0, 1].map(|units| Shape::of(body.get(units..).unwrap_or_default(), width));
-    let is_named = |it: &Shape| {
-        it.named_by(header) > 0 && !header.kinds[0].is_value()
-            || it.kinds.contains(&Kind::Number) && it.first_row(header, body) == FirstRow::Names
-    };
-    let Some(shape) = shape.iter().find(|it| is_named(it)) else { return false };
-    let has_only_names = shape.first_row(header, body) == FirstRow::Names;
-    let is_apart = header.follows_gap && !shape.has_gaps;
-    let words = |row: &Row| row.fields.iter().map(|it| it.split(' ').count()).max().unwrap_or(0);
-    let is_caption = |row: &Row| {
-        let is_padded = row.width() == width && header.filled() == width;
-        let is_sparse = row.width() < width || 2 * row.filled() <= width;
-        let is_sentence = row.is_spaced && !header.is_spaced
-            || row.fields.iter().any(|it| is_labelled(it))
-            || row.kinds.contains(&Kind::Moment) && shape.first_row(row, body) != FirstRow::Values
-            || words(row) >= words(header) + 3 - usize::from(shape.named_by(header) > 1);
-        row.is_lone()
-            || row.is_comment()
-            || row.is_rule()
-            || is_sparse && (header.follows_gap || is_padded)
-            || has_only_names
-                && (row.width() != width && row.reach() < width || is_apart || is_sentence)
-    };
-    // Rows of the table itself are no title, however a later row looks.
-    let is_row = |row: &Row| row.width() == width && shape.first_row(row, body) == FirstRow::Values;
-    title.iter().all(is_caption)
-        && !title.iter().skip(1).any(|row| !row.is_comment() && !is_apart && is_row(row))
 }

@@ -89,11 +89,32 @@ fn any_title_and_footer_leave_the_clean_table() {
 }
 
 #[test]
+fn a_title_as_wide_as_the_table_is_told_from_units_and_stray_text() {
+    let told = &["as a title"];
+    check("Sales report,March\nregion,amount\nNorth,10\n", &["region|amount", "North|10"], told);
+    check("Export,Shop\nid,amount\n1,10\n", &["id|amount", "1|10"], told);
+    let text = &["is text"];
+    check("temp,rain\nC,mm\n3,1\n4,2\n", &["temp|rain", "C|mm", "3|1", "4|2"], text);
+    check(
+        "name, age\nAda,unknown\nBo,3\nCy,4\n",
+        &["name|age", "Ada|unknown", "Bo|3", "Cy|4"],
+        text,
+    );
+    check(
+        "Sales,March\nLand,Sum\nFR,3\n",
+        &["Sales|March", "Land|Sum", "FR|3"],
+        &["`skip_lines: Some(1)`"],
+    );
+}
+
+#[test]
 fn terminals_draw_lines_and_count_rows() {
     let expected = ["id|name", "1|ann", "2|bob"];
     check(" id | name \n----+------\n  1 | ann\n  2 | bob\n(2 rows)\n\n", &expected, &["(2 rows)"]);
     check("id,name\n--,----\n1,ann\n2,bob\n\n(2 rows affected)\n", &expected, &["line 6"]);
     check(" name \n------\n ann\n(1 row)\n", &["name", "ann"], &["`skip_footer`"]);
+    let boxed = "+----+\n| id | n |\n+----+\n|  1 | 2 |\n+----+\n1 row in set (0.00 sec)\n";
+    check(boxed, &["column0|id|n", "NULL|1|2"], &["as a footer"]);
     check("id|name\n(0 rows)\n", &["id|name"], &["(0 rows)"]);
     check("id,name\n1,ann\n2,bob\n,\nSource: census,\n", &expected, &["Source"]);
 }
