@@ -1,5 +1,6 @@
 """Fields of objects against DuckDB's structs, and the JSON functions against its own."""
 
+import base64
 import json
 import random
 
@@ -8,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from command import bitsift
 from oracle import assert_agree, connect, our_rows
+from pyarrow.parquet import encryption
 
 QUERIES = [
     "SELECT id, http.status, t.http.method, http['bytes'], user.geo.country FROM t ORDER BY id",
@@ -18,6 +20,7 @@ QUERIES = [
     "SELECT count(*) FROM t WHERE http.status >= 400 AND user.geo.country IN ('DE', 'NO')",
     "SELECT count(*) FROM t WHERE http->>'status' = '500' OR (http->>'bytes')::int < 50",
     "SELECT count(*), count(http.status), count(*) FILTER (user.geo.city IS NULL) FROM t",
+    "SELECT count(*) FROM t WHERE http->>'status' = 404 OR user->>'id' IN (3, 4)",
     "SELECT avg(http.ms), max(user.since), count(*) FILTER (http.cached) FROM t",
     "SELECT user.roles[1], len(user.roles), items[1].sku, items[-1].n + 1 FROM t ORDER BY id",
     "SELECT role, count(*) FROM t, unnest(t.user.roles) u(role) GROUP BY 1 ORDER BY 1",
@@ -124,10 +127,34 @@ def test_lists_of_no_type_take_that_of_other_files(tmp_path):
     assert found == [["BIGINT[]", it] for it in ("[]", "[NULL]", "[1]")]
 
 
+def test_a_field_is_a_column_of_keys(log):
+    folder, connection = log
+    known = "SELECT DISTINCT user.geo.country AS it FROM t WHERE it IS NOT NULL ORDER BY 1"
+    for source in ["log.jsonl", "log.parquet", "json.sift", "text.sift"]:
+        found = bitsift("uniq", folder / source, "--column", "user.geo.country")
+        assert sorted(found.split()) == [it for (it,) in connection.sql(known).fetchall()]
+
+
+class PlainKeys(encryption.KmsClient):
+    def __init__(self, _):
+        super().__init__()
+
+    def wrap_key(self, key, _):
+        return base64.b64encode(key)
+
+
 def test_variants_and_encrypted_files_are_refused_by_name(tmp_path):
-    connection = connect()
-    connection.execute(f"COPY (SELECT 1::VARIANT v) TO '{tmp_path}/variant.parquet'")
-    (tmp_path / "encrypted.parquet").write_bytes(b"PARE" + bytes(range(200)) + b"PARE")
-    for name, problem in [("variant", "v is a VARIANT"), ("encrypted", "encrypted Parquet")]:
-        with pytest.raises(AssertionError, match=problem):
-            bitsift("query", tmp_path / f"{name}.parquet", "FROM t")
+    connect().execute(f"COPY (SELECT 1::VARIANT v) TO '{tmp_path}/variant.parquet'")
+    with pytest.raises(AssertionError, match="v is a VARIANT"):
+        bitsift("query", tmp_path / "variant.parquet", "FROM t")
+    for has_plain_footer in (False, True):
+        keys = encryption.CryptoFactory(PlainKeys).file_encryption_properties(
+            encryption.KmsConnectionConfig(),
+            encryption.EncryptionConfiguration(
+                footer_key="f", column_keys={"c": ["b"]}, plaintext_footer=has_plain_footer
+            ),
+        )
+        table = pa.table({"a": [1, 2], "b": [3, 4]})
+        pq.write_table(table, tmp_path / "a.parquet", encryption_properties=keys)
+        with pytest.raises(AssertionError, match="an encrypted Parquet file"):
+            bitsift("query", tmp_path / "a.parquet", "FROM t")

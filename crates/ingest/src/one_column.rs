@@ -1,6 +1,8 @@
 //! One column of some files, for the jobs that take keys.
 
-use bitsift_value::{Column, Error, Field, Result, excerpt, find_field, fold_case, no_such_column};
+use bitsift_value::{
+    Column, Error, Field, Result, excerpt, find_field, fold_case, nesting, no_such_column,
+};
 
 use crate::rules::Rules;
 use crate::sink::Output;
@@ -39,9 +41,11 @@ impl OneColumn {
         while_unchanged(sources, || {
             let survey = Survey::new(sources, &rules, Columns::default(), context, notices)?;
             let fields = survey.fields();
-            let place = find_field(&fields, &self.name).ok_or_else(|| {
-                Error::input(sources[0].input.name(), no_such_column(&fields, &self.name))
-            })?;
+            let place = find_field(&fields, &self.name)
+                .or_else(|| fields.iter().position(|it| nesting::is_meant_by(&it.name, &self.name)))
+                .ok_or_else(|| {
+                    Error::input(sources[0].input.name(), no_such_column(&fields, &self.name))
+                })?;
             let own = format!("column {} ", excerpt(&fields[place].name));
             notices.retain(|it| !it.starts_with("column ") || it.starts_with(&own));
             let mut picker = Picker { place, rows: 0, take };

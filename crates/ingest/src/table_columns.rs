@@ -132,6 +132,9 @@ impl Columns {
             KeptFields { own, places: self.add_file(file.source, found) }
         };
         let kept = files.iter().map(add).collect();
+        // An append tells of its changes to these by itself.
+        let stored = self.types.iter_mut().zip(&self.stored);
+        stored.filter(|it| nesting::is_field(&it.1.name)).for_each(|(found, _)| found.1 = None);
         for field in retired {
             self.schema.fields[field].name = nesting::retired(&self.schema.fields[field].name);
         }

@@ -96,10 +96,15 @@ impl ColumnKeys {
         }
         let index = Index::open(table)?.with_memory(self.own_memory());
         let fields = index.fields();
-        let place = find_field(fields, &name)
-            .ok_or_else(|| Error::input(table, no_such_column(fields, &name)))?;
-        let quoted = fields[place].name.replace('"', "\"\"");
-        let mut answer = index.query(&format!("SELECT \"{quoted}\" FROM t"))?;
+        let quoted = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
+        let value = match (find_field(fields, &name), name.split_once('.')) {
+            (Some(place), _) => quoted(&fields[place].name),
+            (None, Some((object, _))) if find_field(fields, object).is_some() => {
+                Vec::from_iter(name.split('.').map(quoted)).join(".")
+            }
+            _ => return Err(Error::input(table, no_such_column(fields, &name))),
+        };
+        let mut answer = index.query(&format!("SELECT t.{value} FROM t"))?;
         while let Some(batch) = answer.next() {
             take(&batch?.columns[0])?;
             answer.release_pages();

@@ -29,17 +29,26 @@ impl Survey {
     /// For the column or field that the table calls `name`.
     pub fn new(name: &str, rules: &Rules) -> Survey {
         match nesting::is_field(name) {
-            true => Survey::of_field(name, &rules.options),
+            true => {
+                let is_typed =
+                    |names: &Vec<String>| names.iter().any(|it| nesting::is_meant_by(name, it));
+                Survey::of_field(
+                    name,
+                    &rules.options,
+                    !rules.only_typed.as_ref().is_none_or(is_typed),
+                )
+            }
             false => Survey::of(rules.evidence(name, |it| it.element().unwrap_or(it), true), false),
         }
     }
 
-    fn of_field(name: &str, options: &ReadOptions) -> Survey {
+    fn of_field(name: &str, options: &ReadOptions, is_text: bool) -> Survey {
         let chosen =
             options.types.iter().rfind(|it| nesting::is_meant_by(name, &it.0)).map(|it| it.1);
         let has_tags = options.tags.iter().any(|it| nesting::is_meant_by(name, &it.0));
-        let forced =
-            chosen.or(has_tags.then_some(DataType::Text)).map(|it| it.element().unwrap_or(it));
+        let forced = chosen
+            .or((is_text || has_tags).then_some(DataType::Text))
+            .map(|it| it.element().unwrap_or(it));
         let evidence = Evidence::new(forced, chosen.is_some(), options.decimal, options.date_order);
         Survey::of(evidence, forced.is_none())
     }
@@ -120,7 +129,8 @@ impl Survey {
 
 /// The type that a field with all these JSON `values` is stored in; `None` if all are `null`.
 pub fn type_of_json(values: &mut dyn Iterator<Item = Strings>) -> Option<DataType> {
-    let (mut survey, mut spare) = (Survey::of_field("", &ReadOptions::default()), Vec::new());
+    let (mut survey, mut spare) =
+        (Survey::of_field("", &ReadOptions::default(), false), Vec::new());
     let mut observe = |survey: &mut Survey, item: Item| {
         let text = item.text(&mut spare);
         let example = || Example::new("".as_ref(), 0, text);

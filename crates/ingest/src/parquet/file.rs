@@ -17,8 +17,8 @@ use parquet::arrow::arrow_reader::{
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{
-    FileMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
-    ParquetStatisticsPolicy,
+    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataOptions,
+    ParquetMetaDataReader, ParquetStatisticsPolicy,
 };
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
@@ -58,10 +58,7 @@ impl<'a> ParquetFile<'a> {
                 ArrowReaderMetadata::try_new(Arc::new(plain(stored)?), ArrowReaderOptions::new())?;
             Ok::<_, ParquetError>(ParquetFile { input, metadata, leaves })
         };
-        let file = open().map_err(|cause| match is_encrypted(input) {
-            true => encrypted(input),
-            false => malformed(input, cause),
-        })?;
+        let file = open().map_err(|cause| malformed(input, cause))?;
         if let Some(name) = variant(file.metadata.parquet_schema().root_schema()) {
             let problem = format!(
                 "its column {} is a VARIANT, which is not supported; export it as JSON",
@@ -142,18 +139,27 @@ impl<'a> ParquetFile<'a> {
     }
 }
 
-fn encrypted(input: &Input) -> Error {
-    Error::input(
-        input.name(),
-        "this is encrypted Parquet, which is not supported; decrypt it first",
-    )
-}
-
-/// Whether its footer is.
-fn is_encrypted(input: &Input) -> bool {
-    Source(input.clone())
-        .get_bytes(input.size().saturating_sub(4), 4)
-        .is_ok_and(|it| it == b"PARE"[..])
+/// Why the pages of a file cannot be read. A plain footer may describe encrypted columns, whose first
+/// page then starts with a short length, where others have a mark of Thrift's in their third byte.
+fn unreadable(input: &Input, metadata: &ParquetMetaData, cause: impl Display) -> Error {
+    let is_encrypted = |column: &ColumnChunkMetaData| {
+        let start = column
+            .dictionary_page_offset()
+            .filter(|&it| it > 0)
+            .unwrap_or(column.data_page_offset());
+        let head = Source(input.clone()).get_bytes(start as u64, 4);
+        // No module is shorter than its nonce and its tag.
+        head.is_ok_and(
+            |it| matches!(it[..], [low, high, 0, 0] if u16::from_le_bytes([low, high]) > 28),
+        )
+    };
+    match metadata.row_groups().first().is_some_and(|it| it.columns().iter().any(is_encrypted)) {
+        true => Error::input(
+            input.name(),
+            "this is an encrypted Parquet file, which bitsift does not read; save it decrypted",
+        ),
+        false => malformed(input, cause),
+    }
 }
 
 /// The name of a VARIANT in `node`, whose bytes would mean nothing as a struct.
@@ -272,7 +278,8 @@ impl ColumnReader<'_> {
         }
         let batches: Result<Vec<RecordBatch>, _> =
             self.open.iter_mut().filter_map(Iterator::next).collect();
-        let batches = batches.map_err(|cause| malformed(self.input, cause))?;
+        let batches =
+            batches.map_err(|it| unreadable(self.input, self.decodings[0].metadata(), it))?;
         let Some((fine, coarse)) = batches.first().zip(batches.last()) else {
             return Ok(Vec::new());
         };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bitsift_value::json::{Item, Kind};
 use bitsift_value::{Cell, DataType, Error, Result, excerpt, sort_key};
 
+use super::cast::cast;
 use super::functions::{ScalarFunction, function};
 use super::json_path::{self, Step};
 use super::{Call, Expr, Function, RowFunction};
@@ -217,6 +218,17 @@ fn extract(call: &Call, reading: Reading) -> Result<Expr> {
         _ => (path, &arguments[0]),
     };
     Member { path, reading, may_be_stored: false }.taken_from(text.clone())
+}
+
+/// As in DuckDB, `http->>'status' = 404` compares numbers.
+pub(super) fn as_number_beside(value: Expr, other: &Expr) -> Result<Expr> {
+    let is_extracted = Member::of(&value).is_some_and(|it| it.0.reading == Reading::Text);
+    match is_extracted && other.as_constant().is_some() && other.data_type.is_number() {
+        true if other.data_type.is_float() => cast(value, DataType::Double),
+        // With no decimals, `403.6` would be rounded and then be equal.
+        true => cast(value, DataType::exact(18)),
+        false => Ok(value),
+    }
 }
 
 /// `object[key]` as text, for a key that differs from row to row.

@@ -5,7 +5,7 @@ use bitsift_value::{Cell, DataType, Error, Result};
 use super::cast::{cast, unify};
 use super::functions::{ScalarFunction, function};
 use super::row_function::RowFunction;
-use super::{Call, Comparison, EqualRange, Expr, Function, Ranges, time};
+use super::{Call, Comparison, EqualRange, Expr, Function, Ranges, json, time};
 
 pub(crate) fn test(function: Function, subject: Expr) -> Result<Expr> {
     Expr::apply(function, DataType::Boolean, vec![subject])
@@ -54,6 +54,8 @@ pub(crate) fn compare(left: Expr, comparison: Comparison, right: Expr) -> Result
     if is_yielding(&left) > is_yielding(&right) {
         return compare(right, comparison.mirrored(), left);
     }
+    let is_equality = matches!(comparison, Comparison::Equal | Comparison::Unequal);
+    let left = if is_equality { json::as_number_beside(left, &right)? } else { left };
     if right.as_constant().is_some() && has_equal_range(&right, left.data_type) {
         let equal = EqualRange::of(&right, left.data_type)?;
         return test(Function::Within(Ranges::compared(comparison, equal)), left);
@@ -67,6 +69,7 @@ fn has_equal_range(constant: &Expr, data_type: DataType) -> bool {
 }
 
 pub(crate) fn among(subject: Expr, items: Vec<Expr>) -> Result<Expr> {
+    let subject = items.first().into_iter().try_fold(subject, json::as_number_beside)?;
     match items.iter().all(|item| item.as_constant() > Some(Cell::Null)) {
         true => among_each(subject, items),
         false => subject.share(|subject| among_each(subject, items)),
