@@ -10,7 +10,14 @@ import numpy as np
 import polars as pl
 from measure import BITSIFT, DATA, ROUNDS, bitsift_version, milliseconds, process
 from report import Report
-from table_compare import compare_queries, duckdb_engines, median_of_runs, our_times
+from table_compare import (
+    check,
+    compare_queries,
+    duckdb_engines,
+    median_of_runs,
+    our_rows,
+    our_times,
+)
 from table_data import SECTIONS, zipf
 from table_queries import Query
 
@@ -42,9 +49,12 @@ QUERIES = [
 ]
 
 
-def log(rows: int, seed: int) -> Path:
-    """Nearly every `http` and most `user` objects are distinct, as in a real log."""
-    path = DATA / f"json-{rows}-{seed}" / "log.jsonl"
+def log(rows: int, seed: int, has_copies: bool = False) -> Path:
+    """Nearly every `http` and most `user` objects are distinct, as in a real log.
+
+    If it `has_copies`, the FIELDS are at the top level too.
+    """
+    path = DATA / f"json-{rows}-{seed}" / ("copies.jsonl" if has_copies else "log.jsonl")
     if path.exists():
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -82,13 +92,15 @@ def log(rows: int, seed: int) -> Path:
         pl.struct("id", pl.struct("country").alias("geo")).alias("user"),
         "ms",
         "tags",
+        *(FIELDS if has_copies else []),
     ).write_ndjson(path.with_suffix(".unfinished"))
     return path.with_suffix(".unfinished").rename(path)
 
 
 def run(report: Report, options: argparse.Namespace) -> None:
     report.heading({"bitsift": bitsift_version(), "DuckDB": duckdb.__version__})
-    source = log(1_000_000 if options.quick else 10_000_000, options.seed)
+    rows = 1_000_000 if options.quick else 10_000_000
+    source = log(rows, options.seed)
     index, database = source.with_suffix(".sift"), source.with_suffix(".duckdb")
     database.unlink(missing_ok=True)
     with duckdb.connect(database) as on_disk, duckdb.connect() as in_memory:
@@ -96,7 +108,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
         counts = [Query(name, count(it, FIELDS)) for name, it in FILTERS.items()]
         engines = {"DuckDB": duckdb_engines([on_disk, in_memory])}
         compare_queries(report, "json", index, counts + QUERIES, engines, rounds=3)
-    compare_with_plain(report, index, counts)
+    compare_with_plain(report, log(rows // 2, options.seed, has_copies=True))
 
 
 def count(condition: str, columns: dict[str, str]) -> str:
@@ -127,14 +139,17 @@ def compare_indexing(
     report.row("json: size", "the log", size / MB, source.stat().st_size / MB, "MB")
 
 
-def compare_with_plain(report: Report, index: Path, counts: list[Query]) -> None:
-    """The same values, as the top-level columns of another index."""
-    plain = index.with_name("plain.sift")
-    columns = ", ".join(f"{field} AS {name}" for name, field in FIELDS.items())
-    process([BITSIFT, "query", index, f"SELECT {columns} FROM t", "-o", plain, "--force"])
-    names = {name: name for name in FIELDS}
-    on_plain = [Query(name, count(it, names)) for name, it in FILTERS.items()]
-    turns = [(our_times(index, counts), our_times(plain, on_plain)) for _ in range(5)]
+def compare_with_plain(report: Report, source: Path) -> None:
+    """Both are in one index, since the cuts between segments bear on a column's layout."""
+    index = source.with_suffix(".sift")
+    process([BITSIFT, "index", source, "-o", index, "--force"])
+    sides = [
+        [Query(name, count(it, columns)) for name, it in FILTERS.items()]
+        for columns in (FIELDS, {name: name for name in FIELDS})
+    ]
+    for nested, plain in zip(*sides, strict=True):
+        check(nested, "a plain column", our_rows(index, nested), our_rows(index, plain))
+    turns = [[our_times(index, queries) for queries in sides] for _ in range(9)]
     ours, theirs = (median_of_runs(side) for side in zip(*turns, strict=True))
     times = dict(zip(FILTERS, zip(ours, theirs, strict=True), strict=True))
     report.cases("json, a field", "a plain column", times)
