@@ -31,6 +31,11 @@ def tell(notices: Iterable[str]) -> None:
         warnings.warn(notice, Notice, stacklevel=3)
 
 
+def anchored(path: StrPath) -> StrPath:
+    """What means the same from any working directory. A URL does already."""
+    return path if _native.is_url(path) else Path(path).absolute()
+
+
 def paths(files: StrPath | Iterable[StrPath]) -> list[StrPath]:
     return [files] if isinstance(files, str | os.PathLike) else list(files)
 

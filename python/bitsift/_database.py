@@ -1,10 +1,9 @@
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Unpack
 
 from . import _native
-from ._common import ArrowStream, StrPath, tell
+from ._common import ArrowStream, StrPath, anchored, tell
 from ._index import Index, Options, builder, index
 from ._parameters import Parameters, bind
 from ._result import Result
@@ -39,9 +38,9 @@ def connect(
     """The tables of a folder, an index or a data file, or of a dict from names to paths, indexes
     and data frames. Frames are indexed now, and data files when a statement first names them."""
 
-    def opened(table: Table) -> Path | _native.Index:
+    def opened(table: Table) -> StrPath | _native.Index:
         if isinstance(table, str | os.PathLike):
-            return Path(table).absolute()
+            return anchored(table)
         if isinstance(table, Index):
             return table._inner
         shared: Options = {"memory": options["memory"]} if "memory" in options else {}
@@ -53,6 +52,4 @@ def connect(
     if isinstance(source, Mapping):
         tables = [(name, opened(table)) for name, table in source.items()]
         return Database(_native.Database(None, tables, reader))
-    return Database(
-        _native.Database(None if source is None else Path(source).absolute(), [], reader)
-    )
+    return Database(_native.Database(None if source is None else anchored(source), [], reader))

@@ -11,6 +11,7 @@ mod saved;
 mod session;
 mod source;
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::num::NonZeroUsize;
@@ -50,11 +51,16 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(error) => {
-            let _ = error.print();
+            // It quotes the argument, which may be a signed URL.
+            match bitsift_io::remote::hide_secrets(&error.to_string()) {
+                Cow::Owned(hidden) => report::line(hidden.trim_end()),
+                Cow::Borrowed(_) => _ = error.print(),
+            }
             return if error.use_stderr() { WRONG_USAGE } else { 0 };
         }
     };
     bitsift_io::set_interface(bitsift_io::Interface::Command);
+    bitsift_remote::install();
     // As a member of the pool, this thread works instead of waiting to be woken. Building fails
     // only if a host program has its own pool, which then serves.
     let threads = cli.threads.map_or(0, |threads| threads.get().min(MOST_THREADS));

@@ -38,15 +38,22 @@ fn default_memory() -> u64 {
     bitsift_io::default_memory()
 }
 
+#[pyfunction]
+fn is_url(path: std::path::PathBuf) -> bool {
+    bitsift_io::remote::is_url(&path)
+}
+
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     bitsift_io::set_interrupt_check(waiting::is_interrupted);
     set_interface(Interface::Python);
+    bitsift_remote::install();
     threads::prepare_for_forks()?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("Error", module.py().get_type::<errors::Error>())?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
     module.add_function(wrap_pyfunction!(default_memory, module)?)?;
+    module.add_function(wrap_pyfunction!(is_url, module)?)?;
     module.add_function(wrap_pyfunction!(arrow::spool, module)?)?;
     module.add_function(wrap_pyfunction!(lines::write_file, module)?)?;
     module.add_function(wrap_pyfunction!(table::fill_placeholders, module)?)?;

@@ -1,5 +1,6 @@
 //! Building and querying indexes.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 
@@ -20,9 +21,11 @@ pub fn fill_placeholders(sql: &str, constant: &Bound<PyAny>) -> Result<String> {
 
 /// The files that `paths` stand for, and what the user should know.
 #[pyfunction]
-pub fn data_files(paths: Vec<PathBuf>) -> Result<(Vec<PathBuf>, Vec<String>)> {
+pub fn data_files(py: Python, paths: Vec<PathBuf>) -> Result<(Vec<OsString>, Vec<String>)> {
     let mut notices = Vec::new();
-    Ok((bitsift_table::data_files(&paths, &mut notices)?, notices))
+    let files = waiting::alone(py, || Ok(bitsift_table::data_files(&paths, &mut notices)?))?;
+    // Python's paths would change the slashes of a URL.
+    Ok((files.into_iter().map(PathBuf::into_os_string).collect(), notices))
 }
 
 #[pyclass(frozen, module = "bitsift._native")]

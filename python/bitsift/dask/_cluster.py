@@ -4,7 +4,7 @@ from typing import Any, TypeVar, cast
 
 import distributed
 
-from .._common import StrPath, paths
+from .._common import StrPath, anchored, paths
 
 Options = TypeVar("Options", bound=Mapping[str, Any])
 _started: list[Any] = []
@@ -19,9 +19,9 @@ def connect(client: Any) -> Any:
         return _started[-1]
 
 
-def absolute(files: StrPath | Iterable[StrPath]) -> list[Path]:
+def absolute(files: StrPath | Iterable[StrPath]) -> list[StrPath]:
     """Workers have other working directories."""
-    if not (named := [Path(file).absolute() for file in paths(files)]):
+    if not (named := [anchored(file) for file in paths(files)]):
         raise ValueError("there is no file to read")
     return named
 

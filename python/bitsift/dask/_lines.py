@@ -2,13 +2,12 @@
 
 import copy
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
 import dask.dataframe as dd
 import pandas as pd
 
-from .._common import text
+from .._common import StrPath, text
 from .._lines import Files, LineOptions, lines
 from ._cluster import absolute, connect, portable
 
@@ -22,14 +21,14 @@ def _frame(keys: list[str], counts: list[int], first: int) -> Any:
     return frame.astype(dict.fromkeys(_TOTALS, "int64"))
 
 
-def _count(numbered: tuple[int, Path], options: LineOptions) -> Any:
+def _count(numbered: tuple[int, StrPath], options: LineOptions) -> Any:
     printed = lines(numbered[1], **options).run("counts", 0, None, False)[0]
     # As Latin-1, any bytes are text that sorts as they do.
     pairs = [line.split("\t", 1) for line in printed.decode("latin-1").split("\n")[:-1]]
     return _frame([key for _, key in pairs], [int(count) for count, _ in pairs], numbered[0] << 40)
 
 
-def _comparable(files: Files, options: LineOptions) -> list[Path]:
+def _comparable(files: Files, options: LineOptions) -> list[StrPath]:
     """No worker sees two files, so this process finds those whose keys could never be equal."""
     lines(named := absolute(files), **options).check_comparable()
     return named
@@ -82,7 +81,7 @@ def intersect(files: Files, *, client: Any = None, **options: Unpack[LineOptions
     return _keys(shared.sort_values("seen"))
 
 
-def _fill(file: Path, empty: Any, options: LineOptions) -> Any:
+def _fill(file: StrPath, empty: Any, options: LineOptions) -> Any:
     filled = copy.copy(empty)
     filled.update(lines(file, **options))
     return filled

@@ -24,11 +24,11 @@ def _spool(frame: Any, folder: Path) -> Path:
     return file
 
 
-def _outline(file: Path, options: Options) -> str:
+def _outline(file: StrPath, options: Options) -> str:
     return builder(options).outline([file])
 
 
-def _write(file: Path, outline: str, folder: Path, options: Options) -> tuple[Path, list[str]]:
+def _write(file: StrPath, outline: str, folder: Path, options: Options) -> tuple[Path, list[str]]:
     """Each attempt writes a part of its own; only the one whose name comes back is published."""
     part = folder / str(uuid.uuid4())
     return part, builder(options).build_part([file], outline, part)
@@ -36,6 +36,8 @@ def _write(file: Path, outline: str, folder: Path, options: Options) -> tuple[Pa
 
 def index(source: Any, path: StrPath, *, client: Any = None, **options: Unpack[Options]) -> Index:
     """Indexes files, a folder or a Dask DataFrame, with a task for each file or partition."""
+    if _native.is_url(path):
+        raise _native.Error("an index must be on a disk that the workers share, and not at a URL")
     target, publisher = Path(path).absolute(), builder(options)
     if target.exists() and not options.get("force"):
         raise FileExistsError(errno.EEXIST, "force=True replaces it", str(target))
