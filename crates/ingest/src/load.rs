@@ -169,6 +169,8 @@ impl MoreRows<'_> {
         }
         let (mut rules, known_notices) =
             (Rules::new(self.options.clone(), table.conventions().clone(), fixed), notices.len());
+        let numbers = table.fields().iter().filter(|it| it.data_type.is_number());
+        rules.stored_numbers = numbers.map(|it| fold_case(&it.name)).collect();
         // A column that cannot widen as the files need is read again in its own type, which finds the
         // first value that does not fit.
         let survey = loop {

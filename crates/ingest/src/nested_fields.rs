@@ -105,7 +105,7 @@ impl Offer {
             has_texts.map(|it| &*it.0.name).filter(|it| !with_fields.contains(it)).collect();
         let mut left_out = Vec::new();
         for (name, _) in &self.fields {
-            let Some((parent, _)) = nesting::split(name).filter(|_| !choice.kept.contains(name))
+            let Some((parent, key)) = nesting::split(name).filter(|_| !choice.kept.contains(name))
             else {
                 continue;
             };
@@ -115,7 +115,8 @@ impl Offer {
             }
             let is_closed = self.opaque.contains(parent)
                 || unsplit.contains(parent)
-                || with_gaps.contains(parent);
+                || with_gaps.contains(parent)
+                || identifies_someone(key);
             // Of keys that differ only in letter case, the first is stored.
             if !is_closed && choice.kept.len() < MOST_FIELDS && taken.insert(fold_case(name)) {
                 choice.kept.insert(name.clone());
@@ -157,12 +158,12 @@ impl Offer {
                 continue;
             };
             // Only these can print as `->>` reads them.
-            let is_verbatim = matches!(
+            let has_one_spelling = matches!(
                 own,
                 DataType::BigInt | DataType::UBigInt | DataType::Boolean | DataType::Date
             );
             let widens = !rules.fixed.contains_key(&fold_case(name))
-                && (!needed.has_bytes() || needed == DataType::Text && is_verbatim);
+                && (!needed.has_bytes() || needed == DataType::Text && has_one_spelling);
             let is_chosen = rules.options.types.iter().any(|it| nesting::is_meant_by(name, &it.0))
                 || own.element().is_some()
                     && rules.options.tags.iter().any(|it| nesting::is_meant_by(name, &it.0));
@@ -176,4 +177,11 @@ impl Offer {
         }
         unfit
     }
+}
+
+/// An address or an id, by which a map is keyed. A column's name would outlast the erasure of its rows.
+fn identifies_someone(key: &str) -> bool {
+    key.find('@').is_some_and(|at| at > 0)
+        || key.bytes().filter(u8::is_ascii_digit).count() >= 5
+        || key.parse::<std::net::IpAddr>().is_ok()
 }

@@ -1,8 +1,8 @@
 //! The columns of files that are read on different machines.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use bitsift_value::{DataType, Field, Result, nesting};
+use bitsift_value::{DataType, Field, Result, fold_case, nesting};
 use serde::{Deserialize, Serialize};
 
 use crate::destination::Target;
@@ -21,6 +21,8 @@ pub struct Outline {
     columns: Vec<(String, Option<DataType>)>,
     /// The fields of their objects: each one's column, its name after that column's, and its type.
     fields: Vec<(usize, String, Option<DataType>)>,
+    /// By column, in lower case: the currency or percent sign of its numbers.
+    symbols: BTreeMap<String, String>,
 }
 
 impl Outline {
@@ -28,13 +30,15 @@ impl Outline {
     pub fn of(sources: &[Source], options: ReadOptions, context: &Context) -> Result<Outline> {
         let sources = &*unpack(sources, &options, context, &mut Vec::new())?;
         let rules = Rules::new(options, Conventions::default(), Default::default());
-        let Survey { targets, renamed, .. } = while_unchanged(sources, || {
+        let survey = while_unchanged(sources, || {
             Survey::new(sources, &rules, Columns::default(), context, &mut Vec::new())
         })?;
+        let (symbols, Survey { targets, renamed, .. }) =
+            (survey.conventions(&rules).symbols, survey);
         let typed = |Target { field, is_typed, .. }: Target| {
             (field.name, is_typed.then_some(field.data_type))
         };
-        Ok(Outline::of_named(targets.into_iter().map(typed), &renamed))
+        Ok(Outline { symbols, ..Outline::of_named(targets.into_iter().map(typed), &renamed) })
     }
 
     /// From the table's names, each field's after its column's.
@@ -68,6 +72,7 @@ impl Outline {
         let (outlines, mut headers) = (Vec::from_iter(outlines), Headers::default());
         let numbers: Vec<usize> = outlines.iter().map(|it| headers.add(it.header())).collect();
         let (Names { of_header, renamed }, mut offer) = (headers.name(&[], None), Offer::default());
+        let symbols: BTreeMap<_, _> = outlines.iter().flat_map(|it| it.symbols.clone()).collect();
         for (outline, number) in outlines.iter().zip(numbers) {
             let all = outline.under(&of_header[number]);
             let (markers, all): (Vec<_>, Vec<_>) =
@@ -80,7 +85,15 @@ impl Outline {
                 offer
                     .opaque
                     .extend((own.is_some() && !complete.contains(&**name)).then(|| name.clone()));
-                offer.add(name.clone(), *own);
+                let folded = fold_case(name);
+                let is_other_unit = match (outline.symbols.get(&folded), symbols.get(&folded)) {
+                    (Some(own), Some(other)) => own != other,
+                    (_, other) => other.is_some_and(|it| it == "%"),
+                };
+                offer.add(
+                    name.clone(),
+                    own.map(|it| if is_other_unit { DataType::Text } else { it }),
+                );
             }
         }
         let rules = Rules::new(ReadOptions::default(), Conventions::default(), Default::default());
@@ -93,7 +106,7 @@ impl Outline {
         let markers =
             parents.into_iter().filter(|it| is_kept(it)).map(|it| (nesting::marker(it), None));
         let all = offer.fields().iter().filter(|it| is_kept(&it.0)).cloned().chain(markers);
-        Outline::of_named(all, &renamed)
+        Outline { symbols, ..Outline::of_named(all, &renamed) }
     }
 
     /// The columns of a table that has this outline, and the record of those that were renamed.
@@ -105,7 +118,11 @@ impl Outline {
             name,
             data_type: own.unwrap_or(DataType::Text),
         };
-        let conventions = Conventions { renamed: Some(renamed), ..Conventions::default() };
+        let conventions = Conventions {
+            renamed: Some(renamed),
+            symbols: self.symbols.clone(),
+            ..Conventions::default()
+        };
         (self.under(&of_header[0]).into_iter().map(field).collect(), conventions)
     }
 

@@ -1,9 +1,9 @@
 //! How files are read: as the user says and, for an append, as the index's first files were.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use bitsift_value::spelling::{Amount, DateOrder, DecimalMark};
-use bitsift_value::{DataType, fold_case};
+use bitsift_value::spelling::{Amount, DateOrder, DecimalMark, is_missing, is_null_marker};
+use bitsift_value::{DataType, fold_case, nesting};
 use serde::{Deserialize, Serialize};
 
 use super::naming::Renamed;
@@ -21,6 +21,12 @@ pub struct Conventions {
     /// The currency or percent sign that a column's numbers had.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) symbols: BTreeMap<String, String>,
+    /// The columns of text that had only placeholders such as `..`, which are NULL once numbers follow.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) placeholders: BTreeSet<String>,
+    /// Whether each file's first row is its header and all lines below are rows, as in format version 1.
+    #[serde(default = "in_version_1")]
+    pub(crate) takes_all_lines: bool,
     /// Whether booleans were `t` and `f`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) has_letters: bool,
@@ -34,7 +40,31 @@ pub struct Conventions {
     pub has_respelled_fields: bool,
 }
 
+fn in_version_1() -> bool {
+    true
+}
+
 impl Conventions {
+    /// Tells the stored texts of a column that may become NULL, so that it can take another type.
+    pub fn null_test(&self, column: &str) -> fn(&[u8]) -> bool {
+        match () {
+            // A field has to agree with its object's text.
+            () if nesting::is_field(column) => |_| false,
+            () if self.placeholders.contains(&fold_case(column)) => is_missing,
+            () => is_null_marker,
+        }
+    }
+
+    /// Takes in those of another part of the same table.
+    pub fn join(&mut self, other: Conventions) {
+        self.symbols.extend(other.symbols);
+        self.has_letters |= other.has_letters;
+        self.has_respelled_fields |= other.has_respelled_fields;
+        if let Some(own) = &mut self.spellings {
+            own.keep_shared(&other.spellings.unwrap_or_default());
+        }
+    }
+
     pub(crate) fn has_commas(&self) -> bool {
         self.decimals.values().any(|&mark| mark == DecimalMark::Comma)
     }
@@ -47,6 +77,8 @@ pub(super) struct Rules {
     pub fixed: HashMap<String, DataType>,
     /// And the types that the user gave.
     chosen: HashMap<String, DataType>,
+    /// In lower case, the columns that have numbers in the index.
+    pub stored_numbers: HashSet<String>,
     /// If it is set, only these columns, in lower case, get a type from their values.
     pub only_typed: Option<Vec<String>>,
 }
@@ -65,7 +97,14 @@ impl Rules {
         fixed: HashMap<String, DataType>,
     ) -> Rules {
         let chosen = options.types.iter().map(|(name, it)| (fold_case(name), *it)).collect();
-        Rules { options, conventions, fixed, only_typed: None, chosen }
+        Rules {
+            options,
+            conventions,
+            fixed,
+            stored_numbers: HashSet::new(),
+            only_typed: None,
+            chosen,
+        }
     }
 
     /// What is known of a column before any value is seen. `read_as` gives the type that its values
@@ -92,6 +131,8 @@ impl Rules {
             .or(convention(&self.conventions.date_orders, &folded).filter(|_| is_alike));
         let mut evidence = Evidence::new(forced.map(read_as), chosen.is_some(), mark, order);
         evidence.symbol = self.conventions.symbols.get(&folded).and_then(|it| Amount::symbol(it));
+        evidence.has_stored_numbers = chosen.is_none() && self.stored_numbers.contains(&folded);
+        evidence.had_percent = evidence.symbol == Some("%");
         evidence.knows_letters = self.conventions.has_letters;
         evidence
     }

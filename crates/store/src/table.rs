@@ -35,10 +35,10 @@ impl Table {
     }
 
     /// Whether a `column` of text has no value that another type would not read as NULL.
-    pub fn is_untyped(&self, column: usize) -> Result<bool> {
+    pub fn is_untyped(&self, column: usize, is_null: fn(&[u8]) -> bool) -> Result<bool> {
         self.segments
             .iter()
-            .try_fold(true, |all, it| Ok(all && it.column(column)?.has_only_markers()?))
+            .try_fold(true, |all, it| Ok(all && it.column(column)?.has_only_markers(is_null)?))
     }
 
     /// Whether every stored value of `column` can be read, unchanged, as `wider`.

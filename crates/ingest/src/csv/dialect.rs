@@ -16,7 +16,7 @@ use super::shape::{FirstRow, Shape, usual_width, without_remarks};
 use super::title::table_start;
 use crate::ReadOptions;
 use crate::rules::Rules;
-use crate::text::{Framing, check_text, find_encoding, open_text};
+use crate::text::{Framing, LastEnd, check_text, find_encoding, open_text};
 
 /// The header and all above it must fit in this.
 const HEAD_BYTES: usize = 4 << 20;
@@ -50,7 +50,10 @@ struct Head<'a> {
     options: &'a ReadOptions,
     /// The columns of the table that the file is added to.
     known: &'a [&'a str],
+    /// Those, and the previous file's, in lower case.
+    earlier_names: HashSet<String>,
     previous: Option<&'a Dialect>,
+    takes_all_lines: bool,
 }
 
 /// A sample, and where in it the table starts.
@@ -63,7 +66,7 @@ impl Dialect {
     pub fn framing(&self) -> Framing {
         let Dialect { syntax, encoding, data_offset: offset, data_line: line, .. } = *self;
         let Syntax { line_end, delimiter, .. } = syntax;
-        let last_end: Box<dyn Fn(&[u8]) -> Option<usize> + Send> = match self.log {
+        let last_end: Box<LastEnd> = match self.log {
             Some(_) => Box::new(move |text| memchr::memrchr(line_end, text).map(|at| at + 1)),
             None => Box::new(move |text| syntax.last_row_end(text)),
         };
@@ -78,7 +81,7 @@ impl Dialect {
         previous: Option<&Dialect>,
         notices: &mut Vec<String>,
     ) -> Result<Dialect> {
-        let mut head = Head::read(input, &rules.options, known, previous)?;
+        let mut head = Head::read(input, rules, known, previous)?;
         let mut dialect = match head.log()? {
             Some(log) => head.log_dialect(log, notices),
             None => {
@@ -96,10 +99,11 @@ impl Dialect {
 impl<'a> Head<'a> {
     fn read(
         input: &'a Input,
-        options: &'a ReadOptions,
+        rules: &'a Rules,
         known: &'a [&'a str],
         previous: Option<&'a Dialect>,
     ) -> Result<Self> {
+        let (options, takes_all_lines) = (&rules.options, rules.conventions.takes_all_lines);
         let (path, encoding, mut text) = (input.name(), find_encoding(options)?, Vec::new());
         let reader = open_text(input, encoding, &Position::default())?;
         reader.take(HEAD_BYTES as u64).read_to_end(&mut text).at("read", path)?;
@@ -128,7 +132,28 @@ impl<'a> Head<'a> {
             comment: Comment::new(options.comment.as_deref())?,
             ..Syntax::new(b',', line_end)
         };
-        Ok(Head { path, text, start, line, encoding, syntax, options, known, previous })
+        let names = previous.iter().flat_map(|it| &it.names).map(String::as_str);
+        let earlier_names = names.chain(known.iter().copied()).map(fold_case).collect();
+        Ok(Head {
+            path,
+            text,
+            start,
+            line,
+            encoding,
+            syntax,
+            options,
+            known,
+            earlier_names,
+            previous,
+            takes_all_lines,
+        })
+    }
+
+    /// Whether it has names, and only such as the table or the previous file has.
+    fn has_earlier_names(&self, row: &Row) -> bool {
+        let is_known =
+            |name: &String| name.is_empty() || self.earlier_names.contains(&fold_case(name.trim()));
+        row.reach() > 0 && row.fields.iter().all(is_known)
     }
 
     fn log(&self) -> Result<Option<Log>> {
@@ -137,7 +162,8 @@ impl<'a> Head<'a> {
         }
         let names = self.previous.iter().flat_map(|it| &it.names).map(String::as_str);
         let known: Vec<&str> = names.chain(self.known.iter().copied()).collect();
-        let is_told = self.options.delimiter.is_some() || self.options.no_header;
+        let is_told =
+            self.options.delimiter.is_some() || self.options.no_header || self.takes_all_lines;
         Ok(Log::recognise(&self.text[self.start..], self.syntax, &known).filter(|_| !is_told))
     }
 
@@ -196,7 +222,13 @@ impl<'a> Head<'a> {
         let is_told = self.options.skip_lines.is_some() || self.options.no_header;
         let read = |syntax| {
             let mut sample = Sample::first(&self.text, self.start, self.line, syntax, is_cut);
-            let start = if is_told { 0 } else { table_start(&sample.rows) };
+            let found = if is_told { 0 } else { table_start(&sample.rows) };
+            let is_header = |row: &Row| {
+                row.width() == sample.rows[found].width()
+                    && !row.is_lone()
+                    && self.has_earlier_names(row)
+            };
+            let start = sample.rows[..found].iter().position(is_header).unwrap_or(found);
             sample.end_at_broken_quote(start);
             Table { sample, start }
         };
@@ -236,7 +268,7 @@ impl<'a> Head<'a> {
                 tell("the header has one name too few, so the first column, of the rows' names, is column0".into());
             }
             names.resize(width, String::new());
-        } else if let Some(previous) = self.earlier_names(width) {
+        } else if let Some(previous) = self.previous_names(width) {
             names = previous.to_vec();
         }
         let mut shape = Shape::of(body, names.len());
@@ -247,7 +279,7 @@ impl<'a> Head<'a> {
             log: None,
             names,
             has_header,
-            footer: Some(Footer::Unlike(shape.clone(), syntax)),
+            footer: (!self.takes_all_lines).then(|| Footer::Unlike(shape.clone(), syntax)),
             shape,
             data_offset: start.0,
             data_line: start.1,
@@ -278,7 +310,7 @@ impl<'a> Head<'a> {
     }
 
     /// The names of the file before, for one that goes on from it without a header.
-    fn earlier_names(&self, width: usize) -> Option<&[String]> {
+    fn previous_names(&self, width: usize) -> Option<&[String]> {
         let names = self.previous.filter(|it| it.log.is_none()).map(|it| &it.names[..]);
         names.filter(|it| it.len() == width && it.iter().any(|name| !name.is_empty()))
     }
@@ -289,16 +321,13 @@ impl<'a> Head<'a> {
             return self.options.header;
         }
         let (first, body) = (&table.sample.rows[table.start], table.body());
-        let earlier = self.previous.iter().flat_map(|it| &it.names).map(String::as_str);
-        let earlier: HashSet<String> =
-            earlier.chain(self.known.iter().copied()).map(fold_case).collect();
-        let is_known = |name: &String| name.is_empty() || earlier.contains(&fold_case(name.trim()));
         let is_unnamed = |&(at, name): &(usize, &&str)| **name == format!("column{at}");
         let follows_headerless = match self.previous {
             Some(previous) => !previous.has_header && previous.names.len() == first.width(),
             None => self.known.iter().enumerate().take_while(is_unnamed).count() >= first.width(),
         };
-        if first.reach() > 0 && first.fields.iter().all(is_known)
+        if self.takes_all_lines
+            || self.has_earlier_names(first)
             || table.has_row_names()
             || body.first().is_some_and(|row| underlines(row, first))
         {
@@ -308,8 +337,18 @@ impl<'a> Head<'a> {
         match shape.first_row(first, body) {
             FirstRow::Names => true,
             _ if follows_headerless => false,
+            // A header such as `size,10,25` may have gained a column.
+            _ if 2 * first
+                .fields
+                .iter()
+                .filter(|it| self.earlier_names.contains(&fold_case(it)))
+                .count()
+                > first.width() =>
+            {
+                true
+            }
             FirstRow::Values => {
-                let names = match self.earlier_names(first.width()) {
+                let names = match self.previous_names(first.width()) {
                     Some(_) => "those of the file before",
                     None => "column0, column1 and so on",
                 };

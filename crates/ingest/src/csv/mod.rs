@@ -5,6 +5,7 @@ mod access_log;
 mod dialect;
 mod fields;
 mod footer;
+mod last_row;
 mod log;
 mod parse;
 mod plain;
@@ -13,15 +14,14 @@ mod sample;
 mod shape;
 mod single_pass;
 mod title;
-mod totals;
 
 use bitsift_io::{Input, Term};
 use bitsift_value::{Column, DataType, Field, Result, fold_case};
 
 pub(super) use self::dialect::Dialect;
+use self::last_row::LastRow;
 use self::parse::{Parsed, Parser};
 use self::rows::Irregular;
-use self::totals::Totals;
 use super::ReadOptions;
 use super::destination::Destination;
 use super::rules::{Conventions, Rules};
@@ -138,7 +138,7 @@ impl<'a> Csv<'a> {
         }
         let file = &self.files[scan.file];
         context.end_file(file.input.size());
-        if let Some(footer) = scan.waves.footer().filter(|_| self.options.skip_footer.is_none()) {
+        if let Some(footer) = scan.waves.footer() {
             self.remarks.push(format!(
                 "{}: the lines from \"{}\" on line {} are skipped as a footer; {} sets their number",
                 footer.path.display(),
@@ -210,6 +210,9 @@ impl<'a> Csv<'a> {
             if let Some(symbol) = evidence.symbol.filter(|_| format.data_type.is_number()) {
                 conventions.symbols.insert(fold_case(name), symbol.into());
             }
+            if evidence.is_untyped() && evidence.placeholders > 0 {
+                conventions.placeholders.insert(fold_case(name));
+            }
             conventions.has_letters |=
                 format.data_type == DataType::Boolean && evidence.letters & letter::BOTH != 0;
         }
@@ -262,29 +265,25 @@ impl<'a> Csv<'a> {
             columns.truncate(width);
             destination.conform_all(columns)
         };
-        let mut totals = Totals::default();
+        let mut last_row = LastRow::default();
         while let Some(wave) = waves.next(parse)? {
             for columns in wave {
-                totals.add(&columns);
+                last_row.add(&columns);
                 let rows = columns[0].len();
                 let pieces = columns.into_iter().map(Into::into).enumerate();
                 output.push(destination.arrange(pieces, rows))?;
             }
             output.context.report(waves.position())?;
         }
-        output.notices.extend(self.notice_of(&totals, file));
+        output.notices.extend(self.notice_of(&last_row, file));
         Ok(())
     }
 
-    fn notice_of(&self, totals: &Totals, file: &File) -> Option<String> {
+    fn notice_of(&self, last_row: &LastRow, file: &File) -> Option<String> {
         let is_open = file.dialect.log.is_none() && self.options.skip_footer.is_none();
-        (is_open && totals.is_last_row_the_sum()).then(|| {
-            format!(
-                "{}: the last row is the sum of the others; if it is a total, {} leaves it out",
-                file.input.name().display(),
-                Term::SkipFooterOne
-            )
-        })
+        let (path, option) = (file.input.name().display(), Term::SkipFooterOne);
+        let suspicion = last_row.suspicion().filter(|_| is_open)?;
+        Some(format!("{path}: the last row {suspicion}, {option} leaves it out"))
     }
 }
 

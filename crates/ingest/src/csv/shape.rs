@@ -95,16 +95,20 @@ impl Shape {
         })
     }
 
-    /// A row that is cut short or has a stray value is unlike the others too, but in only one way,
-    /// and it has no words where the others start.
+    /// A row that is cut short or has a stray value is unlike the others too, but it has no words
+    /// where they start, or is unlike them in only one way.
     fn is_unlike(&self, row: &Row, is_apart: bool) -> bool {
-        let width = self.kinds.len();
-        let is_misshapen =
-            row.width() != width || row.is_lone() && width > 1 && !self.has_lone_rows;
-        let is_mistyped = self.kinds[0].is_value();
-        let is_lone_line = self.is_ruled && row.width() == 1;
-        let signs = [is_misshapen, is_mistyped, is_lone_line, is_apart, is_marked(&row.fields[0])];
-        has_words(row) && signs[..3].contains(&true) && signs.iter().filter(|it| **it).count() >= 2
+        let (width, is_marked) = (self.kinds.len(), is_marked(&row.fields[0]));
+        let is_mistyped = matches!(self.kinds[0], Kind::Number | Kind::Moment);
+        let is_padded = row.is_lone() && width > 1 && !self.has_lone_rows;
+        has_words(row)
+            && match row.width() {
+                1 if self.is_ruled => width > 1 || is_marked,
+                own if own != width => is_mistyped || is_apart || is_marked,
+                // It could be read as a row, so it takes more to leave it out.
+                _ if is_apart => is_mistyped || is_padded,
+                _ => is_mistyped && (row.is_comment() || is_padded && (width > 2 || is_marked)),
+            }
     }
 }
 
@@ -113,7 +117,7 @@ pub(super) fn has_words(row: &Row) -> bool {
 }
 
 /// Such as `(2 rows)`, `* estimated` or `Source: census`.
-fn is_marked(cell: &str) -> bool {
+pub(super) fn is_marked(cell: &str) -> bool {
     cell.starts_with(|first: char| !first.is_alphanumeric()) || is_labelled(cell)
 }
 

@@ -5,8 +5,8 @@
 use bitsift_io::Term;
 use bitsift_value::{Field, Result};
 
+use super::last_row::LastRow;
 use super::parse::Parsed;
-use super::totals::Totals;
 use super::{Csv, Scan, absorb};
 use crate::schema::by_column;
 use crate::sink::Output;
@@ -59,7 +59,7 @@ impl Csv<'_> {
         output: &mut Output,
     ) -> Result<bool> {
         output.origins.begin(self.files[scan.file].source, 0);
-        let (mut batches, mut totals) = (Vec::new(), Totals::default());
+        let (mut batches, mut last_row) = (Vec::new(), LastRow::default());
         loop {
             let parser = self.parser(&self.files[scan.file], &scan.evidence, Some(guess));
             // Each fills the other's gaps.
@@ -73,7 +73,7 @@ impl Csv<'_> {
                 self.absorb_chunk(scan, evidence, irregular);
                 all_fit &= columns.is_ok();
                 batches.extend(columns.map(|columns| {
-                    totals.add(&columns);
+                    last_row.add(&columns);
                     let rows = columns[0].len();
                     SparseBatch::new(columns, rows, &self.files[scan.file].places)
                 }));
@@ -84,7 +84,7 @@ impl Csv<'_> {
                 return Ok(false);
             }
         }
-        output.notices.extend(self.notice_of(&totals, &self.files[scan.file]));
+        output.notices.extend(self.notice_of(&last_row, &self.files[scan.file]));
         output.origins.end();
         Ok(true)
     }

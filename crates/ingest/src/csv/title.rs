@@ -126,7 +126,12 @@ impl<'a> Cut<'a> {
         let names = header.fields.iter().zip(&shape.kinds).filter(|(_, kind)| kind.is_value());
         let is_distinct = header.fields.iter().collect::<HashSet<_>>().len() == width;
         let is_text = header.kinds.iter().all(|kind| *kind == Kind::Text);
-        let are_names = is_distinct && is_text && !names.map(|it| it.0).any(is_unit);
+        // One hand writes a header, with capitals or without. A title has one.
+        let are_small =
+            |row: &Row| row.fields.iter().filter(|it| it.starts_with(char::is_lowercase)).count();
+        let is_of_one_hand = [0, width].contains(&are_small(header)) && are_small(upper) < width;
+        let are_names =
+            is_distinct && is_text && is_of_one_hand && !names.map(|it| it.0).any(is_unit);
         let starts_small = |row: &Row, at: usize| {
             row.fields.get(at).is_some_and(|it| it.starts_with(char::is_lowercase))
         };
@@ -137,10 +142,11 @@ impl<'a> Cut<'a> {
         };
         let words =
             |row: &Row| row.fields.iter().map(|it| it.split(' ').count()).max().unwrap_or(0);
-        let is_sentence = upper.is_spaced && !header.is_spaced
-            || is_labelled(&upper.fields[0])
-            || upper.kinds.contains(&Kind::Moment)
-                && shape.first_row(upper, body) != FirstRow::Values;
+        let is_sentence =
+            upper.is_spaced && !header.is_spaced && words(upper) > 1 && is_of_one_hand
+                || is_labelled(&upper.fields[0])
+                || upper.kinds.contains(&Kind::Moment)
+                    && shape.first_row(upper, body) != FirstRow::Values;
         is_sentence
             || are_names
                 && (shape.named_by(header) > 1

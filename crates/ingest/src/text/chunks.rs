@@ -31,7 +31,7 @@ pub(crate) struct Framing {
     pub last_end: Box<LastEnd>,
 }
 
-type LastEnd = dyn Fn(&[u8]) -> Option<usize> + Send;
+pub(crate) type LastEnd = dyn Fn(&[u8]) -> Option<usize> + Send;
 
 /// Finds the lines below a file's last row, in a text that starts with a row.
 pub(crate) trait Ending: Send {

@@ -147,6 +147,16 @@ impl Judge<'_> {
 
     fn number(&mut self, column: &Evidence) -> Option<ColumnFormat> {
         // Beside 5%, 0.05 could be as much or a hundredth of it.
+        let percentages = if column.symbol == Some("%") { column.amounts } else { 0 };
+        if column.has_stored_numbers && percentages != u64::from(column.had_percent) * column.values
+        {
+            let (name, stored) = (&self.name, if column.had_percent { "had" } else { "had no" });
+            self.decision.doubt.get_or_insert(Error::Option(format!(
+                "the index's numbers in column {name} {stored} %, unlike some new ones, and 5% is stored as 5; \
+                 if they are on that one scale, name the column's type with {}",
+                Term::Types
+            )));
+        }
         if let Some(example) = column.amount.as_ref().filter(|_| column.symbol == Some("%"))
             && column.amounts < column.values
             && column.forced.is_none()

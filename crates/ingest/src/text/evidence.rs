@@ -112,6 +112,9 @@ pub(crate) struct Evidence {
     pub symbol: Option<&'static str>,
     pub amounts: u64,
     pub amount: Option<Example>,
+    /// Whether its numbers are added to others that they must be like, and whether those had `%`.
+    pub has_stored_numbers: bool,
+    pub had_percent: bool,
     /// The first number such as `3.10`, whose last zero may be data.
     pub padded: Option<Example>,
     /// The [`letter`]s that it has, and whether earlier files showed that those are booleans.

@@ -5,7 +5,7 @@ mod decide;
 mod encoding;
 mod evidence;
 
-pub(super) use chunks::{Chunk, Chunks, Ending, Framing, Waves};
+pub(super) use chunks::{Chunk, Chunks, Ending, Framing, LastEnd, Waves};
 pub(super) use decide::{ColumnFormat, Decision, FileConvention, decide};
 pub(super) use encoding::{check_text, find_encoding, open_text};
 pub(super) use evidence::{Evidence, Example, Numbers, letter, way};

@@ -10,12 +10,12 @@ use super::{Coding, ColumnReader};
 const DOUBLE_LIMIT: u128 = 10u128.pow(15);
 
 impl ColumnReader {
-    /// Whether this column of text has only NULLs and such as `NA`, which other types read as NULL.
-    pub fn has_only_markers(&self) -> Result<bool> {
+    /// Whether this column of text has only NULLs, and such as `NA` that pass `is_null`.
+    pub fn has_only_markers(&self, is_null: fn(&[u8]) -> bool) -> Result<bool> {
         let codes = (self.nulls() < u64::from(self.rows)).then_some(0..=self.header.max_code);
         let mut decoder = self.decoder();
         for code in codes.into_iter().flatten() {
-            if !is_missing(decoder.text(code)?) {
+            if !is_null(decoder.text(code)?) {
                 return Ok(false);
             }
         }
@@ -27,7 +27,9 @@ impl ColumnReader {
         if stored == wider {
             return Ok(Some(self));
         } else if self.nulls() == u64::from(self.rows)
-            || stored == DataType::Text && !wider.has_bytes() && self.has_only_markers()?
+            || stored == DataType::Text
+                && !wider.has_bytes()
+                && self.has_only_markers(is_missing)?
         {
             return Ok(Some(ColumnReader::of_nulls(self.region, self.rows, wider)));
         } else if stored.has_bytes() || wider.has_bytes() {

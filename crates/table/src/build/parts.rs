@@ -90,8 +90,7 @@ impl Builder<'_> {
             match &mut whole {
                 None => whole = Some(manifest),
                 Some(whole) if whole.fields == manifest.fields => {
-                    whole.settings.conventions.has_respelled_fields |=
-                        manifest.settings.conventions.has_respelled_fields;
+                    whole.settings.conventions.join(manifest.settings.conventions);
                     origins.extend(manifest.origins)
                 }
                 Some(_) => {

@@ -29,7 +29,7 @@ impl ExistingTable for Stored<'_> {
     }
 
     fn is_untyped(&self, column: usize) -> Result<bool> {
-        self.table.is_untyped(column)
+        self.table.is_untyped(column, self.conventions().null_test(&self.fields()[column].name))
     }
 
     fn can_widen(&self, column: usize, wider: DataType) -> Result<bool> {

@@ -71,8 +71,15 @@ impl<'a> FieldFiller<'a> {
                         if column.len() == row {
                             let cell = value.cell(column.data_type, *is_chosen, &mut spare);
                             self.unfit.extend(cell.is_none().then_some(*at));
-                            self.has_respelled |=
-                                value.kind == Kind::Fraction && column.data_type == DataType::Text;
+                            self.has_respelled |= match value.kind {
+                                Kind::Fraction => {
+                                    column.data_type.scale().unwrap_or(0) == 0
+                                        && !column.data_type.is_float()
+                                }
+                                // It may spell an object, whose fields `->>` does not look into.
+                                Kind::String | Kind::Escaped => self.keys.contains_key(at),
+                                _ => false,
+                            };
                             column.push(cell.unwrap_or(Cell::Null));
                         }
                     }),

@@ -69,8 +69,8 @@ fn any_title_and_footer_leave_the_clean_table() {
         let clean: String = lines.iter().map(|cells| cells.join(delimiter) + "\n").collect();
         let (title, footer) =
             (titles[rng.usize(..titles.len())], footers[rng.usize(..footers.len())]);
-        // As wide as the table, and with text where that has text, it could be a row.
-        if footer.contains(',') && (width, delimiter) == (2, ",") && kinds[0] == 2 {
+        // As wide as the table, it could be a row.
+        if footer.contains(',') && (width, delimiter) == (2, ",") {
             continue;
         }
         let content = format!("{title}{clean}{footer}");
@@ -94,6 +94,12 @@ fn a_title_as_wide_as_the_table_is_told_from_units_and_stray_text() {
     check("Sales report,March\nregion,amount\nNorth,10\n", &["region|amount", "North|10"], told);
     check("Export,Shop\nid,amount\n1,10\n", &["id|amount", "1|10"], told);
     let text = &["is text"];
+    for content in [
+        "name, age\nJo,absent\nCy,5\nDi,6\n",
+        "Name,Age,Rank\nJo,absent,unranked\nCy,4,5\nDi,6,7\n",
+    ] {
+        assert_eq!(index(content).rows(), 3, "{content}");
+    }
     check("temp,rain\nC,mm\n3,1\n4,2\n", &["temp|rain", "C|mm", "3|1", "4|2"], text);
     check(
         "name, age\nAda,unknown\nBo,3\nCy,4\n",
@@ -128,6 +134,17 @@ fn a_damaged_last_row_is_no_footer() {
         );
     }
     check("name,n\nann,1\nCy Young,\n", &["name|n", "ann|1", "Cy Young|NULL"], &[]);
+    check("page,n\nhttp://a,1\n(not set) x,5\n", &["page|n", "http://a|1", "(not set) x|5"], &[]);
+    check(
+        "age,n\n1,1\n2,1\n> 90 years,7\n",
+        &["age|n", "1|1", "2|1", "> 90 years|7"],
+        &["is text"],
+    );
+    check(
+        "film,n\nUp,1\nWars: Hope,\n",
+        &["film|n", "Up|1", "Wars: Hope|NULL"],
+        &["only some words"],
+    );
     check("note\nfine\n(see above)\n", &["note", "fine", "(see above)"], &[]);
     assert_mentions(refusal("a,b\n1,2\n(1 row)\n3,4\n"), &["line 3"]);
 }
@@ -193,6 +210,9 @@ fn later_files_are_read_as_the_first() {
     assert_eq!(append("paid\nt\nf\n", "paid\nf\n").unwrap(), ["true", "false", "false"]);
     assert_eq!(append("v\n$5\n", "v\n$6\n7\n").unwrap(), ["5", "6", "7"]);
     assert_eq!(append("k,v\na,..\n", "k,v\nb,7\n").unwrap(), ["a|NULL", "b|7"]);
+    assert_eq!(append("size,10,25\nS,x,y\n", "size,10,25,75\nM,1,2,3\n").unwrap().len(), 2);
+    assert_mentions(append("v\n0.5\n", "v\n50%\n").unwrap_err(), &["had no %"]);
+    assert_mentions(append("v\n50%\n", "v\n0.5\n").unwrap_err(), &["had %"]);
     assert_mentions(append("v\n$5\n", "v\n€6\n").unwrap_err(), &["€6"]);
     assert_mentions(append("id,name\n1,ann\n", "2,bob\n3,cy\n").unwrap_err(), &["header"]);
 }
@@ -283,4 +303,45 @@ fn stray_quotes_swallow_no_rows() {
         assert_eq!(count(ReadOptions { escape: Some(b'"'), ..Default::default() }), 2);
     }
     check("id,at\n1,\"Main St\nLeeds, UK\"\n", &["id|at", "1|Main St\nLeeds, UK"], &[]);
+}
+
+#[test]
+fn parts_with_other_units_join_as_text() {
+    let folder = folder_with(&[("a.csv", "p,q,r\n$5,5%,$1\n"), ("b.csv", "p,q,r\n€5,0.5,2\n")]);
+    let [a, b, one, two, whole] =
+        ["a.csv", "b.csv", "1", "2", "t.sift"].map(|it| folder.path().join(it));
+    let builder = Builder::default();
+    let outline = bitsift_table::Outline::join([&a, &b].map(|it| builder.outline(&[it]).unwrap()));
+    builder.build_part(&[&a], &outline, &one).unwrap();
+    builder.build_part(&[&b], &outline, &two).unwrap();
+    let index = builder.join_parts(&[a, b], &[one, two], whole).unwrap();
+    assert_eq!(rows(&index, "FROM t"), ["$5|5%|1", "€5|0.5|2"]);
+}
+
+#[test]
+fn stored_texts_become_null_only_if_they_stood_for_it() {
+    let append = |first: &str, second: &str, sql| {
+        let folder = folder_with(&[("a.json", first), ("b.json", second)]);
+        let [a, b, path] = ["a.json", "b.json", "t.sift"].map(|name| folder.path().join(name));
+        Builder::default().build(&[a], &path).unwrap();
+        rows(&Builder::default().append(&[b], &path, Repeats::Refuse).unwrap().index, sql)
+    };
+    assert_eq!(append(r#"{"v":"-"}"#, r#"{"v":5}"#, "FROM t"), ["-", "5"]);
+    assert_eq!(append(r#"{"h":{"c":"NA"}}"#, r#"{"h":{"c":5}}"#, "SELECT h.c FROM t"), ["NA", "5"]);
+}
+
+#[test]
+fn a_key_that_identifies_someone_is_no_column() {
+    let folder = folder_with(&[("a.json", r#"{"votes":{"all":2,"ann@x.org":1}}"#)]);
+    let path = folder.path().join("t.sift");
+    let index = Builder::default().build(&[folder.path().join("a.json")], &path).unwrap().index;
+    assert_eq!(rows(&index, "SELECT votes['ann@x.org'] + votes.all FROM t"), ["3"]);
+    bitsift_table::Database::from(index).execute("DELETE FROM t", &|_| {}).unwrap();
+    Builder::default().compact(&path).unwrap();
+    for file in std::fs::read_dir(path).unwrap() {
+        assert!(
+            !String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap())
+                .contains("ann@")
+        );
+    }
 }

@@ -1,6 +1,8 @@
-//! Notices a last row that is the sum of the others, which would double every sum.
+//! Notices a last row that fits the table, and yet may be a total or a remark.
 
 use bitsift_value::{Cell, Column, DataType, float_of_key};
+
+use super::shape::is_marked;
 
 /// Such rows come from spreadsheets, which have no more rows than this.
 const MOST_ROWS: usize = 1 << 20;
@@ -8,15 +10,16 @@ const LABELS: [&str; 6] = ["total", "sum", "gesamt", "итого", "合計", "�
 
 /// Follows the rows of one file.
 #[derive(Default)]
-pub(super) struct Totals {
+pub(super) struct LastRow {
     rows: usize,
     /// For each column, in units of its last digit.
     sums: Vec<f64>,
     last: Vec<Option<f64>>,
     is_labelled: bool,
+    is_remark: bool,
 }
 
-impl Totals {
+impl LastRow {
     pub fn add(&mut self, columns: &[Column]) {
         let rows = columns.first().map_or(0, Column::len);
         self.rows += rows;
@@ -25,6 +28,10 @@ impl Totals {
         }
         self.sums.resize(columns.len(), 0.0);
         (self.last, self.is_labelled) = (Vec::new(), false);
+        let first = Some(columns[0].cell(rows - 1)).filter(|it| matches!(it, Cell::Text(_)));
+        self.is_remark = first.is_some_and(|it| it.text().contains(' ') && is_marked(it.text()))
+            && columns.len() > 1
+            && columns[1..].iter().all(|column| column.is_null(rows - 1));
         for (column, sum) in columns.iter().zip(&mut self.sums) {
             let number = |cell| match cell {
                 Cell::Key(key) if column.data_type.is_float() => Some(float_of_key(key)),
@@ -44,8 +51,17 @@ impl Totals {
         }
     }
 
+    /// What it seems to be, for a notice.
+    pub fn suspicion(&self) -> Option<&'static str> {
+        match self.rows <= MOST_ROWS {
+            true if self.is_the_sum() => Some("is the sum of the others; if it is a total"),
+            true if self.is_remark => Some("has only some words; if they are a remark"),
+            _ => None,
+        }
+    }
+
     /// Under a label, one column shows it, perhaps with rounding. Without one, all must.
-    pub fn is_last_row_the_sum(&self) -> bool {
+    fn is_the_sum(&self) -> bool {
         let mut numbers = self
             .sums
             .iter()
@@ -57,7 +73,6 @@ impl Totals {
         };
         match self.rows {
             ..3 => false,
-            rows if rows > MOST_ROWS => false,
             _ if self.is_labelled => numbers.any(|it| is_sum(it, 0.01)),
             3 => false,
             _ => numbers.peek().is_some() && numbers.all(|it| is_sum(it, 1e-12)),
