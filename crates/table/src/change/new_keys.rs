@@ -32,8 +32,48 @@ struct Part {
     numbers: HashMap<i128, u32>,
     /// The keys of `numbers`, by which blocks are skipped.
     ascending: Vec<i128>,
+    sieve: Sieve,
     /// After the first column: from the numbers of a key up to here and of its value, to the next.
     prefixes: HashMap<(u32, u32), u32>,
+}
+
+/// A bit for the hash of each number. It stays in cache, and spares most rows the hash table.
+#[derive(Default)]
+struct Sieve {
+    words: Vec<u64>,
+    shift: u32,
+}
+
+impl Sieve {
+    const BITS_A_NUMBER: usize = 16;
+
+    fn of(numbers: &[i128]) -> Sieve {
+        let bits = (Self::BITS_A_NUMBER * numbers.len()).next_power_of_two().max(64);
+        let mut sieve = Sieve { words: vec![0; bits / 64], shift: 64 - bits.ilog2() };
+        for &number in numbers {
+            let bit = sieve.bit(number as i64);
+            sieve.words[bit / 64] |= 1 << (bit % 64);
+        }
+        sieve
+    }
+
+    fn bit(&self, number: i64) -> usize {
+        ((number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> self.shift) as usize
+    }
+
+    /// The rows of `values` that may have one of its numbers.
+    fn passing(&self, values: &Column) -> Vec<u32> {
+        let Some(numbers) = values.narrow() else { return (0..values.len() as u32).collect() };
+        let (mut rows, mut count) = (vec![0; numbers.len()], 0);
+        // With no branch, which would often be mispredicted.
+        for (row, &number) in (0..).zip(numbers) {
+            let bit = self.bit(number);
+            rows[count] = row;
+            count += (self.words[bit / 64] >> (bit % 64) & 1) as usize;
+        }
+        rows.truncate(count);
+        rows
+    }
 }
 
 /// A [`Part`] in one segment.
@@ -85,6 +125,7 @@ impl NewKeys {
         for part in &mut parts {
             part.ascending.extend(part.numbers.keys());
             part.ascending.par_sort_unstable();
+            part.sieve = Sieve::of(&part.ascending);
         }
         Ok(Some(NewKeys { parts }))
     }
@@ -155,9 +196,9 @@ fn in_block(
                 own.filter(|&&own| own != ABSENT).inspect(|&&own| keep(at, own));
             }
         } else {
-            for (at, cell) in reader.decode(*data_type, codes, &places(&rows))?.cells().enumerate()
-            {
-                if let Cell::Key(key) = cell
+            let values = reader.decode(*data_type, codes, &places(&rows))?;
+            for at in part.sieve.passing(&values).into_iter().map(|at| at as usize) {
+                if let Cell::Key(key) = values.cell(at)
                     && let Some(&own) = part.numbers.get(&key)
                 {
                     keep(at, own);
