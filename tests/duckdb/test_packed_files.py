@@ -147,7 +147,7 @@ def test_text_may_begin_as_a_signature_does():
 
 def test_what_expands_without_end_is_refused(tmp_path):
     printed("build", "words", "-o", nothing := tmp_path / "nothing")
-    line = b"a" * 63 + b"\n"
+    line = b"GET /health 200 ok, from the balancer at 10.0.0.1 on port 8080\n"
     frame = pa.compress(line * 512 * 1024, "zstd", asbytes=True)
     (file := tmp_path / "t.zst").write_bytes(frame * 100)
     assert "2000 times" in refusal("match", nothing, file, "-c", cap=200 * MIB)
