@@ -57,6 +57,13 @@ def test_keys_stay_as_written_and_other_columns_are_not_judged():
     assert printed("uniq", "--column", "day", *typed, input=table) == "2025-04-03\n2025-03-04\n"
 
 
+def test_a_field_of_nested_json_is_a_column(tmp_path):
+    (file := tmp_path / "t.jsonl").write_text('{"a": {"v": 1.5}}\n{"a": {"v": 2}}\n')
+    printed("index", file, "-o", index := tmp_path / "t.sift")
+    assert printed("uniq", file, "--column", "a.v") == "1.5\n2\n"
+    assert printed("uniq", index, "--column", "a.v") == "1.5\n2.0\n"
+
+
 def test_a_value_is_never_split():
     table = b'id,text\n1,"a\nb"\n2,"c\r"\n3,""\n'
     assert "-z" in refusal("distinct", "--column", "text", input=table)

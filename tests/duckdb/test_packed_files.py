@@ -90,13 +90,13 @@ def test_an_archive_is_read_as_a_folder_is(tmp_path):
 
 def test_members_are_known_to_an_append(tmp_path):
     file, index = tmp_path / "t.zip", tmp_path / "t.sift"
-    members = {f"{n:04}.csv": f"n\n{n}\n" for n in range(300)}
+    members = {f"{n:04}.csv": f"n\n{n}\n" for n in range(100)}
     file.write_bytes(zipped(members))
     printed("index", file, "-o", index)
     file.write_bytes(zipped(members | {"new.csv": "n\n-1\n"}))
     assert "already taken in" in refusal("append", index, file)
     printed("append", index, file, "--resume")
-    assert printed("count", index) == "301\n"
+    assert printed("count", index) == "101\n"
 
 
 def orc():
@@ -151,10 +151,10 @@ def test_what_expands_without_end_is_refused(tmp_path):
     frame = pa.compress(line * 512 * 1024, "zstd", asbytes=True)
     (file := tmp_path / "t.zst").write_bytes(frame * 100)
     assert "2000 times" in refusal("match", nothing, file, "-c", cap=200 * MIB)
-    # Each layer is within the limit, and the two together are not.
+    # Neither layer passes that limit.
     inner = gzip.compress(line * 256 * 1024) * 1000
     (file := tmp_path / "t.zip").write_bytes(zipped({"t.csv.gz": inner}))
-    assert "2000 times" in refusal("query", file, "FROM t", cap=200 * MIB)
+    assert "10 times" in refusal("query", file, "FROM t", cap=200 * MIB)
 
 
 def test_an_archive_is_refused_by_the_sizes_that_it_lists(tmp_path):

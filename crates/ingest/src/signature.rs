@@ -16,7 +16,9 @@ const HEAD_BYTES: u64 = 265;
 pub(crate) enum Content {
     /// What a reader takes as it is.
     Table(Format),
-    /// Parquet, which is not read from start to end, or a file that is compressed once more.
+    /// It is not read from start to end, and so not as it is decompressed.
+    CompressedParquet,
+    /// A file that is compressed once more.
     Compressed,
     /// An archive or a workbook.
     Zip,
@@ -33,7 +35,7 @@ pub(crate) fn identify(input: &Input) -> Result<Content> {
         return Err(Error::input(path, problem));
     }
     let parquet = || match is_stored_compressed(input)? {
-        true => Ok(Content::Compressed),
+        true => Ok(Content::CompressedParquet),
         false => Ok(Content::Table(Format::Parquet)),
     };
     let signs: Vec<u8> = head.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();

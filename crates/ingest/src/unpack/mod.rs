@@ -7,7 +7,7 @@ mod workbook;
 use std::borrow::Cow;
 use std::path::Path;
 
-use bitsift_io::{Archive, Input, Member, Position, Spool};
+use bitsift_io::{Archive, Expansion, Input, Member, PathContext, Position, Spool};
 use bitsift_value::{Error, Result};
 
 pub use self::arrow::ArrowToParquet;
@@ -18,6 +18,8 @@ use crate::{Context, ReadOptions};
 
 /// So much may be held while a file is unpacked, under any budget.
 const LEAST_MEMORY: u64 = 64 << 20;
+/// What is compressed already hardly gets smaller, unless it is made to hide a great deal.
+const SECOND_LAYER: Expansion = Expansion { times: 10, least: 8 << 20 };
 
 /// `sources`, with each packed one replaced by the tables in it.
 pub(crate) fn unpack<'a>(
@@ -55,10 +57,16 @@ impl Unpacker<'_> {
     fn add(&mut self, source: Source, content: Content, is_member: bool) -> Result<()> {
         let (format, input, is_sheet) = match content {
             Content::Table(format) => (format, source.input.clone(), false),
+            Content::CompressedParquet => (Format::Parquet, self.expanded(&source.input)?, false),
             Content::Compressed => {
-                // Both layers go through the spool, whose limit is then on the two together.
-                let input = self.expanded(&source.input)?;
-                let input = self.expanded(&input)?;
+                let (name, mut outer) = (source.input.name(), self.spool.scratch());
+                outer.next_file(source.input.size());
+                let mut content = source.input.decompressed(&Position::default())?;
+                let inner = outer.add(name, SECOND_LAYER, |inner| {
+                    std::io::copy(&mut content, inner).map(drop).at("unpack", name)
+                })?;
+                // The spool's limit is on the two layers together.
+                let input = self.expanded(&inner)?;
                 let content = identify(&input)?;
                 if content == Content::Compressed || is_stored_compressed(&input)? {
                     return Err(Error::input(input.name(), "it is compressed over and over"));

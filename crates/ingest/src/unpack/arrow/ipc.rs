@@ -10,7 +10,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_buffer::{Buffer, MutableBuffer};
 use arrow_ipc::reader::{read_dictionary, read_footer_length, read_record_batch};
 use arrow_ipc::{convert, root_as_footer, root_as_message};
-use arrow_schema::{Fields, Schema, SchemaRef};
+use arrow_schema::{DataType, FieldRef, Fields, Schema, SchemaRef};
 use bitsift_io::{Expansion, Input, PathContext, Term};
 use bitsift_value::{Error, Result, excerpt};
 
@@ -42,6 +42,26 @@ enum Places {
 fn unsound(input: &Input, cause: impl Display) -> Error {
     let cause = excerpt(&cause.to_string());
     Error::input(input.name(), format!("this is not a sound Arrow file ({cause})"))
+}
+
+/// The library takes these rules for granted, and panics where one is broken.
+fn is_well_formed(data_type: &DataType) -> bool {
+    use DataType::*;
+    let is_sound = |field: &FieldRef| is_well_formed(field.data_type());
+    match data_type {
+        List(it) | LargeList(it) | ListView(it) | LargeListView(it) => is_sound(it),
+        FixedSizeList(it, size) => *size >= 0 && is_sound(it),
+        FixedSizeBinary(size) => *size >= 0,
+        Struct(fields) => fields.iter().all(is_sound),
+        Union(fields, _) => !fields.is_empty() && fields.iter().all(|(_, it)| is_sound(it)),
+        Dictionary(keys, values) => keys.is_dictionary_key_type() && is_well_formed(values),
+        RunEndEncoded(ends, it) => ends.data_type().is_run_ends_type() && is_sound(it),
+        Map(entry, _) => {
+            let is_pair = |it: &Fields| it.len() == 2 && !it[0].is_nullable();
+            matches!(entry.data_type(), Struct(it) if is_pair(it)) && is_sound(entry)
+        }
+        _ => true,
+    }
 }
 
 impl<'a> IpcReader<'a> {
@@ -87,7 +107,11 @@ impl<'a> IpcReader<'a> {
         if !schema.endianness().equals_to_target_endianness() {
             return Err(unsound(self.input, "its byte order is not this machine's"));
         }
-        self.sound(convert::try_fb_to_schema(schema)).map(Arc::new)
+        let schema = self.sound(convert::try_fb_to_schema(schema))?;
+        match schema.fields().iter().find(|field| !is_well_formed(field.data_type())) {
+            None => Ok(schema.into()),
+            Some(field) => Err(unsound(self.input, format!("{} has no valid type", field.name()))),
+        }
     }
 
     pub fn next(&mut self) -> Result<Option<RecordBatch>> {
