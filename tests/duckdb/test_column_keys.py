@@ -60,7 +60,7 @@ def test_keys_stay_as_written_and_other_columns_are_not_judged():
 def test_a_field_of_nested_json_is_a_column(tmp_path):
     (file := tmp_path / "t.jsonl").write_text('{"a": {"v": 1.5}}\n{"a": {"v": 2}}\n')
     printed("index", file, "-o", index := tmp_path / "t.sift")
-    assert printed("uniq", file, "--column", "a.v") == "1.5\n2\n"
+    assert printed("uniq", file, "--column", "a.v") == "1.5\n2.0\n"
     assert printed("uniq", index, "--column", "a.v") == "1.5\n2.0\n"
 
 

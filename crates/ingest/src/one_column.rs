@@ -15,7 +15,7 @@ use crate::{Context, Conventions, ReadOptions, Sink, Source, SparseBatch};
 /// Which column to read, and how.
 #[derive(Clone, Debug, Default)]
 pub struct OneColumn {
-    /// Its name, in any letter case.
+    /// Its name, in any letter case, or that of a field, such as `http.status`.
     pub name: String,
     /// Whether its values in text files get the type that they would have in an index. Otherwise
     /// they stay as they are written, unless `read` gives the column a type.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use bitsift_ingest::{OneColumn, ReadOptions};
 use bitsift_io::lines::{ColumnError, KeyColumn};
+use bitsift_io::remote::without_secrets;
 use bitsift_io::{PathContext, Term};
 use bitsift_value::{Column, Error, Result, Value, excerpt, find_field, no_such_column};
 
@@ -32,7 +33,7 @@ const LEAST_FOR_JOB: u64 = 64 << 20;
 /// ```
 #[derive(Clone)]
 pub struct ColumnKeys {
-    /// Its name, in any letter case.
+    /// Its name, in any letter case, or that of a field, such as `http.status`.
     pub name: String,
     /// Whether values in text files are read as an index would read them, and not as they are written.
     pub is_typed: bool,
@@ -120,7 +121,8 @@ impl ColumnKeys {
     ) -> Result<()> {
         let (mut output, mut key) = (BufWriter::with_capacity(64 << 10, output), String::new());
         let (name, mut notices, mut keys) = (excerpt(&self.name), Vec::new(), 0);
-        let file = if table == "-" { Path::new("standard input") } else { table };
+        let shown = without_secrets(table);
+        let file = if table == "-" { Path::new("standard input") } else { &shown };
         let rows = self.for_each(table, &mut notices, &mut |column| {
             for value in column.cells().map(|cell| Value::of_cell(cell, column.data_type)) {
                 if matches!(value, Value::Null) {

@@ -14,6 +14,7 @@ use super::zipped::unzip;
 use super::{KeyColumn, LineFormat};
 use crate::Term;
 use crate::compression::{decompress, peek};
+use crate::remote::{is_url, without_secrets};
 use crate::{BitmapFormat, KeyKind, PathContext, Result, archive, compression, parent_of};
 
 /// How long a short first line waits for the rest of a signature that it could begin.
@@ -60,7 +61,8 @@ impl Source {
     }
 
     pub fn of_column(column: Arc<dyn KeyColumn>, table: &Path, line_end: u8) -> Result<Source> {
-        let file = if table == "-" { Path::new("standard input") } else { table };
+        let shown = without_secrets(table);
+        let file = if table == "-" { Path::new("standard input") } else { &shown };
         let name = Path::new(&format!("column {} of {}", column.name(), file.display())).into();
         let bytes = Box::new(ColumnLines::start(column, table, line_end).at("read", file)?);
         Ok(Source { name, bytes, is_untyped: false, pipe: None })
@@ -74,6 +76,12 @@ impl Source {
 
 /// Fails if nothing is at `path`, or one of an index's segments is, or an index unless it `may_be_table`.
 pub(super) fn check_named(path: &Path, may_be_table: bool) -> Result<()> {
+    if is_url(path) {
+        let problem =
+            format!("lines come from files and pipes; {} reads a table there", Term::Column);
+        let refusal = Err(io::Error::other(problem)).at("read", &without_secrets(path));
+        return if may_be_table { Ok(()) } else { refusal };
+    }
     let is_index = |folder: &Path| {
         let mut head = [0; 8];
         let read = File::open(folder.join("manifest")).and_then(|mut it| it.read_exact(&mut head));

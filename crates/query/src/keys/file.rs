@@ -71,7 +71,8 @@ fn add_lines(
 ) -> Result<()> {
     let (path, own) = (input.name(), keys.waiting.data_type);
     let name = path.to_string_lossy().to_lowercase();
-    let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
+    let name =
+        [".gz", ".zst", ".bz2", ".xz"].iter().fold(&*name, |name, it| name.trim_end_matches(it));
     let (is_csv, is_text) =
         (name.ends_with(".csv") || name.ends_with(".tsv"), own == DataType::Text);
     let bytes = input.decompressed(&Position::default())?;
