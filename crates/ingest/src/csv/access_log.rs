@@ -25,24 +25,34 @@ pub(super) const COLUMNS: [(&str, DataType); 11] = [
     ("referer", DataType::Text),
     ("agent", DataType::Text),
 ];
-/// The column for what a server was told to write after those.
-pub(super) const EXTRA: &str = "extra";
+/// The columns of text that only some logs have: the virtual host before a line's fields, and
+/// whatever a server was told to write after them.
+pub(super) const OPTIONAL: [&str; 2] = ["host", "extra"];
 const TIME_BYTES: usize = "10/Oct/2000:13:55:36 -0700".len();
 
-/// The fields of the `line` of `text`, and then what follows them.
+/// The fields of the `line` of `text`, and then the [`OPTIONAL`] ones.
 #[inline]
 pub(super) fn split(
     text: &[u8],
     line: Range<usize>,
     times: &mut LogTimeReader,
-) -> Option<[FieldSpan; COLUMNS.len() + 1]> {
+) -> Option<[FieldSpan; COLUMNS.len() + OPTIONAL.len()]> {
     let mut rest = Cursor { text: &text[..line.end], at: line.start };
-    let ip = rest.word(|byte| byte.is_ascii_alphanumeric() || b".:-_%".contains(&byte))?;
+    let mut ip = rest.word(|byte| byte.is_ascii_alphanumeric() || b".:-_%".contains(&byte))?;
     rest.eat(b" ")?;
-    let ident = rest.word(|byte| byte != b' ')?;
+    let (mut host, mut ident) = (FieldSpan::ABSENT, rest.word(|byte| byte != b' ')?);
     rest.eat(b" ")?;
-    // A user's name may have blanks.
+    let is_address = |it: &str| it.parse::<std::net::IpAddr>().is_ok();
+    if !ident.is_absent() && str::from_utf8(&text[ident.range()]).is_ok_and(is_address) {
+        (host, ip, ident) = (ip, ident, rest.word(|byte| byte != b' ')?);
+        rest.eat(b" ")?;
+    }
+    // A user's name may have blanks, but a dash among its words is a field of another format.
     let bracket = rest.at + rest.text[rest.at..].windows(2).position(|it| it == b" [")?;
+    let name = &text[rest.at..bracket];
+    if name.starts_with(b"- ") || name.ends_with(b" -") {
+        return None;
+    }
     let user = rest.field(rest.at..bracket, Quoting::Quoted);
     rest.at = bracket + 2 + TIME_BYTES;
     times.read(rest.text.get(bracket + 2..rest.at)?)?;
@@ -62,7 +72,7 @@ pub(super) fn split(
         extra = FieldSpan::new(rest.at..line.end, Quoting::Bare);
     }
     let [referer, agent] = headers;
-    Some([ip, ident, user, ts, method, path, protocol, status, bytes, referer, agent, extra])
+    Some([ip, ident, user, ts, method, path, protocol, status, bytes, referer, agent, host, extra])
 }
 
 struct Cursor<'a> {

@@ -170,7 +170,7 @@ impl<'a> Head<'a> {
     fn log_dialect(&self, log: Log, notices: &mut Vec<String>) -> Dialect {
         let names = log.names();
         let is_first = self.known.is_empty() && self.previous.is_none_or(|it| it.names != names);
-        if is_first && matches!(log, Log::Access { has_extra: true }) {
+        if is_first && matches!(log, Log::Access([_, true])) {
             notices.push(format!(
                 "{}: what its lines have beyond an access log's fields is the column extra; {} can split that",
                 self.path.display(),

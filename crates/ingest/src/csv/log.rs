@@ -7,16 +7,15 @@ use bitsift_value::spelling::LogTimeReader;
 use bitsift_value::{DataType, Error, Result};
 use regex::bytes::{CaptureLocations, Regex};
 
-use super::access_log::{self, COLUMNS, EXTRA};
+use super::access_log::{self, COLUMNS, OPTIONAL};
 use super::fields::{FieldSpan, Quoting, Syntax};
 
 const SAMPLE_LINES: usize = 200;
 
 #[derive(Clone)]
 pub(super) enum Log {
-    Access {
-        has_extra: bool,
-    },
+    /// With whether it has each of the optional columns.
+    Access([bool; OPTIONAL.len()]),
     /// With the number of each named group.
     Pattern(Regex, Vec<usize>),
 }
@@ -49,15 +48,18 @@ impl Log {
             true => fitting > 0 || rows.is_empty(),
             false => fitting > 0 && 2 * fitting >= rows.len(),
         };
-        let has_extra = is_expected && known.contains(&EXTRA)
-            || rows.iter().flatten().any(|[.., extra]| !extra.is_absent());
-        is_log.then_some(Log::Access { has_extra })
+        let has = std::array::from_fn(|at| {
+            is_expected && known.contains(&OPTIONAL[at])
+                || rows.iter().flatten().any(|fields| !fields[COLUMNS.len() + at].is_absent())
+        });
+        is_log.then_some(Log::Access(has))
     }
 
     pub fn names(&self) -> Vec<String> {
         match self {
-            Log::Access { has_extra } => {
-                let names = COLUMNS.iter().map(|it| it.0).chain(has_extra.then_some(EXTRA));
+            Log::Access(has) => {
+                let optional = OPTIONAL.into_iter().zip(has).filter(|it| *it.1).map(|it| it.0);
+                let names = COLUMNS.iter().map(|it| it.0).chain(optional);
                 names.map(String::from).collect()
             }
             Log::Pattern(regex, _) => regex.capture_names().flatten().map(String::from).collect(),
@@ -67,13 +69,13 @@ impl Log {
     /// The type that the format gives its column `at`.
     pub fn data_type(&self, at: usize) -> Option<DataType> {
         let known = COLUMNS.get(at).map_or(DataType::Text, |it| it.1);
-        matches!(self, Log::Access { .. }).then_some(known)
+        matches!(self, Log::Access(_)).then_some(known)
     }
 
     /// What a line that does not fit is not.
     pub fn problem(&self) -> String {
         match self {
-            Log::Access { .. } => format!(
+            Log::Access(_) => format!(
                 "this line is not in the format of the access log's first lines ({} describes another)",
                 Term::Pattern
             ),
@@ -84,9 +86,7 @@ impl Log {
     /// For one thread, since threads that share a regular expression wait for its caches.
     pub fn splitter(&self) -> Splitter {
         match self {
-            Log::Access { has_extra } => {
-                Splitter::Access(COLUMNS.len() + usize::from(*has_extra), Default::default())
-            }
+            Log::Access(has) => Splitter::Access(*has, Default::default()),
             Log::Pattern(regex, groups) => {
                 Splitter::Pattern(regex.clone(), regex.capture_locations(), groups.clone())
             }
@@ -95,8 +95,7 @@ impl Log {
 }
 
 pub(super) enum Splitter {
-    /// With the number of columns.
-    Access(usize, LogTimeReader),
+    Access([bool; OPTIONAL.len()], LogTimeReader),
     Pattern(Regex, CaptureLocations, Vec<usize>),
 }
 
@@ -105,10 +104,16 @@ impl Splitter {
     #[inline]
     pub fn split(&mut self, text: &[u8], line: Range<usize>, spans: &mut Vec<FieldSpan>) -> bool {
         match self {
-            Splitter::Access(width, times) => access_log::split(text, line, times)
-                .filter(|fields| fields[*width..].iter().all(|it| it.is_absent()))
-                .map(|fields| spans.extend_from_slice(&fields[..*width]))
-                .is_some(),
+            Splitter::Access(has, times) => {
+                let Some(fields) = access_log::split(text, line, times) else { return false };
+                let (fixed, optional) = fields.split_at(COLUMNS.len());
+                let fits = optional.iter().zip(*has).all(|(field, has)| has || field.is_absent());
+                if fits {
+                    spans.extend_from_slice(fixed);
+                    spans.extend(optional.iter().zip(*has).filter(|it| it.1).map(|it| *it.0));
+                }
+                fits
+            }
             Splitter::Pattern(regex, found, groups) => {
                 if regex.captures_read(found, &text[line.clone()]).is_none() {
                     return false;

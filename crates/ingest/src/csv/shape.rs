@@ -71,7 +71,13 @@ impl Shape {
         let alike = pairs().filter(|(own, it)| own == it).count();
         let unlike = pairs().filter(|(own, it)| own != it && **it != Kind::Missing).count();
         let has_values = row.kinds.iter().any(|it| it.is_value());
+        // pandas has no name for its rows' labels.
+        let lacks_label = row.fields[0].is_empty()
+            && has_values
+            && !body.is_empty()
+            && body.iter().all(|it| !it.fields[0].is_empty());
         match numbered_names(row, body) {
+            _ if lacks_label && row.filled() + 1 == row.width() => FirstRow::Doubtful,
             Some(verdict) => verdict,
             None if unlike > 0 && alike > 0 => FirstRow::Doubtful,
             None if unlike > 0 => FirstRow::Names,
@@ -138,7 +144,7 @@ pub(super) fn without_remarks(rows: &[Row]) -> &[Row] {
     if count < rows.len() && count <= MOST_FOOTER_ROWS { &rows[..rows.len() - count] } else { rows }
 }
 
-/// Years, or numbers that count up evenly, name columns unless the rows below have such too.
+/// Years, or numbers that count up, name columns unless the rows below have such too.
 pub(super) fn numbered_names(row: &Row, body: &[Row]) -> Option<FirstRow> {
     let columns: Vec<usize> = (0..row.width()).filter(|&at| row.kinds[at].is_value()).collect();
     let numbers = |row: &Row| -> Option<Vec<i64>> {
@@ -150,6 +156,7 @@ pub(super) fn numbered_names(row: &Row, body: &[Row]) -> Option<FirstRow> {
             && it[0] < it[1]
             && it.windows(2).all(|pair| pair[1] - pair[0] == it[1] - it[0])
     };
+    let ascend = |it: &[i64]| it.is_sorted_by(|a, b| a < b);
     let below = |test: &dyn Fn(&[i64]) -> bool| {
         2 * body.iter().filter_map(numbers).filter(|it| test(it)).count() >= body.len().max(1)
     };
@@ -158,11 +165,20 @@ pub(super) fn numbered_names(row: &Row, body: &[Row]) -> Option<FirstRow> {
         [_] if columns[0] == 0 => None,
         years @ [_] if are_years(years) && !below(&are_years) => Some(FirstRow::Doubtful),
         years if are_years(years) && !below(&are_years) => {
-            let is_in_order = years.is_sorted_by(|a, b| a < b) || years.is_sorted_by(|a, b| a > b);
+            let is_in_order = ascend(years) || years.is_sorted_by(|a, b| a > b);
             Some(if is_in_order { FirstRow::Names } else { FirstRow::Doubtful })
         }
         steps if are_even(steps) && (steps.len() > 3 || steps[0] == 0) && !below(&are_even) => {
             Some(FirstRow::Doubtful)
+        }
+        // The categories of a cross table, after the name of its rows.
+        codes
+            if columns[0] == 1
+                && columns.len() + 1 == row.width()
+                && ascend(codes)
+                && !below(&ascend) =>
+        {
+            (codes.len() > 2 || codes == [0, 1]).then_some(FirstRow::Doubtful)
         }
         _ => None,
     }

@@ -16,7 +16,8 @@ const UNITS: [&str; 9] =
 /// Where among the first `rows` of a file its table starts.
 pub(super) fn table_start(rows: &[Row]) -> usize {
     let comments = rows.iter().take_while(|row| row.is_comment()).count();
-    let starts = comments.saturating_sub(1).max(1)..rows.len().min(comments + MOST_TITLE_ROWS);
+    let end = comments + first_table_end(&rows[comments..]).unwrap_or(MOST_TITLE_ROWS);
+    let starts = comments.saturating_sub(1).max(1)..rows.len().min(end);
     let cuts = |width| starts.clone().filter_map(move |at| Cut::new(rows, at, width));
     // A name above a column of values is the one sure sign of a header.
     let sure = |width| cuts(width).rev().find(Cut::has_title_over_names);
@@ -26,6 +27,20 @@ pub(super) fn table_start(rows: &[Row]) -> usize {
         .or_else(|| (last > usual).then(|| sure(last)).flatten())
         .or_else(|| cuts(usual).find(Cut::has_plain_title))
         .map_or(0, |cut| cut.title.len())
+}
+
+/// Where a header is first followed by two rows of its own. No title goes on past that, so a
+/// summary below a table does not take its place.
+fn first_table_end(rows: &[Row]) -> Option<usize> {
+    let is_table = |rows: &[Row]| {
+        let (header, body) = (&rows[0], &rows[1..]);
+        header.width() > 1
+            && header.kinds.iter().all(|kind| *kind == Kind::Text)
+            && !is_labelled(&header.fields[0])
+            && body.iter().all(|row| row.width() == header.width())
+            && Shape::of(body, header.width()).named_by(header) > 0
+    };
+    rows.windows(3).take(MOST_TITLE_ROWS).position(is_table).map(|at| at + 1)
 }
 
 /// One way to part a file's first rows.

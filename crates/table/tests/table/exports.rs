@@ -100,6 +100,8 @@ fn a_title_as_wide_as_the_table_is_told_from_units_and_stray_text() {
     ] {
         assert_eq!(index(content).rows(), 3, "{content}");
     }
+    let summed = "region,amt\nN,1\nS,2\n\nSummary,Value\nAverage,1.5\nMax,2\n";
+    assert_eq!(rows(&index(summed), "SELECT amt FROM t LIMIT 3"), ["1", "2", "Value"]);
     check("temp,rain\nC,mm\n3,1\n4,2\n", &["temp|rain", "C|mm", "3|1", "4|2"], text);
     check(
         "name, age\nAda,unknown\nBo,3\nCy,4\n",
@@ -180,6 +182,8 @@ fn a_first_row_like_the_others_is_data() {
     check("land,1/22/2020\nFR,3\n", &["land|1/22/2020", "FR|3"], &[]);
     check("#id,name\n1,ann\n", &["#id|name", "1|ann"], &[]);
     check("land,2023\nFR,3\n", &["land|2023", "FR|3"], &["`no_header`"]);
+    check(",0\n0,5\n1,7\n", &["column0|0", "0|5", "1|7"], &["`no_header`"]);
+    check("p,200,404,500\na,8,3,7\n", &["p|200|404|500", "a|8|3|7"], &["`no_header`"]);
     check("0,1,2\n5,3,9\n", &["0|1|2", "5|3|9"], &["`no_header`"]);
     check("ann,Leeds\nbob,Leeds\n", &["ann|Leeds", "bob|Leeds"], &["`no_header`"]);
     let header = ReadOptions { header: true, ..Default::default() };

@@ -33,6 +33,11 @@ fn access_logs_are_known_by_their_content() {
     );
     assert!(built.notices.is_empty(), "{:?}", built.notices);
 
+    let hosted = index(format!("a.example:443 {COMMON}\n{COMBINED}\n"));
+    assert_eq!(
+        rows(&hosted, "SELECT host, ip, user FROM t"),
+        ["a.example:443|10.0.0.1|ann b", "NULL|::1|NULL"]
+    );
     let longer = index(format!("{COMBINED} \"1.2.3.4\" 0.003\n{COMBINED}\n"));
     assert_eq!(rows(&longer, "SELECT extra FROM t"), ["\"1.2.3.4\" 0.003", "NULL"]);
 }
