@@ -92,10 +92,12 @@ fn number_of<K: std::hash::Hash + Eq>(numbers: &mut HashMap<K, u32>, key: K) -> 
 
 impl NewKeys {
     /// Takes `rows` of values, none NULL, for the columns `key` of `table`. `None` if they do not fit
-    /// in `memory`, or if equal values may differ in their bits.
+    /// in `memory`, if equal values may differ in their bits, or if a join is quicker.
     pub fn new(rows: Answer, table: &Table, key: &[usize], memory: u64) -> Result<Option<NewKeys>> {
         let types = || key.iter().map(|&column| table.fields[column].data_type);
-        if types().any(DataType::has_equal_keys) {
+        // A join filters by a bitmap for each column of numbers, which is quicker than their pairs here.
+        let is_for_join = key.len() > 1 && !types().any(DataType::has_bytes);
+        if is_for_join || types().any(DataType::has_equal_keys) {
             return Ok(None);
         }
         let most_codes = table.segments.iter().map(|it| it.rows() as usize).max().unwrap_or(0);
