@@ -75,7 +75,7 @@ def access_log(rows: int, seed: int) -> Path:
     )
     query = pl.when(pl.col("query") % 10 == 0).then(pl.format("?q={}", "query"))
     time = pl.col("ts").dt.strftime("%d/%b/%Y:%H:%M:%S +0100")
-    fields = ["ip", time, "method", "path", query.otherwise(pl.lit(""))]
+    fields: list[str | pl.Expr] = ["ip", time, "method", "path", query.otherwise(pl.lit(""))]
     line = '{} - - [{}] "{} {}{} HTTP/1.1" {} {} "{}" "{}"'
     lines = frame.select(pl.format(line, *fields, "status", "bytes", "referer", "agent"))
     lines.write_csv(file.with_name("unfinished"), include_header=False, quote_style="never")
@@ -94,7 +94,15 @@ def run(report: Report, options: argparse.Namespace) -> None:
     cases = {"recognised": [], "by --pattern": ["--pattern", PATTERN]}
     with duckdb.connect(database) as on_disk, duckdb.connect() as in_memory:
         for (case, arguments), (peer, select) in zip(cases.items(), LOADS.items(), strict=True):
-            command = [BITSIFT, "index", source, "-o", index, "--force", *arguments]
+            command: list[str | Path] = [
+                BITSIFT,
+                "index",
+                source,
+                "-o",
+                index,
+                "--force",
+                *arguments,
+            ]
             builds = [process(command) for _ in range(TURNS)]
             ours, loads = process([BITSIFT, "query", index, CHECK]).output.split()[-1], []
             for connection in (on_disk, in_memory):
