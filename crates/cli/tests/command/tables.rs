@@ -224,7 +224,8 @@ fn advice_names_the_flags_of_the_command() {
         ("d\n03/04/2025\n", "pass --date-order dmy or --date-order mdy"),
         ("country\nZA\n#N/A\n", "--null '#N/A' makes it NULL"),
         ("ids,n\n\"1,2\",3\n", "--decimal , reads it"),
-        ("1,2\n3,4\n", "pass --no-header"),
+        ("1,2\n3,4\n", "--header takes it"),
+        ("land,2023\nFR,3\n", "pass --no-header"),
         ("a\0,\0b\0\n\0", "pass --encoding utf-16le"),
     ] {
         let told = stderr(Folder::with("t.csv", csv).run(&["count", "t.csv"]));
