@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use bitsift_io::remote::{Client, Object, RemoteFile, Url, connect, service_of};
 use bitsift_value::Result;
 
-use super::objects::Finder;
+use super::buckets::Finder;
 use super::sources::{Source, open_input};
 use crate::{Context, Origin};
 

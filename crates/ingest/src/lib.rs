@@ -31,6 +31,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod buckets;
 mod context;
 mod csv;
 mod destination;
@@ -41,12 +42,13 @@ mod lakehouse;
 mod load;
 mod naming;
 mod nested_fields;
-mod objects;
 mod one_column;
 mod options;
 mod origins;
 mod outline;
 mod parquet;
+mod repeats;
+mod rotation;
 mod row_hash;
 mod rules;
 mod schema;
@@ -60,6 +62,7 @@ mod survey;
 mod table_columns;
 mod tags;
 mod text;
+mod unfinished;
 mod unpack;
 
 pub use context::{COLUMN_BYTES, Context, Observer, Progress};
@@ -70,6 +73,7 @@ pub use one_column::OneColumn;
 pub use options::ReadOptions;
 pub use origins::{Origin, add_origins, changed_files};
 pub use outline::Outline;
+pub use rotation::is_rotated;
 pub use rules::Conventions;
 pub use schema::{by_column, place_of};
 pub use sink::Sink;

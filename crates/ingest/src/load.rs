@@ -1,13 +1,15 @@
 //! Reads files of any formats as one table: first their columns and types, and then their rows.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use bitsift_io::Term;
 use bitsift_value::{DataType, Error, Field, Result, excerpt, fold_case, nesting};
 
 use super::keys::KeyCheck;
-use super::origins::{Origin, OriginTracker, Overlap, OverlapKind};
+use super::origins::{FEW_ROWS, Origin, OriginTracker, Overlap, OverlapKind};
+use super::repeats::Comparison;
+use super::rotation::oldest_first;
 use super::rules::{Conventions, Rules};
 use super::sink::Output;
 use super::sources::{Format, Source, while_unchanged};
@@ -15,6 +17,7 @@ use super::spellings::Spellings;
 use super::strays::{asked_as_text, changed_to_text};
 use super::survey::Survey;
 use super::table_columns::Columns;
+use super::unfinished::leave_unfinished_lines;
 use super::unpack::unpack;
 use crate::{Context, ReadOptions, Sink};
 
@@ -49,7 +52,8 @@ pub trait ExistingTable {
     fn can_widen(&self, column: usize, wider: DataType) -> Result<bool>;
 }
 
-/// What an append does with a file that begins with all the rows of an earlier one.
+/// What an append does with a file that begins with all the rows of an earlier one, or is itself
+/// the beginning of one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Repeats {
     /// Fails, and changes nothing.
@@ -102,7 +106,17 @@ pub fn load_more(
     sink: &mut dyn Sink,
     notices: &mut Vec<String>,
 ) -> Result<Loaded> {
-    let sources = &*unpack(sources, &options, context, notices)?;
+    let mut sources = sources.to_vec();
+    // A footer is counted from the last line.
+    if repeats == Repeats::Resume && options.skip_footer.is_none() {
+        leave_unfinished_lines(&mut sources, table.origins(), notices)?;
+    }
+    let mut sources = unpack(&sources, &options, context, notices)?;
+    // The last row with a key wins, and a rotated log's rows are older than the live one's.
+    if !table.key().is_empty() {
+        sources = oldest_first(&sources).into();
+    }
+    let sources = &*sources;
     let (spellings, known_notices) = (Spellings::of(table), notices.len());
     let as_text = asked_as_text(&options, table, &spellings)?;
     let mut more = MoreRows { sources, options: &options, table, repeats, context, as_text };
@@ -221,34 +235,45 @@ fn write_new_rows(
     // Rows that replace their like are never doubled, and a file may well set earlier values again.
     let has_key = !table.key().is_empty();
     let repeats = if has_key && repeats == Repeats::Refuse { Repeats::Force } else { repeats };
-    let latest: HashMap<&str, &Origin> =
-        table.origins().iter().filter_map(|it| Some((it.path.as_deref()?, it))).collect();
-    if repeats != Repeats::Force {
-        survey.check_shared_columns(table.fields().len()).map_err(Failure::Refused)?;
-        output.origins = OriginTracker::comparing(table.origins(), table.fields().len());
+    let (none, all) = (vec![0; sources.len()], vec![u64::MAX; sources.len()]);
+    if repeats == Repeats::Force {
+        return Ok(survey.write(&none, output)?.iter().map(|it| 0..it.origin.rows).collect());
     }
+    survey.check_shared_columns(table.fields().len()).map_err(Failure::Refused)?;
+    output.origins = OriginTracker::comparing(table.origins(), table.fields().len());
+    let resumes = repeats == Repeats::Resume;
+    let shortest_prefix = if resumes { 1 } else { FEW_ROWS + 1 };
+    let compare = |skips: &[u64], output: &mut Output| -> Result<Vec<_>> {
+        let readings = survey.write(skips, output)?;
+        let overlaps = Comparison::new(table.origins(), &readings, has_key, shortest_prefix)
+            .overlaps(&output.origins.probes);
+        Ok(readings.iter().map(|it| it.origin.content()).zip(overlaps).collect())
+    };
     // To resume, a first pass only finds how many rows to pass over.
-    let first_skip = if repeats == Repeats::Resume { u64::MAX } else { 0 };
+    let mut found = compare(if resumes { &all } else { &none }, output)?;
+    // Where the marks leave a doubt, one more pass looks for the shorter files in the longer ones.
+    let is_unsure = |it: &Overlap| it.kind == OverlapKind::Unsure;
+    let unsure = found.iter().filter(|it| it.1.as_ref().is_some_and(is_unsure));
+    let probes: HashSet<_> = unsure.map(|it| it.0).collect();
+    let is_written = !resumes && probes.is_empty();
+    if !probes.is_empty() {
+        output.origins.probes = probes;
+        found = compare(&all, output)?;
+    }
     let mut taken = Vec::new();
-    for (source, (rows, overlap)) in
-        sources.iter().zip(survey.write(&vec![first_skip; sources.len()], output)?)
-    {
-        // So with a key, only what was last taken from the same path is passed over.
-        let is_resumed = |Overlap { earlier, kind }: &Overlap| {
-            let last = source.path.as_deref().and_then(|path| latest.get(path));
-            !matches!(kind, OverlapKind::Edited)
-                && last.is_some_and(|it| (it.rows, it.digest) == (earlier.rows, earlier.digest))
-        };
-        let skip = match overlap.filter(|it| !has_key || is_resumed(it)) {
+    for (source, ((rows, _), overlap)) in sources.iter().zip(found) {
+        let skip = match overlap {
             None => 0,
-            Some(Overlap { earlier, kind: OverlapKind::Start }) if repeats == Repeats::Resume => {
-                earlier.rows
+            Some(Overlap { earlier, kind: OverlapKind::Start | OverlapKind::Prefix })
+                if resumes =>
+            {
+                earlier.rows.min(rows)
             }
             Some(overlap) => return Err(Failure::Refused(refusal(source, rows, overlap))),
         };
         taken.push(skip..rows);
     }
-    if repeats == Repeats::Resume {
+    if !is_written {
         survey.write(&Vec::from_iter(taken.iter().map(|rows| rows.start)), output)?;
     }
     Ok(taken)
@@ -289,10 +314,14 @@ fn refusal(source: &Source, rows: u64, Overlap { earlier, kind }: Overlap) -> Er
             OverlapKind::Torn => format!(
                 "its row {count} was cut short when it was taken in; index it anew, or {force} takes all its rows again"
             ),
-            OverlapKind::Start if rows == count => format!(
+            OverlapKind::Unsure => format!(
+                "it begins as {name} did, which had {count} rows when it was taken in, so its {rows} may all be there; \
+                leave it out, or name that file too so that they are compared, or {force} takes all its rows"
+            ),
+            OverlapKind::Start | OverlapKind::Prefix if rows <= count => format!(
                 "its rows were already taken in, from {name}; {resume} passes over it, and {force} takes them again"
             ),
-            OverlapKind::Start => format!(
+            OverlapKind::Start | OverlapKind::Prefix => format!(
                 "its first {count} rows were already taken in, from {name}; {resume} takes only the new ones, and {force} all"
             ),
         },

@@ -16,9 +16,16 @@ use super::sources::{Format, Source};
 use super::sparse::SparseBatch;
 
 const SAMPLE_ROWS: usize = 12;
-/// Only so many of the latest files keep a sample, since every query reads the manifest.
+/// Only so many of the latest files keep a sample and marks, since every query reads the manifest.
 const SAMPLED_FILES: usize = 100;
 const TAIL_BYTES: u64 = 256;
+/// So many of a file's first rows have a mark each, and so many before its last.
+const MARKED_ROWS: u64 = 8;
+/// So many equal rows at the start of two files may be chance.
+pub(super) const FEW_ROWS: u64 = 3;
+
+/// A number of rows, and their digest.
+pub(super) type Content = (u64, u64);
 
 /// What a table remembers of one file that it has taken in.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,6 +45,51 @@ pub struct Origin {
     /// The lowest hashes of its rows, ascending, by which an edited version of it is known.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sample: Vec<u64>,
+    /// The low bits of its digest after each of its first rows, each power of two, and each of the
+    /// rows just before its last. By those a shorter copy of it is known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub marks: Vec<u32>,
+}
+
+/// Whether every file that is longer has a mark after so many rows.
+fn is_common_mark(rows: u64) -> bool {
+    rows <= MARKED_ROWS || rows.is_power_of_two()
+}
+
+/// After which rows a file of so many has its marks, ascending. They are stored, and so frozen.
+fn marked_rows(rows: u64) -> impl Iterator<Item = u64> {
+    let last = rows.saturating_sub(MARKED_ROWS).max(1);
+    let powers = (MARKED_ROWS.ilog2() + 1..u64::BITS).map(|it| 1 << it);
+    (1..=MARKED_ROWS).chain(powers).take_while(move |&it| it < last).chain(last..rows)
+}
+
+impl Origin {
+    pub(super) fn content(&self) -> Content {
+        (self.rows, self.digest)
+    }
+
+    /// Each mark, with the number of rows before it.
+    pub(super) fn marks(&self) -> impl Iterator<Item = (u64, u32)> {
+        marked_rows(self.rows).zip(self.marks.iter().copied())
+    }
+
+    /// The low bits of its digest after so many rows, if they are known.
+    pub(super) fn mark(&self, rows: u64) -> Option<u32> {
+        let whole = (self.rows, self.digest as u32);
+        self.marks().chain([whole]).find(|it| it.0 == rows).map(|it| it.1)
+    }
+
+    /// The last of the marks that any longer file has which begins with its rows.
+    pub(super) fn last_common_mark(&self) -> Option<(u64, u32)> {
+        let power = 1 << self.rows.checked_ilog2()?;
+        let rows = if is_common_mark(self.rows) { self.rows } else { power };
+        Some((rows, self.mark(rows)?))
+    }
+}
+
+/// The last file at each path.
+pub(super) fn latest_by_path(origins: &[Origin]) -> HashMap<&str, &Origin> {
+    origins.iter().filter_map(|it| Some((it.path.as_deref()?, it))).collect()
 }
 
 /// Adds the files of a later load. A job that is run again adds nothing here either.
@@ -46,7 +98,10 @@ pub fn add_origins(origins: &mut Vec<Origin>, later: Vec<Origin>) {
     let repeated: HashSet<_> = later.iter().map(identity).collect();
     origins.retain(|old| !repeated.contains(&identity(old)));
     origins.extend(later);
-    origins.iter_mut().rev().skip(SAMPLED_FILES).for_each(|old| old.sample.clear());
+    for old in origins.iter_mut().rev().skip(SAMPLED_FILES) {
+        old.sample.clear();
+        old.marks.clear();
+    }
 }
 
 /// The local files that still exist, and have changed since they were last taken in.
@@ -66,7 +121,7 @@ pub(super) struct Overlap {
     pub kind: OverlapKind,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum OverlapKind {
     /// It has that file's path and many of its rows.
     Edited,
@@ -74,6 +129,19 @@ pub(super) enum OverlapKind {
     Torn,
     /// It begins with all of that file's rows.
     Start,
+    /// All its rows are the first of that longer file.
+    Prefix,
+    /// It begins as that longer file does, as far as the marks can tell.
+    Unsure,
+}
+
+/// What one pass has found of a file.
+pub(super) struct Reading {
+    pub origin: Origin,
+    /// How it goes on from an earlier file.
+    pub overlap: Option<Overlap>,
+    /// Those of the earlier files and of the probes that it begins with, the shortest first.
+    pub starts: Vec<Content>,
 }
 
 /// Follows the files of one load, and finds those that repeat an earlier one.
@@ -86,6 +154,8 @@ pub(super) struct OriginTracker {
     catalog: Catalog,
     /// If files are compared, the number of columns that the earlier ones can have.
     known_columns: Option<usize>,
+    /// What else files may begin with.
+    pub probes: HashSet<Content>,
     /// The current file, and how many of its rows are passed over.
     current: Option<(FileTracker, u64)>,
 }
@@ -96,7 +166,10 @@ struct Catalog {
     /// The numbers of rows that files have.
     lengths: BTreeSet<u64>,
     /// The first file with each number of rows and digest.
-    by_content: HashMap<(u64, u64), usize>,
+    by_content: HashMap<Content, usize>,
+    /// Those whose last line had no end, by their mark before it.
+    open_ended: HashMap<(u64, u32), usize>,
+    probes: HashSet<Content>,
     /// The last file at each path.
     by_path: HashMap<String, usize>,
     files: usize,
@@ -107,7 +180,14 @@ impl Catalog {
     fn update(&mut self, origins: &[Origin]) {
         for (at, origin) in (self.files..).zip(&origins[self.files..]) {
             self.lengths.insert(origin.rows);
-            self.by_content.entry((origin.rows, origin.digest)).or_insert(at);
+            self.by_content.entry(origin.content()).or_insert(at);
+            let whole = origin.rows.saturating_sub(1);
+            if let Some(mark) =
+                origin.tail.filter(|_| whole > FEW_ROWS).and_then(|_| origin.mark(whole))
+            {
+                self.lengths.insert(whole);
+                self.open_ended.insert((whole, mark), at);
+            }
             self.by_path.extend(origin.path.clone().map(|path| (path, at)));
         }
         self.files = origins.len();
@@ -127,7 +207,8 @@ impl OriginTracker {
 
     pub fn restart(&mut self) {
         self.origins.truncate(self.earlier);
-        self.catalog = Catalog::default();
+        let lengths = self.probes.iter().map(|it| it.0).collect();
+        self.catalog = Catalog { lengths, probes: self.probes.clone(), ..Catalog::default() };
     }
 
     pub fn begin(&mut self, source: &Source, skip: u64) {
@@ -148,16 +229,19 @@ impl OriginTracker {
         skipped as usize
     }
 
-    /// Returns the file's number of rows, and what it repeats.
-    pub fn end(&mut self) -> (u64, Option<Overlap>) {
-        let Some((tracker, _)) = self.current.take() else { return (0, None) };
-        let (origin, overlap) = tracker.finish();
-        (self.origins.push_mut(origin).rows, overlap)
+    /// Ends the file that was begun.
+    pub fn end(&mut self) -> Reading {
+        let (tracker, _) = self.current.take().expect("a file was begun");
+        let reading = tracker.finish();
+        self.origins.push(reading.origin.clone());
+        reading
     }
 
     /// The files of this load.
     pub fn take(&mut self) -> Vec<Origin> {
-        self.origins.split_off(self.earlier)
+        let mut origins = self.origins.split_off(self.earlier);
+        origins.iter_mut().rev().skip(SAMPLED_FILES).for_each(|it| it.marks.clear());
+        origins
     }
 }
 
@@ -167,6 +251,13 @@ struct FileTracker {
     /// The last file at the same path, and the part of its sample that has not been seen.
     predecessor: Option<(Origin, Vec<u64>)>,
     overlap: Option<Overlap>,
+    starts: Vec<Content>,
+    /// An earlier file whose last line had no end, and whose other rows it begins with.
+    open_ended: Option<Origin>,
+    /// Its [common](is_common_mark) marks so far.
+    common_marks: Vec<u32>,
+    /// Those of its latest rows, each at its number's remainder.
+    recent_marks: [u32; 2 * MARKED_ROWS as usize],
 }
 
 /// The hash of the bytes before `end`, unless they end a line.
@@ -197,7 +288,12 @@ impl FileTracker {
                 digest: 0,
                 tail,
                 sample: Vec::new(),
+                marks: Vec::new(),
             },
+            starts: Vec::new(),
+            open_ended: None,
+            common_marks: Vec::new(),
+            recent_marks: Default::default(),
             predecessor: predecessor.map(|it| (it.clone(), it.sample.clone())),
             overlap: predecessor
                 .filter(is_continued)
@@ -227,8 +323,22 @@ impl FileTracker {
                 sample.insert(sample.partition_point(|&it| it < hash), hash);
                 sample.truncate(SAMPLE_ROWS);
             }
-            let due = awaited.next_if(|&at| at == rows);
-            if let Some(&at) = due.and_then(|_| catalog.by_content.get(&(*rows, *digest)))
+            let (content, mark) = ((*rows, *digest), *digest as u32);
+            self.recent_marks[(*rows % (2 * MARKED_ROWS)) as usize] = mark;
+            if is_common_mark(*rows) {
+                self.common_marks.push(mark);
+            }
+            if awaited.next_if(|&at| at == rows).is_none() {
+                continue;
+            }
+            if let Some(&at) = catalog.open_ended.get(&(*rows, mark)) {
+                self.open_ended = Some(origins[at].clone());
+            }
+            let same = catalog.by_content.get(&content);
+            if same.is_some() || catalog.probes.contains(&content) {
+                self.starts.push(content);
+            }
+            if let Some(&at) = same
                 && let earlier = &origins[at]
                 && self.overlap.as_ref().is_none_or(|best| best.earlier.rows <= earlier.rows)
             {
@@ -237,8 +347,16 @@ impl FileTracker {
         }
     }
 
-    fn finish(self) -> (Origin, Option<Overlap>) {
-        let FileTracker { mut origin, predecessor, overlap, .. } = self;
+    fn finish(self) -> Reading {
+        let FileTracker { mut origin, predecessor, overlap, starts, open_ended, .. } = self;
+        let mark = |(at, row): (usize, u64)| match origin.rows - row {
+            ..=MARKED_ROWS => self.recent_marks[(row % (2 * MARKED_ROWS)) as usize],
+            _ => self.common_marks[at],
+        };
+        origin.marks = marked_rows(origin.rows).enumerate().map(mark).collect();
+        let taken = overlap.as_ref().map_or(0, |it| it.earlier.rows);
+        let torn = open_ended.filter(|it| (taken + 1..=origin.rows).contains(&it.rows));
+        let overlap = torn.map(|earlier| Overlap { earlier, kind: OverlapKind::Torn }).or(overlap);
         // Where rows repeat anyway, seeing them again tells nothing.
         if origin.path.is_none()
             || origin.sample.windows(2).filter(|it| it[0] == it[1]).count() > SAMPLE_ROWS / 4
@@ -257,6 +375,6 @@ impl FileTracker {
         let edited = predecessor
             .filter(is_edited)
             .map(|(earlier, _)| Overlap { earlier, kind: OverlapKind::Edited });
-        (origin, edited.or(overlap))
+        Reading { origin, overlap: edited.or(overlap), starts }
     }
 }

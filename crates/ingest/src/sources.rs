@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use bitsift_io::{Input, PathContext, has_compressed_ending};
+use bitsift_io::{Input, PathContext, has_compressed_ending, is_hidden};
 use bitsift_value::{Error, Result};
 use percent_encoding::percent_decode_str;
 
 use super::lakehouse::PlainFolders;
+use super::rotation;
 use super::rules::Rules;
 use super::signature::{Content, identify};
 use crate::ReadOptions;
@@ -69,7 +70,7 @@ fn is_zip(file: &Path) -> bool {
 }
 
 /// A zip counts as compression after a data file's ending, as in `flights.csv.zip`.
-fn uncompressed(file: &Path) -> &Path {
+pub(super) fn uncompressed(file: &Path) -> &Path {
     let stem = Path::new(file.file_stem().unwrap_or_default());
     let is_zipped = is_zip(file) && !is_zip(stem) && has_data_ending(stem);
     if is_zipped || has_compressed_ending(file) { stem } else { file }
@@ -85,9 +86,15 @@ pub fn table_name(file: &Path) -> String {
     }
 }
 
-/// A file's ending in lower case, so `csv` for `A.CSV.gz`.
+/// A file's ending in lower case, so `csv` for `A.CSV.gz`, and for the rotated `a.csv.2.gz`.
 pub fn ending(file: &Path) -> Option<String> {
-    Some(uncompressed(file).extension()?.to_string_lossy().to_lowercase())
+    let name = rotation::split(file).map_or_else(|| uncompressed(file), |(live, _)| live.as_ref());
+    Some(name.extension()?.to_string_lossy().to_lowercase())
+}
+
+/// Whether files with this ending are written a line at a time.
+pub(super) fn is_line_ending(ending: &str) -> bool {
+    ending == "log" || TEXT_ENDINGS.contains(&ending) || JSON_ENDINGS.contains(&ending)
 }
 
 /// Whether the path alone shows that it is a table with named columns.
@@ -214,7 +221,7 @@ fn list(
     paths.sort();
     for path in paths {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if name.starts_with('.') || name.starts_with('_') && !name.contains('=') {
+        if is_hidden(&name) {
             continue;
         } else if !path.is_dir() {
             plain.check_file(&path)?;

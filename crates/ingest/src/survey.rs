@@ -11,7 +11,7 @@ use super::destination::{Destination, Target};
 use super::json::Json;
 use super::naming::{Headers, Names, Renamed, seemingly_renamed};
 use super::nested_fields::{FieldsOut, Nesting};
-use super::origins::Overlap;
+use super::origins::Reading;
 use super::parquet;
 use super::rules::{Conventions, Rules};
 use super::schema::Found;
@@ -250,7 +250,8 @@ impl<'a> Survey<'a> {
                 .is_some_and(|&first| first >= known)
         };
         let problem = format!(
-            "it has no column of the index; give it the header that it may lack, or {} adds its columns",
+            "it has no column of the index; name only the files that belong in it, as in logs/access.log*, \
+            or give this one the header that it may lack; {} would add its columns to the index",
             Term::Force
         );
         self.files
@@ -280,8 +281,8 @@ impl<'a> Survey<'a> {
         conventions
     }
 
-    /// Passes over so many rows of each file. Returns each one's rows, and what it repeats.
-    pub fn write(&self, skips: &[u64], output: &mut Output) -> Result<Vec<(u64, Option<Overlap>)>> {
+    /// Passes over so many rows of each file. Returns what each one was found to be.
+    pub fn write(&self, skips: &[u64], output: &mut Output) -> Result<Vec<Reading>> {
         output.context.expect_bytes(self.files.iter().map(|it| it.source.input.size()).sum());
         output.start(self.fields())?;
         let write = |((file, kept), &skip): ((&File, &KeptFields), &u64)| {

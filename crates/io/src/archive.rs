@@ -32,10 +32,9 @@ pub struct Member {
 }
 
 impl Member {
-    /// Whether it is empty, or is what a file manager adds, such as `__MACOSX/._a.csv`.
+    /// Whether it is empty or hidden, or is what a file manager adds, such as `__MACOSX/._a.csv`.
     pub fn is_litter(&self) -> bool {
-        let is_hidden = |part: &str| part.starts_with('.') && part != "." && part != "..";
-        let is_litter = |part: &str| is_hidden(part) || matches!(part, "__MACOSX" | "Thumbs.db");
+        let is_litter = |part: &str| crate::is_hidden(part) || part == "Thumbs.db";
         self.size == 0 || self.name.split('/').any(is_litter)
     }
 }

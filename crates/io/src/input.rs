@@ -88,6 +88,11 @@ impl Input {
         Input { name, spooled: Some(file), part_start, watch: None, size }
     }
 
+    /// The same input, whose readers stop after `size` bytes.
+    pub fn up_to(&self, size: u64) -> Self {
+        Input { size: size.min(self.size), ..self.clone() }
+    }
+
     /// The same input with its compression undone, in a file in `temporary`.
     pub fn expanded(&self, temporary: &Path) -> Result<Self> {
         let expanded = Self::spool(&self.name, self.decompressed(&Position::default())?, temporary);

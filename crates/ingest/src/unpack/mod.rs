@@ -7,7 +7,7 @@ mod workbook;
 use std::borrow::Cow;
 use std::path::Path;
 
-use bitsift_io::{Archive, Expansion, Input, Member, PathContext, Position, Spool};
+use bitsift_io::{Archive, Expansion, Input, PathContext, Position, Spool};
 use bitsift_value::{Error, Result};
 
 pub use self::arrow::ArrowToParquet;
@@ -108,9 +108,7 @@ impl Unpacker<'_> {
     fn add_members(&mut self, source: &Source, mut archive: Archive) -> Result<()> {
         let name = source.input.name();
         check_archived(name, archive.members().iter().map(|it| it.name.as_str()))?;
-        let is_marker = |part: &str| part.starts_with('_') && !part.contains('=');
-        let is_file = |it: &&Member| !it.is_litter() && !it.name.split('/').any(is_marker);
-        let files = archive.members().iter().filter(is_file);
+        let files = archive.members().iter().filter(|it| !it.is_litter());
         let files = files.map(|it| (archive.path_of(it), it.clone())).collect();
         let files = only_data_files(files, |(path, _)| path, self.notices);
         match &files[..] {

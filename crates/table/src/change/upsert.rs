@@ -38,7 +38,7 @@ impl Builder<'_> {
     /// error.
     ///
     /// No file is refused as a repeat. [`Repeats::Resume`] passes over the rows that were last
-    /// taken from a file's own path, if it still begins with them.
+    /// taken from a file, if it still begins with them, even after it has been rotated.
     ///
     /// ```
     /// use bitsift_table::{Builder, Repeats};

@@ -3,9 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use bitsift_ingest::{has_data_ending, objects_in, table_name};
-use bitsift_io::PathContext;
+use bitsift_ingest::{has_data_ending, is_rotated, objects_in, table_name};
 use bitsift_io::remote::Url;
+use bitsift_io::{PathContext, is_hidden};
 use bitsift_value::{Error, Result, excerpt, fold_case};
 
 use crate::Index;
@@ -41,13 +41,14 @@ impl Listing {
         let mut listing = Listing::default();
         for path in paths {
             let file = path.file_name().unwrap_or_default().to_string_lossy();
-            if file.starts_with('.') || file.starts_with('_') && !file.contains('=') {
+            if is_hidden(&file) {
                 continue;
             }
             let is_folder = path.is_dir();
             let is_index = is_folder && Index::is_at(&path);
             if is_index || !is_folder && has_data_ending(&path) {
-                let name = table_name(&path);
+                // A rotated log leaves the short name to the live one.
+                let name = if is_rotated(&path) { file.into_owned() } else { table_name(&path) };
                 listing.entries.push(Entry { folded: fold_case(&name), name, path, is_index });
             } else {
                 listing.has_folders |= is_folder;

@@ -18,6 +18,7 @@ mod nested_fields;
 mod parquet_files;
 mod plans;
 mod random;
+mod rotated_logs;
 mod several_files;
 mod sql_errors;
 mod subqueries;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::ErrorKind;
 use std::path::Path;
 
+use bitsift_io::is_hidden;
 use bitsift_io::remote::{Client, Object, RemoteFile, Service, Url, failure, service_of};
 use bitsift_value::{Error, Result};
 use glob::{MatchOptions, Pattern};
@@ -158,10 +159,6 @@ impl<'a> Finder<'a> {
 /// The folders that hold `key`, each with its last slash, from the empty one down.
 fn folders_of(key: &str) -> impl Iterator<Item = &str> {
     std::iter::once("").chain(key.match_indices('/').map(|(at, _)| &key[..=at]))
-}
-
-fn is_hidden(name: &str) -> bool {
-    name.starts_with('.') || name.starts_with('_') && !name.contains('=')
 }
 
 /// The folder of `key`, if that is one of an index's files.
