@@ -8,6 +8,9 @@ use bitsift_io::stamp;
 use super::origins::{Content, Origin, Overlap, OverlapKind, Reading, latest_by_path};
 use super::rotation::can_move;
 
+/// A file that has a mark, and its place among the readings if it is one of them.
+type Marked<'a> = (&'a Origin, Option<usize>);
+
 /// The files of an append, beside those that the index has taken.
 pub(super) struct Comparison<'a> {
     readings: &'a [Reading],
@@ -17,8 +20,7 @@ pub(super) struct Comparison<'a> {
     shortest_prefix: u64,
     by_content: HashMap<Content, Vec<&'a Origin>>,
     latest: HashMap<&'a str, &'a Origin>,
-    /// The files that have each mark, and the places of those that are among `readings`.
-    by_mark: HashMap<(u64, u32), Vec<(&'a Origin, Option<usize>)>>,
+    by_mark: HashMap<(u64, u32), Vec<Marked<'a>>>,
 }
 
 impl<'a> Comparison<'a> {
