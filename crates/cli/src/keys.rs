@@ -44,6 +44,8 @@ pub struct KeyOptions {
 pub struct JobSettings {
     /// Whether it takes values, and not their spellings.
     pub is_typed: bool,
+    /// Whether it has one input, and nothing else to compare that with.
+    pub is_alone: bool,
     pub memory: Option<u64>,
     pub temporary: Option<PathBuf>,
 }
@@ -87,6 +89,7 @@ impl KeyOptions {
         }
         Ok(KeyRule::column(ColumnKeys {
             is_typed: self.job.is_typed,
+            is_alone: self.job.is_alone,
             read,
             memory: self.job.memory,
             temporary: self.job.temporary.clone(),

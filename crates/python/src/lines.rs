@@ -41,7 +41,9 @@ impl Lines {
             let keep =
                 move |notice: &str| _ = notices.lock().map(|mut all| all.push(notice.into()));
             let (temporary, on_notice) = (tmp.clone(), Arc::new(keep));
-            let keys = ColumnKeys { memory, temporary, on_notice, ..ColumnKeys::new(&name) };
+            let is_alone = paths.len() < 2;
+            let keys =
+                ColumnKeys { is_alone, memory, temporary, on_notice, ..ColumnKeys::new(&name) };
             serde_json::from_str(&read).map(|read| ColumnKeys { read, ..keys })
         };
         let column = column.map(keys).transpose()?;

@@ -9,8 +9,9 @@ use bitsift_ingest::{OneColumn, ReadOptions};
 use bitsift_io::lines::{ColumnError, KeyColumn};
 use bitsift_io::remote::without_secrets;
 use bitsift_io::{PathContext, Term};
-use bitsift_value::{Column, Error, Result, Value, excerpt, find_field, no_such_column};
+use bitsift_value::{Column, Error, Result, Value, excerpt, find_field, fold_case, no_such_column};
 
+use crate::number_keys::{Spellings, write_key};
 use crate::{Builder, Index};
 
 /// The least that a line job can be given.
@@ -37,6 +38,8 @@ pub struct ColumnKeys {
     pub name: String,
     /// Whether values in text files are read as an index would read them, and not as they are written.
     pub is_typed: bool,
+    /// Whether the keys meet none from elsewhere, so that the spelling of numbers needs no notice.
+    pub is_alone: bool,
     /// How to read data files.
     pub read: ReadOptions,
     /// The memory budget of the whole job, of which reading takes a quarter.
@@ -63,6 +66,7 @@ impl ColumnKeys {
         ColumnKeys {
             name,
             is_typed: false,
+            is_alone: false,
             read,
             memory,
             temporary,
@@ -123,13 +127,18 @@ impl ColumnKeys {
         let (name, mut notices, mut keys) = (excerpt(&self.name), Vec::new(), 0);
         let shown = without_secrets(table);
         let file = if table == "-" { Path::new("standard input") } else { &shown };
+        let is_watched = !self.is_alone && !self.is_typed && !Index::is_at(table);
+        let mut spellings = Spellings::default();
         let rows = self.for_each(table, &mut notices, &mut |column| {
             for value in column.cells().map(|cell| Value::of_cell(cell, column.data_type)) {
                 if matches!(value, Value::Null) {
                     continue;
                 }
                 key.clear();
-                value.write(&mut key);
+                write_key(value, &mut key);
+                if is_watched && matches!(value, Value::Text(_)) {
+                    spellings.observe(&key);
+                }
                 if key.as_bytes().contains(&line_end) {
                     let what = match line_end {
                         0 => "a NUL, which would end the key".into(),
@@ -147,6 +156,15 @@ impl ColumnKeys {
         if rows > keys {
             let (file, nulls) = (file.display(), rows - keys);
             notices.push(format!("{file}: NULLs in column {name} are skipped, {nulls} in all"));
+        }
+        let is_chosen = self.read.types.iter().any(|it| fold_case(&it.0) == fold_case(&self.name));
+        if let Some(number) = spellings.example().filter(|_| !is_chosen) {
+            notices.push(format!(
+                "{}: column {name} is compared as it is written, so {} misses the same number in another spelling; {} can make it a column of numbers",
+                file.display(),
+                excerpt(number),
+                Term::Types
+            ));
         }
         notices.iter().for_each(|notice| (self.on_notice)(notice));
         Ok(output.flush().at("read", file)?)

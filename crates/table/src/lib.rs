@@ -28,6 +28,7 @@ mod database;
 mod distributed;
 mod index;
 mod info;
+mod number_keys;
 mod output;
 mod session;
 

@@ -146,7 +146,7 @@ fn run_job(
         bail!(WrongUsage("standard input can be read only once".into()));
     }
     let is_typed = matches!(job, Job::Largest(_) | Job::Smallest(_));
-    keys.job = JobSettings { is_typed, memory, temporary: tmp.clone() };
+    keys.job = JobSettings { is_typed, is_alone: files.len() < 2, memory, temporary: tmp.clone() };
     let memory = if keys.has_column() { memory.map(ColumnKeys::rest_of) } else { memory };
     if approximation.approx {
         return approximation.run(job, files, &keys, memory);
