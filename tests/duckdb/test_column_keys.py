@@ -51,7 +51,7 @@ def test_saved_structures_read_a_column(folder, tmp_path):
 def test_keys_stay_as_written_and_other_columns_are_not_judged():
     table = b'version,day,price\n1.1,03/04/2025,"1,200.50"\n1.10,04/03/2025,NA\n007,,9.5\n'
     assert run("uniq", "--column", "version", input=table) == ("1.1\n1.10\n007\n", "", 0)
-    assert printed("largest", "--column", "price", input=table) == "1200.50\n9.50\n"
+    assert printed("largest", "--column", "price", input=table) == "1200.5\n9.5\n"
     assert printed("uniq", "--column", "price", "--null", "NA", input=table) == "1,200.50\n9.5\n"
     typed = ["--type", "day=date", "--date-order", "dmy"]
     assert printed("uniq", "--column", "day", *typed, input=table) == "2025-04-03\n2025-03-04\n"
@@ -60,8 +60,8 @@ def test_keys_stay_as_written_and_other_columns_are_not_judged():
 def test_a_field_of_nested_json_is_a_column(tmp_path):
     (file := tmp_path / "t.jsonl").write_text('{"a": {"v": 1.5}}\n{"a": {"v": 2}}\n')
     printed("index", file, "-o", index := tmp_path / "t.sift")
-    assert printed("uniq", file, "--column", "a.v") == "1.5\n2.0\n"
-    assert printed("uniq", index, "--column", "a.v") == "1.5\n2.0\n"
+    assert printed("uniq", file, "--column", "a.v") == "1.5\n2\n"
+    assert printed("uniq", index, "--column", "a.v") == "1.5\n2\n"
 
 
 def test_a_value_is_never_split():
@@ -85,3 +85,36 @@ def test_a_structure_is_no_more_readable_than_a_folder_of_tables(tmp_path):
     (parts / "a.csv").chmod(0o600)
     printed("build", "bitmap", parts, "--column", "id", "-o", saved := tmp_path / "x.bits")
     assert saved.stat().st_mode & 0o777 == 0o600
+
+
+def test_equal_numbers_of_any_type_are_one_key(tmp_path):
+    numbers = ["0", "-3", "1.5", "100", "0.00001", "10000000000000000", "1152921504606846976"]
+    files = {kind: tmp_path / f"{kind[:3]}.parquet" for kind in ("DOUBLE", "DECIMAL(30,6)")}
+    for kind, file in files.items():
+        duckdb.sql(f"COPY (SELECT unnest({numbers})::{kind} AS n) TO '{file}'")
+    (text := tmp_path / "t.csv").write_text("\n".join(["n", *numbers, ""]))
+    found = run("intersect", text, *files.values(), "--column", "n")
+    assert found == ("\n".join([*numbers, ""]), "", 0)
+    duckdb.sql(f"COPY (SELECT unnest(['-0.0', '0.1', '3'])::FLOAT AS n) TO '{files['DOUBLE']}'")
+    assert printed("uniq", files["DOUBLE"], "--column", "n") == "0\n0.1\n3\n"
+    text.write_text("p\n1.5\n1.25\n")
+    printed("index", text, "-o", index := tmp_path / "t.sift")
+    assert run("diff", text, index, "--column", "p") == ("", "", 0)
+
+
+def test_numbers_that_are_written_otherwise_get_a_notice(tmp_path):
+    (ids := tmp_path / "ids.csv").write_text("id,code\n1,ab\n3,1e5\n4,cd\n")
+    (floats := tmp_path / "floats.csv").write_text("id,code\n1.0,ab\n3.0,ef\n")
+    output, messages, _ = run("intersect", ids, floats, "--column", "id")
+    assert output == "" and "1.0" in messages and "--type" in messages and "ids.csv" not in messages
+    for kind in ("double", "bigint"):
+        found = run("intersect", ids, floats, "--column", "id", "--type", f"id={kind}")
+        assert found == ("1\n3\n", "", 0)
+    assert run("intersect", ids, floats, "--column", "code") == ("ab\n", "", 0)
+
+
+def test_a_workbook_has_a_table_function(folder):
+    count = f"SELECT count(*) AS n FROM read_xlsx('{folder / 't.xlsx'}'{{}})"
+    assert printed("query", folder / "t.sift", count.format("")) == "n\n5000\n"
+    for option in (", sheet = 'a'", ", sheet := 'a'"):
+        assert "--sheet" in refusal("query", folder / "t.sift", count.format(option))

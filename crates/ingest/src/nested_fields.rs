@@ -19,6 +19,8 @@ pub(crate) const MOST_FIELDS: usize = 1000;
 pub(crate) struct Nesting {
     /// For each of its columns, whether `fields` has all that its objects hold.
     pub are_split: Vec<bool>,
+    /// And whether it has only arrays.
+    pub are_arrays: Vec<bool>,
     /// Each after its parent.
     pub fields: Vec<Nested>,
 }
@@ -31,6 +33,7 @@ pub(crate) struct Nested {
     /// Unless it has only NULLs.
     pub data_type: Option<DataType>,
     pub is_split: bool,
+    pub is_array: bool,
     /// Whether it has a JSON number that can be spelled in several ways.
     pub has_fractions: bool,
 }
@@ -169,10 +172,7 @@ impl Offer {
                     && rules.options.tags.iter().any(|it| nesting::is_meant_by(name, &it.0));
             if needed != own && !widens && !is_chosen {
                 unfit.push(at);
-                notices.push(format!(
-                    "column {} was {own}, and cannot hold the new values; it is now read from its JSON text, which is slower",
-                    excerpt(name)
-                ));
+                notices.push(nesting::retirement_notice(name, own));
             }
         }
         unfit

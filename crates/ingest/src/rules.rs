@@ -38,6 +38,9 @@ pub struct Conventions {
     /// Whether a stored field may hold a value otherwise than `->>` reads it from its parent's text.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_respelled_fields: bool,
+    /// The columns and fields of text in which some file had only arrays.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub arrays: BTreeSet<String>,
 }
 
 fn in_version_1() -> bool {
@@ -58,6 +61,7 @@ impl Conventions {
     /// Takes in those of another part of the same table.
     pub fn join(&mut self, other: Conventions) {
         self.symbols.extend(other.symbols);
+        self.arrays.extend(other.arrays);
         self.has_letters |= other.has_letters;
         self.has_respelled_fields |= other.has_respelled_fields;
         if let Some(own) = &mut self.spellings {

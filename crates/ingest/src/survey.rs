@@ -30,6 +30,8 @@ pub(super) struct Survey<'a> {
     /// Of each file.
     kept: Vec<KeptFields>,
     has_respelled_fields: bool,
+    /// The columns and fields that hold some file's arrays as text.
+    arrays: Vec<String>,
 }
 
 struct File<'a> {
@@ -157,11 +159,17 @@ impl<'a> NamedFiles<'a> {
                     || if is_text { file.nesting.fields[own].has_fractions } else { *is_chosen }
             })
         });
+        let arrays = objects.iter().zip(&kept).flat_map(|(file, kept)| file.arrays(kept));
+        let arrays = arrays
+            .map(|place| &targets[place])
+            .filter(|it| it.field.data_type == DataType::Text && !it.is_chosen)
+            .map(|it| it.field.name.clone())
+            .collect();
         context.check_width(targets.len())?;
         if targets.is_empty() {
             return Err(Error::input(sources[0].input.name(), "the file has no columns"));
         }
-        Ok(Survey { csv, json, targets, renamed, files, kept, has_respelled_fields })
+        Ok(Survey { csv, json, targets, renamed, files, kept, has_respelled_fields, arrays })
     }
 }
 
@@ -269,6 +277,7 @@ impl<'a> Survey<'a> {
             .map(|it| &*it.field.name)
             .filter(|it| !nesting::is_field(it))
             .collect();
+        conventions.arrays.extend(self.arrays.iter().cloned());
         conventions.has_respelled_fields |= self.has_respelled_fields;
         conventions.renamed = Some(self.renamed.clone())
             .filter(|it| !it.is_empty() || !seemingly_renamed(&names).is_empty());

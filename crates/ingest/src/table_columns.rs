@@ -28,6 +28,19 @@ pub(super) struct FileObjects<'a> {
     pub nesting: Nesting,
 }
 
+impl FileObjects<'_> {
+    /// Where in the table its columns and `kept` fields are that have only arrays.
+    pub fn arrays(&self, kept: &KeptFields) -> Vec<usize> {
+        let columns = self.columns.iter().map(|it| &it.0).zip(&self.nesting.are_arrays);
+        let are_arrays = kept.own.iter().map(|&own| &self.nesting.fields[own].is_array);
+        columns
+            .chain(kept.places.iter().zip(are_arrays))
+            .filter(|it| *it.1)
+            .map(|it| *it.0)
+            .collect()
+    }
+}
+
 /// The fields of a file that the table stores.
 pub(super) struct KeptFields {
     /// Where they are among the file's, and in the table.

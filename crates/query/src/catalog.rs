@@ -1,6 +1,8 @@
 //! Where the binder finds tables.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use bitsift_store::Table;
 use bitsift_value::{DataType, Result, Strings};
@@ -25,6 +27,14 @@ pub struct CatalogTable {
     pub is_from_text: bool,
     /// Whether its stored fields of text, whole numbers and booleans print as `->>` reads them.
     pub has_verbatim_fields: bool,
+    /// The columns and fields that hold a file's arrays as JSON text.
+    pub arrays: Arc<BTreeSet<String>>,
+}
+
+impl CatalogTable {
+    pub(crate) fn has_arrays(&self, column: usize) -> bool {
+        self.arrays.contains(&self.table.field(column).name)
+    }
 }
 
 /// The tables that statements can name.

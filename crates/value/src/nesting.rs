@@ -6,7 +6,7 @@
 
 use std::borrow::Cow;
 
-use crate::{Field, fold_case};
+use crate::{DataType, Field, excerpt, fold_case};
 
 /// One of the characters that Unicode keeps for a program's own use. No other name has it.
 pub const SEPARATOR: char = '\u{fdd0}';
@@ -45,6 +45,14 @@ pub fn is_storable(key: &str) -> bool {
 /// What a field is called once it is retired.
 pub fn retired(name: &str) -> String {
     child(name, "")
+}
+
+/// Tells the user that a field is retired because new values do not fit its `data_type`.
+pub fn retirement_notice(name: &str, data_type: DataType) -> String {
+    format!(
+        "column {} was {data_type}, and cannot hold the new values; it is now read from its JSON text, which is slower",
+        excerpt(name)
+    )
 }
 
 /// A retired field that only says that `parent` has keys without a column.

@@ -294,11 +294,13 @@ impl<'a> Json<'a> {
                 path: path.into(),
                 data_type,
                 is_split: !is_opaque,
+                is_array: surveys[place].is_array(),
                 has_fractions,
             }
         };
         let are_split = places.iter().map(|&place| !surveys[place].is_opaque).collect();
-        Nesting { are_split, fields: fields.iter().map(nested).collect() }
+        let are_arrays = places.iter().map(|&place| surveys[place].is_array()).collect();
+        Nesting { are_split, are_arrays, fields: fields.iter().map(nested).collect() }
     }
 
     pub fn write(

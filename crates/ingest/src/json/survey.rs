@@ -17,8 +17,9 @@ pub(super) struct Survey {
     is_strict: bool,
     pub has_scalars: bool,
     pub has_lists: bool,
-    /// Whether it has an object, or an array that is no list of single values.
-    pub has_others: bool,
+    /// Whether it has an array that is no list of single values.
+    pub has_arrays: bool,
+    pub has_objects: bool,
     /// Whether it has a number that can be spelled in several ways.
     pub has_fractions: bool,
     /// Whether it may hold objects that are not taken apart: maps, or strings that spell objects.
@@ -58,8 +59,18 @@ impl Survey {
         if evidence.ways & way::NUMBER != 0 {
             evidence.ways |= way::POINT;
         }
-        let [has_scalars, has_lists, has_others, has_fractions, is_opaque] = [false; 5];
-        Survey { evidence, is_strict, has_scalars, has_lists, has_others, has_fractions, is_opaque }
+        let [has_scalars, has_lists, has_arrays, has_objects, has_fractions, is_opaque] =
+            [false; 6];
+        Survey {
+            evidence,
+            is_strict,
+            has_scalars,
+            has_lists,
+            has_arrays,
+            has_objects,
+            has_fractions,
+            is_opaque,
+        }
     }
 
     /// The start for a later chunk.
@@ -97,7 +108,8 @@ impl Survey {
         self.evidence.absorb(later.evidence);
         self.has_scalars |= later.has_scalars;
         self.has_lists |= later.has_lists;
-        self.has_others |= later.has_others;
+        self.has_arrays |= later.has_arrays;
+        self.has_objects |= later.has_objects;
         self.has_fractions |= later.has_fractions;
         self.is_opaque |= later.is_opaque;
     }
@@ -114,7 +126,12 @@ impl Survey {
     }
 
     fn is_json(&self) -> bool {
-        self.has_others || self.has_lists && self.has_scalars
+        self.has_arrays || self.has_objects || self.has_lists && self.has_scalars
+    }
+
+    /// Whether it has values, and all are arrays.
+    pub fn is_array(&self) -> bool {
+        (self.has_arrays || self.has_lists) && !self.has_objects && !self.has_scalars
     }
 
     /// Given that of its single values; `None` if it has only NULLs.
@@ -141,7 +158,8 @@ pub fn type_of_json(values: &mut dyn Iterator<Item = Strings>) -> Option<DataTyp
     for values in values {
         for item in values.iter().filter_map(|it| Item::parse(it).ok()) {
             match item.kind {
-                Kind::Object | Kind::Array => survey.has_others = true,
+                Kind::Array => survey.has_arrays = true,
+                Kind::Object => survey.has_objects = true,
                 Kind::List => {
                     survey.has_lists = true;
                     item.for_each_element(|it| _ = observe(&mut survey, it));

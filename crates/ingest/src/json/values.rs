@@ -149,7 +149,8 @@ impl ColumnParser {
                 }
                 self.elements(item, token, tile, spare);
             }
-            Kind::Array | Kind::Object => self.survey.has_others = true,
+            Kind::Array => self.survey.has_arrays = true,
+            Kind::Object => self.survey.has_objects = true,
             _ => {
                 let (cell, is_null) = self.scalar(item, token, tile, spare);
                 self.survey.has_scalars |= !is_null;

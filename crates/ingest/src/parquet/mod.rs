@@ -37,6 +37,7 @@ pub(super) fn outline(input: &Input) -> Result<(Vec<String>, Outline)> {
         let is_blank_list = matches!(arrow, Arrow::List(element) if element.data_type().is_null());
         outline.types.push(nested::data_type(arrow).filter(|_| !is_blank_list));
         outline.blank_lists.extend(is_blank_list.then_some(at));
+        nesting.are_arrays.push(matches!(arrow, Arrow::List(_)) && !is_blank_list);
         nesting.are_split.push(nested::add_fields(arrow, at, "", &mut nesting.fields));
     }
     Ok((file.columns().iter().map(|it| it.name().clone()).collect(), outline))

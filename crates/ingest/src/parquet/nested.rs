@@ -42,7 +42,14 @@ pub(super) fn add_fields(arrow: &Arrow, root: usize, path: &str, all: &mut Vec<N
     for field in fields {
         let (path, own) = (nesting::child(path, field.name()), field.data_type());
         let (data_type, is_split) = (data_type(own), is_split(own));
-        all.push(Nested { root, path: path.clone(), data_type, is_split, has_fractions: false });
+        all.push(Nested {
+            root,
+            path: path.clone(),
+            data_type,
+            is_split,
+            is_array: matches!(own, Arrow::List(_)),
+            has_fractions: false,
+        });
         add_fields(own, root, &path, all);
     }
     true

@@ -7,8 +7,8 @@ use sqlparser::ast::{
 
 use super::aggregate::{self, Call};
 use super::expression::{ExprBinder, misplaced};
-use super::{refuse_any, shown, table_function, window};
-use crate::expr::{self, Expr, Function};
+use super::{refuse_any, shown, window};
+use crate::expr::{Expr, Function};
 use crate::plan::{Aggregate, Needed};
 use crate::sql::locate;
 
@@ -143,8 +143,8 @@ impl ExprBinder<'_> {
                         .with_help("put it in FROM, as in FROM t, unnest(tags) AS u(tag)"));
                 }
                 let list = values(self.without_windows("unnest"))?.remove(0);
-                let element = table_function::element_type(&list)?;
-                pending.borrow_mut().unnest(list, element, arena)
+                let add = |list, element| pending.borrow_mut().unnest(list, element, arena);
+                self.scope.binder.unnest(list, add)
             }
             ("struct_extract", 2) => match &values(self)?[..] {
                 [object, key]
@@ -155,7 +155,7 @@ impl ExprBinder<'_> {
                 }
                 _ => Err(Error::query("struct_extract takes a name in 'quotes'")),
             },
-            (name, _) => self.extracted(expr::call(name, values(self)?)?),
+            (name, _) => self.extracted(self.call_on(name, values(self)?, &call.arguments)?),
         }
     }
 }

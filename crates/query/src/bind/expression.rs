@@ -8,7 +8,7 @@ use sqlparser::ast::{
 };
 
 use super::scope::Scope;
-use super::{literal, refuse_any, shown};
+use super::{arrays, literal, refuse_any, shown};
 use crate::expr::arithmetic::{self, Operator};
 use crate::expr::time::arithmetic::interval_of;
 use crate::expr::{self, Expr, MAX_DEPTH, RowFunction, cast, lists, logic, text};
@@ -221,7 +221,15 @@ impl<'a> ExprBinder<'a> {
             BinaryOperator::DuckIntegerDivide => Operator::Quotient,
             BinaryOperator::Modulo => Operator::Remainder,
             BinaryOperator::StringConcat => {
-                return text::concatenate(self.bind_all([left, right])?, true);
+                let parts = self.bind_all([left, right])?;
+                if parts
+                    .iter()
+                    .zip([left, right])
+                    .any(|(it, written)| self.is_array(it, Some(written)))
+                {
+                    return Err(arrays::refusal("||"));
+                }
+                return text::concatenate(parts, true);
             }
             BinaryOperator::Arrow => {
                 return expr::call("json_extract", self.bind_all([left, right])?);

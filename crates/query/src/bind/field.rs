@@ -52,13 +52,17 @@ impl ExprBinder<'_> {
             _ => self.bind(root)?,
         };
         for (at, access) in chain.iter().enumerate() {
+            let syntax = Some(root).filter(|_| at == 0);
             value = match access {
                 AccessExpr::Dot(ast::Expr::Identifier(name)) => {
                     self.field(value, &name.value, &written).map_err(|it| locate(it, name.span))?
                 }
-                AccessExpr::Subscript(Subscript::Index { index }) => {
-                    self.subscript(value, self.bind(index)?, at + 1 < chain.len(), &written)?
-                }
+                AccessExpr::Subscript(Subscript::Index { index }) => match self.bind(index)? {
+                    index if index.data_type != DataType::Text && self.is_array(&value, syntax) => {
+                        self.call_on("list_extract", vec![value, index], &[])?
+                    }
+                    index => self.subscript(value, index, at + 1 < chain.len(), &written)?,
+                },
                 AccessExpr::Subscript(Subscript::Slice {
                     lower_bound,
                     upper_bound,
@@ -68,7 +72,8 @@ impl ExprBinder<'_> {
                         end.as_ref().map_or(Ok(Expr::integer(usual)), |it| self.bind(it))
                     };
                     let ends = [end(lower_bound, 1)?, end(upper_bound, -1)?];
-                    expr::call("list_slice", [value].into_iter().chain(ends).collect())?
+                    let arguments = [value].into_iter().chain(ends).collect();
+                    self.call_on("list_slice", arguments, syntax.as_slice())?
                 }
                 other => return Err(Error::unsupported(format!("{} after a value", shown(other)))),
             };
@@ -124,7 +129,10 @@ impl ExprBinder<'_> {
         let keys =
             found.keys.iter().map(|it| Field { name: it.clone(), data_type: DataType::Text });
         let Some(nearest) = nearest_name(&Vec::from_iter(keys), name) else {
-            return Err(Error::query(missing).with_help("it holds no JSON object with a key"));
+            return Err(Error::query(missing).with_help(match self.is_array(&object, None) {
+                true => format!("it holds arrays; take {written}[1] or unnest({written})"),
+                false => "it holds no JSON object with a key".into(),
+            }));
         };
         let mut listed: Vec<String> =
             found.keys.iter().take(MOST_LISTED).map(|it| excerpt(&quote_name(it))).collect();
@@ -161,7 +169,8 @@ impl ExprBinder<'_> {
     }
 }
 
-fn member(object: Expr, step: Step, found: &Found) -> Result<Expr> {
+pub(super) fn member(object: Expr, step: Step, found: &Found) -> Result<Expr> {
     let reading = Reading::Field(found.data_type.unwrap_or(DataType::Text));
-    Member { path: vec![step], reading, may_be_stored: true }.taken_from(object)
+    let is_array = found.finds_arrays && !found.finds_others;
+    Member { path: vec![step], reading, may_be_stored: true, is_array }.taken_from(object)
 }

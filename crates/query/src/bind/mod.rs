@@ -6,6 +6,7 @@
 
 mod addresses;
 mod aggregate;
+mod arrays;
 mod call;
 mod change;
 mod clauses;

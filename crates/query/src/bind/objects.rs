@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use bitsift_store::{ColumnReader, Table};
-use bitsift_value::json::{Item, Scanner};
+use bitsift_value::json::{Item, Kind, Scanner};
 use bitsift_value::nesting::{self, MOST_KEYS};
 use bitsift_value::{Cell, DataType, Interner, Result, Strings};
 use foldhash::HashSet;
@@ -12,7 +12,8 @@ use rayon::prelude::*;
 
 use super::{Binder, is_same_name};
 use crate::CatalogTable;
-use crate::expr::{Expr, Function, Member, Reading, STRIP, Step};
+use crate::expr::{Expr, Function, Member, Reading, STRIP, Step, json_array};
+use crate::stack::deeper;
 
 /// The strips of texts that are searched together.
 const WAVE: usize = 16;
@@ -27,6 +28,9 @@ pub(super) struct Found {
     /// The keys that they have, in their order. Of very many, the first, and those like the step's.
     pub keys: Vec<String>,
     pub has_arrays: bool,
+    /// Whether the values are known to include arrays, and anything else but `null`.
+    pub finds_arrays: bool,
+    pub finds_others: bool,
     /// Whether any text is not NULL.
     pub has_values: bool,
 }
@@ -48,6 +52,8 @@ impl Found {
         self.data_type = DataType::holding_both(self.data_type, other.data_type);
         self.is_there |= other.is_there;
         self.has_arrays |= other.has_arrays;
+        self.finds_arrays |= other.finds_arrays;
+        self.finds_others |= other.finds_others;
         self.has_values |= other.has_values;
         other.keys.iter().for_each(|key| self.add_key(key, step));
     }
@@ -82,7 +88,7 @@ impl<'a> Objects<'a> {
             if value.is_null() || !seen.insert((value.clone(), path)) {
                 continue;
             }
-            let inner: Vec<Expr> = match (value.as_column(), value.as_call()) {
+            let inner: Vec<Expr> = match value.as_column() {
                 _ if value.data_type != DataType::Text => continue,
                 _ if let Some(text) = value.as_constant() => {
                     objects
@@ -90,20 +96,15 @@ impl<'a> Objects<'a> {
                         .push(Origin { texts: Texts::Constant(text.bytes().into()), members });
                     continue;
                 }
-                (Some(id), _) if let Some((table, column)) = binder.stored_column(id) => {
+                Some(id) if let Some((table, column)) = binder.stored_column(id) => {
                     objects.origins.push(Origin::stored(table, column, members));
                     continue;
                 }
-                (Some(id), _) => binder.arena.sources_of(id),
                 _ if let Some((member, text)) = Member::of(&value) => {
                     members.insert(0, member.clone());
                     vec![text.clone()]
                 }
-                (_, Some((Function::Coalesce, values))) => values.into(),
-                (_, Some((Function::Case, arms))) => {
-                    arms.chunks(2).filter_map(|arm| arm.last().cloned()).collect()
-                }
-                _ => Vec::new(),
+                _ => passed_on(&value, binder),
             };
             objects.are_known &= !inner.is_empty();
             pending.extend(inner.into_iter().rev().map(|it| (it, members.clone())));
@@ -154,6 +155,18 @@ impl<'a> Objects<'a> {
     }
 }
 
+/// The expressions whose texts `value` hands on, or some of whose elements it does.
+pub(super) fn passed_on(value: &Expr, binder: &Binder) -> Vec<Expr> {
+    match (value.as_column(), value.as_call()) {
+        (Some(id), _) => binder.arena.sources_of(id),
+        (_, Some((Function::Coalesce, values))) => values.into(),
+        (_, Some((Function::Case, arms))) => {
+            arms.chunks(2).filter_map(|arm| arm.last().cloned()).collect()
+        }
+        _ => Vec::from_iter(json_array::whole_of(value).cloned()),
+    }
+}
+
 fn child(table: &Table, column: usize, step: &Step) -> Option<usize> {
     let mut children = nesting::children(&table.fields, &table.field(column).name);
     children.find(|it| matches!(step, Step::Key(key) if key == it.1)).map(|it| it.0)
@@ -175,7 +188,7 @@ impl Origin {
 
     /// What the table's columns tell, if that is all.
     fn stored_field(&self, step: &Step) -> Option<Found> {
-        let (Texts::Stored(CatalogTable { table, .. }, column), [], Step::Key(_)) =
+        let (Texts::Stored(found @ CatalogTable { table, .. }, column), [], Step::Key(_)) =
             (&self.texts, &self.members[..], step)
         else {
             return None;
@@ -186,6 +199,8 @@ impl Origin {
             data_type: field.map(|it| table.field(it).data_type),
             keys: nesting::children(&table.fields, name).map(|it| it.1.into()).collect(),
             has_arrays: false,
+            finds_arrays: field.is_some_and(|it| found.has_arrays(it)),
+            finds_others: false,
             has_values: true,
         })
     }
@@ -224,6 +239,12 @@ impl Origin {
     }
 }
 
+fn for_each_element<'a>(text: &'a [u8], visit: impl FnMut(Item<'a>)) {
+    if let Ok(array) = Item::parse(text) {
+        array.for_each_element(visit)
+    }
+}
+
 /// Looks into some texts. It passes over those that are not JSON, which the query may never read.
 struct Search<'a> {
     members: &'a [Arc<Member>],
@@ -235,23 +256,32 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn new(members: &'a [Arc<Member>], step: &Step) -> Self {
-        let member =
-            Member { path: vec![step.clone()], reading: Reading::Json, may_be_stored: false };
+        let (path, reading) = (vec![step.clone()], Reading::Json);
+        let member = Member { path, reading, may_be_stored: false, is_array: false };
         let (found, keys, values) = Default::default();
         Search { members, member, found, keys, values }
     }
 
     fn add(&mut self, text: &[u8]) {
-        let (mut inner, mut spare) = (None::<Vec<u8>>, Vec::new());
-        for member in self.members {
-            let mut own = Vec::new();
-            let Ok(Some(_)) = member.write(inner.as_deref().unwrap_or(text), &mut own) else {
-                return;
-            };
-            inner = Some(own);
+        self.follow(self.members, text)
+    }
+
+    fn follow(&mut self, members: &[Arc<Member>], text: &[u8]) {
+        let Some((member, rest)) = members.split_first() else { return self.look(text) };
+        let mut enter = |text: &[u8]| {
+            let mut inner = Vec::new();
+            if let Ok(Some(_)) = member.write(text, &mut inner) {
+                deeper(|| self.follow(rest, &inner))
+            }
+        };
+        match member.path[..] {
+            [Step::Element] => for_each_element(text, |it| enter(it.written)),
+            _ => enter(text),
         }
-        let text = inner.as_deref().unwrap_or(text);
-        let (mut scanner, mut value) = (Scanner::new(text), None::<Item>);
+    }
+
+    fn look(&mut self, text: &[u8]) {
+        let (mut scanner, mut value, mut spare) = (Scanner::new(text), None::<Item>, Vec::new());
         self.found.has_values = true;
         match (scanner.peek(), &self.member.path[0]) {
             (b'{', Step::Key(wanted)) => {
@@ -264,12 +294,18 @@ impl<'a> Search<'a> {
             (b'[', Step::Index(_)) if let Ok(element) = self.member.find(text) => {
                 (self.found.has_arrays, value) = (true, element)
             }
+            (_, Step::Element) => for_each_element(text, |it| self.note(it)),
             _ => {}
         }
-        if let Some(value) = value {
-            self.found.is_there = true;
-            self.values.intern(value.written);
-        }
+        value.into_iter().for_each(|it| self.note(it));
+    }
+
+    fn note(&mut self, value: Item) {
+        let is_array = matches!(value.kind, Kind::List | Kind::Array);
+        self.found.is_there = true;
+        self.found.finds_arrays |= is_array;
+        self.found.finds_others |= !is_array && value.kind != Kind::Null;
+        self.values.intern(value.written);
     }
 
     /// Adds to `all`, and returns the distinct values.

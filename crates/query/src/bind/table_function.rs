@@ -21,18 +21,20 @@ pub(super) fn bind(
     let (name, scope, arena) = (name.to_ascii_lowercase(), outer.inner(), &outer.binder.arena);
     let argument = |argument| match argument {
         &FunctionArg::Unnamed(FunctionArgExpr::Expr(ref value)) => Ok(value),
+        other if name.starts_with("read_") => Err(option_refusal(&name, other)),
         other => Err(Error::unsupported(format!("the argument {} of {name}", shown(other)))),
     };
     let arguments = arguments.iter().map(argument).collect::<Result<Vec<_>>>()?;
     let values = || ExprBinder::new(&scope, "FROM").bind_all(arguments.iter().copied());
     let unnest = |list: Expr, column: &str| {
-        let (element, value) = arena.column(element_type(&list)?);
-        let input = scope.pending.borrow().join_subqueries(Plan::default(), [&list], arena)?.into();
-        Ok::<_, Error>(Selected {
-            plan: Plan::Unnest { input, list, element },
-            outputs: vec![value],
-            names: vec![column.into()],
-        })
+        let mut plan = Plan::default();
+        let value = outer.binder.unnest(list, |list, data_type| {
+            let (element, value) = arena.column(data_type);
+            let input = scope.pending.borrow().join_subqueries(Plan::default(), [&list], arena)?;
+            plan = Plan::Unnest { input: input.into(), list, element };
+            Ok(value)
+        })?;
+        Ok::<_, Error>(Selected { plan, outputs: vec![value], names: vec![column.into()] })
     };
     let Selected { plan, outputs, names } = match (name.as_str(), &arguments[..]) {
         ("unnest", [_]) => unnest(values()?.remove(0), alias.map_or(&name, |it| &it.name.value))?,
@@ -52,12 +54,11 @@ pub(super) fn bind(
         },
         (
             "read_csv" | "read_csv_auto" | "read_parquet" | "read_json" | "read_json_auto"
-            | "read_ndjson",
+            | "read_ndjson" | "read_xlsx",
             [_, options @ ..],
         ) => {
             if let [option, ..] = options {
-                return Err(Error::unsupported(format!("the option {} of {name}", shown(option)))
-                    .with_help("index the file with the options that it needs"));
+                return Err(option_refusal(&name, option));
             }
             let path = values()?.remove(0);
             let path = path
@@ -89,6 +90,15 @@ pub(super) fn bind(
         }
     };
     Ok((plan, Relation::computed(&names, outputs).named(&name)))
+}
+
+fn option_refusal(function: &str, option: &impl std::fmt::Display) -> Error {
+    let option = shown(option);
+    let help = match option.to_ascii_lowercase().starts_with("sheet") {
+        true => format!("{} picks a workbook's sheet", bitsift_io::Term::Sheet),
+        false => "index the file with the options that it needs".into(),
+    };
+    Error::unsupported(format!("the option {option} of {function}")).with_help(help)
 }
 
 pub(super) fn element_type(list: &Expr) -> Result<DataType> {

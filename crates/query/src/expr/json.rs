@@ -92,6 +92,8 @@ pub(crate) struct Member {
     pub reading: Reading,
     /// Whether a stored field would give the same values.
     pub may_be_stored: bool,
+    /// Whether its values are known to be arrays.
+    pub is_array: bool,
 }
 
 impl Member {
@@ -217,7 +219,7 @@ fn extract(call: &Call, reading: Reading) -> Result<Expr> {
         }
         _ => (path, &arguments[0]),
     };
-    Member { path, reading, may_be_stored: false }.taken_from(text.clone())
+    Member { path, reading, may_be_stored: false, is_array: false }.taken_from(text.clone())
 }
 
 /// As in DuckDB, `http->>'status' = 404` compares numbers.

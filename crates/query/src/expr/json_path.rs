@@ -13,6 +13,8 @@ pub(crate) enum Step {
     Index(i64),
     /// In a JSON pointer, a number is either.
     Either(i64),
+    /// To any element of an array. An operator or a function picks it, so the text is that element already.
+    Element,
 }
 
 impl fmt::Display for Step {
@@ -21,6 +23,7 @@ impl fmt::Display for Step {
             Step::Key(key) => write!(formatter, "[{key:?}]"),
             Step::Index(at) => write!(formatter, "[{at}]"),
             Step::Either(at) => write!(formatter, "/{at}"),
+            Step::Element => write!(formatter, "[*]"),
         }
     }
 }
@@ -50,6 +53,7 @@ impl Step {
                 found = at.ok().and_then(|at| all.get(at).copied());
                 checked
             }
+            (Step::Element, _) => scanner.value(0).map(|it| found = Some(it)),
             _ => return None,
         };
         Some(checked.and_then(|()| scanner.end()).map(|()| found))

@@ -141,7 +141,7 @@ pub(super) fn length(call: &Call) -> Result<Expr> {
 }
 
 /// The places from 0 of the positions from `first` to `last`, among so many.
-fn places(first: i128, last: i128, count: i128) -> Range<i128> {
+pub(super) fn places(first: i128, last: i128, count: i128) -> Range<i128> {
     let from_start = |position: i128| if position < 0 { count + position + 1 } else { position };
     (from_start(first) - 1).max(0)..from_start(last).max(0)
 }

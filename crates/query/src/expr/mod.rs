@@ -14,6 +14,7 @@ mod grain;
 mod hash;
 mod identity;
 pub(crate) mod json;
+pub(crate) mod json_array;
 mod json_path;
 mod key_bitmap;
 mod key_set;

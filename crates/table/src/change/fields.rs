@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use bitsift_value::json::{Item, Kind};
-use bitsift_value::{Batch, Cell, Column, DataType, Field, excerpt, nesting};
+use bitsift_value::{Batch, Cell, Column, DataType, Field, nesting};
 
 /// A field that cannot hold a new value is retired, and a new key is left in the text. So the types stay.
 pub(super) struct FieldFiller<'a> {
@@ -100,10 +100,7 @@ impl<'a> FieldFiller<'a> {
                 columns.iter_mut().filter(|it| it.name == *name || it.name.starts_with(&below));
             lost.filter(|it| !nesting::is_retired(&it.name))
                 .for_each(|it| it.name = nesting::retired(&it.name));
-            notices.push(format!(
-                "column {} was {data_type}, and cannot hold the new values; it is now read from its JSON text, which is slower",
-                excerpt(name)
-            ));
+            notices.push(nesting::retirement_notice(name, *data_type));
         }
         for &object in &self.with_new_keys {
             let name = &self.columns[object].name;

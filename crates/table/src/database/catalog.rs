@@ -255,7 +255,8 @@ impl Catalog for Tables<'_> {
             None => index.names.iter().cloned().chain(["t".into()]).collect(),
         };
         let has_verbatim_fields = !index.manifest.settings.conventions.has_respelled_fields;
-        Ok(CatalogTable { table: index.table, names, is_from_text, has_verbatim_fields })
+        let arrays = index.manifest.settings.conventions.arrays.clone().into();
+        Ok(CatalogTable { table: index.table, names, is_from_text, has_verbatim_fields, arrays })
     }
 
     fn type_of_json(&self, values: &mut dyn Iterator<Item = Strings>) -> Option<DataType> {
