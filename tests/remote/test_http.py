@@ -164,7 +164,6 @@ def test_a_result_shows_no_secret_and_is_private(user, server):
         ["info", "URL.sift"],
         ["verify", "URL.sift"],
         ["compact", "URL.sift"],
-        ["uniq", "URL.txt"],
         ["build", "bitmap", "a.csv", "-o", "URL.bits"],
     ],
 )
@@ -173,6 +172,11 @@ def test_only_data_files_are_at_urls(user, server, arguments):
     for url in ["s3://bucket/t", f"http://ada:{SECRET}@{server.host}/t"]:
         error = user.error(*(it.replace("URL", url) for it in arguments))
         assert "must be on this machine" in error
+    assert server.requests == []
+
+
+def test_a_line_job_takes_a_url_only_with_a_column(user, server):
+    assert "--column" in user.error("uniq", secret_url(server))
     assert server.requests == []
 
 
