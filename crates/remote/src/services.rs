@@ -110,12 +110,7 @@ async fn gcs(bucket: &str, options: ClientOptions) -> Result<Store, Fault> {
     };
     let listing = builder(options.clone())?;
     let is_signed = !is_on(listing.get_config_value(&GcsKey::SkipSignature).as_deref());
-    let unusable = |error| {
-        Fault::Denied(format!(
-            "Google's settings cannot be used: {}; {GCS_KEYS}",
-            Fault::from(error)
-        ))
-    };
+    let unusable = |error| unusable_settings("Google", error, GCS_KEYS);
     let lister = Arc::new(listing.build().map_err(unusable)?);
     if is_signed {
         find_credentials(&**lister.credentials(), GCS_KEYS).await?;
@@ -151,12 +146,7 @@ async fn azure(container: &str, options: ClientOptions) -> Result<Store, Fault> 
     let is_signed = !is_on(setting(AzureKey::SkipSignature).as_deref());
     let is_plain = is_plain_http(setting(AzureKey::Endpoint), "AZURE_STORAGE_ENDPOINT")?;
     let builder = builder.with_allow_http(is_plain).with_url(format!("az://{container}"));
-    let unusable = |error| {
-        Fault::Denied(format!(
-            "Azure's settings cannot be used: {}; {AZURE_KEYS}",
-            Fault::from(error)
-        ))
-    };
+    let unusable = |error| unusable_settings("Azure", error, AZURE_KEYS);
     let store = Arc::new(builder.build().map_err(unusable)?);
     if is_signed {
         find_credentials(&**store.credentials(), AZURE_KEYS).await?;
@@ -220,4 +210,8 @@ fn is_name(text: &str, more: &str) -> bool {
     let is_allowed =
         |it: char| it.is_ascii_alphanumeric() || "-_.".contains(it) || more.contains(it);
     text.contains(|it| it != '.') && text.chars().all(is_allowed)
+}
+
+fn unusable_settings(owner: &str, error: object_store::Error, advice: &str) -> Fault {
+    Fault::Denied(format!("{owner}'s settings cannot be used: {}; {advice}", Fault::from(error)))
 }

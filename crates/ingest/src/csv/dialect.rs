@@ -159,12 +159,13 @@ impl<'a> Head<'a> {
     fn log(&self) -> Result<Option<Log>> {
         if let Some(pattern) = &self.options.pattern {
             return Log::of_pattern(pattern).map(Some);
+        } else if self.options.delimiter.is_some() || self.options.no_header || self.takes_all_lines
+        {
+            return Ok(None);
         }
         let names = self.previous.iter().flat_map(|it| &it.names).map(String::as_str);
         let known: Vec<&str> = names.chain(self.known.iter().copied()).collect();
-        let is_told =
-            self.options.delimiter.is_some() || self.options.no_header || self.takes_all_lines;
-        Ok(Log::recognise(&self.text[self.start..], self.syntax, &known).filter(|_| !is_told))
+        Ok(Log::recognise(&self.text[self.start..], self.syntax, &known))
     }
 
     fn log_dialect(&self, log: Log, notices: &mut Vec<String>) -> Dialect {
@@ -462,12 +463,12 @@ impl Table {
     fn has_row_names(&self) -> bool {
         let is_tabbed = self.sample.syntax.delimiter == b'\t';
         let Some(header) = self.sample.rows.get(self.start) else { return false };
-        let names: HashSet<&String> = self.body().iter().map(|row| &row.fields[0]).collect();
+        let names = || self.body().iter().map(|row| &row.fields[0]).collect::<HashSet<_>>();
         !self.is_trailed()
-            && names.len() == self.body().len()
             && self.is_one_wider(|row| {
                 header.is_quoted && row.is_quoted || is_tabbed && header.width() > 1
             })
+            && names().len() == self.body().len()
     }
 
     fn width(&self) -> usize {

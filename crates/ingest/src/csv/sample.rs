@@ -92,6 +92,10 @@ impl Row {
         self.reach() <= 1
     }
 
+    pub fn has_values(&self) -> bool {
+        self.kinds.iter().any(|kind| kind.is_value())
+    }
+
     pub fn is_comment(&self) -> bool {
         COMMENT_SIGNS.iter().any(|sign| self.fields[0].starts_with(sign))
     }

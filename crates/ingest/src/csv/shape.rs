@@ -70,7 +70,7 @@ impl Shape {
         let pairs = || self.kinds.iter().zip(&row.kinds).filter(|(own, _)| own.is_value());
         let alike = pairs().filter(|(own, it)| own == it).count();
         let unlike = pairs().filter(|(own, it)| own != it && **it != Kind::Missing).count();
-        let has_values = row.kinds.iter().any(|it| it.is_value());
+        let has_values = row.has_values();
         // pandas has no name for its rows' labels.
         let lacks_label = row.fields[0].is_empty()
             && has_values

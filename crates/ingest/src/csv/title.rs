@@ -79,12 +79,11 @@ impl<'a> Cut<'a> {
             let is_text = |row: &Row| self.is_comment(row) && row.fields[0].starts_with("# ");
             return header.width() == width && !header.is_comment() && title.iter().all(is_text);
         }
-        let has_values = |row: &Row| row.kinds.iter().any(|it| it.is_value());
         let is_apart = |row: &Row| {
-            let is_narrow = row.reach() + usize::from(!has_values(row)) < header.reach();
+            let is_narrow = row.reach() + usize::from(!row.has_values()) < header.reach();
             header.follows_gap && (row.is_lone() || is_narrow) || row.is_lone() && row.width() > 2
         };
-        let has_names = !has_values(header) || numbered_names(header, body).is_some();
+        let has_names = !header.has_values() || numbered_names(header, body).is_some();
         let is_remark = header.is_comment()
             && body.first().is_some_and(|next| next.is_comment() || is_labelled(&header.fields[0]));
         !is_remark
