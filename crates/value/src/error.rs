@@ -31,6 +31,9 @@ pub enum Error {
     /// A query uses SQL that bitsift does not have.
     #[error("{0}")]
     Unsupported(Box<Diagnostic>),
+    /// A statement would reach something other than the tables that it is confined to.
+    #[error("{0}")]
+    Forbidden(String),
     /// A query needs more than its memory budget.
     #[error("{0}")]
     Memory(Shortage),
