@@ -33,10 +33,14 @@ class Database:
 
 
 def connect(
-    source: StrPath | Mapping[str, Table] | None = None, **options: Unpack[Options]
+    source: StrPath | Mapping[str, Table] | None = None,
+    *,
+    paths: bool = True,
+    **options: Unpack[Options],
 ) -> Database:
     """The tables of a folder, an index or a data file, or of a dict from names to paths, indexes
-    and data frames. Frames are indexed now, and data files when a statement first names them."""
+    and data frames. Frames are indexed now, and data files when a statement first names them.
+    Without `paths`, statements reach only those tables: no file, URL or `COPY`."""
 
     def opened(table: Table) -> StrPath | _native.Index:
         if isinstance(table, str | os.PathLike):
@@ -51,5 +55,6 @@ def connect(
     reader = builder(options)
     if isinstance(source, Mapping):
         tables = [(name, opened(table)) for name, table in source.items()]
-        return Database(_native.Database(None, tables, reader))
-    return Database(_native.Database(None if source is None else anchored(source), [], reader))
+        return Database(_native.Database(None, tables, reader, paths))
+    path = None if source is None else anchored(source)
+    return Database(_native.Database(path, [], reader, paths))

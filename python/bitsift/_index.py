@@ -2,6 +2,7 @@ import json
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
@@ -101,8 +102,9 @@ def _files(source: Any, options: Options) -> Iterator[list[StrPath]]:
 class Index:
     """An indexed table, called `t` in SQL. Each call sees its latest version."""
 
-    def __init__(self, inner: _native.Index, path: StrPath | None) -> None:
-        self._inner, self.path = inner, None if path is None else Path(path).absolute()
+    def __init__(self, inner: _native.Index, path: StrPath | None, paths: bool = True) -> None:
+        self._inner, self._paths = inner if paths else inner.without_paths(), paths
+        self.path = None if path is None else Path(path).absolute()
 
     @property
     def columns(self) -> dict[str, str]:
@@ -165,7 +167,7 @@ class Index:
         return self._inner.shape()[0]
 
     def __reduce__(self) -> tuple[object, tuple[Path]]:
-        return open, (self._stored(),)
+        return partial(open, paths=self._paths), (self._stored(),)
 
     def __repr__(self) -> str:
         return (
@@ -173,15 +175,18 @@ class Index:
         )
 
 
-def index(source: Source, path: StrPath | None = None, **options: Unpack[Options]) -> Index:
+def index(
+    source: Source, path: StrPath | None = None, *, paths: bool = True, **options: Unpack[Options]
+) -> Index:
     """Indexes files, a folder, or any Arrow stream, such as a data frame. With no `path`, the index
-    lasts as long as the object."""
+    lasts as long as the object. Without `paths`, its statements reach no file, URL or `COPY`."""
     with _files(source, options) as files:
         inner, notices = builder(options).build(files, path)
     tell(notices)
-    return Index(inner, path)
+    return Index(inner, path, paths)
 
 
-def open(path: StrPath, *, memory: int | str | None = None) -> Index:
-    """Opens an index, whose queries may take so much `memory`."""
-    return Index(_native.Index(path, budget(memory)), path)
+def open(path: StrPath, *, memory: int | str | None = None, paths: bool = True) -> Index:
+    """Opens an index, whose queries may take so much `memory`. Without `paths`, its statements
+    reach no file, URL or `COPY`."""
+    return Index(_native.Index(path, budget(memory)), path, paths)

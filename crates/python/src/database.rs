@@ -35,6 +35,7 @@ impl Database {
         source: Option<PathBuf>,
         tables: Vec<(String, Source)>,
         builder: &Builder,
+        paths: bool,
     ) -> Result<Database> {
         let mut database = source.map_or(Ok(Default::default()), bitsift_table::Database::open)?;
         for (name, table) in tables {
@@ -50,7 +51,7 @@ impl Database {
             .iter()
             .cloned()
             .fold(database, |it, folder| it.with_temporary(folder));
-        let database = database.with_replace(builder.replace);
+        let database = database.with_replace(builder.replace).with_paths(paths);
         Ok(Database(database.with_reader(move |read| read(builder.clone())).into()))
     }
 

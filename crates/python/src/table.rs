@@ -172,6 +172,11 @@ impl Index {
         Ok(Index(memory.into_iter().fold(index, bitsift_table::Index::with_memory).into()))
     }
 
+    /// The same index, whose statements reach nothing else.
+    fn without_paths(&self, py: Python) -> Index {
+        Index(self.seen(py).clone().with_paths(false).into())
+    }
+
     /// Its rows, its segments, and its columns.
     fn shape(&self, py: Python) -> Result<(u64, usize, Columns)> {
         let index = self.latest(py)?;

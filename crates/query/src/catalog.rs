@@ -42,6 +42,9 @@ pub trait Catalog {
     /// A table, with the columns `as_text` read as text. A statement asks once for each.
     fn table(&self, name: &TableName, as_text: &[String]) -> Result<CatalogTable>;
 
+    /// Whether statements may name files. If not, the catalog refuses each path, and there is no `COPY`.
+    fn has_paths(&self) -> bool;
+
     /// The names for `SHOW TABLES`.
     fn table_names(&self) -> Result<Vec<String>>;
 

@@ -94,6 +94,13 @@ impl Index {
         self
     }
 
+    /// Says whether a statement may reach anything but this table; see [`Database::with_paths`].
+    #[must_use]
+    pub fn with_paths(mut self, paths: bool) -> Index {
+        self.session.is_confined = !paths;
+        self
+    }
+
     /// Whether both are versions of one stored index.
     pub(crate) fn is_version_of(&self, other: &Index) -> bool {
         self.path.is_some() && other.path.is_some() && self.files == other.files

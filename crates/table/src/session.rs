@@ -12,6 +12,8 @@ pub(crate) struct Session {
     pub cancel: Cancel,
     /// Whether `COPY` may replace what exists.
     pub replace: bool,
+    /// Whether statements reach only the tables that they are given.
+    pub is_confined: bool,
 }
 
 impl Session {

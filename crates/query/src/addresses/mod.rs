@@ -86,7 +86,7 @@ pub(crate) fn is_among(networks: &Networks, text: Cell) -> bool {
 }
 
 /// What the user should know if a `key` after `IN` is a network, which no address equals.
-pub(crate) fn notice_of_network(key: Cell) -> Option<String> {
+pub(crate) fn notice_of_network(key: Cell, has_paths: bool) -> Option<String> {
     let Cell::Text(bytes) = key else { return None };
     // A blocklist's line may go on with a comment or a label.
     let word = bytes.split(|byte| b" \t;#".contains(byte)).next()?;
@@ -94,8 +94,9 @@ pub(crate) fn notice_of_network(key: Cell) -> Option<String> {
         && word.iter().any(|byte| b"/-".contains(byte))
         && word.iter().any(|byte| b".:".contains(byte));
     let word = str::from_utf8(word).ok().filter(|it| looks_so && Span::parse(it).is_ok())?;
+    let saved = ", or save the list with `bitsift build networks` and write IN (FROM 'list.nets')";
+    let saved = if has_paths { saved } else { "" };
     Some(format!(
-        "IN compares {word} as text, and so finds no address inside it; write ip <<= '{word}', \
-         or save the list with `bitsift build networks` and write IN (FROM 'list.nets')"
+        "IN compares {word} as text, and so finds no address inside it; write ip <<= '{word}'{saved}"
     ))
 }

@@ -58,7 +58,8 @@ impl ExprBinder<'_> {
     pub(super) fn tell_of_networks(self, items: &[Expr]) {
         let texts = items.iter().filter(|it| it.is_untyped()).filter_map(Expr::as_constant);
         let notices = &mut self.scope.binder.notices.borrow_mut();
-        let notice = texts.filter_map(notice_of_network).next();
+        let has_paths = self.scope.binder.catalog.has_paths();
+        let notice = texts.filter_map(|it| notice_of_network(it, has_paths)).next();
         let notice = notice.filter(|it| !notices.contains(it));
         notices.extend(notice);
     }

@@ -16,7 +16,7 @@ fn check_width(rows: &Selected, wanted: usize, place: &str) -> Result<()> {
         (has, _) if has == wanted => Ok(()),
         (has, 1) => {
             Err(Error::query(format!("{place} takes one column, and this subquery has {has}"))
-                .with_help("name it, as in (SELECT id FROM 'file')"))
+                .with_help("name it, as in (SELECT id FROM ...)"))
         }
         (has, _) => Err(Error::query(format!(
             "{place} takes {wanted} columns, and this subquery has {has}"

@@ -96,7 +96,7 @@ fn add_lines(
         } else {
             line.into()
         };
-        advice = advice.or_else(|| notice_of_network(Cell::Text(key.as_bytes())));
+        advice = advice.or_else(|| notice_of_network(Cell::Text(key.as_bytes()), true));
         let is_name =
             is_first && column.is_some_and(|column| fold_case(column) == fold_case(key.trim()));
         match (!is_name).then(|| add_spelled(&key, keys)) {

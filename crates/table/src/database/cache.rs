@@ -25,6 +25,8 @@ pub(super) struct Key {
     pub url: Option<String>,
     /// Whether the statement spells the path. Such a pipe may give other rows the next time.
     pub is_quoted: bool,
+    /// Whether it is a folder, of which only the files that are tables may be read.
+    pub only_listed: bool,
     pub as_text: Vec<String>,
 }
 

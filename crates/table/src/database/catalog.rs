@@ -12,7 +12,7 @@ use tempfile::TempPath;
 
 use super::cache::{Key, is_pattern};
 use super::{Database, Source};
-use crate::{Builder, Built, Index};
+use crate::{Builder, Built, Index, data_files};
 
 /// The most names that an error lists.
 const MOST_LISTED: usize = 20;
@@ -85,6 +85,9 @@ impl<'a> Tables<'a> {
     fn find(&self, name: &TableName) -> Result<Found> {
         match name {
             TableName::Plain(name) => self.find_name(name)?.ok_or_else(|| self.no_such_table(name)),
+            TableName::Path(path) if !self.has_paths() => {
+                self.find_name(path)?.ok_or_else(|| forbidden(path))
+            }
             TableName::Path(path) => {
                 self.url_in_statement(path)?;
                 if !Path::new(path).exists()
@@ -102,7 +105,7 @@ impl<'a> Tables<'a> {
     fn url_in_statement<'p>(&self, path: &'p str) -> Result<Option<Url<'p>>> {
         match Url::parse(path.as_ref()) {
             Some(url) if self.database.refuses_urls => {
-                Err(Error::query(format!("a statement here may not read a URL such as {url}")))
+                Err(Error::Forbidden(format!("a statement here may not read a URL such as {url}")))
             }
             url => Ok(url),
         }
@@ -120,11 +123,18 @@ impl<'a> Tables<'a> {
         }
         let Some(folder) = folder else { return Ok(None) };
         let (listing, whole) = (cache.listing(folder)?, Source::Path(folder.clone()));
-        match if name == "t" { listing.main_index() } else { listing.find(&name)? } {
+        let entry = match name.as_str() {
+            "t" if self.has_paths() => listing.main_index(),
+            "t" => listing.find("t", false)?.or(listing.main_index()),
+            name => listing.find(name, self.has_paths())?,
+        };
+        match entry {
             Some(entry) => found(Source::Path(entry.path.clone()), Some(entry.name.clone())),
             None if listing.has_only_indexes() || !is_main(&whole) => Ok(None),
+            None if !self.has_paths() && listing.entries.is_empty() => Ok(None),
+            None if !self.has_paths() && listing.has_folders => Err(unlisted_files()),
             None => {
-                if let Ok(Some(hidden)) = listing.find(&name)
+                if let Ok(Some(hidden)) = listing.find(&name, true)
                     && listing.entries.len() > 1
                 {
                     let (folder, hidden) = (folder.display(), hidden.path.display());
@@ -148,6 +158,7 @@ impl<'a> Tables<'a> {
         let mut listed: Vec<String> = names.iter().take(MOST_LISTED).map(shown).collect();
         listed.extend((names.len() > MOST_LISTED).then(|| "...".into()));
         error.with_help(match &listed[..] {
+            [] if !self.has_paths() => "there are no tables".into(),
             [] => "a path goes in single quotes, as in FROM 'flights.csv'".into(),
             [only] if self.database.main.is_some() => format!("this one is called t or {only}"),
             _ if guess.is_empty() => format!("the tables are {}", listed.join(", ")),
@@ -177,7 +188,10 @@ impl<'a> Tables<'a> {
                 let absolute = std::path::absolute(path).at("open", path)?;
                 let url = Url::parse(path).map(|url| url.with_secrets());
                 let (is_quoted, as_text) = (found.is_quoted, as_text.into());
-                self.open_path(path, Key { absolute, url, is_quoted, as_text })?
+                let only_listed = !self.has_paths()
+                    && found.name.is_none()
+                    && self.database.folder.as_ref() == Some(path);
+                self.open_path(path, Key { absolute, url, is_quoted, only_listed, as_text })?
             }
         };
         self.note_files(&index.files);
@@ -195,11 +209,25 @@ impl<'a> Tables<'a> {
         let cache = &self.database.cache;
         let Built { index, notices } = match cache.index(path, &key)? {
             Some(opened) => opened,
+            None if key.only_listed => {
+                cache.data(path, &key, |_| self.read(&self.listed_files(path)?, &key))?
+            }
             None => cache.data(path, &key, |files| self.read(files, &key))?,
         };
-        self.tell(notices);
+        // An index's notice is of the files that it was made from, which are no tables here.
+        if self.has_paths() || index.path.is_none() {
+            self.tell(notices);
+        }
         self.seen.borrow_mut().read.push((key, index.clone()));
         Ok(index)
+    }
+
+    /// All the data files of `folder`, if each is also a table by itself.
+    fn listed_files(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let listing = self.database.cache.listing(folder)?;
+        let files = data_files(&[folder], &mut Vec::new())?;
+        let is_listed = |file: &PathBuf| listing.entries.binary_search_by(|it| it.path.cmp(file));
+        files.iter().all(|it| is_listed(it).is_ok()).then_some(files).ok_or_else(unlisted_files)
     }
 
     fn read(&self, files: &[PathBuf], key: &Key) -> Result<Built> {
@@ -236,6 +264,17 @@ impl<'a> Tables<'a> {
     }
 }
 
+/// It depends on nothing but the text, and so tells nothing of what is there.
+fn forbidden(path: &str) -> Error {
+    let path = excerpt(path);
+    Error::Forbidden(format!("a statement here may read only its tables, and '{path}' is none"))
+}
+
+fn unlisted_files() -> Error {
+    let problem = "the whole folder is no table here, since it holds more than SHOW TABLES lists";
+    Error::Forbidden(problem.into())
+}
+
 /// The names that `t` has by itself; there is at least one.
 fn own_names(main: &Source) -> Vec<String> {
     match main {
@@ -263,11 +302,19 @@ impl Catalog for Tables<'_> {
         bitsift_ingest::type_of_json(values)
     }
 
+    fn has_paths(&self) -> bool {
+        !self.database.session.is_confined
+    }
+
     fn table_names(&self) -> Result<Vec<String>> {
         self.names()
     }
 
     fn key_file(&self, name: &str) -> Result<Option<PathBuf>> {
+        if !self.has_paths() {
+            // It is then asked for as a table.
+            return Ok(None);
+        }
         let path = PathBuf::from(name);
         if let Some(url) = self.url_in_statement(name)? {
             let is_folder = url.is_in_bucket() && url.folder() == url.key();

@@ -22,7 +22,7 @@ pub(super) struct Entry {
 pub(super) struct Listing {
     pub entries: Vec<Entry>,
     /// Whether it has folders that are no indexes.
-    has_folders: bool,
+    pub has_folders: bool,
 }
 
 impl Listing {
@@ -59,12 +59,15 @@ impl Listing {
     }
 
     /// The table with this name, which is in lower case. An index wins over data files.
-    pub fn find(&self, name: &str) -> Result<Option<&Entry>> {
+    pub fn find(&self, name: &str, has_paths: bool) -> Result<Option<&Entry>> {
         let mut found: Vec<&Entry> = self.entries.iter().filter(|it| it.folded == name).collect();
         if found.iter().any(|it| it.is_index) {
             found.retain(|it| it.is_index);
         }
         let [first, second, ..] = found[..] else { return Ok(found.pop()) };
+        if !has_paths {
+            return Err(Error::query(format!("two files are both called {}", excerpt(name))));
+        }
         let (first, second) = (first.path.display(), second.path.display());
         let error = Error::query(format!("{first} and {second} are both called {}", excerpt(name)));
         Err(error.with_help(format!("name one by its path, as in FROM '{first}'")))
@@ -72,7 +75,7 @@ impl Listing {
 
     /// The index that `t` means, where no other data files have a claim to that name.
     pub fn main_index(&self) -> Option<&Entry> {
-        let own = self.find("t").ok().flatten();
+        let own = self.find("t", true).ok().flatten();
         let only = self.entries.first().filter(|_| self.entries.len() == 1);
         let is_rival = |it: &Entry| !it.is_index && it.folded != "t";
         let is_free = !self.has_folders && !self.entries.iter().any(is_rival);

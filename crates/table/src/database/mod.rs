@@ -150,8 +150,25 @@ impl Database {
         self
     }
 
-    /// Says whether a statement may name a URL in quotes, and so use this process's network and
-    /// credentials. At first it may.
+    /// Says whether a statement may name paths. At first it may. If not, it reaches only the tables
+    /// that `SHOW TABLES` lists: any file, pattern, URL or `COPY` gives [`Error::Forbidden`], whether
+    /// or not it exists. It may still change those tables, unless it is run by [`query`](Self::query).
+    ///
+    /// ```
+    /// use bitsift_table::{Database, Error};
+    ///
+    /// let database = Database::default().with_paths(false);
+    /// let refused = database.query("SELECT 1 IN (FROM 'ids.txt')");
+    /// assert!(matches!(refused, Err(Error::Forbidden(_))));
+    /// ```
+    #[must_use]
+    pub fn with_paths(mut self, paths: bool) -> Database {
+        self.session.is_confined = !paths;
+        self
+    }
+
+    /// Says whether a statement that may name [paths](Self::with_paths) may also name a URL, and so
+    /// use this process's network and credentials. At first it may.
     #[must_use]
     pub fn with_urls(self, urls: bool) -> Database {
         Database { refuses_urls: !urls, ..self }

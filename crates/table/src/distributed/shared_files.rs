@@ -33,6 +33,9 @@ impl<'a> SharedFiles<'a> {
     }
 
     fn locate(&self, name: &str) -> Result<String> {
+        if !self.has_paths() {
+            return Ok(name.into());
+        }
         let mut locations = self.locations.borrow_mut();
         if let Some((path, then)) = locations.get(name) {
             let problem = "this file changed while the query ran, or the workers do not share it";
@@ -60,6 +63,10 @@ impl Catalog for SharedFiles<'_> {
 
     fn type_of_json(&self, values: &mut dyn Iterator<Item = Strings>) -> Option<DataType> {
         self.tables.type_of_json(values)
+    }
+
+    fn has_paths(&self) -> bool {
+        self.tables.has_paths()
     }
 
     fn table_names(&self) -> Result<Vec<String>> {

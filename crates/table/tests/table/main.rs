@@ -4,6 +4,7 @@ mod changed_kinds;
 mod changes;
 mod changing_files;
 mod column_names;
+mod confinement;
 mod csv_files;
 mod damage;
 mod databases;
