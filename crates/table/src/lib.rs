@@ -33,6 +33,7 @@ mod output;
 mod session;
 
 pub use bitsift_ingest::{Outline, Progress, ReadOptions, Repeats, table_name};
+pub use bitsift_query::PostgresType;
 pub use bitsift_query::{
     Answer, Cancel, Clock, ScalarFunction, Script, fill_placeholders, is_change, quote_name,
 };
