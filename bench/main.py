@@ -14,6 +14,8 @@ import logs
 import python_package
 import redis_module
 import scale
+import serve
+import serve_soak
 import sketch
 import spill
 import sql
@@ -33,6 +35,8 @@ SUITES = {
     "growth": growth.run,
     "scale": scale.run,
     "spill": spill.run,
+    "serve": serve.run,
+    "soak": serve_soak.run,
     "study": study.run,
     "bitmap": bitmap.run,
     "lines": lines.run,
@@ -50,6 +54,7 @@ PARTS = {
     "audiences": [*audiences.IDS],
     "growth": growth.SUITES,
     "spill": [*spill.CASES],
+    "serve": serve.PARTS,
 }
 
 
@@ -71,11 +76,12 @@ def main() -> None:
     parser.add_argument(
         "--reindex",
         action="store_true",
-        help="headline, sql, export, audiences: make the indexes again",
+        help="headline, sql, export, audiences, serve: make the indexes again",
     )
     parser.add_argument(
         "--against", type=Path, metavar="COMMAND", help="sql: time another build, not DuckDB"
     )
+    parser.add_argument("--seconds", type=int, help="serve: of each load; soak: of the run")
     options = parser.parse_args()
     if options.suite == "sql" and not (options.queries or options.against):
         parser.error("sql needs --queries or --against")

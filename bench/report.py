@@ -39,7 +39,15 @@ class Report:
 
     def row(self, case: str, peer: str, ours: float, theirs: float, unit: str) -> None:
         """Reports a figure of which less is better."""
-        ratio = theirs / ours if ours else None
+        self.pair(case, peer, ours, theirs, unit, theirs / ours if ours else None)
+
+    def rate(self, case: str, peer: str, ours: float, theirs: float) -> None:
+        """Reports a number a second, of which more is better."""
+        self.pair(case, peer, ours, theirs, "/s", ours / theirs)
+
+    def pair(
+        self, case: str, peer: str, ours: float, theirs: float, unit: str, ratio: float | None
+    ) -> None:
         if self.as_json:
             row = {"case": case, "peer": peer, "ours": ours, "theirs": theirs, "unit": unit}
             print(json.dumps(row | {"ratio": ratio}), flush=True)

@@ -44,7 +44,8 @@ class Listener:
         return f"{scheme}://{USER}:{self.password}@{HOST}:{self.port}/{DATABASE}"
 
     def connect(self, **options: Any) -> psycopg.Connection[Any]:
-        return psycopg.connect(**({"autocommit": True} | self.login | options))
+        options.setdefault("autocommit", True)
+        return psycopg.connect(**(self.login | options))
 
     def stop(self) -> None:
         self.process.kill()
