@@ -102,3 +102,9 @@ def postgres(duck):
                     for row in duck.table(name).to_arrow_table().to_pylist():
                         copy.write_row([*row.values()])
         yield postgres
+
+
+@pytest.fixture(params=["postgres", "server"])
+def either(request):
+    """PostgreSQL first, which shows that the test asks for the right thing."""
+    return request.getfixturevalue(request.param)
