@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use bitsift_value::{Batch, Error, Result};
+use bitsift_value::{Batch, DataType, Error, Fault, Field, Result};
 
-use crate::bind::Binder;
+use crate::bind::{Binder, Placeholders};
 use crate::exec::Executor;
 use crate::ordinals::Ordinals;
 use crate::runtime::{Runtime, Stage};
-use crate::{Answer, Catalog, Change, Query, Settings, TableName, explain, rewrite, sql};
+use crate::{
+    Answer, Catalog, Change, Parameter, Query, Settings, TableName, explain, rewrite, sql,
+};
 
 /// A statement with its names resolved and its types checked.
 pub enum Statement {
@@ -42,32 +44,96 @@ pub struct CopyTo {
     pub has_header: bool,
 }
 
+/// What a statement takes and gives.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Description {
+    /// The type of each placeholder, from `$1` on. It is text where nothing asks for another.
+    pub parameters: Vec<DataType>,
+    /// What running it does.
+    pub effect: Effect,
+}
+
+/// What running a statement does.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// It only reads, and gives rows with these columns.
+    Rows(Vec<Field>),
+    /// `INSERT`.
+    Insert,
+    /// `DELETE`.
+    Delete,
+    /// `UPDATE`.
+    Update,
+    /// `COPY`.
+    Copy,
+    /// `SET`.
+    Set,
+}
+
 /// Parses and binds one statement. Only the values that `PIVOT` makes columns of are read.
-pub fn prepare(text: &str, catalog: &dyn Catalog, settings: &Settings) -> Result<Statement> {
-    let started = Instant::now();
+pub fn prepare(
+    text: &str,
+    parameters: &[Parameter],
+    catalog: &dyn Catalog,
+    settings: &Settings,
+) -> Result<Statement> {
+    let (started, placeholders) = (Instant::now(), Placeholders::Values(parameters));
     sql::parse(text, settings, sql::statement, |syntax, samples| {
-        bind(catalog, samples, settings, |binder| binder.statement(syntax, started))
+        bind(Binder::new(catalog, samples, &placeholders), settings, |it| {
+            it.statement(syntax, started)
+        })
     })
+}
+
+/// The same without values. A placeholder whose type is not `declared` takes the one that its place asks for.
+pub fn describe(
+    text: &str,
+    declared: &[Option<DataType>],
+    catalog: &dyn Catalog,
+    settings: &Settings,
+) -> Result<Description> {
+    let (started, placeholders) = (Instant::now(), Placeholders::of_types(declared));
+    let statement = sql::parse(text, settings, sql::statement, |syntax, samples| {
+        let once = || {
+            let binder = Binder::new(catalog, samples, &placeholders);
+            bind(binder, settings, |it| it.statement(syntax, started))
+        };
+        // A placeholder may have been selected before a later use gave it its type.
+        let statement = once()?;
+        if placeholders.types().is_empty() { Ok(statement) } else { once() }
+    })?;
+    let effect = match statement {
+        Statement::Query(query) => Effect::Rows(query.fields),
+        Statement::Explain { .. } => Effect::Rows(Answer::of_plan(Vec::new()).fields().into()),
+        Statement::Change(_, Change::Insert(_)) => Effect::Insert,
+        Statement::Change(_, Change::Delete(_)) => Effect::Delete,
+        Statement::Change(_, Change::Update(_)) => Effect::Update,
+        Statement::Copy(..) => Effect::Copy,
+        Statement::SetTimeZone(_) => Effect::Set,
+    };
+    Ok(Description { parameters: placeholders.types(), effect })
 }
 
 /// `SELECT count(*) FROM t WHERE condition`, built so that the condition can be nothing more.
 pub fn prepare_count(condition: &str, catalog: &dyn Catalog, settings: &Settings) -> Result<Query> {
     sql::parse(condition, settings, sql::condition, |syntax, samples| {
-        bind(catalog, samples, settings, |binder| binder.count(syntax))
+        bind(Binder::new(catalog, samples, &Placeholders::Values(&[])), settings, |it| {
+            it.count(syntax)
+        })
     })
 }
 
 /// The binder runs nothing. It stops at a `PIVOT` whose values it lacks, and starts again with them.
 fn bind<T>(
-    catalog: &dyn Catalog,
-    samples: &sql::Samples,
+    mut binder: Binder,
     settings: &Settings,
     bind: impl Fn(&Binder) -> Result<T>,
 ) -> Result<T> {
-    let mut binder = Binder::new(catalog, samples);
     loop {
         let bound = settings.clock.apply(|| bind(&binder));
-        let Some(values) = binder.wanted_values() else { return bound };
+        let Some(values) = binder.wanted_values() else {
+            return bound.map_err(|error| error.because(Fault::Mismatch));
+        };
         binder = binder.again_with(values.run(settings)?.collect::<Result<Vec<Batch>>>()?);
     }
 }

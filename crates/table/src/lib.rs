@@ -35,13 +35,14 @@ mod session;
 pub use bitsift_ingest::{Outline, Progress, ReadOptions, Repeats, table_name};
 pub use bitsift_query::PostgresType;
 pub use bitsift_query::{
-    Answer, Cancel, Clock, ScalarFunction, Script, fill_placeholders, is_change, quote_name,
+    Answer, Cancel, Clock, Description, Effect, Parameter, ScalarFunction, Script,
+    fill_placeholders, is_change, pieces, quote_name,
 };
 pub use bitsift_store::Layout;
 pub use bitsift_value::spelling::{DateOrder, DecimalMark};
 pub use bitsift_value::{
-    Batch, DataType, Diagnostic, Element, Error, Field, Interval, List, Place, Result, Shortage,
-    Value, unique_names,
+    Batch, DataType, Diagnostic, Element, Error, Fault, Field, Interval, List, Place, Result,
+    Shortage, Value, unique_names,
 };
 pub use build::{Builder, Built, data_files, readers_of};
 pub use change::{Appended, Upserted};

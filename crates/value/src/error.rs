@@ -72,12 +72,44 @@ pub struct Diagnostic {
     pub help: Option<String>,
     /// Where it is in the SQL.
     pub place: Option<Place>,
+    /// Its kind, where programs may want to tell it from others.
+    pub fault: Option<Fault>,
+}
+
+/// A kind of [`Diagnostic`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fault {
+    /// The text is no SQL.
+    Syntax,
+    /// No table has a name.
+    UnknownTable,
+    /// No column has a name.
+    UnknownColumn,
+    /// No function has a name.
+    UnknownFunction,
+    /// A placeholder has no value.
+    UnknownParameter,
+    /// Several columns have a name.
+    AmbiguousColumn,
+    /// A column or an aggregate is out of place in a query that groups.
+    Grouping,
+    /// Anything else that is found before the statement runs, such as types that do not go together.
+    Mismatch,
+    /// A value cannot be cast.
+    Conversion,
+    /// A number is too large for its type.
+    Overflow,
+    /// A divisor is zero.
+    DivisionByZero,
+    /// A subquery has several rows, where one value is needed.
+    SeveralRows,
 }
 
 impl Diagnostic {
     fn boxed(message: String) -> Box<Diagnostic> {
         let message = hide_secrets(&message).into_owned();
-        Box::new(Diagnostic { message, help: None, place: None })
+        Box::new(Diagnostic { message, help: None, place: None, fault: None })
     }
 }
 
@@ -113,6 +145,15 @@ impl Error {
     pub fn at(mut self, place: Place) -> Self {
         if let Error::Query(diagnostic) | Error::Unsupported(diagnostic) = &mut self {
             diagnostic.place.get_or_insert(place);
+        }
+        self
+    }
+
+    /// Gives an error about a query its kind, unless it has one.
+    #[must_use]
+    pub fn because(mut self, fault: Fault) -> Self {
+        if let Error::Query(diagnostic) | Error::Unsupported(diagnostic) = &mut self {
+            diagnostic.fault.get_or_insert(fault);
         }
         self
     }

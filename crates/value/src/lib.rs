@@ -25,7 +25,7 @@ pub use batch::Batch;
 pub use calendar::{CYCLE_DAYS, Date, iso_week, weekday};
 pub use cell::{Cell, Datum};
 pub use column::{Column, Values};
-pub use error::{Diagnostic, Error, Result, Shortage, describe_value, excerpt};
+pub use error::{Diagnostic, Error, Fault, Result, Shortage, describe_value, excerpt};
 pub use interner::{Interner, Prepared};
 pub use interval::Interval;
 pub use list::List;

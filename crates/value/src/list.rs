@@ -1,4 +1,4 @@
-use super::{Element, Value, sort_key};
+use super::{DataType, Element, Value, sort_key};
 
 /// The value of a list column in one row.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -8,6 +8,11 @@ pub struct List<'a> {
 }
 
 impl List<'_> {
+    /// The type of its elements.
+    pub fn element_type(self) -> DataType {
+        self.element.data_type()
+    }
+
     /// Shows `visit` each element in turn.
     pub fn for_each(mut self, mut visit: impl FnMut(Value)) {
         let (mut spare, data_type) = (Vec::new(), self.element.data_type());

@@ -3,7 +3,7 @@
 use bitsift_bitmap::kernel;
 use bitsift_store::{Coding, ColumnReader};
 use bitsift_value::{
-    Cell, Column, DataType, Error, Result, exact_mean, float_key, float_of_key, power_of_ten,
+    Cell, Column, DataType, Error, Fault, Result, exact_mean, float_key, float_of_key, power_of_ten,
 };
 
 use super::scatter::{FewGroups, for_each_key, for_each_state};
@@ -129,7 +129,7 @@ impl Total for ExactTotal {
 
     fn sum(&self) -> Result<Cell<'static>> {
         if self.wraps != 0 || !DataType::exact(0).key_range().contains(&self.low) {
-            return Err(Error::query("a sum overflows 38 digits"));
+            return Err(Error::query("a sum overflows 38 digits").because(Fault::Overflow));
         }
         Ok(if self.count == 0 { Cell::Null } else { Cell::Key(self.low) })
     }

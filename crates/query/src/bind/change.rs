@@ -147,6 +147,7 @@ pub(super) fn update(update: &ast::Update, outer: &Scope) -> Result<Statement> {
                 Error::unsupported(format!("SET {}", shown(name)))
                     .with_help("name a whole column, and give an object its new JSON text")
             })?;
+            values.expect(name, value);
             values.set(name, ExprBinder::new(&scope, "SET").bind(value)?)?;
         }
     }
@@ -216,14 +217,20 @@ pub(super) fn insert(insert: &ast::Insert, outer: &Scope) -> Result<Statement> {
     let (name, mut scope) = (from::table_name(from::one_word(name)?), outer.inner());
     let relation = from::scan(&name, &scope)?.1;
     let fields = scope.relations.push_mut(relation).fields.clone();
-    let Selected { plan, outputs, names } = query::bind(source, outer)?;
-    let targets: Vec<ast::Ident> = match (&columns[..], by_name) {
-        ([], true) => names.into_iter().map(ast::Ident::new).collect(),
-        ([], false) => fields.iter().map(|it| ast::Ident::new(&it.name)).collect(),
+    let mut targets: Vec<ast::Ident> = match &columns[..] {
+        [] => fields.iter().map(|it| ast::Ident::new(&it.name)).collect(),
         _ => columns.iter().map(|it| from::one_word(it).cloned()).collect::<Result<_>>()?,
     };
-    set_operation::check_widths(targets.len(), outputs.len(), "INSERT")?;
     let mut values = Values::new(&scope);
+    if let ast::SetExpr::Values(given) = &*source.body {
+        let given = given.rows.iter().flat_map(|row| targets.iter().zip(row.iter()));
+        given.for_each(|(name, value)| values.expect(name, value));
+    }
+    let Selected { plan, outputs, names } = query::bind(source, outer)?;
+    if columns.is_empty() && *by_name {
+        targets = names.into_iter().map(ast::Ident::new).collect();
+    }
+    set_operation::check_widths(targets.len(), outputs.len(), "INSERT")?;
     targets.iter().zip(outputs).try_for_each(|(name, value)| values.set(name, value))?;
     let outputs = values.or_else(|it| Expr::null(it.data_type));
     Ok(Statement::Change(name, Change::Insert(Edit(rows(plan, outputs, &scope)?))))
@@ -238,6 +245,16 @@ struct Values<'a> {
 impl<'a> Values<'a> {
     fn new(scope: &'a Scope<'a>) -> Self {
         Values { scope, values: vec![None; scope.relations[0].fields.len()] }
+    }
+
+    /// If `value` is a placeholder, it takes the column's type.
+    fn expect(&self, name: &ast::Ident, value: &ast::Expr) {
+        let (table, placeholders) = (&self.scope.relations[0], self.scope.binder.placeholders);
+        if placeholders.are_samples()
+            && let Some(field) = table.find(&name.value).and_then(|at| table.fields.get(at))
+        {
+            placeholders.expect(value, field.data_type);
+        }
     }
 
     fn set(&mut self, name: &ast::Ident, value: Expr) -> Result<()> {

@@ -1,6 +1,6 @@
 //! From the syntax of a condition to an [`Expr`].
 
-use bitsift_value::{Error, Result};
+use bitsift_value::{DataType, Error, Result};
 use sqlparser::ast::{self, BinaryOperator, InTarget, UnaryOperator};
 
 use super::addresses::containment;
@@ -18,6 +18,7 @@ fn about<T>(syntax: &ast::Expr, result: Result<T>) -> Result<T> {
 
 impl ExprBinder<'_> {
     pub fn condition(self, syntax: &ast::Expr) -> Result<Expr> {
+        self.scope.binder.placeholders.expect(syntax, DataType::Boolean);
         about(syntax, logic::condition(self.bind(syntax)?))
     }
 

@@ -1,7 +1,7 @@
 //! From the syntax of a value to an [`Expr`].
 
 use bitsift_value::spelling::{Moment, Unit};
-use bitsift_value::{DataType, Error, Result};
+use bitsift_value::{DataType, Error, Fault, Result};
 use sqlparser::ast::{
     self, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, Ident, TrimWhereField,
     TypedString, UnaryOperator,
@@ -32,7 +32,8 @@ pub(super) fn misplaced(what: &impl std::fmt::Display, place: &str) -> Error {
     let error = Error::query(format!(
         "{} is computed from several rows, so it cannot be in {place}",
         shown(what)
-    ));
+    ))
+    .because(Fault::Grouping);
     if place == "WHERE" {
         error.with_help("HAVING filters aggregates, and QUALIFY window functions")
     } else {
@@ -76,7 +77,9 @@ impl<'a> ExprBinder<'a> {
         }
         let (inner, syntax) =
             (ExprBinder { depth: self.depth + 1, ..self }, unwrap_parentheses(syntax));
-        crate::stack::deeper(|| inner.test(syntax)?.map_or_else(|| inner.value(syntax), Ok))
+        let bind = || inner.test(syntax)?.map_or_else(|| inner.value(syntax), Ok);
+        let is_described = self.scope.binder.placeholders.are_samples();
+        crate::stack::deeper(|| if is_described { inner.inferring(syntax, bind) } else { bind() })
     }
 
     pub fn bind_all<'s>(self, list: impl IntoIterator<Item = &'s ast::Expr>) -> Result<Vec<Expr>> {
@@ -92,6 +95,9 @@ impl<'a> ExprBinder<'a> {
         match syntax {
             Sql::Identifier(name) => self.name(name),
             Sql::CompoundIdentifier(parts) => self.dotted(&Vec::from_iter(parts)),
+            Sql::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(written), span }) => {
+                self.scope.binder.placeholders.constant(written).map_err(|it| locate(it, *span))
+            }
             Sql::Value(value) => literal::constant(&value.value),
             Sql::TypedString(TypedString { data_type, value, uses_odbc_syntax: _ }) => {
                 cast::cast(literal::constant(&value.value)?, literal::data_type(data_type)?)

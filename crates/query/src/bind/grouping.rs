@@ -1,6 +1,6 @@
 //! `GROUP BY` and `DISTINCT`, and how the expressions after them read their groups.
 
-use bitsift_value::{DataType, Error, Result};
+use bitsift_value::{DataType, Error, Fault, Result};
 use foldhash::HashMap;
 use sqlparser::ast;
 
@@ -142,6 +142,7 @@ impl GroupBy {
                 "the column {} must be in GROUP BY, or inside an aggregate such as min",
                 scope.name_of(id)
             ))
+            .because(Fault::Grouping)
         };
         let windows = pending.windows.iter_mut().flat_map(|(window, functions)| {
             window.exprs_mut().chain(functions.iter_mut().flat_map(|it| it.1.exprs_mut()))

@@ -20,6 +20,7 @@ mod literal;
 mod objects;
 mod pending;
 mod pivot;
+mod placeholders;
 mod query;
 mod relation;
 mod row;
@@ -37,6 +38,7 @@ use std::cell::{Cell, RefCell};
 use bitsift_value::{Batch, Error, Field, Result, excerpt, fold_case};
 use foldhash::HashMap;
 
+pub(crate) use self::placeholders::Placeholders;
 use crate::expr::{Expr, Step};
 use crate::plan::{Arena, ColumnId, Plan, Projection};
 use crate::rewrite::stored_fields::read_stored_fields;
@@ -52,6 +54,7 @@ const DEEPEST_PLAN: usize = 1000;
 pub(crate) struct Binder<'a> {
     catalog: &'a dyn Catalog,
     samples: &'a Samples,
+    placeholders: &'a Placeholders<'a>,
     arena: Arena,
     /// Each table as it was first found, under the columns that were to be read as text.
     tables: RefCell<HashMap<(TableName, Vec<String>), CatalogTable>>,
@@ -100,13 +103,18 @@ impl Selected {
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(catalog: &'a dyn Catalog, samples: &'a Samples) -> Self {
+    pub fn new(
+        catalog: &'a dyn Catalog,
+        samples: &'a Samples,
+        placeholders: &'a Placeholders<'a>,
+    ) -> Self {
         let (arena, tables, as_text, text_scans, pivot_values, pivots) = Default::default();
         let (wanted_values, depths, expanded_operations, notices) = Default::default();
         let (scans, found_fields, has_members) = Default::default();
         Binder {
             catalog,
             samples,
+            placeholders,
             arena,
             tables,
             as_text,
@@ -134,7 +142,7 @@ impl<'a> Binder<'a> {
         Binder {
             tables: self.tables,
             pivot_values: self.pivot_values,
-            ..Binder::new(self.catalog, self.samples)
+            ..Binder::new(self.catalog, self.samples, self.placeholders)
         }
     }
 

@@ -125,6 +125,7 @@ pub(super) fn row_count(
     syntax: &ast::Expr,
     scope: &Scope,
 ) -> Result<Option<u64>> {
+    scope.binder.placeholders.expect(syntax, DataType::BigInt);
     let count = ExprBinder::new(&scope.inner(), clause).bind(syntax)?;
     if count.is_null() {
         return Ok(None);

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use bitsift_value::{Error, Field, Result, excerpt, fold_case, no_such_column};
+use bitsift_value::{Error, Fault, Field, Result, excerpt, fold_case, no_such_column};
 use foldhash::HashMap;
 use sqlparser::ast::{Ident, NamedWindowDefinition};
 
@@ -71,7 +71,8 @@ impl<'a> Scope<'a> {
             }
         }
         let known: Vec<&str> = self.relations.iter().filter_map(|it| it.name.as_deref()).collect();
-        let problem = Error::query(format!("there is no table {} here", shown(name)));
+        let problem = Error::query(format!("there is no table {} here", shown(name)))
+            .because(Fault::UnknownTable);
         let help = if known.is_empty() {
             "name the column alone".into()
         } else {
@@ -91,7 +92,8 @@ impl<'a> Scope<'a> {
     /// The column that `name` is, after the name of its table if that is given.
     pub fn column<'s>(&'s self, table: Option<&Ident>, name: &'s Ident) -> Result<Named<'s>> {
         let missing = |fields: Vec<Field>| {
-            let error = Error::query(no_such_column(&fields, &name.value));
+            let error =
+                Error::query(no_such_column(&fields, &name.value)).because(Fault::UnknownColumn);
             let error = match (name.quote_style, fields.is_empty()) {
                 (Some('"'), _) => error.with_help("text goes in 'single quotes'"),
                 (_, true) => error.with_help("the query has no FROM"),
@@ -172,6 +174,7 @@ pub(super) fn find_among(relations: &[Relation], name: &str) -> Result<Option<(u
             let (table, name) =
                 (excerpt(relations[first].name.as_deref().unwrap_or("table")), excerpt(name));
             Err(Error::query(format!("several tables have a column {name}"))
+                .because(Fault::AmbiguousColumn)
                 .with_help(format!("say which, as in {table}.{name}")))
         }
         (only, _) => Ok(only),

@@ -1,7 +1,7 @@
 //! Subqueries inside expressions. One that reads nothing of the query around it becomes a subplan,
 //! which runs once; any other becomes a join.
 
-use bitsift_value::{DataType, Error, Result, excerpt};
+use bitsift_value::{Cell, DataType, Error, Result, excerpt, sort_key};
 use sqlparser::ast::{self, SelectItem, SetExpr, TableFactor};
 
 use super::expression::ExprBinder;
@@ -246,8 +246,20 @@ impl ExprBinder<'_> {
                 Error::unsupported("ANY or ALL over such a list").with_help("use list_contains")
             );
         }
-        let (element, value) =
-            self.scope.binder.arena.column(super::table_function::element_type(&list)?);
+        let element_type = super::table_function::element_type(&list)?;
+        if let (Some(Cell::Text(mut elements)), Comparison::Equal) =
+            (list.as_constant(), comparison)
+            && !elements.is_empty()
+        {
+            // As `IN`, it runs on bitmaps.
+            let (mut items, mut spare) = (Vec::new(), Vec::new());
+            while !elements.is_empty() {
+                let item = sort_key::read(&mut elements, &mut spare).into();
+                items.push(Expr::constant(item, element_type));
+            }
+            return logic::among(subject, items);
+        }
+        let (element, value) = self.scope.binder.arena.column(element_type);
         let rows = Projection {
             plan: Plan::Unnest { input: Box::default(), list, element },
             outputs: vec![value],

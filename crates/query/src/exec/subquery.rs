@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use bitsift_value::{DataType, Error, Result};
+use bitsift_value::{DataType, Error, Fault, Result};
 
 use super::pipeline::Source;
 use super::spilled::Rows;
@@ -122,4 +122,5 @@ impl Executor<'_> {
 pub(super) fn several_rows() -> Error {
     Error::query("a subquery that stands for a value has more than one row")
         .with_help("give it an aggregate, or ORDER BY and LIMIT 1")
+        .because(Fault::SeveralRows)
 }

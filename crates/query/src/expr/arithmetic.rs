@@ -1,7 +1,7 @@
 //! `+ - * / // %`. Integers and decimals are exact, and a result that its type cannot hold is an error.
 
 use bitsift_bitmap::kernel;
-use bitsift_value::{Cell, Column, DataType, Error, Result, float_key, float_of_key};
+use bitsift_value::{Cell, Column, DataType, Error, Fault, Result, float_key, float_of_key};
 
 use super::cast::{cast, common_type};
 use super::evaluate::either_null;
@@ -107,6 +107,7 @@ pub(super) fn compute(
                 0 => format!("{operation} divides by zero; nullif(divisor, 0) makes it NULL"),
                 _ => format!("{operation} overflows {data_type}; CAST a side to a wider type"),
             })
+            .because(if b == 0 { Fault::DivisionByZero } else { Fault::Overflow })
         })?);
     }
     Ok(output)

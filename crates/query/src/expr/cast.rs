@@ -5,8 +5,8 @@ use bitsift_value::spelling::{
     self, CastMoment, parse_boolean, parse_interval, parse_number, parse_whole_number,
 };
 use bitsift_value::{
-    Cell, Column, DataType, Error, NANOS_PER_DAY, Result, Strings, Value, float_key, float_of_key,
-    power_of_ten, sort_key,
+    Cell, Column, DataType, Error, Fault, NANOS_PER_DAY, Result, Strings, Value, float_key,
+    float_of_key, power_of_ten, sort_key,
 };
 
 use super::functions::{ScalarFunction, function};
@@ -89,6 +89,7 @@ pub(super) fn convert_in_zone(expr: Expr, to: DataType, lenient: bool, zone: Zon
 fn refusal(cell: Cell, from: DataType, to: DataType) -> Error {
     Error::query(format!("{} cannot be cast to {to}", describe_value(cell, from)))
         .with_help("TRY_CAST gives NULL for such values")
+        .because(Fault::Conversion)
 }
 
 fn converts(from: DataType, to: DataType) -> bool {

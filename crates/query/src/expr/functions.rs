@@ -1,6 +1,6 @@
 //! The table of scalar functions, and the checks of their arguments.
 
-use bitsift_value::{DataType, Error, Result, excerpt};
+use bitsift_value::{DataType, Error, Fault, Result, excerpt};
 
 use super::{
     Expr, bits, cast, json, list_search, lists, logic, math, printf, regexp, round, series, text,
@@ -83,7 +83,7 @@ fn unknown(name: &str) -> Error {
     };
     let known = ScalarFunction::all().flat_map(|function| function.names);
     let nearest = known.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or(&"");
-    let error = Error::unsupported(format!("the function {name}"));
+    let error = Error::unsupported(format!("the function {name}")).because(Fault::UnknownFunction);
     if likeness(nearest) < 1.3 {
         error
     } else {

@@ -1,6 +1,6 @@
 //! Functions of numbers.
 
-use bitsift_value::{DataType, Error, Result, float_key};
+use bitsift_value::{DataType, Error, Fault, Result, float_key};
 
 use super::arithmetic::{self, Operator};
 use super::functions::{ScalarFunction, function};
@@ -66,7 +66,9 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
 
 pub(super) fn fitting(name: &str, key: Option<i128>, data_type: DataType) -> Result<Option<i128>> {
     let key = key.filter(|key| data_type.key_range().contains(key));
-    key.map(Some).ok_or_else(|| Error::query(format!("{name} overflows {data_type}")))
+    key.map(Some).ok_or_else(|| {
+        Error::query(format!("{name} overflows {data_type}")).because(Fault::Overflow)
+    })
 }
 
 /// That of the first argument, or `double`.

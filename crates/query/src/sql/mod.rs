@@ -11,6 +11,7 @@ mod tokens;
 
 pub(crate) use label::label;
 pub use label::quote_name;
+pub use outline::pieces;
 pub use parameters::fill_placeholders;
 pub use parse::is_change;
 pub(crate) use parse::{condition, parse, statement};

@@ -1,7 +1,7 @@
 //! A statement's tokens, roughly and without copying any, for what must be known before it is parsed.
 
-/// Its words, quoted texts and other signs. Blanks and comments are left out.
-pub(super) fn pieces(mut sql: &str) -> impl Iterator<Item = &str> {
+/// The words, quoted texts and other signs of `sql`. Blanks and comments are left out.
+pub fn pieces(mut sql: &str) -> impl Iterator<Item = &str> {
     let is_of_word = |it: char| it.is_alphanumeric() || it == '_' || it == '.';
     std::iter::from_fn(move || {
         loop {

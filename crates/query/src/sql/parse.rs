@@ -1,4 +1,4 @@
-use bitsift_value::{Error, Result};
+use bitsift_value::{Error, Fault, Result};
 use sqlparser::ast::{Expr, Statement};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -86,5 +86,8 @@ pub(super) fn syntax_error(error: ParserError) -> Error {
         return Error::unsupported(format!("the operator {operator}"));
     }
     let fault: String = fault.chars().filter(|it| !it.is_control()).take(200).collect();
-    locate(Error::query(format!("the SQL cannot be parsed: {fault}")), Span::new(start, start))
+    locate(
+        Error::query(format!("the SQL cannot be parsed: {fault}")).because(Fault::Syntax),
+        Span::new(start, start),
+    )
 }

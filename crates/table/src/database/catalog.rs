@@ -7,7 +7,7 @@ use bitsift_ingest::{has_schema, table_name};
 use bitsift_io::remote::Url;
 use bitsift_io::{Input, PathContext};
 use bitsift_query::{Answer, Catalog, CatalogTable, TableName, quote_name};
-use bitsift_value::{DataType, Error, Field, Result, Strings, excerpt, fold_case};
+use bitsift_value::{DataType, Error, Fault, Field, Result, Strings, excerpt, fold_case};
 use tempfile::TempPath;
 
 use super::cache::{Key, is_pattern};
@@ -146,7 +146,8 @@ impl<'a> Tables<'a> {
     }
 
     fn no_such_table(&self, name: &str) -> Error {
-        let error = Error::query(format!("there is no table {}", excerpt(name)));
+        let error = Error::query(format!("there is no table {}", excerpt(name)))
+            .because(Fault::UnknownTable);
         let names = self.names().unwrap_or_default();
         let shown = |name: &String| excerpt(&quote_name(name));
         let likeness = |other: &String| {

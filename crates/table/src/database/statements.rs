@@ -1,8 +1,11 @@
 //! Runs each kind of statement.
 
 use bitsift_io::Term;
-use bitsift_query::{Answer, Settings, Statement, TableName, is_change, prepare, prepare_count};
-use bitsift_value::{Error, Result, Value};
+use bitsift_query::{
+    Answer, Cancel, Description, Parameter, Settings, Statement, TableName, describe, is_change,
+    prepare, prepare_count,
+};
+use bitsift_value::{DataType, Error, Result, Value};
 
 use super::{Database, Tables};
 use crate::index::Revision;
@@ -11,9 +14,28 @@ use crate::{Builder, Index, change, output};
 impl Database {
     /// Runs one statement that only reads, on rayon's current thread pool.
     pub fn query(&self, statement: &str) -> Result<Answer> {
+        self.query_with(statement, &[])
+    }
+
+    /// The same with values for `$1`, `$2` and so on.
+    ///
+    /// ```
+    /// use bitsift_table::{Database, Value};
+    ///
+    /// let sum = Database::default().query_with("SELECT $1 + $2", &[1.into(), 2.into()])?.next();
+    /// assert_eq!(sum.unwrap()?.value(0, 0), Value::Integer(3));
+    /// # Ok::<(), bitsift_table::Error>(())
+    /// ```
+    pub fn query_with(&self, statement: &str, parameters: &[Parameter]) -> Result<Answer> {
         let (tables, settings) = (Tables::new(self), self.session.settings()?);
-        let answer = read(prepare(statement, &tables, &settings)?, &settings)?;
+        let answer = read(prepare(statement, parameters, &tables, &settings)?, &settings)?;
         Ok(tables.finish(answer))
+    }
+
+    /// What a statement takes and gives, without running it. A placeholder whose type is not
+    /// `declared` takes the one that its place asks for.
+    pub fn describe(&self, statement: &str, declared: &[Option<DataType>]) -> Result<Description> {
+        describe(statement, declared, &Tables::new(self), &self.session.settings()?)
     }
 
     /// Moves on to the latest versions, and runs one statement of any kind. `INSERT`, `DELETE`,
@@ -24,12 +46,22 @@ impl Database {
         statement: &str,
         on_wait: &(dyn Fn(&std::path::Path) + Sync),
     ) -> Result<Answer> {
+        self.execute_with(statement, &[], on_wait)
+    }
+
+    /// The same with values for `$1`, `$2` and so on.
+    pub fn execute_with(
+        &mut self,
+        statement: &str,
+        parameters: &[Parameter],
+        on_wait: &(dyn Fn(&std::path::Path) + Sync),
+    ) -> Result<Answer> {
         self.refresh()?;
         let (mut tables, settings) = (Tables::new(self), self.session.settings()?);
         tables.repeats = is_change(statement);
-        match prepare(statement, &tables, &settings)? {
+        match prepare(statement, parameters, &tables, &settings)? {
             Statement::SetTimeZone(zone) => {
-                self.session.set_zone(&zone).map(|()| Answer::of_nothing())
+                self.set_time_zone(&zone).map(|()| Answer::of_nothing())
             }
             Statement::Copy(query, to) => {
                 let answer = query.run(&settings)?;
@@ -40,7 +72,8 @@ impl Database {
                 Ok(Answer::of_count(rows).with(notices, files))
             }
             Statement::Change(name, _) => {
-                let (index, answer) = change(statement, &name, &mut tables, &settings, on_wait)?;
+                let (index, answer) =
+                    change(statement, parameters, &name, &mut tables, &settings, on_wait)?;
                 let answer = tables.finish(answer);
                 self.cache.forget(&index);
                 let earlier = self.open_indexes().filter(|it| it.is_version_of(&index));
@@ -49,6 +82,16 @@ impl Database {
             }
             other => Ok(tables.finish(read(other, &settings)?)),
         }
+    }
+
+    /// Does what `SET TimeZone` does.
+    pub fn set_time_zone(&mut self, name: &str) -> Result<()> {
+        self.session.set_zone(name)
+    }
+
+    /// Lets `cancel` stop the statements that start from now on.
+    pub fn set_cancel(&mut self, cancel: Cancel) {
+        self.session.cancel = cancel;
     }
 
     /// The number of rows of `t` for which an SQL `condition` is true, and what the user should know.
@@ -78,6 +121,7 @@ fn read(statement: Statement, settings: &Settings) -> Result<Answer> {
 /// that the lock holds. Returns the version after it.
 fn change(
     statement: &str,
+    parameters: &[Parameter],
     name: &TableName,
     tables: &mut Tables,
     settings: &Settings,
@@ -92,7 +136,7 @@ fn change(
     let revision = Revision::begin(&path, || on_wait(&path))?;
     let locked = Index::new(revision.view()?);
     tables.replace(locked.clone());
-    let bound = prepare(statement, tables, settings)?;
+    let bound = prepare(statement, parameters, tables, settings)?;
     match bound {
         Statement::Change(_, change) if tables.index(name)?.is_version_of(&locked) => {
             let builder = Builder { memory: settings.memory, ..Builder::default() };

@@ -51,7 +51,7 @@ impl Index {
         let settings = Settings { clock: task.clock.clone(), ..self.session.settings()? };
         let database = Database::from(self.clone());
         let catalog = SharedFiles::new(Tables::new(&database), &mut task.files);
-        let prepared = prepare(&task.statement, &catalog, &settings);
+        let prepared = prepare(&task.statement, &[], &catalog, &settings);
         if catalog.is_local() {
             return Ok(None);
         }

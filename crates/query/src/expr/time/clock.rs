@@ -63,6 +63,11 @@ impl Clock {
         CURRENT.with_borrow(Clone::clone).unwrap_or_else(Clock::now)
     }
 
+    /// How many seconds its zone is ahead of UTC, so many nanoseconds after 1970.
+    pub fn offset_at(&self, instant: i128) -> i64 {
+        self.zone.offset(instant)
+    }
+
     pub(crate) fn is_utc(&self) -> bool {
         self.zone.is_utc()
     }
