@@ -48,6 +48,16 @@ pub trait Catalog {
     /// The names for `SHOW TABLES`.
     fn table_names(&self) -> Result<Vec<String>>;
 
+    /// The bytes that the files of one of those take, if that is known.
+    fn table_bytes(&self, _name: &str) -> Option<u64> {
+        None
+    }
+
+    /// What the session has set, under names in lower case.
+    fn variables(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
     /// The type that a field with all these JSON `values` would be stored in; `None` if all are `null`.
     fn type_of_json(&self, values: &mut dyn Iterator<Item = Strings>) -> Option<DataType>;
 

@@ -11,6 +11,7 @@ use super::field::member;
 use super::objects::{Objects, passed_on};
 use super::table_function::element_type;
 use crate::expr::{self, Call, Expr, Member, Step, json_array};
+use crate::postgres;
 use crate::sql::unwrap_parentheses;
 
 impl Binder<'_> {
@@ -86,6 +87,9 @@ impl ExprBinder<'_> {
             "contains" | "reverse" if is_array(0) => Err(refusal(name)),
             _ if (name.starts_with("list_") || name.starts_with("array_")) && is_array(0) => {
                 Err(refusal(name))
+            }
+            _ if let Some(bind) = postgres::function(name).or_else(|| postgres::overload(&call)) => {
+                bind(&call, &self.scope.binder.system)
             }
             _ => expr::call(name, call.arguments),
         }

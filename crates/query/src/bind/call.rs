@@ -7,8 +7,9 @@ use sqlparser::ast::{
 
 use super::aggregate::{self, Call};
 use super::expression::{ExprBinder, misplaced};
+use super::system::{EXPAND_ARRAY, subscripts};
 use super::{refuse_any, shown, window};
-use crate::expr::{Expr, Function};
+use crate::expr::{Comparison, Expr, Function, logic};
 use crate::plan::{Aggregate, Needed};
 use crate::sql::locate;
 
@@ -35,6 +36,7 @@ impl ExprBinder<'_> {
             .to_ascii_lowercase();
         let (distinct, arguments, clauses) = match args {
             FunctionArguments::None => (false, &[][..], &[][..]),
+            FunctionArguments::Subquery(query) if name == "array" => return self.array_of(query),
             FunctionArguments::Subquery(_) => {
                 return Err(Error::unsupported(format!("{} of a subquery", shown(&name))));
             }
@@ -123,6 +125,17 @@ impl ExprBinder<'_> {
         Ok(value.expect("it is an aggregate"))
     }
 
+    /// The element of `list`, for each of which the select list gives a row.
+    pub(super) fn unnested(self, list: Expr) -> Result<Expr> {
+        if let Some(place) = self.no_windows_in.filter(|&place| place != "GROUP BY") {
+            return Err(Error::query(format!("unnest cannot be in {place}"))
+                .with_help("put it in FROM, as in FROM t, unnest(tags) AS u(tag)"));
+        }
+        let (pending, binder) = (&self.scope.pending, self.scope.binder);
+        binder
+            .unnest(list, |list, element| pending.borrow_mut().unnest(list, element, &binder.arena))
+    }
+
     fn scalar(self, call: &Call) -> Result<Expr> {
         let (pending, arena) = (&self.scope.pending, &self.scope.binder.arena);
         let values = |binder: ExprBinder| binder.bind_all(call.arguments.iter().copied());
@@ -137,14 +150,16 @@ impl ExprBinder<'_> {
                 let keys = values(self.on_rows("grouping"))?;
                 Ok(pending.borrow_mut().grouping(keys, arena))
             }
-            ("unnest", 1) => {
-                if let Some(place) = self.no_windows_in.filter(|&place| place != "GROUP BY") {
-                    return Err(Error::query(format!("unnest cannot be in {place}"))
-                        .with_help("put it in FROM, as in FROM t, unnest(tags) AS u(tag)"));
-                }
-                let list = values(self.without_windows("unnest"))?.remove(0);
-                let add = |list, element| pending.borrow_mut().unnest(list, element, arena);
-                self.scope.binder.unnest(list, add)
+            ("unnest", 1) => self.unnested(values(self.without_windows("unnest"))?.remove(0)),
+            ("generate_subscripts", 2) => {
+                let mut values = values(self.without_windows("unnest"))?;
+                let is_first =
+                    logic::compare(values.remove(1), Comparison::Equal, Expr::integer(1))?;
+                let (list, none) = (values.remove(0), Expr::null(DataType::Text));
+                self.unnested(logic::case(vec![(is_first, subscripts(list)?)], none)?)
+            }
+            (EXPAND_ARRAY, 1) => {
+                self.expand_array(values(self.without_windows("unnest"))?.remove(0))
             }
             ("struct_extract", 2) => match &values(self)?[..] {
                 [object, key]

@@ -23,13 +23,13 @@ fn target(table: &[TableWithJoins], scope: &mut Scope) -> Result<(TableName, Pla
                 joins,
             },
         ] if joins.is_empty() && alias.as_ref().is_none_or(|it| it.columns.is_empty()) => {
-            from::table_name(from::one_word(name)?)
+            from::table_name(scope.binder.user_table(name)?)
         }
         _ => return Err(Error::unsupported("changing anything but one table")),
     };
     match from::bind(table, scope)? {
         plan @ Plan::Scan(_) => Ok((name, plan)),
-        _ => Err(Error::unsupported("changing a table of WITH")),
+        _ => Err(Error::unsupported("changing a table of WITH, or a system table,")),
     }
 }
 
@@ -214,7 +214,7 @@ pub(super) fn insert(insert: &ast::Insert, outer: &Scope) -> Result<Statement> {
     let (TableObject::TableName(name), Some(source)) = (table, source) else {
         return Err(Error::unsupported("INSERT without a table and rows"));
     };
-    let (name, mut scope) = (from::table_name(from::one_word(name)?), outer.inner());
+    let (name, mut scope) = (from::table_name(outer.binder.user_table(name)?), outer.inner());
     let relation = from::scan(&name, &scope)?.1;
     let fields = scope.relations.push_mut(relation).fields.clone();
     let mut targets: Vec<ast::Ident> = match &columns[..] {

@@ -64,6 +64,15 @@ impl ExprBinder<'_> {
                 let matches = expr::call("regexp_matches", self.bind_all([&**left, right])?)?;
                 negated_if(*op == BinaryOperator::PGRegexNotMatch, matches)
             }
+            Sql::BinaryOp {
+                left,
+                op: op @ (BinaryOperator::PGRegexIMatch | BinaryOperator::PGRegexNotIMatch),
+                right,
+            } => {
+                let arguments = vec![self.bind(left)?, self.bind(right)?, Expr::text("i")];
+                let matches = expr::call("regexp_matches", arguments)?;
+                negated_if(*op == BinaryOperator::PGRegexNotIMatch, matches)
+            }
             Sql::BinaryOp { left, op, right } if let Some(test) = containment(op) => {
                 self.contained(left, op, test, right)
             }

@@ -12,6 +12,7 @@ use super::{arrays, literal, refuse_any, shown};
 use crate::expr::arithmetic::{self, Operator};
 use crate::expr::time::arithmetic::interval_of;
 use crate::expr::{self, Expr, MAX_DEPTH, RowFunction, cast, lists, logic, text};
+use crate::postgres::is_keyword_function;
 use crate::sql::{locate, unwrap_parentheses};
 
 /// Binds the expressions of one clause.
@@ -102,20 +103,9 @@ impl<'a> ExprBinder<'a> {
             Sql::TypedString(TypedString { data_type, value, uses_odbc_syntax: _ }) => {
                 cast::cast(literal::constant(&value.value)?, literal::data_type(data_type)?)
             }
-            Sql::Cast { kind, expr, data_type, format: None } => match kind {
-                CastKind::Cast | CastKind::DoubleColon => {
-                    cast::cast(self.bind(expr)?, literal::data_type(data_type)?)
-                }
-                _ => {
-                    let value =
-                        cast::convert(self.bind(expr)?, literal::data_type(data_type)?, true)?;
-                    let Some(range) = literal::narrow_range(data_type) else { return Ok(value) };
-                    let within = RowFunction::keyed(format!("within {range:?}"), move |it| {
-                        Ok(Some(it[0].key()).filter(|key| range.contains(key)))
-                    });
-                    within.of(value.data_type, vec![value])
-                }
-            },
+            Sql::Cast { kind, expr, data_type, format: None } => {
+                self.cast(expr, data_type, !matches!(kind, CastKind::Cast | CastKind::DoubleColon))
+            }
             Sql::UnaryOp { op: UnaryOperator::Minus, expr } => arithmetic::negate(self.bind(expr)?),
             Sql::UnaryOp { op: UnaryOperator::Plus, expr } => {
                 arithmetic::apply(self.bind(expr)?, Operator::Multiply, Expr::integer(1))
@@ -179,6 +169,21 @@ impl<'a> ExprBinder<'a> {
         }
     }
 
+    fn cast(self, written: &ast::Expr, to: &ast::DataType, lenient: bool) -> Result<Expr> {
+        let value = self.bind(written)?;
+        if let Some(cast) = self.scope.binder.cast_oid(written, to, &value, lenient)? {
+            return Ok(cast);
+        } else if !lenient {
+            return cast::cast(value, literal::data_type(to)?);
+        }
+        let value = cast::convert(value, literal::data_type(to)?, true)?;
+        let Some(range) = literal::narrow_range(to) else { return Ok(value) };
+        let within = RowFunction::keyed(format!("within {range:?}"), move |it| {
+            Ok(Some(it[0].key()).filter(|key| range.contains(key)))
+        });
+        within.of(value.data_type, vec![value])
+    }
+
     pub(super) fn name(self, name: &Ident) -> Result<Expr> {
         let is_usable = |column: &Expr| self.keys.is_none_or(|keys| keys.contains(column));
         match (self.scope.own_column(&name.value), self.scope.alias(name)) {
@@ -202,6 +207,9 @@ impl<'a> ExprBinder<'a> {
                     |unknown| match name.value.to_lowercase().as_str() {
                         clock @ ("current_date" | "current_timestamp") => {
                             expr::call(clock, Vec::new())
+                        }
+                        word if name.quote_style.is_none() && is_keyword_function(word) => {
+                            self.call_on(word, Vec::new(), &[])
                         }
                         "default" if name.quote_style.is_none() => {
                             Err(Error::unsupported("DEFAULT").with_help("write NULL"))

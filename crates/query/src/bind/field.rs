@@ -15,6 +15,7 @@ const MOST_LISTED: usize = 12;
 impl ExprBinder<'_> {
     /// A column, perhaps after its table, and then its fields. A table wins over a column of its name.
     pub(super) fn dotted(self, parts: &[&Ident]) -> Result<Expr> {
+        let parts = self.scope.without_schema(parts, 1);
         let (value, used) = match parts {
             [table, name, ..] => match self.scope.column(Some(table), name) {
                 Ok((column, _)) => (column, 2),
@@ -112,6 +113,9 @@ impl ExprBinder<'_> {
                 "{written} is {}, and has no fields",
                 object.data_type
             )));
+        }
+        if let Some(field) = self.scope.binder.record_field(&object, name)? {
+            return Ok(field);
         }
         let (objects, step) = (Objects::of(&object, self.scope.binder), Step::Key(name.into()));
         let found = objects.find(&step)?;

@@ -238,12 +238,22 @@ pub(super) fn factor(syntax: &TableFactor, scope: &mut Scope) -> Result<Plan> {
                     "a table hint",
                 ),
             ])?;
-            let name = one_word(name)?;
+            let (schema, name) = scope.binder.qualified(name)?;
             let rows = match (args, table_name(name)) {
                 (Some(arguments), _) => {
                     table_function::bind(&name.value, &arguments.args, alias.as_ref(), scope)
                 }
-                (None, TableName::Plain(plain)) if let Some(rows) = scope.cte(&plain)? => Ok(rows),
+                (None, TableName::Plain(plain))
+                    if schema.is_none()
+                        && let Some(rows) = scope.cte(&plain)? =>
+                {
+                    Ok(rows)
+                }
+                (None, TableName::Plain(plain))
+                    if let Some(table) = scope.binder.system_table(schema, &plain)? =>
+                {
+                    scope.binder.scan_system(table)
+                }
                 (None, table) => scan(&table, scope),
             };
             (rows.map_err(|error| locate(error, name.span))?, alias, sample)

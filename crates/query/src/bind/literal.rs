@@ -48,6 +48,16 @@ fn is_uinteger(written: &ast::DataType) -> bool {
         && written.to_string().eq_ignore_ascii_case("uinteger")
 }
 
+/// The name in lower case of a type that the parser does not know.
+pub(super) fn custom_name(written: &ast::DataType) -> Option<String> {
+    match written {
+        ast::DataType::Custom(name, sizes) if sizes.is_empty() && name.0.len() == 1 => {
+            Some(name.0[0].as_ident()?.value.to_ascii_lowercase())
+        }
+        _ => None,
+    }
+}
+
 /// The values of an integer type of under 64 bits.
 pub(super) fn narrow_range(written: &ast::DataType) -> Option<std::ops::Range<i128>> {
     use ast::DataType as Sql;
@@ -108,7 +118,11 @@ pub(super) fn data_type(written: &ast::DataType) -> Result<DataType> {
         {
             data_type(element)?.list()
         }
-        _ => None,
+        _ => match custom_name(written).as_deref() {
+            Some("oid") => Some(DataType::BigInt),
+            Some("name" | "char" | "bpchar") => Some(DataType::Text),
+            _ => None,
+        },
     };
     known.ok_or_else(|| match Error::unsupported(format!("the type {}", shown(written))) {
         refusal if *written == ast::DataType::Uuid => refusal.with_help("a UUID is kept as text"),

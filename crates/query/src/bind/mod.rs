@@ -30,7 +30,9 @@ mod select_list;
 mod set_operation;
 mod statement;
 mod subquery;
+mod system;
 mod table_function;
+mod wanted_tables;
 mod window;
 
 use std::cell::{Cell, RefCell};
@@ -41,6 +43,7 @@ use foldhash::HashMap;
 pub(crate) use self::placeholders::Placeholders;
 use crate::expr::{Expr, Step};
 use crate::plan::{Arena, ColumnId, Plan, Projection};
+use crate::postgres::System;
 use crate::rewrite::stored_fields::read_stored_fields;
 use crate::sql::Samples;
 use crate::{Catalog, CatalogTable, Query, TableName};
@@ -53,6 +56,10 @@ const DEEPEST_PLAN: usize = 1000;
 /// What the whole of a statement shares while it is bound.
 pub(crate) struct Binder<'a> {
     catalog: &'a dyn Catalog,
+    system: System<'a>,
+    system_scans: RefCell<Vec<wanted_tables::SystemScan>>,
+    /// Whether the statement calls [`system::EXPAND_ARRAY`].
+    has_records: Cell<bool>,
     samples: &'a Samples,
     placeholders: &'a Placeholders<'a>,
     arena: Arena,
@@ -113,6 +120,9 @@ impl<'a> Binder<'a> {
         let (scans, found_fields, has_members) = Default::default();
         Binder {
             catalog,
+            system: System::new(catalog, placeholders.are_samples()),
+            system_scans: RefCell::default(),
+            has_records: Cell::default(),
             samples,
             placeholders,
             arena,
@@ -184,6 +194,10 @@ impl<'a> Binder<'a> {
             .map(|(name, it)| Field { name, data_type: it.data_type })
             .collect();
         let mut root = Projection { plan, outputs };
+        self.list_columns(&mut root.plan)?;
+        for subplan in self.arena.subplans.borrow_mut().iter_mut() {
+            self.list_columns(&mut subplan.plan)?;
+        }
         if self.has_members.get() {
             read_stored_fields(&mut root, &self.arena)?;
         }

@@ -4,7 +4,7 @@
 use bitsift_value::{DataType, Error, Result};
 use foldhash::HashMap;
 
-use crate::expr::{Expr, Function};
+use crate::expr::{Expr, Function, zip};
 use crate::plan::{
     Aggregate, Arena, ColumnId, ColumnSet, JoinKind, Needed, Plan, Window, WindowFunction,
 };
@@ -22,6 +22,8 @@ pub(super) struct Pending {
     pub subqueries: Vec<Correlated>,
     /// The element of `unnest` in the select list, and its list.
     pub unnest: Option<(ColumnId, Expr)>,
+    /// If it has several lists, the element of each, and the list. `unnest` then takes them zipped.
+    pub zipped: Vec<(ColumnId, Expr)>,
     /// The columns that exist only after grouping: all of those but the subqueries', unless they test one.
     pub late: ColumnSet,
     aggregate_ids: HashMap<Aggregate, ColumnId>,
@@ -78,14 +80,36 @@ impl Pending {
     }
 
     pub fn unnest(&mut self, list: Expr, element: DataType, arena: &Arena) -> Result<Expr> {
+        let is_element = |id| self.unnest.iter().chain(&self.zipped).any(|it| it.0 == id);
+        if list.reads_any(&is_element) {
+            return Err(Error::unsupported("unnest of what another unnest gives"));
+        }
         match &self.unnest {
             Some((id, known)) if *known == list => Ok(arena.expr(*id)),
-            Some(_) => Err(Error::unsupported("unnest of several lists in one select list")),
+            Some(first) => {
+                self.zipped.extend(self.zipped.is_empty().then(|| first.clone()));
+                if let Some(known) = self.zipped.iter().find(|it| it.1 == list) {
+                    return Ok(arena.expr(known.0));
+                }
+                let id = self.late_column(element, arena);
+                self.zipped.push((id, list));
+                let lists = zip::zip(self.zipped.iter().map(|it| it.1.clone()).collect())?;
+                self.unnest = Some((self.late_column(DataType::Text, arena), lists));
+                Ok(arena.expr(id))
+            }
             None => {
                 let id = self.late_column(element, arena);
                 Ok(arena.expr(self.unnest.insert((id, list)).0))
             }
         }
+    }
+
+    /// The definitions of the elements that were zipped into `row`.
+    pub fn unzipped(&self, row: Expr, arena: &Arena) -> Result<Vec<(ColumnId, Expr)>> {
+        let element = |(at, &(id, _)): (usize, &(ColumnId, Expr))| {
+            Ok((id, zip::element(row.clone(), at, arena.expr(id).data_type)?))
+        };
+        self.zipped.iter().enumerate().map(element).collect()
     }
 
     pub fn subquery(&mut self, subquery: Correlated) {

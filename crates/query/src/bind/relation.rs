@@ -21,6 +21,8 @@ pub(super) struct Relation {
     /// What it also answers to, such as `t`. An alias hides those.
     pub other_names: Vec<String>,
     pub fields: Arc<[Field]>,
+    /// Whether its name also stands for its one column, as `i` does in `FROM range(3) AS i`.
+    pub names_its_column: bool,
     values: Values,
     /// Columns that `USING` has joined: what the bare name now stands for, or `None` if another
     /// relation has that.

@@ -124,6 +124,12 @@ impl<'a> Scope<'a> {
             ));
             return Err(locate(error, name.span));
         }
+        let is_named = |it: &&Relation| {
+            it.names_its_column && it.name.as_ref().is_some_and(|it| is_same_name(it, &name.value))
+        };
+        if let Some(function) = self.enclosing().flat_map(|it| &it.relations).find(is_named) {
+            return Ok((function.value(0), &name.value));
+        }
         Err(missing(self.relations.iter().flat_map(|it| it.fields.iter().cloned()).collect()))
     }
 

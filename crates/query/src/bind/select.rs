@@ -9,7 +9,7 @@ use super::expression::ExprBinder;
 use super::grouping::{self, GroupBy};
 use super::query::Page;
 use super::scope::Scope;
-use super::{Selected, from, pivot, select_list};
+use super::{Selected, from, pivot, refuse_any, select_list};
 use crate::expr::{Comparison, Expr, logic};
 use crate::plan::{Plan, Window};
 
@@ -35,6 +35,7 @@ pub(super) fn bind(
         let condition = ExprBinder::new(scope, "WHERE").condition(condition)?;
         plan = scope.pending.borrow().filter(plan, &condition, arena)?;
     }
+    scope.binder.list_columns(&mut plan)?;
 
     let group_by = GroupBy::bind(clauses.group_by, &outputs, scope)?;
     let is_grouped = |scope: &Scope| {
@@ -54,6 +55,8 @@ pub(super) fn bind(
         |key| select_list::listed_or_bound(after_groups, "DISTINCT ON", &outputs, &names, key);
     let mut distinct_on = clauses.distinct_on.iter().map(listed).collect::<Result<Vec<_>>>()?;
     if is_grouped(scope) || !scope.pending.borrow().groupings.is_empty() {
+        let has_several = !scope.pending.borrow().zipped.is_empty();
+        refuse_any([(has_several, "unnest of several lists in one select list, with groups,")])?;
         let ordered = order.iter_mut().map(|key| &mut key.expr);
         let later = outputs
             .iter_mut()
@@ -89,6 +92,7 @@ pub(super) fn bind(
             list,
             element,
         };
+        plan = plan.extend(pending.unzipped(arena.expr(element), arena)?);
     }
     plan = pending.join_subqueries(
         plan,

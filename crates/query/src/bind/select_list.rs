@@ -35,10 +35,13 @@ pub(super) fn bind(
                     },
                     _ => None,
                 };
+                let name = name.or_else(|| scope.binder.postgres_label(syntax));
+                let value = scope.binder.shown_value(syntax, value)?;
                 items.push((value, name.unwrap_or_else(|| label(syntax))));
             }
             SelectItem::ExprWithAlias { expr, alias } => {
                 let value = ExprBinder::after_groups(scope, None).bind(expr)?;
+                let value = scope.binder.shown_value(expr, value)?;
                 scope.aliases.insert(fold_case(&alias.value), value.clone());
                 items.push((value, alias.value.clone()));
             }
@@ -57,6 +60,7 @@ pub(super) fn bind(
             ) if let Some(parts) =
                 table.0.iter().map(|it| it.as_ident()).collect::<Option<Vec<_>>>() =>
             {
+                let parts = scope.without_schema(&parts, 0);
                 let relations = scope.relations_named(parts[0]);
                 if parts.len() == 1 && (relations.is_ok() || scope.column(None, parts[0]).is_err())
                 {
@@ -69,7 +73,7 @@ pub(super) fn bind(
                     continue;
                 }
                 let (values, names): (_, Vec<_>) =
-                    ExprBinder::after_groups(scope, None).all_fields(&parts)?.into_iter().unzip();
+                    ExprBinder::after_groups(scope, None).all_fields(parts)?.into_iter().unzip();
                 let fields = Relation::computed(&names, values);
                 items.extend(wildcard(scope, &[&fields], Relation::bare_value, options)?)
             }

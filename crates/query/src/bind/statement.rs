@@ -128,7 +128,7 @@ fn copied(source: &CopySource, outer: &Scope) -> Result<Selected> {
     let (name, columns) = match source {
         CopySource::Query(query) => return query::bind(query, outer),
         CopySource::Table { table_name, columns } => {
-            (from::table_name(from::one_word(table_name)?), columns)
+            (from::table_name(outer.binder.user_table(table_name)?), columns)
         }
     };
     let mut scope = outer.inner();

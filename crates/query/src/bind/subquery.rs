@@ -1,7 +1,7 @@
 //! Subqueries inside expressions. One that reads nothing of the query around it becomes a subplan,
 //! which runs once; any other becomes a join.
 
-use bitsift_value::{Cell, DataType, Error, Result, excerpt, sort_key};
+use bitsift_value::{Cell, DataType, Datum, Error, Result, excerpt, sort_key};
 use sqlparser::ast::{self, SelectItem, SetExpr, TableFactor};
 
 use super::expression::ExprBinder;
@@ -85,6 +85,26 @@ impl ExprBinder<'_> {
     pub(super) fn scalar_subquery(self, query: &ast::Query) -> Result<Expr> {
         let rows = query::bind(query, self.scope)?;
         check_width(&rows, 1, "a value")?;
+        self.only_value(rows)
+    }
+
+    /// `ARRAY(query)`.
+    pub(super) fn array_of(self, query: &ast::Query) -> Result<Expr> {
+        let (rows, arena) = (query::bind(query, self.scope)?, &self.scope.binder.arena);
+        check_width(&rows, 1, "ARRAY")?;
+        let Selected { plan, mut outputs, names } = rows;
+        super::refuse_any([(outputs[0].data_type.element().is_some(), "a list of lists")])?;
+        let sorted = if let Plan::Limit { input, .. } = &plan { input } else { &plan };
+        let order = if let Plan::Sort { keys, .. } = sorted { keys.clone() } else { Vec::new() };
+        let list = Aggregate { order, ..Aggregate::of(Measure::List, outputs.remove(0)) };
+        let (id, value) = arena.column(list.data_type());
+        let empty = Expr::constant(Datum::Text(Vec::new()), value.data_type);
+        let plan = plan.aggregate(Vec::new(), vec![(id, list)]);
+        let list = self.only_value(Selected { plan, outputs: vec![value], names })?;
+        crate::expr::call("coalesce", vec![list, empty])
+    }
+
+    fn only_value(self, rows: Selected) -> Result<Expr> {
         let data_type = rows.outputs[0].data_type;
         match self.subplan(rows.into_projection()) {
             Ok(subplan) => {
@@ -241,7 +261,13 @@ impl ExprBinder<'_> {
         comparison: Comparison,
         list: Expr,
     ) -> Result<Expr> {
-        if self.scope.pending.borrow().is_read_by(&list) {
+        let list = match subject.data_type.list() {
+            Some(own) if list.is_untyped() => cast(list, own)?,
+            _ => list,
+        };
+        if list.is_null() {
+            return Ok(Expr::null(DataType::Boolean));
+        } else if self.scope.pending.borrow().is_read_by(&list) {
             return Err(
                 Error::unsupported("ANY or ALL over such a list").with_help("use list_contains")
             );

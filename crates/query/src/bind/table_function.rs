@@ -7,10 +7,11 @@ use super::expression::ExprBinder;
 use super::relation::Relation;
 use super::scope::Scope;
 use super::{Selected, describe, from, query, set_operation, shown};
-use crate::TableName;
 use crate::expr::cast::cast;
 use crate::expr::{self, Expr};
 use crate::plan::Plan;
+use crate::postgres::{self, Schema, SystemTable};
+use crate::{ScalarFunction, TableName};
 
 pub(super) fn bind(
     name: &str,
@@ -81,6 +82,14 @@ pub(super) fn bind(
                 arena,
             )
         }
+        ("pg_get_keywords", []) if let Some(table) = SystemTable::named(Schema::Catalog, &name) => {
+            return outer.binder.scan_system(table);
+        }
+        _ if ScalarFunction::named(&name).is_some() || postgres::function(&name).is_some() => {
+            let value = ExprBinder::new(&scope, "FROM").call_on(&name, values()?, &arguments)?;
+            let plan = scope.pending.borrow().join_subqueries(Plan::default(), [&value], arena)?;
+            Selected { plan, outputs: vec![value], names: vec![name.clone()] }.projected(arena)
+        }
         _ => {
             return Err(Error::unsupported(format!(
                 "the table function {}, with {} arguments,",
@@ -89,7 +98,9 @@ pub(super) fn bind(
             )));
         }
     };
-    Ok((plan, Relation::computed(&names, outputs).named(&name)))
+    let mut relation = Relation::computed(&names, outputs).named(&name);
+    relation.names_its_column = names.len() == 1;
+    Ok((plan, relation))
 }
 
 fn option_refusal(function: &str, option: &impl std::fmt::Display) -> Error {

@@ -49,6 +49,11 @@ pub(crate) fn convert(expr: Expr, to: DataType, lenient: bool) -> Result<Expr> {
         Ok(expr)
     } else if expr.is_null() {
         Ok(Expr::null(to))
+    } else if let Some(text) = expr.as_constant().filter(|_| expr.is_untyped())
+        && to.element().is_some()
+        && text.bytes().starts_with(b"{")
+    {
+        crate::postgres::array_constant(text.text(), to)
     } else if !converts(from, to) {
         Err(Error::query(format!("a {from} cannot be cast to {to}")))
     } else if let Some(zone) = zone_between(from, to) {

@@ -17,7 +17,14 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     function(&["list_value", "array_value", "list_pack"], "x, ...", "`[x, ...]`", |call| {
         list_of(call.arguments.clone())
     }),
-    function(&["array_length", "list_length"], "list", "The number of elements", length),
+    function(&["array_length", "list_length"], "list [, 1]", "The number of elements", |call| {
+        match &call.arguments[..] {
+            [list, dimension] if *dimension == Expr::integer(1) => {
+                length(&Call { name: call.name, arguments: vec![list.clone()] })
+            }
+            _ => length(call),
+        }
+    }),
     function(
         &["list_extract", "list_element", "array_extract"],
         "list, position",

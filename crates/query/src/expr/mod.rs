@@ -36,6 +36,7 @@ mod stored;
 mod substitute;
 pub(crate) mod text;
 pub(crate) mod time;
+pub(crate) mod zip;
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;

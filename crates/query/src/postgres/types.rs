@@ -92,7 +92,7 @@ impl PostgresType {
             DataType::TimestampTz => (1184, -1),
             DataType::Interval => (1186, -1),
         };
-        let base = BASE_TYPES.iter().find(|it| it.oid == oid).expect("each of those is listed");
+        let base = base_type(oid).expect("each of those is listed");
         let BaseType { name, size, array_oid, array_name, .. } = *base;
         match data_type {
             DataType::List(_) => {
@@ -101,4 +101,44 @@ impl PostgresType {
             _ => PostgresType { oid, name, size, modifier, array_oid },
         }
     }
+}
+
+/// The type that has this oid, or whose arrays have it.
+pub(super) fn base_type(oid: u32) -> Option<&'static BaseType> {
+    BASE_TYPES.iter().find(|it| it.oid == oid || it.array_oid == oid)
+}
+
+/// The precision and the scale in a `numeric`'s modifier.
+pub(super) fn sizes(modifier: i32) -> (i32, i32) {
+    ((modifier - 4) >> 16, (modifier - 4) & 0xffff)
+}
+
+/// As `format_type` spells it.
+pub(super) fn format(oid: i128, modifier: i32) -> String {
+    let Some(base) = u32::try_from(oid).ok().and_then(base_type) else {
+        return if oid == 0 { "-" } else { "???" }.into();
+    };
+    let sizes = match (base.name, modifier) {
+        ("numeric", 4..) => format!("({},{})", sizes(modifier).0, sizes(modifier).1),
+        ("varchar" | "bpchar", 4..) => format!("({})", modifier - 4),
+        _ => String::new(),
+    };
+    [base.sql_name, &sizes, if oid == base.oid.into() { "" } else { "[]" }].concat()
+}
+
+/// The oid of a type as SQL spells it, such as `int8` or `numeric(5,2)[]`.
+pub(super) fn oid_named(name: &str) -> Option<u32> {
+    let name = name.trim().to_ascii_lowercase();
+    let name = name.strip_prefix("pg_catalog.").unwrap_or(&name);
+    let (name, is_array) = name.strip_suffix("[]").map_or((name, false), |it| (it, true));
+    let name = match name.split('(').next()?.trim() {
+        "int" => "int4",
+        "decimal" => "numeric",
+        "float" => "float8",
+        "char" => "bpchar",
+        other => other.trim_matches('"'),
+    };
+    let base =
+        BASE_TYPES.iter().find(|it| [it.name, it.sql_name, it.array_name].contains(&name))?;
+    Some(if is_array || name == base.array_name { base.array_oid } else { base.oid })
 }

@@ -38,7 +38,14 @@ impl dialect::Dialect for Dialect {
         use Token::*;
         match parser.peek_token_ref().token {
             Caret => Some(Ok(POWER)),
-            StringConcat | Tilde | ExclamationMarkTilde | Ampersand | Pipe | ShiftLeft
+            StringConcat
+            | Tilde
+            | ExclamationMarkTilde
+            | TildeAsterisk
+            | ExclamationMarkTildeAsterisk
+            | Ampersand
+            | Pipe
+            | ShiftLeft
             | ShiftRight => Some(Ok(self.prec_value(Precedence::PgOther))),
             Eq | DoubleEq | Neq | Lt | LtEq | Gt | GtEq => {
                 Some(Ok(self.prec_value(Precedence::Like) - 1))
@@ -62,6 +69,10 @@ impl dialect::Dialect for Dialect {
     }
 
     fn supports_select_wildcard_rename(&self) -> bool {
+        true
+    }
+
+    fn supports_string_escape_constant(&self) -> bool {
         true
     }
 

@@ -5,6 +5,7 @@ mod label;
 mod outline;
 mod parameters;
 mod parse;
+mod postgres;
 mod sample;
 mod script;
 mod tokens;

@@ -19,6 +19,7 @@ pub fn pieces(mut sql: &str) -> impl Iterator<Item = &str> {
                     continue;
                 }
                 [b'\'' | b'"', ..] => through(&sql[..1]),
+                [b'e' | b'E', b'\'', ..] => 2 + escaped_length(&sql[2..]).unwrap_or(sql.len() - 2),
                 [b'$', b'$', ..] => through("$$"),
                 _ => sql
                     .find(|it| !is_of_word(it))
@@ -43,4 +44,16 @@ fn after_comment(text: &str) -> &str {
         };
     }
     &text[at..]
+}
+
+/// The length of the rest of an `E'text'`, in which a backslash escapes, if it ends in `text`.
+pub(super) fn escaped_length(text: &str) -> Option<usize> {
+    let mut at = 0;
+    loop {
+        at += match text.as_bytes().get(at..)? {
+            [b'\\', ..] | [b'\'', b'\'', ..] => 2,
+            [b'\'', ..] => return Some(at + 1),
+            _ => 1,
+        };
+    }
 }

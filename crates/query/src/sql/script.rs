@@ -1,3 +1,8 @@
+use super::outline::escaped_length;
+
+/// Stands for the quote that ends an `E'text'`.
+const ESCAPED: &str = "E'";
+
 /// Splits SQL into statements as it arrives, at the semicolons outside quotes and comments.
 ///
 /// ```
@@ -29,8 +34,16 @@ impl Script {
                 self.comments -= usize::from(text.starts_with("*/"));
                 if text.starts_with("*/") { 2 } else { character.len_utf8() }
             } else if let Some(closer) = self.closer {
-                let end = text.find(closer).inspect(|_| self.closer = None);
-                end.map_or(text.len(), |at| at + closer.len())
+                let end = match closer {
+                    ESCAPED => escaped_length(text),
+                    _ => text.find(closer).map(|at| at + closer.len()),
+                };
+                end.inspect(|_| self.closer = None).unwrap_or(text.len())
+            } else if matches!(text.as_bytes(), [b'e' | b'E', b'\'', ..])
+                && !self.statement.ends_with(|it: char| it.is_alphanumeric() || it == '_')
+            {
+                (self.has_content, self.closer) = (true, Some(ESCAPED));
+                2
             } else if let Some((opener, closer)) =
                 [("--", "\n"), ("'", "'"), ("\"", "\""), ("$$", "$$")]
                     .into_iter()

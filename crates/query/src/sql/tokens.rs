@@ -35,10 +35,10 @@ fn spelled(text: &str) -> impl Iterator<Item = TokenWithSpan> {
     })
 }
 
-pub(super) fn rewrite(tokens: Vec<TokenWithSpan>) -> Result<(Vec<TokenWithSpan>, Samples)> {
+pub(super) fn rewrite(mut tokens: Vec<TokenWithSpan>) -> Result<(Vec<TokenWithSpan>, Samples)> {
     let output = Vec::with_capacity(tokens.len());
-    let input =
-        tokens.into_iter().filter(|it| !matches!(it.token, Token::Whitespace(_))).peekable();
+    tokens.retain(|it| !matches!(it.token, Token::Whitespace(_)));
+    let input = super::postgres::simplify(tokens).into_iter().peekable();
     let mut rewriter = Rewriter { input, output, samples: Vec::new() };
     while rewriter.input.peek().is_some() {
         rewriter.level(0)?;

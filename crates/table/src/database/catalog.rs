@@ -311,6 +311,22 @@ impl Catalog for Tables<'_> {
         self.names()
     }
 
+    fn table_bytes(&self, name: &str) -> Option<u64> {
+        let found = self.find_name(name).ok()??;
+        match &found.source {
+            Source::Path(path) if !Index::is_at(path) => {
+                path.metadata().ok().filter(|it| it.is_file()).map(|it| it.len())
+            }
+            _ => Some(
+                self.open(&found, &[]).ok()?.table.segments.iter().map(|it| it.file_bytes()).sum(),
+            ),
+        }
+    }
+
+    fn variables(&self) -> Vec<(String, String)> {
+        self.database.session.variables.as_ref().clone().into_iter().collect()
+    }
+
     fn key_file(&self, name: &str) -> Result<Option<PathBuf>> {
         if !self.has_paths() {
             // It is then asked for as a table.
