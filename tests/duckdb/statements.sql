@@ -11,6 +11,8 @@ SELECT id, 2 = ANY([k, v]) AS x, 1 < ALL(l) AS y, k = ANY(l) AS z FROM (SELECT *
 SELECT unnest([k, v]) AS e, count(*) AS n FROM a GROUP BY e;
 SELECT unnest([k, v]) AS e, sum(id) AS n FROM a GROUP BY 1;
 SELECT k, unnest(list(v)) AS e FROM a GROUP BY k;
+SELECT id, unnest([k, v, id]) AS e, unnest(if(id > 2, [s], NULL)) AS f, generate_subscripts([k, v], 1) AS n FROM a;
+SELECT id, ARRAY(SELECT b.id FROM b WHERE b.k = a.k ORDER BY b.id DESC) AS ids FROM a;
 SELECT id, [id, k, v][2:] AS tail, [id, k, v][:2] AS head, s[1:1] AS first FROM a;
 
 -- Subqueries that read a computed key

@@ -88,7 +88,9 @@ impl ExprBinder<'_> {
             _ if (name.starts_with("list_") || name.starts_with("array_")) && is_array(0) => {
                 Err(refusal(name))
             }
-            _ if let Some(bind) = postgres::function(name).or_else(|| postgres::overload(&call)) => {
+            _ if let Some(bind) =
+                postgres::function(name).or_else(|| postgres::overload(&call)) =>
+            {
                 bind(&call, &self.scope.binder.system)
             }
             _ => expr::call(name, call.arguments),

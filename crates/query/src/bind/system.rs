@@ -61,7 +61,8 @@ impl Binder<'_> {
         match schema {
             Some(Schema::Public) => Ok(None),
             Some(schema) => SystemTable::named(schema, name).map(Some).ok_or_else(|| {
-                Error::query(format!("there is no table {}.{}", schema.name(), excerpt(name))).because(Fault::UnknownTable)
+                Error::query(format!("there is no table {}.{}", schema.name(), excerpt(name)))
+                    .because(Fault::UnknownTable)
             }),
             None if !name.get(..3).is_some_and(|it| it.eq_ignore_ascii_case("pg_")) => Ok(None),
             None => {

@@ -167,8 +167,13 @@ impl<'a> System<'a> {
             let name = it[0].text();
             match name.parse().ok().or_else(|| find(name)) {
                 None if !lenient => {
-                    let error = Error::query(format!("there is no {} {}", alias.noun(), excerpt(name)));
-                    Err(if alias == OidAlias::Class { error.because(Fault::UnknownTable) } else { error })
+                    let error =
+                        Error::query(format!("there is no {} {}", alias.noun(), excerpt(name)));
+                    Err(if alias == OidAlias::Class {
+                        error.because(Fault::UnknownTable)
+                    } else {
+                        error
+                    })
                 }
                 oid => Ok(oid.map(i128::from)),
             }

@@ -23,6 +23,7 @@ mod rotated_logs;
 mod several_files;
 mod sql_errors;
 mod subqueries;
+mod system_tables;
 mod tags;
 mod time_zones;
 mod upserts;
