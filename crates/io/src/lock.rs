@@ -2,16 +2,18 @@
 //! folder's lock from other hosts and refuses a read-only file's, and on Windows a lock on the data
 //! would shut out readers. The file is there only while a writer is, or after a crash.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::access::{create_private, no_link};
 use crate::output::hidden_stem;
-use crate::{Access, Cleanup, PathContext, Result, check_interrupt, parent_of, whole_step};
+use crate::{Access, Cleanup, Error, PathContext, Result, check_interrupt, parent_of, whole_step};
 
 /// Waiting is by trying again, which an interrupt can end.
 const PAUSE: Duration = Duration::from_millis(10);
@@ -21,6 +23,11 @@ const MOST_REFUSALS: u32 = 50;
 /// The locks that threads hold, with their process, since a fork copies this. Where a file system
 /// makes POSIX locks of them, threads would not shut each other out, and any close would unlock.
 static CLAIMED: Mutex<BTreeSet<(u32, PathBuf)>> = Mutex::new(BTreeSet::new());
+
+thread_local! {
+    /// Ends this thread's waits once it is set.
+    static STOP: RefCell<Option<Arc<AtomicBool>>> = const { RefCell::new(None) };
+}
 
 pub(crate) fn claimed() -> MutexGuard<'static, BTreeSet<(u32, PathBuf)>> {
     CLAIMED.lock().unwrap_or_else(PoisonError::into_inner)
@@ -73,8 +80,23 @@ impl Lock {
                 Err(error) => return Err(error).at("write in", &folder),
             }
             check_interrupt()?;
+            if STOP.with_borrow(|stop| stop.as_ref().is_some_and(|it| it.load(Ordering::Relaxed))) {
+                return Err(Error::Interrupted);
+            }
             std::thread::sleep(PAUSE);
         }
+    }
+
+    /// Runs `work`, whose waits for a lock on this thread are interrupted once `stop` is set.
+    pub fn waiting_until<T>(stop: Arc<AtomicBool>, work: impl FnOnce() -> T) -> T {
+        struct Restore(Option<Arc<AtomicBool>>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                STOP.set(self.0.take());
+            }
+        }
+        let _outer = Restore(STOP.replace(Some(stop)));
+        work()
     }
 
     /// `None` if another writer has it.

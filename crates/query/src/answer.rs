@@ -6,8 +6,7 @@ use bitsift_value::{Batch, Cell, Column, DataType, Field, Result};
 use crate::expr::cast::cast;
 use crate::expr::{Expr, evaluate};
 use crate::plan::{Lineage, Plan};
-use crate::runtime::Batches;
-use crate::runtime::Budget;
+use crate::runtime::{Batches, Budget, Lease};
 use crate::{Clock, Query};
 
 /// The result of a statement, as batches of rows that are computed as they are asked for.
@@ -47,6 +46,13 @@ impl Answer {
             clock: Some(Clock::current()),
             budget,
         })
+    }
+
+    /// Keeps `lease` until its rows have ended.
+    pub(crate) fn holding(mut self, lease: Lease) -> Answer {
+        let hold = move |_: &Result<Batch>| _ = &lease;
+        self.batches = self.batches.map(|batches| Box::new(batches.inspect(hold)) as Batches);
+        self
     }
 
     fn report(name: &str, column: Column) -> Answer {

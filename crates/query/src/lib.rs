@@ -37,7 +37,7 @@ pub use expr::{Clock, ScalarFunction};
 pub use parameter::Parameter;
 pub use plan::Query;
 pub use postgres::PostgresType;
-pub use runtime::{Cancel, Settings};
+pub use runtime::{Cancel, Lease, Settings, SharedMemory};
 pub use split::Split;
 pub use sql::{Script, fill_placeholders, is_change, pieces, quote_name};
 pub use statement::{CopyTo, Description, Effect, Statement, describe, prepare, prepare_count};

@@ -2,11 +2,10 @@
 
 use std::cmp::Ordering;
 
-use bitsift_value::{Datum, sort_key};
-use rayon::prelude::*;
+use bitsift_value::{Datum, Result, sort_key};
 
 use crate::plan::SortKey;
-use crate::runtime::Runtime;
+use crate::runtime::{self, Runtime};
 
 /// The bytes of a key that are held beside its row; most keys have no more.
 const HEAD: usize = 16;
@@ -94,18 +93,16 @@ impl Sorter {
     }
 
     /// The rows from place `skip` up to place `end`, in order.
-    pub fn finish(mut self, skip: u64, end: u64, runtime: &Runtime) -> Vec<u64> {
+    pub fn finish(mut self, skip: u64, end: u64, runtime: &Runtime) -> Result<Vec<u64>> {
         self.keep_first(end);
         let order = |a: &Entry, b: &Entry| compare(&self.tails, a, b);
-        match runtime.is_alone {
-            true => self.entries.sort_unstable_by(order),
-            false => self.entries.par_sort_unstable_by(order),
-        }
-        self.entries
+        runtime::sort(&mut self.entries, order, runtime)?;
+        Ok(self
+            .entries
             .iter()
             .skip(skip.try_into().unwrap_or(usize::MAX))
             .map(|entry| entry.row)
-            .collect()
+            .collect())
     }
 
     pub fn memory(&self) -> usize {

@@ -141,7 +141,9 @@ fn bind<T>(
 impl Query {
     /// Starts it. Whatever needs all its input, such as a sort, is done before this returns.
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        settings.clock.apply(|| rewrite::optimize(self)?.start(Runtime::new(settings, false)))
+        settings
+            .clock
+            .apply(|| Runtime::start(rewrite::optimize(self)?, settings, false, Query::start))
     }
 
     /// Starts one that has been optimized.
@@ -164,9 +166,7 @@ impl Query {
 
     /// Its plan in words. If the time at which it was `started` is given, it is also run and measured.
     pub fn explain(self, settings: &Settings, started: Option<Instant>) -> Result<Answer> {
-        settings.clock.apply(|| {
-            let (mut query, runtime) =
-                (rewrite::optimize(self)?, Runtime::new(settings, started.is_some()));
+        let explain = |mut query: Query, runtime: Arc<Runtime>| {
             let ordinals = rewrite::specialize(&mut query, &runtime.budget)?;
             let mut analysis = Vec::new();
             if let Some(started) = started {
@@ -180,6 +180,9 @@ impl Query {
             }
             let lines = explain::explain(&query, &Runtime::new(settings, false))?;
             Ok(Answer::of_plan(lines.into_iter().chain(analysis).collect()))
+        };
+        settings.clock.apply(|| {
+            Runtime::start(rewrite::optimize(self)?, settings, started.is_some(), explain)
         })
     }
 }

@@ -11,6 +11,7 @@ mod pages;
 mod revision;
 mod segment;
 mod snapshot;
+mod stamp;
 mod table;
 
 pub use access::files_of_index;
@@ -26,5 +27,6 @@ pub use pages::bytes_read_by_this_thread;
 use pages::{Blob, Region, Span};
 pub use revision::Revision;
 pub use segment::{MAX_SEGMENT_ROWS, Segment};
-pub use snapshot::{Snapshot, manifest_stamp};
+pub use snapshot::Snapshot;
+pub use stamp::Stamp;
 pub use table::Table;

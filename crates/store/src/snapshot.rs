@@ -8,7 +8,7 @@ use bitsift_io::{Mapped, PathContext};
 use bitsift_value::{Field, Result};
 
 use crate::manifest::read_manifest;
-use crate::{MANIFEST_FILE, Manifest, Metadata, Segment, Table};
+use crate::{Manifest, Metadata, Segment, Stamp, Table};
 
 /// One version of an index, open for reading.
 pub struct Snapshot<S, O> {
@@ -18,23 +18,19 @@ pub struct Snapshot<S, O> {
     pub manifest: Manifest<S, O>,
     /// Its directory, unless it is transient.
     pub path: Option<PathBuf>,
-    /// Its [`manifest_stamp`], if the manifest was read from a file.
-    pub stamp: Option<(u64, u64)>,
-}
-
-/// The size and time of the manifest of `index`, which change with each version.
-pub fn manifest_stamp(index: &Path) -> Option<(u64, u64)> {
-    bitsift_io::stamp(&index.join(MANIFEST_FILE).metadata().ok()?)
+    /// Its manifest's file, if it was read from one.
+    pub stamp: Option<Stamp>,
 }
 
 impl<S: Metadata, O: Metadata> Snapshot<S, O> {
     /// Opens the latest version of the index in the directory `path`. Only its manifest is read.
     pub fn open(path: &Path) -> Result<Self> {
         loop {
-            let (stamp, bytes) = (manifest_stamp(path), read_manifest(path)?);
+            let (stamp, bytes) = (Stamp::of(path), read_manifest(path)?);
+            let is_replaced = || stamp.as_ref().is_some_and(|it| it.is_latest(path) == Some(false));
             match Self::of_manifest(path, Manifest::parse(&bytes, path)?) {
                 // A writer has published another version, and removed a file of this one.
-                Err(_) if (manifest_stamp(path), read_manifest(path)?) != (stamp, bytes) => {}
+                Err(_) if is_replaced() || read_manifest(path)? != bytes => {}
                 opened => return opened.map(|snapshot| Snapshot { stamp, ..snapshot }),
             }
         }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use bitsift_ingest::Origin;
 use bitsift_query::{Answer, Cancel};
-use bitsift_store::{Table, manifest_stamp};
+use bitsift_store::{MANIFEST_FILE, Stamp, Table};
 use bitsift_value::{Field, Result, nesting};
 use rayon::prelude::*;
 
@@ -30,7 +30,7 @@ pub struct Index {
     /// Its directory, unless it is transient.
     pub(crate) path: Option<Arc<Path>>,
     /// What the manifest's file was when it was read.
-    pub(crate) stamp: Option<(u64, u64)>,
+    pub(crate) stamp: Option<Stamp>,
     /// Its directory without links, or else the data files and folders that it was read from.
     pub(crate) files: Arc<[PathBuf]>,
     pub(crate) session: Session,
@@ -106,6 +106,15 @@ impl Index {
         self.path.is_some() && other.path.is_some() && self.files == other.files
     }
 
+    /// Whether no later version is stored, or `None` if none at all is.
+    pub(crate) fn is_latest(&self) -> Option<bool> {
+        let path = self.path.as_deref()?;
+        match &self.stamp {
+            Some(stamp) => stamp.is_latest(path),
+            None => path.join(MANIFEST_FILE).exists().then_some(false),
+        }
+    }
+
     /// Becomes a `later` version, under the same path and with the same settings.
     pub(crate) fn move_to(&mut self, later: Index) {
         let names = later.names.iter().take(1).chain(self.names.iter().skip(1)).cloned().collect();
@@ -149,9 +158,7 @@ impl Index {
 
     /// Moves on to the latest version.
     pub fn refresh(&mut self) -> Result<()> {
-        let is_newer =
-            |path: &&Path| manifest_stamp(path).is_some_and(|now| Some(now) != self.stamp);
-        if let Some(path) = self.path.as_deref().filter(is_newer) {
+        if let Some(path) = self.path.as_deref().filter(|_| self.is_latest() == Some(false)) {
             self.move_to(Index::open(path)?);
         }
         Ok(())

@@ -94,7 +94,7 @@ impl Info {
                 .iter()
                 .map(|it| u64::from(it.rows() - it.entry.live_rows()))
                 .sum(),
-            bytes: index.stamp.map_or(0, |(bytes, _)| bytes)
+            bytes: index.stamp.as_ref().map_or(0, |it| it.bytes)
                 + index.table.segments.iter().map(|it| it.file_bytes()).sum::<u64>(),
             segments: index.table.segments.len(),
             columns,

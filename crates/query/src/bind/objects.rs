@@ -8,11 +8,11 @@ use bitsift_value::json::{Item, Kind, Scanner};
 use bitsift_value::nesting::{self, MOST_KEYS};
 use bitsift_value::{Cell, DataType, Interner, Result, Strings};
 use foldhash::HashSet;
-use rayon::prelude::*;
 
 use super::{Binder, is_same_name};
 use crate::CatalogTable;
 use crate::expr::{Expr, Function, Member, Reading, STRIP, Step, json_array};
+use crate::runtime::parallel;
 use crate::stack::deeper;
 
 /// The strips of texts that are searched together.
@@ -229,10 +229,9 @@ impl Origin {
             bitsift_io::check_interrupt()?;
             Ok(search)
         };
-        let waves =
-            strips.chunks(WAVE).map(|it| it.par_iter().map(search).collect::<Vec<Result<_>>>());
+        let waves = strips.chunks(WAVE).map(|it| parallel::map_each(usize::MAX, it, search));
         let searches =
-            waves.flatten().map_while(|it| it.map_err(|error| failure = Err(error)).ok());
+            waves.map_while(|it| it.map_err(|error| failure = Err(error)).ok()).flatten();
         let mut values = searches.chain([constant]).map(|it| it.finish(&mut found));
         let data_type = binder.catalog.type_of_json(&mut values);
         failure.map(|()| Found { data_type, ..found })

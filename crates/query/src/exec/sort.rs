@@ -4,7 +4,6 @@ use std::ops::{Add, AddAssign, Range, Shl};
 
 use bitsift_bitmap::kernel;
 use bitsift_value::{Batch, Column, DataType, Datum, Result, sort_key};
-use rayon::prelude::*;
 
 use super::Executor;
 use super::held::{self, Held};
@@ -13,7 +12,7 @@ use super::spilled::{self, Rows, Spool};
 use crate::cutoff::rows_that_can_place;
 use crate::expr::{Expr, STRIP, evaluate};
 use crate::plan::SortKey;
-use crate::runtime::{Claim, Runtime, Stage};
+use crate::runtime::{self, Claim, Runtime, Stage};
 use crate::sorter::Sorter;
 
 /// False if not even the keys of so many `rows` can be sorted in memory.
@@ -34,10 +33,10 @@ pub(super) fn sorted_rows(
     let mut claim = runtime.budget.claim();
     if let Some(packing) = Packing::new(columns, keys, rows) {
         claim.set(rows * if packing.bits <= u64::BITS { 8 } else { 16 })?;
-        return Ok(match packing.bits {
+        return match packing.bits {
             ..=u64::BITS => packing.sorted_rows::<u64>(places, runtime),
             _ => packing.sorted_rows::<u128>(places, runtime),
-        });
+        };
     }
     let (mut sorter, mut key) = (Sorter::default(), Vec::new());
     for row in 0..rows {
@@ -56,7 +55,7 @@ pub(super) fn sorted_rows(
             claim.set(sorter.memory())?;
         }
     }
-    let sorted = sorter.finish(places.start, places.end, runtime);
+    let sorted = sorter.finish(places.start, places.end, runtime)?;
     Ok(sorted.into_iter().map(|row| row as u32).collect())
 }
 
@@ -87,7 +86,7 @@ impl<'a> Packing<'a> {
         (bits <= u128::BITS).then_some(Packing { columns, keys, rows, bounds, bits })
     }
 
-    fn sorted_rows<T>(&self, places: Range<u64>, runtime: &Runtime) -> Vec<u32>
+    fn sorted_rows<T>(&self, places: Range<u64>, runtime: &Runtime) -> Result<Vec<u32>>
     where
         T: Copy
             + Ord
@@ -102,6 +101,7 @@ impl<'a> Packing<'a> {
         let (mut packed, mut shift) =
             (Vec::from_iter((0..self.rows as u64).map(T::from)), row_bits);
         for (at, (column, &ends)) in self.columns.iter().zip(&self.bounds).enumerate().rev() {
+            runtime.check()?;
             let direction: sort_key::Direction =
                 self.keys.get(at).map(Into::into).unwrap_or_default();
             let of_null = match direction.nulls_first {
@@ -125,13 +125,9 @@ impl<'a> Packing<'a> {
         if end < self.rows {
             packed.select_nth_unstable(end);
         }
-        if runtime.is_alone {
-            packed[..end].sort_unstable()
-        } else {
-            packed[..end].par_sort_unstable()
-        }
+        runtime::sort(&mut packed[..end], T::cmp, runtime)?;
         let row = |&key: &T| (key.into() & ((1 << row_bits) - 1)) as u32;
-        packed[..end].iter().skip(places.start as usize).map(row).collect()
+        Ok(packed[..end].iter().skip(places.start as usize).map(row).collect())
     }
 }
 

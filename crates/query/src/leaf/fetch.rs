@@ -3,7 +3,6 @@
 use std::sync::Mutex;
 
 use bitsift_value::{Batch, Column, Result};
-use rayon::prelude::*;
 
 use super::scan::{Scan, Task};
 use super::selection::Workspace;
@@ -63,10 +62,7 @@ impl Fetcher {
             scan.runtime.stats.measure(Stage::Fetch, || Workspace::with(fetch))
         };
         let columns = match batches.len() > 1 || rows(batches[0].as_ref()) >= MANY_ROWS {
-            true => {
-                let all: Vec<_> = (0..jobs).into_par_iter().with_max_len(1).map(column).collect();
-                all.into_iter().collect::<Result<_>>()?
-            }
+            true => parallel::map_each(usize::MAX, 0..jobs, column)?,
             false => parallel::map(jobs, column)?,
         };
         let mut columns = columns.into_iter();

@@ -50,7 +50,7 @@ pub(super) fn run(
             all
         });
         all.unwrap_or_default().finish(listing.offset, listing.rows_wanted(), &scan.runtime)
-    });
+    })?;
     let few = rows.len() <= BLOCK_BITS;
     let size =
         batch_rows(&scan, &listing.outputs, if few { BATCH_BYTES / 16 } else { BATCH_BYTES })?;

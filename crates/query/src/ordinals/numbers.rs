@@ -6,12 +6,11 @@
 use bitsift_bitmap::{BLOCK_BITS, kernel};
 use bitsift_store::{Codes, Coding, ColumnReader};
 use bitsift_value::{Column, DataType, Result};
-use rayon::prelude::*;
 
 use super::{Sources, Values};
 use crate::aggregate::KeyTable;
 use crate::leaf::Workspace;
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, parallel};
 
 /// The ordinal of a row that is NULL.
 pub(super) const NULL: u32 = u32::MAX;
@@ -129,15 +128,15 @@ pub(super) fn rank(sources: &Sources, runtime: &Runtime) -> Result<(Vec<Vec<u32>
         blocks.extend(sizes.enumerate().map(|(block, rows)| SourceBlock { reader, block, rows }));
     }
     let starts = partition_starts(&blocks, least)?;
-    let dealt = blocks.par_iter().map(|block| {
+    let dealt = parallel::map_each(usize::MAX, &blocks, |block| {
         runtime.check()?;
         Ok(deal(&block.distances(least, 1)?, &starts))
-    });
-    let (partitions, pieces): (Vec<Vec<u8>>, Vec<_>) = dealt.collect::<Result<_>>()?;
-    let ranked = transposed(pieces, PARTITIONS - 1)
-        .into_par_iter()
-        .map(|it| runtime.check().map(|()| rank_partition(it)));
-    let (ranks, sorted): (Vec<_>, Vec<Vec<u64>>) = ranked.collect::<Result<_>>()?;
+    })?;
+    let (partitions, pieces): (Vec<Vec<u8>>, Vec<_>) = dealt.into_iter().unzip();
+    let ranked = parallel::map_each(usize::MAX, transposed(pieces, PARTITIONS - 1), |it| {
+        runtime.check().map(|()| rank_partition(it))
+    })?;
+    let (ranks, sorted): (Vec<_>, Vec<Vec<u64>>) = ranked.into_iter().unzip();
     let firsts: Vec<u32> = sorted
         .iter()
         .scan(0, |next, own| Some(std::mem::replace(next, *next + own.len() as u32)))
@@ -146,15 +145,15 @@ pub(super) fn rank(sources: &Sources, runtime: &Runtime) -> Result<(Vec<Vec<u32>
     let mut maps: Vec<Vec<u32>> = sources.iter().map(|it| vec![0; it.1 as usize]).collect();
     let outputs: Vec<&mut [u32]> =
         maps.iter_mut().flat_map(|map| map.chunks_mut(BLOCK_BITS)).collect();
-    (outputs, partitions, transposed(ranks, blocks.len())).into_par_iter().for_each(
-        |(output, partitions, ranks)| {
-            let mut next = [0; PARTITIONS];
-            for (ordinal, own) in output.iter_mut().zip(partitions.into_iter().map(usize::from)) {
-                *ordinal =
-                    ranks.get(own).map_or(NULL, |ranks: &Vec<u32>| firsts[own] + ranks[next[own]]);
-                next[own] += 1;
-            }
-        },
-    );
+    let each = outputs.into_iter().zip(partitions).zip(transposed(ranks, blocks.len()));
+    parallel::map_each(usize::MAX, each, |((output, partitions), ranks)| {
+        let mut next = [0; PARTITIONS];
+        for (ordinal, own) in output.iter_mut().zip(partitions.into_iter().map(usize::from)) {
+            *ordinal =
+                ranks.get(own).map_or(NULL, |ranks: &Vec<u32>| firsts[own] + ranks[next[own]]);
+            next[own] += 1;
+        }
+        runtime.check()
+    })?;
     Ok((maps, Values::Numbers { least, distances: sorted.concat() }))
 }

@@ -3,10 +3,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bitsift_value::{Error, Result};
 
+use super::shared::Grant;
+
 /// Growing a table, merging threads' tables and building the result each copy what is held.
-const HEADROOM: u64 = 2;
+pub(super) const HEADROOM: u64 = 2;
 /// Any machine has this much, so small queries need not ask how much there is.
-const ALWAYS_AVAILABLE: u64 = 8 << 20;
+pub(super) const ALWAYS_AVAILABLE: u64 = 8 << 20;
 
 /// The buckets that are worked on at once take this share of the budget. Each takes at most the next share,
 /// and beyond some bytes the last, so that more threads have room.
@@ -26,17 +28,28 @@ struct Ledger {
     held: AtomicU64,
     /// What was held when the running attempt began. All beyond that counts twice.
     before_attempt: AtomicU64,
+    /// The query's part of what all statements share, which also counts the budgets apart.
+    grant: Option<Arc<Grant>>,
 }
 
 impl Budget {
     pub fn new(limit: Option<u64>) -> Budget {
-        let ledger = Ledger { held: 0.into(), before_attempt: NO_ATTEMPT.into() };
+        Budget::with_grant(limit, None)
+    }
+
+    pub(super) fn with_grant(limit: Option<u64>, grant: Option<Arc<Grant>>) -> Budget {
+        let ledger = Ledger { held: 0.into(), before_attempt: NO_ATTEMPT.into(), grant };
         Budget { limit, ledger: ledger.into() }
     }
 
     /// One of the same size, of which nothing is held.
     pub fn apart(&self) -> Budget {
-        Budget::new(self.limit)
+        Budget::with_grant(self.limit, self.ledger.grant.clone())
+    }
+
+    /// Comes before work on disk, whose buffers are not claimed.
+    pub(super) fn begin_spill(&self) -> Result<()> {
+        self.ledger.grant.as_ref().map_or(Ok(()), |grant| grant.spill())
     }
 
     /// Lets `work` have only half of what is left, so that the operators after it find some.
@@ -114,8 +127,9 @@ impl Claim {
         if change == 0 {
             return Ok(());
         }
-        let Ledger { held, before_attempt } = &*budget.ledger;
+        let Ledger { held, before_attempt, grant } = &*budget.ledger;
         let held = held.fetch_add(change, Ordering::Relaxed).wrapping_add(change);
+        grant.as_ref().map_or(Ok(()), |grant| grant.add(change))?;
         let needed =
             HEADROOM * (held + held.saturating_sub(before_attempt.load(Ordering::Relaxed)));
         if bytes > before

@@ -1,9 +1,12 @@
 //! What all operators of one run share: a memory budget, a way to be stopped, and measurements.
 
 mod budget;
+mod cores;
 pub(crate) mod encoding;
 pub(crate) mod parallel;
 mod removed;
+mod shared;
+mod sort;
 pub(crate) mod spill;
 mod stats;
 
@@ -15,9 +18,12 @@ use bitsift_value::{Batch, Error, Result};
 
 pub(crate) use self::budget::{Budget, Claim};
 pub(crate) use self::removed::Removed;
+use self::shared::Grant;
+pub use self::shared::{Lease, SharedMemory};
+pub(crate) use self::sort::sort;
 use self::spill::SpillFiles;
 pub(crate) use self::stats::{Stage, Stats};
-use crate::Clock;
+use crate::{Answer, Clock, Query};
 
 /// Rows that are computed as they are asked for.
 pub(crate) type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
@@ -27,6 +33,8 @@ pub(crate) type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 pub struct Settings {
     /// The memory budget in bytes; by default half of what the machine allows.
     pub memory: Option<u64>,
+    /// What it shares with other statements, of which `memory` is the most that it takes.
+    pub shared: Option<SharedMemory>,
     /// Where rows go that do not fit that; by default the system's folder for temporary files.
     pub temporary: Option<PathBuf>,
     /// Its moment and its time zone.
@@ -43,6 +51,29 @@ impl Cancel {
     /// Stops the statements that have this handle, now and later.
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Fails if it is cancelled, or if the host program wants all work to stop.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        if self.0.load(Ordering::Relaxed) {
+            Err(Error::Interrupted)
+        } else {
+            Ok(bitsift_io::check_interrupt()?)
+        }
+    }
+
+    /// Lets it end the waits of `work` for other writers.
+    pub fn ending_waits<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        bitsift_io::Lock::waiting_until(self.0.clone(), work).map_err(|error| match &error {
+            Error::File(cause)
+                if matches!(**cause, bitsift_io::Error::Interrupted)
+                    && self.0.load(Ordering::Relaxed) =>
+            {
+                Error::Interrupted
+            }
+            _ => error,
+        })
     }
 }
 
@@ -74,9 +105,35 @@ fn keep_freed_buffers(memory: Option<u64>) {
 
 impl Runtime {
     pub fn new(settings: &Settings, is_measured: bool) -> Arc<Runtime> {
-        keep_freed_buffers(settings.memory);
+        Runtime::with_grant(settings, is_measured, None)
+    }
+
+    /// Has `start` run `query`. Where memory is shared, it may have to wait and then start again.
+    pub fn start(
+        query: Query,
+        settings: &Settings,
+        is_measured: bool,
+        start: impl Fn(Query, Arc<Runtime>) -> Result<Answer>,
+    ) -> Result<Answer> {
+        let Some(shared) = &settings.shared else {
+            return start(query, Runtime::new(settings, is_measured));
+        };
+        let limit = settings.memory.unwrap_or(u64::MAX).min(shared.query_bytes());
+        let (answer, lease) = shared.run(limit, &settings.cancel, |grant| {
+            start(query.clone(), Runtime::with_grant(settings, is_measured, Some(grant)))
+        })?;
+        Ok(lease.into_iter().fold(answer, Answer::holding))
+    }
+
+    fn with_grant(
+        settings: &Settings,
+        is_measured: bool,
+        grant: Option<Arc<Grant>>,
+    ) -> Arc<Runtime> {
+        let limit = grant.as_ref().map(|it| it.limit).or(settings.memory);
+        keep_freed_buffers(limit);
         Arc::new(Runtime {
-            budget: Budget::new(settings.memory),
+            budget: Budget::with_grant(limit, grant),
             stats: Stats::new(is_measured).into(),
             is_alone: false,
             cancel: settings.cancel.clone(),
@@ -96,11 +153,12 @@ impl Runtime {
         let is_short =
             |result: &Result<T>| matches!(result, Err(Error::Memory(it)) if it.step.is_none());
         let result = self.stats.uncounted_if(is_short, || self.budget.halved(work));
-        if is_short(&result) { Ok(None) } else { result.map(Some) }
+        if is_short(&result) { self.budget.begin_spill().map(|()| None) } else { result.map(Some) }
     }
 
     /// All operators share them, so that few are open.
     pub fn spill_files(&self) -> Result<Arc<SpillFiles>> {
+        self.budget.begin_spill()?;
         let (directory, mut in_use) = (&self.spilling.0, locked(&self.spilling.1));
         if let Some(files) = in_use.upgrade() {
             return Ok(files);
@@ -114,10 +172,6 @@ impl Runtime {
     /// Fails if the run is to stop.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if self.cancel.0.load(Ordering::Relaxed) {
-            Err(Error::Interrupted)
-        } else {
-            Ok(bitsift_io::check_interrupt()?)
-        }
+        self.cancel.check()
     }
 }

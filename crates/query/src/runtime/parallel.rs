@@ -6,8 +6,13 @@ use std::time::{Duration, Instant};
 
 use bitsift_value::Result;
 
+use super::cores::{self, Core, Turn};
+use super::locked;
+
 /// About what it takes to wake a thread and wait for it again.
 const WAKE_TIME: Duration = Duration::from_micros(40);
+/// The same while other statements keep all cores busy.
+const CROWDED_WAKE_TIME: Duration = Duration::from_millis(10);
 
 const LONGEST_STRIDE: usize = 16;
 
@@ -25,6 +30,17 @@ pub(crate) fn fold<S: Send>(
 pub(crate) fn fold_among<S: Send>(
     threads: usize,
     count: usize,
+    start: impl Fn() -> S + Sync,
+    step: impl Fn(&mut S, usize) -> Result<()> + Sync,
+) -> Result<Vec<S>> {
+    share(threads, count, false, start, step)
+}
+
+/// With `are_large`, the first item is not timed before helpers are woken.
+fn share<S: Send>(
+    threads: usize,
+    count: usize,
+    are_large: bool,
     start: impl Fn() -> S + Sync,
     step: impl Fn(&mut S, usize) -> Result<()> + Sync,
 ) -> Result<Vec<S>> {
@@ -51,18 +67,39 @@ pub(crate) fn fold_among<S: Send>(
         }
     };
     let helped = Mutex::new(Vec::new());
-    let help = |_: &rayon::Scope| {
+    let help = |core: Option<Core>| {
+        let _turn = core.map(Core::enter);
         if next.load(Ordering::Relaxed) < count {
             let state = work(&mut |_, _| {});
-            helped.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).push(state);
+            locked(&helped).push(state);
         }
     };
+    let began = Instant::now();
+    let (_turn, is_counted) = (Turn::take(began), cores::is_counted());
     let own = rayon::in_place_scope(|scope| {
-        let (began, mut alone) = (Instant::now(), true);
+        let mut helpers = 0;
         work(&mut |done, left| {
-            if alone && done > 0 && began.elapsed() * left as u32 > 2 * WAKE_TIME * done as u32 {
-                alone = false;
-                (1..threads.min(left + 1)).for_each(|_| scope.spawn(help));
+            let wanted = left.min(threads - 1);
+            if helpers >= wanted {
+                return;
+            }
+            let (now, help) = (Instant::now(), &help);
+            let takes_over = |time: Duration| {
+                done > 0
+                    && (now - began).as_nanos() * left as u128 > 2 * time.as_nanos() * done as u128
+            };
+            let is_worth_it = match is_counted && cores::are_crowded(now) {
+                true => takes_over(CROWDED_WAKE_TIME) && now - began > CROWDED_WAKE_TIME,
+                false => are_large || takes_over(WAKE_TIME),
+            };
+            // A core that is busy now is asked for again before the next items.
+            while is_worth_it && helpers < wanted {
+                let core = is_counted.then(Core::idle).flatten();
+                if is_counted && core.is_none() {
+                    break;
+                }
+                helpers += 1;
+                scope.spawn(move |_| help(core));
             }
         })
     });
@@ -85,10 +122,30 @@ pub(crate) fn map_among<T: Send>(
     count: usize,
     work: impl Fn(usize) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
+    in_order(threads, count, false, work)
+}
+
+/// The same for `items` of which each is worth waking a thread for.
+pub(crate) fn map_each<I: Send, T: Send>(
+    threads: usize,
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let items: Vec<_> = items.into_iter().map(|it| Mutex::new(Some(it))).collect();
+    let take = |at: usize| locked(&items[at]).take().expect("each item is visited once");
+    in_order(threads, items.len(), true, |at| work(take(at)))
+}
+
+fn in_order<T: Send>(
+    threads: usize,
+    count: usize,
+    are_large: bool,
+    work: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
     let step =
         |results: &mut Vec<(usize, T)>, item| work(item).map(|result| results.push((item, result)));
     let mut results: Vec<(usize, T)> =
-        fold_among(threads, count, Vec::new, step)?.into_iter().flatten().collect();
+        share(threads, count, are_large, Vec::new, step)?.into_iter().flatten().collect();
     results.sort_unstable_by_key(|&(item, _)| item);
     Ok(results.into_iter().map(|(_, result)| result).collect())
 }

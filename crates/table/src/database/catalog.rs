@@ -12,10 +12,13 @@ use tempfile::TempPath;
 
 use super::cache::{Key, is_pattern};
 use super::{Database, Source};
+use crate::session::Session;
 use crate::{Builder, Built, Index, data_files};
 
 /// The most names that an error lists.
 const MOST_LISTED: usize = 20;
+/// A data file of this size is indexed without waiting for larger ones.
+const SMALL_FILE_BYTES: u64 = 256 << 10;
 
 /// The tables of a database as one statement sees them.
 pub(crate) struct Tables<'a> {
@@ -49,6 +52,10 @@ impl<'a> Tables<'a> {
         Tables { database, repeats: false, seen: RefCell::default() }
     }
 
+    pub(super) fn session(&self) -> &'a Session {
+        &self.database.session
+    }
+
     /// From now on, every name of this index means this version.
     pub(super) fn replace(&mut self, index: Index) {
         self.seen.get_mut().indexes.insert(0, index);
@@ -75,7 +82,7 @@ impl<'a> Tables<'a> {
         let mut names: Vec<String> = named.iter().map(|(name, _)| name.clone()).collect();
         names.extend(main.as_ref().map(|main| own_names(main).swap_remove(0)));
         if let Some(folder) = folder {
-            names.extend(cache.listing(folder)?.entries.iter().map(|it| it.name.clone()));
+            names.extend(cache.whole_listing(folder)?.entries.iter().map(|it| it.name.clone()));
         }
         names.sort_by_cached_key(|name| fold_case(name));
         names.dedup_by_key(|name| fold_case(name));
@@ -122,7 +129,10 @@ impl<'a> Tables<'a> {
             return found(main.clone(), None);
         }
         let Some(folder) = folder else { return Ok(None) };
-        let (listing, whole) = (cache.listing(folder)?, Source::Path(folder.clone()));
+        let (mut listing, whole) = (cache.listing(folder)?, Source::Path(folder.clone()));
+        if listing.has_folders() && !listing.find(&name, true).is_ok_and(|it| it.is_some()) {
+            listing = cache.whole_listing(folder)?;
+        }
         let entry = match name.as_str() {
             "t" if self.has_paths() => listing.main_index(),
             "t" => listing.find("t", false)?.or(listing.main_index()),
@@ -132,7 +142,7 @@ impl<'a> Tables<'a> {
             Some(entry) => found(Source::Path(entry.path.clone()), Some(entry.name.clone())),
             None if listing.has_only_indexes() || !is_main(&whole) => Ok(None),
             None if !self.has_paths() && listing.entries.is_empty() => Ok(None),
-            None if !self.has_paths() && listing.has_folders => Err(unlisted_files()),
+            None if !self.has_paths() && listing.has_folders() => Err(unlisted_files()),
             None => {
                 if let Ok(Some(hidden)) = listing.find(&name, true)
                     && listing.entries.len() > 1
@@ -207,13 +217,13 @@ impl<'a> Tables<'a> {
         if let Some((_, index)) = self.seen.borrow().read.iter().find(|it| it.0 == key) {
             return Ok(index.clone());
         }
-        let cache = &self.database.cache;
-        let Built { index, notices } = match cache.index(path, &key)? {
+        let (cache, cancel) = (&self.database.cache, &self.session().cancel);
+        let Built { index, notices } = match cache.index(path, &key.absolute, cancel)? {
             Some(opened) => opened,
             None if key.only_listed => {
-                cache.data(path, &key, |_| self.read(&self.listed_files(path)?, &key))?
+                cache.data(path, &key, cancel, |_| self.read(&self.listed_files(path)?, &key))?
             }
-            None => cache.data(path, &key, |files| self.read(files, &key))?,
+            None => cache.data(path, &key, cancel, |files| self.read(files, &key))?,
         };
         // An index's notice is of the files that it was made from, which are no tables here.
         if self.has_paths() || index.path.is_none() {
@@ -240,8 +250,11 @@ impl<'a> Tables<'a> {
             }
             let texts = key.as_text.iter().map(|name| (name.clone(), DataType::Text));
             builder.read.types.splice(..0, texts);
-            builder.memory = builder.memory.or(self.database.session.memory);
-            builder.build_transient(files)
+            let is_small = |file: &Path| {
+                file.metadata().is_ok_and(|it| it.is_file() && it.len() <= SMALL_FILE_BYTES)
+            };
+            let is_small = matches!(files, [only] if is_small(only));
+            self.session().build(builder, is_small, |builder| builder.build_transient(files))
         };
         match &self.database.reader {
             Some(reader) => reader(&read),
@@ -345,6 +358,8 @@ impl Catalog for Tables<'_> {
         }
         self.note_files(std::slice::from_ref(&path));
         let is_pipe = || name == "-" || path.metadata().is_ok_and(|it| !it.is_file());
-        if self.repeats && is_pipe() { self.copy_of(name).map(Some) } else { Ok(Some(path)) }
+        // A query that has to wait for shared memory starts again.
+        let repeats = self.repeats || self.session().shared.is_some();
+        if repeats && is_pipe() { self.copy_of(name).map(Some) } else { Ok(Some(path)) }
     }
 }

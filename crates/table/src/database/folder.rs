@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use bitsift_ingest::{has_data_ending, is_rotated, objects_in, table_name};
 use bitsift_io::remote::Url;
@@ -21,8 +22,9 @@ pub(super) struct Entry {
 #[derive(Default)]
 pub(super) struct Listing {
     pub entries: Vec<Entry>,
-    /// Whether it has folders that are no indexes.
-    pub has_folders: bool,
+    /// The folders that are no indexes, and when each was last changed. One may yet become an index,
+    /// if that is being copied.
+    pub folders: Vec<(PathBuf, Option<SystemTime>)>,
 }
 
 impl Listing {
@@ -44,18 +46,23 @@ impl Listing {
             if is_hidden(&file) {
                 continue;
             }
-            let is_folder = path.is_dir();
+            let folder = path.metadata().ok().filter(|it| it.is_dir());
+            let is_folder = folder.is_some();
             let is_index = is_folder && Index::is_at(&path);
             if is_index || !is_folder && has_data_ending(&path) {
                 // A rotated log leaves the short name to the live one.
                 let name = if is_rotated(&path) { file.into_owned() } else { table_name(&path) };
                 listing.entries.push(Entry { folded: fold_case(&name), name, path, is_index });
-            } else {
-                listing.has_folders |= is_folder;
+            } else if let Some(folder) = folder {
+                listing.folders.push((path, folder.modified().ok()));
             }
         }
         listing.entries.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(listing)
+    }
+
+    pub fn has_folders(&self) -> bool {
+        !self.folders.is_empty()
     }
 
     /// The table with this name, which is in lower case. An index wins over data files.
@@ -78,12 +85,12 @@ impl Listing {
         let own = self.find("t", true).ok().flatten();
         let only = self.entries.first().filter(|_| self.entries.len() == 1);
         let is_rival = |it: &Entry| !it.is_index && it.folded != "t";
-        let is_free = !self.has_folders && !self.entries.iter().any(is_rival);
+        let is_free = !self.has_folders() && !self.entries.iter().any(is_rival);
         own.or(only).filter(|it| it.is_index && is_free)
     }
 
     /// Whether it holds indexes, and nothing that may be or hold a data file.
     pub fn has_only_indexes(&self) -> bool {
-        !self.has_folders && !self.entries.is_empty() && self.entries.iter().all(|it| it.is_index)
+        !self.has_folders() && !self.entries.is_empty() && self.entries.iter().all(|it| it.is_index)
     }
 }

@@ -3,6 +3,7 @@
 mod cache;
 mod catalog;
 mod folder;
+mod kept;
 mod statements;
 
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use bitsift_ingest::has_data_ending;
 use bitsift_io::remote::{Url, is_url};
 use bitsift_io::{PathContext, Readers};
-use bitsift_query::{Answer, Cancel};
+use bitsift_query::{Answer, Cancel, SharedMemory};
 use bitsift_value::{Error, Field, Result, excerpt, fold_case};
 
 use self::cache::Cache;
@@ -129,6 +130,20 @@ impl Database {
         self
     }
 
+    /// Makes the statements of this database and of its later clones share `bytes` of memory, or else
+    /// half of what the machine allows.
+    ///
+    /// A query gets up to a third, and spills beyond that. Two such run at once, and others wait
+    /// for them, until they are [cancelled](Self::with_cancel). One that needs less than a 24th
+    /// waits neither for those nor for an open [`Answer`]. A write, or the indexing of a table's data
+    /// files, gets a twelfth and threads of its own. A forked child cannot use such a database.
+    #[must_use]
+    pub fn with_shared_memory(mut self, bytes: Option<u64>) -> Database {
+        let bytes = bytes.unwrap_or_else(bitsift_io::default_memory);
+        self.session.shared = Some(SharedMemory::new(bytes));
+        self
+    }
+
     /// Lets queries spill to `folder`, in place of the system's folder for temporary files.
     #[must_use]
     pub fn with_temporary(mut self, folder: PathBuf) -> Database {
@@ -176,7 +191,8 @@ impl Database {
 
     /// Moves each [`Index`] that it was given on to its latest version.
     pub fn refresh(&mut self) -> Result<()> {
-        self.open_indexes().try_for_each(Index::refresh)
+        let (cache, cancel) = (self.cache.clone(), self.session.cancel.clone());
+        self.open_indexes().try_for_each(|index| cache.refresh(index, &cancel))
     }
 
     fn open_indexes(&mut self) -> impl Iterator<Item = &mut Index> {

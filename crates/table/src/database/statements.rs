@@ -2,8 +2,8 @@
 
 use bitsift_io::Term;
 use bitsift_query::{
-    Answer, Cancel, Description, Parameter, Settings, Statement, TableName, describe, is_change,
-    prepare, prepare_count,
+    Answer, Cancel, Change, Description, Parameter, Settings, Statement, TableName, describe,
+    is_change, prepare, prepare_count,
 };
 use bitsift_value::{DataType, Error, Result, Value};
 
@@ -133,14 +133,16 @@ fn change(
         let error = Error::query(format!("{problem} such as {}", bitsift_value::excerpt(name)));
         return Err(error.with_help(format!("{} makes one", Term::Build)));
     };
-    let revision = Revision::begin(&path, || on_wait(&path))?;
+    let revision = settings.cancel.ending_waits(|| Revision::begin(&path, || on_wait(&path)))?;
     let locked = Index::new(revision.view()?);
     tables.replace(locked.clone());
     let bound = prepare(statement, parameters, tables, settings)?;
     match bound {
         Statement::Change(_, change) if tables.index(name)?.is_version_of(&locked) => {
-            let builder = Builder { memory: settings.memory, ..Builder::default() };
-            change::edit(&builder, revision, &locked, change, settings)
+            let is_small = matches!(change, Change::Delete(_));
+            tables.session().build(Builder::default(), is_small, |builder| {
+                change::edit(builder, revision, &locked, change, settings)
+            })
         }
         _ => Err(Error::input(&*path, "another table has taken this one's name; run it again")),
     }

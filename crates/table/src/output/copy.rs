@@ -15,17 +15,21 @@ pub(crate) fn copy(
     answer: Answer,
     to: &CopyTo,
     readers: &Readers,
-    &Session { memory, replace, ref temporary, .. }: &Session,
+    session: &Session,
     on_wait: &(dyn Fn(&Path) + Sync),
 ) -> Result<u64> {
-    let path = Path::new(&to.path);
+    let (path, &Session { replace, ref temporary, ref cancel, .. }) =
+        (Path::new(&to.path), session);
     let (format, on_wait) = (format_of(to)?, || on_wait(path));
     check_place(path, &answer)?;
     let Some(format) = format else {
-        let builder = Builder { memory, replace, on_wait: Some(&on_wait), ..Builder::default() };
-        return Ok(builder.build_from(answer, readers, path)?.rows());
+        let builder = Builder { replace, on_wait: Some(&on_wait), ..Builder::default() };
+        return session.build(builder, false, |builder| {
+            cancel.ending_waits(|| Ok(builder.build_from(answer, readers, path)?.rows()))
+        });
     };
-    let mut file = AtomicFile::create(path, replace, readers, on_wait)?;
+    let mut file =
+        cancel.ending_waits(|| Ok(AtomicFile::create(path, replace, readers, on_wait)?))?;
     let temporary = temporary.clone().unwrap_or_else(std::env::temp_dir);
     let rows = format.write_within(answer, &temporary, &mut file)?.at("write", path)?;
     file.commit()?;

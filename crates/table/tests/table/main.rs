@@ -21,6 +21,7 @@ mod plans;
 mod random;
 mod rotated_logs;
 mod several_files;
+mod sharing;
 mod sql_errors;
 mod subqueries;
 mod system_tables;
