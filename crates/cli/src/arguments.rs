@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 /// Options that are each valid but do not go together.
 #[derive(Debug)]
@@ -25,6 +26,16 @@ pub fn memory(text: &str) -> Result<u64, String> {
         Ok(size) if size.0 >= 1 << 20 => Ok(size.0),
         _ => Err("expected a size from 1M up, such as 256M or 2G".into()),
     }
+}
+
+/// A time such as 30 or 0.5, of at most a year.
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse::<f64>().ok().filter(|it| (0.0..=366.0 * 86_400.0).contains(it));
+    seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds, up to a year")
+}
+
+pub fn positive_seconds(text: &str) -> Result<Duration, &'static str> {
+    Some(seconds(text)?).filter(|it| !it.is_zero()).ok_or("expected a number of seconds above 0")
 }
 
 /// One ASCII character, or a way to type a tab.

@@ -1,6 +1,7 @@
 //! Signals, for the commands that have half-written files to clear away, and for the prompt.
 
 use std::ffi::c_int;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
@@ -25,6 +26,23 @@ pub fn watch(ctrl_c: CtrlC) -> Result<()> {
         return Ok(());
     }
     start_watching(ctrl_c).context("cannot watch for signals")
+}
+
+/// For a server: the first SIGTERM or Ctrl-C only sets the flag that this returns. The next one ends
+/// the process as [`watch`] does.
+pub fn ask_first() -> Result<Arc<AtomicBool>> {
+    let (stop, mut signals) = (Arc::new(AtomicBool::new(false)), vec![SIGTERM, SIGINT]);
+    #[cfg(unix)]
+    signals.push(libc::SIGHUP);
+    signals.retain(|&signal| !is_ignored(signal));
+    let (first, asked) = (first_of(&signals).context("cannot watch for signals")?, stop.clone());
+    let wait = move || {
+        first();
+        let _ = watch(CtrlC::Kills);
+        asked.store(true, Ordering::Relaxed);
+    };
+    std::thread::Builder::new().spawn(wait).context("cannot watch for signals")?;
+    Ok(stop)
 }
 
 /// Forgets a Ctrl-C that has cancelled some work.
@@ -66,9 +84,13 @@ fn first_of(signals: &[c_int]) -> std::io::Result<impl FnOnce() -> c_int + use<>
 }
 
 #[cfg(not(unix))]
-fn first_of(_: &[c_int]) -> std::io::Result<impl FnOnce() -> c_int + use<>> {
-    Ok(|| {
-        while !bitsift_io::ending_flag().load(Ordering::SeqCst) {
+fn first_of(signals: &[c_int]) -> std::io::Result<impl FnOnce() -> c_int + use<>> {
+    let is_caught = Arc::new(AtomicBool::new(false));
+    signals
+        .iter()
+        .try_for_each(|&it| signal_hook::flag::register(it, is_caught.clone()).map(drop))?;
+    Ok(move || {
+        while !is_caught.load(Ordering::SeqCst) {
             std::thread::sleep(std::time::Duration::from_millis(50));
         }
         SIGINT

@@ -64,8 +64,8 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     // As a member of the pool, this thread works instead of waiting to be woken. Building fails
     // only if a host program has its own pool, which then serves.
     let threads = cli.threads.map_or(0, |threads| threads.get().min(MOST_THREADS));
-    let _ =
-        rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+    let _ = if cli.command.is_server() { pool } else { pool.use_current_thread() }.build_global();
     cli.command.run().map_or_else(|error| fail(&error), |()| 0)
 }
 

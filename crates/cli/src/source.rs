@@ -23,6 +23,36 @@ pub struct TableOptions {
     indexing: Indexing,
 }
 
+/// The tables that a server has.
+#[derive(clap::Args)]
+pub struct ServedTables {
+    /// An index or a data file, which is the table t, or a folder of tables
+    #[arg(required_unless_present = "tables")]
+    source: Option<PathBuf>,
+    /// One more table: an index, a data file, a folder or a pattern; may be repeated
+    #[arg(long = "table", value_name = "NAME=SOURCE", value_parser = arguments::table)]
+    tables: Vec<(String, PathBuf)>,
+    #[command(flatten)]
+    options: TableOptions,
+}
+
+impl ServedTables {
+    /// Each statement sees every table as it then is.
+    pub fn open(&self) -> Result<Database> {
+        let single = self.source.as_deref().filter(|it| !Database::is_folder(it));
+        if let Some(index) = single.filter(|it| Index::is_at(it) && self.tables.is_empty()) {
+            self.options.open(index)?;
+        }
+        let database = self.source.as_ref().map_or(Ok(Database::default()), Database::open)?;
+        let database = self.options.configure(database, &self.tables)?.with_paths(false);
+        if single.is_some() {
+            // What is wrong with a data file shows now, and the first client need not wait for it.
+            database.query("FROM t LIMIT 0")?.notices().iter().for_each(report::notice);
+        }
+        Ok(database)
+    }
+}
+
 /// For commands that only read a table's rows.
 #[derive(clap::Args, Clone, Default)]
 pub struct FileOptions {
@@ -209,6 +239,10 @@ impl TableOptions {
             // The options may be meant for the other tables.
             Some(source) => self.open_any(source)?.into(),
         };
+        self.configure(database, tables)
+    }
+
+    fn configure(&self, database: Database, tables: &[(String, PathBuf)]) -> Result<Database> {
         let options = self.clone();
         let database = database.with_reader(move |read| options.build("".as_ref(), read));
         let database = self.files.memory.into_iter().fold(database, Database::with_memory);

@@ -16,6 +16,7 @@ mod lookup;
 mod matching;
 mod merge;
 mod query;
+mod serve;
 mod tree;
 mod verify;
 
@@ -27,6 +28,8 @@ pub enum Command {
     Query(query::Arguments),
     /// Print the number of rows that meet a condition
     Count(count::Arguments),
+    /// Serve tables to Postgres clients, such as dashboards and the drivers of any language
+    Serve(serve::Arguments),
     /// Add the rows of files to an index, all or none
     Append(append::Arguments),
     /// Merge an index's small segments, erase its deleted rows, and update its format
@@ -64,11 +67,17 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether its first thread only waits for clients, and so cannot help with their work.
+    pub fn is_server(&self) -> bool {
+        matches!(self, Command::Serve(_))
+    }
+
     pub fn run(self) -> anyhow::Result<()> {
         match self {
             Command::Index(arguments) => index::run(arguments),
             Command::Query(arguments) => query::run(arguments),
             Command::Count(arguments) => count::run(arguments),
+            Command::Serve(arguments) => serve::run(arguments),
             Command::Append(arguments) => append::run(arguments),
             Command::Compact(arguments) => compact::run(arguments),
             Command::LineJob(command) => line_jobs::run(command),

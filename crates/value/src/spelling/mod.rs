@@ -1,6 +1,7 @@
 //! Values as text: reading the ways that people spell them, and writing one way.
 
 mod amount;
+mod array;
 mod cast_number;
 mod cast_time;
 mod interval;
@@ -9,6 +10,7 @@ mod short_number;
 mod time;
 
 pub use amount::Amount;
+pub use array::parse_array;
 pub use cast_number::{parse_number, parse_whole_number};
 pub use cast_time::{CastMoment, Zone};
 pub use interval::{Unit, parse_interval, write_interval};
@@ -17,8 +19,8 @@ pub use number::{Form, Number, write_decimal, write_float};
 pub use short_number::ShortNumber;
 pub use time::DateOrder;
 pub use time::{
-    IsoReader, LogTimeReader, MONTH_NAMES, Moment, WEEKDAY_NAMES, write_date, write_time,
-    write_timestamp,
+    IsoReader, LogTimeReader, MONTH_NAMES, Moment, WEEKDAY_NAMES, write_date, write_offset,
+    write_time, write_timestamp,
 };
 
 /// `true` or `false` in any letter case and, if `lenient`, the other words that SQL casts.

@@ -392,6 +392,18 @@ pub fn write_time(nanos: i128, output: &mut String) {
     }
 }
 
+/// Appends `+01`, `+05:30` or `-00:53:28`.
+pub fn write_offset(seconds: i64, output: &mut String) {
+    let size = seconds.abs();
+    let parts = [size / 3600, size / 60 % 60, size % 60];
+    let count = 1 + usize::from(size % 3600 != 0) + usize::from(size % 60 != 0);
+    for (mark, part) in
+        [if seconds < 0 { '-' } else { '+' }, ':', ':'].into_iter().zip(&parts[..count])
+    {
+        output.extend([mark, (b'0' + (part / 10) as u8).into(), (b'0' + (part % 10) as u8).into()]);
+    }
+}
+
 /// Appends the date and time that is so many `nanos` after the start of 1970.
 pub fn write_timestamp(nanos: i128, output: &mut String) {
     let days = match i64::try_from(nanos) {

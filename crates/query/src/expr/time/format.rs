@@ -7,7 +7,7 @@ use bitsift_value::{Date, Error, Result, excerpt, iso_week, weekday};
 
 use super::SECOND;
 use super::parts::split;
-use super::zone::write_offset;
+use bitsift_value::spelling::write_offset;
 
 #[derive(Clone, Copy)]
 pub(super) enum Piece {

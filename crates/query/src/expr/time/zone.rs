@@ -203,21 +203,9 @@ impl Zone {
         let mut text = String::new();
         Value::Timestamp(self.to_local(instant)).write(&mut text);
         if finite(instant).is_some() {
-            write_offset(self.offset(instant), &mut text);
+            spelling::write_offset(self.offset(instant), &mut text);
         }
         text
-    }
-}
-
-/// Appends `+01`, `+05:30` or `-00:53:28`.
-pub(super) fn write_offset(seconds: i64, output: &mut String) {
-    let size = seconds.abs();
-    let parts = [size / 3600, size / 60 % 60, size % 60];
-    let count = 1 + usize::from(size % 3600 != 0) + usize::from(size % 60 != 0);
-    for (mark, part) in
-        [if seconds < 0 { '-' } else { '+' }, ':', ':'].into_iter().zip(&parts[..count])
-    {
-        output.extend([mark, (b'0' + (part / 10) as u8).into(), (b'0' + (part % 10) as u8).into()]);
     }
 }
 
@@ -229,7 +217,7 @@ impl Display for Zone {
             Zone::Fixed(0) => formatter.write_str("UTC"),
             Zone::Fixed(seconds) => {
                 let mut name = String::from("UTC");
-                write_offset(seconds, &mut name);
+                spelling::write_offset(seconds, &mut name);
                 formatter.write_str(&name)
             }
         }
