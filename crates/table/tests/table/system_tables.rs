@@ -138,7 +138,7 @@ fn a_name_may_have_a_schema_and_the_users_come_first() {
         ("SELECT '{1,}'::int[]", &["is no list"]),
         ("SELECT '{{1}}'::int[]", &["is no list"]),
         ("SELECT to_char(now(), 'Month')", &["'Month' of to_char"]),
-        ("SELECT unnest([1]), unnest([2]) GROUP BY 1, 2", &["several lists"]),
+        ("SELECT unnest([1]), unnest([2]), count(*)", &["several lists"]),
     ] {
         assert_mentions(try_ask(&database, sql).unwrap_err(), words);
     }
