@@ -37,12 +37,14 @@ pub struct Context<'a> {
     /// The bytes of the files that have been read to their ends, and of all files.
     done: AtomicU64,
     total: AtomicU64,
+    /// What the observer was last told is done.
+    told: AtomicU64,
 }
 
 impl<'a> Context<'a> {
     /// Starts a job that may take so many bytes of `memory`.
     pub fn new(memory: u64, observer: Option<&'a Observer<'a>>) -> Self {
-        Context { memory, observer, done: 0.into(), total: 0.into() }
+        Context { memory, observer, done: 0.into(), total: 0.into(), told: 0.into() }
     }
 
     /// The budget in bytes, of which the readers take a small share.
@@ -84,6 +86,7 @@ impl<'a> Context<'a> {
     /// Begins a pass over files that have so many bytes.
     pub fn expect_bytes(&self, total: u64) {
         self.done.store(0, Relaxed);
+        self.told.store(0, Relaxed);
         self.total.store(total, Relaxed);
     }
 
@@ -94,8 +97,18 @@ impl<'a> Context<'a> {
 
     /// Tells the observer that so many `bytes` of the current file are read.
     pub fn report(&self, bytes: u64) -> Result<()> {
-        let progress =
-            Progress { done: self.done.load(Relaxed) + bytes, total: self.total.load(Relaxed) };
+        let done = self.done.load(Relaxed) + bytes;
+        self.told.store(done, Relaxed);
+        self.tell(done)
+    }
+
+    /// Lets the observer stop work that reads nothing.
+    pub fn check(&self) -> Result<()> {
+        self.tell(self.told.load(Relaxed))
+    }
+
+    fn tell(&self, done: u64) -> Result<()> {
+        let progress = Progress { done, total: self.total.load(Relaxed) };
         let stop = self.observer.is_some_and(|observer| observer(progress).is_break());
         if stop { Err(Error::Interrupted) } else { Ok(bitsift_io::check_interrupt()?) }
     }

@@ -130,7 +130,7 @@ fn bind<T>(
     bind: impl Fn(&Binder) -> Result<T>,
 ) -> Result<T> {
     loop {
-        let bound = settings.clock.apply(|| bind(&binder));
+        let bound = settings.clock.apply(|| settings.cancel.apply(|| bind(&binder)));
         let Some(values) = binder.wanted_values() else {
             return bound.map_err(|error| error.because(Fault::Mismatch));
         };
@@ -161,6 +161,7 @@ impl Query {
             let executor = Executor::new(runtime.clone(), &self.root, &subplans);
             (executor.stream(&self.root)?, executor.notices.take())
         };
+        let batches = runtime.cancel.clone().apply_to(batches);
         Answer::of_query(self, batches, notices, runtime.budget.clone())
     }
 

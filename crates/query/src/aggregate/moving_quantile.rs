@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use bitsift_value::Column;
+use bitsift_value::{Column, Result};
 
 use super::quantile::quantile;
+use crate::expr::STRIP;
 use crate::plan::Aggregate;
+use crate::runtime::{self, Runtime};
 
 /// A set of ranks as a Fenwick tree: entry `i`, from 1, counts those in a run that ends with `i - 1`.
 struct Ranks(Vec<u32>);
@@ -34,16 +36,21 @@ pub(crate) fn moving_quantiles(
     values: &Column,
     frames: &[Range<u32>],
     aggregate: &Aggregate,
-) -> Column {
+    runtime: &Runtime,
+) -> Result<Column> {
     let mut sorted: Vec<u32> =
         (0..values.len() as u32).filter(|&row| !values.is_null(row as usize)).collect();
-    sorted.sort_by_key(|&row| values.cell(row as usize));
+    let key = |&row: &u32| (values.cell(row as usize), row);
+    runtime::sort(&mut sorted, |a, b| key(a).cmp(&key(b)), runtime)?;
     let mut rank_of = vec![None; values.len()];
     (0u32..).zip(&sorted).for_each(|(rank, &row)| rank_of[row as usize] = Some(rank));
 
     let (mut ranks, mut count, mut last) = (Ranks(vec![0; sorted.len() + 1]), 0, 0..0);
     let mut results = Column::new(aggregate.data_type(), frames.len());
-    for frame in frames {
+    for (at, frame) in frames.iter().enumerate() {
+        if at.is_multiple_of(STRIP) {
+            runtime.check()?;
+        }
         let moves = [
             (last.end..frame.end, 1),
             (frame.start..last.start, 1),
@@ -62,5 +69,5 @@ pub(crate) fn moving_quantiles(
                 .cell(),
         );
     }
-    results
+    Ok(results)
 }

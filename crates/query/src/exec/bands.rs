@@ -10,7 +10,7 @@ use super::join_filter::JoinFilter;
 use crate::expr::{Comparison, EqualRange, Expr, Function, Ranges, evaluate};
 use crate::keys::Keys;
 use crate::rewrite::conjuncts;
-use crate::runtime::Budget;
+use crate::runtime::{self, Budget, Runtime};
 
 pub(super) struct Bands {
     /// The held rows that can match.
@@ -42,6 +42,7 @@ impl Bands {
         conditions: &[Expr],
         (mut held, count): (&Batch, usize),
         place: &dyn Fn(usize) -> Option<usize>,
+        runtime: &Runtime,
     ) -> Option<Bands> {
         let (mut rows, mut found) = (Vec::from_iter(0..count as u32), Vec::new());
         for condition in conditions.iter().flat_map(conjuncts).filter(|it| !it.is_volatile()) {
@@ -66,7 +67,11 @@ impl Bands {
         }
         rows.retain(|&row| found.iter().all(|it| !it.0.is_null(row as usize)));
         let first = &found.first()?.0;
-        rows.sort_by_cached_key(|&row| rank(first.cell(row as usize), first));
+        let mut ranked =
+            Vec::from_iter(rows.iter().map(|&row| (rank(first.cell(row as usize), first), row)));
+        // The join's next check then fails too.
+        runtime::sort(&mut ranked, Ord::cmp, runtime).ok()?;
+        rows.iter_mut().zip(ranked).for_each(|(row, ranked)| *row = ranked.1);
         let limit = |(values, is_floor, streamed): (Column, bool, Expr)| {
             let values = values.take(&rows);
             let mut reach: Vec<i64> = values.cells().map(|it| rank(it, &values)).collect();

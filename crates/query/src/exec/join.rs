@@ -124,7 +124,7 @@ impl Executor<'_> {
             let place = |id| ids.binary_search(&id).ok();
             let bands = keys
                 .is_empty()
-                .then(|| Bands::new(&residual, (&side.rows.batch, side.len), &place))
+                .then(|| Bands::new(&residual, (&side.rows.batch, side.len), &place, &self.runtime))
                 .flatten();
             later.add(bands.as_ref().map_or(0, Bands::memory))?;
             Ok((side, table, bands))

@@ -72,6 +72,7 @@ impl Stream {
     /// Runs a morsel on a thread of its own, which waits after each chunk until that has been taken.
     fn one_by_one(self: Arc<Self>, morsel: usize) -> Result<Batches> {
         let (sender, receiver) = mpsc::sync_channel(0);
+        let cancel = self.runtime.cancel.clone();
         let run = move || {
             self.pipeline.run(morsel, &mut Worker::default(), &self.runtime, &mut |chunk| {
                 let columns =
@@ -79,7 +80,8 @@ impl Stream {
                 Ok(sender.send(Batch { columns, rows: chunk.rows }).is_ok())
             })
         };
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run);
+        let thread =
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || cancel.apply(run));
         let thread =
             thread.map_err(|cause| Error::query(format!("no thread could be started: {cause}")))?;
         let outcome = std::iter::once_with(|| {

@@ -65,9 +65,13 @@ impl Windowing {
         let (order, layout) = runtime
             .stats
             .measure(Stage::Sort, || arrange(keys, rows.rows, &self.window, runtime))?;
-        rows.columns.iter_mut().for_each(|column| *column = column.take(&order));
+        for column in &mut rows.columns {
+            runtime.check()?;
+            *column = column.take(&order);
+        }
         let sorted = Sorted { rows: &rows, layout, runtime };
         let compute = |at: usize| {
+            runtime.check()?;
             runtime.stats.measure(Stage::Window, || sorted.compute(&self.functions[at]))
         };
         let results = match runtime.is_alone {
@@ -93,6 +97,7 @@ fn arrange<'a>(
     );
     let mut numbers = Vec::with_capacity(rows);
     for strip in all.chunks(16 * STRIP) {
+        runtime.check()?;
         let found =
             table.insert(&keys.iter().map(|key| key.take(strip)).collect::<Vec<_>>(), strip.len());
         numbers.extend(found.into_iter().map(i64::from));

@@ -83,7 +83,7 @@ fn of_distinct_frames(
     {
         let passes = aggregate.filter.clone().unwrap_or(Expr::boolean(true));
         let passing = logic::case(vec![(passes, value.clone())], Expr::null(value.data_type))?;
-        return Ok(moving_quantiles(&values(&passing, batch)?, frames, aggregate));
+        return moving_quantiles(&values(&passing, batch)?, frames, aggregate, runtime);
     }
     if let Measure::Funnel { .. } = aggregate.measure {
         return Err(Error::unsupported("window_funnel over a moving frame"));

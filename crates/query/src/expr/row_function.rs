@@ -9,7 +9,10 @@ use super::evaluate::either_null;
 use super::grain::Grain;
 use super::time::zone::Zone;
 use super::{Expr, Function, Member, Needle};
+use crate::Cancel;
 
+/// A single row may be slow, if it has a long text or its own pattern.
+const ROWS_A_CHECK: usize = 16;
 /// The texts that one call may make for the few thousand rows that are computed together.
 const MOST_TEXT_BYTES: usize = 1 << 30;
 
@@ -180,6 +183,9 @@ impl RowFunction {
         }
         let mut cells = vec![Cell::Null; inputs.len()];
         let mut run = |row: usize, output: &mut Vec<u8>| {
+            if row.is_multiple_of(ROWS_A_CHECK) {
+                Cancel::check_current()?;
+            }
             cells.iter_mut().zip(inputs).for_each(|(cell, input)| *cell = input.cell(row));
             let is_null = !self.sees_nulls && cells.iter().any(|cell| matches!(cell, Cell::Null));
             if is_null { Ok(None) } else { (self.body)(&cells, output) }

@@ -10,6 +10,7 @@ use super::functions::{ScalarFunction, function};
 use super::letter_case::map_case;
 pub(crate) use super::letter_case::{lower, upper};
 use super::{Call, Expr, Function, Needle, Ranges, RowFunction, lists, logic, pattern};
+use crate::Cancel;
 
 const TEXT: DataType = DataType::Text;
 const BOOLEAN: DataType = DataType::Boolean;
@@ -160,11 +161,7 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
         &["levenshtein", "editdist3"],
         "a, b",
         "How many characters must be added, removed or replaced to make one text of the other",
-        |call| {
-            keyed(call, &[TEXT; 2], INTEGER, |it| {
-                strsim::levenshtein(it[0].text(), it[1].text()) as i128
-            })
-        },
+        edit_distance,
     ),
     function(&["unicode", "ord"], "text", "The code point of the first character, or -1", |call| {
         keyed(call, &[TEXT], INTEGER, |it| first_code_point(it[0]).unwrap_or(-1))
@@ -180,6 +177,28 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
         spelled(call, &[TEXT], |it, output| write_hex(&Sha256::digest(it[0].bytes()), output))
     }),
 ];
+
+/// A text that is read many times, and is empty once the statement is cancelled.
+struct Characters<'a>(&'a str);
+
+impl<'a> IntoIterator for &Characters<'a> {
+    type Item = char;
+    type IntoIter = std::str::Chars<'a>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        if Cancel::check_current().is_ok() { self.0 } else { "" }.chars()
+    }
+}
+
+/// Its time grows with the product of the lengths, so even one row must be able to stop.
+fn edit_distance(call: &Call) -> Result<Expr> {
+    let body = |cells: &[Cell]| {
+        let (a, b) = (cells[0].text(), cells[1].text());
+        let distance = strsim::generic_levenshtein(&Characters(a), &Characters(b));
+        Cancel::check_current().map(|()| Some(distance as i128))
+    };
+    RowFunction::keyed(call.name, body).of(INTEGER, call.typed(&[TEXT; 2], 0)?)
+}
 
 fn spelled(call: &Call, types: &[DataType], body: fn(&[Cell], &mut Vec<u8>)) -> Result<Expr> {
     RowFunction::spelled(call.name, body).of(TEXT, call.typed(types, 0)?)

@@ -1,6 +1,7 @@
 //! What all operators of one run share: a memory budget, a way to be stopped, and measurements.
 
 mod budget;
+mod cancel;
 mod cores;
 pub(crate) mod encoding;
 pub(crate) mod parallel;
@@ -11,12 +12,13 @@ pub(crate) mod spill;
 mod stats;
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use bitsift_value::{Batch, Error, Result};
 
 pub(crate) use self::budget::{Budget, Claim};
+pub use self::cancel::Cancel;
 pub(crate) use self::removed::Removed;
 use self::shared::Grant;
 pub use self::shared::{Lease, SharedMemory};
@@ -43,46 +45,12 @@ pub struct Settings {
     pub cancel: Cancel,
 }
 
-/// Stops a statement from any thread, which then fails with [`Error::Interrupted`].
-#[derive(Clone, Debug, Default)]
-pub struct Cancel(Arc<AtomicBool>);
-
-impl Cancel {
-    /// Stops the statements that have this handle, now and later.
-    pub fn cancel(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    /// Fails if it is cancelled, or if the host program wants all work to stop.
-    #[inline]
-    pub fn check(&self) -> Result<()> {
-        if self.0.load(Ordering::Relaxed) {
-            Err(Error::Interrupted)
-        } else {
-            Ok(bitsift_io::check_interrupt()?)
-        }
-    }
-
-    /// Lets it end the waits of `work` for other writers.
-    pub fn ending_waits<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        bitsift_io::Lock::waiting_until(self.0.clone(), work).map_err(|error| match &error {
-            Error::File(cause)
-                if matches!(**cause, bitsift_io::Error::Interrupted)
-                    && self.0.load(Ordering::Relaxed) =>
-            {
-                Error::Interrupted
-            }
-            _ => error,
-        })
-    }
-}
-
 pub(crate) struct Runtime {
     pub budget: Budget,
     pub stats: Arc<Stats>,
     /// Whether its work is to stay on the calling thread, which may be in no pool.
     pub is_alone: bool,
-    cancel: Cancel,
+    pub cancel: Cancel,
     /// Where spill files are made, and those that are in use.
     spilling: Arc<(Option<PathBuf>, Mutex<Weak<SpillFiles>>)>,
 }
@@ -115,6 +83,7 @@ impl Runtime {
         is_measured: bool,
         start: impl Fn(Query, Arc<Runtime>) -> Result<Answer>,
     ) -> Result<Answer> {
+        let start = |query, runtime| settings.cancel.apply(|| start(query, runtime));
         let Some(shared) = &settings.shared else {
             return start(query, Runtime::new(settings, is_measured));
         };

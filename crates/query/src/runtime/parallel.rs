@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use bitsift_value::Result;
 
 use super::cores::{self, Core, Turn};
-use super::locked;
+use super::{Cancel, locked};
 
 /// About what it takes to wake a thread and wait for it again.
 const WAKE_TIME: Duration = Duration::from_micros(40);
@@ -67,10 +67,10 @@ fn share<S: Send>(
         }
     };
     let helped = Mutex::new(Vec::new());
-    let help = |core: Option<Core>| {
+    let help = |core: Option<Core>, cancel: Cancel| {
         let _turn = core.map(Core::enter);
         if next.load(Ordering::Relaxed) < count {
-            let state = work(&mut |_, _| {});
+            let state = cancel.apply(|| work(&mut |_, _| {}));
             locked(&helped).push(state);
         }
     };
@@ -99,7 +99,8 @@ fn share<S: Send>(
                     break;
                 }
                 helpers += 1;
-                scope.spawn(move |_| help(core));
+                let cancel = Cancel::current().unwrap_or_default();
+                scope.spawn(move |_| help(core, cancel));
             }
         })
     });

@@ -102,13 +102,14 @@ impl<'a> Writer<'a> {
             .clamp(1, rayon::current_num_threads() as u64);
         let queue = Mutex::new(columns.into_iter());
         let next = || queue.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).next();
-        let lane = |_| std::iter::from_fn(next).map(encode);
+        let context = self.context;
+        let lane = |_| std::iter::from_fn(next).map(|it| context.check().map(|()| encode(it)));
         let (files, before) = (&mut *self.files, self.unwritten.take());
-        let (written, mut columns): (_, Vec<_>) = rayon::join(
+        let (written, columns): (_, Result<Vec<_>>) = rayon::join(
             || before.map_or(Ok(()), |(rows, columns)| files.add_segment(rows, &columns, true)),
             || (0..lanes as usize).into_par_iter().with_max_len(1).flat_map_iter(lane).collect(),
         );
-        written?;
+        let mut columns = written.and(columns)?;
         columns.sort_unstable_by_key(|&(at, _)| at);
         let columns: Vec<EncodedColumn> = columns.into_iter().map(|(_, column)| column).collect();
         (self.staged_rows, self.staged_bytes) = (0, 0);

@@ -7,12 +7,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use bitsift_ingest::{StampedUrl, list_url};
 use bitsift_io::remote::{Url, is_url};
-use bitsift_io::{PathContext, Term};
+use bitsift_io::{Kept, PathContext, Term};
 use bitsift_query::Cancel;
 use bitsift_value::{Error, Result};
 
 use super::folder::Listing;
-use super::kept::Kept;
 use crate::{Built, Index, data_files};
 
 /// File systems tell the time in steps, so a file this new may change again and keep its time.

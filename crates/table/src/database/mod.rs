@@ -3,7 +3,6 @@
 mod cache;
 mod catalog;
 mod folder;
-mod kept;
 mod statements;
 
 use std::path::{Path, PathBuf};

@@ -258,3 +258,19 @@ fn a_write_that_waits_for_another_can_be_cancelled() {
         assert!(matches!(result, Err(Error::Interrupted)), "{result:?}");
     });
 }
+
+/// Uncancelled, the one row would take hours.
+#[test]
+fn a_single_slow_value_can_be_cancelled() {
+    for text in ["repeat('a', 3000000)", "repeat('a', 3000000) || i"] {
+        let cancel = Cancel::default();
+        let database = Database::default().with_cancel(cancel.clone());
+        let sql = format!("SELECT levenshtein({text}, repeat('b', 1000000)) FROM range(1) r(i)");
+        scope(|threads| {
+            let running = threads.spawn(|| value(&database, &sql));
+            std::thread::sleep(Duration::from_millis(200));
+            cancel.cancel();
+            assert!(matches!(running.join().unwrap(), Err(Error::Interrupted)));
+        });
+    }
+}

@@ -212,7 +212,8 @@ impl Task {
             Doubt::new((keys, rows), &self.keys[..self.certain], tested, are_all_keys, runtime)
         });
         let right_column = |it: usize| it.checked_sub(place(2, 0));
-        let bands = || Bands::new(self.residual.as_slice(), (&held.batch, rows), &right_column);
+        let bands =
+            || Bands::new(self.residual.as_slice(), (&held.batch, rows), &right_column, runtime);
         let own_key = |at: usize| Expr::column(place(1, at), left.columns[at].data_type);
         Ok(Probe {
             keys: (0..keys.len()).map(own_key).collect(),

@@ -11,18 +11,19 @@ const PAUSE: Duration = Duration::from_micros(50);
 
 /// A value that is locked only briefly. If the lock seems held for ever, callers do without it.
 #[derive(Default)]
-pub(super) struct Kept<T> {
+pub struct Kept<T> {
     value: RwLock<T>,
     /// Whether waiting has failed, for readers and for writers.
     is_abandoned: [AtomicBool; 2],
 }
 
 impl<T> Kept<T> {
+    /// What `act` finds in it.
     pub fn read<R>(&self, act: impl FnOnce(&T) -> Option<R>) -> Option<R> {
         act(&*acquire(|| self.value.try_read(), &self.is_abandoned[0])?)
     }
 
-    /// What is slow to drop should be returned, and so dropped without the lock.
+    /// Lets `act` change it. What is slow to drop should be returned, and so dropped without the lock.
     pub fn write<R>(&self, act: impl FnOnce(&mut T) -> R) -> Option<R> {
         Some(act(&mut *acquire(|| self.value.try_write(), &self.is_abandoned[1])?))
     }
