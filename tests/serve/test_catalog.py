@@ -116,6 +116,10 @@ GRAFANA = [
 ]
 
 OTHERS = [
+    # psql 18 asks so for the keys that refer to a table.
+    """SELECT conname FROM pg_catalog.pg_constraint WHERE contype = 'f' AND confrelid IN (
+        SELECT pg_catalog.pg_partition_ancestors('events')
+        UNION ALL VALUES ('events'::pg_catalog.regclass))""",
     """SELECT column_name, ordinal_position, is_nullable, udt_name, numeric_precision,
         numeric_precision_radix, numeric_scale, datetime_precision
     FROM information_schema.columns WHERE table_name = 'kinds' ORDER BY 2""",

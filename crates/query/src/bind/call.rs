@@ -158,6 +158,11 @@ impl ExprBinder<'_> {
                 let (list, none) = (values.remove(0), Expr::null(DataType::Text));
                 self.unnested(logic::case(vec![(is_first, subscripts(list)?)], none)?)
             }
+            // No table is a partition, so it gives no row.
+            ("pg_partition_ancestors", 1) => {
+                values(self.without_windows("unnest"))?;
+                self.unnested(Expr::null(DataType::BigInt.list().expect("it is no list")))
+            }
             (EXPAND_ARRAY, 1) => {
                 self.expand_array(values(self.without_windows("unnest"))?.remove(0))
             }

@@ -82,7 +82,9 @@ pub(super) fn bind(
                 arena,
             )
         }
-        ("pg_get_keywords", []) if let Some(table) = SystemTable::named(Schema::Catalog, &name) => {
+        ("pg_get_keywords" | "pg_available_extensions", [])
+            if let Some(table) = SystemTable::named(Schema::Catalog, &name) =>
+        {
             return outer.binder.scan_system(table);
         }
         _ if ScalarFunction::named(&name).is_some() || postgres::function(&name).is_some() => {

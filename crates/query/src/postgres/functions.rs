@@ -82,6 +82,13 @@ pub(crate) fn function(name: &str) -> Option<Bind> {
             Ok(Expr::integer(bytes as i64))
         },
         "pg_tablespace_location" => |call, _| first(call, &[INTEGER]).map(|_| Expr::text("")),
+        "pg_has_role" => |call, system| match &call.arguments[..] {
+            [role, _] | [_, role, _] => {
+                let role = system.oid_of(OidAlias::Role, role.clone(), true)?;
+                logic::is_same(role, Expr::integer(ROLE.into()))
+            }
+            _ => Err(call.misuse("a role and a privilege")),
+        },
         "pg_size_pretty" => |call, _| {
             let size = RowFunction::spelled(call.name, |it, output| {
                 output.extend(pretty_size(it[0].key()).bytes())

@@ -139,6 +139,7 @@ pub(crate) static SYSTEM_TABLES: &[SystemTable] = &[
         "objoid int, classoid int, objsubid int, description"),
     catalog(2396, "pg_shdescription", Rows::None, "objoid int, classoid int, description"),
     catalog(3501, "pg_enum", Rows::None, "oid int, enumtypid int, enumsortorder real, enumlabel"),
+    catalog(12_009, "pg_available_extensions", Rows::None, "name, default_version, comment"),
     catalog(3466, "pg_event_trigger", Rows::None,
         "oid int, evtname, evtevent, evtowner int, evtfoid int, evtenabled, evttags text[]"),
     catalog(2612, "pg_language", Rows::None,
