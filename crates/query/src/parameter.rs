@@ -56,7 +56,7 @@ impl Parameter {
             Given::Value(Datum::Key(key))
                 if data_type.scale().is_some() && !data_type.key_range().contains(key) =>
             {
-                Err(Error::query("a parameter has over 38 digits").because(Fault::Overflow))
+                Err(too_long())
             }
             Given::Value(value) => Ok(Expr::constant(value.clone(), data_type)),
             Given::Spelled(text) if data_type.scale().is_some() => exact_number(text, data_type),
@@ -72,6 +72,10 @@ impl Parameter {
     }
 }
 
+fn too_long() -> Error {
+    Error::query("a parameter has over 38 digits").because(Fault::Overflow)
+}
+
 /// A cast would round 1.5, and so change which rows are below it.
 fn exact_number(text: &str, wanted: DataType) -> Result<Expr> {
     let number = parse_number(text).ok_or_else(|| {
@@ -84,7 +88,10 @@ fn exact_number(text: &str, wanted: DataType) -> Result<Expr> {
     let is_finite = !matches!(number.form, Form::Infinite | Form::NotANumber);
     let exact = (whole.into_iter().chain(decimals).filter(|_| is_finite))
         .find_map(|data_type| Some((number.key(data_type)?, data_type)));
-    let (key, data_type) = exact.unwrap_or((float_key(number.to_double()), DataType::Double));
+    let is_float = number.form != Form::Plain && number.survives_as_double();
+    let float = is_float.then(|| number.key(DataType::Double)).flatten();
+    let (key, data_type) =
+        exact.or(float.map(|key| (key, DataType::Double))).ok_or_else(too_long)?;
     Ok(Expr::constant(Datum::Key(key), narrowed(key, data_type)))
 }
 

@@ -54,7 +54,13 @@ pub fn run(arguments: Arguments) -> Result<()> {
             (bitsift_server::random_secret().context("cannot make a password")?, true)
         }
         // The error would quote it.
-        given => (given.ok().context("BITSIFT_PASSWORD is not UTF-8")?, false),
+        given => (
+            given
+                .ok()
+                .filter(|it| !it.is_empty())
+                .context("BITSIFT_PASSWORD is empty, or is not UTF-8")?,
+            false,
+        ),
     };
     let options = Options {
         host: arguments.host,

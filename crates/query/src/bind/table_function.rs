@@ -27,6 +27,13 @@ pub(super) fn bind(
     };
     let arguments = arguments.iter().map(argument).collect::<Result<Vec<_>>>()?;
     let values = || ExprBinder::new(&scope, "FROM").bind_all(arguments.iter().copied());
+    if outer.binder.placeholders.are_samples()
+        && matches!(name.as_str(), "generate_series" | "range")
+    {
+        let likely = || vec![DataType::BigInt, DataType::TimestampTz];
+        // What is wrong with the arguments shows below.
+        let _ = outer.binder.placeholders.infer(&arguments, likely, || series_arguments(values()?));
+    }
     let unnest = |list: Expr, column: &str| {
         let mut plan = Plan::default();
         let value = outer.binder.unnest(list, |list, data_type| {

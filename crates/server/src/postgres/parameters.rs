@@ -1,6 +1,6 @@
 //! Parameters as Postgres clients send them, in text and in binary.
 
-use bitsift_table::{DataType, Interval, Parameter, Value};
+use bitsift_table::{DataType, Interval, Parameter, PostgresType, Value};
 use bitsift_value::{ENDLESS_DAYS, ENDLESS_NANOS, excerpt};
 use bytes::Buf;
 use pgwire::api::Type;
@@ -49,6 +49,18 @@ pub(super) fn is_open(oid: u32) -> bool {
     oid == 0 || oid == Type::UNKNOWN.oid()
 }
 
+/// A value whose place asks for `data_type`. As a constant may, a text can have more digits than that.
+pub(super) fn read_open(
+    bytes: Option<&[u8]>,
+    data_type: DataType,
+    is_binary: bool,
+) -> Result<Parameter> {
+    match bytes {
+        Some(bytes) if !is_binary => spelled(utf8(bytes)?, data_type),
+        _ => read(bytes, PostgresType::of(data_type).oid, is_binary),
+    }
+}
+
 /// The value of the type `oid` that `bytes` stand for.
 pub(super) fn read(bytes: Option<&[u8]>, oid: u32, is_binary: bool) -> Result<Parameter> {
     let Some(data_type) = data_type(oid) else {
@@ -67,12 +79,18 @@ pub(super) fn read(bytes: Option<&[u8]>, oid: u32, is_binary: bool) -> Result<Pa
             }),
         Some([1, json @ ..]) if is_binary && oid == Type::JSONB.oid() => Ok(utf8(json)?.into()),
         Some(bytes) if is_binary && oid == Type::UUID.oid() => uuid(bytes),
+        Some(bytes) if data_type == DataType::BigInt => whole(utf8(bytes)?),
         Some(bytes) => spelled(utf8(bytes)?, data_type),
     }
 }
 
 fn utf8(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes).map_err(|_| Failure::new(failure::NOT_UTF8, "a parameter is not UTF-8"))
+}
+
+fn whole(text: &str) -> Result<Parameter> {
+    let refusal = |_| Failure::new(failure::BAD_TEXT, format!("'{}' is no bigint", excerpt(text)));
+    text.trim().parse::<i64>().map(Parameter::from).map_err(refusal)
 }
 
 fn uuid(bytes: &[u8]) -> Result<Parameter> {

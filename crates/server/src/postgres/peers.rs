@@ -99,7 +99,10 @@ impl Peers {
             matches!(*locked(&it.activity), Activity::Idle | Activity::Running { .. })
         };
         if open.values().filter_map(Weak::upgrade).filter(has_place).count() >= self.most {
-            let problem = format!("too many clients; the server takes {} at once", self.most);
+            let problem = format!(
+                "too many clients; the server takes {} at once, by --max-connections",
+                self.most
+            );
             return Err(Failure::new(failure::TOO_MANY_CONNECTIONS, problem));
         }
         *locked(&peer.activity) = Activity::Idle;

@@ -101,6 +101,11 @@ impl<'a> Wire<'a> {
         message.map(Ok).ok_or_else(|| violation("a message is cut short"))
     }
 
+    /// Whether a message of this `kind` has begun to arrive.
+    pub fn next_is(&self, kind: u8) -> bool {
+        self.input.first() == Some(&kind)
+    }
+
     /// One whole message, whose length follows so many bytes.
     fn frame(&mut self, start: usize) -> Result<BytesMut> {
         self.fill(start + 4)?;
@@ -109,8 +114,10 @@ impl<'a> Wire<'a> {
             return Err(violation("a message is shorter than its own length"));
         } else if length > self.longest {
             let longest = self.longest;
+            let option =
+                if longest == LONGEST_UNKNOWN { "before logging in" } else { "by --max-message" };
             return Err(violation(format!(
-                "a message has {length} bytes, and the limit is {longest}"
+                "a message has {length} bytes, and the limit is {longest} {option}"
             )));
         }
         self.fill(start + length)?;

@@ -16,6 +16,7 @@ mod json_files;
 mod known_answers;
 mod logs;
 mod nested_fields;
+mod parameters;
 mod parquet_files;
 mod plans;
 mod random;

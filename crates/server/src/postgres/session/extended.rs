@@ -6,8 +6,8 @@ use bitsift_table::{DataType, Description, Effect, Parameter, PostgresType};
 use bitsift_value::excerpt;
 use pgwire::messages::data::{NoData, ParameterDescription};
 use pgwire::messages::extendedquery::{
-    Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete,
-    TARGET_TYPE_BYTE_PORTAL, TARGET_TYPE_BYTE_STATEMENT,
+    Bind, BindComplete, Close, CloseComplete, Describe, Execute, MESSAGE_TYPE_BYTE_BIND, Parse,
+    ParseComplete, TARGET_TYPE_BYTE_PORTAL, TARGET_TYPE_BYTE_STATEMENT,
 };
 
 use super::{Session, split};
@@ -32,12 +32,13 @@ impl Session<'_, '_> {
         self.check_usable(&prepared)?;
         if !name.is_empty() {
             self.check_room(&name, &prepared)?;
-            // Other errors may depend on the values, and an unnamed statement is about to run anyway.
-            if let Err(failure) = self.description(&prepared)
-                && failure.is_about_names()
-            {
-                return Err(failure.within("", &prepared.sql));
-            }
+        }
+        // One that is about to run shows its errors then, and those that are not about names may depend on the values.
+        if !(name.is_empty() && self.wire.next_is(MESSAGE_TYPE_BYTE_BIND))
+            && let Err(failure) = self.description(&prepared)
+            && failure.is_about_names()
+        {
+            return Err(failure.within("", &prepared.sql));
         }
         self.statements.insert(name, prepared);
         self.wire.send(ParseComplete::new())
@@ -107,11 +108,15 @@ impl Session<'_, '_> {
             )));
         }
         let read = |(at, bytes): (usize, &Option<bytes::Bytes>)| {
-            let oid = match is_open(at) {
-                true => PostgresType::of(inferred.map_or(DataType::Text, |it| it[at])).oid,
-                false => declared[at],
-            };
-            parameters::read(bytes.as_deref(), oid, formats.is_binary(at))
+            let (bytes, is_binary) = (bytes.as_deref(), formats.is_binary(at));
+            match is_open(at) {
+                true => parameters::read_open(
+                    bytes,
+                    inferred.map_or(DataType::Text, |it| it[at]),
+                    is_binary,
+                ),
+                false => parameters::read(bytes, declared[at], is_binary),
+            }
         };
         let values =
             bind.parameters.iter().enumerate().map(read).collect::<Result<Vec<Parameter>>>()?;
