@@ -37,7 +37,7 @@ pub struct ServedTables {
 }
 
 impl ServedTables {
-    /// Each statement sees every table as it then is.
+    /// Each statement sees every table as it then is, and all share one memory budget.
     pub fn open(&self) -> Result<Database> {
         let single = self.source.as_deref().filter(|it| !Database::is_folder(it));
         if let Some(index) = single.filter(|it| Index::is_at(it) && self.tables.is_empty()) {
@@ -45,6 +45,7 @@ impl ServedTables {
         }
         let database = self.source.as_ref().map_or(Ok(Database::default()), Database::open)?;
         let database = self.options.configure(database, &self.tables)?.with_paths(false);
+        let database = database.with_shared_memory(self.options.memory());
         if single.is_some() {
             // What is wrong with a data file shows now, and the first client need not wait for it.
             database.query("FROM t LIMIT 0")?.notices().iter().for_each(report::notice);

@@ -43,6 +43,8 @@ pub(crate) fn function(name: &str) -> Option<Bind> {
             fixed(call, Expr::integer(pid.unwrap_or(std::process::id().into())))
         },
         "pg_is_in_recovery" => |call, _| fixed(call, Expr::boolean(false)),
+        // No lock can be taken, so there is none to give back.
+        "pg_advisory_unlock_all" => |call, _| fixed(call, Expr::text("")),
         "pg_my_temp_schema" => |call, _| fixed(call, Expr::integer(0)),
         "pg_encoding_to_char" => |call, _| {
             looked_up(call, [(6, Datum::Text("UTF8".into()))], TEXT, first(call, &[INTEGER])?)

@@ -1,5 +1,6 @@
 //! Names, arrays and sizes as PostgreSQL writes them.
 
+use bitsift_value::spelling::parse_array;
 use bitsift_value::{Cell, DataType, Datum, Error, Result, excerpt, sort_key};
 
 use crate::expr::Expr;
@@ -50,46 +51,16 @@ pub(super) fn parse_ident(text: &str) -> Option<Vec<String>> {
 
 /// The list that a constant such as `'{a,"b c",NULL}'` spells.
 pub(crate) fn array_constant(text: &str, to: DataType) -> Result<Expr> {
-    let list = array_elements(text).ok_or_else(|| {
+    let elements = parse_array(text).ok_or_else(|| {
         Error::query(format!("'{}' is no list", excerpt(text)))
             .with_help("write [1, 2], or '{1,2}'")
     })?;
-    cast(Expr::constant(Datum::Text(list), super::texts()), to)
-}
-
-fn array_elements(text: &str) -> Option<Vec<u8>> {
-    let inside = text.trim().strip_prefix('{')?.strip_suffix('}')?.trim();
-    let (mut list, mut rest) = (Vec::new(), inside.chars().peekable());
-    while !inside.is_empty() {
-        while rest.next_if(char::is_ascii_whitespace).is_some() {}
-        let (mut element, is_quoted) = (String::new(), rest.next_if_eq(&'"').is_some());
-        // Blanks at the end count only up to here.
-        let mut kept = 0;
-        while let Some(next) = rest.next_if(|&it| it != if is_quoted { '"' } else { ',' }) {
-            match next {
-                '\\' => element.push(rest.next()?),
-                '{' | '}' | '"' if !is_quoted => return None,
-                other => element.push(other),
-            }
-            kept = if is_quoted || !next.is_ascii_whitespace() { element.len() } else { kept };
-        }
-        element.truncate(kept);
-        if is_quoted {
-            rest.next()?;
-            while rest.next_if(char::is_ascii_whitespace).is_some() {}
-        } else if element.is_empty() {
-            return None;
-        }
-        let is_null = !is_quoted && element.eq_ignore_ascii_case("null");
-        let cell = if is_null { Cell::Null } else { Cell::Text(element.as_bytes()) };
+    let mut list = Vec::new();
+    for element in &elements {
+        let cell = element.as_ref().map_or(Cell::Null, |it| Cell::Text(it.as_bytes()));
         sort_key::write_element(cell, &mut list);
-        match rest.next() {
-            Some(',') => {}
-            Some(_) => return None,
-            None => break,
-        }
     }
-    Some(list)
+    cast(Expr::constant(Datum::Text(list), super::texts()), to)
 }
 
 /// In the largest unit of which it is at least ten.

@@ -56,7 +56,7 @@ fn a_placeholder_takes_the_type_that_its_place_asks_for() {
         ),
         (
             "FROM sales WHERE (n, name) = ($1, $2) AND $3 IN (SELECT day FROM sales)",
-            "bigint text date",
+            "bigint text timestamp",
         ),
         (
             "SELECT $1::timestamptz, \"at\" + $2, substr(name, $3), n || $4 FROM sales",
