@@ -75,6 +75,7 @@ class Table:
     def __init__(self, command: Path, folder: Path, rows: int) -> None:
         self.command, self.rows = command, rows
         self.index, self.file = folder / "soak.sift", folder / "batch.csv"
+        self.lines = [f"{n},{n % TAGS}," for n in range(2 * rows)]
         self.versions: list[Version] = [{0: self.write_batch(0)}]
         self.committed = 0
         self.run("index", self.file, "-o", self.index)
@@ -86,8 +87,7 @@ class Table:
     def write_batch(self, batch: int) -> int:
         # Sizes differ, so that a count tells the versions apart.
         size = self.rows + Random(batch).randrange(self.rows // 4)
-        lines = (f"{batch},{n},{n % TAGS}\n" for n in range(size))
-        self.file.write_text("batch,n,tag\n" + "".join(lines))
+        self.file.write_text("n,tag,batch\n" + f"{batch}\n".join([*self.lines[:size], ""]))
         return size
 
     def commit(self, version: Version, *arguments: str | Path) -> None:
@@ -112,14 +112,15 @@ def ask(server: Server, table: Table, rng: Random, ended: threading.Event) -> in
     answers = 0
     while not ended.is_set():
         with server.connect() as connection:
-            for _ in range(rng.randint(1, 2000)):
+            for _ in range(rng.randint(1, 500)):
                 (sql, answer), k = rng.choice(QUESTIONS), rng.randrange(TAGS)
                 oldest = table.committed
                 rows = connection.execute(sql, {"k": k}, binary=rng.random() < 0.5).fetchall()
                 allowed = [answer(it, k) for it in table.versions[oldest:]]
                 assert rows in allowed, f"{sql} with {k} gave {rows}, and not one of {allowed}"
                 answers += 1
-                if ended.is_set():
+                # The pause leaves the writer its share of the cores.
+                if ended.wait(rng.uniform(0, 0.04)):
                     break
     return answers
 

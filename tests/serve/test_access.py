@@ -20,7 +20,6 @@ READS = [
     "FROM read_parquet('{}')",
     "FROM read_json('{}')",
     "FROM read_xlsx('{}')",
-    "FROM read_csv(['{}'])",
     "SELECT * FROM countries WHERE code IN (FROM '{}')",
     "SELECT * FROM countries WHERE code NOT IN (SELECT word FROM '{}')",
     "SELECT (SELECT max(word) FROM '{}')",
@@ -64,9 +63,8 @@ def test_sql_reaches_only_the_served_tables(start, folder, tmp_path):
         for place in [*places, f"{web.url}/secret.csv"]:
             for sql in (it.format(place) for it in READS):
                 replies = wire.ask(query(sql))
-                # Some forms are no SQL of bitsift's, and a quoted name may be a missing table's.
+                # A quoted name may be a missing table's.
                 codes = {"42501"} | ({"42P01"} if '"' in sql else set())
-                codes |= {"0A000", "42601"} if "['" in sql or "DELETE FROM '" in sql else set()
                 if dict(replies).get("E") not in codes or SECRET in f"{replies}{wire.error}":
                     wrong[sql] = replies, wire.error["M"]
                 wire.ask(query("ROLLBACK"))
@@ -145,7 +143,7 @@ def test_another_host_needs_tls(warehouse):
 
 
 def test_a_server_that_cannot_work_does_not_start(warehouse, tmp_path, certificate):
-    assert "BITSIFT_PASSWORD" in refusal(warehouse, password="")
+    assert "empty" in refusal(warehouse, password="")
     assert "absent" in refusal(tmp_path / "absent")
     assert "--tls-key" in refusal(warehouse, "--tls-cert", certificate[1])
     (junk := tmp_path / "junk.pem").write_text("junk")

@@ -6,6 +6,7 @@ import psycopg
 import pytest
 from command import bitsift
 from psycopg.errors import ReadOnlySqlTransaction, UndefinedTable
+from wire import BINARY, SYNC, Wire, bind, describe, execute, parse
 
 WRITES = [
     "INSERT INTO countries VALUES ('FI', 'Finland')",
@@ -117,10 +118,10 @@ def test_a_prepared_statement_does_not_change_its_columns_unannounced(start, fol
     """The client would read the bytes of the new type as the old."""
     (file := tmp_path / "a.csv").write_text("a\n1\n")
     bitsift("index", file, "-o", folder / "a.sift")
-    with start(folder).connect() as connection:
-        connection.pgconn.prepare(b"s", b"SELECT * FROM a")
-        assert connection.pgconn.describe_prepared(b"s").ftype(0) == 20
+    with Wire(start(folder)).log_in() as wire:
+        described = dict(wire.ask(parse("SELECT * FROM a", "s"), describe("S", "s"), SYNC))
+        assert described["T"] == [("a", 20, 8, 0)]
         file.write_text("a\n1.5\n")
         bitsift("append", folder / "a.sift", file)
-        result = connection.pgconn.exec_prepared(b"s", [], result_format=1)
-        assert result.error_field(psycopg.pq.DiagnosticField.SQLSTATE) == b"0A000"
+        replies = dict(wire.ask(bind(statement="s", results=[BINARY]), execute(), SYNC))
+        assert replies.get("E") == "0A000" and "D" not in replies

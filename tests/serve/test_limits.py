@@ -152,7 +152,7 @@ def test_the_most_connections(start, warehouse):
     server = start(warehouse, "--max-connections", "2")
     with Wire(server).log_in() as first:
         with Wire(server).log_in():
-            with pytest.raises(psycopg.OperationalError, match="--max-connections"):
+            with pytest.raises(psycopg.OperationalError, match="too many clients"):
                 server.connect()
             # A full server still takes a request to cancel.
             first.send(query(SILENT))
@@ -163,13 +163,13 @@ def test_the_most_connections(start, warehouse):
 
 
 def test_the_longest_message(start, warehouse):
-    server = start(warehouse, "--max-message", "64K")
+    server = start(warehouse, "--max-message", "1M")
     with Wire(server).log_in() as wire:
-        assert wire.rows(query(f"SELECT length('{'a' * 60_000}')")) == [[b"60000"]]
+        assert wire.rows(query(f"SELECT length('{'a' * 1_000_000}')")) == [[b"1000000"]]
         # The length alone is enough to refuse it.
-        wire.send(b"Q" + struct.pack("!i", 70_000))
+        wire.send(b"Q" + struct.pack("!i", 1_100_000))
         assert [kind for kind, _ in wire.rest()] == ["E"]
-        assert "--max-message" in wire.error["M"]
+        assert str(1 << 20) in wire.error["M"]
     assert is_alive(server)
 
 

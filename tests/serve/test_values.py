@@ -37,7 +37,7 @@ VALUES = {
     ],
 }
 THEIR_NAMES = {"ubigint": "numeric", "double": "float8"}
-ZONES = ["Europe/Oslo", "America/St_Johns", "Asia/Kolkata"]
+ZONES = ["Europe/Berlin", "America/St_Johns", "Asia/Kolkata"]
 FORMATS = pytest.mark.parametrize("form", [TEXT, BINARY], ids=["text", "binary"])
 
 
