@@ -38,7 +38,11 @@ impl Binder<'_> {
                 None => Ok((Some(schema), table)),
             };
         }
-        Ok((None, super::from::one_word(name)?))
+        let help = |error: Error| match self.catalog.has_paths() {
+            true => error,
+            false => error.with_help("the tables are in the schema public"),
+        };
+        Ok((None, super::from::one_word(name).map_err(help)?))
     }
 
     /// The same for a table that has to be the user's.
