@@ -3,9 +3,8 @@
 import pickle
 from pathlib import Path
 
-import pytest
-
 import bitsift
+import pytest
 
 
 def test_without_paths_no_file_is_reached(tmp_path: Path) -> None:
