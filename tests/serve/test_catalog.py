@@ -129,8 +129,8 @@ OTHERS = [
     r"""SELECT E'a\tb\'' AS a, '{ a b , "c,\"d", NULL, "null",""}'::text[] AS b,
         1 <> ALL('{}') AS c, 'Ab' ~* '^a' AS d, parse_ident('A."b"".C"'),
         format('%I.%I %s%%', 'user', 'a B', 1) AS e, array_upper('{}'::int[], 1)""",
-    """SELECT pg_size_pretty(n) FROM unnest(ARRAY[0, 10239, 10240, 10485247, 10485248, 123456789012])
-        AS u(n)""",
+    """SELECT pg_size_pretty(n)
+    FROM unnest(ARRAY[0, 10239, 10240, 10485247, 10485248, 123456789012]) AS u(n)""",
     """SELECT to_char(moment, 'YYYY-MM-DD"T"HH24:MI:SS.MS Dy Mon FMDD HH12 AM IYYY IW ID DDD'),
         date_bin('7 minutes', moment, '2001-01-01 00:01'), to_date('4.3.2025', 'DD.MM.YYYY'),
         to_timestamp('2025-03-04 05:06:07.25', 'YYYY-MM-DD HH24:MI:SS.US') AS t
