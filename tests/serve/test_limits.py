@@ -162,6 +162,17 @@ def test_the_most_connections(start, warehouse):
         until(lambda: admits(server))
 
 
+def test_the_most_cursors_and_statements_of_a_connection(start, warehouse):
+    with Wire(start(warehouse, "--max-message", "1M")).log_in() as wire:
+        for n in range(101):
+            replies = wire.ask(query(f"DECLARE c{n} CURSOR WITH HOLD FOR FROM events"))
+            assert dict(replies).get("E") == ("54000" if n == 100 else None)
+        for n in range(3):
+            replies = wire.ask(parse(f"SELECT '{'a' * 900_000}' AS a", f"s{n}"), SYNC)
+            assert dict(replies).get("E") == ("54000" if n == 2 else None)
+        wire.rows(query("DISCARD ALL; DECLARE c CURSOR WITH HOLD FOR FROM events"))
+
+
 def test_the_longest_message(start, warehouse):
     server = start(warehouse, "--max-message", "1M")
     with Wire(server).log_in() as wire:
@@ -298,6 +309,17 @@ def test_a_signal_lets_a_running_statement_end(start, warehouse, number):
         assert [kind for kind, _ in replies].count("D") == 9_999
         assert ("C", "SELECT 10000") in replies
     assert server.process.wait(PATIENCE) == 0
+
+
+def test_a_second_signal_ends_the_server_at_once(start, warehouse):
+    server = start(warehouse)
+    with Wire(server).log_in() as wire:
+        wire.send(query(SILENT))
+        wait_until_busy(server)
+        server.process.terminate()
+        until(lambda: not admits(server))
+        server.process.terminate()
+        assert server.process.wait(PATIENCE) != 0
 
 
 def test_a_short_soak(tmp_path):

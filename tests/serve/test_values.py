@@ -37,7 +37,7 @@ VALUES = {
     ],
 }
 THEIR_NAMES = {"ubigint": "numeric", "double": "float8"}
-ZONES = ["Europe/Berlin", "America/St_Johns", "Asia/Kolkata"]
+ZONES = ["Europe/Berlin", "America/St_Johns", "Asia/Kolkata", "UTC+2"]
 FORMATS = pytest.mark.parametrize("form", [TEXT, BINARY], ids=["text", "binary"])
 
 
@@ -102,6 +102,15 @@ def test_instants_are_shown_and_read_in_the_zone(wires, zone):
         sent = their_answers(wires[1], form, "timestamptz")
         sent += [(1184, b"2025-07-01 12:00:00")] * (form == TEXT)
         assert echo(wires[0], form, sent) == echo(wires[1], form, sent)
+
+
+def test_nanoseconds_are_cut_with_a_notice(connection):
+    notices = []
+    connection.add_notice_handler(lambda it: notices.append(it.message_primary))
+    sql = "SELECT TIMESTAMP '1969-12-31 23:59:59.123456789'"
+    for binary in (False, True):
+        assert connection.execute(sql, binary=binary).fetchone()[0].microsecond == 123_456
+    assert len(notices) == 2 and "nanoseconds" in notices[0]
 
 
 def test_random_values_cross_between_the_formats(wires):
