@@ -53,6 +53,7 @@ pub struct Database {
 }
 
 #[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "a box would cost each statement an allocation")]
 enum Source {
     /// An index, a data file, a folder of those or a pattern, as it is at each statement.
     Path(PathBuf),
