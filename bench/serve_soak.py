@@ -24,6 +24,8 @@ BATCHES = 8
 TAGS = 7
 # What may come and go, besides a tenth of the level itself.
 SLACK = {"memory": 8, "descriptors": 4, "threads": 4, "mappings": 16}
+# The allocator's arenas take some 20 s to fill, which must be over by the second fifth.
+LEAST_SECONDS = 100
 ENDLESS = "SELECT a.n, b.tag FROM t a, t b"
 STREAMING = f"""
 import psycopg, time
@@ -197,5 +199,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
         unit = "MiB" if name == "memory" else ""
         report.row(f"soak: {name} in the last fifth", "second fifth", late, early, unit)
         report.figure(f"soak: {name}, peak", max(it[name] for it in outcome.samples), unit)
-    if names := grown(outcome.samples):
+    if seconds < LEAST_SECONDS:
+        report.note(f"growth is judged only in a run of {LEAST_SECONDS} s or more")
+    elif names := grown(outcome.samples):
         sys.exit(f"the server's {' and '.join(names)} grew")
