@@ -39,5 +39,5 @@ pub use plan::Query;
 pub use postgres::PostgresType;
 pub use runtime::{Cancel, Lease, Settings, SharedMemory};
 pub use split::Split;
-pub use sql::{Script, fill_placeholders, is_change, pieces, quote_name};
+pub use sql::{Script, fill_placeholders, is_change, pieces, quote_name, statements};
 pub use statement::{CopyTo, Description, Effect, Statement, describe, prepare, prepare_count};

@@ -50,6 +50,16 @@ impl Parameter {
         Parameter { given: Given::List(elements), data_type: element }
     }
 
+    /// About the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        size_of::<Parameter>()
+            + match &self.given {
+                Given::Value(value) => value.cell().bytes().len(),
+                Given::Spelled(text) => text.len(),
+                Given::List(elements) => elements.iter().map(Parameter::bytes).sum(),
+            }
+    }
+
     pub(crate) fn constant(&self) -> Result<Expr> {
         let data_type = self.data_type;
         match &self.given {

@@ -77,7 +77,7 @@ pub fn prepare(
     catalog: &dyn Catalog,
     settings: &Settings,
 ) -> Result<Statement> {
-    let (started, placeholders) = (Instant::now(), Placeholders::Values(parameters));
+    let (started, placeholders) = (Instant::now(), Placeholders::of_values(parameters));
     sql::parse(text, settings, sql::statement, |syntax, samples| {
         bind(Binder::new(catalog, samples, &placeholders), settings, |it| {
             it.statement(syntax, started)
@@ -117,7 +117,7 @@ pub fn describe(
 /// `SELECT count(*) FROM t WHERE condition`, built so that the condition can be nothing more.
 pub fn prepare_count(condition: &str, catalog: &dyn Catalog, settings: &Settings) -> Result<Query> {
     sql::parse(condition, settings, sql::condition, |syntax, samples| {
-        bind(Binder::new(catalog, samples, &Placeholders::Values(&[])), settings, |it| {
+        bind(Binder::new(catalog, samples, &Placeholders::of_values(&[])), settings, |it| {
             it.count(syntax)
         })
     })

@@ -7,6 +7,7 @@
 use std::cell::{Cell, RefCell};
 
 use bitsift_value::{DataType, Datum, Error, Fault, Interval, Result, float_key, sort_key};
+use sqlparser::ast::BinaryOperator::{Minus, Plus};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments, InTarget};
 
 use super::expression::ExprBinder;
@@ -17,6 +18,8 @@ use crate::sql::unwrap_parentheses;
 
 /// As in the Postgres protocol.
 const MOST_PARAMETERS: usize = u16::MAX as usize;
+/// Each use of a parameter is a copy.
+const MOST_BYTES: usize = 128 << 20;
 /// Each pair of types is tried for at most so many placeholders of one call.
 const MOST_MIXED: usize = 4;
 /// Quoted texts that some functions take: a unit of time, a zone and a JSON path.
@@ -24,7 +27,11 @@ const TEXTS: [&str; 3] = ["day", "UTC", "$"];
 
 /// What the placeholders of one statement stand for.
 pub(crate) enum Placeholders<'a> {
-    Values(&'a [Parameter]),
+    Values {
+        values: &'a [Parameter],
+        /// The bytes of those that have been bound, for each of their uses.
+        bytes: Cell<usize>,
+    },
     Samples {
         samples: RefCell<Vec<Option<Expr>>>,
         /// Once no type has helped, the expressions further out need not try theirs.
@@ -32,7 +39,11 @@ pub(crate) enum Placeholders<'a> {
     },
 }
 
-impl Placeholders<'_> {
+impl<'a> Placeholders<'a> {
+    pub fn of_values(values: &'a [Parameter]) -> Self {
+        Placeholders::Values { values, bytes: 0.into() }
+    }
+
     /// For a statement that is only described. A text may still turn out to spell another type.
     pub fn of_types(types: &[Option<DataType>]) -> Self {
         let samples = types.iter().map(|it| it.filter(|&it| it != DataType::Text).map(sample));
@@ -56,7 +67,17 @@ impl Placeholders<'_> {
         };
         let at = position(written).ok_or_else(|| missing().with_help("write $1, $2 and so on"))?;
         match self {
-            Placeholders::Values(values) => values.get(at).ok_or_else(missing)?.constant(),
+            Placeholders::Values { values, bytes } => {
+                let value = values.get(at).ok_or_else(missing)?;
+                bytes.update(|it| it + value.bytes());
+                if bytes.get() > MOST_BYTES {
+                    let most = MOST_BYTES >> 20;
+                    return Err(Error::query(format!(
+                        "all uses of the parameters together have over {most} MiB"
+                    )));
+                }
+                value.constant()
+            }
             Placeholders::Samples { samples, .. } => Ok(slot(&mut samples.borrow_mut(), at)
                 .clone()
                 .unwrap_or_else(|| Expr::text(TEXTS[0]))),
@@ -106,7 +127,8 @@ impl Placeholders<'_> {
             (result, _) => return result,
         };
         let mut types = likely();
-        types.extend([Double, BigInt, Timestamp, Interval, Boolean, Text]);
+        // A number with a fraction comes first, since a place that takes it takes whole ones too.
+        types.extend([DataType::exact(1), Double, BigInt, Timestamp, Interval, Boolean, Text]);
         let lists = types.iter().filter_map(|it| it.list());
         let samples = types.iter().copied().chain(lists).map(sample);
         let mut samples: Vec<Expr> =
@@ -146,6 +168,12 @@ impl ExprBinder<'_> {
                 ast::Expr::Function(call) => {
                     let name = call.name.to_string().to_lowercase();
                     aggregate::is_aggregate(&name).then_some(DataType::Double)
+                }
+                ast::Expr::BinaryOp { left, op: Plus | Minus, right }
+                    if placeholders.untyped(left).is_some()
+                        && matches!(unwrap_parentheses(right), ast::Expr::Interval(_)) =>
+                {
+                    Some(DataType::TimestampTz)
                 }
                 _ => None,
             };

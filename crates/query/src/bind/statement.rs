@@ -104,8 +104,6 @@ fn bind(syntax: &ast::Statement, scope: &Scope) -> Result<Statement> {
         {
             time_zone(value, scope)
         }
-        Sql::CreateTable(_) | Sql::CreateView(_) => Err(Error::unsupported("the statement CREATE")
-            .with_help("WITH names a query, and COPY (query) TO 'name.sift' stores one")),
         Sql::Set(_) => Err(Error::unsupported("SET of anything but TimeZone")),
         other => Err(Error::unsupported(format!(
             "the statement {}",

@@ -137,7 +137,11 @@ impl SharedMemory {
             if state.queues[part as usize].front() == Some(&ticket)
                 && (bytes <= room || last_running.elapsed() > PATIENCE)
             {
-                break Ok(bytes.min(room.max(self.light_bytes())));
+                break if room >= bytes.min(self.light_bytes()) {
+                    Ok(bytes.min(room))
+                } else {
+                    Err(self.full())
+                };
             }
             let waited = self.0.freed.wait_timeout(state, PAUSE);
             state = waited.unwrap_or_else(PoisonError::into_inner).0;
@@ -145,6 +149,10 @@ impl SharedMemory {
         state.queues[part as usize].retain(|&it| it != ticket);
         self.0.freed.notify_all();
         Ok(self.lease(&mut state, part, granted?))
+    }
+
+    fn full(&self) -> Error {
+        Error::memory(self.0.bytes).in_step("itself and the cursors that are open")
     }
 
     /// Calls `start` until it has had the memory that it needs, up to `limit`. Returns with its result
@@ -158,7 +166,7 @@ impl SharedMemory {
         let mut grant = Grant::new(self, limit, None);
         loop {
             let result = start(grant.clone());
-            let Some(part) = grant.refused() else { return Ok((result?, grant.settle())) };
+            let Some(part) = grant.refused() else { return Ok((result?, grant.settle()?)) };
             drop(result);
             locked(&grant.asked).lease = None;
             let bytes = if part == Part::Heavy { limit } else { self.light_bytes() };
@@ -243,12 +251,17 @@ impl Grant {
     }
 
     /// Ends the part of the run that can start again. Rows then stream, and never wait for memory.
-    fn settle(&self) -> Option<Lease> {
+    fn settle(&self) -> Result<Option<Lease>> {
         self.allowed.store(u64::MAX, Relaxed);
-        let running = locked(&self.asked).lease.take()?;
+        let Some(running) = locked(&self.asked).lease.take() else { return Ok(None) };
         let buckets = if self.has_spilled.load(Relaxed) { self.limit / SPILLED_SHARE } else { 0 };
         let bytes = running.bytes.min(self.held.load(Relaxed) + buckets);
-        let open = self.memory.lease(&mut locked(&self.memory.0.state), Part::Open, bytes);
-        Some(open)
+        let mut state = locked(&self.memory.0.state);
+        // Light queries ask for no room beforehand, so their answers could pile up without end.
+        let is_full = state.leased[Part::Open as usize] + bytes
+            > 2 * self.memory.query_bytes() + 4 * self.memory.light_bytes();
+        let open = (!is_full).then(|| self.memory.lease(&mut state, Part::Open, bytes));
+        drop(state);
+        open.map(Some).ok_or_else(|| self.memory.full())
     }
 }

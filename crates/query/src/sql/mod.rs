@@ -1,5 +1,6 @@
 //! SQL as text: from that to the parser's syntax tree, and names as it spells them.
 
+mod chains;
 mod dialect;
 mod label;
 mod outline;
@@ -12,7 +13,7 @@ mod tokens;
 
 pub(crate) use label::label;
 pub use label::quote_name;
-pub use outline::pieces;
+pub use outline::{pieces, statements};
 pub use parameters::fill_placeholders;
 pub use parse::is_change;
 pub(crate) use parse::{condition, parse, statement};

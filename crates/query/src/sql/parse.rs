@@ -5,9 +5,9 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, Tokenizer};
 
 use super::dialect::Dialect;
-use super::outline::pieces;
+use super::outline::{pieces, with_comments_ended};
 use super::tokens::{self, MAX_NESTING, too_deep};
-use super::{Samples, locate};
+use super::{Samples, chains, locate};
 use crate::Settings;
 use crate::runtime::Budget;
 
@@ -29,13 +29,14 @@ pub fn is_change(sql: &str) -> bool {
     }
 }
 
-pub(crate) fn statement(parser: &mut Parser) -> std::result::Result<Statement, ParserError> {
-    parser.parse_statement()
+pub(crate) fn statement(parser: &mut Parser) -> Result<Statement> {
+    chains::check_verb([0, 1, 2].map(|at| parser.peek_nth_token_ref(at)))?;
+    parser.parse_statement().map_err(syntax_error)
 }
 
-pub(crate) fn condition(parser: &mut Parser) -> std::result::Result<Expr, ParserError> {
+pub(crate) fn condition(parser: &mut Parser) -> Result<Expr> {
     let _ = parser.parse_keyword(Keyword::WHERE);
-    parser.parse_expr()
+    parser.parse_expr().map_err(syntax_error)
 }
 
 /// Parses all of `sql` by a `rule`, and uses the tree with stack enough to drop it: a chain of ORs is
@@ -43,7 +44,7 @@ pub(crate) fn condition(parser: &mut Parser) -> std::result::Result<Expr, Parser
 pub(crate) fn parse<S, T>(
     sql: &str,
     settings: &Settings,
-    rule: fn(&mut Parser) -> std::result::Result<S, ParserError>,
+    rule: fn(&mut Parser) -> Result<S>,
     work: impl FnOnce(&S, &Samples) -> Result<T>,
 ) -> Result<T> {
     if sql.len() > LONGEST_STATEMENT {
@@ -51,16 +52,17 @@ pub(crate) fn parse<S, T>(
     } else if sql.len() > 1 << 10 {
         Budget::new(settings.memory).claim().set(pieces(sql).count() * BYTES_A_TOKEN)?;
     }
-    let tokens = Tokenizer::new(&Dialect, sql)
+    let tokens = Tokenizer::new(&Dialect, &with_comments_ended(sql))
         .tokenize_with_location()
         .map_err(|it| syntax_error(it.into()))?;
     let (tokens, samples) = tokens::rewrite(tokens)?;
+    chains::check_suffixes(&tokens)?;
     let stack = (640 << 10) + tokens.len().min(PARSER_DEPTH) * (16 << 10) + tokens.len() * 256;
     stacker::maybe_grow(stack, stack, || {
         let mut parser = Parser::new(&Dialect)
             .with_recursion_limit(PARSER_DEPTH)
             .with_tokens_with_locations(tokens);
-        let syntax = rule(&mut parser).map_err(syntax_error)?;
+        let syntax = rule(&mut parser)?;
         while parser.consume_token(&Token::SemiColon) {}
         match parser.peek_token() {
             end if end.token == Token::EOF => work(&syntax, &samples),

@@ -154,6 +154,9 @@ impl<'a> Words<'a> {
     /// A word as it is written, or what is in quotes, and which of those it is.
     fn word(&mut self) -> Result<(String, bool)> {
         let Some(&first) = self.rest.first() else { return Err(self.unexpected()) };
+        if first.starts_with("E'") || first.starts_with("e'") {
+            return Err(Failure::unsupported("a text with escapes, in this statement,"));
+        }
         let Some(quote) = first.chars().next().filter(|it| ['\'', '"'].contains(it)) else {
             if !first.starts_with(|it: char| it.is_alphanumeric() || it == '_') {
                 return Err(self.unexpected());

@@ -34,7 +34,7 @@ pub(super) const PAST_LIMIT: &str = "54000";
 pub(super) const WRONG_STATE: &str = "55000";
 pub(super) const FIXED_SETTING: &str = "55P02";
 pub(super) const CANCELLED: &str = "57014";
-const SHUTDOWN: &str = "57P01";
+pub(super) const SHUTDOWN: &str = "57P01";
 pub(super) const INTERNAL: &str = "XX000";
 
 pub(super) type Result<T> = std::result::Result<T, Failure>;

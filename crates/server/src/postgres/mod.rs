@@ -197,6 +197,7 @@ impl Shared {
         });
         let failure = match ended {
             Err(failure) if failure.is_lost() => self.peers.are_closing().then(Failure::shutdown),
+            Err(failure) if failure.code == failure::SHUTDOWN => Some(failure),
             Err(failure) => {
                 if let Ok(address) = address {
                     (self.options.log)(&format!("{address}: {}", failure.message));

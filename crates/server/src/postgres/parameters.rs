@@ -8,6 +8,7 @@ use pgwire::api::Type;
 use super::failure::{self, Failure, Result};
 use super::results::{EPOCH_DAYS, EPOCH_NANOS, NEGATIVE};
 
+const MOST_ELEMENTS: usize = 1_000_000;
 /// A `numeric` that is farther from 1, in powers of 10,000, is spelled with an exponent.
 const FARTHEST_PLAIN: i32 = 10;
 
@@ -56,6 +57,10 @@ pub(super) fn read_open(
     is_binary: bool,
 ) -> Result<Parameter> {
     match bytes {
+        // Another use may need its time of day.
+        Some(bytes) if !is_binary && data_type == DataType::Date && bytes.contains(&b':') => {
+            Ok(respelled_moment(utf8(bytes)?).as_str().into())
+        }
         Some(bytes) if !is_binary => spelled(utf8(bytes)?, data_type),
         _ => read(bytes, PostgresType::of(data_type).oid, is_binary),
     }
@@ -84,6 +89,16 @@ pub(super) fn read(bytes: Option<&[u8]>, oid: u32, is_binary: bool) -> Result<Pa
     }
 }
 
+fn check_elements(count: usize) -> Result<()> {
+    match count {
+        ..=MOST_ELEMENTS => Ok(()),
+        _ => Err(Failure::new(
+            failure::PAST_LIMIT,
+            format!("an array has at most {MOST_ELEMENTS} elements"),
+        )),
+    }
+}
+
 fn utf8(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes).map_err(|_| Failure::new(failure::NOT_UTF8, "a parameter is not UTF-8"))
 }
@@ -104,6 +119,7 @@ fn uuid(bytes: &[u8]) -> Result<Parameter> {
 fn spelled(text: &str, data_type: DataType) -> Result<Parameter> {
     Ok(match data_type.element() {
         Some(element) => {
+            check_elements(text.matches(',').count())?;
             let no_array = || {
                 Failure::new(
                     failure::BAD_TEXT,
@@ -210,6 +226,9 @@ fn array(mut bytes: &[u8], element: DataType) -> Option<Result<Parameter>> {
         _ => return Some(Err(Failure::unsupported("an array of several dimensions"))),
     };
     data_type(oid).filter(|&it| it == element)?;
+    if let Err(failure) = check_elements(count as usize) {
+        return Some(Err(failure));
+    }
     let mut elements = Vec::new();
     for _ in 0..count {
         let value = match usize::try_from(bytes.try_get_i32().ok()?) {

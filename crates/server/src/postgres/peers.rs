@@ -48,7 +48,9 @@ enum Activity {
     },
     /// It was shut out while it was logging in.
     Refused,
-    Idle,
+    Idle {
+        deadline: Option<Instant>,
+    },
     Running {
         cancel: Cancel,
         deadline: Option<Instant>,
@@ -96,7 +98,7 @@ impl Peers {
     pub fn admit(&self, peer: &Peer) -> Result<()> {
         let open = locked(&self.open);
         let has_place = |it: &Arc<Peer>| {
-            matches!(*locked(&it.activity), Activity::Idle | Activity::Running { .. })
+            matches!(*locked(&it.activity), Activity::Idle { .. } | Activity::Running { .. })
         };
         if open.values().filter_map(Weak::upgrade).filter(has_place).count() >= self.most {
             let problem = format!(
@@ -105,7 +107,7 @@ impl Peers {
             );
             return Err(Failure::new(failure::TOO_MANY_CONNECTIONS, problem));
         }
-        *locked(&peer.activity) = Activity::Idle;
+        *locked(&peer.activity) = Activity::Idle { deadline: None };
         Ok(())
     }
 
@@ -136,7 +138,9 @@ impl Peers {
                     peer.refuse(&mut activity)
                 }
                 // Its thread wakes, and can still say why the connection ends.
-                Activity::Idle if self.are_closing() => {
+                Activity::Idle { deadline }
+                    if self.are_closing() || deadline.is_some_and(|it| now >= it) =>
+                {
                     peer.shut(if is_sending { Shutdown::Both } else { Shutdown::Read })
                 }
                 Activity::Running { deadline: Some(deadline), .. } if now >= deadline => {
@@ -163,20 +167,36 @@ impl Activity {
 }
 
 impl Peer {
-    /// Notes that a statement runs, which `cancel` stops.
+    /// Notes that a statement runs, which `cancel` stops. A cancellation holds until it is [ready](Self::be_ready).
     pub fn work(&self, cancel: Cancel, deadline: Option<Instant>) {
-        *locked(&self.activity) = Activity::Running { cancel, deadline, is_cancelled: false };
+        let mut activity = locked(&self.activity);
+        let was_cancelled = matches!(*activity, Activity::Running { is_cancelled: true, .. });
+        *activity = Activity::Running { cancel, deadline, is_cancelled: false };
+        if was_cancelled {
+            activity.cancel();
+        }
     }
 
     /// Notes that all has been sent, and that it is the client's turn.
     pub fn rest(&self) {
         if let activity @ Activity::Running { .. } = &mut *locked(&self.activity) {
-            *activity = Activity::Idle;
+            *activity = Activity::Idle { deadline: None };
         }
     }
 
-    pub fn is_cancelled(&self) -> bool {
-        matches!(*locked(&self.activity), Activity::Running { is_cancelled: true, .. })
+    /// The same at the end of an exchange. The connection ends if the next has not begun by the `deadline`.
+    pub fn be_ready(&self, deadline: Option<Instant>) {
+        *locked(&self.activity) = Activity::Idle { deadline };
+    }
+
+    /// Fails if its statement is to stop.
+    pub fn check(&self) -> Result<()> {
+        match *locked(&self.activity) {
+            Activity::Running { is_cancelled: true, .. } => {
+                Err(bitsift_table::Error::Interrupted.into())
+            }
+            _ => Ok(()),
+        }
     }
 
     fn login_deadline(&self) -> Option<Instant> {

@@ -47,11 +47,8 @@ impl Prepared {
     }
 
     /// A client would misread values of other types than it has been told.
-    pub fn check_told(&self, fields: &[Field]) -> Result<()> {
-        match &*self.told.borrow() {
-            Some(told) if !type_oids(fields).eq(told.iter().copied()) => Err(Failure::stale_plan()),
-            _ => Ok(()),
-        }
+    pub fn is_as_told(&self, fields: &[Field]) -> bool {
+        self.told.borrow().as_ref().is_none_or(|told| type_oids(fields).eq(told.iter().copied()))
     }
 }
 
@@ -163,9 +160,8 @@ impl Rows {
         formats.iter().try_for_each(|it| it.check_columns(self.answer.fields()))?;
         let (mut sent, had_cut_a_time) = (0, self.encoder.has_cut_a_time);
         while sent < most {
-            if sent > 0 && wire.peer.is_cancelled() {
-                return Err(bitsift_table::Error::Interrupted.into());
-            } else if self.current.as_ref().is_none_or(|(batch, next)| *next == batch.rows) {
+            wire.peer.check()?;
+            if self.current.as_ref().is_none_or(|(batch, next)| *next == batch.rows) {
                 self.current = None;
                 self.current = self.answer.next().transpose()?.map(|batch| (batch, 0));
             }

@@ -53,7 +53,7 @@ const KNOWN: &[(&str, &str, Rule)] = &[
     ("escape_string_warning", "on", Rule::Free),
     ("extra_float_digits", "1", Rule::Free),
     ("geqo", "off", Rule::Free),
-    ("idle_in_transaction_session_timeout", "0", Rule::Free),
+    ("idle_in_transaction_session_timeout", "0", Rule::Timeout),
     ("jit", "off", Rule::Free),
     ("lc_collate", "C", Rule::Fixed),
     ("lc_ctype", "C", Rule::Fixed),

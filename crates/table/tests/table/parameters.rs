@@ -67,6 +67,10 @@ fn a_placeholder_takes_the_type_that_its_place_asks_for() {
             "text double",
         ),
         ("SELECT coalesce(n, $1), CASE WHEN n > 1 THEN $2 ELSE day END FROM sales", "bigint date"),
+        (
+            "SELECT abs($1) FROM sales WHERE \"at\" > $2 - INTERVAL 1 DAY",
+            "decimal(38,1) timestamptz",
+        ),
         ("FROM generate_series($1, $2)", "bigint bigint"),
         ("INSERT INTO sales (day, n) VALUES ($1, $2)", "date bigint"),
         ("UPDATE sales SET n = $2 WHERE name = $1", "text bigint"),
@@ -102,4 +106,11 @@ fn a_wrong_statement_is_described_as_wrong_however_deep_it_is() {
     assert_eq!(fault(error), Some(Fault::UnknownColumn));
     let error = database.query_with("SELECT $2", &[1.into()]).unwrap_err();
     assert_eq!(fault(error), Some(Fault::UnknownParameter));
+}
+
+#[test]
+fn many_uses_of_a_long_parameter_are_refused() {
+    let (sql, long) = (format!("SELECT {}1", "$1, ".repeat(3000)), "x".repeat(2 << 20));
+    let error = Database::default().query_with(&sql, &[long.as_str().into()]).unwrap_err();
+    assert!(error.to_string().contains("over 128 MiB"), "{error}");
 }

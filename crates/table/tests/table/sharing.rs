@@ -81,6 +81,16 @@ fn open_answers_hold_up_no_query_for_ever() {
 }
 
 #[test]
+fn open_answers_do_not_pile_up_past_the_budget() {
+    let database = Database::default().with_shared_memory(Some(12 << 20));
+    let open: Vec<_> = (0..200).map_while(|_| database.query(&sorted(5000)).ok()).collect();
+    let refused = database.query(&sorted(5000));
+    assert!(matches!(refused, Err(Error::Memory(_))), "{} are open", open.len());
+    drop(open);
+    check_sorted(database.query(&sorted(5000)).unwrap(), 5000);
+}
+
+#[test]
 fn short_queries_end_while_long_ones_have_the_cores_and_the_memory() {
     let (database, cancel) =
         (Database::default().with_shared_memory(Some(48 << 20)), Cancel::default());

@@ -152,3 +152,28 @@ fn a_query_stays_within_its_memory() {
     assert_eq!(rows(&index, "SELECT n FROM t").len(), 200_000);
     assert_eq!(rows(&index, "SELECT n FROM t ORDER BY n LIMIT 1"), ["0"]);
 }
+
+#[test]
+fn what_nests_without_brackets_is_refused() {
+    let cases = [
+        ("", "EXPLAIN ", "SELECT 1"),
+        ("EXPLAIN (ANALYZE) ", "PREPARE a AS ", "SELECT 1"),
+        ("", "IF 1 THEN ", ""),
+        ("SELECT 1::int", "[]", ""),
+        ("SELECT 1::int", "[1]", ""),
+        ("FROM t", " PIVOT (sum(a) FOR b IN (1))", ""),
+        ("FROM t", " UNPIVOT (a FOR b IN (c))", ""),
+    ];
+    for (start, repeated, end) in cases {
+        let sql = format!("{start}{}{end}", repeated.repeat(30_000));
+        let error = bitsift_table::Database::default().query(&sql).unwrap_err().to_string();
+        assert!(error.contains("not supported") || error.contains("nests"), "{repeated}: {error}");
+    }
+}
+
+#[test]
+fn a_comment_ends_at_a_carriage_return() {
+    let mut rows =
+        bitsift_table::Database::default().query("SELECT 1 -- all\r WHERE false").unwrap();
+    assert!(rows.next().is_none());
+}

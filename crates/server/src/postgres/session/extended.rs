@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use bitsift_table::{DataType, Description, Effect, Parameter, PostgresType};
+use bitsift_table::{DataType, Description, Effect, Parameter, PostgresType, statements};
 use bitsift_value::excerpt;
 use pgwire::messages::data::{NoData, ParameterDescription};
 use pgwire::messages::extendedquery::{
@@ -10,7 +10,7 @@ use pgwire::messages::extendedquery::{
     ParseComplete, TARGET_TYPE_BYTE_PORTAL, TARGET_TYPE_BYTE_STATEMENT,
 };
 
-use super::{Session, split};
+use super::Session;
 use crate::postgres::failure::{self, Failure, Result};
 use crate::postgres::parameters;
 use crate::postgres::portal::{Formats, Portal, Prepared};
@@ -19,16 +19,18 @@ use crate::postgres::wire::violation;
 /// What one connection may keep. Together, its statements may be as long as this many messages.
 const MOST_STATEMENTS: usize = 10_000;
 const MOST_PORTALS: usize = 100;
+const MOST_PARAMETER_BYTES: usize = 128 << 20;
 const MESSAGES_OF_STATEMENTS: usize = 2;
 
 impl Session<'_, '_> {
     pub(super) fn parse(&mut self, Parse { name, query, type_oids, .. }: Parse) -> Result<()> {
-        let (name, mut statements) = (name.unwrap_or_default(), split(&query));
+        let (name, mut statements) = (name.unwrap_or_default(), statements(&query));
+        let end = statements.next().map_or(0, |it| it.end);
         self.statements.remove("");
-        if statements.len() > 1 {
+        if statements.next().is_some() {
             return Err(Failure::new(failure::SYNTAX, "a prepared statement cannot be several"));
         }
-        let prepared = Prepared::new(statements.pop().unwrap_or_default(), type_oids)?;
+        let prepared = Prepared::new(query[..end].into(), type_oids)?;
         self.check_usable(&prepared)?;
         if !name.is_empty() {
             self.check_room(&name, &prepared)?;
@@ -73,14 +75,14 @@ impl Session<'_, '_> {
         Ok(prepared.description.get_or_init(|| described))
     }
 
-    fn describe_anew(&mut self, prepared: &Prepared) -> Result<Description> {
+    pub(super) fn describe_anew(&mut self, prepared: &Prepared) -> Result<Description> {
         let declared: Vec<_> =
             prepared.declared.iter().map(|&oid| parameters::data_type(oid)).collect();
         let Some(statement) = prepared.statement() else {
             let parameters = declared.iter().map(|it| it.unwrap_or(DataType::Text)).collect();
             return Ok(Description { parameters, effect: Effect::Set });
         };
-        self.watch_anew();
+        self.watch_anew()?;
         Ok(self.database.describe(statement, &declared)?)
     }
 
@@ -118,11 +120,25 @@ impl Session<'_, '_> {
                 false => parameters::read(bytes, declared[at], is_binary),
             }
         };
+        let name = bind.portal_name.unwrap_or_default();
+        let others = self.portals.iter().filter(|it| !it.0.is_empty() || !name.is_empty());
+        let mut held: usize = others.flat_map(|it| &it.1.parameters).map(Parameter::bytes).sum();
+        let count = |value: Result<Parameter>| {
+            held += value.as_ref().map_or(0, Parameter::bytes);
+            if held > MOST_PARAMETER_BYTES {
+                let problem = format!(
+                    "a connection's parameters take over {} MiB",
+                    MOST_PARAMETER_BYTES >> 20
+                );
+                return Err(Failure::new(failure::PAST_LIMIT, problem));
+            }
+            value
+        };
         let values =
-            bind.parameters.iter().enumerate().map(read).collect::<Result<Vec<Parameter>>>()?;
+            bind.parameters.iter().enumerate().map(read).map(count).collect::<Result<_>>()?;
         let portal =
             Portal::new(prepared.clone(), values, Formats::new(&bind.result_column_format_codes)?);
-        self.add_portal(bind.portal_name.unwrap_or_default(), portal)?;
+        self.add_portal(name, portal)?;
         self.wire.send(BindComplete::new())
     }
 

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use bitsift_table::{Cancel, Clock, Database, Script};
+use bitsift_table::{Cancel, Clock, Database, statements};
 use pgwire::messages::PgWireFrontendMessage as Received;
 use pgwire::messages::response::ReadyForQuery;
 use pgwire::messages::startup::{BackendKeyData, ParameterStatus, SecretKey, Startup};
@@ -32,6 +32,8 @@ pub(super) struct Session<'a, 'w> {
     /// It has the time zone that is set.
     clock: Clock,
     time_limit: Option<Duration>,
+    /// How long a client may be silent inside a transaction.
+    idle_limit: Option<Duration>,
     /// That of the statement which is running, though it may take several messages.
     deadline: Option<Instant>,
     transaction: Option<Transaction>,
@@ -65,6 +67,7 @@ impl<'a, 'w> Session<'a, 'w> {
             applied,
             clock: Clock::now(),
             time_limit,
+            idle_limit: None,
             deadline,
             transaction,
             statements,
@@ -109,7 +112,7 @@ impl<'a, 'w> Session<'a, 'w> {
             if is_simple {
                 self.be_ready()?;
                 if self.shared.peers.are_closing() {
-                    return self.wire.send(Failure::shutdown().response("FATAL"));
+                    return Err(Failure::shutdown());
                 }
             }
         }
@@ -119,24 +122,27 @@ impl<'a, 'w> Session<'a, 'w> {
     fn query(&mut self, text: &str) -> Result<()> {
         self.statements.remove("");
         self.portals.remove("");
-        let mut statements = split(text);
-        statements.resize(statements.len().max(1), String::new());
-        let mut end = 0;
-        for sql in statements {
-            let start = text[end..].find(&sql).map(|at| end + at);
-            end = start.map_or(end, |start| start + sql.len());
+        let mut statements = statements(text);
+        let first = statements.next().unwrap_or_default();
+        for (at, range) in [first].into_iter().chain(statements).enumerate() {
+            if at > 0 {
+                // Commands do not look for a cancellation themselves.
+                self.watch(Cancel::default());
+                self.wire.peer.check()?;
+            }
+            let (before, sql) = (&text[..range.start], &text[range]);
             let mut portal =
-                Portal::new(Prepared::new(sql, Vec::new())?, Vec::new(), Formats::default());
+                Portal::new(Prepared::new(sql.into(), Vec::new())?, Vec::new(), Formats::default());
             let ran = self
                 .describe_rows(&mut portal)
                 .and_then(|_| self.run_portal(&mut portal, u64::MAX));
-            ran.map_err(|it| it.within(&text[..start.unwrap_or(0)], &portal.prepared.sql))?;
+            ran.map_err(|it| it.within(before, sql))?;
         }
         Ok(())
     }
 
     fn fail(&mut self, mut failure: Failure) -> Result<()> {
-        if failure.is_lost() {
+        if failure.is_lost() || failure.code == failure::SHUTDOWN {
             return Err(failure);
         } else if failure.code == failure::CANCELLED {
             failure = match (self.time_limit, self.deadline) {
@@ -157,7 +163,10 @@ impl<'a, 'w> Session<'a, 'w> {
         }
         self.deadline = None;
         self.wire.send(ReadyForQuery::new(Transaction::status(self.transaction.as_ref())))?;
-        self.wire.flush()
+        self.wire.flush()?;
+        let patience = self.idle_limit.filter(|_| self.transaction.is_some());
+        self.wire.peer.be_ready(patience.and_then(|it| Instant::now().checked_add(it)));
+        Ok(())
     }
 
     /// Lets the database and the client know of the settings that have changed.
@@ -170,6 +179,8 @@ impl<'a, 'w> Session<'a, 'w> {
             if name == "timezone" {
                 self.database.set_time_zone(&settings::zone(value))?;
                 self.clock = self.clock.in_zone(&settings::zone(value))?;
+            } else if name == "idle_in_transaction_session_timeout" {
+                self.idle_limit = settings::duration(value).filter(|it| !it.is_zero());
             } else if name == "statement_timeout" {
                 // A client may shorten the server's limit, but not lift it.
                 let own = settings::duration(value).filter(|it| !it.is_zero());
@@ -194,17 +205,13 @@ impl<'a, 'w> Session<'a, 'w> {
     }
 
     /// The same for a call of the database that is to come.
-    fn watch_anew(&mut self) -> Cancel {
+    fn watch_anew(&mut self) -> Result<Cancel> {
+        if self.shared.peers.are_closing() {
+            return Err(Failure::shutdown());
+        }
         let cancel = Cancel::default();
         self.database.set_cancel(cancel.clone());
         self.watch(cancel.clone());
-        cancel
+        Ok(cancel)
     }
-}
-
-fn split(text: &str) -> Vec<String> {
-    let mut script = Script::default();
-    let mut statements = script.push(text);
-    statements.extend(script.finish());
-    statements
 }

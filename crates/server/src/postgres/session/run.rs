@@ -88,7 +88,7 @@ impl Session<'_, '_> {
 
     /// This call of the database cannot write, whatever `sql` is.
     fn read(&mut self, sql: &str, parameters: &[Parameter]) -> Result<Rows> {
-        let cancel = self.watch_anew();
+        let cancel = self.watch_anew()?;
         let answer = self.database.query_with(sql, parameters)?;
         self.pass_on_notices(&answer)?;
         Ok(Rows::new(answer, cancel, Encoder::new(self.clock.clone())))
@@ -154,7 +154,17 @@ impl Session<'_, '_> {
         formats: Option<&Formats>,
     ) -> Result<u64> {
         let rows = self.rows_of(portal)?;
-        asking.check_told(rows.answer.fields())?;
+        if !asking.is_as_told(rows.answer.fields()) {
+            return Err(match self.describe_anew(asking)?.effect {
+                Effect::Rows(fields) if asking.is_as_told(&fields) => {
+                    let problem =
+                        "a parameter's value does not fit the type that it was described with";
+                    Failure::new(failure::BAD_TEXT, problem)
+                        .with_hint("cast it, as in $1::double precision")
+                }
+                _ => Failure::stale_plan(),
+            });
+        }
         self.watch(rows.cancel.clone());
         rows.send(most, formats, self.wire)
     }
@@ -177,7 +187,7 @@ impl Session<'_, '_> {
             let hint = "turn on the client's autocommit; each statement is then its own commit";
             return Err(Failure::new(failure::IN_TRANSACTION, refusal).with_hint(hint));
         }
-        self.watch_anew();
+        self.watch_anew()?;
         let mut answer = self.database.execute_with(&prepared.sql, parameters, &|_| {})?;
         self.pass_on_notices(&answer)?;
         let count = answer.next().transpose()?.map(|batch| batch.value(0, 0).to_string());
