@@ -210,3 +210,21 @@ def test_jdbc(server, postgres):
     expected = java(postgres, JDBC)
     assert f"sum|{sum(range(10, 10_000))}\nrows|4\n42P01\ntrue" in expected
     assert java(server, JDBC) == expected
+
+
+def test_what_programs_for_postgres_take_for_granted(either):
+    async def above(limit):
+        login = {"database" if name == "dbname" else name: it for name, it in either.login.items()}
+        connection = await asyncpg.connect(**login)
+        sql = "SELECT count(*) FROM (VALUES (0.05), (0.1), (0.15)) v(x) WHERE x > $1"
+        row = await connection.fetchrow(sql, limit)
+        await connection.close()
+        return row["count"]
+
+    assert asyncio.run(above(0.1)) == 1
+    with either.connect() as connection:
+        day = "SELECT date_trunc('day', %s::timestamptz, 'America/New_York')::text"
+        assert connection.execute(day, ["2025-06-01 02:00+00"]).fetchone() == (
+            "2025-05-31 04:00:00+00",
+        )
+        assert connection.execute("SELECT $t$'$t$ -- '; SELECT 2").fetchone() == ("'",)

@@ -8,6 +8,9 @@ use bitsift_value::{
 use crate::expr::cast::cast;
 use crate::expr::{Expr, lists};
 
+/// A double's exact value has no more.
+const MOST_FLOAT_DECIMALS: u32 = 1074;
+
 /// The value of a placeholder such as `$1`. It is a constant of the statement, and never SQL.
 ///
 /// A text behaves as a quoted constant does, so it can be compared with a date.
@@ -98,7 +101,12 @@ fn exact_number(text: &str, wanted: DataType) -> Result<Expr> {
     let is_finite = !matches!(number.form, Form::Infinite | Form::NotANumber);
     let exact = (whole.into_iter().chain(decimals).filter(|_| is_finite))
         .find_map(|data_type| Some((number.key(data_type)?, data_type)));
-    let is_float = number.form != Form::Plain && number.survives_as_double();
+    // Some drivers spell a float with every digit of its binary value.
+    let is_spelled_out = || {
+        format!("{:.*}", number.scale.min(MOST_FLOAT_DECIMALS) as usize, number.to_double()) == text
+    };
+    let is_float = exact.is_none()
+        && (number.form != Form::Plain && number.survives_as_double() || is_spelled_out());
     let float = is_float.then(|| number.key(DataType::Double)).flatten();
     let (key, data_type) =
         exact.or(float.map(|key| (key, DataType::Double))).ok_or_else(too_long)?;

@@ -77,9 +77,9 @@ fn bind(syntax: &ast::Statement, scope: &Scope) -> Result<Statement> {
         Sql::Insert(insert) => change::insert(insert, scope),
         Sql::Delete(delete) => change::delete(delete, scope),
         Sql::Update(update) => change::update(update, scope),
-        Sql::Copy { .. } if !scope.binder.catalog.has_paths() => {
-            Err(Error::Forbidden("COPY is not allowed here, since it reaches files".into()))
-        }
+        Sql::Copy { .. } if !scope.binder.catalog.has_paths() => Err(Error::Forbidden(
+            "COPY is not allowed here; select the rows, and save them on your side".into(),
+        )),
         Sql::Copy {
             source,
             to: true,

@@ -38,6 +38,10 @@ pub(crate) fn function(name: &str) -> Option<Bind> {
             logic::case(vec![(with_implicit, list(&["pg_catalog", "public"])?)], list(&["public"])?)
         },
         "current_setting" => current_setting,
+        "set_config" => |_, _| {
+            Err(Error::unsupported("set_config")
+                .with_help("use SET; if asyncpg has sent this, pass and select arrays as text[]"))
+        },
         "pg_backend_pid" => |call, system| {
             let pid = system.setting("pid").and_then(|it| it.parse().ok());
             fixed(call, Expr::integer(pid.unwrap_or(std::process::id().into())))

@@ -20,7 +20,7 @@ pub(super) fn check_verb(first: [&TokenWithSpan; 3]) -> Result<()> {
         )),
         NoKeyword => Ok(()),
         CREATE => Err(Error::unsupported("the statement CREATE")
-            .with_help("WITH names a query, and COPY (query) TO 'name.sift' stores one")),
+            .with_help("WITH names a query; where files may be written, COPY (query) TO 'name.sift' stores one")),
         _ => Err(Error::unsupported(format!(
             "the statement {}",
             first[0].token.to_string().to_uppercase()

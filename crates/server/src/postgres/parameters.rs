@@ -210,11 +210,12 @@ fn numeric(mut bytes: &[u8]) -> Option<String> {
         (lowest..=highest).rev().map(|power| format!("{:04}", digit(power).unwrap_or(&0))).collect()
     };
     let lowest = weight + 1 - count as i32;
-    if weight.abs().max(scale as i32 / 4) > FARTHEST_PLAIN {
+    if weight.abs().max(scale as i32 / 4 - count as i32) > FARTHEST_PLAIN {
         return Some(format!("{sign}0{}e{}", spell(weight, lowest), 4 * lowest));
     }
-    let fraction = spell(-1, -(scale.div_ceil(4) as i32));
-    Some(format!("{sign}0{}.{}", spell(weight, 0), &fraction[..scale]))
+    let (whole, fraction) = (spell(weight, 0), spell(-1, -(scale.div_ceil(4) as i32)));
+    let point = if scale > 0 { "." } else { "" };
+    Some(format!("{sign}{:0>1}{point}{}", whole.trim_start_matches('0'), &fraction[..scale]))
 }
 
 fn array(mut bytes: &[u8], element: DataType) -> Option<Result<Parameter>> {

@@ -89,7 +89,12 @@ impl Formats {
         let describe = |(at, field): (usize, &Field)| {
             let PostgresType { oid, size, modifier, .. } = PostgresType::of(field.data_type);
             FieldDescription::new(
-                without_nul(&field.name),
+                // Programs read `count(*)` by the name that Postgres gives it.
+                if field.name == "count_star()" {
+                    "count".into()
+                } else {
+                    without_nul(&field.name)
+                },
                 0,
                 0,
                 oid,

@@ -102,7 +102,7 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     function(&["monthname"], "x", "Such as `January`", |call| name(call, "%B")),
     function(
         &["date_trunc", "datetrunc"],
-        "unit, x",
+        "unit, x [, zone]",
         "The start of the unit that `x` is in",
         truncate,
     ),
@@ -233,8 +233,11 @@ fn epoch(call: &Call, unit: i128) -> Result<Expr> {
 
 fn truncate(call: &Call) -> Result<Expr> {
     let (unit, call) = (unit_named(call.quoted(0)?)?, without_first(call));
-    let own = interval_or_timestamp(&call);
-    let (arguments, zone) = (call.typed(&[own], 0)?, zone_of(own));
+    let has_zone = call.arguments.len() > 1;
+    let own = if has_zone { DataType::TimestampTz } else { interval_or_timestamp(&call) };
+    let mut arguments = call.typed(&[own, DataType::Text], 1)?;
+    arguments.truncate(1);
+    let zone = if has_zone { Zone::named(call.quoted(1)?)? } else { zone_of(own) };
     if own == DataType::Interval {
         return giving_interval(format!("whole {unit:?}s"), arguments, move |it| {
             Some(parts::truncate(unit, Interval::of_key(it[0].key())))

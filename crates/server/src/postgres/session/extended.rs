@@ -93,16 +93,18 @@ impl Session<'_, '_> {
         let (given, declared) = (bind.parameters.len(), &prepared.declared);
         formats.check(given)?;
         let is_open = |at: usize| declared.get(at).is_none_or(|&oid| parameters::is_open(oid));
+        let is_lacking = given == 0 && prepared.sql.contains('$');
         // If the statement is wrong, its texts will do to find that out.
-        let inferred = match (0..given).any(is_open).then(|| self.description(&prepared)) {
-            Some(Err(failure))
-                if failure.code == failure::CANCELLED
-                    || (0..given).any(|at| is_open(at) && formats.is_binary(at)) =>
-            {
-                return Err(failure);
-            }
-            _ => prepared.description.get().map(|it| &it.parameters[..]),
-        };
+        let inferred =
+            match (is_lacking || (0..given).any(is_open)).then(|| self.description(&prepared)) {
+                Some(Err(failure))
+                    if failure.code == failure::CANCELLED
+                        || (0..given).any(|at| is_open(at) && formats.is_binary(at)) =>
+                {
+                    return Err(failure);
+                }
+                _ => prepared.description.get().map(|it| &it.parameters[..]),
+            };
         let needed = inferred.map_or(declared.len().max(given), <[_]>::len);
         if needed != given {
             return Err(violation(format!(
