@@ -137,6 +137,9 @@ impl Database {
     /// for them, until they are [cancelled](Self::with_cancel). One that needs less than a 24th
     /// waits neither for those nor for an open [`Answer`]. A write, or the indexing of a table's data
     /// files, gets a twelfth and threads of its own. A forked child cannot use such a database.
+    ///
+    /// glibc keeps freed memory for each thread, so many threads that have run heavy queries can take
+    /// the process past the budget. `MALLOC_ARENA_MAX=2` in its environment prevents that.
     #[must_use]
     pub fn with_shared_memory(mut self, bytes: Option<u64>) -> Database {
         let bytes = bytes.unwrap_or_else(bitsift_io::default_memory);

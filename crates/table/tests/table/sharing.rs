@@ -151,7 +151,8 @@ fn indexing_and_the_wait_for_it_can_be_cancelled() {
     let own = steps.clone();
     let database = Database::open(folder.path()).unwrap().with_cancel(cancel.clone());
     let database = database.with_reader(move |read| {
-        (own.wait(), own.wait());
+        own.wait();
+        own.wait();
         read(Builder::default())
     });
     scope(|threads| {
