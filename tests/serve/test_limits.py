@@ -331,3 +331,18 @@ def test_the_soak_notices_growth():
     level = [{"descriptors": 100 + n % 7} for n in range(600)]
     leaking = [{"descriptors": 100 + n // 10} for n in range(600)]
     assert not serve_soak.grown(level) and serve_soak.grown(leaking) == ["descriptors"]
+
+
+def test_a_long_script_can_be_stopped_between_its_statements(start, warehouse):
+    with start(warehouse, "--statement-timeout", "0").connect() as connection:
+        script = "SELECT 1; SET a.b = 1;" + "SELECT count(*) FROM range(100000000);" * 100_000
+        threading.Timer(0.5, connection.cancel).start()
+        with pytest.raises(psycopg.errors.QueryCanceled):
+            connection.execute(script)
+
+
+def test_a_client_may_limit_its_silence_inside_a_transaction(either):
+    with Wire(either).log_in() as wire:
+        wire.send(query("SET idle_in_transaction_session_timeout = 50; BEGIN"))
+        wire.replies()
+        assert wire.socket.recv(1) in (b"", b"E")

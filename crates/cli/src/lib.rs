@@ -1,5 +1,6 @@
 //! The `bitsift` command as a library, so that other packages can carry it too.
 
+mod allocator;
 mod arguments;
 mod commands;
 mod interrupt;
@@ -64,6 +65,10 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     // As a member of the pool, this thread works instead of waiting to be woken. Building fails
     // only if a host program has its own pool, which then serves.
     let threads = cli.threads.map_or(0, |threads| threads.get().min(MOST_THREADS));
+    if cli.command.is_server() {
+        let cores = cli.threads.or(std::thread::available_parallelism().ok());
+        allocator::limit_arenas(cores.map_or(1, NonZeroUsize::get));
+    }
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
     let _ = if cli.command.is_server() { pool } else { pool.use_current_thread() }.build_global();
     cli.command.run().map_or_else(|error| fail(&error), |()| 0)

@@ -66,7 +66,7 @@ fn share<S: Send>(
             done.inspect_err(|_| next.store(count, Ordering::Relaxed))?;
         }
     };
-    let helped = Mutex::new(Vec::new());
+    let (helped, returned) = (Mutex::new(Vec::new()), AtomicUsize::new(0));
     let help = |core: Option<Core>, cancel: Cancel| {
         let _turn = core.map(Core::enter);
         if next.load(Ordering::Relaxed) < count {
@@ -78,12 +78,12 @@ fn share<S: Send>(
     let (_turn, is_counted) = (Turn::take(began), cores::is_counted());
     let own = rayon::in_place_scope(|scope| {
         let mut helpers = 0;
-        work(&mut |done, left| {
+        let own = work(&mut |done, left| {
             let wanted = left.min(threads - 1);
             if helpers >= wanted {
                 return;
             }
-            let (now, help) = (Instant::now(), &help);
+            let (now, help, returned) = (Instant::now(), &help, &returned);
             let takes_over = |time: Duration| {
                 done > 0
                     && (now - began).as_nanos() * left as u128 > 2 * time.as_nanos() * done as u128
@@ -100,9 +100,20 @@ fn share<S: Send>(
                 }
                 helpers += 1;
                 let cancel = Cancel::current().unwrap_or_default();
-                scope.spawn(move |_| help(core, cancel));
+                scope.spawn(move |_| {
+                    help(core, cancel);
+                    returned.fetch_add(1, Ordering::Relaxed);
+                });
             }
-        })
+        });
+        // Outside a pool the scope would sleep until its helpers end, and waking takes longer than their last items.
+        if is_counted && helpers > 0 {
+            let waiting = Instant::now();
+            while returned.load(Ordering::Relaxed) < helpers && waiting.elapsed() < WAKE_TIME {
+                std::hint::spin_loop();
+            }
+        }
+        own
     });
     std::iter::once(own)
         .chain(helped.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()))

@@ -46,8 +46,8 @@ pub(super) struct Failure {
     hint: Option<String>,
     place: Option<Place>,
     /// Of the character at fault, from 1.
-    position: Option<usize>,
-    routine: Option<&'static str>,
+    position: Option<u32>,
+    is_stale_plan: bool,
 }
 
 impl Failure {
@@ -58,7 +58,7 @@ impl Failure {
             hint: None,
             place: None,
             position: None,
-            routine: None,
+            is_stale_plan: false,
         }
     }
 
@@ -81,10 +81,10 @@ impl Failure {
         Failure::new(UNKNOWN_PORTAL, format!("there is no cursor or portal \"{}\"", excerpt(name)))
     }
 
-    /// Drivers know it by these words or by that routine's name, and prepare the statement again.
+    /// Drivers know it by these words or by the name of the routine that says them in PostgreSQL, and prepare the statement again.
     pub fn stale_plan() -> Failure {
         let failure = Failure::new(UNSUPPORTED, "cached plan must not change result type");
-        Failure { routine: Some("RevalidateCachedQuery"), ..failure }
+        Failure { is_stale_plan: true, ..failure }
     }
 
     pub fn without_place(self) -> Failure {
@@ -105,7 +105,7 @@ impl Failure {
         if let Some(Place { line, column, .. }) = self.place.take() {
             let above = statement.split_inclusive('\n').take(line.saturating_sub(1) as usize);
             let skipped: usize = above.chain([before]).map(|it| it.chars().count()).sum();
-            self.position = Some(skipped + column as usize);
+            self.position = u32::try_from(skipped as u64 + column).ok();
         }
         self
     }
@@ -128,7 +128,7 @@ impl Failure {
         fields.extend([(b'C', self.code.into()), (b'M', without_nul(&self.message))]);
         fields.extend(self.hint.map(|hint| (b'H', without_nul(&hint))));
         fields.extend(self.position.map(|position| (b'P', position.to_string())));
-        fields.extend(self.routine.map(|routine| (b'R', routine.into())));
+        fields.extend(self.is_stale_plan.then(|| (b'R', "RevalidateCachedQuery".into())));
         fields
     }
 }
@@ -170,7 +170,7 @@ impl From<Error> for Failure {
         match error {
             Error::Query(diagnostic) | Error::Unsupported(diagnostic) => {
                 let Diagnostic { message, help, place, .. } = *diagnostic;
-                Failure { code, message, hint: help, place, position: None, routine: None }
+                Failure { code, message, hint: help, place, position: None, is_stale_plan: false }
             }
             other => Failure::new(code, other.to_string()),
         }
