@@ -31,6 +31,7 @@ struct Cli {
 }
 
 const EXAMPLES: &str = "Examples:
+  bitsift explore flights.csv
   bitsift index flights.csv
   bitsift query flights.sift \"SELECT carrier, count(*) FROM t GROUP BY carrier\"
   bitsift count flights.sift \"origin = 'JFK' AND dep_delay > 60\"

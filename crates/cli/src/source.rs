@@ -4,8 +4,11 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use bitsift_io::remote::without_secrets;
+use bitsift_server::explorer;
 use bitsift_table::{
     Builder, DataType, Database, DateOrder, DecimalMark, Index, Layout, Progress, ReadOptions,
+    quote_name,
 };
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -39,19 +42,62 @@ pub struct ServedTables {
 impl ServedTables {
     /// Each statement sees every table as it then is, and all share one memory budget.
     pub fn open(&self) -> Result<Database> {
-        let single = self.source.as_deref().filter(|it| !Database::is_folder(it));
-        if let Some(index) = single.filter(|it| Index::is_at(it) && self.tables.is_empty()) {
+        let database = self.open_unread()?;
+        if self.single().is_some() {
+            // What is wrong with a data file shows now, and the first client need not wait for it.
+            read_now(&database, "t")?;
+        }
+        Ok(database)
+    }
+
+    /// The same, but a data file waits for the first statement on it, and `watcher` is told how far it is.
+    pub fn open_lazily(&self, watcher: explorer::Indexing) -> Result<Database> {
+        let options = self.options.clone();
+        let database = self.open_unread()?.with_reader(move |read| {
+            options.build("".as_ref(), |builder| watcher.watch(builder, read))
+        });
+        // After a reading that failed or was cancelled, a pipe would give only the rest of its rows.
+        let is_pipe =
+            |it: &Path| it == "-" || it.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
+        let named = self.tables.iter().map(|(name, path)| (name.as_str(), path.as_path()));
+        for (name, _) in named.chain(self.single().map(|it| ("t", it))).filter(|it| is_pipe(it.1)) {
+            read_now(&database, name)?;
+        }
+        Ok(database)
+    }
+
+    fn open_unread(&self) -> Result<Database> {
+        if let Some(index) = self.single().filter(|it| Index::is_at(it) && self.tables.is_empty()) {
             self.options.open(index)?;
         }
         let database = self.source.as_ref().map_or(Ok(Database::default()), Database::open)?;
         let database = self.options.configure(database, &self.tables)?.with_paths(false);
-        let database = database.with_shared_memory(self.options.memory());
-        if single.is_some() {
-            // What is wrong with a data file shows now, and the first client need not wait for it.
-            database.query("FROM t LIMIT 0")?.notices().iter().for_each(report::notice);
-        }
-        Ok(database)
+        Ok(database.with_shared_memory(self.options.memory()))
     }
+
+    /// The source, if that is one table.
+    fn single(&self) -> Option<&Path> {
+        self.source.as_deref().filter(|it| !Database::is_folder(it))
+    }
+
+    pub fn options(&self) -> &TableOptions {
+        &self.options
+    }
+
+    /// The last part of the source, or else the tables' names.
+    pub fn name(&self) -> String {
+        let Some(source) = self.source.as_deref().map(without_secrets) else {
+            return Vec::from_iter(self.tables.iter().map(|it| it.0.as_str())).join(", ");
+        };
+        let whole = std::path::absolute(&source).unwrap_or_default();
+        whole.file_name().unwrap_or(source.as_os_str()).to_string_lossy().into()
+    }
+}
+
+fn read_now(database: &Database, table: &str) -> Result<()> {
+    let answer = database.query(&format!("FROM {} LIMIT 0", quote_name(table)))?;
+    answer.notices().iter().for_each(report::notice);
+    Ok(())
 }
 
 /// For commands that only read a table's rows.

@@ -8,6 +8,7 @@ mod compact;
 mod complete;
 mod completions;
 mod count;
+mod explore;
 mod index;
 mod info;
 mod line_jobs;
@@ -28,6 +29,8 @@ pub enum Command {
     Query(query::Arguments),
     /// Print the number of rows that meet a condition
     Count(count::Arguments),
+    /// See tables in the browser: a chart for each column, and a click filters them all
+    Explore(explore::Arguments),
     /// Serve tables to Postgres clients, such as dashboards and the drivers of any language
     Serve(serve::Arguments),
     /// Add the rows of files to an index, all or none
@@ -69,7 +72,7 @@ pub enum Command {
 impl Command {
     /// Whether its first thread only waits for clients, and so cannot help with their work.
     pub fn is_server(&self) -> bool {
-        matches!(self, Command::Serve(_))
+        matches!(self, Command::Serve(_) | Command::Explore(_))
     }
 
     pub fn run(self) -> anyhow::Result<()> {
@@ -77,6 +80,7 @@ impl Command {
             Command::Index(arguments) => index::run(arguments),
             Command::Query(arguments) => query::run(arguments),
             Command::Count(arguments) => count::run(arguments),
+            Command::Explore(arguments) => explore::run(arguments),
             Command::Serve(arguments) => serve::run(arguments),
             Command::Append(arguments) => append::run(arguments),
             Command::Compact(arguments) => compact::run(arguments),

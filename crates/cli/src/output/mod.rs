@@ -1,7 +1,7 @@
 //! The formats of a query's result.
 
 mod destination;
-mod roaring;
+pub mod roaring;
 mod table;
 
 use std::io::Write;
@@ -54,7 +54,10 @@ impl Format {
     ) -> Result<()> {
         let format = match self {
             Format::Table => return table::write(answer.with_local_times()?, output),
-            Format::Roaring => return roaring::write(answer, options, output),
+            Format::Roaring => {
+                roaring::write(answer, options, output)?.iter().for_each(crate::report::notice);
+                return Ok(());
+            }
             Format::Csv => FileFormat::CSV,
             Format::Tsv => FileFormat::TSV,
             Format::Jsonl => FileFormat::JsonLines,

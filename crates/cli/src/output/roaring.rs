@@ -11,11 +11,12 @@ use crate::saved::Format;
 use crate::saved::bitmap::{Collector, KeyKind};
 use crate::source::TableOptions;
 
+/// Returns what the user should know.
 pub fn write(
     mut answer: Answer,
     options: &TableOptions,
     output: &mut dyn Write,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<Option<String>> {
     match answer.fields() {
         [only] if only.data_type.scale() == Some(0) => {}
         [only] => bail!(
@@ -51,10 +52,8 @@ pub fn write(
         }
     }
     flush(&mut members)?;
-    if nulls > 0 {
-        report::notice(format_args!("the bitmap leaves out {}", report::counted(nulls, "NULL")));
-    }
     let mut output = BufWriter::new(output);
     set.write(KeyKind::Integers, Format::Roaring, &mut output)?;
-    Ok(output.flush()?)
+    output.flush()?;
+    Ok((nulls > 0).then(|| format!("the bitmap leaves out {}", report::counted(nulls, "NULL"))))
 }

@@ -31,11 +31,10 @@ use self::login::Gate;
 use self::peers::{Peer, Peers};
 use self::session::Session;
 use self::wire::Wire;
+use crate::STACK_BYTES;
 
 /// How often time limits are checked.
 const PATROL: Duration = Duration::from_millis(25);
-/// As much as a program's first thread has.
-const STACK_BYTES: usize = 8 << 20;
 
 /// Where a [`Server`] listens, and what it allows.
 #[derive(Clone, Debug)]

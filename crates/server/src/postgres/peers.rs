@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use std::io;
 use std::net::{Shutdown, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use bitsift_table::Cancel;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::failure::{self, Failure, Result};
+use crate::locked;
 use crate::secret::random_bytes;
 
 /// How long a client has to read the error of a statement that took too long.
@@ -56,11 +57,6 @@ enum Activity {
         deadline: Option<Instant>,
         is_cancelled: bool,
     },
-}
-
-/// What these locks guard is whole at every moment, so a panic leaves nothing half done.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Peers {
