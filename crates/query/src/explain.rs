@@ -15,11 +15,16 @@ use crate::plan::{
 use crate::runtime::Runtime;
 use crate::stack::deeper;
 
-pub(crate) fn explain(query: &Query, runtime: &Arc<Runtime>) -> Result<Vec<String>> {
+pub(crate) fn explain(
+    query: &Query,
+    filters: &leaf::SharedFilters,
+    runtime: &Arc<Runtime>,
+) -> Result<Vec<String>> {
     let subplans = query.arena.subplans.borrow();
     let mut words = Words {
         lineage: Lineage::of(&query.root.plan, &subplans),
         subplans: &subplans,
+        filters,
         runtime,
         lines: Vec::new(),
         depth: 0,
@@ -38,6 +43,7 @@ pub(crate) fn explain(query: &Query, runtime: &Arc<Runtime>) -> Result<Vec<Strin
 struct Words<'a> {
     lineage: Lineage<'a>,
     subplans: &'a [Projection],
+    filters: &'a leaf::SharedFilters,
     runtime: &'a Arc<Runtime>,
     lines: Vec<String>,
     depth: usize,
@@ -243,7 +249,14 @@ impl Words<'_> {
             .filter(|it| !it.has_subquery())
             .map(|it| scan.localize(it))
             .collect();
-        leaf::Scan::new(&scan.table, &leaf::Predicate::of_all(&known)?, self.runtime.clone())
+        match leaf::Scan::sharing(&scan.table, &known, self.filters, self.runtime)? {
+            Some(rows) => Ok(rows),
+            None => leaf::Scan::new(
+                &scan.table,
+                &leaf::Predicate::of_all(&known)?,
+                self.runtime.clone(),
+            ),
+        }
     }
 
     fn table(&mut self, scan: &Scan) -> Result<String> {

@@ -7,6 +7,7 @@ use bitsift_value::{Batch, DataType, Error, Fault, Field, Result};
 
 use crate::bind::{Binder, Placeholders};
 use crate::exec::Executor;
+use crate::leaf::SharedFilters;
 use crate::ordinals::Ordinals;
 use crate::runtime::{Runtime, Stage};
 use crate::{
@@ -146,19 +147,41 @@ impl Query {
             .apply(|| Runtime::start(rewrite::optimize(self)?, settings, false, Query::start))
     }
 
-    /// Starts one that has been optimized.
-    pub(crate) fn start(mut self, runtime: Arc<Runtime>) -> Result<Answer> {
-        let ordinals = rewrite::specialize(&mut self, &runtime.budget)?;
-        self.execute(&ordinals, runtime)
+    /// Starts each in turn. A filter that several have is computed once.
+    pub fn run_together(queries: Vec<Query>, settings: &Settings) -> Vec<Result<Answer>> {
+        settings.clock.apply(|| {
+            let queries = Vec::from_iter(queries.into_iter().map(rewrite::optimize));
+            let filters = SharedFilters::of(queries.iter().flatten(), &settings.budget());
+            let start = |query: Query, runtime| query.start_sharing(&filters, runtime);
+            queries.into_iter().map(|it| Runtime::start(it?, settings, false, start)).collect()
+        })
     }
 
-    fn execute(self, ordinals: &[Arc<Ordinals>], runtime: Arc<Runtime>) -> Result<Answer> {
+    /// Starts one that has been optimized.
+    pub(crate) fn start(self, runtime: Arc<Runtime>) -> Result<Answer> {
+        let filters = SharedFilters::of([&self], &runtime.budget);
+        self.start_sharing(&filters, runtime)
+    }
+
+    fn start_sharing(mut self, filters: &SharedFilters, runtime: Arc<Runtime>) -> Result<Answer> {
+        let ordinals = rewrite::specialize(&mut self, &runtime.budget)?;
+        self.execute(&ordinals, filters, runtime)
+    }
+
+    fn execute(
+        self,
+        ordinals: &[Arc<Ordinals>],
+        filters: &SharedFilters,
+        runtime: Arc<Runtime>,
+    ) -> Result<Answer> {
+        let mut kept_rows = runtime.budget.claim();
+        kept_rows.set(filters.bytes as usize)?;
         for ordinals in ordinals {
             runtime.stats.measure(Stage::Ordinals, || ordinals.prepare(&runtime))?;
         }
         let (batches, notices) = {
             let subplans = self.arena.subplans.borrow();
-            let executor = Executor::new(runtime.clone(), &self.root, &subplans);
+            let executor = Executor::new(runtime.clone(), &self.root, &subplans, filters);
             (executor.stream(&self.root)?, executor.notices.take())
         };
         let batches = runtime.cancel.clone().apply_to(batches);
@@ -168,18 +191,19 @@ impl Query {
     /// Its plan in words. If the time at which it was `started` is given, it is also run and measured.
     pub fn explain(self, settings: &Settings, started: Option<Instant>) -> Result<Answer> {
         let explain = |mut query: Query, runtime: Arc<Runtime>| {
+            let filters = SharedFilters::of([&query], &runtime.budget);
             let ordinals = rewrite::specialize(&mut query, &runtime.budget)?;
             let mut analysis = Vec::new();
             if let Some(started) = started {
                 runtime.stats.add_time(Stage::Parse, started);
                 let rows = query
                     .clone()
-                    .execute(&ordinals, runtime.clone())?
+                    .execute(&ordinals, &filters, runtime.clone())?
                     .map(|batch| Ok::<_, Error>(batch?.rows as u64))
                     .sum::<Result<u64>>()?;
                 analysis = runtime.stats.report(rows, started.elapsed());
             }
-            let lines = explain::explain(&query, &Runtime::new(settings, false))?;
+            let lines = explain::explain(&query, &filters, &Runtime::new(settings, false))?;
             Ok(Answer::of_plan(lines.into_iter().chain(analysis).collect()))
         };
         settings.clock.apply(|| {

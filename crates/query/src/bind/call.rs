@@ -9,7 +9,7 @@ use super::aggregate::{self, Call};
 use super::expression::{ExprBinder, misplaced};
 use super::system::{EXPAND_ARRAY, subscripts};
 use super::{refuse_any, shown, window};
-use crate::expr::{Comparison, Expr, Function, logic};
+use crate::expr::{Comparison, Expr, Function, logic, width_bucket};
 use crate::plan::{Aggregate, Needed};
 use crate::sql::locate;
 
@@ -149,6 +149,12 @@ impl ExprBinder<'_> {
                 self.no_aggregates_in.map_or(Ok(()), |place| Err(misplaced(&call.name, place)))?;
                 let keys = values(self.on_rows("grouping"))?;
                 Ok(pending.borrow_mut().grouping(keys, arena))
+            }
+            // As one list, the edges would be rounded to a common type.
+            ("width_bucket", 2) if let ast::Expr::Array(edges) = call.arguments[1] => {
+                let mut values =
+                    self.bind_all([call.arguments[0]].into_iter().chain(&edges.elem))?;
+                width_bucket::of_edges(values.remove(0), values)
             }
             ("unnest", 1) => self.unnested(values(self.without_windows("unnest"))?.remove(0)),
             ("generate_subscripts", 2) => {

@@ -51,6 +51,7 @@ type Recursions = Vec<ColumnId>;
 pub(crate) struct Executor<'a> {
     pub runtime: Arc<Runtime>,
     subplans: &'a [Projection],
+    filters: &'a leaf::SharedFilters,
     /// What has been found for each subplan, and the recursions whose last step that depends on.
     found: RefCell<Vec<Option<(Found, Recursions)>>>,
     /// The last step's rows of each recursion that is running.
@@ -72,12 +73,18 @@ enum Found {
 }
 
 impl<'a> Executor<'a> {
-    pub fn new(runtime: Arc<Runtime>, root: &'a Projection, subplans: &'a [Projection]) -> Self {
+    pub fn new(
+        runtime: Arc<Runtime>,
+        root: &'a Projection,
+        subplans: &'a [Projection],
+        filters: &'a leaf::SharedFilters,
+    ) -> Self {
         let (working, working_reads, notices) = Default::default();
         Executor {
             names: runtime.stats.is_enabled().then(|| Lineage::of(&root.plan, subplans)),
             runtime,
             subplans,
+            filters,
             found: vec![None; subplans.len()].into(),
             working,
             working_reads,

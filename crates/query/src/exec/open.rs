@@ -171,7 +171,15 @@ impl Executor<'_> {
         } else {
             own
         };
-        let mut rows = leaf::Scan::new(&scan.table, &all, self.runtime.clone())?;
+        // A join's keys usually leave fewer rows than a shared filter would be computed for.
+        let shared = match applied.is_empty() {
+            true => leaf::Scan::sharing(&scan.table, &conditions, self.filters, &self.runtime)?,
+            false => None,
+        };
+        let mut rows = match shared {
+            Some(rows) => rows,
+            None => leaf::Scan::new(&scan.table, &all, self.runtime.clone())?,
+        };
         if self.names.is_some()
             && let owner = fingerprint((scan.first, &scan.filter))
             && let Some(removed) =

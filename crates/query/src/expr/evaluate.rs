@@ -196,6 +196,7 @@ fn compute(
         (Function::IsNull, [input]) => are_null(input),
         (Function::Not, [input]) => test_keys(input, move |key| key == 0),
         (Function::Within(values), [input]) => within(values, input),
+        (Function::Bucket(edges), [input]) => edges.buckets(input),
         (Function::Among(keys), [input]) => keys.test(input),
         (Function::Like(pattern), [input]) => {
             test(input, |cell| pattern.test().matches(cell.bytes()))

@@ -4,7 +4,7 @@ use bitsift_value::{DataType, Error, Fault, Result, excerpt};
 
 use super::{
     Expr, bits, cast, json, list_search, lists, logic, math, printf, regexp, round, series, text,
-    time,
+    time, width_bucket,
 };
 
 /// A function that SQL can call on the values of one row.
@@ -29,6 +29,7 @@ const FAMILIES: &[&[ScalarFunction]] = &[
     logic::FUNCTIONS,
     cast::FUNCTIONS,
     math::FUNCTIONS,
+    width_bucket::FUNCTIONS,
     round::FUNCTIONS,
     bits::FUNCTIONS,
     text::FUNCTIONS,

@@ -36,6 +36,7 @@ mod stored;
 mod substitute;
 pub(crate) mod text;
 pub(crate) mod time;
+pub(crate) mod width_bucket;
 pub(crate) mod zip;
 
 use std::hash::{BuildHasher, Hash, Hasher};
@@ -137,6 +138,8 @@ pub(crate) enum Function {
     Same,
     Within(Ranges),
     Among(Arc<KeySet>),
+    /// `width_bucket`.
+    Bucket(width_bucket::Edges),
     Like(Pattern),
     /// That of a text, which a dictionary knows without decoding it.
     Length {
@@ -329,7 +332,7 @@ impl Expr {
         match self.without_plain_cast().as_call() {
             Some((
                 And | Or | Not | IsNull | Same | Compare(_) | Within(_) | Among(_) | Like(_)
-                | Flags | Ordinal(_) | ValueOf(_),
+                | Bucket(_) | Flags | Ordinal(_) | ValueOf(_),
                 arguments,
             )) => arguments.iter().all(Expr::cannot_fail),
             call => call.is_none(),
@@ -344,6 +347,7 @@ impl Expr {
         let is_fixed = |it: &Expr| it.as_constant().is_some_and(|cell| cell != Cell::Null);
         let keeps_order = match function {
             Function::Row(row) => row.is_rising,
+            Function::Bucket(_) => true,
             Function::Cast { lenient: false } => {
                 first.data_type.is_moment() && self.data_type.is_moment()
                     || first.data_type.scale().is_some() && self.data_type.is_number()
@@ -395,6 +399,9 @@ impl Expr {
             Function::Compare(comparison) => parts.join(comparison.symbol()),
             Function::Within(_) => format!("{first} against constants"),
             Function::Among(_) => format!("{first} IN a set"),
+            Function::Bucket(edges) => {
+                format!("width_bucket({first}, {} edges)", edges.cells().len())
+            }
             Function::Same => parts.join(" IS NOT DISTINCT FROM "),
             Function::Random(_) => "random()".into(),
             Function::Subquery(Subquery::Scalar(subplan)) => format!("(subquery {})", subplan + 1),

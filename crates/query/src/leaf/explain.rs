@@ -9,6 +9,7 @@ use crate::plan::{Aggregate, Measure};
 /// Segments have codes and layouts of their own, so their filters can differ.
 const MOST_VARIANTS: usize = 3;
 const MOST_ITEMS: usize = 6;
+const AND: &str = "AND, stopping when no row is left";
 
 /// The lines of `EXPLAIN` for the table with this `name`.
 pub(crate) fn describe(name: &str, Scan { table, filters, .. }: &Scan) -> Result<Vec<String>> {
@@ -65,8 +66,31 @@ fn describe_filter(
     let (text, parts) = match &filter.step {
         Step::Settled if filter.surely == segment.all_blocks() => ("every row".into(), &[][..]),
         Step::Settled => ("no row".into(), &[][..]),
-        Step::All(parts) => ("AND, stopping when no row is left".into(), &parts[..]),
+        Step::All(parts) => (AND.into(), &parts[..]),
         Step::Any(parts) => ("OR".into(), &parts[..]),
+        Step::Shared { rows, rest, is_rest_first } if *is_rest_first || !rows.keeps_rows() => {
+            let mut parts = vec![&**rest, &rows.filter];
+            parts.rotate_left(usize::from(!is_rest_first));
+            parts.retain(|it| {
+                it.surely != segment.all_blocks() || !matches!(it.step, Step::Settled)
+            });
+            let is_both = parts.len() > 1;
+            lines.extend(is_both.then(|| "  ".repeat(depth) + AND));
+            let depth = depth + usize::from(is_both);
+            return parts
+                .iter()
+                .try_for_each(|it| describe_filter(table, segment, it, depth, lines));
+        }
+        Step::Shared { rows, rest, .. } => {
+            let text = format!("one bitmap, which {} scans share:", rows.scans);
+            lines.push("  ".repeat(depth) + &text);
+            describe_filter(table, segment, &rows.filter, depth + 1, lines)?;
+            if rest.surely != segment.all_blocks() {
+                lines.push("  ".repeat(depth) + "and then:");
+                describe_filter(table, segment, rest, depth + 1, lines)?;
+            }
+            return Ok(());
+        }
         Step::Null { column, .. } => {
             let name = column_name(table, *column);
             (format!("{name}: NOT bitmap({name} IS NOT NULL)"), &[][..])

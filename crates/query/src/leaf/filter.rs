@@ -5,6 +5,7 @@ use bitsift_value::Result;
 
 use super::code_test::BITMAP_COST;
 use super::operands::{self, Operand};
+use super::shared::SharedRows;
 use super::{CodeRange, CodeTest, GrainTest, KeyTest, Predicate, computed};
 use crate::expr::{Expr, Function, Ranges, Uses};
 
@@ -30,6 +31,13 @@ pub(crate) enum Step {
     Settled,
     All(Vec<Filter>),
     Any(Vec<Filter>),
+    /// A filter that other scans have too, and then the `rest`.
+    Shared {
+        rows: Arc<SharedRows>,
+        rest: Box<Filter>,
+        /// If the rest leaves so few rows that it runs first after all, and none is kept.
+        is_rest_first: bool,
+    },
     Null {
         column: usize,
         reader: Arc<ColumnReader>,
@@ -58,6 +66,27 @@ pub(crate) struct TagTest {
 impl Filter {
     pub fn new(predicate: &Predicate, segment: &Arc<Segment>) -> Result<Filter> {
         Filter::lower(predicate, segment, segment.rows().into())
+    }
+
+    /// Those of the `shared` rows that meet `rest`.
+    pub(super) fn after(
+        shared: &Arc<SharedRows>,
+        rest: &Predicate,
+        segment: &Arc<Segment>,
+    ) -> Result<Filter> {
+        let first = &shared.filter;
+        let left = if first.maybe == 0 { 0.0 } else { first.share * f64::from(segment.rows()) };
+        let rest = Filter::lower(rest, segment, left)?;
+        let is_rest_first = rest.cost.is_finite() && rest.share * (shared.scans as f64) < 1.0;
+        Ok(Filter {
+            in_range: first.in_range & rest.in_range,
+            maybe: first.maybe & rest.maybe,
+            surely: first.surely & rest.surely,
+            share: first.share * rest.share,
+            cost: first.cost.min(BITMAP_COST) + rest.cost,
+            operands: Vec::new(),
+            step: Step::Shared { rows: shared.clone(), rest: rest.into(), is_rest_first },
+        })
     }
 
     /// It will be asked about so many `rows`, roughly.
@@ -130,12 +159,18 @@ impl Filter {
     }
 
     /// The test of one column that is all there is to it in this segment.
-    fn sole_test(&self, segment: &Segment) -> Option<&CodeTest> {
+    pub(super) fn sole_test(&self, segment: &Segment) -> Option<&CodeTest> {
         match &self.step {
             Step::Codes(test) => Some(test),
             Step::All(parts) => {
                 let mut open = parts.iter().filter(|part| part.surely != segment.all_blocks());
                 open.next().filter(|_| open.next().is_none())?.sole_test(segment)
+            }
+            Step::Shared { rows, rest, .. } if rest.surely == segment.all_blocks() => {
+                rows.filter.sole_test(segment)
+            }
+            Step::Shared { rows, rest, .. } if rows.filter.surely == segment.all_blocks() => {
+                rest.sole_test(segment)
             }
             _ => None,
         }
@@ -169,6 +204,9 @@ impl Filter {
             Step::Settled => return,
             Step::All(parts) | Step::Any(parts) => {
                 return parts.iter().for_each(|it| it.list_columns(columns));
+            }
+            Step::Shared { rows, rest, .. } => {
+                return [&rows.filter, rest].iter().for_each(|it| it.list_columns(columns));
             }
             Step::Rows { condition, .. } => return condition.list_columns(columns),
             Step::Codes(test) => test.column,

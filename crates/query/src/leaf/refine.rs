@@ -49,6 +49,12 @@ pub(super) fn refine(
             let possible = parts.iter().filter(|part| part.maybe >> block & 1 != 0);
             keep_any(possible, rows, work, |part, rows, work| refine(part, block, rows, work))
         }
+        Step::Shared { rows: shared, rest, is_rest_first: true } => {
+            Ok(refine(rest, block, rows, work)? && refine(&shared.filter, block, rows, work)?)
+        }
+        Step::Shared { rows: shared, rest, .. } => {
+            Ok(shared.refine(block, rows, work)? && refine(rest, block, rows, work)?)
+        }
         Step::Null { .. } => unreachable!("it is an operand"),
         Step::Codes(test) => keep_codes(test, block, rows, work),
         Step::Grains(test) => test.refine(block, rows, work),

@@ -7,8 +7,8 @@ use bitsift_value::Result;
 use super::explain::{column_name, first_few};
 use super::refine::refine;
 use super::selection::{Selection, Workspace};
-use super::{Filter, Predicate, Step};
-use crate::expr::{CodeTables, Evaluator};
+use super::{Filter, Predicate, SharedFilters, Step};
+use crate::expr::{CodeTables, Evaluator, Expr};
 use crate::runtime::{Removed, Runtime, Stage, parallel};
 
 /// One block of one segment.
@@ -39,9 +39,29 @@ struct Counts {
 
 impl Scan {
     pub fn new(table: &Table, predicate: &Predicate, runtime: Arc<Runtime>) -> Result<Scan> {
-        let lower = |at: usize| {
-            runtime.stats.measure(Stage::Skip, || Filter::new(predicate, &table.segments[at]))
-        };
+        Scan::of_filters(table, |at| Filter::new(predicate, &table.segments[at]), runtime)
+    }
+
+    /// For `conditions`, if one of the `shared` filters does some of them.
+    pub fn sharing(
+        table: &Table,
+        conditions: &[Expr],
+        shared: &SharedFilters,
+        runtime: &Arc<Runtime>,
+    ) -> Result<Option<Scan>> {
+        let Some((shared, rest)) = shared.find(table, conditions) else { return Ok(None) };
+        let rows = runtime.stats.measure(Stage::Skip, || shared.segments())?;
+        let rest = Predicate::of_all(&rest)?;
+        let filter = |at: usize| Filter::after(&rows[at], &rest, &table.segments[at]);
+        Scan::of_filters(table, filter, runtime.clone()).map(Some)
+    }
+
+    fn of_filters(
+        table: &Table,
+        filter: impl Fn(usize) -> Result<Filter> + Sync,
+        runtime: Arc<Runtime>,
+    ) -> Result<Scan> {
+        let lower = |at: usize| runtime.stats.measure(Stage::Skip, || filter(at));
         let filters = parallel::map(table.segments.len(), lower)?;
         let mut tasks =
             Vec::with_capacity(filters.iter().map(|it| it.maybe.count_ones() as usize).sum());
@@ -147,6 +167,16 @@ impl Scan {
         Workspace::with(|work| {
             work.with_selection(|selection, work| {
                 self.runtime.stats.measure(Stage::Filter, || {
+                    if let (Step::Shared { rows, rest, is_rest_first: false }, None) =
+                        (&filter.step, &self.counts)
+                        && let Some(kept) = rows.kept(task.block, work)?
+                    {
+                        selection.restore(self.segment(task), task.block, kept);
+                        if selection.count == 0 || rest.surely >> task.block & 1 != 0 {
+                            return Ok(());
+                        }
+                        return selection.narrow(|rows| refine(rest, task.block, rows, work));
+                    }
                     let narrow = (filter.surely >> task.block & 1 == 0).then_some(
                         |rows: &mut _| match &self.counts {
                             Some(counts) => self.refine_counting(counts, task, rows, work),

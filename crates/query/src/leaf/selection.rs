@@ -7,6 +7,8 @@ use bitsift_bitmap::{BLOCK_BITS, Block, Formula};
 use bitsift_store::{Codes, Segment};
 use bitsift_value::Result;
 
+use super::shared::KeptRows;
+
 /// Buffers that a thread keeps from block to block and from query to query.
 #[derive(Default)]
 pub(crate) struct Workspace {
@@ -75,9 +77,7 @@ impl Selection {
         block: usize,
         narrow: Option<impl FnOnce(&mut Block) -> Result<bool>>,
     ) -> Result<()> {
-        self.block = block;
-        self.first_row = segment.first_row + (block * BLOCK_BITS) as u64;
-        self.block_rows = segment.block_rows(block);
+        self.enter(segment, block);
         self.rows.insert_range(0..self.block_rows as usize);
         self.rows.remove_range(self.block_rows as usize..BLOCK_BITS);
         let deleted = segment.deleted_in(block)?;
@@ -87,6 +87,30 @@ impl Selection {
             None => self.changed(self.block_rows - deleted.count()),
         }
         Ok(())
+    }
+
+    /// Selects the rows of a block that have been `kept` for it.
+    pub(super) fn restore(&mut self, segment: &Segment, block: usize, kept: &KeptRows) {
+        self.enter(segment, block);
+        match kept {
+            KeptRows::Marked(rows, count) => {
+                *self.rows = **rows;
+                self.changed(*count);
+            }
+            KeptRows::Listed(members) if members.is_empty() => self.changed(0),
+            KeptRows::Listed(members) => {
+                self.rows.clear();
+                members.iter().for_each(|&row| self.rows.insert(row));
+                self.changed(members.len() as u32);
+                self.members.extend_from_slice(members);
+            }
+        }
+    }
+
+    fn enter(&mut self, segment: &Segment, block: usize) {
+        self.block = block;
+        self.first_row = segment.first_row + (block * BLOCK_BITS) as u64;
+        self.block_rows = segment.block_rows(block);
     }
 
     pub fn copy_from(&mut self, other: &Selection) {

@@ -181,6 +181,9 @@ impl<'a> Estimator<'a> {
             let own = deeper(|| self.column_origin(id, input))?;
             all = Origin { values: all.values * own.values, rows: all.rows.max(own.rows) };
         }
+        if let Some((Function::Bucket(edges), _)) = value.as_call() {
+            all.values = all.values.min(edges.cells().len() as f64 + 1.0);
+        }
         Ok(Origin { values: all.values.clamp(1.0, all.rows), ..all })
     }
 

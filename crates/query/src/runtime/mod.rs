@@ -45,6 +45,14 @@ pub struct Settings {
     pub cancel: Cancel,
 }
 
+impl Settings {
+    /// One as large as a query gets, to tell what that affords.
+    pub(crate) fn budget(&self) -> Budget {
+        let share = self.shared.as_ref().map(SharedMemory::query_bytes);
+        Budget::new(self.memory.into_iter().chain(share).min())
+    }
+}
+
 pub(crate) struct Runtime {
     pub budget: Budget,
     pub stats: Arc<Stats>,

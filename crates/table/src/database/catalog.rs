@@ -63,8 +63,14 @@ impl<'a> Tables<'a> {
 
     /// Adds to `answer` the files that were read, and the notices of that.
     pub fn finish(self, answer: Answer) -> Answer {
-        let Seen { notices, files, .. } = self.seen.into_inner();
+        let (notices, files) = self.take_notes();
         answer.with(notices, files)
+    }
+
+    /// The notices and the files since this was last called.
+    pub(super) fn take_notes(&self) -> (Vec<String>, Vec<PathBuf>) {
+        let Seen { notices, files, .. } = &mut *self.seen.borrow_mut();
+        (std::mem::take(notices), std::mem::take(files))
     }
 
     pub(super) fn index(&self, name: &TableName) -> Result<Index> {

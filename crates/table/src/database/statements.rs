@@ -2,8 +2,8 @@
 
 use bitsift_io::Term;
 use bitsift_query::{
-    Answer, Cancel, Change, Description, Parameter, Settings, Statement, TableName, describe,
-    is_change, prepare, prepare_count,
+    Answer, Cancel, Change, Description, Parameter, Query, Settings, Statement, TableName,
+    describe, is_change, prepare, prepare_count,
 };
 use bitsift_value::{DataType, Error, Result, Value};
 
@@ -30,6 +30,40 @@ impl Database {
         let (tables, settings) = (Tables::new(self), self.session.settings()?);
         let answer = read(prepare(statement, parameters, &tables, &settings)?, &settings)?;
         Ok(tables.finish(answer))
+    }
+
+    /// Runs statements that only read, and gives an answer or an error for each. They see one version of
+    /// each table and one `now()`, and a filter that several have is computed once.
+    ///
+    /// ```
+    /// use bitsift_table::Database;
+    ///
+    /// let answers = Database::default().query_together(&["SELECT 1", "SELECT nothing"]);
+    /// assert!(answers[0].is_ok() && answers[1].is_err());
+    /// ```
+    pub fn query_together(&self, statements: &[&str]) -> Vec<Result<Answer>> {
+        let Ok(settings) = self.session.settings() else {
+            // Each gets that error for itself.
+            return statements.iter().map(|it| self.query(it)).collect();
+        };
+        let (tables, mut queries) = (Tables::new(self), Vec::new());
+        let bind = |statement: &&str| {
+            let settled = match prepare(statement, &[], &tables, &settings) {
+                Ok(Statement::Query(query)) => {
+                    queries.push(query);
+                    None
+                }
+                other => Some(other.and_then(|it| read(it, &settings))),
+            };
+            (settled, tables.take_notes())
+        };
+        let bound = Vec::from_iter(statements.iter().map(bind));
+        let mut answers = Query::run_together(queries, &settings).into_iter();
+        let finish = |(settled, (notices, files)): (Option<Result<Answer>>, _)| {
+            let answer = settled.or_else(|| answers.next()).expect("each query has an answer");
+            Ok(answer?.with(notices, files))
+        };
+        bound.into_iter().map(finish).collect()
     }
 
     /// What a statement takes and gives, without running it. A placeholder whose type is not
