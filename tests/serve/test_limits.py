@@ -5,6 +5,7 @@ import select
 import signal
 import socket
 import struct
+import threading
 from pathlib import Path
 from random import Random
 
@@ -300,14 +301,14 @@ def test_a_signal_lets_a_running_statement_end(start, warehouse, number):
     server = start(warehouse)
     with Wire(server).log_in() as idle, Wire(server).log_in() as busy:
         # More than the sockets hold, so it cannot end before it is read.
-        busy.send(query("SELECT repeat('a', 3000) FROM events"))
+        busy.send(query("SELECT repeat('a', 3000) FROM events; SELECT 'too late'"))
         busy.replies("D")
         server.process.send_signal(number)
         assert idle.rest() == [("E", "57P01")]
         assert server.process.poll() is None and not admits(server)
         replies = busy.rest()
         assert [kind for kind, _ in replies].count("D") == 9_999
-        assert ("C", "SELECT 10000") in replies
+        assert replies[-2:] == [("C", "SELECT 10000"), ("E", "57P01")]
     assert server.process.wait(PATIENCE) == 0
 
 
@@ -345,4 +346,4 @@ def test_a_client_may_limit_its_silence_inside_a_transaction(either):
     with Wire(either).log_in() as wire:
         wire.send(query("SET idle_in_transaction_session_timeout = 50; BEGIN"))
         wire.replies()
-        assert wire.socket.recv(1) in (b"", b"E")
+        assert wire.rest() in ([], [("E", "25P03")])
