@@ -11,7 +11,32 @@ macro_rules! embed {
 }
 
 /// Every file of crates/server/page. A new one must be listed here, which a test checks.
-const FILES: &[(&str, &str)] = embed!["index.html"];
+const FILES: &[(&str, &str)] = embed![
+    "answers.js",
+    "api.js",
+    "board.js",
+    "brush.js",
+    "card.js",
+    "chips.js",
+    "dom.js",
+    "exports.js",
+    "format.js",
+    "grid.js",
+    "histogram_card.js",
+    "icon.svg",
+    "index.html",
+    "main.js",
+    "number_edges.js",
+    "query_box.js",
+    "scale.js",
+    "splash.js",
+    "sql.js",
+    "state.js",
+    "style.css",
+    "time_edges.js",
+    "types.js",
+    "values_card.js",
+];
 
 pub(super) fn file(name: &str) -> Option<Response> {
     let (_, text) = FILES.iter().find(|it| it.0 == name)?;

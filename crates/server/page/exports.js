@@ -1,0 +1,44 @@
+// Saves the selection as a file.
+
+import { Lost, prepareExport } from "./api.js";
+import { make, offer, part } from "./dom.js";
+import { isWhole } from "./types.js";
+
+/** @import { Board } from "./board.js" */
+
+/** @param {() => Board | undefined} current */
+export function addExports(current) {
+  const [menu, ids, line] = [
+    part("exports", HTMLElement),
+    part("ids", HTMLSelectElement),
+    part("exporting", HTMLElement),
+  ];
+  const buttons = [...menu.querySelectorAll("button")];
+  menu.addEventListener("beforetoggle", () => {
+    const names = (current()?.columns ?? []).filter((it) => isWhole(it.type)).map((it) => it.name);
+    const likely = names.includes(ids.value) ? ids.value : names.find((it) => /(^|_)id$/i.test(it));
+    offer(ids, names, likely);
+    part("audience", HTMLElement).hidden = names.length === 0;
+    if (!buttons[0].disabled) line.textContent = "";
+  });
+
+  /** @param {string} format */
+  async function save(format) {
+    const rows = current()?.selection();
+    if (!rows) return;
+    buttons.forEach((it) => (it.disabled = true));
+    line.textContent = "Writing…";
+    try {
+      const sql = format === "roaring" ? rows.ids(ids.value) : rows.select();
+      make("a", { href: await prepareExport(sql, format, rows.table), download: "" }).click();
+      line.textContent = "";
+      menu.hidePopover();
+    } catch (error) {
+      menu.showPopover();
+      line.textContent =
+        error instanceof Lost ? "The server does not answer." : String(Object(error).message);
+    }
+    buttons.forEach((it) => (it.disabled = false));
+  }
+  for (const it of buttons) it.addEventListener("click", () => save(it.dataset.format ?? ""));
+}
