@@ -30,6 +30,7 @@ mod stack;
 mod statement;
 
 pub use answer::Answer;
+pub use bind::function_names;
 pub use catalog::{Catalog, CatalogTable, TableName};
 pub use change::{Change, Edit};
 pub use export::encode_and_write;

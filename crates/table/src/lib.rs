@@ -36,7 +36,7 @@ pub use bitsift_ingest::{Outline, Progress, ReadOptions, Repeats, table_name};
 pub use bitsift_query::PostgresType;
 pub use bitsift_query::{
     Answer, Cancel, Clock, Description, Effect, Parameter, ScalarFunction, Script,
-    fill_placeholders, is_change, pieces, quote_name, statements,
+    fill_placeholders, function_names, is_change, pieces, quote_name, statements,
 };
 pub use bitsift_store::Layout;
 pub use bitsift_value::spelling::{DateOrder, DecimalMark};

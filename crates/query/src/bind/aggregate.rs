@@ -82,6 +82,10 @@ const AGGREGATES: &[(&[&str], usize, usize, Maker)] = &[
     (&["window_funnel", "windowfunnel"], 3, 2 + Funnel::MOST_STEPS, funnel),
 ];
 
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    AGGREGATES.iter().flat_map(|it| it.0).copied()
+}
+
 pub(super) fn is_aggregate(name: &str) -> bool {
     AGGREGATES.iter().any(|it| it.0.contains(&name))
 }

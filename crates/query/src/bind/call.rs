@@ -13,6 +13,13 @@ use crate::expr::{Comparison, Expr, Function, logic, width_bucket};
 use crate::plan::{Aggregate, Needed};
 use crate::sql::locate;
 
+/// The names of the scalar, aggregate and window functions, in lower case.
+pub fn function_names() -> impl Iterator<Item = &'static str> {
+    let scalar = crate::ScalarFunction::all().flat_map(|it| it.names).copied();
+    let all = scalar.chain(aggregate::names()).chain(window::NAMES);
+    all.filter(|name| name.starts_with(char::is_alphabetic))
+}
+
 impl ExprBinder<'_> {
     pub(super) fn function(self, function: &ast::Function) -> Result<Expr> {
         let span = function.name.0.first().and_then(|it| it.as_ident()).map(|it| it.span);

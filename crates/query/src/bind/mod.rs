@@ -40,6 +40,7 @@ use std::cell::{Cell, RefCell};
 use bitsift_value::{Batch, Error, Field, Result, excerpt, fold_case};
 use foldhash::HashMap;
 
+pub use self::call::function_names;
 pub(crate) use self::placeholders::Placeholders;
 use crate::expr::{Expr, Step};
 use crate::plan::{Arena, ColumnId, Plan, Projection};

@@ -14,7 +14,7 @@ use crate::expr::arithmetic::{self, Operator};
 use crate::expr::cast::{cast, unify};
 use crate::plan::{Bound, Frame, FrameUnit, Window, WindowFunction};
 
-const NAMES: [&str; 12] = [
+pub(super) const NAMES: [&str; 12] = [
     "row_number",
     "rank",
     "dense_rank",

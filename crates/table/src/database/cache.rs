@@ -217,6 +217,13 @@ impl Cache {
         })
     }
 
+    /// A table that was read from the data files at `absolute`, whether or not they have changed.
+    pub fn last_read(&self, absolute: &Path) -> Option<Index> {
+        self.0.read(|state| {
+            Some(state.read.iter().find(|it| it.0.absolute == absolute)?.1.index.clone())
+        })
+    }
+
     /// What is `kept`, or else what `open` makes and keeps. One thread opens a table, and others wait.
     fn once(
         &self,

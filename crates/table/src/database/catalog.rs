@@ -19,6 +19,8 @@ use crate::{Builder, Built, Index, data_files};
 const MOST_LISTED: usize = 20;
 /// A data file of this size is indexed without waiting for larger ones.
 const SMALL_FILE_BYTES: u64 = 256 << 10;
+/// One of this size is indexed only to learn its columns.
+const QUICK_FILE_BYTES: u64 = 32 << 20;
 
 /// The tables of a database as one statement sees them.
 pub(crate) struct Tables<'a> {
@@ -81,6 +83,22 @@ impl<'a> Tables<'a> {
         let found = self.find_name(name).ok()??;
         let is_known = !matches!(&found.source, Source::Path(path) if !Index::is_at(path));
         is_known.then(|| Some(self.open(&found, &[]).ok()?.fields().to_vec()))?
+    }
+
+    pub(super) fn fields_at_hand(&self, name: &str) -> Option<Vec<Field>> {
+        let named = self.find_name(name).ok()?;
+        let found = named.or_else(|| self.find(&TableName::Path(name.into())).ok())?;
+        let is_quick = |path: &Path| {
+            Index::is_at(path)
+                || path.metadata().is_ok_and(|it| it.is_file() && it.len() <= QUICK_FILE_BYTES)
+        };
+        let index = match &found.source {
+            Source::Path(path) if !is_quick(path) => {
+                self.database.cache.last_read(&std::path::absolute(path).ok()?)?
+            }
+            _ => self.open(&found, &[]).ok()?,
+        };
+        Some(index.fields().to_vec())
     }
 
     pub(super) fn names(&self) -> Result<Vec<String>> {

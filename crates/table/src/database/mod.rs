@@ -222,6 +222,12 @@ impl Database {
         Tables::new(self).known_fields(name)
     }
 
+    /// The columns of the table or path `name`, if it is an index, has been read, or is one data file
+    /// of up to 32 MiB, which is then read. Those of a file that has changed since may be out of date.
+    pub fn fields_at_hand(&self, name: &str) -> Option<Vec<Field>> {
+        Tables::new(self).fields_at_hand(name)
+    }
+
     /// Those who may read all that `answer` is computed from.
     pub fn readers_of(&self, answer: &Answer) -> Readers {
         let mut readers = readers_of(answer.files());
