@@ -85,7 +85,7 @@ def index(tmp_path):
 
 
 def test_ctrl_c_cancels_the_statements_of_one_line(index):
-    terminal = Terminal(index, history=(history := index.with_name("history")))
+    terminal = Terminal(index, "--all", history=(history := index.with_name("history")))
     for _ in range(2):
         # The result cannot end while nobody reads the screen.
         terminal.type("FROM t; DELETE FROM t;\r")

@@ -3,6 +3,7 @@
 mod allocator;
 mod arguments;
 mod commands;
+mod completion;
 mod interrupt;
 mod keys;
 mod output;

@@ -1,36 +1,43 @@
-//! The prompt of `query`: line editing, history, and completion of names.
+//! The prompt of `query`: line editing, history, and Tab.
 
-use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bitsift_table::{Script, quote_name};
+use bitsift_table::{Database, Script};
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{Behavior, CompletionType, Config, Context, Editor};
 
-use crate::report;
+use crate::{completion, report};
 
 const HISTORY_LINES: usize = 1000;
 
+const HELP: &str = "End a statement with ; and leave with Ctrl-D. SHOW TABLES lists the tables.
+Tab completes names. .all switches between whole results and those that fit.";
+
+pub enum Typed {
+    Statements(Vec<String>),
+    /// `.all`
+    All,
+    /// Ctrl-D, or a word for leaving.
+    End,
+}
+
 pub struct Prompt {
-    editor: Editor<Columns, FileHistory>,
+    editor: Editor<Tab, FileHistory>,
     history: Option<PathBuf>,
     script: Script,
 }
 
 impl Prompt {
-    /// Tab completes the `names` of columns and tables.
-    pub fn new(names: impl Iterator<Item = String>) -> Result<Prompt> {
+    pub fn new() -> Result<Prompt> {
         // The terminal itself is written to, so that redirected output holds only results.
         let config =
             Config::builder().behavior(Behavior::PreferTerm).completion_type(CompletionType::List);
         let mut editor = Editor::with_config(config.max_history_size(HISTORY_LINES)?.build())?;
-        let mut seen = HashSet::new();
-        let names = names.filter(|it| !it.contains(char::is_control) && seen.insert(it.clone()));
-        editor.set_helper(Some(Columns(names.collect())));
+        editor.set_helper(Some(Tab::default()));
         let history = match std::env::var_os("BITSIFT_HISTORY") {
             Some(path) => Some(path).filter(|path| !path.is_empty()).map(PathBuf::from),
             None => std::env::home_dir().map(|home| home.join(".bitsift_history")),
@@ -46,10 +53,14 @@ impl Prompt {
         Ok(prompt)
     }
 
-    /// The statements that the next lines end; `None` after Ctrl-D.
-    pub fn read(&mut self) -> Result<Option<Vec<String>>> {
+    /// Reads lines until they ask for something. Tab completes the names in `database`.
+    pub fn read(&mut self, database: &Database) -> Result<Typed> {
         let mut typed = String::new();
+        self.tab().database = database.clone();
         loop {
+            if !self.script.is_open() {
+                self.tab().earlier.clear();
+            }
             match self.editor.readline(if self.script.is_open() {
                 "      .. "
             } else {
@@ -62,20 +73,24 @@ impl Prompt {
                             "exit" | "quit" | ".exit" | ".quit"
                         ) =>
                 {
-                    return Ok(None);
+                    return Ok(Typed::End);
+                }
+                Ok(line)
+                    if !self.script.is_open() && line.trim().trim_end_matches(';') == ".all" =>
+                {
+                    return Ok(Typed::All);
                 }
                 Ok(line)
                     if !self.script.is_open()
                         && (line.starts_with('.')
                             || line.trim_end_matches(';').trim() == "help") =>
                 {
-                    report::line(
-                        "End a statement with ; and leave with Ctrl-D. SHOW TABLES lists the tables, and Tab their columns.",
-                    );
+                    report::line(HELP);
                 }
                 Ok(line) => {
                     let line = line + "\n";
                     typed += &line;
+                    self.tab().earlier += &line;
                     let ended = self.script.push(&line);
                     if !ended.is_empty() {
                         self.editor.add_history_entry(typed.trim())?;
@@ -84,14 +99,20 @@ impl Prompt {
                             .as_ref()
                             .map_or(Ok(()), |path| self.editor.append_history(path));
                         self.check_history(saved);
-                        return Ok(Some(ended));
+                        // A copy would keep old versions of the tables open while statements change them.
+                        self.tab().database = Database::default();
+                        return Ok(Typed::Statements(ended));
                     }
                 }
                 Err(ReadlineError::Interrupted) => (typed, self.script) = Default::default(),
-                Err(ReadlineError::Eof) => return Ok(None),
+                Err(ReadlineError::Eof) => return Ok(Typed::End),
                 Err(error) => return Err(error.into()),
             }
         }
+    }
+
+    fn tab(&mut self) -> &mut Tab {
+        self.editor.helper_mut().expect("it is set at the start")
     }
 
     fn check_history(&mut self, result: rustyline::Result<()>) {
@@ -103,22 +124,14 @@ impl Prompt {
     }
 }
 
-struct Columns(Vec<String>);
-
-impl Columns {
-    /// Where the name that `typed` ends with starts, and the columns that begin so.
-    fn matching(&self, typed: &str) -> (usize, Vec<String>) {
-        let start = match typed.rfind('"').filter(|_| typed.matches('"').count() % 2 == 1) {
-            Some(quote) => quote,
-            None => typed.trim_end_matches(|it: char| it.is_alphanumeric() || it == '_').len(),
-        };
-        let prefix = typed[start..].trim_start_matches('"').to_lowercase();
-        let names = self.0.iter().filter(|name| name.to_lowercase().starts_with(&prefix));
-        (start, names.map(|name| quote_name(name)).collect())
-    }
+#[derive(Default)]
+struct Tab {
+    database: Database,
+    /// The lines so far of a statement that has not ended.
+    earlier: String,
 }
 
-impl Completer for Columns {
+impl Completer for Tab {
     type Candidate = String;
 
     fn complete(
@@ -127,29 +140,20 @@ impl Completer for Columns {
         cursor: usize,
         _: &Context,
     ) -> rustyline::Result<(usize, Vec<String>)> {
-        Ok(self.matching(&line[..cursor]))
+        let (before, after) = (self.earlier.clone() + &line[..cursor], &line[cursor..]);
+        let (start, candidates) =
+            report::without_progress(|| completion::complete(&self.database, &before, after));
+        // A quote may have been opened in an earlier line.
+        Ok(start
+            .checked_sub(self.earlier.len())
+            .map_or((cursor, Vec::new()), |it| (it, candidates)))
     }
 }
 
-impl rustyline::hint::Hinter for Columns {
+impl rustyline::hint::Hinter for Tab {
     type Hint = String;
 }
 
-impl rustyline::highlight::Highlighter for Columns {}
-impl rustyline::validate::Validator for Columns {}
-impl rustyline::Helper for Columns {}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_complete_in_any_case_and_are_quoted_where_they_must_be() {
-        let columns = Columns(["Origin", "order", "order id", "dest"].map(String::from).into());
-        assert_eq!(
-            columns.matching("SELECT or"),
-            (7, ["Origin", "\"order\"", "\"order id\""].map(String::from).into())
-        );
-        assert_eq!(columns.matching("max(\"order "), (4, vec!["\"order id\"".into()]));
-    }
-}
+impl rustyline::highlight::Highlighter for Tab {}
+impl rustyline::validate::Validator for Tab {}
+impl rustyline::Helper for Tab {}

@@ -1,12 +1,21 @@
 //! Standard error: notices, errors and progress. A closed stream there is no reason to stop.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::output::escape;
+
 pub fn line(text: impl Display) {
-    let _ = std::io::stderr().write_all(format!("{text}\n").as_bytes());
+    let mut text = format!("{text}\n");
+    if std::io::stderr().is_terminal() {
+        // It may hold the name of a file, which must not steer the terminal.
+        let shown = |it: &str| if matches!(it, "\n" | "\t") { it.into() } else { escape(it) };
+        text = text.split_inclusive(|_| true).map(shown).collect();
+    }
+    let _ = std::io::stderr().write_all(text.as_bytes());
 }
 
 pub fn notice(text: impl Display) {
@@ -30,8 +39,21 @@ pub fn in_sql(error: impl Into<anyhow::Error>, sql: &str) -> anyhow::Error {
     }
 }
 
+static HIDES_PROGRESS: AtomicBool = AtomicBool::new(false);
+
+/// For work that is done while a line is being typed, which a bar would wipe out.
+pub fn without_progress<T>(work: impl FnOnce() -> T) -> T {
+    HIDES_PROGRESS.store(true, Ordering::Relaxed);
+    let done = work();
+    HIDES_PROGRESS.store(false, Ordering::Relaxed);
+    done
+}
+
 /// A bar that shows only on a terminal, and clears itself when dropped.
 pub fn progress_bar(doing: &'static str) -> ProgressBar {
+    if HIDES_PROGRESS.load(Ordering::Relaxed) {
+        return ProgressBar::hidden();
+    }
     let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left");
     let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
     ProgressBar::no_length()

@@ -4,17 +4,19 @@ use std::io;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use bitsift_table::{Database, Script, is_change};
+use bitsift_table::{Database, Script, is_change, pieces};
 
 use crate::interrupt::{self, CtrlC};
-use crate::output::Destination;
-use crate::prompt::Prompt;
+use crate::output::{Destination, Extent};
+use crate::prompt::{Prompt, Typed};
 use crate::report;
 
 pub struct Session<'a> {
     pub database: Database,
     pub destination: Destination<'a>,
     pub timer: bool,
+    /// Whether a terminal gets results whole.
+    pub shows_all: bool,
     /// Those that have succeeded.
     pub statements: usize,
 }
@@ -22,31 +24,41 @@ pub struct Session<'a> {
 impl Session<'_> {
     /// Runs statements as they arrive, and stops at the first that fails.
     pub fn run_script(&mut self, pieces: impl Iterator<Item = io::Result<String>>) -> Result<()> {
+        const HINT: &str = "--all shows everything";
         let mut script = Script::default();
         for piece in pieces {
             let piece = piece.context("cannot read SQL from standard input")?;
-            script.push(&piece).iter().try_for_each(|statement| self.run_statement(statement))?;
+            script.push(&piece).iter().try_for_each(|it| self.run_statement(it, HINT))?;
         }
-        script.finish().map_or(Ok(()), |last| self.run_statement(&last))
+        script.finish().map_or(Ok(()), |last| self.run_statement(&last, HINT))
     }
 
     pub fn prompt(&mut self) -> Result<()> {
-        let mut tables = self.database.table_names()?;
+        let tables = self.database.table_names()?;
         let start = match self.database.known_fields("t") {
             Some(_) if tables.len() == 1 => "The table is called t.",
             _ => "SHOW TABLES lists the tables.",
         };
         report::line(format_args!("{start} End each statement with ; and leave with Ctrl-D."));
-        let fields = tables.iter().filter_map(|name| self.database.known_fields(name)).flatten();
-        let columns: Vec<String> = fields.map(|field| field.name).collect();
-        if tables.len() == 1 && !columns.is_empty() {
-            tables.clear();
-        }
-        let mut prompt = Prompt::new(columns.into_iter().chain(tables))?;
-        while let Some(statements) = prompt.read()? {
+        let mut prompt = Prompt::new()?;
+        loop {
+            // Tab may read a data file, which an earlier Ctrl-C must not cancel.
+            interrupt::resume();
+            let statements = match prompt.read(&self.database)? {
+                Typed::Statements(statements) => statements,
+                Typed::All => {
+                    self.shows_all = !self.shows_all;
+                    report::line(match self.shows_all {
+                        true => "Results are now shown whole, until the next .all",
+                        false => "Results now fit the terminal.",
+                    });
+                    continue;
+                }
+                Typed::End => return Ok(()),
+            };
             interrupt::resume();
             for statement in statements {
-                match self.run_statement(&statement) {
+                match self.run_statement(&statement, ".all shows everything") {
                     Err(error) if !error.is::<io::Error>() => report::error(&error),
                     other => other?,
                 }
@@ -56,10 +68,10 @@ impl Session<'_> {
                 }
             }
         }
-        Ok(())
     }
 
-    fn run_statement(&mut self, statement: &str) -> Result<()> {
+    /// `hint` tells how to see what a terminal leaves out.
+    fn run_statement(&mut self, statement: &str, hint: &'static str) -> Result<()> {
         self.destination.check_room()?;
         if is_change(statement) {
             interrupt::watch(CtrlC::Kills)?;
@@ -69,8 +81,10 @@ impl Session<'_> {
         let answer = answer.map_err(|error| report::in_sql(error, statement))?;
         let notices = answer.notices().to_vec();
         if !answer.is_nothing() {
+            let is_whole = self.shows_all || describes_tables(statement);
+            let extent = if is_whole { Extent::Whole } else { Extent::Fitted { hint } };
             self.destination
-                .write(answer, &self.database)
+                .write(answer, &self.database, extent)
                 .map_err(|it| report::in_sql(it, statement))?;
         }
         self.statements += 1;
@@ -80,4 +94,10 @@ impl Session<'_> {
         }
         Ok(())
     }
+}
+
+/// Such a statement is asked in order to see every column or table.
+fn describes_tables(statement: &str) -> bool {
+    let verb = pieces(statement).next().unwrap_or_default();
+    ["describe", "desc", "summarize", "show"].iter().any(|it| verb.eq_ignore_ascii_case(it))
 }

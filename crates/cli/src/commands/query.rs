@@ -22,6 +22,9 @@ pub struct Arguments {
     /// How to print rows [default: by the ending of -o; else table on a terminal, csv in a pipe]
     #[arg(long)]
     format: Option<Format>,
+    /// On a terminal, show every row and column, and long texts whole
+    #[arg(long)]
+    all: bool,
     /// Write to this file, or to a new index if it ends in .sift
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -36,7 +39,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { mut source, mut sql, tables, format, output, force, timer, options } =
+    let Arguments { mut source, mut sql, tables, format, all, output, force, timer, options } =
         arguments;
     if sql.is_none() {
         sql = source.take_if(|it| is_sql(it)).map(|it| it.to_string_lossy().into_owned());
@@ -57,7 +60,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     }
     let destination = Destination::open(path, format, force, &options)?;
     let database = options.open_database(source.as_deref(), &tables)?.with_replace(force);
-    let mut session = Session { database, destination, timer, statements: 0 };
+    let mut session = Session { database, destination, timer, shows_all: all, statements: 0 };
     match &sql {
         Some(sql) => session.run_script(std::iter::once(Ok(sql.clone())))?,
         None if is_prompt => session.prompt()?,

@@ -7,7 +7,8 @@ use anyhow::{Result, bail};
 use bitsift_io::{AtomicFile, Readers};
 use bitsift_table::{Answer, Builder, Database, FileFormat};
 
-use super::Format;
+use super::screen::Screen;
+use super::{Extent, Format};
 use crate::arguments::WrongUsage;
 use crate::report;
 use crate::source::TableOptions;
@@ -24,6 +25,8 @@ pub struct Destination<'a> {
 
 enum Place<'a> {
     StandardOutput,
+    /// Standard output, when it is a terminal that takes tables.
+    Screen,
     File(&'a Path, Box<AtomicFile>),
     /// The rows wait for the end of the script, so that one which fails leaves no index.
     Index {
@@ -60,6 +63,7 @@ impl<'a> Destination<'a> {
             bail!(WrongUsage("this format is binary; write it to a file with -o".into()));
         }
         let place = match path {
+            None if to_terminal && format == Format::Table => Place::Screen,
             None => Place::StandardOutput,
             Some(path) if is_index && path.exists() && !replace => {
                 bail!(bitsift_io::Error::Exists(path.into()))
@@ -86,8 +90,9 @@ impl<'a> Destination<'a> {
         Ok(())
     }
 
-    /// Writes all rows of an answer of `database`, and flushes them.
-    pub fn write(&mut self, answer: Answer, database: &Database) -> Result<()> {
+    /// Writes all rows of an answer of `database`, and flushes them. Only a table on a terminal
+    /// keeps to `extent`.
+    pub fn write(&mut self, answer: Answer, database: &Database, extent: Extent) -> Result<()> {
         let Destination { format, options, plain_reports, .. } = *self;
         let write = |answer: Answer, output: &mut dyn Write| -> Result<()> {
             match answer.is_report() && plain_reports {
@@ -106,6 +111,10 @@ impl<'a> Destination<'a> {
                 file.limit_to(&database.readers_of(&answer));
                 (file.all_or_nothing(|file| write(answer, file)), *path)
             }
+            Place::Screen => {
+                let shown = Screen::of_standard_output().show(answer, extent, &mut io::stdout());
+                (shown, Path::new("standard output"))
+            }
             _ => (write(answer, &mut io::stdout()), Path::new("standard output")),
         };
         written.map_err(|error| match error.is::<io::Error>() {
@@ -119,7 +128,7 @@ impl<'a> Destination<'a> {
     /// Makes the file or the index appear.
     pub fn finish(self) -> Result<()> {
         match self.place {
-            Place::StandardOutput => Ok(()),
+            Place::StandardOutput | Place::Screen => Ok(()),
             Place::File(_, file) => Ok(file.commit()?),
             Place::Index { path, rows: None, .. } => {
                 bail!("no statement has given rows for {}", path.display())

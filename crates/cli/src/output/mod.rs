@@ -1,7 +1,9 @@
 //! The formats of a query's result.
 
 mod destination;
+mod grid;
 pub mod roaring;
+mod screen;
 mod table;
 
 use std::io::Write;
@@ -13,7 +15,8 @@ use bitsift_table::{Answer, FileFormat};
 use crate::arguments::WrongUsage;
 use crate::source::TableOptions;
 pub use destination::Destination;
-pub use table::grid;
+pub use grid::{escape, grid};
+pub use screen::Extent;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
