@@ -242,6 +242,7 @@ export class Board {
     const { measure: kind, measured } = this.#store.state;
     const what = kind === "distinct" ? ` distinct ${measured}` : ` ${kind} of ${measured}`;
     const added = this.#measure ? [make("span", {}, make("b", {}, amount(measure)), what)] : [];
+    if (isFiltered && count === "0") added.push(make("span", {}, "No row meets all the filters"));
     Object.assign(line.dataset, { count, measure: measure ?? "" });
     line.replaceChildren(make("span", {}, make("b", {}, amount(count)), words), ...added);
 

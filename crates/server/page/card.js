@@ -65,7 +65,8 @@ export class Card {
   /** @param {Measured} measured */
   drawNulls({ rows, nulls }) {
     this.#nulls.dataset.nulls = String(nulls);
-    this.#nulls.textContent = nulls > 0 ? `${share(nulls, rows)} NULL` : "no NULL";
+    this.#nulls.textContent =
+      nulls > 0 ? `${share(nulls, rows)} NULL` : rows > 0 ? "no NULL" : "no rows";
     this.#nulls.title = `NULL in ${counted(nulls, "row")}`;
     this.#nulls.disabled = this.#noNulls.hidden =
       nulls === 0 && !this.filter?.values?.includes(null);

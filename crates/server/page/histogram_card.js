@@ -1,9 +1,10 @@
 // The card of a column of numbers or times: its histogram.
 
+import { drawAxis, isLogarithmic } from "./axis.js";
 import { addBrush } from "./brush.js";
 import { Card } from "./card.js";
 import { make } from "./dom.js";
-import { amount, edgeLabel, rangeLabel, tickLabel } from "./format.js";
+import { amount, edgeLabel, rangeLabel } from "./format.js";
 import { numberEdges } from "./number_edges.js";
 import { bars, drawBar } from "./scale.js";
 import { timeEdges } from "./time_edges.js";
@@ -157,39 +158,8 @@ export class HistogramCard extends Card {
     });
     this.#chart.replaceChildren(...this.#bins.map((it) => it.element));
 
-    const [first, second, last] = [edges[0], edges[1], edges[edges.length - 1]].map(Number);
-    const steps = (last - first) / (second - first);
-    this.#summary =
-      isMoment(type) || !(Math.abs(steps / (edges.length - 1) - 1) > 0.5) ? "" : "logarithmic axis";
-    // A bin that holds one whole number has its label in the middle.
-    const areSingle =
-      isWhole(type) &&
-      numbers.every(
-        (at) => at === 0 || at === edges.length || BigInt(edges[at]) - BigInt(edges[at - 1]) === 1n,
-      );
-    const ticks = areSingle ? edges.slice(0, -1) : edges;
-    const labels = ticks.map((it) => tickLabel(it, type));
-    const room = Math.max(2, Math.floor(34 / (3 + Math.max(...labels.map((it) => it.length)))));
-    const stride =
-      [1, 2, 3, 4, 5, 6, 10, 12, 13, 20, 26, 30, 60].find(
-        (it) =>
-          it * room >= ticks.length - 1 &&
-          (it % 3 !== 0 || areSingle || this.#summary || isMoment(type)),
-      ) ?? 1;
-    const zero = Math.max(0, ticks.indexOf("0"));
-    const shown = [...ticks.keys()].filter((at) => (at - zero) % stride === 0);
-    this.#axis.replaceChildren(
-      ...shown.map((at) => {
-        const tick = make("span", {}, labels[at]);
-        const place = (at + 1 - numbers[0] + (areSingle ? 0.5 : 0)) / numbers.length;
-        tick.style.setProperty("--place", String(place));
-        tick.style.setProperty(
-          "--pull",
-          String(place < 0.04 ? 0 : place > 0.9 && labels[at].length > 3 ? 1 : 0.5),
-        );
-        return tick;
-      }),
-    );
+    this.#summary = isLogarithmic(edges, type) ? "logarithmic axis" : "";
+    drawAxis(this.#axis, edges, type, { before: Number(numbers[0] === 0), all: numbers.length });
   }
 
   /**

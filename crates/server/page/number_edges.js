@@ -1,13 +1,14 @@
 // Chooses the edges of a histogram of numbers. They are round, and exact at any size.
 
-import { isFloat, isWhole, scaleOf } from "./types.js";
+import { isFloat, scaleOf } from "./types.js";
 
-const MOST_BINS = 40;
+const MOST_BINS = 45;
 /** An extreme that lies this share of the bulk's width beyond it is left to a bin for outliers. */
-const FAR = 0.3;
+const FAR = 0.15;
 /** A bulk that is so many times as wide as its middle half gets a logarithmic axis. */
 const LONG_TAIL = 25;
-const LADDERS = [[10, 15, 20, 30, 50, 70], [10, 20, 50], [10]];
+/** The edges within a power of ten, in tenths, at about equal ratios. */
+const LADDERS = [[10, 16, 25, 40, 63], [10, 20, 50], [10, 30], [10]];
 
 /**
  * `text` in units of 10 to the `power`, rounded down.
@@ -37,7 +38,8 @@ function spell(count, power) {
   if (count < 0n) return `-${spell(-count, power)}`;
   if (count === 0n) return "0";
   if (count % 10n === 0n) return spell(count / 10n, power + 1);
-  if (power < -24 || String(count).length + power > 38) return `${count}e${power}`;
+  const magnitude = String(count).length + power;
+  if (magnitude < -5 || magnitude > 38) return `${count}e${power}`;
   if (power >= 0) return count + "0".repeat(power);
   const digits = String(count).padStart(1 - power, "0");
   return `${digits.slice(0, power)}.${digits.slice(power)}`;
@@ -75,10 +77,13 @@ function logarithmic(low, high, finest, type) {
   for (const ladder of LADDERS) {
     const powers = Array.from({ length: largest - first + 1 }, (_, at) => first + at);
     const rungs = powers.flatMap((power) => ladder.map((it) => spell(BigInt(it), power - 1)));
-    const above = rungs.filter((it) => !isWhole(type) || !it.includes("."));
+    // An exact number has no value between two of its last digits.
+    const scale = scaleOf(type);
+    const rounded = (/** @type {string} */ it) => spell((units(it, -scale - 1) + 5n) / 10n, -scale);
+    const above = isFloat(type) ? rungs : [...new Set(rungs.map(rounded))];
     const all = [...above.map((it) => `-${it}`).reverse(), "0", ...above];
     edges = all.filter((_, at) => !(Number(all[at + 1]) <= low || Number(all[at - 1]) > high));
-    if (edges.length <= 1.3 * MOST_BINS) break;
+    if (edges.length <= MOST_BINS) break;
   }
   return edges;
 }
@@ -108,7 +113,8 @@ export function numberEdges(spread, type) {
     const sizes = [low, high, ...spread.slice(1, -1)]
       .map((it) => Math.abs(Number(it)))
       .filter(Boolean);
-    const nearest = Math.floor(Math.log10(Math.min(...sizes, Math.max(-low, high) / 100)));
+    const nearest =
+      Math.floor(Math.log10(Math.min(...sizes, Math.max(-low, high) / 100))) - Number(low < 0);
     return logarithmic(low, high, isFloat(type) ? nearest : Math.max(finest, nearest), type);
   }
   const [low, high] = [

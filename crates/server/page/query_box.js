@@ -21,9 +21,10 @@ export class QueryBox {
     const form = part("ask", HTMLFormElement);
     form.addEventListener("submit", (event) => {
       event.preventDefault();
-      void this.#run(this.#text.value.trim());
+      const reveal = () => part("result", HTMLElement).scrollIntoView({ block: "nearest" });
+      void this.#run(this.#text.value.trim()).then(reveal);
       store.change({ query: this.#shown });
-      part("result", HTMLElement).scrollIntoView({ block: "nearest" });
+      reveal();
     });
     this.#text.addEventListener("keydown", (event) => {
       if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();

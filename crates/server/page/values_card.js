@@ -150,7 +150,7 @@ export class ValuesCard extends Card {
       { class: "keep", title, "data-key": `keep ${value}` },
       (event) => toggle(event.altKey),
       make("span", { class: "label" }, shown(value)),
-      make("span", { class: "number" }, brief(own)),
+      make("span", { class: "number" }, brief(own), make("small", {}, ` / ${brief(whole)}`)),
       make("span", { class: "track" }, ...drawn),
     );
     const label = {

@@ -14,6 +14,7 @@ macro_rules! embed {
 const FILES: &[(&str, &str)] = embed![
     "answers.js",
     "api.js",
+    "axis.js",
     "board.js",
     "brush.js",
     "card.js",
