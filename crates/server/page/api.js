@@ -59,12 +59,12 @@ export function status() {
 }
 
 /**
- * Has the server write a file, and returns its address.
+ * Has the server write a file.
  * @param {string} sql
  * @param {string} format
  * @param {string} name
- * @returns {Promise<string>}
+ * @returns {Promise<{url: string, notices: string[]}>}
  */
-export async function prepareExport(sql, format, name) {
-  return (await call("export", { sql, format, name })).url;
+export function prepareExport(sql, format, name) {
+  return call("export", { sql, format, name });
 }

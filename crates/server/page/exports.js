@@ -30,11 +30,12 @@ export function addExports(current) {
     line.textContent = "Writing…";
     try {
       const sql = format === "roaring" ? rows.ids(ids.value) : rows.select();
-      make("a", { href: await prepareExport(sql, format, rows.table), download: "" }).click();
-      line.textContent = "";
-      menu.hidePopover();
+      const { url, notices } = await prepareExport(sql, format, rows.table);
+      make("a", { href: url, download: "" }).click();
+      menu.togglePopover(notices.length > 0);
+      line.textContent = notices.join(" ");
     } catch (error) {
-      menu.showPopover();
+      menu.togglePopover(true);
       line.textContent =
         error instanceof Lost ? "The server does not answer." : String(Object(error).message);
     }
