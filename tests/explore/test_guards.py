@@ -129,12 +129,18 @@ def test_the_files_are_those_of_the_page_and_no_others(explorer):
         explorer.get(path).refusal(404)
 
 
-def test_the_browser_is_given_a_code_that_works_once(start, warehouse, tmp_path):
+@pytest.fixture
+def opened(start, warehouse, tmp_path):
+    """An explorer, and the address that it has handed to a stand-in for the browser."""
     opener, told = tmp_path / "xdg-open", tmp_path / "told"
     opener.write_text(f'#!/bin/sh\necho "$@" > {told}\n')
     opener.chmod(0o700)
     explorer = start(warehouse, opens=True, env=os.environ | {"PATH": str(tmp_path)})
-    url = wait_until(lambda: told.exists() and told.read_text().strip())
+    return explorer, wait_until(lambda: told.exists() and told.read_text().strip())
+
+
+def test_the_browser_is_given_a_code_that_works_once(opened):
+    explorer, url = opened
     assert url.startswith(explorer.origin) and explorer.token not in url
     path, stranger = urlsplit(url).path, {"Authorization": None}
     explorer.get(path + "0", stranger).refusal(403)
@@ -142,6 +148,19 @@ def test_the_browser_is_given_a_code_that_works_once(start, warehouse, tmp_path)
     first = explorer.get(path, stranger)
     assert (first.status, explorer.origin + first.headers["Location"]) == (303, explorer.url)
     assert "only once" in explorer.get(path, stranger).refusal(403)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be another user")
+def test_another_user_cannot_use_the_code_first(opened):
+    explorer, url = opened
+    path = urlsplit(url).path
+    os.seteuid(65534)
+    try:
+        reply = explorer.get(path)
+    finally:
+        os.seteuid(0)
+    reply.refusal(403)
+    assert explorer.get(path).status == 303
 
 
 def test_it_serves_where_no_browser_can_start(start, warehouse, tmp_path):

@@ -37,9 +37,10 @@ impl Guard {
         Ok(code)
     }
 
-    /// Uses up the one-time code, if that is what is `given`.
-    pub fn redeem(&self, given: &str) -> Result<(), Refusal> {
-        match locked(&self.code).take_if(|(code, _)| is_same(code, given)) {
+    /// Uses up the one-time code, if that is what is `given`. Another user may have read it from the
+    /// browser's command line, and be quicker than the browser.
+    pub fn redeem(&self, given: &str, is_own_user: impl Fn() -> bool) -> Result<(), Refusal> {
+        match locked(&self.code).take_if(|(code, _)| is_same(code, given) && is_own_user()) {
             Some((_, made)) if made.elapsed() < CODE_LIFE => Ok(()),
             _ => Err(forbidden("this address works only once; open the one that bitsift printed")),
         }

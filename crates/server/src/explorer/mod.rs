@@ -16,6 +16,7 @@ mod export;
 mod guard;
 mod indexing;
 mod page;
+mod peer;
 mod query;
 mod reply;
 mod routes;
@@ -95,13 +96,13 @@ impl Default for Options {
 /// ```
 pub struct Server {
     listener: TcpListener,
-    address: SocketAddr,
     shared: Arc<Shared>,
     runtime: Runtime,
 }
 
 /// What all requests use.
 struct Shared {
+    address: SocketAddr,
     database: Database,
     options: Options,
     guard: Guard,
@@ -120,33 +121,36 @@ impl Server {
                 .build()?;
             let listener = runtime.block_on(TcpListener::bind(wanted))?;
             let (database, downloads) = (database.with_paths(false), Downloads::default());
-            let shared = Arc::new(Shared { database, options, guard: Guard::new()?, downloads });
-            Ok(Server { address: listener.local_addr()?, listener, shared, runtime })
+            let (address, guard) = (listener.local_addr()?, Guard::new()?);
+            let shared = Arc::new(Shared { address, database, options, guard, downloads });
+            Ok(Server { listener, shared, runtime })
         };
         bind().map_err(|cause| Error::input(wanted.to_string(), format!("cannot listen: {cause}")))
     }
 
     /// Where it listens.
     pub fn address(&self) -> SocketAddr {
-        self.address
+        self.shared.address
     }
 
     /// The page's address, with the token. Whoever has it can read the tables.
     pub fn url(&self) -> String {
-        format!("http://{}{}", self.address, self.shared.guard.with_token("/"))
+        format!("http://{}{}", self.shared.address, self.shared.guard.with_token("/"))
     }
 
     /// An address that leads to [`url`](Self::url) once, within two minutes. It is for a browser's
-    /// command line, which other users can read. It replaces any earlier one.
+    /// command line, which other users can read. On Linux it works for no other user.
+    /// It replaces any earlier one.
     pub fn one_time_url(&self) -> io::Result<String> {
-        Ok(format!("http://{}/open/{}", self.address, self.shared.guard.new_code()?))
+        Ok(format!("http://{}/open/{}", self.shared.address, self.shared.guard.new_code()?))
     }
 
     /// Serves until `stop` is set. It then cancels the running statements, and waits for them.
     pub fn run(self, stop: &AtomicBool) {
-        let Server { listener, shared, runtime, .. } = self;
+        let Server { listener, shared, runtime } = self;
         let listener = listener.tap_io(|socket| _ = socket.set_nodelay(true));
-        let service = routes::respond.with_state(shared.clone()).into_make_service();
+        let service = routes::respond.with_state(shared.clone());
+        let service = service.into_make_service_with_connect_info::<SocketAddr>();
         runtime.spawn(axum::serve(listener, service).into_future());
         runtime.block_on(async {
             while !stop.load(Ordering::Relaxed) {

@@ -1,26 +1,35 @@
 //! From a request to what answers it.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
-use axum::extract::{Request, State};
+use axum::extract::{ConnectInfo, Request, State};
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::reply::{self, Refusal};
-use super::{Shared, export, guard, page, query, work};
+use super::{Shared, export, guard, page, peer, query, work};
 
 const MOST_BODY_BYTES: usize = 16 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub(super) async fn respond(State(shared): State<Arc<Shared>>, request: Request) -> Response {
-    reply::protect(route(shared, request).await.unwrap_or_else(Refusal::into_response))
+pub(super) async fn respond(
+    State(shared): State<Arc<Shared>>,
+    ConnectInfo(from): ConnectInfo<SocketAddr>,
+    request: Request,
+) -> Response {
+    reply::protect(route(shared, from, request).await.unwrap_or_else(Refusal::into_response))
 }
 
-async fn route(shared: Arc<Shared>, request: Request) -> Result<Response, Refusal> {
+async fn route(
+    shared: Arc<Shared>,
+    from: SocketAddr,
+    request: Request,
+) -> Result<Response, Refusal> {
     let (request, body) = request.into_parts();
     guard::check_site(&request)?;
     let path: Vec<&str> = request.uri.path().split('/').skip(1).collect();
@@ -34,7 +43,7 @@ async fn route(shared: Arc<Shared>, request: Request) -> Result<Response, Refusa
         ("GET" | "HEAD", [""]) => page::file("index.html").ok_or_else(unknown),
         ("GET" | "HEAD", ["page", name]) => page::file(name).ok_or_else(unknown),
         ("GET", ["open", code]) => {
-            shared.guard.redeem(code)?;
+            shared.guard.redeem(code, || peer::is_own(from, shared.address))?;
             reply::redirect(&shared.guard.with_token("/"))
         }
         ("GET", ["api", "status"]) => Ok(status(&shared)),
