@@ -5,6 +5,7 @@ import pytest
 from command import bitsift
 from explorer import Explorer
 from playwright.sync_api import sync_playwright
+from screen import Screen, name, quoted
 
 TABLES = {
     "events": """
@@ -35,8 +36,8 @@ def duck():
     """DuckDB with the same tables."""
     connection = duckdb.connect()
     connection.execute("SET TimeZone = 'UTC'")
-    for name, sql in TABLES.items():
-        connection.execute(f"CREATE TABLE {name} AS {sql}")
+    for table, sql in TABLES.items():
+        connection.execute(f"CREATE TABLE {table} AS {sql}")
     return connection
 
 
@@ -44,9 +45,9 @@ def duck():
 def warehouse(duck, tmp_path_factory):
     """A folder with an index for each of TABLES."""
     files, folder = tmp_path_factory.mktemp("files"), tmp_path_factory.mktemp("warehouse")
-    for name in TABLES:
-        duck.execute(f"COPY {name} TO '{files / name}.parquet'")
-        bitsift("index", files / f"{name}.parquet", "-o", folder / f"{name}.sift")
+    for table in TABLES:
+        duck.execute(f"COPY {table} TO '{files / table}.parquet'")
+        bitsift("index", files / f"{table}.parquet", "-o", folder / f"{table}.sift")
     return folder
 
 
@@ -81,3 +82,30 @@ def browser():
     assert chromium, "no chromium is on PATH"
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture
+def show(browser, duck):
+    """`show(explorer, table)` opens a tab, which must call no other host and log nothing."""
+    screens = []
+
+    def show(explorer, table, address="", **settings):
+        screens.append(Screen(browser, explorer, duck, table, address, **settings))
+        return screens[-1]
+
+    yield show
+    for screen in screens:
+        screen.close()
+
+
+@pytest.fixture
+def show_table(show, start, duck, tmp_path):
+    """`show_table(sql)` opens a tab on a file with the rows of a query."""
+
+    def show_table(sql, table="made", **settings):
+        duck.execute(f"CREATE OR REPLACE TABLE {name(table)} AS {sql}")
+        file = tmp_path / f"{table}.parquet"
+        duck.execute(f"COPY {name(table)} TO {quoted(str(file))}")
+        return show(start(file), table, **settings)
+
+    return show_table
