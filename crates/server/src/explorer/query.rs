@@ -29,7 +29,7 @@ pub(super) fn answer(database: &Database, asked: Asked) -> std::result::Result<R
     }
     let began = Instant::now();
     let statements: Vec<&str> = asked.statements.iter().map(String::as_str).collect();
-    let answers = statements.iter().map(|sql| database.query(sql));
+    let answers = database.query_together(&statements);
     let mut json = Json::default();
     json.raw(r#"{"results":["#);
     for (sql, answer) in statements.iter().zip(answers) {
