@@ -84,12 +84,11 @@ impl<'a> Wire<'a> {
             _ => 0,
         };
         let mut parts = frame[5..].splitn(texts + 1, |&byte| byte == 0);
-        let is_text =
-            parts.by_ref().take(texts).fold(true, |all, it| all && str::from_utf8(it).is_ok());
+        let faulty = parts.by_ref().take(texts).filter(|it| str::from_utf8(it).is_err()).count();
         match parts.next() {
             None => return Err(violation("a message's text has no end")),
             Some([_, ..]) if frame[0] == b'Q' => return Err(violation("a query has a zero byte")),
-            _ if !is_text => {
+            _ if faulty > 0 => {
                 return Ok(Err((
                     frame[0],
                     Failure::new(failure::NOT_UTF8, "the SQL is not UTF-8"),
