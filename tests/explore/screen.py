@@ -6,6 +6,8 @@ from decimal import Decimal
 from playwright.sync_api import expect
 
 TOP_VALUES, ROWS_A_PAGE = 6, 20
+# In milliseconds, for an unoptimised build on a busy machine.
+TIMEOUT = 60_000
 
 READ_CARDS = """() => [...document.querySelectorAll(".card")].map((card) => ({
     column: card.dataset.column,
@@ -20,7 +22,7 @@ READ_GRID = """(grid) => ({
     rows: [...grid.querySelectorAll("tbody tr")].map((row) => [...row.cells].map((cell) =>
         cell.querySelector("bdi")?.textContent ?? (cell.textContent === "NULL" ? null : ""))),
 })"""
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=TIMEOUT)
 
 
 def name(text):
@@ -47,7 +49,7 @@ class Screen:
     def __init__(self, browser, explorer, duck, table, address="", **settings):
         permissions = ["clipboard-read", "clipboard-write"]
         self.context = browser.new_context(permissions=permissions, **settings)
-        self.context.set_default_timeout(60_000)
+        self.context.set_default_timeout(TIMEOUT)
         self.page, self.explorer, self.duck = self.context.new_page(), explorer, duck
         self.table, self.measure, self.filters, self.searches = table, "count(*)", {}, {}
         self.complaints, self.requests = [], []
@@ -60,8 +62,12 @@ class Screen:
 
     def close(self):
         self.context.close()
-        assert self.complaints == []
+        assert self.complaints == [], self.complaints
         assert [it for it in self.requests if not it.startswith(f"{self.explorer.origin}/")] == []
+
+    def forgive_failed_requests(self):
+        self.settle()
+        self.complaints = [it for it in self.complaints if "Failed to load resource" not in it]
 
     def settle(self):
         # Back and Forward reach the page a moment after they return.

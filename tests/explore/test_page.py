@@ -85,17 +85,15 @@ def test_a_late_answer_never_replaces_a_newer_one(screen):
     with screen.page.expect_event("requestfailed"):
         second.click()
     screen.filters["country"] = "country IN ('NO', 'SE')"
-    assert len(held) == 1
+    held[0].continue_()
     screen.check()
 
 
-def test_an_empty_selection(screen):
-    screen.bin("id", "0").click()
-    screen.drag(screen.bin("amount", "-5"), screen.bin("amount", "-4"))
+def test_an_empty_selection(show_table):
+    screen = show_table(f"SELECT *, id % 2 = 1 AS odd FROM ({SMALL})")
     screen.value("country", "DK").click()
-    screen.card("day").locator(".nulls").click()
-    screen.filters = {"id": "id < 50", "amount": "amount < -3", "country": "country = 'DK'"}
-    screen.filters["day"] = "day IS NULL"
+    screen.value("odd", "true").click()
+    screen.filters = {"country": "country = 'DK'", "odd": "odd"}
     screen.check()
     assert screen.count() == 0
     expect(screen.page.locator("#rows")).to_contain_text("No row meets all the filters")
@@ -134,28 +132,28 @@ def test_several_tables(show, explorer):
     screen.check()
 
 
-def test_the_cards_follow_a_table_that_changes(show, start, duck, tmp_path):
-    duck.execute(f"CREATE TABLE changing AS {SMALL}; COPY changing TO '{tmp_path}/rows.parquet'")
-    bitsift("index", tmp_path / "rows.parquet", "-o", index := tmp_path / "changing.sift")
-    screen = show(start(index), "changing")
-    for sql in ["DELETE FROM changing WHERE day = 2", "UPDATE changing SET day = 70 WHERE id < 9"]:
-        screen.settle()
-        duck.execute(sql)
-        bitsift("query", index, sql)
-        screen.value("country", "SE").click()
-        screen.filters = {} if screen.filters else {"country": "country = 'SE'"}
-        screen.check()
-
-
-def test_the_cards_follow_a_file_that_keeps_its_size(show, start, duck, tmp_path):
-    file = tmp_path / "edited.csv"
-    duck.execute("CREATE TABLE edited AS FROM (VALUES ('x', 'p'), ('y', 'q'), ('y', 'q')) v(a, b)")
+@pytest.mark.parametrize("is_indexed", [False, True], ids=["file", "index"])
+def test_a_table_stays_as_it_was_until_a_reload(show, start, duck, tmp_path, is_indexed):
+    """The change keeps the number of rows, and the file's size."""
+    source = file = tmp_path / "edited.csv"
     file.write_text("a,b\nx,p\ny,p\ny,q\n")
-    screen = show(start(file), "edited")
+    duck.execute(f"CREATE OR REPLACE TABLE edited AS FROM read_csv('{file}', header = true)")
+    if is_indexed:
+        bitsift("index", file, "-o", source := tmp_path / "edited.sift")
+    screen, change = show(start(source), "edited"), "UPDATE edited SET b = 'q' WHERE a = 'y'"
     screen.settle()
+    if is_indexed:
+        bitsift("query", source, change)
     file.write_text("a,b\nx,p\ny,q\ny,q\n")
     screen.value("a", "y").click()
     screen.filters["a"] = "a = 'y'"
+    screen.check()
+    screen.page.get_by_role("button", name="Export", exact=True).click()
+    with screen.page.expect_download() as download:
+        screen.page.locator("[data-format=csv]").click()
+    assert download.value.path().read_text() == "a,b\ny,p\ny,q\n"
+    duck.execute(change)
+    screen.page.reload()
     screen.check()
 
 
@@ -205,7 +203,7 @@ def test_a_lost_server_and_a_new_one(screen, start, tmp_path):
     start(tmp_path / "made.parquet", "--port", str(old.port))
     expect(screen.page.locator("#splash")).to_contain_text("no longer valid")
     assert not screen.page.locator("main").is_visible()
-    screen.complaints = [it for it in screen.complaints if "Failed to load resource" not in it]
+    screen.forgive_failed_requests()
 
 
 def test_indexing_shows_its_progress(show, start, duck, tmp_path):
@@ -216,7 +214,8 @@ def test_indexing_shows_its_progress(show, start, duck, tmp_path):
     page, status = screen.page, {"source": "slow.csv", "indexing": {"done": 1, "total": 4}}
 
     def hold(route):
-        return held.append(route) if "LIMIT 0" in route.request.post_data else route.continue_()
+        is_first = not held and "SHOW TABLES" not in route.request.post_data
+        return held.append(route) if is_first else route.continue_()
 
     page.route("**/api/query", hold)
     page.route("**/api/status", lambda route: route.fulfill(json=status))
@@ -232,6 +231,7 @@ def test_a_bad_file_and_an_empty_folder(show, start, tmp_path):
     (tmp_path / "bad.csv").write_text('a,b\n1,2\n3,"4\n')
     screen.page.reload()
     expect(screen.page.locator("#splash")).to_contain_text("bad.csv, line 3")
+    screen.forgive_failed_requests()
 
 
 def test_an_address_cannot_add_to_the_sql(show, explorer):

@@ -120,6 +120,31 @@ def test_a_bad_file_is_an_error_until_it_is_mended(start, tmp_path):
     assert explorer.rows("FROM t") == [["1", "2"], ["3", None]]
 
 
+def test_a_version_is_kept_until_eight_others_have_been_used(start, tmp_path):
+    file = tmp_path / "log.csv"
+    explorer = start(tmp_path)
+
+    def ask(version=None):
+        body = {"statements": ["SELECT sum(a) FROM log"], "rows": 1}
+        reply = explorer.request("POST", "/api/query", body | {"table": "log", "version": version})
+        return reply.json()["version"], reply.json()["results"][0]["rows"]
+
+    file.write_text("a\n1\n")
+    first, _ = ask()
+    file.write_text("a\n1\n2\n")
+    for others in [7, 7, 8]:
+        assert ask(first) == (first, [["1"]])
+        assert all(ask()[1] == [["3"]] for _ in range(others))
+    version, rows = ask(first)
+    assert version != first and rows == [["3"]]
+
+
+def test_the_table_of_a_version_is_no_path(explorer, tmp_path):
+    (tmp_path / "secret.csv").write_text("a\n1\n")
+    body = {"statements": [], "rows": 1, "table": str(tmp_path / "secret.csv")}
+    assert "there is no table" in explorer.request("POST", "/api/query", body).refusal(400)
+
+
 @pytest.mark.parametrize(("arguments", "table"), [(["-"], "t"), (["--table", "p=-"], "p")])
 def test_a_pipe_is_read_once(start, arguments, table):
     reader, writer = os.pipe()

@@ -45,7 +45,7 @@ impl ServedTables {
         let database = self.open_unread()?;
         if self.single().is_some() {
             // What is wrong with a data file shows now, and the first client need not wait for it.
-            read_now(&database, "t")?;
+            database.query("FROM t LIMIT 0")?.notices().iter().for_each(report::notice);
         }
         Ok(database)
     }
@@ -54,14 +54,16 @@ impl ServedTables {
     pub fn open_lazily(&self, watcher: explorer::Indexing) -> Result<Database> {
         let options = self.options.clone();
         let database = self.open_unread()?.with_reader(move |read| {
-            options.build("".as_ref(), |builder| watcher.watch(builder, read))
+            let built = options.build("".as_ref(), |builder| watcher.watch(builder, read))?;
+            built.notices.iter().for_each(report::notice);
+            Ok(built)
         });
         // After a reading that failed or was cancelled, a pipe would give only the rest of its rows.
         let is_pipe =
             |it: &Path| it == "-" || it.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir());
         let named = self.tables.iter().map(|(name, path)| (name.as_str(), path.as_path()));
         for (name, _) in named.chain(self.single().map(|it| ("t", it))).filter(|it| is_pipe(it.1)) {
-            read_now(&database, name)?;
+            database.query(&format!("FROM {} LIMIT 0", quote_name(name)))?;
         }
         Ok(database)
     }
@@ -92,12 +94,6 @@ impl ServedTables {
         let whole = std::path::absolute(&source).unwrap_or_default();
         whole.file_name().unwrap_or(source.as_os_str()).to_string_lossy().into()
     }
-}
-
-fn read_now(database: &Database, table: &str) -> Result<()> {
-    let answer = database.query(&format!("FROM {} LIMIT 0", quote_name(table)))?;
-    answer.notices().iter().for_each(report::notice);
-    Ok(())
 }
 
 /// For commands that only read a table's rows.

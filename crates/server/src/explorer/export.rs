@@ -11,13 +11,14 @@ use axum::body::Body;
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::Response;
-use bitsift_table::{Database, FileFormat};
+use bitsift_table::{Cancel, FileFormat};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::Shared;
 use super::reply::{self, Refusal};
+use super::versions::Wanted;
 use super::work::explain;
 use crate::{locked, random_secret};
 
@@ -34,6 +35,8 @@ pub(super) struct Asked {
     format: String,
     /// The file's stem.
     name: String,
+    #[serde(flatten)]
+    wanted: Wanted,
 }
 
 /// The files that wait to be fetched, the oldest first.
@@ -50,12 +53,8 @@ struct Download {
     made: Instant,
 }
 
-pub(super) fn prepare(
-    database: &Database,
-    shared: &Shared,
-    asked: Asked,
-) -> Result<Response, Refusal> {
-    let (Asked { sql, format: ending, name }, options) = (asked, &shared.options);
+pub(super) fn prepare(shared: &Shared, cancel: Cancel, asked: Asked) -> Result<Response, Refusal> {
+    let (Asked { sql, format: ending, name, wanted }, options) = (asked, &shared.options);
     let (format, media_type) = match ending.as_str() {
         "csv" => (Some(FileFormat::CSV), "text/csv; charset=utf-8"),
         "parquet" => (Some(FileFormat::Parquet), "application/vnd.apache.parquet"),
@@ -66,7 +65,8 @@ pub(super) fn prepare(
         "roaring" => (None, "application/octet-stream"),
         _ => return Err(Refusal::bad_request("the formats are csv, parquet, xlsx and roaring")),
     };
-    let failed = |error| Refusal::bad_request(explain(&error, &sql, database));
+    let (database, _) = wanted.open(shared, cancel)?;
+    let failed = |error| Refusal::bad_request(explain(&error, &sql, &database));
     let unwritable = |cause: io::Error| {
         let folder = options.temporary.display();
         Refusal::new(StatusCode::INSUFFICIENT_STORAGE, format!("cannot write in {folder}: {cause}"))

@@ -20,6 +20,7 @@ mod peer;
 mod query;
 mod reply;
 mod routes;
+mod versions;
 mod work;
 
 use std::io::{self, Write};
@@ -38,6 +39,7 @@ use tokio::runtime::Runtime;
 use self::export::Downloads;
 use self::guard::Guard;
 pub use self::indexing::Indexing;
+use self::versions::Versions;
 use crate::STACK_BYTES;
 
 /// How often time limits are checked, and the flag that stops the server.
@@ -107,6 +109,7 @@ struct Shared {
     options: Options,
     guard: Guard,
     downloads: Downloads,
+    versions: Versions,
 }
 
 impl Server {
@@ -121,8 +124,10 @@ impl Server {
                 .build()?;
             let listener = runtime.block_on(TcpListener::bind(wanted))?;
             let (database, downloads) = (database.with_paths(false), Downloads::default());
-            let (address, guard) = (listener.local_addr()?, Guard::new()?);
-            let shared = Arc::new(Shared { address, database, options, guard, downloads });
+            let (address, guard, versions) =
+                (listener.local_addr()?, Guard::new()?, Versions::default());
+            let shared =
+                Arc::new(Shared { address, database, options, guard, downloads, versions });
             Ok(Server { listener, shared, runtime })
         };
         bind().map_err(|cause| Error::input(wanted.to_string(), format!("cannot listen: {cause}")))

@@ -3,11 +3,13 @@
 use std::time::Instant;
 
 use axum::response::Response;
-use bitsift_table::{Answer, Database, Error, Field, Result, Value};
+use bitsift_table::{Answer, Cancel, Error, Field, Result, Value};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::Shared;
 use super::reply::{self, Refusal};
+use super::versions::Wanted;
 use super::work::explain;
 
 const MOST_STATEMENTS: usize = 1000;
@@ -19,14 +21,21 @@ pub(super) struct Asked {
     statements: Vec<String>,
     /// The most for each statement.
     rows: usize,
+    #[serde(flatten)]
+    wanted: Wanted,
 }
 
-pub(super) fn answer(database: &Database, asked: Asked) -> std::result::Result<Response, Refusal> {
+pub(super) fn answer(
+    shared: &Shared,
+    cancel: Cancel,
+    asked: Asked,
+) -> std::result::Result<Response, Refusal> {
     if asked.statements.len() > MOST_STATEMENTS || asked.rows > MOST_ROWS {
         return Err(Refusal::bad_request(format!(
             "a request may have at most {MOST_STATEMENTS} statements, and {MOST_ROWS} rows for each"
         )));
     }
+    let (database, version) = asked.wanted.open(shared, cancel)?;
     let began = Instant::now();
     let statements: Vec<&str> = asked.statements.iter().map(String::as_str).collect();
     let answers = database.query_together(&statements);
@@ -36,11 +45,13 @@ pub(super) fn answer(database: &Database, asked: Asked) -> std::result::Result<R
         let start = json.0.len();
         if let Err(error) = answer.and_then(|it| write_answer(it, asked.rows, &mut json)) {
             json.0.truncate(start);
-            json.value(&json!({ "error": explain(&error, sql, database) }));
+            json.value(&json!({ "error": explain(&error, sql, &database) }));
         }
         json.raw(",");
     }
-    json.close(r#"],"milliseconds":"#);
+    json.close(r#"],"version":"#);
+    json.value(&version);
+    json.raw(r#","milliseconds":"#);
     json.value(&(began.elapsed().as_micros() as f64 / 1000.0));
     json.raw("}");
     Ok(reply::of_json(json.0))

@@ -49,12 +49,16 @@ async fn route(
         ("GET", ["api", "status"]) => Ok(status(&shared)),
         ("POST", ["api", "query"]) => {
             let asked = read_json(body).await?;
-            work::run(shared, Box::new(move |database, _| query::answer(database, asked))).await
+            work::run(shared, Box::new(move |shared, cancel| query::answer(shared, cancel, asked)))
+                .await
         }
         ("POST", ["api", "export"]) => {
             let asked = read_json(body).await?;
-            let job = move |database: &_, shared: &_| export::prepare(database, shared, asked);
-            work::run(shared, Box::new(job)).await
+            work::run(
+                shared,
+                Box::new(move |shared, cancel| export::prepare(shared, cancel, asked)),
+            )
+            .await
         }
         ("GET", ["api", "download", id]) => shared.downloads.send(id),
         _ => Err(unknown()),

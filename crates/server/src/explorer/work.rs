@@ -9,7 +9,7 @@ use bitsift_table::{Cancel, Database, Effect, Error};
 use super::reply::Refusal;
 use super::{PATROL, Shared};
 
-pub(super) type Job = dyn FnOnce(&Database, &Shared) -> Result<Response, Refusal> + Send;
+pub(super) type Job = dyn FnOnce(&Shared, Cancel) -> Result<Response, Refusal> + Send;
 
 /// The HTTP server drops a request's future when its client leaves, or when it stops.
 struct CancelOnDrop(Cancel);
@@ -22,9 +22,8 @@ impl Drop for CancelOnDrop {
 
 pub(super) async fn run(shared: Arc<Shared>, job: Box<Job>) -> Result<Response, Refusal> {
     let wanted = CancelOnDrop(Cancel::default());
-    let (database, its_own) =
-        (shared.database.clone().with_cancel(wanted.0.clone()), shared.clone());
-    let mut working = tokio::task::spawn_blocking(move || job(&database, &its_own));
+    let (cancel, its_own) = (wanted.0.clone(), shared.clone());
+    let mut working = tokio::task::spawn_blocking(move || job(&its_own, cancel));
     let mut spent = Duration::ZERO;
     loop {
         let began = Instant::now();

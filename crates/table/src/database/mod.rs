@@ -3,6 +3,7 @@
 mod cache;
 mod catalog;
 mod folder;
+mod pinned;
 mod statements;
 
 use std::path::{Path, PathBuf};
