@@ -85,8 +85,11 @@ def browser():
 
 
 @pytest.fixture
-def show(browser, duck):
-    """`show(explorer, table)` opens a tab, which must call no other host and log nothing."""
+def show(browser, duck, start):
+    """`show(explorer, table)` opens a tab, which must call no other host and log nothing.
+
+    It takes `start` so that tabs close before their servers end.
+    """
     screens = []
 
     def show(explorer, table, address="", **settings):

@@ -52,7 +52,7 @@ class Screen:
         self.context.set_default_timeout(TIMEOUT)
         self.page, self.explorer, self.duck = self.context.new_page(), explorer, duck
         self.table, self.measure, self.filters, self.searches = table, "count(*)", {}, {}
-        self.complaints, self.requests = [], []
+        self.complaints, self.requests, self.known = [], [], {}
         # Chromium reports each violation of the security policy on the console.
         self.page.on("console", lambda it: self.complaints.append(it.text))
         self.page.on("pageerror", lambda it: self.complaints.append(str(it)))
@@ -121,7 +121,9 @@ class Screen:
         return self.page.evaluate(READ_CARDS)
 
     def ask(self, sql):
-        return self.duck.execute(sql).fetchall()
+        if sql not in self.known:
+            self.known[sql] = self.duck.execute(sql).fetchall()
+        return self.known[sql]
 
     def rows(self, without=None):
         conditions = [f"({it})" for column, it in self.filters.items() if column != without]

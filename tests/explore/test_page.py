@@ -153,6 +153,7 @@ def test_a_table_stays_as_it_was_until_a_reload(show, start, duck, tmp_path, is_
         screen.page.locator("[data-format=csv]").click()
     assert download.value.path().read_text() == "a,b\ny,p\ny,q\n"
     duck.execute(change)
+    screen.known.clear()
     screen.page.reload()
     screen.check()
 
