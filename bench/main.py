@@ -5,6 +5,7 @@ from pathlib import Path
 
 import audiences
 import bitmap
+import explore
 import export
 import growth
 import headline
@@ -36,6 +37,7 @@ SUITES = {
     "scale": scale.run,
     "spill": spill.run,
     "serve": serve.run,
+    "explore": explore.run,
     "soak": serve_soak.run,
     "study": study.run,
     "bitmap": bitmap.run,
@@ -55,6 +57,7 @@ PARTS = {
     "growth": growth.SUITES,
     "spill": [*spill.CASES],
     "serve": serve.PARTS,
+    "explore": explore.PARTS,
 }
 
 
@@ -76,7 +79,7 @@ def main() -> None:
     parser.add_argument(
         "--reindex",
         action="store_true",
-        help="headline, sql, export, audiences, serve: make the indexes again",
+        help="headline, sql, export, audiences, serve, explore: make the indexes again",
     )
     parser.add_argument(
         "--against", type=Path, metavar="COMMAND", help="sql: time another build, not DuckDB"

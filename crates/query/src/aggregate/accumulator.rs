@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bitsift_bitmap::Block;
 use bitsift_bitmap::kernel::{as_run, look_up, resize_in_huge_pages};
 use bitsift_sketch::{HyperLogLog, Merge};
-use bitsift_store::ColumnReader;
+use bitsift_store::{Coding, ColumnReader};
 use bitsift_value::{Cell, Column, DataType, Datum, Result};
 
 use super::contenders::Contenders;
@@ -112,6 +112,26 @@ impl Accumulator {
     pub fn add_count(&mut self, group: u32, count: u64) {
         if let Accumulator::Count(counts) = self {
             counts[group as usize] += count;
+        }
+    }
+
+    /// Adds to a count or a sum so many `values` of a stored column, whose codes sum to `codes`. Returns false
+    /// if it cannot.
+    #[inline]
+    pub fn add_codes(&mut self, group: u32, coding: &Coding, values: u32, codes: u64) -> bool {
+        let (group, codes) = (group as usize, codes.into());
+        match self {
+            Accumulator::Count(counts) => {
+                counts[group] += u64::from(values);
+                true
+            }
+            Accumulator::ExactSum(totals) => {
+                totals[group].add_codes(coding, values, codes).is_some()
+            }
+            Accumulator::FloatSum(totals) => {
+                totals[group].add_codes(coding, values, codes).is_some()
+            }
+            _ => false,
         }
     }
 
@@ -412,10 +432,20 @@ fn add_slices(
     selection: &Selection,
     work: &mut Workspace,
 ) -> Result<bool> {
-    let (reader, block) = (&*input.reader, selection.block);
-    if !is_linear(reader, input.data_type) {
+    if !is_linear(&input.reader, input.data_type) {
         return Ok(false);
     }
+    let (count, codes) = sum_codes(&input.reader, selection, work)?;
+    Ok(total.add_codes(&input.reader.header.coding, count, codes).is_some())
+}
+
+/// How many of the selected rows are not NULL, and the sum of their codes.
+pub(crate) fn sum_codes(
+    reader: &ColumnReader,
+    selection: &Selection,
+    work: &mut Workspace,
+) -> Result<(u32, u128)> {
+    let block = selection.block;
     let sum = |rows: &Block, count: u32, work: &mut Workspace| -> Result<(u32, u128)> {
         let Workspace { slicer, members, codes, .. } = work;
         if count > reader.rows_as_quick_as(reader.bits_read(block)) {
@@ -425,7 +455,7 @@ fn add_slices(
         reader.gather_codes(block, members, slicer, &mut codes.codes)?;
         Ok((count, codes.codes.iter().map(|&code| u128::from(code)).sum()))
     };
-    let (count, codes) = if selection.is_whole() {
+    Ok(if selection.is_whole() {
         (reader.zone(block).present, reader.zone(block).total)
     } else if reader.has_nulls(block) {
         work.with_block(|rows, work| -> Result<_> {
@@ -435,6 +465,5 @@ fn add_slices(
         })?
     } else {
         sum(selection.rows(), selection.count, work)?
-    };
-    Ok(total.add_codes(&reader.header.coding, count, codes).is_some())
+    })
 }

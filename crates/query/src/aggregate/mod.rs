@@ -18,10 +18,11 @@ mod sum;
 mod tally;
 mod variance;
 
-pub(crate) use self::accumulator::{Accumulator, StoredColumn};
+pub(crate) use self::accumulator::{Accumulator, StoredColumn, sum_codes};
 pub(crate) use self::distinct::Numbering;
 pub(crate) use self::funnel::{Funnel, FunnelProgress};
 pub(crate) use self::groups::Groups;
 pub(crate) use self::key_table::{ABSENT, KeyTable, TextIds};
 pub(crate) use self::moving_quantile::moving_quantiles;
 pub(crate) use self::quantile::{nth_value, quantile};
+pub(crate) use self::sum::is_linear;

@@ -50,7 +50,7 @@ pub(super) fn finish(total: &impl Total, aggregate: &Aggregate) -> Result<Cell<'
 }
 
 /// Whether the sum of a column's codes tells the sum of its values.
-pub(super) fn is_linear(reader: &ColumnReader, data_type: DataType) -> bool {
+pub(crate) fn is_linear(reader: &ColumnReader, data_type: DataType) -> bool {
     match reader.header.coding {
         Coding::Offset { .. } => !data_type.is_float(),
         Coding::Scaled { .. } => true,

@@ -66,6 +66,15 @@ impl Executor<'_> {
                 .extend(ranks.map(|it| Column::from_keys(DataType::BigInt, it, Vec::new())));
             Held::new(groups, runtime)
         };
+        if let (Some(_), Some(Source::Table(scan))) = (many, input.bare_source()) {
+            let held =
+                leaf::total_by_slots(scan, &grouping, many).and_then(|it| it.map(hold).transpose());
+            match held {
+                Ok(Some(groups)) => return Ok(Source::Held(groups)),
+                Ok(None) | Err(Error::Memory(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
         if let Some(ManyGroups { ids, leaders, .. }) = many
             && (ids.is_some()
                 || runtime.stats.uncounted(|| self.are_many(input, &grouping.keys))?)

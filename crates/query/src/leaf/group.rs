@@ -10,7 +10,7 @@ use super::refine::refine;
 use super::scan::{Scan, Task};
 use super::selection::{Selection, Workspace};
 use super::subset::Subset;
-use super::{CodeRange, Filter, Predicate, code_counts};
+use super::{CodeRange, Filter, Predicate, code_counts, quantiles, total_by_slots};
 use crate::aggregate::{Accumulator, Groups, Numbering, StoredColumn};
 use crate::expr::{Cached, DECODED_ROWS, Evaluator, Expr, Function};
 use crate::plan::{Aggregate, Bounds};
@@ -48,6 +48,11 @@ enum Route {
 
 /// The keys and then the aggregates of each group.
 pub(crate) fn group(scan: &Scan, grouping: &Grouping) -> Result<Batch> {
+    if let Some(groups) = total_by_slots(scan, grouping, None)? {
+        return Ok(groups);
+    } else if let Some(totals) = quantiles::with_quantiles(scan, grouping)? {
+        return Ok(totals);
+    }
     let (known, blocks) = if grouping.keys.is_empty() && grouping.only_counts_rows() {
         scan.known_count()?
     } else {

@@ -57,6 +57,22 @@ impl ColumnReader {
         Ok(Some(end?.saturating_sub(start?).into()))
     }
 
+    /// The same for each of these `codes` by itself; nothing if the column stores no counts.
+    pub fn stored_rows_of_each(
+        &self,
+        codes: RangeInclusive<u64>,
+    ) -> Result<impl Iterator<Item = u32>> {
+        let read = |table| {
+            let [start, end] = self.ends(codes);
+            self.region.read(table, 4 * start, 4 * (end.saturating_sub(start) + 1))
+        };
+        let totals = self.header.counts.map(read).transpose()?.unwrap_or_default().as_chunks().0;
+        let rows = |pair: &[[u8; 4]]| {
+            u32::from_le_bytes(pair[1]).saturating_sub(u32::from_le_bytes(pair[0]))
+        };
+        Ok(totals.windows(2).map(rows))
+    }
+
     /// How many of the rows that are `deleted` in each block have codes in `ranges`, if that is known.
     pub fn deleted_rows_with<'a>(
         &self,

@@ -22,6 +22,7 @@ mod symbols;
 mod tags;
 mod text_ranks;
 mod trigrams;
+mod visit;
 mod widen;
 
 pub use coding::Coding;

@@ -28,6 +28,7 @@ mod subqueries;
 mod system_tables;
 mod tags;
 mod time_zones;
+mod together;
 mod upserts;
 mod urls;
 mod wide_tables;
