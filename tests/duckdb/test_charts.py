@@ -18,6 +18,8 @@ FILTERS = [
     "age = 33 AND amount > 20",
     "n >= 70000 AND n < 71000",
     "age > 1000",
+    "device IS NULL OR device <> 'tv'",
+    "n < 65000 OR n >= 131072 OR visitor = 100000",
 ]
 EDGES = {
     "age": ["18", "20.5", "21", "21", "40", "200"],

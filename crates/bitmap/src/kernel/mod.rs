@@ -36,7 +36,9 @@ pub use lanes::{
 };
 pub(crate) use members::write_members;
 pub use members::{Member, members};
-pub use packed::{MOST_TESTED_BITS, keep_packed_between, packed_at, sum_packed, unpack};
+pub use packed::{
+    MOST_TESTED_BITS, for_each_packed, keep_packed_between, packed_at, sum_packed, unpack,
+};
 pub use prefetch::prefetch;
 pub use search::mark_bytes;
 pub(crate) use sorted::{

@@ -140,6 +140,64 @@ pub fn sum_packed(bytes: &[u8], width: usize, rows: &Block) -> u64 {
     })
 }
 
+/// Calls `visit` with each of the ascending `rows` and its number, or `most` if that is less. All numbers
+/// are unpacked, so it is for when many rows are wanted.
+///
+/// # Panics
+/// If `width` is over [`MOST_TESTED_BITS`].
+#[inline(always)]
+pub fn for_each_packed(
+    bytes: &[u8],
+    width: usize,
+    most: u32,
+    mut rows: &[u16],
+    mut visit: impl FnMut(u16, u32),
+) {
+    const TILES: usize = 4;
+    let mut numbers = [0; TILES * TILE];
+    while let Some(&first) = rows.first() {
+        let part = usize::from(first) / numbers.len();
+        unpack_tiles(bytes, width, most, TILES * part, &mut numbers);
+        let reach = &rows[..rows.len().min(numbers.len())];
+        let count = reach.partition_point(|&row| usize::from(row) / numbers.len() <= part).max(1);
+        let (eights, rest) = rows[..count].as_chunks::<8>();
+        if count == numbers.len() {
+            for (eight, numbers) in eights.iter().zip(numbers.as_chunks::<8>().0) {
+                for at in 0..8 {
+                    visit(eight[at], numbers[at]);
+                }
+            }
+        } else {
+            for eight in eights {
+                // Loads that come before the visits' stores need not wait for those.
+                let own = eight.map(|row| numbers[usize::from(row) % numbers.len()]);
+                for at in 0..8 {
+                    visit(eight[at], own[at]);
+                }
+            }
+            for &row in rest {
+                visit(row, numbers[usize::from(row) % numbers.len()]);
+            }
+        }
+        rows = &rows[count..];
+    }
+}
+
+/// Fills `numbers` with those of whole tiles from the `first` on, each lowered to `most`.
+#[inline(never)]
+fn unpack_tiles(bytes: &[u8], width: usize, most: u32, first: usize, numbers: &mut [u32]) {
+    dispatch!(simd => {
+        let (tiles, mut padded) = (Tiles::new(simd, bytes, width), Vec::new());
+        let most = u32x16::splat(simd, most);
+        for (tile, output) in (first..).zip(numbers.as_chunks_mut::<TILE>().0) {
+            let tile = tiles.bytes(tile, &mut padded);
+            for (at, output) in output.as_chunks_mut::<16>().0.iter_mut().enumerate() {
+                simd.min_u32x16(tiles.numbers(simd, tile, at), most).store_array(output);
+            }
+        }
+    })
+}
+
 /// Fills `numbers` with those of the rows from `first` on.
 pub fn unpack(bytes: &[u8], width: usize, first: usize, numbers: &mut [u64]) {
     let head = (first.next_multiple_of(8) - first).min(numbers.len());

@@ -197,7 +197,7 @@ impl Grouper<'_> {
                 keys.clone(),
                 key_columns.into_iter().map(input).collect::<Result<_>>()?,
                 self.scan.filters[task.segment].share * f64::from(segment.rows()),
-            ),
+            )?,
             arguments: aggregates.iter().map(argument).collect::<Result<_>>()?,
             filters: aggregates.iter().map(filter).collect::<Result<_>>()?,
             parts: Default::default(),

@@ -2,12 +2,13 @@
 //! [`Grains`], the keys are computed only for the first row of each.
 
 use bitsift_bitmap::kernel;
-use bitsift_store::Table;
+use bitsift_store::{Codes, Table};
 use bitsift_value::Result;
 
 use super::selection::Selection;
+use super::slots::Slots;
 use crate::aggregate::{Groups, StoredColumn};
-use crate::expr::{BlockRows, Expr, Grains, Source, Uses, evaluate, evaluate_codes};
+use crate::expr::{BlockRows, Expr, Function, Grains, Source, Uses, evaluate, evaluate_codes};
 
 /// Up to this many combinations, a plain table has a slot for each; more with text, which takes
 /// longer to decode than a slot does to miss the cache.
@@ -40,8 +41,44 @@ pub(super) struct SegmentKeys {
 struct Input {
     stored: StoredColumn,
     grains: Grains,
+    /// If only its `width_bucket` is asked, these take the place of its grains.
+    buckets: Option<Slots>,
     /// What that digit is multiplied by.
     stride: u32,
+}
+
+impl Input {
+    /// How many digits there are, without that of NULL.
+    fn digits(&self) -> u128 {
+        self.buckets.as_ref().map_or(self.grains.count, |it| it.count as u128)
+    }
+
+    fn digit(&self, code: u64) -> u32 {
+        self.buckets
+            .as_ref()
+            .map_or_else(|| self.grains.number(code) as u32, |it| it.of(code) as u32)
+    }
+
+    fn digits_of(&self, codes: &Codes, rows: &[u32]) -> Vec<u32> {
+        let Some(buckets) = &self.buckets else { return self.grains.numbers(codes, rows) };
+        let mut digits = match kernel::as_run(rows) {
+            Some(run) => buckets.of_each(&codes.codes[run]),
+            None => buckets.of_each(&codes.map(rows, |code| code)),
+        };
+        kernel::fill_marked(&mut digits, &codes.nulls_at(rows), buckets.count as u32);
+        digits
+    }
+}
+
+/// Those of a column that only one of `keys` reads, for its `width_bucket`.
+fn buckets_of(keys: &[Expr], stored: &StoredColumn, rows: f64) -> Result<Option<Slots>> {
+    let mut readers = keys.iter().filter(|it| it.reads(stored.column));
+    match (readers.next().and_then(Expr::as_call), readers.next()) {
+        (Some((Function::Bucket(edges), [value])), None) if value.as_column().is_some() => {
+            Slots::of_buckets(&stored.reader, edges, rows as u64).map(Some)
+        }
+        _ => Ok(None),
+    }
 }
 
 fn are_known(groups: &[u32]) -> bool {
@@ -65,19 +102,21 @@ pub(crate) fn have_few_grains(table: &Table, keys: &[Expr]) -> Result<bool> {
 
 impl SegmentKeys {
     /// For about so many `rows`.
-    pub fn new(keys: Vec<Expr>, columns: Vec<StoredColumn>, rows: f64) -> Self {
+    pub fn new(keys: Vec<Expr>, columns: Vec<StoredColumn>, rows: f64) -> Result<Self> {
         let is_costly = keys.iter().any(|key| key.data_type.has_bytes());
         let most = if is_costly { MOST_SLOTS_FOR_TEXT } else { MOST_SLOTS };
         let most = most.min((SLOTS_A_ROW * rows) as u128).max(FREE_SLOTS);
         let (mut inputs, mut slots) = (Vec::new(), 1u128);
         for stored in columns {
             let grains = Grains::of(&keys, stored.column, &stored.reader);
-            inputs.push(Input { stored, grains, stride: slots as u32 });
-            slots = slots.saturating_mul(grains.count.max(1) + 1);
+            let buckets = buckets_of(&keys, &stored, rows)?;
+            let input = Input { stored, grains, buckets, stride: slots as u32 };
+            slots = slots.saturating_mul(input.digits().max(1) + 1);
+            inputs.push(input);
         }
         let has_table = slots <= most && !keys.iter().any(Expr::is_volatile);
         let table = vec![UNMET; if has_table { slots as usize } else { 0 }];
-        SegmentKeys { keys, inputs, table, varying: Vec::new(), steady_slot: 0, block: 0 }
+        Ok(SegmentKeys { keys, inputs, table, varying: Vec::new(), steady_slot: 0, block: 0 })
     }
 
     /// Whether no key reads several columns, so that the keys follow from a code of each.
@@ -90,7 +129,7 @@ impl SegmentKeys {
     pub fn enter(&mut self, block: usize) {
         (self.block, self.steady_slot) = (block, 0);
         self.varying.clear();
-        for (at, Input { stored, grains, stride }) in self.inputs.iter().enumerate() {
+        for (at, input @ Input { stored, grains, stride, .. }) in self.inputs.iter().enumerate() {
             let is_constant = |key: &Expr| match key.uses {
                 Uses::Column(own) if own == stored.column => {
                     grains.is_constant_in(block, key, &stored.reader)
@@ -100,7 +139,7 @@ impl SegmentKeys {
             if !self.keys.iter().all(is_constant) {
                 self.varying.push(at);
             } else if !self.table.is_empty() {
-                self.steady_slot += stride * grains.number(stored.reader.zone(block).min) as u32;
+                self.steady_slot += stride * input.digit(stored.reader.zone(block).min);
             }
         }
     }
@@ -108,6 +147,7 @@ impl SegmentKeys {
     fn sole_input(&self) -> Option<&Input> {
         let &[only] = &self.varying[..] else { return None };
         Some(&self.inputs[only])
+            .filter(|it| it.buckets.is_none())
             .filter(|it| !self.table.is_empty() && !it.grains.are_coarse() && self.are_separate())
     }
 
@@ -185,9 +225,9 @@ impl SegmentKeys {
             return find(source, rows);
         }
         let (mut slots, start) = (Vec::new(), self.steady_slot);
-        for &Input { ref stored, grains, stride } in self.varying.iter().map(|&at| &self.inputs[at])
-        {
-            let digits = grains.numbers(source.codes(stored.column)?, rows);
+        for input in self.varying.iter().map(|&at| &self.inputs[at]) {
+            let (digits, stride) =
+                (input.digits_of(source.codes(input.stored.column)?, rows), input.stride);
             slots = match slots.is_empty() {
                 true if (start, stride) == (0, 1) => digits,
                 true => kernel::map(&digits, move |digit| start + stride * digit),

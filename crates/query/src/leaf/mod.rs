@@ -26,6 +26,7 @@ mod scan;
 mod selection;
 mod shared;
 mod slot_totals;
+mod slots;
 mod sort;
 mod stream;
 mod subset;

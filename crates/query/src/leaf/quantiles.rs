@@ -226,11 +226,14 @@ impl Known<'_> {
                     (selection.members(), (&mut work.slicer, &mut work.codes.codes));
                 let (counts, wanted, is_near) = (&mut counts[..], &wanted[..], &is_near);
                 if (wanted[0].first, wanted[0].last) == (whole.first, whole.last) {
-                    return reader.for_each_code(task.block, members, buffers, move |_, code| {
-                        counts[(code >> shift) as usize % PARTS] += 1
-                    });
+                    return reader.for_each_code(
+                        (task.block, members),
+                        whole.last,
+                        buffers,
+                        move |_, code| counts[(code >> shift) as usize % PARTS] += 1,
+                    );
                 }
-                reader.for_each_code(task.block, members, buffers, move |_, code| {
+                reader.for_each_code((task.block, members), whole.last, buffers, move |_, code| {
                     if is_near[(code >> shift) as usize % PARTS]
                         && let at = wanted.partition_point(|it| it.last < code)
                         && let Some(span) = wanted.get(at).filter(|it| it.first <= code)

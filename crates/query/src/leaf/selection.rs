@@ -127,6 +127,16 @@ impl Selection {
         Ok(())
     }
 
+    /// Selects the block's other rows, with those that are deleted.
+    pub fn invert(&mut self) {
+        match self.count {
+            0 => *self.rows = *Block::FULL,
+            _ => self.rows.bytes_mut().iter_mut().for_each(|byte| *byte = !*byte),
+        }
+        self.rows.remove_range(self.block_rows as usize..BLOCK_BITS);
+        self.changed(self.block_rows - self.count);
+    }
+
     fn changed(&mut self, count: u32) {
         self.count = count;
         self.members.clear();
@@ -143,7 +153,9 @@ impl Selection {
     }
 
     pub fn members(&mut self) -> &[u16] {
-        if self.members.is_empty() {
+        if self.members.is_empty() && self.is_whole() {
+            self.members.extend((0..self.count).map(|row| row as u16));
+        } else if self.members.is_empty() {
             self.rows.members(&mut self.members);
         }
         &self.members

@@ -147,7 +147,7 @@ impl SharedFilter {
             let segment = self.table.segments[at].clone();
             let filter = Filter::new(&predicate, &segment)?;
             let pays = filter.maybe != filter.surely
-                && (filter.cost > BITMAP_COST || filter.share < LISTED_SHARE);
+                && (filter.cost >= 2.0 * BITMAP_COST || filter.share < LISTED_SHARE);
             let blocks = (0..if pays { segment.blocks() } else { 0 }).map(|_| OnceLock::new());
             let blocks = blocks.collect();
             Ok(Arc::new(SharedRows { filter, scans: self.scans, segment, blocks }))

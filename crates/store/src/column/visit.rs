@@ -1,6 +1,6 @@
-//! Hands the codes of some rows to a loop of the caller's, with no list of them in between where that pays.
+//! Hands the codes of some rows to a loop of the caller's, a cache-sized part at a time.
 
-use bitsift_bitmap::kernel::{self, packed_at, prefetch};
+use bitsift_bitmap::kernel;
 use bitsift_bitmap::sliced::Slicer;
 use bitsift_value::Result;
 
@@ -8,41 +8,36 @@ use super::ColumnReader;
 
 /// So many codes are listed at a time, and stay in cache.
 const STRIP: usize = 4096;
-/// If at least one row in so many is wanted, nearly every cache line of packed codes is.
-const DENSE_ONE_IN: usize = 16;
-const BYTES_AHEAD: usize = 2048;
+/// If at least one row in so many is wanted, vectors unpack them all sooner.
+const DENSE_ONE_IN: usize = 8;
 
 impl ColumnReader {
-    /// Calls `visit` with each of the ascending `rows` of `block` and its code. None may be NULL. `slicer`
-    /// and `codes` are buffers.
+    /// Calls `visit` with each of the ascending `rows` of `block` and its code, or `most` if that is less.
+    /// A NULL row's is arbitrary. `slicer` and `codes` are buffers.
     #[inline(always)]
     pub fn for_each_code(
         &self,
-        block: usize,
-        rows: &[u16],
+        (block, rows): (usize, &[u16]),
+        most: u64,
         (slicer, codes): (&mut Slicer, &mut Vec<u64>),
-        mut visit: impl FnMut(u16, u64),
+        visit: impl FnMut(u16, u64),
     ) -> Result<()> {
         let (all, width) = (self.block_rows(block), self.width() as usize);
-        // Vectors unpack a whole block sooner.
-        let is_dense = (all / DENSE_ONE_IN..all).contains(&rows.len());
+        let is_dense = rows.len() * DENSE_ONE_IN >= all && self.is_tested_in_vectors();
         if let Some(packed) = self.packed().filter(|_| is_dense) {
-            let bytes = packed.through(block, all - 1)?;
+            let (bytes, most) = (packed.through(block, all - 1)?, most.min(u32::MAX.into()) as u32);
             kernel::vectorized(
                 #[inline(always)]
                 move || {
-                    let (mut visit, (eights, rest)) = (visit, rows.as_chunks::<8>());
-                    for eight in eights {
-                        let ahead = usize::from(eight[0]) * width / 8 + BYTES_AHEAD;
-                        prefetch(bytes, ahead);
-                        prefetch(bytes, ahead + 64);
-                        for &row in eight {
-                            visit(row, packed_at(bytes, usize::from(row) * width, width));
-                        }
-                    }
-                    for &row in rest {
-                        visit(row, packed_at(bytes, usize::from(row) * width, width));
-                    }
+                    let mut visit = visit;
+                    kernel::for_each_packed(
+                        bytes,
+                        width,
+                        most,
+                        rows,
+                        #[inline(always)]
+                        move |row, code| visit(row, code.into()),
+                    )
                 },
             );
             return Ok(());
@@ -50,10 +45,11 @@ impl ColumnReader {
         kernel::vectorized(
             #[inline(always)]
             move || {
+                let (mut visit, most) = (visit, most);
                 for rows in rows.chunks(STRIP) {
                     self.gather_codes(block, rows, slicer, codes)?;
                     for (&row, &code) in rows.iter().zip(&codes[..]) {
-                        visit(row, code);
+                        visit(row, code.min(most));
                     }
                 }
                 Ok(())

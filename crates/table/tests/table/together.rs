@@ -9,7 +9,9 @@ fn printed(answer: Result<Answer>) -> String {
         let mut text = format!("{:?}", answer.notices());
         for batch in answer {
             let batch = batch?;
-            (0..batch.rows()).flat_map(|row| batch.row(row)).for_each(|it| text += &format!(" {it}"));
+            (0..batch.rows())
+                .flat_map(|row| batch.row(row))
+                .for_each(|it| text += &format!(" {it}"));
         }
         Ok(text)
     };
@@ -23,7 +25,10 @@ fn shared_filters_change_no_answer() {
         let kind = random.choice(["a", "b", "c", ""]).unwrap();
         format!("{kind},{},{}\n", random.u32(..1000), random.u32(..50))
     };
-    let database = Database::from(index(format!("kind,x,y\n{}", String::from_iter((0..70_000).map(&mut row)))));
+    let database = Database::from(index(format!(
+        "kind,x,y\n{}",
+        String::from_iter((0..70_000).map(&mut row))
+    )));
     for filter in ["x < 500", "x = 7 AND y > 3", "x % 7 = 0", "kind = 'A' AND y < 9", "x < 0"] {
         let statements = [
             format!("SELECT count(*), count(kind) FROM t WHERE {filter}"),

@@ -3,23 +3,21 @@
 //! A segment's rows are added up in plain arrays, with a *slot* for each code or run of codes. Only the slots
 //! then become groups, so no row's key is decoded or looked up.
 
+mod count;
 mod largest;
-mod slots;
 mod totals;
-
-use std::sync::Mutex;
 
 use bitsift_value::{Batch, Result};
 
-use self::slots::Slots;
 use self::totals::{Inputs, Totals};
 use super::scan::Task;
+use super::slots::Slots;
 use super::{Grouping, Scan};
 use crate::aggregate::{Accumulator, Groups, is_linear};
 use crate::expr::width_bucket::Edges;
 use crate::expr::{Expr, Function, evaluate_codes};
 use crate::plan::{Aggregate, ManyGroups, Measure};
-use crate::runtime::{Stage, locked, parallel};
+use crate::runtime::{Stage, parallel};
 
 /// The totals of more codes would not stay in cache.
 const MOST_CODES: u128 = 1 << 18;
@@ -73,7 +71,7 @@ pub(crate) fn total_by_slots(
     }
     let mut claim = budget.claim();
     claim.set((slots * BYTES_A_SLOT / 4) as usize)?;
-    let counted = count(scan, column, &tasks, &inputs)?;
+    let counted = count::segments(scan, column, &tasks, &inputs)?;
     scan.runtime.stats.measure(Stage::Aggregate, || {
         let by_rows = leaders.filter(|it| {
             it.by_count.is_some_and(|at| grouping.aggregates[at] == Aggregate::COUNT_ROWS)
@@ -135,85 +133,6 @@ fn inputs_of(
         None => None,
     };
     Ok(Some(Inputs { key, slots, measure, is_ordered }))
-}
-
-/// `tasks` and `inputs` have an entry for each segment that may have rows.
-fn count<'a>(
-    scan: &Scan,
-    column: usize,
-    tasks: &[&[Task]],
-    inputs: &'a [Inputs],
-) -> Result<Vec<Counted<'a>>> {
-    let stored =
-        parallel::map(tasks.len(), |at| stored_totals(scan, column, tasks[at], &inputs[at]))?;
-    let open = (0..tasks.len()).filter(|&at| stored[at].is_none());
-    let open = Vec::from_iter(open.flat_map(|at| tasks[at].iter().map(move |&task| (at, task))));
-    let all = Vec::from_iter(stored.into_iter().map(Mutex::new));
-    let hand_in = |own: Option<(usize, Totals)>| {
-        let Some((at, own)) = own else { return };
-        match &mut *locked(&all[at]) {
-            Some(others) => others.absorb(&own),
-            none => *none = Some(own),
-        }
-    };
-    let step = |own: &mut Option<(usize, Totals)>, item: usize| {
-        let (at, task) = open[item];
-        scan.visit(task, Stage::Aggregate, |selection, work| {
-            hand_in(own.take_if(|it| it.0 != at));
-            let (_, totals) = own.get_or_insert_with(|| (at, Totals::new(&inputs[at])));
-            totals.add(&inputs[at], selection, work)
-        })
-    };
-    parallel::fold(open.len(), || None, step)?.into_iter().for_each(hand_in);
-    let counted = |at: usize| {
-        let totals = locked(&all[at]).take()?;
-        Some(Counted { segment: tasks[at][0].segment, inputs: &inputs[at], totals })
-    };
-    Ok((0..tasks.len()).filter_map(counted).collect())
-}
-
-/// Those of the segment of `tasks`, if the counts that `column` stores tell them.
-fn stored_totals(
-    scan: &Scan,
-    column: usize,
-    tasks: &[Task],
-    inputs: &Inputs,
-) -> Result<Option<Totals>> {
-    let (segment, Inputs { key, slots, .. }) = (scan.segment(tasks[0]), inputs);
-    let filter = &scan.filters[tasks[0].segment];
-    let (ranges, nulls) = match filter.sole_test(segment) {
-        _ if inputs.measure.is_some() || segment.entry.deleted.is_some() => return Ok(None),
-        _ if key.header.counts.is_none() || inputs.is_ordered && slots.count > FEW_SLOTS => {
-            return Ok(None);
-        }
-        _ if filter.surely == segment.all_blocks() => (vec![0..=key.header.max_code], key.nulls()),
-        Some(test) if test.column == column => {
-            (test.ranges.iter().map(|it| it.first..=it.last).collect(), 0)
-        }
-        _ => return Ok(None),
-    };
-    let mut totals = Totals::new(inputs);
-    for range in ranges {
-        for (code, rows) in range.clone().zip(key.stored_rows_of_each(range)?) {
-            totals.rows[slots.of(code)] += rows;
-        }
-    }
-    totals.rows[slots.count] = nulls as u32;
-    let mut unread = u64::from(totals.rows.iter().sum::<u32>());
-    if inputs.is_ordered {
-        // The first block or two usually have a row of each slot.
-        let mut seen = Totals::new(inputs);
-        for &task in tasks {
-            if seen.rows.iter().zip(&totals.rows).all(|(&seen, &all)| seen > 0 || all == 0) {
-                break;
-            }
-            scan.visit(task, Stage::Aggregate, |rows, work| seen.add(inputs, rows, work))?;
-        }
-        unread = unread.saturating_sub(seen.rows.iter().sum::<u32>().into());
-        totals.first_rows = seen.first_rows;
-    }
-    scan.runtime.stats.add_rows(unread);
-    Ok(Some(totals))
 }
 
 /// Of the `wanted` slots of each segment, or else of all. `None` if a sum is too large for this way.

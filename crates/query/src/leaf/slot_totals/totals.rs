@@ -2,26 +2,26 @@
 
 use std::sync::Arc;
 
-use bitsift_bitmap::{BLOCK_BYTES, Block, kernel};
-use bitsift_store::{ColumnReader, Layout};
+use bitsift_bitmap::{BLOCK_BYTES, Block};
+use bitsift_store::{Codes, ColumnReader, Layout};
 use bitsift_value::Result;
 
-use super::slots::{Finder, Slots, with_finder};
 use crate::aggregate::sum_codes;
-use crate::expr::DECODED_ROWS;
+use crate::leaf::slots::{Finder, Slots, with_finder};
 use crate::leaf::{Selection, Workspace, keep_present};
 
 /// Costs in nanoseconds. A pass is over one stored bitmap.
-const PASS_COST: u64 = 350;
-const CONTAINER_COST: u64 = 40;
-const MEMBERS_A_NANOSECOND: u64 = 2;
+const PASS_COST: u64 = 450;
+const CONTAINER_COST: u64 = 60;
+const MEMBER_COST: u64 = 1;
 const PACKED_ROW_COST: u64 = 1;
 const SLICED_ROW_COST: u64 = 2;
 /// The slices that comparing with a range reads.
 const COMPARED_SLICES: u32 = 12;
 /// Fewer rows are each asked whether they are NULL.
 const FEW_ROWS: u32 = 256;
-pub(super) const NO_ROW: u32 = u32::MAX;
+const ROWS_A_CHECKED_SLOT: usize = 4;
+const NO_ROW: u32 = u32::MAX;
 
 /// What is read of one segment.
 pub(super) struct Inputs {
@@ -41,6 +41,8 @@ pub(super) struct Totals {
     /// Of the measure: the sum of its codes, and the rows in which it is NULL.
     pub sums: Vec<u64>,
     pub nulls: Vec<u32>,
+    /// Whether the last block that was asked at each row had no new slot.
+    is_settled: bool,
 }
 
 impl Totals {
@@ -51,6 +53,7 @@ impl Totals {
             first_rows: vec![NO_ROW; length(*is_ordered)],
             sums: vec![0; length(measure.is_some())],
             nulls: vec![0; length(measure.as_ref().is_some_and(|it| it.nulls() > 0))],
+            is_settled: false,
         }
     }
 
@@ -60,6 +63,14 @@ impl Totals {
         self.nulls.iter_mut().zip(&other.nulls).for_each(|(own, other)| *own += other);
         let first_rows = self.first_rows.iter_mut().zip(&other.first_rows);
         first_rows.for_each(|(own, &other)| *own = other.min(*own));
+    }
+
+    /// Takes away the rows of `other`, which are among its own.
+    pub fn remove(&mut self, other: &Totals) {
+        self.rows
+            .iter_mut()
+            .zip(&other.rows)
+            .for_each(|(own, &other)| *own = own.saturating_sub(other));
     }
 
     /// Blocks must come in order.
@@ -184,23 +195,35 @@ impl Totals {
         selection: &mut Selection,
         work: &mut Workspace,
     ) -> Result<()> {
-        let (key, block, start) = (&*inputs.key, selection.block, block_start(selection));
+        let (Inputs { key, slots, is_ordered, .. }, start) = (inputs, block_start(selection));
+        // Looking for new slots afterwards is quicker than asking at each row, once they are rare.
+        let looks_afterwards =
+            self.is_settled && ROWS_A_CHECKED_SLOT * slots.count <= selection.count as usize;
+        let (rows, most) = ((selection.block, selection.members()), slots.most());
+        let Workspace { slicer, codes: Codes { codes, .. }, .. } = work;
         let (counts, first_rows) = (&mut self.rows[..], &mut self.first_rows[..]);
-        let (members, buffers) = (selection.members(), (&mut work.slicer, &mut work.codes.codes));
-        with_finder!(inputs.slots, slot_of => match inputs.is_ordered {
-            true => key.for_each_code(block, members, buffers, move |row, code| {
+        let step = u32::from(*is_ordered && !looks_afterwards);
+        if step == 0 {
+            let counts = &mut *counts;
+            let buffers = (&mut *slicer, &mut *codes);
+            with_finder!(slots, slot_of => {
+                key.for_each_code(rows, most, buffers, move |_, code| counts[slot_of(code)] += 1)
+            })?;
+        }
+        let is_new = |(&count, &first): (&u32, &u32)| count > 0 && first == NO_ROW;
+        if step == 1 || counts.iter().zip(&*first_rows).any(is_new) {
+            self.is_settled = true;
+            let (is_settled, buffers) = (&mut self.is_settled, (slicer, codes));
+            with_finder!(slots, slot_of => key.for_each_code(rows, most, buffers, move |row, code| {
                 let slot = slot_of(code);
-                let Some(count) = counts.get_mut(slot) else { return };
-                if *count == 0 {
+                if first_rows[slot] == NO_ROW {
                     std::hint::cold_path();
-                    first_rows[slot] = start + u32::from(row);
+                    (first_rows[slot], *is_settled) = (start + u32::from(row), false);
                 }
-                *count += 1;
-            }),
-            false => key.for_each_code(block, members, buffers, move |_, code| {
-                counts.get_mut(slot_of(code)).into_iter().for_each(|count| *count += 1)
-            }),
-        })
+                counts[slot] += step;
+            }))?;
+        }
+        Ok(())
     }
 
     fn add_measured_rows(
@@ -208,33 +231,47 @@ impl Totals {
         inputs: &Inputs,
         measure: &ColumnReader,
         selection: &mut Selection,
-        Workspace { slicer, codes, .. }: &mut Workspace,
+        work: &mut Workspace,
     ) -> Result<()> {
-        let (block, start, last) = (selection.block, block_start(selection), inputs.slots.count);
-        let Totals { rows, first_rows, sums, nulls } = self;
-        for members in selection.members().chunks(DECODED_ROWS) {
-            inputs.key.gather_codes(block, members, slicer, &mut codes.codes)?;
-            let slots = with_finder!(inputs.slots, slot_of => {
-                kernel::map_lookups(&codes.codes, move |code| slot_of(code).min(last) as u32)
-            });
-            measure.gather(block, members, slicer, codes)?;
-            for ((&slot, code), &is_present) in
-                slots.iter().zip(&mut codes.codes).zip(&codes.present)
-            {
-                nulls[slot as usize] += u32::from(!is_present);
-                *code *= u64::from(is_present);
-            }
-            let (rows, sums) = (&mut rows[..=last], &mut sums[..=last]);
-            for ((&slot, &code), &row) in slots.iter().zip(&codes.codes).zip(members) {
-                let slot = slot as usize;
-                if inputs.is_ordered && rows[slot] == 0 {
-                    first_rows[slot] = start + u32::from(row);
+        let (block, start) = (selection.block, block_start(selection));
+        let (members, most) = (selection.members(), inputs.slots.most());
+        let mut slots = vec![0u32; members.len()];
+        let (mut places, buffers) = (slots.iter_mut(), (&mut work.slicer, &mut work.codes.codes));
+        with_finder!(inputs.slots, slot_of => {
+            inputs.key.for_each_code((block, members), most, buffers, move |_, code| {
+                let Some(place) = places.next() else { return };
+                *place = slot_of(code) as u32;
+            })
+        })?;
+        let Totals { rows, first_rows, sums, nulls, .. } = self;
+        if inputs.is_ordered {
+            for (&slot, &row) in slots.iter().zip(members) {
+                if first_rows[slot as usize] == NO_ROW {
+                    std::hint::cold_path();
+                    first_rows[slot as usize] = start + u32::from(row);
                 }
-                rows[slot] += 1;
-                sums[slot] += code;
             }
         }
-        Ok(())
+        let (length, most) = (rows.len(), measure.header.max_code);
+        let (rows, sums, mut slots) = (&mut rows[..], &mut sums[..length], slots.iter());
+        work.with_block(|spare, work| {
+            let buffers = (&mut work.slicer, &mut work.codes.codes);
+            let Some(present) = measure.present(block)? else {
+                return measure.for_each_code((block, members), most, buffers, move |_, code| {
+                    let Some(&slot) = slots.next() else { return };
+                    rows[slot as usize] += 1;
+                    sums[slot as usize] += code;
+                });
+            };
+            let (present, nulls) = (present.expand(spare), &mut nulls[..length]);
+            measure.for_each_code((block, members), most, buffers, move |row, code| {
+                let Some(&slot) = slots.next() else { return };
+                let is_present = present[usize::from(row / 8)] >> (row % 8) & 1;
+                rows[slot as usize] += 1;
+                nulls[slot as usize] += u32::from(1 - is_present);
+                sums[slot as usize] += code * u64::from(is_present);
+            })
+        })
     }
 }
 
@@ -248,7 +285,7 @@ fn bins_cost(key: &ColumnReader, selection: &Selection) -> u64 {
     let cost = |rows: u32| match u64::from(rows) / blocks {
         _ if selection.is_whole() => 0,
         members if members >= BLOCK_BYTES as u64 / 8 => PASS_COST,
-        members => members / MEMBERS_A_NANOSECOND,
+        members => members * MEMBER_COST,
     };
     key.header.bins.iter().map(|bin| CONTAINER_COST + cost(bin.rows)).sum()
 }

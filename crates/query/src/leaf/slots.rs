@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use bitsift_bitmap::kernel;
 use bitsift_store::ColumnReader;
 use bitsift_value::Result;
 
@@ -62,6 +63,11 @@ impl Slots {
         }
     }
 
+    /// Higher codes are in the same slot as this one.
+    pub fn most(&self) -> u64 {
+        if let Finder::Cells { last, .. } = self.finder { last } else { self.max_code }
+    }
+
     pub fn codes(&self, slot: usize) -> RangeInclusive<u64> {
         if let Finder::Code = self.finder {
             return slot as u64..=slot as u64;
@@ -93,6 +99,7 @@ impl Finder {
 }
 
 /// Runs `$body` with `$slot_of` as the function from a code to its slot, compiled once for each [`Finder`].
+/// No code may be above [`Slots::most`].
 macro_rules! with_finder {
     ($slots:expr, $slot_of:ident => $body:expr) => {
         match $slots.finder {
@@ -100,10 +107,9 @@ macro_rules! with_finder {
                 let $slot_of = |code: u64| code as usize;
                 $body
             }
-            Finder::Cells { ref offsets, shift, last } => {
+            Finder::Cells { ref offsets, shift, .. } => {
                 let offsets = &offsets[..];
                 let $slot_of = move |code: u64| {
-                    let code = code.min(last);
                     (offsets[(code >> shift) as usize].wrapping_add(code) >> shift) as usize
                 };
                 $body
@@ -116,6 +122,13 @@ macro_rules! with_finder {
     };
 }
 pub(super) use with_finder;
+
+impl Slots {
+    pub fn of_each(&self, codes: &[u64]) -> Vec<u32> {
+        let most = self.most();
+        with_finder!(self, slot_of => kernel::map_lookups(codes, move |it| slot_of(it.min(most)) as u32))
+    }
+}
 
 #[cfg(test)]
 mod tests {
@@ -135,7 +148,10 @@ mod tests {
             let slots = Slots { count: starts.len() + 1, finder, starts, max_code };
             let near = slots.starts.iter().flat_map(|&it| [it - 1, it, it.saturating_add(1)]);
             for code in near.chain([0, max_code, random.u64(..=max_code)]) {
-                assert_eq!(with_finder!(slots, slot_of => slot_of(code)), slots.of(code));
+                assert_eq!(
+                    with_finder!(slots, slot_of => slot_of(code.min(slots.most()))),
+                    slots.of(code)
+                );
             }
         }
         assert!(with_cells > 1000, "{with_cells}");
