@@ -22,13 +22,16 @@ FLAGS = [
 # `drawn` is the time from the last click, or else from the page's start, to the end of the frame
 # that has the last card.
 STOPWATCH = """
-    let start = 0;
+    window.start = 0;
     addEventListener("click", (it) => { start = it.timeStamp; window.drawn = undefined }, true);
     new MutationObserver(() => {
         if (document.body.dataset.busy !== "false") return;
         requestAnimationFrame(() => setTimeout(() => window.drawn ??= performance.now() - start));
     }).observe(document, { subtree: true, attributeFilter: ["data-busy"] });
 """
+WAITED = """performance.getEntriesByType("resource")
+    .filter((it) => it.name.endsWith("/api/query") && it.startTime >= start)
+    .reduce((sum, it) => sum + it.duration, 0)"""
 
 
 def drawn(page: Page) -> float:
@@ -42,7 +45,7 @@ def run(report: Report, url: str, rounds: int) -> None:
     """The explorer at `url` must not have answered any query yet."""
     chromium = shutil.which("chromium")
     assert chromium, "no chromium is on PATH"
-    views, clicks = [], defaultdict(list)
+    views, clicks, waits = [], defaultdict(list), defaultdict(list)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
         for _ in range(rounds):
@@ -54,6 +57,7 @@ def run(report: Report, url: str, rounds: int) -> None:
                 page.click(f'li[data-value="{value}"] .keep')
                 page.wait_for_timeout(250)
                 clicks[value].append(drawn(page))
+                waits[value].append(page.evaluate(WAITED))
             page.close()
     report.row("page: first view, of a new server", "the goal", views[0], FIRST_VIEW_GOAL_MS, "ms")
     later = statistics.median(views[1:])
@@ -61,3 +65,4 @@ def run(report: Report, url: str, rounds: int) -> None:
     for value, times in clicks.items():
         case = f"page: from a click on {value} to the last card"
         report.row(case, "the goal", statistics.median(times), GOAL_MS, "ms")
+        report.figure("page: of that, waiting for answers", statistics.median(waits[value]), "ms")
