@@ -3,6 +3,7 @@
 /** @typedef {string | null} Value As bitsift prints it, so that no digit is lost. */
 /** @typedef {{name: string, type: string}} Column */
 /** @typedef {{columns: Column[], rows: Value[][], cut: boolean, notices: string[], error?: string}} Result */
+/** @typedef {{table: string, version: string}} Held A table, and the version that the server holds of it. */
 /** @typedef {{source: string, indexing: {done: number, total: number} | null}} Status */
 
 const token = new URLSearchParams(location.search).get("token") ?? "";
@@ -42,14 +43,20 @@ async function call(path, body, signal) {
  * @param {string[]} statements
  * @param {number} rows The most for each.
  * @param {AbortSignal} [signal]
- * @returns {Promise<{results: Result[], milliseconds: number}>}
+ * @param {Held} [held] Without it, they see the latest.
+ * @returns {Promise<{results: Result[], milliseconds: number, version: string}>}
  */
-export async function query(statements, rows, signal) {
-  const { results, milliseconds } = await call("query", { statements, rows }, signal);
+export async function query(statements, rows, signal, held) {
+  const { results, milliseconds, version } = await call(
+    "query",
+    { statements, rows, ...held },
+    signal,
+  );
   const empty = { columns: [], rows: [], cut: false, notices: [] };
   return {
     results: results.map((/** @type {Result} */ it) => ({ ...empty, ...it })),
     milliseconds,
+    version,
   };
 }
 
@@ -62,9 +69,9 @@ export function status() {
  * Has the server write a file.
  * @param {string} sql
  * @param {string} format
- * @param {string} name
+ * @param {Held} held
  * @returns {Promise<{url: string, notices: string[]}>}
  */
-export function prepareExport(sql, format, name) {
-  return call("export", { sql, format, name });
+export function prepareExport(sql, format, held) {
+  return call("export", { sql, format, name: held.table, ...held });
 }

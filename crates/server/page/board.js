@@ -38,6 +38,10 @@ export class Board {
     this.#redraw = redraw;
   }
 
+  get held() {
+    return this.#answers.held;
+  }
+
   get columns() {
     return [...this.#columns.values()];
   }

@@ -24,13 +24,14 @@ export function addExports(current) {
 
   /** @param {string} format */
   async function save(format) {
-    const rows = current()?.selection();
-    if (!rows) return;
+    const board = current();
+    if (!board) return;
+    const rows = board.selection();
     buttons.forEach((it) => (it.disabled = true));
     line.textContent = "Writing…";
     try {
       const sql = format === "roaring" ? rows.ids(ids.value) : rows.select();
-      const { url, notices } = await prepareExport(sql, format, rows.table);
+      const { url, notices } = await prepareExport(sql, format, board.held);
       make("a", { href: url, download: "" }).click();
       menu.togglePopover(notices.length > 0);
       line.textContent = notices.join(" ");

@@ -8,7 +8,7 @@ import { amount, edgeLabel, rangeLabel } from "./format.js";
 import { numberEdges } from "./number_edges.js";
 import { bars, drawBar } from "./scale.js";
 import { timeEdges } from "./time_edges.js";
-import { isMoment, isWhole } from "./types.js";
+import { isFloat, isMoment, isWhole } from "./types.js";
 
 /** @import { Column, Result } from "./api.js" */
 /** @import { Run } from "./brush.js" */
@@ -77,7 +77,9 @@ export class HistogramCard extends Card {
     const { type } = this.column;
     const spread = rows[0].filter((it) => it !== null);
     const isEmpty = spread.length < rows[0].length;
-    this.edges = isEmpty ? [] : (isMoment(type) ? timeEdges : numberEdges)(spread, type);
+    // With no finite value, the bins for outliers may still have rows.
+    const any = isFloat(type) ? ["0", "1"] : isMoment(type) ? ["1970-01-01", "1970-01-02"] : [];
+    this.edges = isEmpty ? any : (isMoment(type) ? timeEdges : numberEdges)(spread, type);
     const day = (/** @type {string} */ it) => new Date(Number(it)).toISOString().slice(0, 10);
     const label = (/** @type {string} */ it) =>
       isMoment(type)
@@ -112,9 +114,10 @@ export class HistogramCard extends Card {
       (at) => new Map(results[at]?.rows.map(([bin, it]) => [bin, it])),
     );
     // The bins before the first edge and after the last one are for outliers.
-    const numbers = [...edges.keys(), edges.length].filter(
-      (at) => (at > 0 && at < edges.length) || whole.has(String(at)),
-    );
+    const hasValues = [...whole.keys()].some((it) => it !== null);
+    const numbers = [...edges.keys(), edges.length]
+      .filter(() => hasValues)
+      .filter((at) => (at > 0 && at < edges.length) || whole.has(String(at)));
     const zero = isAdditive ? "0" : null;
     const pairs = numbers.map(String).map((it) => ({
       own: own.has(it) ? own.get(it) : zero,

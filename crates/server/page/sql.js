@@ -78,14 +78,6 @@ export function aggregate(measure, column) {
     : undefined;
 }
 
-/**
- * Two numbers, of which any change to the table changes one.
- * @param {string} table
- */
-export function versionOf(table) {
-  return `SELECT count(*), pg_table_size(${quoted(`public.${name(table)}`)}) FROM ${name(table)}`;
-}
-
 /** @param {string} table */
 export const columnsOf = (table) => `SELECT * FROM ${name(table)} LIMIT 0`;
 
@@ -166,7 +158,7 @@ export class Rows {
     let element = "element";
     while (this.conditions.some((it) => it.toLowerCase().includes(name(element)))) element += "_";
     const value = isList(type) ? `u.${element}` : `t.${name(column)}`;
-    const from = `${name(this.table)} t${isList(type) ? `, unnest(t.${name(column)}) u(${element})` : ""}`;
+    const from = `${name(this.table)} t${isList(type) ? `, unnest(list_distinct(t.${name(column)})) u(${element})` : ""}`;
     const text = elementOf(type) === "text" ? value : `${value}::text`;
     const where = this.#where(
       only ? among(value, literals(only, elementOf(type))) : `${value} IS NOT NULL`,

@@ -8,10 +8,12 @@ use bitsift_value::{Cell, DataType, Error, Result, exact_mean, float_key, float_
 use super::cast::{cast, unify};
 use super::functions::{ScalarFunction, function};
 use super::math::fitting;
-use super::{Call, Expr, RowFunction, text};
+use super::{Call, Expr, Function, RowFunction, text};
 
 const TEXT: DataType = DataType::Text;
 const INTEGER: DataType = DataType::BigInt;
+
+const DISTINCT: &str = "list_distinct";
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     function(&["list_value", "array_value", "list_pack"], "x, ...", "`[x, ...]`", |call| {
@@ -208,12 +210,25 @@ fn sort(call: &Call) -> Result<Expr> {
 
 fn distinct(call: &Call) -> Result<Expr> {
     let (element, arguments) = only_list(call)?;
-    let distinct = RowFunction::spelled("list_distinct", move |cells, output| {
+    let distinct = RowFunction::spelled(DISTINCT, move |cells, output| {
         let mut seen = foldhash::HashSet::default();
         let is_new = |it: &&[u8]| seen.insert(rank(it, element, Direction::default()));
         output.extend(values(cells[0]).filter(is_new).flatten());
     });
     distinct.of(call.type_at(0), arguments)
+}
+
+/// The stored column whose tags' bitmaps tell the elements of `list`, and whether it is `list_distinct` of that.
+pub(crate) fn tagged_column(list: &Expr) -> Option<(usize, bool)> {
+    match list.as_call() {
+        // Of floats, two tags may be one distinct value.
+        Some((Function::Row(row), [stored]))
+            if row.name == DISTINCT && !list.data_type.element()?.has_equal_keys() =>
+        {
+            Some((stored.as_column()?, true))
+        }
+        _ => Some((list.as_column()?, false)),
+    }
 }
 
 fn extreme(call: &Call, descending: bool) -> Result<Expr> {

@@ -3,12 +3,12 @@
 use bitsift_bitmap::kernel::prefetch;
 use bitsift_bitmap::{Block, ContainerView};
 use bitsift_store::TagReader;
-use bitsift_value::{Batch, Column, DataType, Result, sort_key};
+use bitsift_value::{Batch, Cell, Column, DataType, Result, sort_key};
 
 use super::scan::{Scan, Task};
 use super::selection::{Selection, Workspace};
 use crate::aggregate::{Accumulator, Groups};
-use crate::expr::{Expr, STRIP, evaluate};
+use crate::expr::{Expr, STRIP, evaluate, lists};
 use crate::plan::Aggregate;
 use crate::runtime::{Claim, Stage, parallel};
 
@@ -27,8 +27,8 @@ struct Counter<'a> {
     list: &'a Expr,
     element: DataType,
     groups: Groups,
-    /// A segment, and the group of each of its tags.
-    known: Option<(usize, Vec<u32>)>,
+    /// A segment, and the group of each of its bitmaps that counts.
+    known: Option<(usize, Vec<Option<u32>>)>,
     claim: Claim,
 }
 
@@ -60,8 +60,8 @@ impl Counter<'_> {
     /// Counts some neighbouring blocks.
     fn add(&mut self, tasks: &[Task]) -> Result<()> {
         let (scan, segment) = (self.scan, tasks[0].segment);
-        let reader =
-            self.list.as_column().map(|it| scan.segment(tasks[0]).column(it)).transpose()?;
+        let (column, is_distinct) = lists::tagged_column(self.list).unzip();
+        let reader = column.map(|it| scan.segment(tasks[0]).column(it)).transpose()?;
         let tags = reader.as_ref().and_then(|reader| reader.tags());
         let (mut counts, mut blocks) = (Vec::new(), 0);
         let mut selected: Box<[Block; BLOCKS_TOGETHER]> = bytemuck::zeroed_box();
@@ -92,10 +92,22 @@ impl Counter<'_> {
         let (_, groups) = match &mut self.known {
             Some(known) if known.0 == segment => known,
             known => {
-                known.insert((segment, self.groups.find(&[tags.elements(self.element)?], |_| 0)))
+                let elements = tags.elements(self.element)?;
+                // The bitmaps of a tag's further copies follow its first.
+                let is_first = |at: usize| at == 0 || elements.cell(at) != elements.cell(at - 1);
+                let counts = |at| {
+                    is_distinct != Some(true) || is_first(at) && elements.cell(at) != Cell::Null
+                };
+                let groups = self
+                    .groups
+                    .find(std::slice::from_ref(&elements), |_| 0)
+                    .into_iter()
+                    .enumerate();
+                known.insert((segment, groups.map(|(at, it)| counts(at).then_some(it)).collect()))
             }
         };
-        groups.iter().zip(counts).for_each(|(&it, count)| self.groups.add_count(it, count.into()));
+        let counted = groups.iter().zip(counts).filter_map(|(&it, count)| Some((it?, count)));
+        counted.for_each(|(group, count)| self.groups.add_count(group, count.into()));
         self.claim.set(self.groups.memory())
     }
 

@@ -21,7 +21,7 @@ fn counted(plan: &Plan, arena: &Arena) -> Option<Plan> {
     let Plan::Unnest { input, list, element } = unnest else { return None };
     let Plan::Scan(scan) = &**input else { return None };
     let reads_more = |expr: &Expr| expr.is_volatile() || expr.reads_any(&|id| id != *element);
-    if list.as_column().is_none()
+    if expr::lists::tagged_column(list).is_none()
         || aggregates.iter().any(|it| it.1 != Aggregate::COUNT_ROWS)
         || keys.iter().map(|it| &it.1).chain(conditions).any(reads_more)
     {

@@ -84,3 +84,16 @@ fn sorting_clusters_rows_and_shrinks_the_index() {
     assert_eq!(rows(&sorted, "FROM t"), rows(&plain, "FROM t ORDER BY city, n"));
     assert!(sorted.info().unwrap().bytes * 5 < plain.info().unwrap().bytes);
 }
+
+#[test]
+fn distinct_tags_are_counted_on_bitmaps() {
+    let index = index(
+        &"{\"tags\":[\"a\",null,\"a\",\"b\"]}\n{\"tags\":[\"b\",\"b\",\"b\"]}\n{}\n".repeat(50),
+    );
+    let counts = COUNTS.replace("(tags)", "(list_distinct(tags))");
+    for (filter, expected) in [("true", ["a|50", "b|100"]), ("rowid < 30", ["a|10", "b|20"])] {
+        let sql = format!("{counts} WHERE {filter} GROUP BY 1 ORDER BY 1");
+        assert_eq!(rows(&index, &sql), expected);
+        assert_mentions(rows(&index, &format!("EXPLAIN {sql}")).join("\n"), &["each tag's bitmap"]);
+    }
+}
