@@ -83,7 +83,7 @@ fn open_answers_hold_up_no_query_for_ever() {
 #[test]
 fn open_answers_do_not_pile_up_past_the_budget() {
     let database = Database::default().with_shared_memory(Some(12 << 20));
-    let open: Vec<_> = (0..200).map_while(|_| database.query(&sorted(5000)).ok()).collect();
+    let open: Vec<_> = (0..1000).map_while(|_| database.query(&sorted(5000)).ok()).collect();
     let refused = database.query(&sorted(5000));
     assert!(matches!(refused, Err(Error::Memory(_))), "{} are open", open.len());
     drop(open);
