@@ -128,8 +128,8 @@ export class HistogramCard extends Card {
     bars(pairs, totals, { isAdditive, cutsSpike: true }).forEach((sizes, at) => {
       const { element } = Object.assign(this.#bins[at], { pair: pairs[at] });
       const [wholeBar, ownBar] = element.querySelectorAll("span");
-      drawBar(wholeBar, sizes.whole);
-      drawBar(ownBar, sizes.own);
+      drawBar(wholeBar, sizes.whole, "up");
+      drawBar(ownBar, sizes.own, "up");
       Object.assign(element.dataset, {
         measure: pairs[at].own ?? "",
         whole: pairs[at].whole ?? "",

@@ -39,10 +39,11 @@ export function bars(pairs, totals, { isAdditive, cutsSpike }) {
 /**
  * @param {HTMLElement} element
  * @param {Bar} bar
+ * @param {"up" | "right"} direction
  */
-export function drawBar(element, { start, length, isCut }) {
-  element.style.setProperty("--start", String(start));
-  element.style.setProperty("--length", String(length));
+export function drawBar(element, { start, length, isCut }, direction) {
+  element.style[direction === "up" ? "bottom" : "left"] = `${100 * start}%`;
+  element.style[direction === "up" ? "height" : "width"] = `${100 * length}%`;
   element.classList.toggle("some", length > 0);
   element.classList.toggle("cut", isCut);
 }

@@ -119,8 +119,8 @@ export class ValuesCard extends Card {
           make("span", { class: "own" }),
           make("span", { class: "whole" }),
         ];
-        drawBar(ownBar, sizes[at].own);
-        drawBar(wholeBar, sizes[at].whole);
+        drawBar(ownBar, sizes[at].own, "right");
+        drawBar(wholeBar, sizes[at].whole, "right");
         return this.#item(value, pairs[at], [wholeBar, ownBar]);
       }),
     );
@@ -176,6 +176,7 @@ export class ValuesCard extends Card {
       const isListed = Boolean(filter?.values?.includes(item.dataset.value ?? ""));
       const isExcluded = Boolean(filter?.isExcluded);
       item.classList.toggle("out", Boolean(filter) && isListed === isExcluded);
+      item.classList.toggle("struck", isListed && isExcluded);
       item.children[0].setAttribute("aria-pressed", String(isListed && !isExcluded));
       item.children[1].setAttribute("aria-pressed", String(isListed && isExcluded));
     }
