@@ -100,3 +100,35 @@ def test_a_measure_may_be_infinite_or_beyond_64_bits(show_table):
         screen.page.get_by_label("Measured column").select_option(column)
         screen.measure = f"sum({column})"
         screen.check()
+
+
+def test_a_rare_value_and_a_code_each_have_a_mark_of_their_own(show_table):
+    columns = {
+        "year": "if(i % 400 = 0, 1900 + i // 40, 2020)",
+        "status": "[200, 200, 404][i % 3 + 1]",
+    }
+    columns |= {"due": "if(i = 0, DATE '9999-12-31', DATE '2024-01-01' + (i % 300)::INT)"}
+    screen = show_table(table_of(columns).replace("range(200)", "range(8000)"))
+    screen.check()
+    year, status, _ = screen.cards()
+    assert len([it for it in year["marks"] if it["whole"] != "0"]) >= 20
+    assert not status["isHistogram"]
+    assert screen.card("due").locator(".range").text_content() == "1 Jan 2024 to 31 Dec 9999"
+
+
+def test_the_fields_of_objects_have_cards(show, start, duck, tmp_path):
+    geo = """{'a, "b".c': 'x' || i % 2, 'zip': i % 7}"""
+    duck.execute(
+        f"CREATE TABLE nested AS {table_of({'who': f'struct_pack(age := i % 9, geo := {geo})'})}"
+    )
+    duck.execute(f"COPY nested TO {quoted(str(file := tmp_path / 'nested.jsonl'))}")
+    screen = show(start(file), "nested")
+    names = [it["column"] for it in screen.cards()]
+    assert names == ["who.age", 'who.geo.a, "b".c', "who.geo.zip"]
+    screen.value(names[1], "x1").click()
+    screen.bin("who.geo.zip", "3").click()
+    expected = len([i for i in range(200) if i % 2 == 1 and i % 7 == 3])
+    assert screen.count() == expected
+    assert screen.ask(f"SELECT count(*) FROM ({screen.page.locator('#sql').text_content()})") == [
+        (expected,)
+    ]

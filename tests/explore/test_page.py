@@ -253,3 +253,24 @@ def test_it_fits_a_phone(show_table, scheme):
     screen.filters = {"country": "country = 'NO'", "day": "day = 4"}
     screen.check()
     assert screen.page.evaluate("document.documentElement.scrollWidth") <= size["width"]
+
+
+def test_a_filter_on_a_column_that_is_gone_says_so(show, explorer):
+    state = {"filters": json.dumps([{"column": "gone", "values": ["1"]}])}
+    screen = show(explorer, "events", "#" + urlencode(state))
+    expect(screen.page.locator(".chip")).to_contain_text("is no column here")
+
+
+def test_a_measure_keeps_its_own_name_while_the_next_is_awaited(screen):
+    screen.settle()
+    page, held = screen.page, []
+    # The first answer is let through only once the next measure has been chosen.
+    page.clock.install()
+    page.clock.pause_at("2100-01-01")
+    page.route("**/api/query", lambda route: held.append(route))
+    with page.expect_request("**/api/query"):
+        page.get_by_label("Measure", exact=True).select_option("sum")
+    page.get_by_label("Measure", exact=True).select_option("mean")
+    with page.expect_request("**/api/query"):
+        held[0].continue_()
+    expect(page.locator("#count")).to_contain_text("sum of")

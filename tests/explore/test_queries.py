@@ -137,6 +137,8 @@ def test_a_version_is_kept_until_eight_others_have_been_used(start, tmp_path):
         assert all(ask()[1] == [["3"]] for _ in range(others))
     version, rows = ask(first)
     assert version != first and rows == [["3"]]
+    export = {"sql": "FROM log", "format": "csv", "name": "log", "table": "log", "version": first}
+    assert "reload" in explorer.request("POST", "/api/export", export).refusal(409)
 
 
 def test_the_table_of_a_version_is_no_path(explorer, tmp_path):

@@ -184,6 +184,11 @@ impl Query {
             let executor = Executor::new(runtime.clone(), &self.root, &subplans, filters);
             (executor.stream(&self.root)?, executor.notices.take())
         };
+        // Scans that stream go on filling the shared rows.
+        let batches = match filters.bytes {
+            0 => batches,
+            _ => Box::new(batches.inspect(move |_| _ = &kept_rows)),
+        };
         let batches = runtime.cancel.clone().apply_to(batches);
         Answer::of_query(self, batches, notices, runtime.budget.clone())
     }

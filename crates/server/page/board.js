@@ -1,26 +1,32 @@
 // One table: asks for what its cards and rows need, and draws them.
 
 import { Answers } from "./answers.js";
+import { query } from "./api.js";
 import { drawChips } from "./chips.js";
 import { make, offer, part } from "./dom.js";
-import { amount, counted, duration, share } from "./format.js";
+import { fieldsOf } from "./fields.js";
 import { drawGrid, drawPager } from "./grid.js";
 import { HistogramCard } from "./histogram_card.js";
-import { Rows, aggregate, columnsOf, condition, spreadOf } from "./sql.js";
-import { isMoment, isNumber } from "./types.js";
+import { Rows, aggregate, condition, describe, endsOf, spreadOf, typesOf } from "./sql.js";
+import { drawSummary } from "./summary.js";
+import { isMoment, isNumber, isWhole } from "./types.js";
 import { ValuesCard } from "./values_card.js";
 
-/** @import { Column, Result } from "./api.js" */
+/** @import { Result } from "./api.js" */
+/** @import { Field } from "./fields.js" */
 
 /** @import { Store } from "./state.js" */
 
 const CARDS_A_PAGE = 24;
 const ROWS_A_PAGE = 20;
+const MOST_COLUMNS = 100_000;
+/** Whole numbers that are far apart, and no more than this, are codes and get a list. */
+const MOST_CODES = 12;
 
 export class Board {
   /** @type {Map<string, HistogramCard | ValuesCard>} */
   #cards = new Map();
-  /** @type {Map<string, Column>} */
+  /** @type {Map<string, Field>} */
   #columns = new Map();
   #answers;
   #store;
@@ -48,18 +54,23 @@ export class Board {
 
   /** @param {AbortSignal} signal */
   async open(signal) {
-    const { columns, error } = (await this.#answers.ask([columnsOf(this.table)], signal))(
-      columnsOf(this.table),
-    );
-    if (error) throw new Error(error);
-    this.#columns = new Map(columns.map((it) => [it.name, it]));
+    const ask = async (/** @type {string} */ sql) => {
+      const { results } = await query([sql], MOST_COLUMNS, signal, this.held);
+      if (results[0].error) throw new Error(results[0].error);
+      return results[0];
+    };
+    // The first request has the server hold the table.
+    await this.#answers.ask([], signal);
+    const fields = fieldsOf(this.table, (await ask(describe(this.table))).rows);
+    const { columns } = await ask(typesOf(this.table, fields));
+    this.#columns = new Map(fields.map((it, at) => [it.name, { ...it, type: columns[at].type }]));
   }
 
   /** Those of the address that are about a column of this table. */
   get #filters() {
     return this.#store.state.filters.flatMap((filter) => {
-      const type = this.#columns.get(filter.column)?.type;
-      return type ? [{ filter, type }] : [];
+      const field = this.#columns.get(filter.column);
+      return field ? [{ filter, field }] : [];
     });
   }
 
@@ -74,11 +85,13 @@ export class Board {
    * @param {(column: string) => boolean} [counts] Whether the filter of a column is among them.
    */
   selection(counts = () => true) {
+    const { sort, isDescending } = this.#store.state;
     const filters = this.#filters.filter((it) => counts(it.filter.column));
     return new Rows(
       this.table,
-      filters.map((it) => condition(it.filter, it.type)),
+      filters.map((it) => condition(it.filter, it.field)),
       this.#measure ?? "count(*)",
+      { by: this.#columns.get(sort), isDescending },
     );
   }
 
@@ -110,13 +123,13 @@ export class Board {
     drawPager(part("column-pages", HTMLElement), place, (columnPage) =>
       store.change({ columnPage }),
     );
-    drawChips(this.#filters, store);
+    drawChips(store, (column) => this.#columns.get(column)?.type);
     part("sql", HTMLElement).textContent = this.selection().select();
     this.#markMeasure();
     return cards;
   }
 
-  /** @param {Column} column */
+  /** @param {Field} column */
   #cardOf(column) {
     const isOrdered = isNumber(column.type) || isMoment(column.type);
     return isOrdered
@@ -152,30 +165,28 @@ export class Board {
    * @param {AbortSignal} signal
    */
   async draw(signal) {
-    const [cards, answers] = [this.mark(), this.#answers];
-    const spent = answers.milliseconds;
-    await this.#chooseEdges(cards, signal);
+    const [answers, spent] = [this.#answers, this.#answers.milliseconds];
+    let cards;
+    do cards = this.mark();
+    while (await this.#chooseEdges(cards, signal));
     const { state } = this.#store;
-    const names = cards.map((it) => it.column.name);
+    const columns = cards.map((it) => it.column);
     const [selection, whole] = [this.selection(), this.selection(() => false)];
+    const of = state.measure === "distinct" ? "distinct" : `${state.measure} of`;
+    const measureName = this.#measure ? `${of} ${state.measured}` : "";
     const isAdditive = !this.#measure || state.measure !== "mean";
     const views = cards.map((card, at) => {
       const view = { own: this.selection((it) => it !== card.column.name), whole, isAdditive };
       const [totals, place] = card.filter
-        ? [view.own.totals([names[at]]), 0]
-        : [selection.totals(names), at];
+        ? [view.own.totals([card.column]), 0]
+        : [selection.totals(columns), at];
       return { card, view, totals, place, statements: card.statements(view) };
     });
     const sort = this.#columns.has(state.sort) ? state.sort : "";
     const order = { sort, isDescending: state.isDescending };
-    const shown =
-      names.length > 0 ? names : this.columns.slice(0, CARDS_A_PAGE).map((it) => it.name);
-    const page = selection.page(shown, {
-      ...order,
-      offset: state.rowPage * ROWS_A_PAGE,
-      limit: ROWS_A_PAGE,
-    });
-    const [count, all] = [selection.totals(names), whole.totals(names)];
+    const shown = columns.length > 0 ? columns : this.columns.slice(0, CARDS_A_PAGE);
+    const page = selection.page(shown, state.rowPage * ROWS_A_PAGE, ROWS_A_PAGE);
+    const [count, all] = [selection.totals(columns), whole.totals(columns)];
     const results = await answers.ask(
       [count, all, ...views.flatMap((it) => [it.totals, ...it.statements]), page],
       signal,
@@ -207,69 +218,60 @@ export class Board {
       card.draw(measured, own, rest);
       card.drawNulls(measured);
     });
-    this.#drawCount(results(count), results(all), answers.milliseconds - spent);
-    this.#drawRows(
-      results(page),
-      state.rowPage,
-      order,
-      [count, all].map((it) => Number(results(it).rows[0][0])),
-    );
+    const [[selected, measure], [total]] = [count, all].map((it) => results(it).rows[0]);
+    const counts = { count: Number(selected), total: Number(total) };
+    const [isFiltered, milliseconds] = [
+      selection.conditions.length > 0,
+      answers.milliseconds - spent,
+    ];
+    drawSummary({ ...counts, isFiltered, measure, measureName, milliseconds });
+    this.#drawRows(results(page), state.rowPage, order, counts);
   }
 
   /**
+   * Returns whether any card lacked them.
    * @param {(HistogramCard | ValuesCard)[]} cards
    * @param {AbortSignal} signal
    */
   async #chooseEdges(cards, signal) {
     const fresh = cards.filter((it) => it instanceof HistogramCard).filter((it) => !it.edges);
-    if (fresh.length === 0) return;
-    const statements = fresh.map((it) => spreadOf(this.table, it.column));
-    const results = statements.map(await this.#answers.ask(statements, signal));
-    const failed = results.find((it) => it.error);
-    if (failed) throw new Error(failed.error);
-    fresh.forEach((card, at) => card.chooseEdges(results[at]));
-  }
-
-  /**
-   * @param {Result} selected
-   * @param {Result} all
-   * @param {number} milliseconds
-   */
-  #drawCount(selected, all, milliseconds) {
-    const [[count, measure], total] = [selected.rows[0], Number(all.rows[0][0])];
-    const [line, isFiltered] = [part("count", HTMLElement), this.#filters.length > 0];
-    const words = isFiltered
-      ? ` of ${counted(total, "row")} · ${share(Number(count), total)}`
-      : total === 1
-        ? " row"
-        : " rows";
-    const { measure: kind, measured } = this.#store.state;
-    const what = kind === "distinct" ? ` distinct ${measured}` : ` ${kind} of ${measured}`;
-    const added = this.#measure ? [make("span", {}, make("b", {}, amount(measure)), what)] : [];
-    if (isFiltered && count === "0") added.push(make("span", {}, "No row meets all the filters"));
-    Object.assign(line.dataset, { count, measure: measure ?? "" });
-    line.replaceChildren(make("span", {}, make("b", {}, amount(count)), words), ...added);
-
-    const key = (/** @type {string} */ kind, /** @type {string} */ text) =>
-      make("span", { class: `key ${kind}` }, text);
-    const keys = isFiltered ? [key("own", "selection"), key("whole", "all rows")] : [];
-    const legend = part("legend", HTMLElement);
-    legend.title =
-      "Counts and sums are drawn as shares of their own totals, so that a small selection shows its shape";
-    legend.replaceChildren(
-      ...keys,
-      make("span", { class: "time", title: "The time that bitsift took" }, duration(milliseconds)),
+    if (fresh.length === 0) return false;
+    const statements = fresh.map(({ column }) =>
+      [spreadOf, endsOf].map((it) => it(this.table, column)),
     );
-    document.body.classList.toggle("narrowed", isFiltered);
+    const results = await this.#answers.ask(statements.flat(), signal);
+    const failed = statements
+      .flat()
+      .map(results)
+      .find((it) => it.error);
+    if (failed) throw new Error(failed.error);
+    fresh.forEach((card, at) => card.chooseEdges(statements[at].map(results)));
+
+    // Only those whose quantiles repeat can have few values, and only wide bins would mix those up.
+    const suspects = fresh.filter(
+      ({ column, edges = [] }, at) =>
+        isWhole(column.type) &&
+        edges.length > 1 &&
+        BigInt(edges[edges.length - 1]) - BigInt(edges[0]) >= edges.length &&
+        new Set(results(statements[at][0]).rows[0]).size < 6,
+    );
+    const tops = suspects.map((it) =>
+      this.selection(() => false).top(it.column, { limit: MOST_CODES + 1 }),
+    );
+    const values = tops.length > 0 ? tops.map(await this.#answers.ask(tops, signal)) : [];
+    for (const { column } of suspects.filter((_, at) => values[at].rows.length <= MOST_CODES)) {
+      this.#cards.set(column.name, new ValuesCard(column, this.#store, this.#redraw));
+    }
+    return true;
   }
 
   /**
    * @param {Result} result
    * @param {number} page
    * @param {{sort: string, isDescending: boolean}} order
-   * @param {number[]} counts Of the selection, and of all rows.
+   * @param {{count: number, total: number}} counts Of the selection, and of all rows.
    */
-  #drawRows(result, page, order, [total, all]) {
+  #drawRows(result, page, order, { count, total }) {
     const store = this.#store;
     // Up, then down, then in the table's own order again.
     const choose = (/** @type {string} */ column) => {
@@ -281,15 +283,13 @@ export class Board {
         rowPage: 0,
       });
     };
-    const ifEmpty =
-      all === 0
-        ? "This table has no rows yet"
-        : total === 0
-          ? "No row meets all the filters"
-          : "This page is past the last row";
+    const ifSome = count === 0 ? "No row meets all the filters" : "This page is past the last row";
+    const ifEmpty = total === 0 ? "This table has no rows yet" : ifSome;
     drawGrid(part("rows-table", HTMLElement), result, ifEmpty, { ...order, choose });
-    drawPager(part("row-pages", HTMLElement), { page, size: ROWS_A_PAGE, total }, (rowPage) =>
-      store.change({ rowPage }),
+    drawPager(
+      part("row-pages", HTMLElement),
+      { page, size: ROWS_A_PAGE, total: count },
+      (rowPage) => store.change({ rowPage }),
     );
   }
 }

@@ -3,7 +3,7 @@
 import { button, make } from "./dom.js";
 import { counted, share } from "./format.js";
 
-/** @import { Column } from "./api.js" */
+/** @import { Field } from "./fields.js" */
 /** @import { Pair } from "./scale.js" */
 /** @import { Rows } from "./sql.js" */
 /** @import { Store } from "./state.js" */
@@ -23,7 +23,7 @@ export class Card {
   #noNulls;
 
   /**
-   * @param {Column} column
+   * @param {Field} column
    * @param {Store} store
    */
   constructor(column, store) {

@@ -10,12 +10,13 @@ const MOST_NAMED = 3;
 
 /**
  * @param {Filter} filter
- * @param {string} type
+ * @param {string | undefined} type That of its column, if the table has that.
  * @param {Store} store
  */
 function chip(filter, type, store) {
   const { column, values, isExcluded } = filter;
-  const verbs = isList(type) ? ["has", "lacks"] : ["is", "is not"];
+  const has = values && values.length > 1 ? ["has any of", "has none of"] : ["has", "lacks"];
+  const verbs = type && isList(type) ? has : ["is", "is not"];
   const turn = () => store.setFilter(column, { ...filter, isExcluded: !isExcluded || undefined });
   const named = values
     ?.slice(0, MOST_NAMED)
@@ -26,6 +27,17 @@ function chip(filter, type, store) {
     "aria-label": `Remove the filter on ${column}`,
     "data-key": `remove ${column}`,
   };
+  const removal = button(remove, () => store.setFilter(column, undefined), "×");
+  if (!type) {
+    const name = make("b", {}, make("bdi", {}, column));
+    return make(
+      "li",
+      { class: "chip excluded" },
+      name,
+      make("span", {}, "\u00a0is no column here, so it filters nothing"),
+      removal,
+    );
+  }
   return make(
     "li",
     { class: isExcluded ? "chip excluded" : "chip", "data-column": column },
@@ -36,16 +48,16 @@ function chip(filter, type, store) {
       verbs[isExcluded ? 1 : 0],
     ),
     make("span", {}, ...(named ?? [rangeLabel(filter, type)]), more),
-    button(remove, () => store.setFilter(column, undefined), "×"),
+    removal,
   );
 }
 
 /**
- * @param {{filter: Filter, type: string}[]} filters
  * @param {Store} store
+ * @param {(column: string) => string | undefined} typeOf
  */
-export function drawChips(filters, store) {
-  const items = filters.map(({ filter, type }) => chip(filter, type, store));
+export function drawChips(store, typeOf) {
+  const items = store.state.filters.map((it) => chip(it, typeOf(it.column), store));
   const clear = () => store.change({ filters: [], rowPage: 0 });
   if (items.length > 1)
     items.push(make("li", {}, button({ class: "link", "data-key": "all" }, clear, "Clear all")));

@@ -30,7 +30,8 @@ export function addExports(current) {
     buttons.forEach((it) => (it.disabled = true));
     line.textContent = "Writing…";
     try {
-      const sql = format === "roaring" ? rows.ids(ids.value) : rows.select();
+      const id = board.columns.find((it) => it.name === ids.value);
+      const sql = format === "roaring" && id ? rows.ids(id) : rows.select();
       const { url, notices } = await prepareExport(sql, format, board.held);
       make("a", { href: url, download: "" }).click();
       menu.togglePopover(notices.length > 0);

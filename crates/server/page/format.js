@@ -20,6 +20,9 @@ const LONGEST = 500;
 export function amount(value) {
   if (value === null || value === undefined) return "–";
   if (/^-?\d+$/.test(String(value))) return plain.format(BigInt(value));
+  // Money keeps its last zero, and every digit.
+  const cents = /^(-?)(\d+)(\.\d\d)$/.exec(String(value));
+  if (cents) return cents[1] + plain.format(BigInt(cents[2])) + cents[3];
   const size = Math.abs(Number(value));
   if (!Number.isFinite(size)) return String(value);
   if (size >= 1e15 || (size > 0 && size < 1e-4)) return Number(value).toExponential(2);
@@ -76,7 +79,8 @@ export function shown(value) {
  * @param {string} type
  */
 export function edgeLabel(edge, type) {
-  const moment = isMoment(type) && /^(\d{4})-(\d\d)-(\d\d)(?: (\d\d:\d\d)(:[\d.]+))?/.exec(edge);
+  const moment =
+    isMoment(type) && /^(\d{4})-(\d\d)-(\d\d)(?! \()(?: (\d\d:\d\d)(:[\d.]+))?/.exec(edge);
   if (!moment) return /^-?\d{5,}$/.test(edge) ? amount(edge) : edge;
   const [, year, monthNumber, day, minute = "00:00", second = ":00"] = moment;
   const time = second === ":00" ? minute : minute + second;

@@ -10,7 +10,8 @@ import { bars, drawBar } from "./scale.js";
 import { timeEdges } from "./time_edges.js";
 import { isFloat, isMoment, isWhole } from "./types.js";
 
-/** @import { Column, Result } from "./api.js" */
+/** @import { Result } from "./api.js" */
+/** @import { Field } from "./fields.js" */
 /** @import { Run } from "./brush.js" */
 /** @import { Measured, View } from "./card.js" */
 /** @import { Pair } from "./scale.js" */
@@ -35,7 +36,7 @@ export class HistogramCard extends Card {
   #none = make("p", { class: "nothing", hidden: "" }, "No values");
 
   /**
-   * @param {Column} column
+   * @param {Field} column
    * @param {Store} store
    */
   constructor(column, store) {
@@ -72,32 +73,27 @@ export class HistogramCard extends Card {
     });
   }
 
-  /** @param {Result} result That of `spreadOf`. */
-  chooseEdges({ rows }) {
+  /** @param {Result[]} results Those of `spreadOf` and `endsOf`. */
+  chooseEdges([{ rows }, ends]) {
     const { type } = this.column;
     const spread = rows[0].filter((it) => it !== null);
     const isEmpty = spread.length < rows[0].length;
     // With no finite value, the bins for outliers may still have rows.
     const any = isFloat(type) ? ["0", "1"] : isMoment(type) ? ["1970-01-01", "1970-01-02"] : [];
     this.edges = isEmpty ? any : (isMoment(type) ? timeEdges : numberEdges)(spread, type);
-    const day = (/** @type {string} */ it) => new Date(Number(it)).toISOString().slice(0, 10);
+    const day = (/** @type {string} */ it) => it.replace(/ \d\d:.*/, "");
     const label = (/** @type {string} */ it) =>
-      isMoment(type)
-        ? edgeLabel(day(it), "date")
-        : isWhole(type)
-          ? edgeLabel(it, type)
-          : amount(it);
-    const ends = isEmpty ? [] : [spread[0], spread[spread.length - 1]].map(label);
-    this.range.textContent = [...new Set(ends)].join(" to ");
+      isMoment(type) || isWhole(type) ? edgeLabel(day(it), type) : amount(it);
+    this.range.textContent = [...new Set(ends.rows[0].filter((it) => it !== null).map(label))].join(
+      " to ",
+    );
     this.range.title = "The least and the greatest value of all rows";
   }
 
   /** @param {View} view */
   statements({ own, whole }) {
     const { edges, column } = this;
-    return edges?.length
-      ? [own, whole].map((it) => it.histogram(column.name, edges, column.type))
-      : [];
+    return edges?.length ? [own, whole].map((it) => it.histogram(column, edges)) : [];
   }
 
   furtherStatements() {

@@ -9,6 +9,7 @@ import { QueryBox } from "./query_box.js";
 import { showCards, showIndexing, showSplash, showTrouble } from "./splash.js";
 import { name } from "./sql.js";
 import { BLANK, Store } from "./state.js";
+import { isNumber, isWhole } from "./types.js";
 
 /** A request that is younger than this, in milliseconds, may end first, so that a drag draws as it goes. */
 const GRACE = 120;
@@ -22,7 +23,7 @@ const queryBox = new QueryBox(store);
 let board;
 /** @type {AbortController | undefined} */
 let running;
-let [isStale, hasCards, timer] = [false, false, 0];
+let [isStale, hasCards, timer, retry] = [false, false, 0, 0];
 
 /** Draws the state as it then is. A request for an earlier one is cancelled. */
 function redraw() {
@@ -119,7 +120,8 @@ function explain(error) {
     showTrouble(
       "The server does not answer. Your filters are in the address, and this page keeps trying.",
     );
-    setTimeout(redraw, RETRY_PAUSE);
+    clearTimeout(retry);
+    retry = setTimeout(redraw, RETRY_PAUSE);
   } else if (hasCards && board) {
     showTrouble(problem);
   } else {
@@ -150,9 +152,13 @@ on("table", HTMLSelectElement, "change", ({ value }) =>
 );
 on("measure", HTMLSelectElement, "change", ({ value }) => {
   const [columns, { measured }] = [board?.measurable(value) ?? [], store.state];
+  // Whole numbers are more often ids or years than amounts.
+  const likely = board?.columns.find(
+    (it) => value !== "distinct" && isNumber(it.type) && !isWhole(it.type),
+  );
   store.change({
     measure: value,
-    measured: columns.includes(measured) ? measured : (columns[0] ?? ""),
+    measured: columns.includes(measured) ? measured : (likely?.name ?? columns[0] ?? ""),
   });
 });
 on("measured", HTMLSelectElement, "change", ({ value }) => store.change({ measured: value }));

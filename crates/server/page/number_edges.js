@@ -106,20 +106,23 @@ export function numberEdges(spread, type) {
   const [bulk, middle] = [width(start, end), width(lower, upper)];
   if (least === most) return even(least, most, isFloat(type) ? finest + digits - 2 : finest);
   if (!isFloat(type) && width(least, most) < MOST_BINS) return even(least, most, finest);
-  const isNearZero =
-    Number(start) <= 0 ? Number(end) >= Number(start) / 100 : Number(end) >= 100 * Number(start);
-  if (bulk === 0 || (bulk > LONG_TAIL * middle && isNearZero)) {
-    const [low, high] = (bulk === 0 ? [least, most] : [start, end]).map(Number);
-    const sizes = [low, high, ...spread.slice(1, -1)]
+  // If nearly all rows have one value, the others are what there is to see.
+  const [first, last] = bulk === 0 ? [least, most] : [start, end];
+  const sizes = [first, last].map((it) => Math.abs(Number(it)));
+  const spansPowers =
+    Number(first) * Number(last) <= 0 || Math.max(...sizes) >= 100 * Math.min(...sizes);
+  if (spansPowers && (bulk === 0 || bulk > LONG_TAIL * middle)) {
+    const [low, high] = [first, last].map(Number);
+    const seen = [low, high, ...spread.slice(1, -1)]
       .map((it) => Math.abs(Number(it)))
       .filter(Boolean);
     const nearest =
-      Math.floor(Math.log10(Math.min(...sizes, Math.max(-low, high) / 100))) - Number(low < 0);
+      Math.floor(Math.log10(Math.min(...seen, Math.max(-low, high) / 100))) - Number(low < 0);
     return logarithmic(low, high, isFloat(type) ? nearest : Math.max(finest, nearest), type);
   }
   const [low, high] = [
-    width(least, start) > FAR * bulk ? start : least,
-    width(end, most) > FAR * bulk ? end : most,
+    bulk > 0 && width(least, start) > FAR * bulk ? start : least,
+    bulk > 0 && width(end, most) > FAR * bulk ? end : most,
   ];
   const reach = Math.max(Math.abs(Number(low)), Math.abs(Number(high)));
   return even(

@@ -2,7 +2,8 @@
 
 import { elementOf, isFloat, isList, isMoment, isNumber } from "./types.js";
 
-/** @import { Column, Value } from "./api.js" */
+/** @import { Value } from "./api.js" */
+/** @import { Field } from "./fields.js" */
 /** @import { Filter } from "./state.js" */
 
 /** Where the tails of a histogram begin, and its quartiles. */
@@ -43,10 +44,9 @@ function among(subject, items, isNegated) {
 /**
  * Excluding a value keeps the NULLs, as anyone who clicks would expect.
  * @param {Filter} filter
- * @param {string} type
+ * @param {Field} field
  */
-export function condition({ column, values, from, below, isExcluded }, type) {
-  const subject = name(column);
+export function condition({ values, from, below, isExcluded }, { sql: subject, type }) {
   const [items, hasNull] = [literals(values ?? [], elementOf(type)), values?.includes(null)];
   let test;
   if (!values) {
@@ -67,28 +67,41 @@ export function condition({ column, values, from, below, isExcluded }, type) {
 /**
  * What is added up, or `undefined` if `column` cannot be.
  * @param {string} measure
- * @param {Column} [column]
+ * @param {Field} [column]
  */
 export function aggregate(measure, column) {
   if (!column) return undefined;
-  if (measure === "distinct") return `count(DISTINCT t.${name(column.name)})`;
+  if (measure === "distinct") return `count(DISTINCT t.${column.sql})`;
   const call = { sum: "sum", mean: "avg" }[measure];
-  return typeof call === "string" && isNumber(column.type)
-    ? `${call}(t.${name(column.name)})`
-    : undefined;
+  return typeof call === "string" && isNumber(column.type) ? `${call}(t.${column.sql})` : undefined;
 }
 
 /** @param {string} table */
-export const columnsOf = (table) => `SELECT * FROM ${name(table)} LIMIT 0`;
+export const describe = (table) => `DESCRIBE SELECT * FROM ${name(table)}`;
 
 /**
- * The least value, four quantiles and the greatest value. Those of times are milliseconds.
+ * No rows, but the types of `fields`.
  * @param {string} table
- * @param {Column} column
+ * @param {{sql: string}[]} fields
  */
-export function spreadOf(table, { name: column, type }) {
+export const typesOf = (table, fields) =>
+  `SELECT ${fields.map((it) => it.sql).join(", ")} FROM ${name(table)} LIMIT 0`;
+
+/**
+ * The least and the greatest value.
+ * @param {string} table
+ * @param {Field} field
+ */
+export const endsOf = (table, { sql }) => `SELECT min(${sql}), max(${sql}) FROM ${name(table)}`;
+
+/**
+ * The least value, four quantiles and the greatest value, of those that an axis can show. Those of
+ * times are milliseconds.
+ * @param {string} table
+ * @param {Field} field
+ */
+export function spreadOf(table, { sql: it, type }) {
   const points = ["low", ...FRACTIONS.map((_, at) => `parts[${at + 1}]`), "high"];
-  const it = name(column);
   const finite = isFloat(type) ? ` WHERE ${it} > '-inf' AND ${it} < 'inf'` : "";
   const bounded = isMoment(type) ? ` WHERE ${it} >= '0001-01-01' AND ${it} < '9999-01-01'` : finite;
   return `SELECT ${points.map((point) => (isMoment(type) ? `epoch_ms(${point})` : point)).join(", ")}
@@ -102,8 +115,10 @@ export class Rows {
    * @param {string} table
    * @param {string[]} conditions
    * @param {string} measure
+   * @param {{by?: Field, isDescending: boolean}} order
    */
-  constructor(table, conditions, measure) {
+  constructor(table, conditions, measure, { by, isDescending }) {
+    this.order = by ? `\nORDER BY ${by.sql}${isDescending ? " DESC" : ""}` : "";
     this.table = table;
     this.conditions = conditions;
     this.measure = measure;
@@ -117,48 +132,47 @@ export class Rows {
 
   /** @param {string} [list] */
   select(list = "*") {
-    return `SELECT ${list}\nFROM ${name(this.table)}${this.#where()}`;
+    return `SELECT ${list}\nFROM ${name(this.table)}${this.#where()}${this.order}`;
   }
 
   /**
    * The distinct values of `column` but NULL.
-   * @param {string} column
+   * @param {Field} column
    */
   ids(column) {
-    const where = this.#where(`${name(column)} IS NOT NULL`);
-    return `SELECT DISTINCT ${name(column)} FROM ${name(this.table)}${where}`;
+    const where = this.#where(`${column.sql} IS NOT NULL`);
+    return `SELECT DISTINCT ${column.sql} FROM ${name(this.table)}${where}`;
   }
 
   /**
    * Their number, their measure, and how many have a value in each of `columns`.
-   * @param {string[]} columns
+   * @param {Field[]} columns
    */
   totals(columns) {
-    const list = ["count(*)", this.measure, ...columns.map((it) => `count(${name(it)})`)];
+    const list = ["count(*)", this.measure, ...columns.map((it) => `count(${it.sql})`)];
     return `SELECT ${list.join(", ")} FROM ${name(this.table)} t${this.#where()}`;
   }
 
   /**
-   * @param {string} column
+   * @param {Field} column
    * @param {string[]} edges
-   * @param {string} type
    */
-  histogram(column, edges, type) {
-    const bin = `width_bucket(${name(column)}, [${literals(edges, type).join(", ")}])`;
+  histogram({ sql, type }, edges) {
+    const bin = `width_bucket(${sql}, [${literals(edges, type).join(", ")}])`;
     return `SELECT ${bin}, ${this.measure} FROM ${name(this.table)} t${this.#where()} GROUP BY 1`;
   }
 
   /**
    * The values of `column`, or the elements of its lists, with the highest measure first.
-   * @param {Column} column
+   * @param {Field} column
    * @param {{limit: number, search?: string, only?: string[]}} wanted
    */
-  top({ name: column, type }, { limit, search, only }) {
+  top({ sql, type }, { limit, search, only }) {
     // The conditions name columns alone, so an element must not share a name with one of those.
     let element = "element";
     while (this.conditions.some((it) => it.toLowerCase().includes(name(element)))) element += "_";
-    const value = isList(type) ? `u.${element}` : `t.${name(column)}`;
-    const from = `${name(this.table)} t${isList(type) ? `, unnest(list_distinct(t.${name(column)})) u(${element})` : ""}`;
+    const value = isList(type) ? `u.${element}` : `t.${sql}`;
+    const from = `${name(this.table)} t${isList(type) ? `, unnest(list_distinct(t.${sql})) u(${element})` : ""}`;
     const text = elementOf(type) === "text" ? value : `${value}::text`;
     const where = this.#where(
       only ? among(value, literals(only, elementOf(type))) : `${value} IS NOT NULL`,
@@ -168,11 +182,12 @@ export class Rows {
   }
 
   /**
-   * @param {string[]} columns
-   * @param {{sort: string, isDescending: boolean, offset: number, limit: number}} part
+   * @param {Field[]} columns
+   * @param {number} offset
+   * @param {number} limit
    */
-  page(columns, { sort, isDescending, offset, limit }) {
-    const order = sort ? ` ORDER BY ${name(sort)}${isDescending ? " DESC" : ""}` : "";
-    return `${this.select(columns.map(name).join(", "))}${order} LIMIT ${limit} OFFSET ${offset}`;
+  page(columns, offset, limit) {
+    const list = columns.map((it) => `${it.sql} AS ${name(it.name)}`).join(", ");
+    return `${this.select(list)} LIMIT ${limit} OFFSET ${offset}`;
   }
 }

@@ -6,28 +6,31 @@ import { amount, brief, counted, shown } from "./format.js";
 import { bars, drawBar } from "./scale.js";
 import { isList } from "./types.js";
 
-/** @import { Column, Result, Value } from "./api.js" */
+/** @import { Result, Value } from "./api.js" */
+/** @import { Field } from "./fields.js" */
 /** @import { Measured, View } from "./card.js" */
 /** @import { Rows } from "./sql.js" */
 /** @import { Store } from "./state.js" */
 
 const [FEW, MANY] = [6, 30];
 /** So many of all rows' top values are fetched, which for most columns is all of them. */
-const KNOWN = 200;
+const KNOWN = 201;
 
 const byValue = (/** @type {Result[]} */ ...results) =>
   new Map(results.flatMap((it) => it.rows).map(([value, measure]) => [value ?? "", measure]));
 
 export class ValuesCard extends Card {
   #limit = FEW;
+  /** What its last statements were made for. The user may have moved on by the time that they are answered. */
+  #asked = { search: "", limit: FEW, chosen: /** @type {string[]} */ ([]) };
   #list = make("ul", { class: "values" });
   #none = make("p", { class: "nothing" });
-  #size = make("span");
+  #size = make("span", { class: "range" });
   #search;
   #more;
 
   /**
-   * @param {Column} column
+   * @param {Field} column
    * @param {Store} store
    * @param {() => void} redraw
    */
@@ -61,6 +64,8 @@ export class ValuesCard extends Card {
   /** @param {View} view */
   statements({ own, whole }) {
     const search = this.#searched;
+    const chosen = (this.filter?.values ?? []).filter((it) => it !== null).slice(-MANY);
+    this.#asked = { search, limit: this.#limit, chosen };
     // One more than is shown tells whether there are more.
     const limit = own.conditions.length > 0 || search ? this.#limit + 1 : KNOWN;
     return [own.top(this.column, { limit, search }), whole.top(this.column, { limit: KNOWN })];
@@ -71,11 +76,12 @@ export class ValuesCard extends Card {
    * @param {Result[]} results Those of `statements`.
    */
   #values([own, whole]) {
-    const isFew = whole.rows.length <= FEW && !this.#searched;
-    const top = [...byValue(isFew ? whole : own).keys()];
-    const chosen = (this.filter?.values ?? []).filter((it) => it !== null).slice(-MANY);
-    const first = top.slice(0, this.#limit);
-    const others = this.#searched ? [] : chosen.filter((it) => !first.includes(it));
+    const { search, limit, chosen } = this.#asked;
+    const first = [...byValue(whole.rows.length <= FEW && !search ? whole : own).keys()].slice(
+      0,
+      limit,
+    );
+    const others = search ? [] : chosen.filter((it) => !first.includes(it));
     return [...first, ...others];
   }
 
@@ -97,7 +103,7 @@ export class ValuesCard extends Card {
         ? rows.top(this.column, { limit: KNOWN, only })
         : "";
     };
-    return [lookUp(own, results[0], this.#limit + 1), lookUp(whole, results[1], KNOWN)];
+    return [lookUp(own, results[0], this.#asked.limit + 1), lookUp(whole, results[1], KNOWN)];
   }
 
   /**
@@ -105,7 +111,7 @@ export class ValuesCard extends Card {
    * @param {Result[]} results
    * @param {Result[][]} further Those of `furtherStatements`.
    */
-  draw({ totals, isAdditive }, results, further) {
+  draw({ own: rows, totals, isAdditive }, results, further) {
     const [own, whole] = results.map((it, at) => byValue(it, ...further[at]));
     const [values, zero] = [this.#values(results), isAdditive ? "0" : null];
     const measure = (/** @type {Map<string, Value>} */ all, /** @type {string} */ value) =>
@@ -128,8 +134,10 @@ export class ValuesCard extends Card {
     const distinct = results[1].rows.length;
     const noun = isList(this.column.type) ? "tag" : "value";
     this.#none.hidden = values.length > 0;
-    this.#none.textContent = this.#searched ? `No ${noun} has that text` : `No ${noun}s`;
-    this.#size.textContent = distinct < KNOWN ? counted(distinct, noun) : `${KNOWN}+ ${noun}s`;
+    const none = rows.conditions.length > 0 ? "No selected row has" : "No row has";
+    this.#none.textContent = `${none} ${this.#asked.search ? "that text" : `a ${noun}`}`;
+    this.#size.textContent =
+      distinct < KNOWN ? counted(distinct, noun) : `over ${KNOWN - 1} ${noun}s`;
     this.#search.hidden =
       distinct <= FEW && !this.#searched && document.activeElement !== this.#search;
     this.#more.hidden = results[0].rows.length <= FEW;

@@ -5,7 +5,7 @@ use bitsift_value::Result;
 
 use super::code_test::BITMAP_COST;
 use super::operands::{self, Operand};
-use super::shared::SharedRows;
+use super::shared_filters::SharedRows;
 use super::{CodeRange, CodeTest, GrainTest, KeyTest, Predicate, computed};
 use crate::expr::{Expr, Function, Ranges, Uses};
 

@@ -7,7 +7,7 @@ use bitsift_bitmap::{BLOCK_BITS, Block, Formula};
 use bitsift_store::{Codes, Segment};
 use bitsift_value::Result;
 
-use super::shared::KeptRows;
+use super::shared_filters::KeptRows;
 
 /// Buffers that a thread keeps from block to block and from query to query.
 #[derive(Default)]

@@ -65,7 +65,13 @@ pub(super) fn prepare(shared: &Shared, cancel: Cancel, asked: Asked) -> Result<R
         "roaring" => (None, "application/octet-stream"),
         _ => return Err(Refusal::bad_request("the formats are csv, parquet, xlsx and roaring")),
     };
-    let (database, _) = wanted.open(shared, cancel)?;
+    let shown = wanted.version.clone();
+    let (database, version) = wanted.open(shared, cancel)?;
+    if shown.is_some() && shown != version {
+        let problem =
+            "the version of the table that this page shows is gone; reload it, and export again";
+        return Err(Refusal::new(StatusCode::CONFLICT, problem));
+    }
     let failed = |error| Refusal::bad_request(explain(&error, &sql, &database));
     let unwritable = |cause: io::Error| {
         let folder = options.temporary.display();

@@ -19,7 +19,7 @@ const MOST_KEPT: usize = 8;
 pub(super) struct Wanted {
     table: Option<String>,
     /// From an earlier reply. If it is not kept, the latest one takes its place under a new name.
-    version: Option<String>,
+    pub version: Option<String>,
 }
 
 /// The one that has gone unused longest comes first.
