@@ -33,6 +33,7 @@ pub(super) fn scan(mut sql: &str) -> impl Iterator<Item = Piece<'_>> {
         };
         let length = match rest.as_bytes() {
             [b'-', b'-', ..] => rest.find(['\n', '\r']).map(|at| at + 1).ok_or("\n"),
+            [b'/', b'/', ..] => Ok(2),
             [b'/', b'*', ..] => comment_length(rest).ok_or("*/"),
             [b'\'' | b'"' | b'`', ..] => quoted(1),
             [b'e' | b'E', b'\'', ..] => escaped_length(rest).ok_or("'"),

@@ -176,6 +176,9 @@ impl<'a> Words<'a> {
     }
 
     fn name(&mut self) -> Result<String> {
+        if self.rest.first().is_some_and(|it| it.starts_with(|it: char| it.is_ascii_digit())) {
+            return Err(self.unexpected());
+        }
         self.word().map(|(name, is_quoted)| if is_quoted { name } else { name.to_lowercase() })
     }
 
