@@ -88,7 +88,7 @@ fn sorting_clusters_rows_and_shrinks_the_index() {
 #[test]
 fn distinct_tags_are_counted_on_bitmaps() {
     let index = index(
-        &"{\"tags\":[\"a\",null,\"a\",\"b\"]}\n{\"tags\":[\"b\",\"b\",\"b\"]}\n{}\n".repeat(50),
+        "{\"tags\":[\"a\",null,\"a\",\"b\"]}\n{\"tags\":[\"b\",\"b\",\"b\"]}\n{}\n".repeat(50),
     );
     let counts = COUNTS.replace("(tags)", "(list_distinct(tags))");
     for (filter, expected) in [("true", ["a|50", "b|100"]), ("rowid < 30", ["a|10", "b|20"])] {
