@@ -1,24 +1,15 @@
 """Times the explorer's page in headless Chromium, by the browser's own clock."""
 
-import shutil
 import statistics
 from collections import defaultdict
 
-from playwright.sync_api import Page, sync_playwright
+from chromium import chromium
+from playwright.sync_api import Page
 from report import Report
 
 GOAL_MS, FIRST_VIEW_GOAL_MS = 100, 1000
 # Each adds to the filter. The page keeps answers, so each round has a new tab.
 CLICKS = ["ios", "web", "pending", "C002"]
-# Without these, Chromium calls its makers' hosts.
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 # `drawn` is the time from the last click, or else from the page's start, to the end of the frame
 # that has the last card.
 STOPWATCH = """
@@ -43,11 +34,8 @@ def drawn(page: Page) -> float:
 
 def run(report: Report, url: str, rounds: int) -> None:
     """The explorer at `url` must not have answered any query yet."""
-    chromium = shutil.which("chromium")
-    assert chromium, "no chromium is on PATH"
     views, clicks, waits = [], defaultdict(list), defaultdict(list)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+    with chromium() as browser:
         for _ in range(rounds):
             page = browser.new_page(viewport={"width": 1440, "height": 1100})
             page.add_init_script(STOPWATCH)

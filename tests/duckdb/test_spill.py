@@ -118,7 +118,7 @@ AGGREGATES = [
     "count(DISTINCT url || id), count(DISTINCT (id, real)) FILTER (WHERE n % 4 > 0), count(*)",
     "sum(DISTINCT id), avg(DISTINCT real), count(DISTINCT huge), max(url), sum(amount)",
     "median(amount), quantile_cont(amount, 0.99), quantile_disc(url, 0.3), median(skewed)",
-    "quantile_disc(huge, [0, 0.5, 1]), median(real) FILTER (WHERE n > 99), median(rare)",
+    "quantile_disc(huge, [0, 0.5, 1]) FILTER (n > 0), median(real) FILTER (n > 99), median(rare)",
     "list(amount ORDER BY real DESC, n), string_agg(few, '' ORDER BY n), first(url ORDER BY id, n)",
     "list(DISTINCT amount ORDER BY amount), list(n) FILTER (WHERE n < 0), count(DISTINCT url || n)",
     "mode(if(n % 7 = 0, 5, id + n)), mode() WITHIN GROUP (ORDER BY url)",

@@ -1,10 +1,8 @@
-import shutil
-
 import duckdb
 import pytest
+from chromium import chromium
 from command import bitsift
 from explorer import Explorer
-from playwright.sync_api import sync_playwright
 from screen import Screen, name, quoted
 
 TABLES = {
@@ -20,15 +18,6 @@ TABLES = {
             TIMESTAMPTZ '2025-03-04 05:06:07+00' AS instant, ['a', 'b'] AS tags
         UNION ALL BY NAME SELECT NULL AS flag""",
 }
-# Without these, Chromium calls its makers' hosts.
-CHROMIUM_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @pytest.fixture(scope="session")
@@ -78,10 +67,8 @@ def start():
 
 @pytest.fixture(scope="session")
 def browser():
-    chromium = shutil.which("chromium")
-    assert chromium, "no chromium is on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+    with chromium() as started:
+        yield started
 
 
 @pytest.fixture
