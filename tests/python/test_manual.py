@@ -41,6 +41,8 @@ def test_python_examples(page):
 def test_links():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for file, heading in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
-            titles = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.M)
+            target = page.parent / (file or page.name)
+            assert target.is_file(), (page, file)
+            titles = re.findall(r"^#+ (.*)", target.read_text() if heading else "", re.M)
             anchors = [re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in titles]
             assert not heading or heading in anchors, (page, file, heading)
