@@ -1,9 +1,8 @@
-import duckdb
 import pytest
 from chromium import chromium
-from command import bitsift
 from explorer import Explorer
 from screen import Screen, name, quoted
+from warehouses import as_indexes, in_duckdb
 
 TABLES = {
     "events": """
@@ -23,21 +22,13 @@ TABLES = {
 @pytest.fixture(scope="session")
 def duck():
     """DuckDB with the same tables."""
-    connection = duckdb.connect()
-    connection.execute("SET TimeZone = 'UTC'")
-    for table, sql in TABLES.items():
-        connection.execute(f"CREATE TABLE {table} AS {sql}")
-    return connection
+    return in_duckdb(TABLES)
 
 
 @pytest.fixture(scope="session")
 def warehouse(duck, tmp_path_factory):
     """A folder with an index for each of TABLES."""
-    files, folder = tmp_path_factory.mktemp("files"), tmp_path_factory.mktemp("warehouse")
-    for table in TABLES:
-        duck.execute(f"COPY {table} TO '{files / table}.parquet'")
-        bitsift("index", files / f"{table}.parquet", "-o", folder / f"{table}.sift")
-    return folder
+    return as_indexes(duck, TABLES, tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

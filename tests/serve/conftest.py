@@ -2,10 +2,10 @@ import shutil
 import tempfile
 from pathlib import Path
 
-import duckdb
 import pytest
-from command import BITSIFT, bitsift
+from command import BITSIFT
 from serve_processes import Postgres, Server
+from warehouses import as_indexes, in_duckdb
 
 TABLES = {
     "events": """
@@ -27,21 +27,13 @@ TABLES = {
 @pytest.fixture(scope="session")
 def duck():
     """DuckDB with the same tables."""
-    connection = duckdb.connect()
-    connection.execute("SET TimeZone = 'UTC'")
-    for name, sql in TABLES.items():
-        connection.execute(f"CREATE TABLE {name} AS {sql}")
-    return connection
+    return in_duckdb(TABLES)
 
 
 @pytest.fixture(scope="session")
 def warehouse(duck, tmp_path_factory):
     """A folder with an index for each of TABLES. No test changes it."""
-    files, folder = tmp_path_factory.mktemp("files"), tmp_path_factory.mktemp("warehouse")
-    for name in TABLES:
-        duck.execute(f"COPY {name} TO '{files / name}.parquet'")
-        bitsift("index", files / f"{name}.parquet", "-o", folder / f"{name}.sift")
-    return folder
+    return as_indexes(duck, TABLES, tmp_path_factory)
 
 
 @pytest.fixture

@@ -8,9 +8,12 @@ pub mod postgres;
 mod secret;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 pub use secret::random_secret;
 
+/// How often time limits are checked, and the flag that stops a server.
+const PATROL: Duration = Duration::from_millis(25);
 /// For a thread that runs statements: as much as a program's first thread has.
 const STACK_BYTES: usize = 8 << 20;
 

@@ -40,10 +40,8 @@ use self::export::Downloads;
 use self::guard::Guard;
 pub use self::indexing::Indexing;
 use self::versions::Versions;
-use crate::STACK_BYTES;
+use crate::{PATROL, STACK_BYTES};
 
-/// How often time limits are checked, and the flag that stops the server.
-const PATROL: Duration = Duration::from_millis(25);
 /// The most requests that are worked on at once. Others wait.
 const MOST_WORKERS: usize = 16;
 

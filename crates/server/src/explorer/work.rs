@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use axum::response::Response;
 use bitsift_table::{Cancel, Database, Effect, Error};
 
+use super::Shared;
 use super::reply::Refusal;
-use super::{PATROL, Shared};
+use crate::PATROL;
 
 pub(super) type Job = dyn FnOnce(&Shared, Cancel) -> Result<Response, Refusal> + Send;
 

@@ -31,10 +31,7 @@ use self::login::Gate;
 use self::peers::{Peer, Peers};
 use self::session::Session;
 use self::wire::Wire;
-use crate::STACK_BYTES;
-
-/// How often time limits are checked.
-const PATROL: Duration = Duration::from_millis(25);
+use crate::{PATROL, STACK_BYTES};
 
 /// Where a [`Server`] listens, and what it allows.
 #[derive(Clone, Debug)]
