@@ -3,6 +3,7 @@
 mod arrow;
 mod bitmap;
 mod database;
+mod distributed;
 mod errors;
 mod keys;
 mod lines;
@@ -55,6 +56,9 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(default_memory, module)?)?;
     module.add_function(wrap_pyfunction!(is_url, module)?)?;
     module.add_function(wrap_pyfunction!(arrow::spool, module)?)?;
+    module.add_function(wrap_pyfunction!(distributed::split_task, module)?)?;
+    module.add_function(wrap_pyfunction!(distributed::query_part, module)?)?;
+    module.add_function(wrap_pyfunction!(distributed::merge_parts, module)?)?;
     module.add_function(wrap_pyfunction!(lines::write_file, module)?)?;
     module.add_function(wrap_pyfunction!(table::fill_placeholders, module)?)?;
     module.add_function(wrap_pyfunction!(table::data_files, module)?)?;

@@ -6,7 +6,6 @@ use std::sync::{Mutex, MutexGuard};
 
 use bitsift_table::{Built, Outline, Repeats};
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 
 use crate::errors::{Result, in_sql};
 use crate::result::{Columns, Rows, columns};
@@ -205,19 +204,5 @@ impl Index {
 
     fn verify(&self, py: Python) -> Result<()> {
         self.run(py, |index| Ok(index.verify()?))
-    }
-
-    fn split_task(&self, py: Python, statement: &str) -> Result<Option<Vec<u8>>> {
-        self.run(py, |index| index.split_task(statement).map_err(in_sql(statement)))
-    }
-
-    fn query_part(&self, py: Python, task: &[u8], first: usize, end: usize) -> Result<Vec<u8>> {
-        self.run(py, |index| Ok(index.query_part(task, first..end)?))
-    }
-
-    /// On the version that the last call saw.
-    fn merge_parts(&self, py: Python, task: &[u8], parts: Vec<PyBackedBytes>) -> Result<Rows> {
-        let index = self.seen(py).clone();
-        waiting::here(py, || Ok(Rows::of(index.merge_parts(task, &parts)?)?))
     }
 }

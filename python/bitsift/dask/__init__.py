@@ -4,6 +4,7 @@ Each function takes a `client`. With none it uses the current one, or starts a l
 """
 
 from ._lines import distinct, intersect, sketch, top, uniq
-from ._table import count, index, sql
+from ._query import count, sql
+from ._table import index
 
 __all__ = ["count", "distinct", "index", "intersect", "sketch", "sql", "top", "uniq"]

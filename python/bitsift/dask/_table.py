@@ -1,22 +1,16 @@
-"""Building and querying an index, a part on each worker."""
+"""Building an index, a part on each worker."""
 
 import errno
 import tempfile
 import uuid
-from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, Unpack
 
 from .. import _native
-from .._common import StrPath, budget, tell
+from .._common import StrPath, tell
 from .._frames import as_stream
 from .._index import Index, Options, builder, open
-from .._parameters import Parameters, bind
-from .._result import Result
 from ._cluster import absolute, connect, portable
-
-_PARTS_A_WORKER = 4
 
 
 def _spool(frame: Any, folder: Path) -> Path:
@@ -62,39 +56,3 @@ def index(source: Any, path: StrPath, *, client: Any = None, **options: Unpack[O
         publisher.join_parts(sources, [part for part, _ in parts], target)
     tell(dict.fromkeys(notice for _, notices in parts for notice in notices))
     return open(target)
-
-
-def _query(segments: tuple[int, int], path: Path, task: bytes) -> bytes:
-    return _native.Index(path, budget(None)).query_part(task, *segments)
-
-
-def sql(
-    index: Index | StrPath, statement: str, parameters: Parameters = None, *, client: Any = None
-) -> Result:
-    """What `Index.sql` returns. Workers answer for their segments, and this process merges that.
-
-    A statement that cannot be split, such as one with a quantile, runs in this process.
-    """
-    index = index if isinstance(index, Index) else open(index)
-    statement, inner = bind(statement, parameters), index._inner
-    if not (task := inner.split_task(statement)):
-        return index.sql(statement)
-    client, segments = connect(client), inner.shape()[1]
-    parts = max(1, min(segments, _PARTS_A_WORKER * len(client.nthreads())))
-    ranges = list(pairwise(segments * part // parts for part in range(parts + 1)))
-    tasks = client.map(partial(_query, path=index._stored(), task=task), ranges, pure=False)
-    rows = inner.merge_parts(task, client.gather(tasks))
-    tell(rows.notices)
-    return Result(rows)
-
-
-def count(
-    index: Index | StrPath,
-    condition: str = "true",
-    parameters: Parameters = None,
-    *,
-    client: Any = None,
-) -> int:
-    """What `Index.count` returns."""
-    statement = f"SELECT count(*) FROM t WHERE ({condition}\n)"
-    return int(sql(index, statement, parameters, client=client).rows()[0][0])
