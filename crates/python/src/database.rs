@@ -5,9 +5,10 @@ use std::sync::{Mutex, MutexGuard};
 
 use pyo3::prelude::*;
 
+use crate::builder::Builder;
 use crate::errors::{Result, in_sql};
 use crate::result::Rows;
-use crate::table::{Builder, Index};
+use crate::table::Index;
 use crate::waiting;
 
 #[derive(FromPyObject)]

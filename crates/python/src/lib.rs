@@ -2,6 +2,7 @@
 
 mod arrow;
 mod bitmap;
+mod builder;
 mod database;
 mod distributed;
 mod errors;
@@ -67,7 +68,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<lines::Lines>()?;
     module.add_class::<result::Rows>()?;
     module.add_class::<sketch::Sketch>()?;
-    module.add_class::<table::Builder>()?;
+    module.add_class::<builder::Builder>()?;
     module.add_class::<table::Index>()?;
     module.add_class::<trees::Networks>()?;
     module.add_class::<trees::Words>()
