@@ -226,7 +226,10 @@ pub(super) fn insert(insert: &ast::Insert, outer: &Scope) -> Result<Statement> {
         let given = given.rows.iter().flat_map(|row| targets.iter().zip(row.iter()));
         given.for_each(|(name, value)| values.expect(name, value));
     }
-    let Selected { plan, outputs, names } = query::bind(source, outer)?;
+    let type_of =
+        |it: &ast::Ident| Some(fields.get(scope.relations[0].find(&it.value)?)?.data_type);
+    let types = Vec::from_iter(targets.iter().filter(|_| !*by_name).map_while(type_of));
+    let Selected { plan, outputs, names } = query::bind_for(source, &types, outer)?;
     if columns.is_empty() && *by_name {
         targets = names.into_iter().map(ast::Ident::new).collect();
     }

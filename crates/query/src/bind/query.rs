@@ -38,6 +38,15 @@ enum CteRows {
 pub(super) type Page = (u64, Option<u64>);
 
 pub(super) fn bind(query: &ast::Query, outer: &Scope) -> Result<Selected> {
+    bind_for(query, &[], outer)
+}
+
+/// The same for an `INSERT` into columns of the types `targets`.
+pub(super) fn bind_for(
+    query: &ast::Query,
+    targets: &[DataType],
+    outer: &Scope,
+) -> Result<Selected> {
     let ast::Query {
         with,
         body,
@@ -77,8 +86,13 @@ pub(super) fn bind(query: &ast::Query, outer: &Scope) -> Result<Selected> {
             deeper(|| select::bind(select, order_by, (offset, limit), scope))?
         }
         body => {
-            let Selected { plan, outputs, names } =
-                set_operation::bind(body, scope)?.projected(&scope.binder.arena);
+            let rows = match body {
+                SetExpr::Values(rows) if !targets.is_empty() && order_by.is_none() => {
+                    set_operation::values(rows, targets, scope)?
+                }
+                _ => set_operation::bind(body, scope)?,
+            };
+            let Selected { plan, outputs, names } = rows.projected(&scope.binder.arena);
             let mut result = scope.inner();
             result.relations.push(Relation::computed(&names, outputs.clone()));
             let order = select_list::order(

@@ -30,7 +30,7 @@ pub(super) fn bind(body: &SetExpr, scope: &Scope) -> Result<Selected> {
     let mut result = deeper(|| match first {
         SetExpr::Select(select) => select::bind(select, None, (0, None), scope),
         SetExpr::Query(query) => query::bind(query, scope),
-        SetExpr::Values(rows) => values(rows, scope),
+        SetExpr::Values(rows) => values(rows, &[], scope),
         other => Err(Error::unsupported(format!("{}, inside a query,", shown(other)))),
     })?;
     operations.reverse();
@@ -169,8 +169,10 @@ fn matching(
     Ok(Selected { plan: left.plan.join(kind, right.plan, conditions), ..left })
 }
 
-fn values(
+/// `targets` are the types of the columns that an `INSERT` puts them in.
+pub(super) fn values(
     ast::Values { explicit_row: _, value_keyword: _, rows }: &ast::Values,
+    targets: &[DataType],
     scope: &Scope,
 ) -> Result<Selected> {
     let (scope, arena) = (scope.inner(), &scope.binder.arena);
@@ -189,7 +191,8 @@ fn values(
     }
     let columns = columns
         .into_iter()
-        .map(|it| unify(it).map(|(_, values)| values))
+        .enumerate()
+        .map(|(at, it)| Ok(unify(for_target(it, targets.get(at))?)?.1))
         .collect::<Result<Vec<Vec<Expr>>>>()?;
     let names: Vec<String> = (0..columns.len()).map(|at| format!("col{at}")).collect();
     if columns.iter().flatten().all(|it| it.as_constant().is_some()) {
@@ -204,6 +207,16 @@ fn values(
         })
     };
     Ok(union((0..rows.len()).map(row).collect::<Result<_>>()?, arena))
+}
+
+/// Values of several types each go straight to the `target`, since their common type would make
+/// '007' beside 8 a 7. Numbers stay as they are for a decimal column, which may widen for them.
+fn for_target(values: Vec<Expr>, target: Option<&DataType>) -> Result<Vec<Expr>> {
+    let mut types = values.iter().filter(|it| !it.is_null()).map(|it| it.data_type);
+    let is_mixed = types.next().is_some_and(|first| types.any(|it| it != first));
+    let Some(&target) = target.filter(|_| is_mixed) else { return Ok(values) };
+    let stays = |it: &Expr| target.scale().unwrap_or(0) > 0 && it.data_type.is_number();
+    values.into_iter().map(|it| if stays(&it) { Ok(it) } else { cast(it, target) }).collect()
 }
 
 /// A table of `columns` of constants, each of one type. Without rows they are text.
