@@ -4,6 +4,7 @@ mod allocator;
 mod arguments;
 mod commands;
 mod completion;
+pub mod explorer;
 mod interrupt;
 mod keys;
 mod output;

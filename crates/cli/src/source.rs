@@ -4,7 +4,6 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use bitsift_io::remote::without_secrets;
 use bitsift_server::explorer;
 use bitsift_table::{
     Builder, DataType, Database, DateOrder, DecimalMark, Index, Layout, Progress, ReadOptions,
@@ -88,11 +87,8 @@ impl ServedTables {
 
     /// The last part of the source, or else the tables' names.
     pub fn name(&self) -> String {
-        let Some(source) = self.source.as_deref().map(without_secrets) else {
-            return Vec::from_iter(self.tables.iter().map(|it| it.0.as_str())).join(", ");
-        };
-        let whole = std::path::absolute(&source).unwrap_or_default();
-        whole.file_name().unwrap_or(source.as_os_str()).to_string_lossy().into()
+        let names = || Vec::from_iter(self.tables.iter().map(|it| it.0.as_str())).join(", ");
+        self.source.as_deref().map_or_else(names, crate::explorer::source_name)
     }
 }
 

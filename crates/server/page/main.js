@@ -178,4 +178,8 @@ on("copy", HTMLElement, "click", async (button) => {
   setTimeout(() => (button.textContent = "Copy"), RETRY_PAUSE);
 });
 addExports(() => board);
-redraw();
+
+// A notebook's link has a one-time code in place of the token, since it is saved with the notebook.
+const code = new URLSearchParams(location.search).get("code");
+if (code) location.replace(`/open/${encodeURIComponent(code)}`);
+else redraw();

@@ -1,14 +1,11 @@
 use std::io::Write;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use bitsift_server::explorer::{Indexing, Options, Server};
-use bitsift_table::Answer;
+use bitsift_server::explorer::{Options, Server};
 
-use crate::output::roaring;
 use crate::source::ServedTables;
-use crate::{arguments, interrupt, report};
+use crate::{arguments, explorer, interrupt, report};
 
 #[derive(clap::Args)]
 #[command(
@@ -29,23 +26,18 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { port, no_open, statement_timeout, tables }: Arguments) -> Result<()> {
-    let (indexing, table_options) = (Indexing::default(), tables.options().clone());
-    let database = tables.open_lazily(indexing.clone())?;
+    let (memory, temporary) = (tables.options().memory(), tables.options().temporary_directory());
     let options = Options {
         port: port.unwrap_or(0),
         source: tables.name(),
-        indexing,
         statement_timeout: Some(statement_timeout).filter(|it| !it.is_zero()),
-        temporary: table_options.temporary_directory(),
-        write_roaring: Some(Arc::new(move |answer: Answer, output: &mut dyn Write| {
-            let notice = roaring::write(answer, &table_options, output);
-            notice.map(Vec::from_iter).map_err(|error| format!("{error:#}"))
-        })),
+        ..explorer::options(memory, temporary)
     };
+    let database = tables.open_lazily(options.indexing.clone())?;
     let server = Server::bind(database, options)?;
     let stop = interrupt::ask_first()?;
     writeln!(std::io::stdout(), "{}", server.url())?;
-    if !no_open && server.one_time_url().and_then(open::that_detached).is_err() {
+    if !no_open && server.one_time_url().and_then(explorer::open_browser).is_err() {
         report::notice("no browser could be started; open that address in one");
     }
     report::line("Ctrl-C ends the explorer.");

@@ -58,7 +58,9 @@ impl Format {
         let format = match self {
             Format::Table => return table::write(answer.with_local_times()?, output),
             Format::Roaring => {
-                roaring::write(answer, options, output)?.iter().for_each(crate::report::notice);
+                let (memory, temporary) = (options.memory(), options.temporary_directory());
+                let notice = roaring::write(answer, memory, temporary, output)?;
+                notice.iter().for_each(crate::report::notice);
                 return Ok(());
             }
             Format::Csv => FileFormat::CSV,

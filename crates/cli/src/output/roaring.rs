@@ -1,6 +1,7 @@
 //! One column of unsigned integers as a portable Roaring bitmap.
 
 use std::io::{BufWriter, Write};
+use std::path::PathBuf;
 
 use anyhow::{anyhow, bail};
 use bitsift_table::{Answer, Value};
@@ -9,12 +10,12 @@ use rayon::prelude::*;
 use crate::report;
 use crate::saved::Format;
 use crate::saved::bitmap::{Collector, KeyKind};
-use crate::source::TableOptions;
 
 /// Returns what the user should know.
 pub fn write(
     mut answer: Answer,
-    options: &TableOptions,
+    memory: Option<u64>,
+    temporary: PathBuf,
     output: &mut dyn Write,
 ) -> anyhow::Result<Option<String>> {
     match answer.fields() {
@@ -27,8 +28,8 @@ pub fn write(
             bail!("a roaring bitmap holds one column, and the query selects {}", fields.len())
         }
     }
-    let memory = options.memory().unwrap_or_else(bitsift_io::default_memory);
-    let mut set = Collector::new(Some(memory), options.temporary_directory());
+    let memory = memory.unwrap_or_else(bitsift_io::default_memory);
+    let mut set = Collector::new(Some(memory), temporary);
     let (mut members, mut nulls, batch_size) = (Vec::new(), 0, set.batch_size());
     let mut flush = |members: &mut Vec<u64>| {
         members.par_sort_unstable();

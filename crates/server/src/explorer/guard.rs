@@ -1,6 +1,7 @@
 //! Who may ask. The token keeps out this machine's other users, and the headers keep out other
 //! sites that are open in the same browser.
 
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -15,16 +16,19 @@ use crate::{locked, random_secret};
 
 /// Long enough for a browser's cold start.
 const CODE_LIFE: Duration = Duration::from_secs(120);
+const MOST_CODES: usize = 16;
+const SPENT: &str = "this address works only once, within two minutes; open the one that bitsift \
+                     printed, or show the explorer again in your notebook";
 
 pub(super) struct Guard {
     token: String,
-    /// The one-time code, and when it was made.
-    code: Mutex<Option<(String, Instant)>>,
+    /// The one-time codes and when they were made, the oldest first.
+    codes: Mutex<VecDeque<(String, Instant)>>,
 }
 
 impl Guard {
     pub fn new() -> io::Result<Guard> {
-        Ok(Guard { token: random_secret()?, code: Mutex::default() })
+        Ok(Guard { token: random_secret()?, codes: Mutex::default() })
     }
 
     pub fn with_token(&self, path: &str) -> String {
@@ -33,16 +37,22 @@ impl Guard {
 
     pub fn new_code(&self) -> io::Result<String> {
         let code = random_secret()?;
-        *locked(&self.code) = Some((code.clone(), Instant::now()));
+        let mut codes = locked(&self.codes);
+        if codes.len() == MOST_CODES {
+            codes.pop_front();
+        }
+        codes.push_back((code.clone(), Instant::now()));
         Ok(code)
     }
 
-    /// Uses up the one-time code, if that is what is `given`. Another user may have read it from the
+    /// Uses up a one-time code, if that is what is `given`. Another user may have read it from the
     /// browser's command line, and be quicker than the browser.
     pub fn redeem(&self, given: &str, is_own_user: impl Fn() -> bool) -> Result<(), Refusal> {
-        match locked(&self.code).take_if(|(code, _)| is_same(code, given) && is_own_user()) {
+        let mut codes = locked(&self.codes);
+        let found = codes.iter().position(|(code, _)| is_same(code, given) && is_own_user());
+        match found.and_then(|at| codes.remove(at)) {
             Some((_, made)) if made.elapsed() < CODE_LIFE => Ok(()),
-            _ => Err(forbidden("this address works only once; open the one that bitsift printed")),
+            _ => Err(forbidden(SPENT)),
         }
     }
 

@@ -100,12 +100,31 @@ pub struct Server {
     runtime: Runtime,
 }
 
+/// Makes one-time addresses of a [`Server`], from any thread.
+pub struct Links {
+    address: SocketAddr,
+    guard: Arc<Guard>,
+}
+
+impl Links {
+    /// See [`Server::one_time_url`].
+    pub fn one_time(&self) -> io::Result<String> {
+        Ok(format!("http://{}/open/{}", self.address, self.guard.new_code()?))
+    }
+
+    /// The same for a link on another site, such as a notebook. That may lead only to the page, which
+    /// then uses the code.
+    pub fn one_time_link(&self) -> io::Result<String> {
+        Ok(format!("http://{}/?code={}", self.address, self.guard.new_code()?))
+    }
+}
+
 /// What all requests use.
 struct Shared {
     address: SocketAddr,
     database: Database,
     options: Options,
-    guard: Guard,
+    guard: Arc<Guard>,
     downloads: Downloads,
     versions: Versions,
 }
@@ -123,7 +142,7 @@ impl Server {
             let listener = runtime.block_on(TcpListener::bind(wanted))?;
             let (database, downloads) = (database.with_paths(false), Downloads::default());
             let (address, guard, versions) =
-                (listener.local_addr()?, Guard::new()?, Versions::default());
+                (listener.local_addr()?, Arc::new(Guard::new()?), Versions::default());
             let shared =
                 Arc::new(Shared { address, database, options, guard, downloads, versions });
             Ok(Server { listener, shared, runtime })
@@ -141,11 +160,15 @@ impl Server {
         format!("http://{}{}", self.shared.address, self.shared.guard.with_token("/"))
     }
 
-    /// An address that leads to [`url`](Self::url) once, within two minutes. It is for a browser's
-    /// command line, which other users can read. On Linux it works for no other user.
-    /// It replaces any earlier one.
+    /// An address that leads to [`url`](Self::url) once, within two minutes. It is for where other
+    /// users can read it, such as a browser's command line. On Linux it works for no other user.
     pub fn one_time_url(&self) -> io::Result<String> {
-        Ok(format!("http://{}/open/{}", self.shared.address, self.shared.guard.new_code()?))
+        self.links().one_time()
+    }
+
+    /// What makes such addresses while the server runs.
+    pub fn links(&self) -> Links {
+        Links { address: self.shared.address, guard: self.shared.guard.clone() }
     }
 
     /// Serves until `stop` is set. It then cancels the running statements, and waits for them.

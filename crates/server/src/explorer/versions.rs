@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
-use bitsift_table::{Cancel, Database};
+use bitsift_table::{Cancel, Database, Error};
 use serde::Deserialize;
 
 use super::Shared;
@@ -39,8 +39,12 @@ impl Wanted {
         shared: &Shared,
         cancel: Cancel,
     ) -> Result<(Database, Option<String>), Refusal> {
-        let latest = shared.database.clone().with_cancel(cancel.clone());
-        let Some(table) = self.table else { return Ok((latest, None)) };
+        let latest = || {
+            let mut latest = shared.database.clone().with_cancel(cancel.clone());
+            latest.refresh().map(|()| latest)
+        };
+        let refused = |error: Error| Refusal::bad_request(error.to_string());
+        let Some(table) = self.table else { return Ok((latest().map_err(refused)?, None)) };
         let mut kept = locked(&shared.versions.0);
         let is_wanted = |it: &Version| it.table == table && Some(&it.name) == self.version.as_ref();
         let version = match kept.iter().position(is_wanted).and_then(|at| kept.remove(at)) {
@@ -48,8 +52,7 @@ impl Wanted {
             None => {
                 // Indexing may take long, and other requests must not wait for it.
                 drop(kept);
-                let database = latest.pinned(&table);
-                let database = database.map_err(|it| Refusal::bad_request(it.to_string()))?;
+                let database = latest().and_then(|it| it.pinned(&table)).map_err(refused)?;
                 let name = random_secret().map_err(Refusal::internal)?;
                 kept = locked(&shared.versions.0);
                 Version { name, table, database }

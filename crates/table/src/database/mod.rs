@@ -98,6 +98,13 @@ impl Database {
         self.with_source(name, Source::Open(index))
     }
 
+    /// Takes away the table that was added as `name`, if any was.
+    #[must_use]
+    pub fn without_table(mut self, name: &str) -> Database {
+        self.named.retain(|(other, _)| fold_case(other) != fold_case(name));
+        self
+    }
+
     fn with_source(mut self, name: &str, source: Source) -> Result<Database> {
         if self.named.iter().any(|(other, _)| fold_case(other) == fold_case(name)) {
             return Err(Error::Option(format!("two tables are called {}", excerpt(name))));
@@ -153,6 +160,16 @@ impl Database {
     pub fn with_temporary(mut self, folder: PathBuf) -> Database {
         self.session.temporary = Some(folder);
         self
+    }
+
+    /// What [`with_memory`](Self::with_memory) has set.
+    pub fn memory(&self) -> Option<u64> {
+        self.session.memory
+    }
+
+    /// The folder that queries spill to.
+    pub fn temporary(&self) -> PathBuf {
+        self.session.temporary.clone().unwrap_or_else(std::env::temp_dir)
     }
 
     /// Lets `cancel` stop its statements.

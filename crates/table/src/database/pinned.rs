@@ -1,7 +1,7 @@
 //! One version of a table, for many statements.
 
 use bitsift_query::TableName;
-use bitsift_value::{Result, fold_case};
+use bitsift_value::Result;
 
 use super::{Database, Source, Tables};
 
@@ -21,8 +21,6 @@ impl Database {
     /// ```
     pub fn pinned(&self, name: &str) -> Result<Database> {
         let index = Tables::new(self).index(&TableName::Plain(name.into()))?;
-        let mut pinned = self.clone();
-        pinned.named.retain(|(other, _)| fold_case(other) != fold_case(name));
-        pinned.with_source(name, Source::Open(index))
+        self.clone().without_table(name).with_source(name, Source::Open(index))
     }
 }

@@ -1,0 +1,33 @@
+//! What the command and the Python package both add to the explorer's server.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bitsift_io::remote::without_secrets;
+use bitsift_server::explorer::Options;
+use bitsift_table::Answer;
+
+use crate::output::roaring;
+
+/// The default options, with every format of export. Those keep to `memory`, and wait in `temporary`.
+pub fn options(memory: Option<u64>, temporary: PathBuf) -> Options {
+    let folder = temporary.clone();
+    let write_roaring = move |answer: Answer, output: &mut dyn Write| {
+        let notice = roaring::write(answer, memory, folder.clone(), output);
+        notice.map(Vec::from_iter).map_err(|error| format!("{error:#}"))
+    };
+    Options { temporary, write_roaring: Some(Arc::new(write_roaring)), ..Options::default() }
+}
+
+/// What the page calls `source`: its last part.
+pub fn source_name(source: &Path) -> String {
+    let source = without_secrets(source);
+    let whole = std::path::absolute(&source).unwrap_or_default();
+    whole.file_name().unwrap_or(source.as_os_str()).to_string_lossy().into()
+}
+
+/// Starts the user's browser, and does not wait for it. Other users can read its command line.
+pub fn open_browser(one_time_url: String) -> io::Result<()> {
+    open::that_detached(one_time_url)
+}
