@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyroaring
+import python_frames
 import rbloom
 import table_data
 from measure import BITSIFT, install_wheel, milliseconds, side_by_side
@@ -38,6 +39,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
     batches(report, bitsift, 200_000 if options.quick else 2_000_000, options.seed)
     _, parquet = table_data.events(1_000_000 if options.quick else 20_000_000, options.seed)
     with tempfile.TemporaryDirectory(dir=parquet.parent) as name:
+        python_frames.run(report, bitsift, parquet, Path(name))
         frame, folder = pl.read_parquet(parquet), Path(name)
         count(report, bitsift.index(frame.head(100_000), folder / "small.sift"))
         for number, part in enumerate(frame.iter_slices(len(frame) // FILES)):

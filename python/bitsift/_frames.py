@@ -1,11 +1,32 @@
 """Data frames as Arrow streams that have all their data, and nothing else."""
 
 import sys
+from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
+
+from . import _native
+
+_IN_MEMORY = {
+    "pandas": ["DataFrame"],
+    "polars": ["DataFrame"],
+    "pyarrow": ["Table", "RecordBatch", "ChunkedArray"],
+}
+
+
+def as_frame(stream: Any) -> _native.Frame:
+    pyarrow = sys.modules.get("pyarrow")
+    if pyarrow and isinstance(stream, pyarrow.RecordBatchReader):
+        # Arrow's C stream would keep only the text of an exception that the reader raises.
+        empty = pyarrow.RecordBatchReader.from_batches(stream.schema, [])
+        return _native.Frame(empty, (batch for batch in stream), False)
+    loaded = [(sys.modules.get(library), names) for library, names in _IN_MEMORY.items()]
+    held = tuple(getattr(module, it) for module, names in loaded if module for it in names)
+    return _native.Frame(stream, None, isinstance(stream, held))
 
 
 def as_stream(source: Any) -> Any:
-    """Anything that is no frame of pandas or Polars stays as it is."""
+    """Frames of pandas and Polars, and dicts of columns or rows. Anything else stays as it is."""
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if pandas and isinstance(source, pandas.Series | pandas.DataFrame):
         frame = pandas.DataFrame(source)
@@ -22,7 +43,19 @@ def as_stream(source: Any) -> Any:
         )
         typed = {name: _without_null(polars, kind) for name, kind in frame.schema.items()}
         return frame if typed == dict(frame.schema) else frame.cast(typed)
+    if isinstance(source, Mapping):
+        return _pyarrow().table(dict(source))
+    if isinstance(source, list | tuple) and source and isinstance(source[0], dict):
+        # As structs they have the keys of all rows, where a table would have those of the first.
+        return _pyarrow().chunked_array([source])
     return source
+
+
+def _pyarrow() -> Any:
+    try:
+        return import_module("pyarrow")
+    except ImportError as error:
+        raise ImportError("a dict of columns or a list of dicts needs pyarrow") from error
 
 
 def _without_null(polars: Any, kind: Any) -> Any:

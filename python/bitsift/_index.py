@@ -1,7 +1,5 @@
 import json
-import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
@@ -9,11 +7,11 @@ from typing import Any, Literal, TypedDict, Unpack
 from . import _native
 from ._bitmap import Bitmap
 from ._common import ArrowStream, StrPath, budget, paths, tell
-from ._frames import as_stream
+from ._frames import as_frame, as_stream
 from ._parameters import Parameters, bind
 from ._result import Result
 
-Source = StrPath | Iterable[StrPath] | ArrowStream
+Source = StrPath | Iterable[StrPath] | ArrowStream | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 _FOR_TEXT = {"nulls", "delimiter", "header", "quotes", "skip", "skip_empty_rows", "encoding"}
 _FOR_TEXT |= {"escape", "skip_footer", "comment", "pattern", "skip_bad_lines", "sheet"}
 
@@ -87,16 +85,12 @@ def builder(options: Options) -> _native.Builder:
     )
 
 
-@contextmanager
-def _files(source: Any, options: Options) -> Iterator[list[StrPath]]:
+def _input(source: Any, options: Options) -> list[StrPath] | _native.Frame:
     if not hasattr(source := as_stream(source), "__arrow_c_stream__"):
-        yield paths(source)
-        return
+        return paths(source)
     if for_text := options.keys() & _FOR_TEXT:
         raise TypeError(f"the option {min(for_text)!r} is for text files, not for a data frame")
-    with tempfile.TemporaryDirectory(dir=options.get("tmp")) as folder:
-        _native.spool(source, file := Path(folder, "t.parquet"))
-        yield [file]
+    return as_frame(source)
 
 
 class Index:
@@ -141,8 +135,8 @@ class Index:
         With a `key` of columns, a row replaces the stored rows that have its values there, and
         nothing is refused as a repeat. Of the new rows with one key, only the last counts."""
         columns = None if key is None else [key] if isinstance(key, str) else list(key)
-        with _files(source, options) as files:
-            rows, notices = builder(options).append(files, self._stored(), columns, resume)
+        path, source_rows = self._stored(), _input(source, options)
+        rows, notices = builder(options).append(source_rows, path, columns, resume)
         tell(notices)
         return rows
 
@@ -178,10 +172,10 @@ class Index:
 def index(
     source: Source, path: StrPath | None = None, *, paths: bool = True, **options: Unpack[Options]
 ) -> Index:
-    """Indexes files, a folder, or any Arrow stream, such as a data frame. With no `path`, the index
-    lasts as long as the object. Without `paths`, its statements reach no file, URL or `COPY`."""
-    with _files(source, options) as files:
-        inner, notices = builder(options).build(files, path)
+    """Indexes files, a folder, any Arrow stream such as a data frame, a dict of columns or a list
+    of dicts. With no `path`, the index lasts as long as the object. Without `paths`, its statements
+    reach no file, URL or `COPY`."""
+    inner, notices = builder(options).build(_input(source, options), path)
     tell(notices)
     return Index(inner, path, paths)
 

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self, TypeAlias, final
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -9,6 +9,7 @@ __all__ = [
     "Builder",
     "Database",
     "Error",
+    "Frame",
     "Index",
     "Lines",
     "Networks",
@@ -47,9 +48,11 @@ class Builder:
         tmp: _Path | None,
         force: bool,
     ) -> Self: ...
-    def build(self, files: Sequence[_Path], path: _Path | None) -> tuple[Index, list[str]]: ...
+    def build(
+        self, source: Sequence[_Path] | Frame, path: _Path | None
+    ) -> tuple[Index, list[str]]: ...
     def append(
-        self, files: Sequence[_Path], path: _Path, key: list[str] | None, resume: bool
+        self, source: Sequence[_Path] | Frame, path: _Path, key: list[str] | None, resume: bool
     ) -> tuple[int, list[str]]: ...
     def compact(self, path: _Path) -> None: ...
     def outline(self, files: Sequence[_Path]) -> str: ...
@@ -69,6 +72,10 @@ class Database:
     ) -> Self: ...
     def table_names(self) -> list[str]: ...
     def execute(self, statement: str) -> Rows: ...
+
+@final
+class Frame:
+    def __new__(cls, first: object, more: Iterator[object] | None, is_held: bool) -> Self: ...
 
 @final
 class Index:

@@ -57,6 +57,11 @@ impl<'a> Context<'a> {
         (self.memory / 256).clamp(1 << 16, LARGEST_CHUNK) as usize
     }
 
+    /// How much of a file of columns, decoded, to make one batch from.
+    pub(crate) fn batch_bytes(&self) -> usize {
+        4 * self.chunk_bytes()
+    }
+
     /// Refuses a table of so many `columns` that the budget cannot hold a row of it.
     pub(crate) fn check_width(&self, columns: usize) -> Result<()> {
         self.check_room(columns, COLUMN_BYTES)

@@ -1,4 +1,4 @@
-//! Reads CSV, JSON Lines and Parquet files as one table of typed batches.
+//! Reads CSV, JSON Lines and Parquet files, and Arrow's record batches, as one table of typed batches.
 //!
 //! A first pass, the *survey*, finds the columns and their types. A second pass converts the values
 //! and gives them to a [`Sink`]. CSV and JSON usually need only one pass.
@@ -31,6 +31,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod arrow;
 mod buckets;
 mod context;
 mod csv;
@@ -65,6 +66,7 @@ mod text;
 mod unfinished;
 mod unpack;
 
+pub use arrow::ArrowRows;
 pub use context::{COLUMN_BYTES, Context, Observer, Progress};
 pub use downloads::{StampedUrl, list_url, objects_in, open_urls};
 pub use json::type_of_json;
@@ -81,4 +83,3 @@ pub use sources::{
     Source, data_files, ending, has_data_ending, has_schema, open_sources, table_name,
 };
 pub use sparse::{Piece, SparseBatch};
-pub use unpack::ArrowToParquet;

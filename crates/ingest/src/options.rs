@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// How to read data files. Whatever is left at its default is worked out from the files.
 ///
-/// Only `types` and `tags` apply to Parquet.
+/// Only `types` and `tags` apply to Parquet and Arrow.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ReadOptions {

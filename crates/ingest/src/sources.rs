@@ -1,11 +1,13 @@
 //! From the paths that a user gives to files of known formats.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bitsift_io::{Input, PathContext, has_compressed_ending, is_hidden};
 use bitsift_value::{Error, Result};
 use percent_encoding::percent_decode_str;
 
+use super::arrow::Batches;
 use super::lakehouse::PlainFolders;
 use super::rotation;
 use super::rules::Rules;
@@ -28,13 +30,16 @@ pub(crate) enum Format {
     Csv,
     Json,
     Parquet,
+    Arrow,
 }
 
-/// An open data file of a known format.
+/// An open data file of a known format, or Arrow's record batches.
 #[derive(Clone)]
 pub struct Source {
     pub(crate) input: Input,
     pub(crate) format: Format,
+    /// Where its rows are, if its format is Arrow.
+    pub(crate) batches: Option<Arc<Batches>>,
     /// What it is and the folder for its tables, until it is [unpacked](crate::unpack). Only then
     /// does `format` hold.
     pub(crate) packed: Option<(Content, PathBuf)>,
@@ -48,6 +53,10 @@ pub struct Source {
 }
 
 impl Source {
+    pub(crate) fn batches(&self) -> &Batches {
+        self.batches.as_ref().expect("its format is Arrow")
+    }
+
     /// For a sheet, `rules` with the options that say how its text was written, whatever other files need.
     pub(crate) fn own_rules(&self, rules: &Rules) -> Option<Rules> {
         self.is_sheet.then(|| {
@@ -263,5 +272,6 @@ pub(super) fn open_input(input: Input, path: &Path, temporary: &Path) -> Result<
         content => (Format::Csv, Some((content, temporary.to_owned()))),
     };
     let partition = path.parent().map(partition).unwrap_or_default();
-    Ok(Source { input, format, packed, is_sheet: false, path: None, stamp: None, partition })
+    let (batches, path, stamp) = (None, None, None);
+    Ok(Source { input, format, batches, packed, is_sheet: false, path, stamp, partition })
 }

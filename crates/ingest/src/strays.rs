@@ -25,7 +25,7 @@ struct Stray<'a> {
 /// Whether the file itself says that a value is text. In delimited text, a stray is more often a
 /// broken row, and text would answer `max` and `>` differently for good.
 fn states_kinds(source: &Source) -> bool {
-    matches!(source.format, Format::Json | Format::Parquet)
+    matches!(source.format, Format::Json | Format::Parquet | Format::Arrow)
 }
 
 /// The types that the user has given `field`, now and earlier.

@@ -12,12 +12,12 @@ use super::json::Json;
 use super::naming::{Headers, Names, Renamed, seemingly_renamed};
 use super::nested_fields::{FieldsOut, Nesting};
 use super::origins::Reading;
-use super::parquet;
 use super::rules::{Conventions, Rules};
 use super::schema::Found;
 use super::sink::Output;
 use super::sources::{Format, Source};
 use super::table_columns::{Columns, FileObjects, KeptFields};
+use super::{arrow, parquet};
 use crate::Context;
 
 /// What a first pass over all files has found.
@@ -48,7 +48,8 @@ struct NamedFiles<'a> {
     sources: &'a [Source],
     csv: Csv<'a>,
     json: Json<'a>,
-    parquet_columns: Vec<parquet::Outline>,
+    /// Of the Parquet and Arrow sources, in their order.
+    outlines: Vec<arrow::Outline>,
     /// For each source, its place among those of its format, and the number of its header.
     numbers: Vec<(usize, usize)>,
     names: Names,
@@ -66,8 +67,8 @@ impl<'a> NamedFiles<'a> {
         notices: &mut Vec<String>,
     ) -> Result<Self> {
         let of = |format| sources.iter().filter(move |it| it.format == format);
-        let (mut numbers, mut counts, mut headers) = (Vec::new(), [0; 3], Headers::default());
-        let (mut dialects, mut parquet_columns) = (Vec::new(), Vec::new());
+        let (mut numbers, mut counts, mut headers) = (Vec::new(), [0; 4], Headers::default());
+        let (mut dialects, mut outlines) = (Vec::new(), Vec::new());
         let known = columns.names();
         for source @ Source { input, format, .. } in sources {
             let number = counts[*format as usize];
@@ -80,9 +81,12 @@ impl<'a> NamedFiles<'a> {
                     dialects.push_mut(dialect).names.clone()
                 }
                 Format::Json => json.header(number),
-                Format::Parquet => {
-                    let (names, outline) = parquet::outline(input)?;
-                    parquet_columns.push(outline);
+                Format::Parquet | Format::Arrow => {
+                    let (names, outline) = match &source.batches {
+                        Some(batches) => arrow::Outline::of(batches.columns()),
+                        None => parquet::outline(input)?,
+                    };
+                    outlines.push(outline);
                     names
                 }
             };
@@ -94,7 +98,7 @@ impl<'a> NamedFiles<'a> {
             of(Format::Csv).zip(dialects).zip(names_of(Format::Csv, sources, &numbers, &names));
         let csv =
             Csv::new(delimited.map(|((source, dialect), names)| (source, dialect, names)), rules);
-        Ok(NamedFiles { sources, csv, json, parquet_columns, numbers, names, columns })
+        Ok(NamedFiles { sources, csv, json, outlines, numbers, names, columns })
     }
 
     /// Settles the table's types, once the delimited files have been surveyed.
@@ -104,8 +108,8 @@ impl<'a> NamedFiles<'a> {
         context: &Context,
         notices: &mut Vec<String>,
     ) -> Result<Survey<'a>> {
-        let NamedFiles { sources, csv, json, mut parquet_columns, numbers, names, mut columns } =
-            self;
+        let NamedFiles { sources, csv, json, outlines, numbers, names, mut columns } = self;
+        let mut outlines = outlines.into_iter();
         let json =
             json.settle(names_of(Format::Json, sources, &numbers, &names), context, notices)?;
         let Names { of_header, renamed } = names;
@@ -118,8 +122,8 @@ impl<'a> NamedFiles<'a> {
                     nesting = json.nesting(number);
                     json.types(number)
                 }
-                Format::Parquet => {
-                    let outline = std::mem::take(&mut parquet_columns[number]);
+                Format::Parquet | Format::Arrow => {
+                    let outline = outlines.next().expect("each has an outline");
                     (nesting, own_blank_lists) = (outline.nesting, outline.blank_lists);
                     outline.types
                 }
@@ -324,6 +328,7 @@ impl<'a> Survey<'a> {
                 Format::Csv => self.csv.write(*number, &destination, output)?,
                 Format::Json => self.json.write(*number, &destination, &fields, output)?,
                 Format::Parquet => parquet::write(&source.input, &destination, &fields, output)?,
+                Format::Arrow => arrow::write(source.batches(), &destination, &fields, output)?,
             }
             output.context.end_file(source.input.size());
             Ok(output.origins.end())

@@ -44,7 +44,8 @@ pub(super) fn leave_unfinished_lines(
 /// Where that line starts. `earlier` is what was last taken from the same path.
 fn unfinished_line(source: &Source, earlier: Option<&Origin>) -> Result<Option<u64>> {
     let (input, size) = (&source.input, source.input.size());
-    if source.packed.is_some() || source.format == Format::Parquet || is_stored_compressed(input)? {
+    let has_lines = source.packed.is_none() && matches!(source.format, Format::Csv | Format::Json);
+    if !has_lines || is_stored_compressed(input)? {
         return Ok(None);
     }
     let (from, mut tail) = (size.saturating_sub(LONGEST_LINE), Vec::new());

@@ -1,19 +1,15 @@
 //! Arrow's C stream, in and out.
 
 use std::ffi::CStr;
-use std::fs::File;
-use std::path::PathBuf;
 
 use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
 use arrow_array::{ArrayReader, RecordBatch, RecordBatchIterator, StructArray};
 use arrow_schema::{DataType, Fields, SchemaRef};
-use bitsift_ingest::ArrowToParquet;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
 use crate::errors::Result;
-use crate::waiting;
 
 const CAPSULE: &CStr = c"arrow_array_stream";
 
@@ -53,17 +49,4 @@ pub fn export(
         schema,
     )));
     PyCapsule::new_with_value(py, stream, CAPSULE)
-}
-
-/// Writes a stream as Parquet, since indexing may read its input twice.
-#[pyfunction]
-pub fn spool(source: &Bound<PyAny>, path: PathBuf) -> Result<()> {
-    let (fields, batches) = read(source)?;
-    waiting::alone(source.py(), || {
-        let mut parquet = ArrowToParquet::new(fields, File::create(path)?)?;
-        for batch in batches {
-            parquet.write(&batch?)?;
-        }
-        Ok(parquet.finish()?)
-    })
 }

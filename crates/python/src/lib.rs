@@ -6,6 +6,7 @@ mod builder;
 mod database;
 mod distributed;
 mod errors;
+mod frame;
 mod keys;
 mod lines;
 mod result;
@@ -56,7 +57,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(main, module)?)?;
     module.add_function(wrap_pyfunction!(default_memory, module)?)?;
     module.add_function(wrap_pyfunction!(is_url, module)?)?;
-    module.add_function(wrap_pyfunction!(arrow::spool, module)?)?;
+    module.add_function(wrap_pyfunction!(frame::spool, module)?)?;
     module.add_function(wrap_pyfunction!(distributed::split_task, module)?)?;
     module.add_function(wrap_pyfunction!(distributed::query_part, module)?)?;
     module.add_function(wrap_pyfunction!(distributed::merge_parts, module)?)?;
@@ -65,6 +66,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(table::data_files, module)?)?;
     module.add_class::<bitmap::Bitmap>()?;
     module.add_class::<database::Database>()?;
+    module.add_class::<frame::Frame>()?;
     module.add_class::<lines::Lines>()?;
     module.add_class::<result::Rows>()?;
     module.add_class::<sketch::Sketch>()?;

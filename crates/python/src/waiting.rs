@@ -40,9 +40,10 @@ pub fn forget_interrupt() {
 
 /// For work that uses no other thread.
 pub fn alone<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    LOOKED.set(Some(Instant::now()));
+    // A stream that an outer call pulls may make calls of its own.
+    let outer = LOOKED.replace(Some(Instant::now()));
     let result = py.detach(work);
-    LOOKED.set(None);
+    LOOKED.set(outer);
     RAISED.take().map_or(result, |raised| {
         STOP.store(false, Ordering::Relaxed);
         Err(raised.into())
@@ -61,14 +62,45 @@ pub fn here<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> Res
 pub fn aside<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     with_pool(py, |pool| match pool {
         Some(pool) => alone(py, || in_pool(pool, work)),
-        None => alone(py, || in_thread(work)),
+        None => alone(py, || in_thread(work, || {})),
     })
 }
 
-fn in_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+/// For work that this thread `serve`s meanwhile. If both fail, the error is that of `serve`.
+pub fn beside<T: Send>(
+    py: Python,
+    work: impl FnOnce() -> Result<T> + Send,
+    serve: impl FnOnce() -> Result<()> + Send,
+) -> Result<T> {
+    with_pool(py, |pool| {
+        alone(py, || {
+            let mut served = Ok(());
+            let work = || match pool {
+                Some(pool) => pool.install(work),
+                None => work(),
+            };
+            let result = in_thread(work, || served = serve());
+            served.and(result)
+        })
+    })
+}
+
+/// Waits for a message. Returns false once its sender is gone, or on Ctrl-C.
+pub fn receive(channel: &mpsc::Receiver<()>) -> bool {
+    while !is_interrupted() {
+        match channel.recv_timeout(PATIENCE) {
+            Err(RecvTimeoutError::Timeout) => {}
+            received => return received.is_ok(),
+        }
+    }
+    false
+}
+
+fn in_thread<T: Send>(work: impl FnOnce() -> T + Send, meanwhile: impl FnOnce()) -> T {
     std::thread::scope(|scope| {
         let (running, ended) = mpsc::channel();
         let worker = scope.spawn(|| (work(), running).0);
+        meanwhile();
         watch_until(&ended);
         worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })

@@ -32,7 +32,7 @@ mod number_keys;
 mod output;
 mod session;
 
-pub use bitsift_ingest::{Outline, Progress, ReadOptions, Repeats, table_name};
+pub use bitsift_ingest::{ArrowRows, Outline, Progress, ReadOptions, Repeats, table_name};
 pub use bitsift_query::PostgresType;
 pub use bitsift_query::{
     Answer, Cancel, Clock, Description, Effect, Parameter, ScalarFunction, Script,
@@ -51,3 +51,4 @@ pub use database::{Database, ReadFiles};
 pub use index::Index;
 pub use info::{ColumnInfo, Info};
 pub use output::{FileFormat, print_row};
+pub use {arrow_array, arrow_schema};

@@ -23,7 +23,7 @@ use parquet::file::metadata::{
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
-use super::nested::{self, Leaf};
+use crate::arrow::nested::{self, Leaf};
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -1,7 +1,6 @@
-//! Turns archives, workbooks and Arrow files into temporary files that the readers take. That waits
+//! Turns archives, workbooks and Arrow files into what the readers take. That waits
 //! until the table is loaded, since only then are an append's options known.
 
-mod arrow;
 mod workbook;
 
 use std::borrow::Cow;
@@ -10,7 +9,7 @@ use std::path::Path;
 use bitsift_io::{Archive, Expansion, Input, PathContext, Position, Spool};
 use bitsift_value::{Error, Result};
 
-pub use self::arrow::ArrowToParquet;
+use crate::arrow::Batches;
 use crate::lakehouse::check_archived;
 use crate::signature::{Content, identify, is_stored_compressed};
 use crate::sources::{Format, Source, only_data_files, partition, while_unchanged};
@@ -32,7 +31,7 @@ pub(crate) fn unpack<'a>(
         return Ok(sources.into());
     };
     let (spool, memory) = (Spool::new(temporary, 0), context.memory().max(LEAST_MEMORY));
-    let mut unpacker = Unpacker { spool, options, memory, notices, tables: Vec::new() };
+    let mut unpacker = Unpacker { spool, options, context, memory, notices, tables: Vec::new() };
     for source in sources {
         let Some((content, _)) = source.packed else {
             unpacker.tables.push(source.clone());
@@ -48,13 +47,14 @@ pub(crate) fn unpack<'a>(
 struct Unpacker<'a> {
     spool: Spool,
     options: &'a ReadOptions,
+    context: &'a Context<'a>,
     memory: u64,
     notices: &'a mut Vec<String>,
     tables: Vec<Source>,
 }
 
 impl Unpacker<'_> {
-    fn add(&mut self, source: Source, content: Content, is_member: bool) -> Result<()> {
+    fn add(&mut self, mut source: Source, content: Content, is_member: bool) -> Result<()> {
         let (format, input, is_sheet) = match content {
             Content::Table(format) => (format, source.input.clone(), false),
             Content::CompressedParquet => (Format::Parquet, self.expanded(&source.input)?, false),
@@ -76,7 +76,10 @@ impl Unpacker<'_> {
             Content::Compound => return Err(workbook::refusal(&self.expanded(&source.input)?)),
             Content::Arrow => {
                 let input = self.expanded(&source.input)?;
-                (Format::Parquet, arrow::as_parquet(&input, self.memory, &mut self.spool)?, false)
+                let (input, batches) =
+                    Batches::of_file(input, self.memory, self.context, &mut self.spool)?;
+                source.batches = Some(batches.into());
+                (Format::Arrow, input, false)
             }
             Content::Zip => {
                 let input = self.expanded(&source.input)?;

@@ -14,7 +14,8 @@ use crate::Index;
 use crate::index::Manifest;
 
 /// Indexes CSV, TSV, JSON Lines or Parquet files, or folders of them, as one table, on rayon's current thread pool.
-/// Once `bitsift_remote::install` has been called, a file or a folder may be a URL.
+/// Once `bitsift_remote::install` has been called, a file or a folder may be a URL. It takes Arrow's
+/// record batches too: see [`build_from_arrow`](Self::build_from_arrow).
 ///
 /// ```
 /// use bitsift_table::{Builder, Layout};
@@ -80,7 +81,7 @@ impl Builder<'_> {
         self.fill(files, Draft::transient(self.temporary_directory()))
     }
 
-    fn temporary_directory(&self) -> PathBuf {
+    pub(super) fn temporary_directory(&self) -> PathBuf {
         self.temporary.clone().unwrap_or_else(std::env::temp_dir)
     }
 
@@ -146,26 +147,38 @@ impl Builder<'_> {
         BuildSettings { read: settings.read.amended(&self.read), layouts, sort_by, ..settings }
     }
 
-    fn fill(&self, files: &[impl AsRef<Path>], mut draft: Draft) -> Result<Built> {
-        let (mut notices, settings) = (Vec::new(), self.amend(BuildSettings::default()));
+    fn fill(&self, files: &[impl AsRef<Path>], draft: Draft) -> Result<Built> {
+        let mut notices = Vec::new();
         let sources = self.open_sources(files, &mut notices)?;
-        let context = self.context();
-        let mut writer = Writer::new(&mut draft.files, &context, &settings, self.segment_rows);
-        let Loaded { fields, conventions, origins } =
-            load(&sources, settings.read.clone(), &context, &mut writer, &mut notices)?;
-        writer.finish()?;
-        let settings = BuildSettings { conventions, ..settings };
-        let table = table_name(files[0].as_ref());
-        let manifest = Manifest { table, fields, segments: Vec::new(), settings, origins };
-        let mut index = draft.publish(manifest, &|| self.tell_of_waiting()).map(Index::new)?;
-        if index.path.is_none() {
+        let mut built = self.fill_from(&sources, table_name(files[0].as_ref()), draft, notices)?;
+        if built.index.path.is_none() {
             let absolute = |file: &Path| match Url::parse(file) {
                 Some(url) => Some(url.marked().into()),
                 None => std::path::absolute(file).ok().filter(|_| file != "-"),
             };
             let files = files.iter().map(AsRef::as_ref);
-            index.files = files.map(|file| absolute(file).unwrap_or_else(|| file.into())).collect();
+            built.index.files =
+                files.map(|file| absolute(file).unwrap_or_else(|| file.into())).collect();
         }
+        Ok(built)
+    }
+
+    /// Publishes `draft` with the rows of `sources`, as the table called `table`.
+    pub(super) fn fill_from(
+        &self,
+        sources: &[Source],
+        table: String,
+        mut draft: Draft,
+        mut notices: Vec<String>,
+    ) -> Result<Built> {
+        let (settings, context) = (self.amend(BuildSettings::default()), self.context());
+        let mut writer = Writer::new(&mut draft.files, &context, &settings, self.segment_rows);
+        let Loaded { fields, conventions, origins } =
+            load(sources, settings.read.clone(), &context, &mut writer, &mut notices)?;
+        writer.finish()?;
+        let settings = BuildSettings { conventions, ..settings };
+        let manifest = Manifest { table, fields, segments: Vec::new(), settings, origins };
+        let index = draft.publish(manifest, &|| self.tell_of_waiting()).map(Index::new)?;
         Ok(Built { index: index.with_budget(self.memory), notices })
     }
 }

@@ -1,5 +1,6 @@
 //! From data files to an index: the readers of `bitsift_ingest` feed a writer of segments.
 
+mod arrow;
 mod builder;
 mod files;
 mod parts;

@@ -54,9 +54,19 @@ impl Builder<'_> {
             let index = Index::open(path)?.with_budget(self.memory);
             return Ok(Appended { rows: 0, index, notices });
         }
-        let mut revision = Revision::begin(path.as_ref(), || self.tell_of_waiting())?;
+        self.append_sources(&sources, path.as_ref(), repeats, notices)
+    }
+
+    pub(crate) fn append_sources(
+        &self,
+        sources: &[Source],
+        path: &Path,
+        repeats: Repeats,
+        mut notices: Vec<String>,
+    ) -> Result<Appended> {
+        let mut revision = Revision::begin(path, || self.tell_of_waiting())?;
         let before = revision.view()?.table;
-        self.add_segments(&sources, &mut revision, &before, &[], repeats, &mut notices)?;
+        self.add_segments(sources, &mut revision, &before, &[], repeats, &mut notices)?;
         tidy(self, &mut revision)?;
         let index = Index::new(revision.commit()?).with_budget(self.memory);
         let (rows, key) = (index.rows() - before.rows(), &index.manifest.settings.key);

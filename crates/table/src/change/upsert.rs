@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use bitsift_bitmap::Roaring64;
-use bitsift_ingest::{Repeats, place_of};
+use bitsift_ingest::{Repeats, Source, place_of};
 use bitsift_io::Term;
 use bitsift_query::Answer;
 use bitsift_store::Table;
@@ -68,10 +68,21 @@ impl Builder<'_> {
             places_of(key, &index.table)?;
             return Ok(Upserted { index, rows: 0, added: 0, replaced: 0, notices });
         }
-        let mut revision = Revision::begin(path.as_ref(), || self.tell_of_waiting())?;
+        self.upsert_sources(&sources, path.as_ref(), key, repeats, notices)
+    }
+
+    pub(crate) fn upsert_sources(
+        &self,
+        sources: &[Source],
+        path: &Path,
+        key: &[impl AsRef<str>],
+        repeats: Repeats,
+        mut notices: Vec<String>,
+    ) -> Result<Upserted> {
+        let mut revision = Revision::begin(path, || self.tell_of_waiting())?;
         let before = revision.view()?.table;
         let key = places_of(key, &before)?;
-        self.add_segments(&sources, &mut revision, &before, &key, repeats, &mut notices)?;
+        self.add_segments(sources, &mut revision, &before, &key, repeats, &mut notices)?;
         revision.manifest.settings.key =
             key.iter().map(|&column| before.fields[column].name.clone()).collect();
 

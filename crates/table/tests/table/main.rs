@@ -1,5 +1,6 @@
 //! The table engine, through its public interface. One test program links faster than many.
 
+mod arrow_batches;
 mod changed_kinds;
 mod changes;
 mod changing_files;

@@ -6,14 +6,14 @@ use std::collections::HashSet;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType as Arrow;
-use bitsift_value::{Column, DataType, Strings, Value, nesting, sort_key};
+use bitsift_value::{Column, DataType, Strings, Value, Values, nesting, sort_key};
 
 use super::flat;
 use crate::nested_fields::Nested;
 
 /// What a column of single values means, where Arrow's type does not say.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Leaf {
+pub(crate) enum Leaf {
     Plain,
     Uuid,
     Int96,
@@ -57,13 +57,19 @@ pub(super) fn add_fields(arrow: &Arrow, root: usize, path: &str, all: &mut Vec<N
 
 /// The column of `array`, and those of the fields that [`add_fields`] lists. `coarse` is the same array with
 /// INT96 timestamps in milliseconds.
-pub(super) fn with_fields(
+pub(crate) fn with_fields(
     array: &ArrayRef,
     coarse: &ArrayRef,
     leaves: &[Leaf],
 ) -> (Column, Vec<Column>) {
     let (node, mut fields) = (Node::new(array, coarse, &mut leaves.iter()), Vec::new());
     (node.into_column(&[], &mut fields), fields)
+}
+
+/// The same for an array whose maker may not have checked its texts; `None` if one is not UTF-8.
+pub(super) fn with_checked_fields(array: &ArrayRef) -> Option<(Column, Vec<Column>)> {
+    let (node, mut fields) = (Node::new(array, array, &mut [].iter()), Vec::new());
+    node.is_utf8().then(|| (node.into_column(&[], &mut fields), fields))
 }
 
 struct Node<'a> {
@@ -111,6 +117,18 @@ impl<'a> Node<'a> {
         Node { array, shape }
     }
 
+    fn is_utf8(&self) -> bool {
+        match &self.shape {
+            Shape::Flat(Column { values: Values::Text { strings, .. }, .. }) => {
+                strings.iter().all(|it| it.is_ascii() || simdutf8::basic::from_utf8(it).is_ok())
+            }
+            Shape::Flat(_) => true,
+            Shape::List(_, elements) => elements.is_utf8(),
+            Shape::Map(_, entry) => entry.iter().all(Node::is_utf8),
+            Shape::Struct(members) => members.iter().all(|(_, it)| it.is_utf8()),
+        }
+    }
+
     /// It is NULL in the rows where an object around it is, which `outer_nulls` marks if there are any.
     fn into_column(self, outer_nulls: &[bool], fields: &mut Vec<Column>) -> Column {
         let (array, rows) = (self.array, self.array.len());
@@ -127,8 +145,10 @@ impl<'a> Node<'a> {
             }
             Shape::List(offsets, ref elements) if let Shape::Flat(elements) = &elements.shape => {
                 let mut lists = Strings::default();
-                for ends in offsets.windows(2) {
-                    let cells = (ends[0]..ends[1]).map(|at| elements.cell(at as usize));
+                for (row, ends) in offsets.windows(2).enumerate() {
+                    // A NULL may hide elements, which must not be stored.
+                    let end = if is_null(row) { ends[0] } else { ends[1] };
+                    let cells = (ends[0]..end).map(|at| elements.cell(at as usize));
                     lists.push_with(|list| {
                         cells.for_each(|cell| sort_key::write_element(cell, list))
                     });

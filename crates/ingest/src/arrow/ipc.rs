@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::io::Read;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
@@ -29,6 +30,16 @@ pub(super) struct IpcReader<'a> {
     /// The bytes of each of those, and of all messages so far.
     held: HashMap<i64, u64>,
     decoded: u64,
+    /// Where the last message ends.
+    end: u64,
+}
+
+/// A message with rows or a dictionary, whose sizes have been checked.
+struct Message {
+    header: Buffer,
+    body: Range<u64>,
+    /// What it takes once it is decoded, together with the dictionaries.
+    bytes: u64,
 }
 
 /// Where the messages are.
@@ -69,7 +80,7 @@ impl<'a> IpcReader<'a> {
         let (schema, places) = (Arc::new(Schema::empty()), Places::From(0));
         let (dictionaries, held) = Default::default();
         let mut reader =
-            IpcReader { input, memory, schema, places, dictionaries, held, decoded: 0 };
+            IpcReader { input, memory, schema, places, dictionaries, held, decoded: 0, end: 0 };
         (reader.schema, reader.places) = match *reader.bytes(0, MAGIC.len() as u64)? == *MAGIC {
             true => reader.read_footer()?,
             false => reader.read_first_message()?,
@@ -114,55 +125,86 @@ impl<'a> IpcReader<'a> {
         }
     }
 
+    pub fn bytes_read(&self) -> u64 {
+        self.end
+    }
+
+    /// Checks the sizes of all messages without decoding any, and returns what the largest takes.
+    pub fn most_bytes_held(mut self) -> Result<u64> {
+        let mut most = 0;
+        while let Some(message) = self.next_message()? {
+            most = most.max(message.bytes);
+            bitsift_io::check_interrupt()?;
+        }
+        Ok(most)
+    }
+
     pub fn next(&mut self) -> Result<Option<RecordBatch>> {
-        loop {
-            let place = match &mut self.places {
-                Places::Listed(places) => places.next(),
-                Places::From(place) => Some(*place).filter(|&it| it < self.input.size()),
-            };
-            let Some(place) = place else { return Ok(None) };
-            let (header, start) = self.header(place)?;
-            if header.is_empty() {
-                let is_last = start == self.input.size();
-                return self.sound(is_last.then_some(None).ok_or("more follows its end"));
-            }
+        while let Some(Message { header, body, .. }) = self.next_message()? {
             let message = self.sound(root_as_message(&header))?;
             let (body, version) =
-                (self.bytes(start, message.bodyLength() as u64)?, message.version());
-            if let Places::From(place) = &mut self.places {
-                *place = start + body.len() as u64;
-            }
+                (self.bytes(body.start, body.end - body.start)?, message.version());
             if let Some(batch) = message.header_as_record_batch() {
-                self.admit(batch, &body)?;
                 let (schema, known) = (self.schema.clone(), &self.dictionaries);
                 return self
                     .sound(read_record_batch(&body, batch, schema, known, None, &version))
                     .map(Some);
+            } else if let Some(dictionary) = message.header_as_dictionary_batch() {
+                let known = &mut self.dictionaries;
+                let read = read_dictionary(&body, dictionary, &self.schema, known, &version);
+                self.sound(read)?;
             }
-            let dictionary = message.header_as_dictionary_batch();
-            let found = dictionary.and_then(|it| Some((it, it.data()?)));
-            let (dictionary, values) = self.sound(found.ok_or("a message has no rows"))?;
-            if !dictionary.isDelta() {
-                self.held.remove(&dictionary.id());
-            }
-            let bytes = self.admit(values, &body)?;
-            *self.held.entry(dictionary.id()).or_default() += bytes;
-            let read =
-                read_dictionary(&body, dictionary, &self.schema, &mut self.dictionaries, &version);
-            self.sound(read)?;
         }
+        Ok(None)
+    }
+
+    fn next_message(&mut self) -> Result<Option<Message>> {
+        let place = match &mut self.places {
+            Places::Listed(places) => places.next(),
+            Places::From(place) => Some(*place).filter(|&it| it < self.input.size()),
+        };
+        let Some(place) = place else { return Ok(None) };
+        let (header, start) = self.header(place)?;
+        if header.is_empty() {
+            let is_last = start == self.input.size();
+            return self.sound(is_last.then_some(None).ok_or("more follows its end"));
+        }
+        let message = self.sound(root_as_message(&header))?;
+        let body = self.within(start, message.bodyLength() as u64)?;
+        self.end = body.end;
+        if let Places::From(place) = &mut self.places {
+            *place = body.end;
+        }
+        let rows = match message.header_as_record_batch() {
+            Some(batch) => self.admit(batch, &body)?,
+            None => {
+                let dictionary = message.header_as_dictionary_batch();
+                let found = dictionary.and_then(|it| Some((it, it.data()?)));
+                let (dictionary, values) = self.sound(found.ok_or("a message has no rows"))?;
+                if !dictionary.isDelta() {
+                    self.held.remove(&dictionary.id());
+                }
+                let bytes = self.admit(values, &body)?;
+                *self.held.entry(dictionary.id()).or_default() += bytes;
+                0
+            }
+        };
+        Ok(Some(Message { header, body, bytes: rows + self.held.values().sum::<u64>() }))
     }
 
     /// Checks the sizes that `batch` claims, and returns the bytes that it will take.
-    fn admit(&mut self, batch: arrow_ipc::RecordBatch, body: &[u8]) -> Result<u64> {
+    fn admit(&mut self, batch: arrow_ipc::RecordBatch, body: &Range<u64>) -> Result<u64> {
         let mut bytes = 0u64;
         for buffer in batch.buffers().into_iter().flatten() {
-            let rest = body.get(buffer.offset() as usize..);
-            let stored = rest.and_then(|rest| rest.get(..buffer.length() as usize));
-            let stored = self.sound(stored.ok_or("a buffer lies outside its message"))?;
-            let prefix = stored.first_chunk().filter(|_| batch.compression().is_some());
-            let unpacked = prefix.and_then(|it| u64::try_from(i64::from_le_bytes(*it)).ok());
-            bytes = bytes.saturating_add(unpacked.unwrap_or(stored.len() as u64));
+            let start = body.start.saturating_add(buffer.offset() as u64);
+            let mut length = buffer.length() as u64;
+            if start.saturating_add(length) > body.end {
+                return Err(unsound(self.input, "a buffer lies outside its message"));
+            } else if batch.compression().is_some() && length >= 8 {
+                let prefix = bytemuck::pod_read_unaligned(&self.bytes(start, 8)?);
+                length = u64::try_from(i64::from_le_bytes(prefix)).unwrap_or(length);
+            }
+            bytes = bytes.saturating_add(length);
         }
         // NULLs and runs have no buffers, however many they are.
         let lengths = batch.nodes().into_iter().flatten().map(|node| node.length() as u64);
@@ -194,11 +236,16 @@ impl<'a> IpcReader<'a> {
         Ok((self.bytes(start, length)?, start + length))
     }
 
-    fn bytes(&self, start: u64, length: u64) -> Result<Buffer> {
+    /// Checks that so many bytes are in the file, and fit the budget.
+    fn within(&self, start: u64, length: u64) -> Result<Range<u64>> {
         if start.saturating_add(length) > self.input.size() {
             return Err(unsound(self.input, "it is cut short"));
         }
-        self.check_room(length)?;
+        self.check_room(length).map(|()| start..start + length)
+    }
+
+    fn bytes(&self, start: u64, length: u64) -> Result<Buffer> {
+        self.within(start, length)?;
         let mut bytes = MutableBuffer::from_len_zeroed(length as usize);
         self.input.stored(start)?.read_exact(&mut bytes).at("read", self.input.name())?;
         Ok(bytes.into())

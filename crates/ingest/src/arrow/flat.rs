@@ -25,9 +25,10 @@ pub(super) fn data_type(arrow: &Arrow) -> Option<DataType> {
         }
         Arrow::Decimal256(..) => DataType::Text,
         Arrow::Date32 => DataType::Date,
-        Arrow::Timestamp(_, None) => DataType::Timestamp,
-        Arrow::Timestamp(_, Some(_)) => DataType::TimestampTz,
-        Arrow::Utf8 | Arrow::Utf8View | Arrow::Binary | Arrow::BinaryView => DataType::Text,
+        Arrow::Timestamp(_, Some(ref zone)) if !zone.is_empty() => DataType::TimestampTz,
+        Arrow::Timestamp(..) => DataType::Timestamp,
+        Arrow::Utf8 | Arrow::LargeUtf8 | Arrow::Utf8View => DataType::Text,
+        Arrow::Binary | Arrow::LargeBinary | Arrow::BinaryView => DataType::Text,
         Arrow::FixedSizeBinary(_) | Arrow::Time32(_) | Arrow::Time64(_) | Arrow::Null => {
             DataType::Text
         }
@@ -35,7 +36,7 @@ pub(super) fn data_type(arrow: &Arrow) -> Option<DataType> {
     })
 }
 
-/// Converts an array whose type [`data_type`] knows, with text and bytes as views.
+/// Converts an array whose type [`data_type`] knows.
 pub(super) fn column(array: &dyn Array) -> Column {
     let data_type = data_type(array.data_type()).unwrap_or(DataType::Text);
     let nanos = |unit: i64| {
@@ -44,6 +45,7 @@ pub(super) fn column(array: &dyn Array) -> Column {
             false => i128::from(count) * i128::from(unit),
         }
     };
+    let intern = |text: &str, texts: &mut Interner| texts.intern(text.as_bytes());
     match array.data_type() {
         Arrow::Boolean => Column::from_cells(
             data_type,
@@ -90,13 +92,15 @@ pub(super) fn column(array: &dyn Array) -> Column {
         Arrow::Time64(TimeUnit::Nanosecond) => {
             times(array.as_primitive::<Time64NanosecondType>().iter(), 1)
         }
-        Arrow::Utf8View => {
-            texts(array.as_string_view().iter(), |text, texts| texts.intern(text.as_bytes()))
-        }
+        Arrow::Utf8 => texts(array.as_string::<i32>().iter(), intern),
+        Arrow::LargeUtf8 => texts(array.as_string::<i64>().iter(), intern),
+        Arrow::Utf8View => texts(array.as_string_view().iter(), intern),
+        Arrow::Binary => spelled(array.as_binary::<i32>().iter(), write_bytes),
+        Arrow::LargeBinary => spelled(array.as_binary::<i64>().iter(), write_bytes),
         Arrow::BinaryView => spelled(array.as_binary_view().iter(), write_bytes),
         Arrow::FixedSizeBinary(_) => spelled(array.as_fixed_size_binary().iter(), write_bytes),
         Arrow::Null => Column::from_cells(data_type, std::iter::repeat_n(Cell::Null, array.len())),
-        other => unreachable!("Parquet was not asked for {other}"),
+        other => unreachable!("{other} is neither decoded from Parquet nor storable"),
     }
 }
 

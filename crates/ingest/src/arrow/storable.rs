@@ -1,5 +1,5 @@
-//! Arrow arrays in the types whose meaning Parquet keeps, at any depth. Lengths of time become
-//! seconds, whatever their unit.
+//! Arrow arrays in the types that Parquet is decoded to, at any depth, so that both mean the same.
+//! Lengths of time become seconds, whatever their unit.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,39 +9,60 @@ use arrow_array::types::*;
 use arrow_array::*;
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, FieldRef, IntervalUnit, TimeUnit};
-use arrow_select::take::take;
+use arrow_select::take::{TakeOptions, take};
 use bitsift_value::excerpt;
+
+use super::flat;
 
 type Failure = Box<dyn std::error::Error>;
 type Result<T> = std::result::Result<T, Failure>;
 
 const DAY: i128 = 86_400_000_000_000;
+const DAY_MILLIS: i64 = 86_400_000;
+const DEEPEST: usize = 128;
 
-/// The fields of `rows` as columns. A NULL row is NULL in each.
-pub fn storable_batch(rows: &StructArray) -> Result<RecordBatch> {
-    let (fields, columns) = rows.flatten();
-    let column = |(field, array): (&FieldRef, &ArrayRef)| {
-        Ok((field.name().clone(), Column(field.name()).storable(field, array)?, true))
-    };
-    let columns = fields.iter().zip(&columns).map(column).collect::<Result<Vec<_>>>()?;
-    Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
+/// What becomes of the buffers that views of text point into.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Views {
+    Shared,
+    /// Only the array's own texts are kept, since a slice would be written with all the others.
+    Compact,
 }
 
-/// The name of the column that is being converted.
+/// The `array` of the column `field`, or why no column holds it.
+pub(super) fn storable(
+    field: &Field,
+    array: &ArrayRef,
+    views: Views,
+) -> std::result::Result<ArrayRef, String> {
+    let column = Column { name: field.name(), views, depth: 0 };
+    column.storable(field, array).map_err(|problem| problem.to_string())
+}
+
+/// The column that is being converted.
 #[derive(Clone, Copy)]
-struct Column<'a>(&'a str);
+struct Column<'a> {
+    name: &'a str,
+    views: Views,
+    depth: usize,
+}
 
 impl Column<'_> {
     fn refusal(self, what: &str) -> Failure {
-        format!("column {} has {what}; cast it to text", excerpt(self.0)).into()
+        format!("column {} has {what}; cast it to text", excerpt(self.name)).into()
     }
 
     /// The type of the result depends on that of `array` alone.
-    fn storable(self, field: &Field, array: &ArrayRef) -> Result<ArrayRef> {
+    fn storable(mut self, field: &Field, array: &ArrayRef) -> Result<ArrayRef> {
+        self.depth += 1;
         match array.data_type() {
+            _ if self.depth > DEEPEST => {
+                Err(self.refusal(&format!("values that nest over {DEEPEST} levels deep")))
+            }
             DataType::Dictionary(..) => {
-                let dictionary = array.as_any_dictionary();
-                self.storable(field, &take(dictionary.values(), dictionary.keys(), None)?)
+                let (coded, checked) =
+                    (array.as_any_dictionary(), TakeOptions { check_bounds: true });
+                self.storable(field, &take(coded.values(), coded.keys(), Some(checked))?)
             }
             DataType::RunEndEncoded(ends, element) => {
                 let values = match ends.data_type() {
@@ -197,6 +218,31 @@ impl Column<'_> {
             | DataType::Decimal256(_, ..0) => {
                 return Err(self.refusal("decimals with a negative scale"));
             }
+            DataType::Decimal32(precision, scale)
+            | DataType::Decimal64(precision, scale)
+            | DataType::Decimal128(precision, scale)
+            | DataType::Decimal256(precision, scale)
+                if precision < (scale as u8).max(1) =>
+            {
+                return Err(self.refusal("decimals whose scale is over their precision"));
+            }
+            DataType::Decimal32(precision, scale) => {
+                decimals::<Decimal32Type>(array, precision, scale, i128::from)
+            }
+            DataType::Decimal64(precision, scale) => {
+                decimals::<Decimal64Type>(array, precision, scale, i128::from)
+            }
+            DataType::Date64 => {
+                let days = |millis: i64| i32::try_from(millis.div_euclid(DAY_MILLIS));
+                let dates = array.as_primitive::<Date64Type>().try_unary::<_, Date32Type, _>(days);
+                Arc::new(dates.map_err(|_| self.refusal("dates that are out of range"))?)
+            }
+            DataType::Utf8View if self.views == Views::Compact => {
+                Arc::new(array.as_string_view().gc())
+            }
+            DataType::BinaryView if self.views == Views::Compact => {
+                Arc::new(array.as_binary_view().gc())
+            }
             DataType::Int8 if field.extension_type_name() == Some("arrow.bool8") => {
                 Arc::new(BooleanArray::from_unary(array.as_primitive::<Int8Type>(), |it| it != 0))
             }
@@ -204,6 +250,9 @@ impl Column<'_> {
                 Arc::new(StringArray::from_iter(
                     array.as_fixed_size_binary().iter().map(|id| id.map(uuid)),
                 ))
+            }
+            ref other if flat::data_type(other).is_none() => {
+                return Err(self.refusal(&format!("values of the type {other}")));
             }
             _ => array.clone(),
         })
@@ -216,8 +265,17 @@ fn expanded<R: RunEndIndexType>(runs: &RunArray<R>) -> Result<ArrayRef> {
 }
 
 fn seconds<T: ArrowPrimitiveType>(array: &ArrayRef, nanos: impl Fn(T::Native) -> i128) -> ArrayRef {
-    let decimals = array.as_primitive::<T>().unary::<_, Decimal128Type>(nanos);
-    Arc::new(decimals.with_data_type(DataType::Decimal128(28, 9)))
+    decimals::<T>(array, 28, 9, nanos)
+}
+
+fn decimals<T: ArrowPrimitiveType>(
+    array: &ArrayRef,
+    precision: u8,
+    scale: i8,
+    units: impl Fn(T::Native) -> i128,
+) -> ArrayRef {
+    let decimals = array.as_primitive::<T>().unary::<_, Decimal128Type>(units);
+    Arc::new(decimals.with_data_type(DataType::Decimal128(precision, scale)))
 }
 
 fn uuid(id: &[u8]) -> String {
