@@ -3,16 +3,17 @@ from collections.abc import Mapping
 from typing import Unpack
 
 from . import _native
-from ._common import ArrowStream, StrPath, anchored, tell
+from ._common import ArrowStream, StrPath, anchored
 from ._index import Index, Options, builder, index
-from ._parameters import Parameters, bind
-from ._result import Result
+from ._statements import Statements
 
 Table = StrPath | Index | ArrowStream
 
 
-class Database:
+class Database(Statements):
     """Tables that one statement can join. Each call sees their latest versions."""
+
+    _inner: _native.Database
 
     def __init__(self, inner: _native.Database) -> None:
         self._inner = inner
@@ -21,12 +22,6 @@ class Database:
     def tables(self) -> list[str]:
         """The names that `SHOW TABLES` lists."""
         return self._inner.table_names()
-
-    def sql(self, statement: str, parameters: Parameters = None) -> Result:
-        """Runs one statement of any kind. `parameters` fill `?`, `$1` or `$name`."""
-        rows = self._inner.execute(bind(statement, parameters))
-        tell(rows.notices)
-        return Result(rows)
 
     def __repr__(self) -> str:
         return f"<Database: {', '.join(self.tables) or 'no tables'}>"

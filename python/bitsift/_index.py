@@ -9,7 +9,7 @@ from ._bitmap import Bitmap
 from ._common import ArrowStream, StrPath, budget, paths, tell
 from ._frames import as_frame, as_stream
 from ._parameters import Parameters, bind
-from ._result import Result
+from ._statements import Statements
 
 Source = StrPath | Iterable[StrPath] | ArrowStream | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 _FOR_TEXT = {"nulls", "delimiter", "header", "quotes", "skip", "skip_empty_rows", "encoding"}
@@ -93,8 +93,10 @@ def _input(source: Any, options: Options) -> list[StrPath] | _native.Frame:
     return as_frame(source)
 
 
-class Index:
+class Index(Statements):
     """An indexed table, called `t` in SQL. Each call sees its latest version."""
+
+    _inner: _native.Index
 
     def __init__(self, inner: _native.Index, path: StrPath | None, paths: bool = True) -> None:
         self._inner, self._paths = inner if paths else inner.without_paths(), paths
@@ -107,15 +109,9 @@ class Index:
 
     def count(self, condition: str = "true", parameters: Parameters = None) -> int:
         """The number of rows that meet an SQL condition."""
-        count, notices = self._inner.count(bind(condition, parameters))
+        count, notices = self._inner.count(condition, bind(parameters))
         tell(notices)
         return count
-
-    def sql(self, statement: str, parameters: Parameters = None) -> Result:
-        """Runs one statement of any kind. `parameters` fill `?`, `$1` or `$name`."""
-        rows = self._inner.execute(bind(statement, parameters))
-        tell(rows.notices)
-        return Result(rows)
 
     def matching(self, condition: str, parameters: Parameters = None) -> Bitmap:
         """The positions of the rows that meet a condition."""

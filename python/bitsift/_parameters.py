@@ -1,78 +1,94 @@
-"""Python's values as SQL constants, which stay values whatever they hold."""
+"""Python's values as the parameters of a statement. They are values, and never SQL."""
 
 import datetime as dt
 import numbers
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
 from . import _native
+from ._bitmap import Bitmap
+from ._common import batch
+from ._frames import as_stream
 
 Parameters = Sequence[object] | Mapping[str, object] | None
+_NO_LISTS = (Mapping, bytes, bytearray)
+_spelled = _native.Typed.spelled
 
 
-def _quoted(text: str) -> str:
-    return "'" + str.replace(text, "'", "''") + "'"
-
-
-def _constant(value: Any) -> str:
+def _simplified(value: Any) -> object:
+    """Something nearer to what `_native.Parameters` takes."""
     if type(value).__name__ in ("NAType", "NaTType"):
-        return "NULL"
-    if type(value).__name__ == "timedelta64":
-        value = value.astype("m8[us]").item()
+        return None
+    if type(value).__module__ == "numpy":
+        return _from_numpy(value)
     match value:
-        case None:
-            return "NULL"
-        case bool():
-            return str(value)
-        case str():
-            return _quoted(value)
+        case Bitmap():
+            return value._inner
         case numbers.Integral():
-            return f"({int(value)})"
+            return int(value)
         case Decimal() if value.is_finite():
-            return f"({value:f})"
-        case numbers.Real() | Decimal() if abs(number := float(value)) < float("inf"):
-            return f"({number!r})"
+            return _spelled(f"{value:f}", "decimal(38,0)")
         case numbers.Real() | Decimal():
-            return f"('{float(value)}'::double)"
+            return float(value)
         case dt.datetime():
             kind = "timestamp" if value.utcoffset() is None else "timestamptz"
-            return f"({_quoted(value.isoformat(' '))}::{kind})"
+            return _spelled(value.isoformat(" "), kind)
         case dt.date():
-            return f"({_quoted(value.isoformat())}::date)"
+            return _spelled(value.isoformat(), "date")
         case dt.timedelta():
-            return f"(INTERVAL '{value // dt.timedelta(microseconds=1)} microseconds')"
+            micros = value // dt.timedelta(microseconds=1)
+            return _native.Typed.duration(micros * 1000 + getattr(value, "nanoseconds", 0))
         case UUID():
-            return _quoted(str(value))
-        case list() | tuple():
-            return f"[{', '.join(map(_constant, value))}]"
-    if type(value).__name__ == "datetime64":
-        # In nanoseconds it would come as an integer.
-        exact = value.item()
-        return f"('{value}'::timestamp)" if isinstance(exact, int) else _constant(exact)
-    if type(value).__module__ == "numpy":
-        return _constant(value.tolist())
+            return str(value)
+    if hasattr(value, "as_py"):
+        return value.as_py()
+    if (column := _as_column(value)) is not None:
+        return column
+    if isinstance(value, Collection | Iterator) and not isinstance(value, _NO_LISTS):
+        return list(value)
     raise TypeError(f"a {type(value).__name__} cannot be a parameter")
 
 
-def bind(sql: str, parameters: Parameters) -> str:
-    """Fills `?` and `$1` from a sequence, or `$name` from a mapping. All must be used."""
-    if parameters is None:
-        return sql
-    if isinstance(parameters, str | bytes):
-        raise TypeError("parameters are a list or a dict")
-    if not isinstance(parameters, Mapping):
-        parameters = {str(number): value for number, value in enumerate(parameters, 1)}
-    used: list[str] = []
+def _as_column(value: Any) -> object:
+    """An array of pandas, Polars or PyArrow, or any Arrow stream, as a list."""
+    library = type(value).__module__.partition(".")[0]
+    if library == "pandas" and getattr(value, "ndim", 0) == 1:
+        if value.dtype.kind in "iu" and not value.isna().any():
+            return value.to_numpy()
+        # pandas marks what is missing as NaN too.
+        return [
+            None if is_missing else it for it, is_missing in zip(value, value.isna(), strict=True)
+        ]
+    stream = batch(value) if library == "pyarrow" else as_stream(value)
+    return _native.Typed.column(stream) if hasattr(stream, "__arrow_c_stream__") else None
 
-    def fill(placeholder: str) -> str:
-        used.append(placeholder[1:] or str(len(used) + 1))
-        if used[-1] not in parameters:
-            raise _native.Error(f"there is no value for parameter {used[-1]}")
-        return _constant(parameters[used[-1]])
 
-    filled = _native.fill_placeholders(sql, fill)
-    if unused := parameters.keys() - used:
-        raise _native.Error(f"the statement does not use parameter {min(unused)}")
-    return filled
+def _from_numpy(value: Any) -> object:
+    numpy, kind = sys.modules["numpy"], value.dtype.kind
+    if value.ndim == 1 and kind in "iu" and numpy.can_cast(value.dtype, numpy.int64):
+        return _native.Typed.integers(numpy.ascontiguousarray(value, numpy.int64))
+    if kind not in "mM":
+        return float(value) if kind == "f" and not value.ndim else value.tolist()
+    if value.ndim:
+        return list(value)
+    # In nanoseconds it comes as an integer.
+    if not isinstance(exact := value.item(), int):
+        return exact
+    if kind == "M":
+        return _spelled(str(value), "timestamp")
+    return _native.Typed.duration(value.astype("m8[ns]", casting="same_kind").item())
+
+
+def bind(parameters: Parameters) -> _native.Parameters:
+    """For `?` and `$1` from a sequence, or for `$name` from a mapping."""
+    if isinstance(parameters, Mapping):
+        return _native.Parameters(list(parameters.items()), _simplified)
+    if isinstance(parameters, str | bytes | set | Bitmap) or not (
+        parameters is None or isinstance(parameters, Collection)
+    ):
+        raise TypeError("parameters are a list or a dict; put a single one in a list, as [value]")
+    values = [] if parameters is None else [(None, value) for value in parameters]
+    return _native.Parameters(values, _simplified)

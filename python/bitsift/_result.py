@@ -4,34 +4,54 @@ from importlib import import_module
 from typing import Any
 
 from . import _native
+from ._pandas import to_pandas
 
+_ROWS_AT_ONCE = 1 << 14
 _SHOWN_ROWS = 20
 _SHOWN_CHARACTERS = 60
 
 
-class Result:
-    """A query's rows, in memory. pandas, Polars, PyArrow and DuckDB read it as an Arrow stream."""
+class Columns:
+    """What is known of a result beside its rows."""
 
-    def __init__(self, rows: _native.Rows) -> None:
-        self._rows = rows
+    _heading: _native.Heading
 
     @property
     def columns(self) -> list[str]:
-        return [name for name, _ in self._rows.columns]
+        return [name for name, _ in self._heading.columns]
 
     @property
     def types(self) -> list[str]:
-        return [kind for _, kind in self._rows.columns]
+        return [kind for _, kind in self._heading.columns]
 
-    def rows(self) -> list[tuple[Any, ...]]:
-        return self._rows.tuples()
+    @property
+    def is_nothing(self) -> bool:
+        """Whether the statement gives no result, as `SET` does."""
+        return self._heading.is_nothing
+
+
+class Result(Columns):
+    """A query's rows, in memory. pandas, Polars, PyArrow and DuckDB read it as an Arrow stream."""
+
+    def __init__(self, rows: _native.Rows) -> None:
+        self._rows, self._heading = rows, rows.heading
+
+    @property
+    def changed(self) -> int | None:
+        """The number of rows that `INSERT`, `UPDATE`, `DELETE` or `COPY` has written."""
+        return self.rows()[0][0] if self._heading.is_count and len(self) else None
+
+    def rows(self, start: int = 0, stop: int | None = None) -> list[tuple[Any, ...]]:
+        """All rows, or those of the slice from `start` to `stop`."""
+        return self._rows.tuples(*slice(start, stop).indices(len(self))[:2])
 
     def to_arrow(self) -> Any:
         return import_module("pyarrow").table(self)
 
-    def to_pandas(self) -> Any:
-        """Needs PyArrow too."""
-        return self.to_arrow().to_pandas()
+    def to_pandas(self, *, coerce_float: bool = False) -> Any:
+        """Whole numbers stay exact, also sums and those beside a NULL. Numbers with decimals are
+        `Decimal` objects, or with `coerce_float` floats. It needs PyArrow too."""
+        return to_pandas(self.to_arrow(), coerce_float)
 
     def to_polars(self) -> Any:
         return import_module("polars").DataFrame(self)
@@ -43,7 +63,8 @@ class Result:
         return self._rows.count()
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        return iter(self.rows())
+        for start in range(0, len(self), _ROWS_AT_ONCE):
+            yield from self.rows(start, start + _ROWS_AT_ONCE)
 
     def _cells(self) -> list[list[str]]:
         """The heading and the first rows: short, and with no control character."""

@@ -4,8 +4,8 @@ use std::ffi::CStr;
 
 use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
-use arrow_array::{ArrayReader, RecordBatch, RecordBatchIterator, StructArray};
-use arrow_schema::{DataType, Fields, SchemaRef};
+use arrow_array::{ArrayReader, StructArray};
+use arrow_schema::{DataType, Fields};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -37,16 +37,4 @@ pub fn read(
             })
         }),
     ))
-}
-
-pub fn export(
-    py: Python<'_>,
-    schema: SchemaRef,
-    batches: Vec<RecordBatch>,
-) -> PyResult<Bound<'_, PyCapsule>> {
-    let stream = FFI_ArrowArrayStream::new(Box::new(RecordBatchIterator::new(
-        batches.into_iter().map(Ok),
-        schema,
-    )));
-    PyCapsule::new_with_value(py, stream, CAPSULE)
 }

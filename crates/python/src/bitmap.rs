@@ -27,6 +27,12 @@ fn member(kind: KeyKind, key: Key) -> Option<u64> {
     .filter(|&member| kind != KeyKind::Addresses || member <= u32::MAX.into())
 }
 
+impl Bitmap {
+    pub fn as_parameter(&self) -> bitsift_table::Parameter {
+        bitsift_table::Parameter::bitmap(&self.members, self.kind)
+    }
+}
+
 #[pymethods]
 impl Bitmap {
     #[new]

@@ -1,15 +1,16 @@
 //! Several tables under their names.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard};
 
 use pyo3::prelude::*;
 
+use crate::batches::Batches;
 use crate::builder::Builder;
-use crate::errors::{Result, in_sql};
+use crate::errors::Result;
+use crate::parameters::Parameters;
 use crate::result::Rows;
+use crate::statements::Session;
 use crate::table::Index;
-use crate::waiting;
 
 #[derive(FromPyObject)]
 enum Source<'py> {
@@ -18,14 +19,7 @@ enum Source<'py> {
 }
 
 #[pyclass(frozen, module = "bitsift._native")]
-pub struct Database(Mutex<bitsift_table::Database>);
-
-impl Database {
-    /// It is locked only with the GIL, which a thread that forks holds, so no child finds it locked.
-    fn seen(&self, _: Python) -> MutexGuard<'_, bitsift_table::Database> {
-        self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
-    }
-}
+pub struct Database(pub Session<bitsift_table::Database>);
 
 #[pymethods]
 impl Database {
@@ -57,22 +51,19 @@ impl Database {
     }
 
     fn table_names(&self, py: Python) -> Result<Vec<String>> {
-        let database = self.seen(py).clone();
+        let database = self.0.seen(py);
         Ok(py.detach(|| database.table_names())?)
     }
 
-    fn execute(&self, py: Python, statement: &str) -> Result<Rows> {
-        let mut database = self.seen(py).clone();
-        py.detach(|| database.refresh())?;
-        *self.seen(py) = database.clone();
-        let (is_report, rows) = waiting::here(py, || {
-            let answer = database.execute(statement, &|_| {}).map_err(in_sql(statement))?;
-            Ok((answer.is_report(), Rows::of(answer).map_err(in_sql(statement))?))
-        })?;
-        // A change or a setting holds for later calls.
-        if is_report {
-            *self.seen(py) = database;
-        }
-        Ok(rows)
+    fn execute(&self, py: Python, statement: &str, parameters: &Parameters) -> Result<Rows> {
+        self.0.execute(py, statement, parameters, Rows::of)
+    }
+
+    fn start(&self, py: Python, statement: &str, parameters: &Parameters) -> Result<Batches> {
+        self.0.execute(py, statement, parameters, Batches::of)
+    }
+
+    fn interrupt(&self, py: Python) {
+        self.0.interrupt(py);
     }
 }

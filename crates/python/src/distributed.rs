@@ -4,14 +4,20 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 use crate::errors::{Result, in_sql};
+use crate::parameters::Parameters;
 use crate::result::Rows;
 use crate::table::Index;
 use crate::waiting;
 
 #[pyfunction]
-pub fn split_task(py: Python, index: &Index, statement: &str) -> Result<Option<Vec<u8>>> {
+pub fn split_task(
+    py: Python,
+    index: &Index,
+    statement: &str,
+    parameters: &Parameters,
+) -> Result<Option<Vec<u8>>> {
     let index = index.latest(py)?;
-    waiting::here(py, || index.split_task(statement).map_err(in_sql(statement)))
+    waiting::here(py, || index.split_task(statement, &parameters.0).map_err(in_sql(statement)))
 }
 
 #[pyfunction]

@@ -11,7 +11,10 @@ pyo3::create_exception!(
 );
 
 /// An exception that any of the crates' errors turns into.
-pub struct Failure(Box<PyErr>);
+pub enum Failure {
+    Raised(Box<PyErr>),
+    Statement { sqlstate: &'static str, message: String },
+}
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -19,23 +22,34 @@ pub fn failure(problem: impl ToString) -> Failure {
     Failure::from(Error::new_err(problem.to_string()))
 }
 
+/// The exception is made when it is raised, since this thread may not have the GIL.
+fn with_sqlstate(error: &bitsift_table::Error, message: String) -> Failure {
+    Failure::Statement { sqlstate: error.sqlstate(), message }
+}
+
 /// Adds the line of `sql` to an error that has a place in it.
 pub fn in_sql(sql: &str) -> impl Fn(bitsift_table::Error) -> Failure {
     move |error| match error.place() {
-        Some(_) => failure(error.describe_in(sql)),
+        Some(_) => with_sqlstate(&error, error.describe_in(sql)),
         None => error.into(),
     }
 }
 
 impl From<Failure> for PyErr {
     fn from(failure: Failure) -> PyErr {
-        *failure.0
+        match failure {
+            Failure::Raised(error) => *error,
+            Failure::Statement { sqlstate, message } => Python::attach(|py| {
+                let error = Error::new_err(message);
+                error.value(py).setattr("sqlstate", sqlstate).err().unwrap_or(error)
+            }),
+        }
     }
 }
 
 impl From<PyErr> for Failure {
     fn from(error: PyErr) -> Failure {
-        Failure(Box::new(error))
+        Failure::Raised(Box::new(error))
     }
 }
 
@@ -65,7 +79,7 @@ impl From<bitsift_table::Error> for Failure {
             bitsift_table::Error::Memory(_) => {
                 Failure::from(PyMemoryError::new_err(error.to_string()))
             }
-            _ => failure(error),
+            _ => with_sqlstate(&error, error.to_string()),
         }
     }
 }

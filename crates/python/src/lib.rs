@@ -1,6 +1,7 @@
 //! `bitsift._native`. The package in `python/` gives these calls their Python manners.
 
 mod arrow;
+mod batches;
 mod bitmap;
 mod builder;
 mod database;
@@ -9,8 +10,10 @@ mod errors;
 mod frame;
 mod keys;
 mod lines;
+mod parameters;
 mod result;
 mod sketch;
+mod statements;
 mod table;
 mod threads;
 mod trees;
@@ -62,12 +65,15 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(distributed::query_part, module)?)?;
     module.add_function(wrap_pyfunction!(distributed::merge_parts, module)?)?;
     module.add_function(wrap_pyfunction!(lines::write_file, module)?)?;
-    module.add_function(wrap_pyfunction!(table::fill_placeholders, module)?)?;
     module.add_function(wrap_pyfunction!(table::data_files, module)?)?;
+    module.add_class::<batches::Batches>()?;
     module.add_class::<bitmap::Bitmap>()?;
     module.add_class::<database::Database>()?;
     module.add_class::<frame::Frame>()?;
     module.add_class::<lines::Lines>()?;
+    module.add_class::<parameters::Parameters>()?;
+    module.add_class::<parameters::Typed>()?;
+    module.add_class::<result::Heading>()?;
     module.add_class::<result::Rows>()?;
     module.add_class::<sketch::Sketch>()?;
     module.add_class::<builder::Builder>()?;

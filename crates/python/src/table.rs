@@ -2,20 +2,16 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard};
 
+use bitsift_table::check_all_used;
 use pyo3::prelude::*;
 
+use crate::batches::Batches;
 use crate::errors::{Result, in_sql};
+use crate::parameters::Parameters;
 use crate::result::{Columns, Rows, columns};
+use crate::statements::Session;
 use crate::waiting;
-
-#[pyfunction]
-pub fn fill_placeholders(sql: &str, constant: &Bound<PyAny>) -> Result<String> {
-    bitsift_table::fill_placeholders(sql, |placeholder| {
-        Ok(constant.call1((placeholder,))?.extract::<String>()?)
-    })
-}
 
 /// The files that `paths` stand for, and what the user should know.
 #[pyfunction]
@@ -26,9 +22,8 @@ pub fn data_files(py: Python, paths: Vec<PathBuf>) -> Result<(Vec<OsString>, Vec
     Ok((files.into_iter().map(PathBuf::into_os_string).collect(), notices))
 }
 
-/// The latest version that a call has seen.
 #[pyclass(frozen, module = "bitsift._native")]
-pub struct Index(Mutex<bitsift_table::Index>);
+pub struct Index(pub Session<bitsift_table::Index>);
 
 impl From<bitsift_table::Index> for Index {
     fn from(index: bitsift_table::Index) -> Index {
@@ -37,17 +32,8 @@ impl From<bitsift_table::Index> for Index {
 }
 
 impl Index {
-    /// It is locked only with the GIL, which a thread that forks holds, so no child finds it locked.
-    fn seen(&self, _: Python) -> MutexGuard<'_, bitsift_table::Index> {
-        self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
-    }
-
     pub fn latest(&self, py: Python) -> Result<bitsift_table::Index> {
-        let mut index = self.seen(py).clone();
-        py.detach(|| index.refresh())?;
-        // If another thread has stored a later version meanwhile, the next call reads that again.
-        *self.seen(py) = index.clone();
-        Ok(index)
+        self.0.latest(py)
     }
 
     fn run<T: Send>(
@@ -70,7 +56,7 @@ impl Index {
 
     /// The same index, whose statements reach nothing else.
     fn without_paths(&self, py: Python) -> Index {
-        Index(self.seen(py).clone().with_paths(false).into())
+        Index(self.0.seen(py).with_paths(false).into())
     }
 
     /// Its rows, its segments, and its columns.
@@ -79,20 +65,29 @@ impl Index {
         Ok((index.rows(), index.segment_count(), columns(index.fields())))
     }
 
-    fn count(&self, py: Python, condition: &str) -> Result<(u64, Vec<String>)> {
-        self.run(py, |index| index.count_with_notices(condition).map_err(in_sql(condition)))
+    fn count(
+        &self,
+        py: Python,
+        condition: &str,
+        parameters: &Parameters,
+    ) -> Result<(u64, Vec<String>)> {
+        let values = &parameters.0;
+        self.run(py, |index| {
+            let count = |()| bitsift_table::Database::from(index).count_with(condition, values);
+            check_all_used(condition, values).and_then(count).map_err(in_sql(condition))
+        })
     }
 
-    fn execute(&self, py: Python, statement: &str) -> Result<Rows> {
-        let (later, rows) = self.run(py, |mut index| {
-            let answer = index.execute(statement, &|| {}).map_err(in_sql(statement))?;
-            Ok((answer.is_report().then_some(index), Rows::of(answer).map_err(in_sql(statement))?))
-        })?;
-        // A change or a setting holds for later calls.
-        if let Some(index) = later {
-            *self.seen(py) = index;
-        }
-        Ok(rows)
+    fn execute(&self, py: Python, statement: &str, parameters: &Parameters) -> Result<Rows> {
+        self.0.execute(py, statement, parameters, Rows::of)
+    }
+
+    fn start(&self, py: Python, statement: &str, parameters: &Parameters) -> Result<Batches> {
+        self.0.execute(py, statement, parameters, Batches::of)
+    }
+
+    fn interrupt(&self, py: Python) {
+        self.0.interrupt(py);
     }
 
     fn info(&self, py: Python) -> Result<String> {

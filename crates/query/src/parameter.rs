@@ -1,56 +1,116 @@
 //! The values that a statement's placeholders stand for.
 
+use std::path::Path;
+use std::sync::Arc;
+
+use bitsift_bitmap::Roaring64;
+use bitsift_io::{BitmapFile, KeyKind};
 use bitsift_value::spelling::{Form, parse_number};
 use bitsift_value::{
-    DataType, Datum, Error, Fault, MAX_PRECISION, Result, Value, excerpt, float_key,
+    Cell, DataType, Datum, Error, Fault, MAX_PRECISION, Result, Value, excerpt, float_key, sort_key,
 };
+use serde::{Deserialize, Serialize};
 
+use crate::expr::Expr;
 use crate::expr::cast::cast;
-use crate::expr::{Expr, lists};
+use crate::expr::lists::{self, list_type};
 
 /// A double's exact value has no more.
 const MOST_FLOAT_DECIMALS: u32 = 1074;
 
-/// The value of a placeholder such as `$1`. It is a constant of the statement, and never SQL.
+/// What messages call a bitmap that is a parameter.
+pub(crate) const BITMAP_NAME: &str = "the parameter";
+
+/// The value of a placeholder: `?`, `$1` or `$name`. It is a constant of the statement, and never SQL.
 ///
-/// A text behaves as a quoted constant does, so it can be compared with a date.
+/// A text behaves as a quoted constant does, so it can be compared with a date. A list or a bitmap
+/// can stand after `IN`, as in `id IN ?`.
 ///
 /// ```
 /// use bitsift_query::Parameter;
 /// use bitsift_value::DataType;
 ///
-/// let ids = Parameter::list(vec![7.into(), 9.into()], DataType::BigInt);
-/// let parameters = ["Oslo".into(), Parameter::spelled("12.50", DataType::exact(2)), ids];
+/// let price = Parameter::spelled("12.50", DataType::exact(2));
+/// let in_order = ["Oslo".into(), price, Parameter::from_iter([7, 9])];
+/// let by_name = [Parameter::from("Oslo").named("city")];
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Parameter {
     given: Given,
-    /// For a list, that of its elements.
+    /// For [`Given::List`], that of its elements.
     data_type: DataType,
+    name: Option<Box<str>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 enum Given {
     Value(Datum),
     Spelled(String),
+    /// Elements that differ in type, or have yet to be read.
     List(Vec<Parameter>),
+    /// As it is saved.
+    Bitmap(Arc<[u8]>),
 }
 
 impl Parameter {
+    fn new(given: Given, data_type: DataType) -> Parameter {
+        Parameter { given, data_type, name: None }
+    }
+
     /// NULL.
     pub fn null(data_type: DataType) -> Parameter {
-        Parameter { given: Given::Value(Datum::Null), data_type }
+        Parameter::new(Given::Value(Datum::Null), data_type)
     }
 
     /// The value of `data_type` that `text` spells, in the statement's time zone. An exact number
     /// keeps all its digits, even if that takes a wider type.
     pub fn spelled(text: impl Into<String>, data_type: DataType) -> Parameter {
-        Parameter { given: Given::Spelled(text.into()), data_type }
+        Parameter::new(Given::Spelled(text.into()), data_type)
     }
 
     /// A list of values of the type `element`.
     pub fn list(elements: Vec<Parameter>, element: DataType) -> Parameter {
-        Parameter { given: Given::List(elements), data_type: element }
+        Parameter::new(Given::List(elements), element)
+    }
+
+    /// A set of whole numbers, or of the IPv4 addresses that they stand for. After `IN` it is as a saved
+    /// bitmap is, and anywhere else a sorted list.
+    pub fn bitmap(members: &Roaring64, kind: KeyKind) -> Parameter {
+        let mut saved = Vec::new();
+        BitmapFile::write(members, kind, &mut saved).expect("a vector takes all bytes");
+        Parameter::new(Given::Bitmap(saved.into()), DataType::UBigInt)
+    }
+
+    /// The same for the placeholder `$name`, whatever its place among the parameters.
+    #[must_use]
+    pub fn named(self, name: &str) -> Parameter {
+        Parameter { name: Some(name.into()), ..self }
+    }
+
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// Which of `all` is the one for a placeholder that is `written` so.
+    pub(crate) fn position(all: &[Parameter], written: &str) -> Result<usize> {
+        let name = written.strip_prefix('$').unwrap_or(written);
+        let numbered = name.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+        let numbered = numbered.filter(|&at| all.get(at).is_some_and(|it| it.name.is_none()));
+        numbered.or_else(|| all.iter().position(|it| it.name() == Some(name))).ok_or_else(|| {
+            Error::query(format!("there is no value for parameter {}", excerpt(written)))
+                .because(Fault::UnknownParameter)
+        })
+    }
+
+    pub(crate) fn as_text(&self) -> Option<&str> {
+        match (&self.given, self.data_type) {
+            (Given::Value(text @ Datum::Text(_)), DataType::Text) => Some(text.cell().text()),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn as_bitmap(&self) -> Option<Arc<[u8]>> {
+        if let Given::Bitmap(saved) = &self.given { Some(saved.clone()) } else { None }
     }
 
     /// About the memory that it takes.
@@ -60,10 +120,12 @@ impl Parameter {
                 Given::Value(value) => value.cell().bytes().len(),
                 Given::Spelled(text) => text.len(),
                 Given::List(elements) => elements.iter().map(Parameter::bytes).sum(),
+                Given::Bitmap(saved) => saved.len(),
             }
     }
 
-    pub(crate) fn constant(&self) -> Result<Expr> {
+    /// `most_bytes` is the room for the list that a bitmap becomes.
+    pub(crate) fn constant(&self, most_bytes: usize) -> Result<Expr> {
         let data_type = self.data_type;
         match &self.given {
             Given::Value(Datum::Key(key))
@@ -75,14 +137,41 @@ impl Parameter {
             Given::Spelled(text) if data_type.scale().is_some() => exact_number(text, data_type),
             Given::Spelled(text) => cast(Expr::text(text), data_type),
             Given::List(elements) if elements.is_empty() => {
-                let list = data_type.list().ok_or_else(|| Error::unsupported("a list of lists"))?;
-                Ok(Expr::constant(Datum::Text(Vec::new()), list))
+                Ok(Expr::constant(Datum::Text(Vec::new()), list_type(data_type)?))
             }
-            Given::List(elements) => {
-                lists::list_of(elements.iter().map(Parameter::constant).collect::<Result<_>>()?)
-            }
+            Given::List(elements) => lists::list_of(
+                elements.iter().map(|it| it.constant(most_bytes)).collect::<Result<_>>()?,
+            ),
+            Given::Bitmap(saved) => members_as_list(&open_bitmap(saved)?, most_bytes),
         }
     }
+}
+
+pub(crate) fn open_bitmap(saved: &[u8]) -> Result<BitmapFile<'_>> {
+    let bitmap = BitmapFile::open(saved, Path::new(BITMAP_NAME))?;
+    bitmap.ok_or_else(|| Error::input(BITMAP_NAME, "this is no bitmap"))
+}
+
+fn members_as_list(BitmapFile { kind, members, .. }: &BitmapFile, most: usize) -> Result<Expr> {
+    let element = match kind {
+        KeyKind::Addresses => DataType::Text,
+        _ if members.max().is_some_and(|it| i64::try_from(it).is_err()) => DataType::UBigInt,
+        _ => DataType::BigInt,
+    };
+    let (mut list, mut address) = (Vec::new(), Vec::new());
+    for member in members.iter() {
+        if list.len() > most {
+            let error = Error::query("a bitmap has too many members to be a list");
+            return Err(error.with_help("after IN it can have any number"));
+        } else if element == DataType::Text {
+            address.clear();
+            kind.write(member, &mut address);
+            sort_key::write_element(Cell::Text(&address), &mut list);
+        } else {
+            sort_key::write_element(Cell::Key(member.into()), &mut list);
+        }
+    }
+    Ok(Expr::constant(Datum::Text(list), list_type(element)?))
 }
 
 fn too_long() -> Error {
@@ -125,8 +214,7 @@ impl From<Value<'_>> for Parameter {
         let (key, data_type) = match value {
             Value::Null => return Parameter::null(DataType::Text),
             Value::Text(text) => {
-                let given = Given::Value(Datum::Text(text.into()));
-                return Parameter { given, data_type: DataType::Text };
+                return Parameter::new(Given::Value(Datum::Text(text.into())), DataType::Text);
             }
             Value::List(list) => {
                 let mut elements = Vec::new();
@@ -148,7 +236,7 @@ impl From<Value<'_>> for Parameter {
             Value::Timestamp(nanos) => (nanos, DataType::Timestamp),
             Value::TimestampTz(nanos) => (nanos, DataType::TimestampTz),
         };
-        Parameter { given: Given::Value(Datum::Key(key)), data_type }
+        Parameter::new(Given::Value(Datum::Key(key)), data_type)
     }
 }
 
@@ -173,5 +261,41 @@ impl From<f64> for Parameter {
 impl From<bool> for Parameter {
     fn from(truth: bool) -> Parameter {
         Value::Boolean(truth).into()
+    }
+}
+
+impl From<&Roaring64> for Parameter {
+    fn from(members: &Roaring64) -> Parameter {
+        Parameter::bitmap(members, KeyKind::Integers)
+    }
+}
+
+/// A list. While its elements have one type, each takes only the bytes of its value.
+impl<T: Into<Parameter>> FromIterator<T> for Parameter {
+    fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Parameter {
+        let (mut elements, mut list) = (elements.into_iter().map(Into::into), Vec::new());
+        let mut shared: Option<DataType> = None;
+        while let Some(next) = elements.next() {
+            let own = next.data_type;
+            match &next.given {
+                Given::Value(Datum::Null) => sort_key::write_element(Cell::Null, &mut list),
+                // Decimals differ in their digits, which may also be too many.
+                Given::Value(value)
+                    if !matches!(own, DataType::Decimal { .. } | DataType::List(_))
+                        && *shared.get_or_insert(own) == own =>
+                {
+                    sort_key::write_element(value.cell(), &mut list)
+                }
+                _ => {
+                    let (shared, mut spare) = (shared.unwrap_or(DataType::Text), Vec::new());
+                    let earlier = sort_key::split(&list).map(|mut it| {
+                        Parameter::from(Value::of_cell(sort_key::read(&mut it, &mut spare), shared))
+                    });
+                    return Parameter::list(earlier.chain([next]).chain(elements).collect(), own);
+                }
+            }
+        }
+        let data_type = shared.unwrap_or(DataType::Text).list().expect("its elements are no lists");
+        Parameter::new(Given::Value(Datum::Text(list)), data_type)
     }
 }

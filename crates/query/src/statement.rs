@@ -79,7 +79,7 @@ pub fn prepare(
     settings: &Settings,
 ) -> Result<Statement> {
     let (started, placeholders) = (Instant::now(), Placeholders::of_values(parameters));
-    sql::parse(text, settings, sql::statement, |syntax, samples| {
+    sql::parse(text, parameters, settings, sql::statement, |syntax, samples| {
         bind(Binder::new(catalog, samples, &placeholders), settings, |it| {
             it.statement(syntax, started)
         })
@@ -94,7 +94,7 @@ pub fn describe(
     settings: &Settings,
 ) -> Result<Description> {
     let (started, placeholders) = (Instant::now(), Placeholders::of_types(declared));
-    let statement = sql::parse(text, settings, sql::statement, |syntax, samples| {
+    let statement = sql::parse(text, &[], settings, sql::statement, |syntax, samples| {
         let once = || {
             let binder = Binder::new(catalog, samples, &placeholders);
             bind(binder, settings, |it| it.statement(syntax, started))
@@ -116,9 +116,14 @@ pub fn describe(
 }
 
 /// `SELECT count(*) FROM t WHERE condition`, built so that the condition can be nothing more.
-pub fn prepare_count(condition: &str, catalog: &dyn Catalog, settings: &Settings) -> Result<Query> {
-    sql::parse(condition, settings, sql::condition, |syntax, samples| {
-        bind(Binder::new(catalog, samples, &Placeholders::of_values(&[])), settings, |it| {
+pub fn prepare_count(
+    condition: &str,
+    parameters: &[Parameter],
+    catalog: &dyn Catalog,
+    settings: &Settings,
+) -> Result<Query> {
+    sql::parse(condition, parameters, settings, sql::condition, |syntax, samples| {
+        bind(Binder::new(catalog, samples, &Placeholders::of_values(parameters)), settings, |it| {
             it.count(syntax)
         })
     })

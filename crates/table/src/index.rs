@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bitsift_ingest::Origin;
-use bitsift_query::{Answer, Cancel};
+use bitsift_query::{Answer, Cancel, Parameter};
 use bitsift_store::{MANIFEST_FILE, Stamp, Table};
 use bitsift_value::{Field, Result, nesting};
 use rayon::prelude::*;
@@ -136,6 +136,11 @@ impl Index {
         Database::from(self.clone()).query(statement)
     }
 
+    /// The same with [values](Parameter) for its placeholders.
+    pub fn query_with(&self, statement: &str, parameters: &[Parameter]) -> Result<Answer> {
+        Database::from(self.clone()).query_with(statement, parameters)
+    }
+
     /// Moves on to the latest version, and runs one statement of any kind on it. `INSERT`,
     /// `DELETE`, `UPDATE` and `COPY` answer with their number of rows; if another writer has what they
     /// write, they call `on_wait` and wait. `SET TimeZone` holds for the later statements.
@@ -150,8 +155,18 @@ impl Index {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn execute(&mut self, statement: &str, on_wait: &(dyn Fn() + Sync)) -> Result<Answer> {
+        self.execute_with(statement, &[], on_wait)
+    }
+
+    /// The same with [values](Parameter) for its placeholders.
+    pub fn execute_with(
+        &mut self,
+        statement: &str,
+        parameters: &[Parameter],
+        on_wait: &(dyn Fn() + Sync),
+    ) -> Result<Answer> {
         let mut database = Database::from(self.clone());
-        let answer = database.execute(statement, &|_| on_wait());
+        let answer = database.execute_with(statement, parameters, &|_| on_wait());
         *self = database.into_index().expect("it was made from one");
         answer
     }

@@ -35,8 +35,8 @@ mod session;
 pub use bitsift_ingest::{ArrowRows, Outline, Progress, ReadOptions, Repeats, table_name};
 pub use bitsift_query::PostgresType;
 pub use bitsift_query::{
-    Answer, Cancel, Clock, Description, Effect, Parameter, ScalarFunction, Script,
-    fill_placeholders, function_names, is_change, pieces, quote_name, statements,
+    Answer, ArrowStream, Cancel, Clock, Description, Effect, Parameter, ScalarFunction, Script,
+    check_all_used, function_names, is_change, pieces, quote_name, statements,
 };
 pub use bitsift_store::Layout;
 pub use bitsift_value::spelling::{DateOrder, DecimalMark};

@@ -1,3 +1,5 @@
+use serde::{Deserialize, Serialize};
+
 use super::{DataType, Interval, float_key, float_of_key};
 
 /// A value without its type. Cells of one type sort as their values do, with NULL first.
@@ -12,7 +14,7 @@ pub enum Cell<'a> {
 }
 
 /// A [`Cell`] that owns its text.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Datum {
     /// SQL's NULL.
     #[default]

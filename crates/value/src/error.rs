@@ -37,7 +37,7 @@ pub enum Error {
     /// A query needs more than its memory budget.
     #[error("{0}")]
     Memory(Shortage),
-    /// The progress callback asked to stop.
+    /// The statement was cancelled, or the progress callback asked to stop.
     #[error("interrupted")]
     Interrupted,
 }
@@ -106,6 +106,25 @@ pub enum Fault {
     SeveralRows,
 }
 
+impl Fault {
+    fn sqlstate(self) -> &'static str {
+        match self {
+            Fault::Syntax => "42601",
+            Fault::UnknownTable => "42P01",
+            Fault::UnknownColumn => "42703",
+            Fault::UnknownFunction => "42883",
+            Fault::UnknownParameter => "42P02",
+            Fault::AmbiguousColumn => "42702",
+            Fault::Grouping => "42803",
+            Fault::Mismatch => "42000",
+            Fault::Conversion => "22P02",
+            Fault::Overflow => "22003",
+            Fault::DivisionByZero => "22012",
+            Fault::SeveralRows => "21000",
+        }
+    }
+}
+
 impl Diagnostic {
     fn boxed(message: String) -> Box<Diagnostic> {
         let message = hide_secrets(&message).into_owned();
@@ -156,6 +175,19 @@ impl Error {
             diagnostic.fault.get_or_insert(fault);
         }
         self
+    }
+
+    /// The code of five characters by which SQL's standard and PostgreSQL know its kind.
+    pub fn sqlstate(&self) -> &'static str {
+        match self {
+            Error::Unsupported(it) if it.fault != Some(Fault::UnknownFunction) => "0A000",
+            Error::Query(it) | Error::Unsupported(it) => it.fault.map_or("22000", Fault::sqlstate),
+            Error::Forbidden(_) => "42501",
+            Error::Memory(_) => "53200",
+            Error::Interrupted => "57014",
+            Error::Option(_) => "22023",
+            Error::File(_) | Error::Input { .. } => "58030",
+        }
     }
 
     /// Where in the SQL the fault is, if that is known.

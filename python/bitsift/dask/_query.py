@@ -27,15 +27,15 @@ def sql(
     A statement that cannot be split, such as one with a quantile, runs in this process.
     """
     index = index if isinstance(index, Index) else open(index)
-    statement, inner = bind(statement, parameters), index._inner
-    if not (task := _native.split_task(inner, statement)):
-        return index.sql(statement)
+    inner = index._inner
+    if not (task := _native.split_task(inner, statement, bind(parameters))):
+        return index.sql(statement, parameters)
     client, segments = connect(client), inner.shape()[1]
     parts = max(1, min(segments, _PARTS_A_WORKER * len(client.nthreads())))
     ranges = list(pairwise(segments * part // parts for part in range(parts + 1)))
     tasks = client.map(partial(_query, path=index._stored(), task=task), ranges, pure=False)
     rows = _native.merge_parts(inner, task, client.gather(tasks))
-    tell(rows.notices)
+    tell(rows.heading.notices)
     return Result(rows)
 
 

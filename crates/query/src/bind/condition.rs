@@ -146,6 +146,7 @@ impl ExprBinder<'_> {
             {
                 self.among_query(syntax, query)
             }
+            InTarget::Unnest(list) => about(syntax, self.in_list(syntax, list)),
             InTarget::List(items) if as_row(syntax).is_some() => {
                 let subject = self.row(syntax)?;
                 logic::any(
@@ -161,7 +162,15 @@ impl ExprBinder<'_> {
                 let items: Vec<_> =
                     items.iter().map(|item| self.compared(item)).collect::<Result<_>>()?;
                 self.tell_of_networks(&items);
-                about(syntax, logic::among(self.bind(syntax)?, items))
+                let subject = self.bind(syntax)?;
+                let is_list = |it: &Expr| it.data_type.element().is_some();
+                let is_slip = matches!(&items[..], [only] if is_list(only) && !is_list(&subject));
+                about(syntax, logic::among(subject, items)).map_err(|error| match is_slip {
+                    true => {
+                        error.with_help("a list stands after IN with no brackets, as in x IN ?")
+                    }
+                    false => error,
+                })
             }
             _ => Err(Error::unsupported("IN with a table")),
         }

@@ -87,6 +87,15 @@ impl<'a> ExprBinder<'a> {
         list.into_iter().map(|syntax| self.bind(syntax)).collect()
     }
 
+    fn constant(self, ast::ValueWithSpan { value, span }: &ast::ValueWithSpan) -> Result<Expr> {
+        match value {
+            ast::Value::Placeholder(written) => {
+                self.scope.binder.placeholders.constant(written).map_err(|it| locate(it, *span))
+            }
+            _ => literal::constant(value),
+        }
+    }
+
     fn value(self, syntax: &ast::Expr) -> Result<Expr> {
         use ast::Expr as Sql;
         let call = |name, arguments: &[Option<&Sql>]| {
@@ -96,12 +105,9 @@ impl<'a> ExprBinder<'a> {
         match syntax {
             Sql::Identifier(name) => self.name(name),
             Sql::CompoundIdentifier(parts) => self.dotted(&Vec::from_iter(parts)),
-            Sql::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(written), span }) => {
-                self.scope.binder.placeholders.constant(written).map_err(|it| locate(it, *span))
-            }
-            Sql::Value(value) => literal::constant(&value.value),
+            Sql::Value(value) => self.constant(value),
             Sql::TypedString(TypedString { data_type, value, uses_odbc_syntax: _ }) => {
-                cast::cast(literal::constant(&value.value)?, literal::data_type(data_type)?)
+                cast::cast(self.constant(value)?, literal::data_type(data_type)?)
             }
             Sql::Cast { kind, expr, data_type, format: None } => {
                 self.cast(expr, data_type, !matches!(kind, CastKind::Cast | CastKind::DoubleColon))

@@ -16,6 +16,7 @@ mod expression;
 mod field;
 mod from;
 mod grouping;
+mod lists;
 mod literal;
 mod objects;
 mod pending;

@@ -5,6 +5,7 @@
 //! tells what it takes by the checks that it has anyway.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
 use bitsift_value::{DataType, Datum, Error, Fault, Interval, Result, float_key, sort_key};
 use sqlparser::ast::BinaryOperator::{Minus, Plus};
@@ -61,27 +62,36 @@ impl<'a> Placeholders<'a> {
     }
 
     pub(super) fn constant(&self, written: &str) -> Result<Expr> {
-        let missing = || {
-            let error = Error::query(format!("there is no parameter {}", shown(&written)));
-            error.because(Fault::UnknownParameter)
-        };
-        let at = position(written).ok_or_else(|| missing().with_help("write $1, $2 and so on"))?;
         match self {
             Placeholders::Values { values, bytes } => {
-                let value = values.get(at).ok_or_else(missing)?;
-                bytes.update(|it| it + value.bytes());
+                let value = &values[Parameter::position(values, written)?];
+                let constant = value.constant(MOST_BYTES)?;
+                let own = constant.as_constant().map_or(0, |it| it.bytes().len());
+                bytes.update(|it| it + value.bytes().max(own));
                 if bytes.get() > MOST_BYTES {
                     let most = MOST_BYTES >> 20;
                     return Err(Error::query(format!(
                         "all uses of the parameters together have over {most} MiB"
                     )));
                 }
-                value.constant()
+                Ok(constant)
             }
-            Placeholders::Samples { samples, .. } => Ok(slot(&mut samples.borrow_mut(), at)
-                .clone()
-                .unwrap_or_else(|| Expr::text(TEXTS[0]))),
+            Placeholders::Samples { samples, .. } => {
+                let at = position(written).ok_or_else(|| {
+                    Error::query(format!("there is no parameter {}", shown(&written)))
+                        .because(Fault::UnknownParameter)
+                        .with_help("write $1, $2 and so on")
+                })?;
+                let sample = slot(&mut samples.borrow_mut(), at).clone();
+                Ok(sample.unwrap_or_else(|| Expr::text(TEXTS[0])))
+            }
         }
+    }
+
+    /// The saved form of the bitmap that `syntax` is the placeholder of, if it is one.
+    pub(super) fn bitmap(&self, syntax: &ast::Expr) -> Option<Arc<[u8]>> {
+        let Placeholders::Values { values, .. } = self else { return None };
+        values[Parameter::position(values, written(syntax)?).ok()?].as_bitmap()
     }
 
     pub(super) fn are_samples(&self) -> bool {
@@ -97,9 +107,7 @@ impl<'a> Placeholders<'a> {
 
     fn untyped(&self, syntax: &ast::Expr) -> Option<usize> {
         let Placeholders::Samples { samples, .. } = self else { return None };
-        let ast::Expr::Value(value) = unwrap_parentheses(syntax) else { return None };
-        let ast::Value::Placeholder(written) = &value.value else { return None };
-        position(written).filter(|&at| slot(&mut samples.borrow_mut(), at).is_none())
+        position(written(syntax)?).filter(|&at| slot(&mut samples.borrow_mut(), at).is_none())
     }
 
     fn set(&self, at: usize, sample: Option<Expr>) {
@@ -186,6 +194,12 @@ impl ExprBinder<'_> {
     }
 }
 
+/// The placeholder that `syntax` is.
+pub(super) fn written(syntax: &ast::Expr) -> Option<&str> {
+    let ast::Expr::Value(value) = unwrap_parentheses(syntax) else { return None };
+    if let ast::Value::Placeholder(written) = &value.value { Some(written) } else { None }
+}
+
 fn position(written: &str) -> Option<usize> {
     let number: usize = written.strip_prefix('$')?.parse().ok()?;
     (1..=MOST_PARAMETERS).contains(&number).then(|| number - 1)
@@ -227,6 +241,7 @@ fn operands(syntax: &ast::Expr) -> Vec<&ast::Expr> {
         Sql::Between { expr, low, high, .. } => vec![expr, low, high],
         Sql::In { expr, target, .. } => match target {
             InTarget::List(items) => [&**expr].into_iter().chain(items).collect(),
+            InTarget::Unnest(list) => vec![expr, list],
             _ => vec![expr],
         },
         Sql::Cast { expr, .. } | Sql::UnaryOp { expr, .. } | Sql::Extract { expr, .. } => {

@@ -1,7 +1,7 @@
 //! Subqueries inside expressions. One that reads nothing of the query around it becomes a subplan,
 //! which runs once; any other becomes a join.
 
-use bitsift_value::{Cell, DataType, Datum, Error, Result, excerpt, sort_key};
+use bitsift_value::{DataType, Datum, Error, Result, excerpt};
 use sqlparser::ast::{self, SelectItem, SetExpr, TableFactor};
 
 use super::expression::ExprBinder;
@@ -175,8 +175,13 @@ impl ExprBinder<'_> {
                     .mark(*rows, |keys| subjects.into_iter().zip(keys).map(equal).collect());
             }
         };
-        let (subject, key) =
-            (subjects.remove(0), binder.arena.subplans.borrow()[subplan].outputs[0].clone());
+        self.among_subplan(subjects.remove(0), subplan)
+    }
+
+    /// `subject IN` the one column of a subplan.
+    pub(super) fn among_subplan(self, subject: Expr, subplan: usize) -> Result<Expr> {
+        let binder = self.scope.binder;
+        let key = binder.arena.subplans.borrow()[subplan].outputs[0].clone();
         // As with `=`, an exact number is rounded to meet a float, and a moment is read in the zone.
         let is_converted = key.data_type.is_float() && subject.data_type.scale().is_some()
             || key.data_type == DataType::TimestampTz && subject.data_type.is_moment();
@@ -273,17 +278,8 @@ impl ExprBinder<'_> {
             );
         }
         let element_type = super::table_function::element_type(&list)?;
-        if let (Some(Cell::Text(mut elements)), Comparison::Equal) =
-            (list.as_constant(), comparison)
-            && !elements.is_empty()
-        {
-            // As `IN`, it runs on bitmaps.
-            let (mut items, mut spare) = (Vec::new(), Vec::new());
-            while !elements.is_empty() {
-                let item = sort_key::read(&mut elements, &mut spare).into();
-                items.push(Expr::constant(item, element_type));
-            }
-            return logic::among(subject, items);
+        if let (Some(elements), Comparison::Equal) = (super::lists::elements(&list), comparison) {
+            return self.among_values(subject, elements);
         }
         let (element, value) = self.scope.binder.arena.column(element_type);
         let rows = Projection {

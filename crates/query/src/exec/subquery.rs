@@ -110,6 +110,10 @@ impl Executor<'_> {
                 keys::read_file(path, column.as_deref(), keys, notices)
                     .map(|it| Found::Keys(Arc::new(it)))
             })?,
+            Subquery::InBitmap { slot, ref saved } => self.once(slot, || {
+                let keys = KeyCollector::new(subject_type, &self.runtime.budget);
+                Ok(Found::Keys(keys::read_bitmap(saved, keys)?.into()))
+            })?,
         };
         match (found, subject) {
             (Found::Keys(keys), Some(subject)) => keys.test(subject),

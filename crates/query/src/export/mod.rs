@@ -2,6 +2,7 @@
 
 mod overlap;
 mod parquet;
+mod stream;
 
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use arrow_schema::{Field as ArrowField, Schema, SchemaRef};
 use bitsift_value::{Batch, Column, DataType, Result, unique_names};
 
 pub use self::overlap::encode_and_write;
+pub use self::stream::ArrowStream;
 use crate::Answer;
 
 impl Answer {

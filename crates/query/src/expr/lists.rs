@@ -82,7 +82,7 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     ),
 ];
 
-pub(super) fn list_type(element: DataType) -> Result<DataType> {
+pub(crate) fn list_type(element: DataType) -> Result<DataType> {
     element.list().ok_or_else(|| Error::unsupported("a list of lists"))
 }
 

@@ -180,6 +180,11 @@ pub(crate) enum Subquery {
         path: std::path::PathBuf,
         column: Option<String>,
     },
+    /// A parameter that is a bitmap, in its `saved` form. Its subplan too is only a `slot`.
+    InBitmap {
+        slot: usize,
+        saved: Arc<[u8]>,
+    },
 }
 
 impl Expr {
@@ -412,6 +417,7 @@ impl Expr {
                 format!("{first} IN (subquery {})", subplan + 1)
             }
             Function::Subquery(Subquery::InFile { .. }) => format!("{first} IN a file"),
+            Function::Subquery(Subquery::InBitmap { .. }) => format!("{first} IN a bitmap"),
             Function::Like(_) => format!("{first} LIKE a pattern"),
             Function::Length { in_bytes: true } => format!("strlen({first})"),
             Function::Length { in_bytes: false } => format!("length({first})"),

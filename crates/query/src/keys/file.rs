@@ -5,11 +5,14 @@ use std::path::Path;
 
 use bitsift_io::{BitmapFile, Input, KeyKind, PathContext, Position};
 use bitsift_value::spelling::{DateOrder, Moment, is_null_marker};
-use bitsift_value::{Cell, DataType, Error, Result, excerpt, fold_case};
+use bitsift_value::{Cell, Column, DataType, Error, Result, excerpt, fold_case};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{KeyCollector, Keys};
 use crate::addresses::{notice_of_network, saved_networks};
+use crate::parameter::{BITMAP_NAME, open_bitmap};
+
+const MEMBERS_AT_ONCE: usize = 1 << 16;
 
 /// `column` is the name of what the keys are compared with, if it has one.
 pub(crate) fn read_file(
@@ -33,6 +36,12 @@ pub(crate) fn read_file(
     keys.finish()
 }
 
+/// Those of a parameter.
+pub(crate) fn read_bitmap(saved: &[u8], mut keys: KeyCollector) -> Result<Keys> {
+    add_members(&open_bitmap(saved)?, &mut keys, Path::new(BITMAP_NAME))?;
+    keys.finish()
+}
+
 fn add_members(
     BitmapFile { kind, members, .. }: &BitmapFile,
     keys: &mut KeyCollector,
@@ -52,6 +61,12 @@ fn add_members(
             are_addresses: *kind == KeyKind::Addresses,
         };
         keys.is_empty = false;
+        return Ok(());
+    } else if own != DataType::Text && members.max().is_some_and(|it| i64::try_from(it).is_ok()) {
+        let (mut rest, of) = (members.iter().map(|it| it as i64), Column::from_keys);
+        for _ in 0..members.len().div_ceil(MEMBERS_AT_ONCE as u64) {
+            keys.add_all(&of(own, rest.by_ref().take(MEMBERS_AT_ONCE).collect(), Vec::new()))?;
+        }
         return Ok(());
     }
     members.iter().try_for_each(|member| match u32::try_from(member) {

@@ -86,7 +86,7 @@ impl Chooser<'_> {
                 self.reads[at] = Read { is_read: true, as_set: true, in_order: false }
             }
             Subquery::Scalar(at) | Subquery::Exists(at) => self.reads[at].is_read = true,
-            Subquery::InFile { .. } => {}
+            Subquery::InFile { .. } | Subquery::InBitmap { .. } => {}
         });
     }
 

@@ -14,7 +14,7 @@ mod tokens;
 pub(crate) use label::label;
 pub use label::quote_name;
 pub use outline::{pieces, statements};
-pub use parameters::fill_placeholders;
+pub use parameters::check_all_used;
 pub use parse::is_change;
 pub(crate) use parse::{condition, parse, statement};
 pub(crate) use sample::{Sample, Samples};

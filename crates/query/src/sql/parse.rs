@@ -2,14 +2,14 @@ use bitsift_value::{Error, Fault, Result};
 use sqlparser::ast::{Expr, Statement};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Location, Span, Token, Tokenizer};
+use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
 use super::dialect::Dialect;
 use super::outline::{pieces, with_comments_ended};
 use super::tokens::{self, MAX_NESTING, too_deep};
 use super::{Samples, chains, locate};
-use crate::Settings;
 use crate::runtime::Budget;
+use crate::{Parameter, Settings};
 
 const LONGEST_STATEMENT: usize = 32 << 20;
 /// What the parser and the binder hold for a token of a long list.
@@ -43,6 +43,7 @@ pub(crate) fn condition(parser: &mut Parser) -> Result<Expr> {
 /// as deep as long.
 pub(crate) fn parse<S, T>(
     sql: &str,
+    parameters: &[Parameter],
     settings: &Settings,
     rule: fn(&mut Parser) -> Result<S>,
     work: impl FnOnce(&S, &Samples) -> Result<T>,
@@ -52,10 +53,7 @@ pub(crate) fn parse<S, T>(
     } else if sql.len() > 1 << 10 {
         Budget::new(settings.memory).claim().set(pieces(sql).count() * BYTES_A_TOKEN)?;
     }
-    let tokens = Tokenizer::new(&Dialect, &with_comments_ended(sql))
-        .tokenize_with_location()
-        .map_err(|it| syntax_error(it.into()))?;
-    let (tokens, samples) = tokens::rewrite(tokens)?;
+    let (tokens, samples) = tokens::rewrite(tokenize(sql)?, parameters)?;
     chains::check_suffixes(&tokens)?;
     let stack = (640 << 10) + tokens.len().min(PARSER_DEPTH) * (16 << 10) + tokens.len() * 256;
     stacker::maybe_grow(stack, stack, || {
@@ -69,6 +67,12 @@ pub(crate) fn parse<S, T>(
             extra => parser.expected("the end of the statement", extra).map_err(syntax_error),
         }
     })
+}
+
+pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
+    Tokenizer::new(&Dialect, &with_comments_ended(sql))
+        .tokenize_with_location()
+        .map_err(|it| syntax_error(it.into()))
 }
 
 pub(super) fn syntax_error(error: ParserError) -> Error {

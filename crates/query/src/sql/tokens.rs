@@ -7,6 +7,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Word};
 
 use super::{Samples, locate, sample};
+use crate::Parameter;
 
 /// How deep conditions and brackets may nest. A chain of ANDs or ORs is one level.
 pub(super) const MAX_NESTING: usize = 256;
@@ -24,7 +25,7 @@ pub(super) fn keyword_of(token: &TokenWithSpan) -> Keyword {
 }
 
 /// Words and brackets, between blanks.
-fn spelled(text: &str) -> impl Iterator<Item = TokenWithSpan> {
+pub(super) fn spelled(text: &str) -> impl Iterator<Item = TokenWithSpan> {
     text.split(' ').map(|piece| {
         TokenWithSpan::wrap(match piece {
             "(" => Token::LParen,
@@ -35,9 +36,13 @@ fn spelled(text: &str) -> impl Iterator<Item = TokenWithSpan> {
     })
 }
 
-pub(super) fn rewrite(mut tokens: Vec<TokenWithSpan>) -> Result<(Vec<TokenWithSpan>, Samples)> {
+pub(super) fn rewrite(
+    mut tokens: Vec<TokenWithSpan>,
+    parameters: &[Parameter],
+) -> Result<(Vec<TokenWithSpan>, Samples)> {
     let output = Vec::with_capacity(tokens.len());
     tokens.retain(|it| !matches!(it.token, Token::Whitespace(_)));
+    let tokens = super::parameters::respell(tokens, parameters);
     let input = super::postgres::simplify(tokens).into_iter().peekable();
     let mut rewriter = Rewriter { input, output, samples: Vec::new() };
     while rewriter.input.peek().is_some() {

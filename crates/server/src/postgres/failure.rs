@@ -2,7 +2,7 @@
 
 use std::io;
 
-use bitsift_table::{Diagnostic, Error, Fault, Place};
+use bitsift_table::{Diagnostic, Error, Place};
 use bitsift_value::excerpt;
 use pgwire::error::PgWireError;
 use pgwire::messages::response::{ErrorResponse, NoticeResponse};
@@ -138,35 +138,9 @@ pub(super) fn without_nul(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }
 
-fn code_of(fault: Option<Fault>) -> &'static str {
-    match fault {
-        Some(Fault::Syntax) => SYNTAX,
-        Some(Fault::UnknownTable) => "42P01",
-        Some(Fault::UnknownColumn) => "42703",
-        Some(Fault::UnknownFunction) => "42883",
-        Some(Fault::UnknownParameter) => "42P02",
-        Some(Fault::AmbiguousColumn) => "42702",
-        Some(Fault::Grouping) => "42803",
-        Some(Fault::Conversion) => BAD_TEXT,
-        Some(Fault::Overflow) => "22003",
-        Some(Fault::DivisionByZero) => "22012",
-        Some(Fault::SeveralRows) => "21000",
-        Some(_) => MISMATCH,
-        None => "22000",
-    }
-}
-
 impl From<Error> for Failure {
     fn from(error: Error) -> Failure {
-        let code = match &error {
-            Error::Unsupported(it) if it.fault != Some(Fault::UnknownFunction) => UNSUPPORTED,
-            Error::Query(it) | Error::Unsupported(it) => code_of(it.fault),
-            Error::Forbidden(_) => "42501",
-            Error::Memory(_) => "53200",
-            Error::Interrupted => CANCELLED,
-            Error::Option(_) => BAD_SETTING,
-            Error::File(_) | Error::Input { .. } => "58030",
-        };
+        let code = error.sqlstate();
         match error {
             Error::Query(diagnostic) | Error::Unsupported(diagnostic) => {
                 let Diagnostic { message, help, place, .. } = *diagnostic;

@@ -17,7 +17,7 @@ impl Database {
         self.query_with(statement, &[])
     }
 
-    /// The same with values for `$1`, `$2` and so on.
+    /// The same with [values](Parameter) for its placeholders.
     ///
     /// ```
     /// use bitsift_table::{Database, Value};
@@ -83,7 +83,7 @@ impl Database {
         self.execute_with(statement, &[], on_wait)
     }
 
-    /// The same with values for `$1`, `$2` and so on.
+    /// The same with [values](Parameter) for its placeholders.
     pub fn execute_with(
         &mut self,
         statement: &str,
@@ -130,8 +130,17 @@ impl Database {
 
     /// The number of rows of `t` for which an SQL `condition` is true, and what the user should know.
     pub fn count_with_notices(&self, condition: &str) -> Result<(u64, Vec<String>)> {
+        self.count_with(condition, &[])
+    }
+
+    /// The same with values for its placeholders.
+    pub fn count_with(
+        &self,
+        condition: &str,
+        parameters: &[Parameter],
+    ) -> Result<(u64, Vec<String>)> {
         let (tables, settings) = (Tables::new(self), self.session.settings()?);
-        let answer = prepare_count(condition, &tables, &settings)?.run(&settings)?;
+        let answer = prepare_count(condition, parameters, &tables, &settings)?.run(&settings)?;
         let mut answer = tables.finish(answer);
         match answer.next().transpose()?.as_ref().map(|batch| batch.value(0, 0)) {
             Some(Value::Integer(count)) => Ok((count as u64, answer.notices().to_vec())),

@@ -4,7 +4,7 @@ mod shared_files;
 
 use std::ops::Range;
 
-use bitsift_query::{Answer, Clock, Settings, Split, Statement, is_change, prepare};
+use bitsift_query::{Answer, Clock, Parameter, Settings, Split, Statement, is_change, prepare};
 use bitsift_value::{Batch, Cell, Column, Error, Field, Result};
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,7 @@ use crate::{Database, Index};
 #[derive(Serialize, Deserialize)]
 struct Task {
     statement: String,
+    parameters: Vec<Parameter>,
     clock: Clock,
     files: Locations,
 }
@@ -37,12 +38,13 @@ impl Index {
     /// The task for [`query_part`](Self::query_part) and [`merge_parts`](Self::merge_parts), of the
     /// same release. It holds this process's time, and the paths of the files that `statement` names.
     /// There is none for a join, a window, a quantile, keys from a pipe, or any statement but a query.
-    pub fn split_task(&self, statement: &str) -> Result<Option<Vec<u8>>> {
+    pub fn split_task(&self, statement: &str, parameters: &[Parameter]) -> Result<Option<Vec<u8>>> {
         if is_change(statement) {
             return Ok(None);
         }
         let (statement, clock) = (statement.into(), self.session.settings()?.clock);
-        let mut task = Task { statement, clock, files: Locations::new() };
+        let mut task =
+            Task { statement, parameters: parameters.into(), clock, files: Locations::new() };
         Ok(self.split(&mut task)?.map(|_| postcard::to_stdvec(&task).expect("maps have lengths")))
     }
 
@@ -51,7 +53,7 @@ impl Index {
         let settings = Settings { clock: task.clock.clone(), ..self.session.settings()? };
         let database = Database::from(self.clone());
         let catalog = SharedFiles::new(Tables::new(&database), &mut task.files);
-        let prepared = prepare(&task.statement, &[], &catalog, &settings);
+        let prepared = prepare(&task.statement, &task.parameters, &catalog, &settings);
         if catalog.is_local() {
             return Ok(None);
         }

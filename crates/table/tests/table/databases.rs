@@ -219,7 +219,7 @@ fn parts_merge_to_the_whole_answer() {
         "SELECT name FROM t WHERE kg < (SELECT avg(kg) FROM t)",
         &among,
     ] {
-        let task = index.split_task(sql).unwrap().expect(sql);
+        let task = index.split_task(sql, &[]).unwrap().expect(sql);
         let parts = [0..1, 1..2].map(|segments| index.query_part(&task, segments).unwrap());
         let [merged, whole] = [index.merge_parts(&task, &parts), index.query(sql)].map(|answer| {
             let mut text = Vec::new();
@@ -229,6 +229,6 @@ fn parts_merge_to_the_whole_answer() {
         assert_eq!(merged, whole, "{sql}");
     }
     for sql in ["FROM t a JOIN t b USING (kind)", "DELETE FROM t", "SELECT 1", "EXPLAIN FROM t"] {
-        assert_eq!(index.split_task(sql).unwrap(), None, "{sql}");
+        assert_eq!(index.split_task(sql, &[]).unwrap(), None, "{sql}");
     }
 }

@@ -1,0 +1,73 @@
+"""What an index and a database share: running statements."""
+
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Any
+
+from . import _native
+from ._common import tell
+from ._parameters import Parameters, bind
+from ._result import Columns, Result
+
+
+class Batches(Columns):
+    """A statement's rows, which are computed as they are read, and can be read once."""
+
+    def __init__(self, inner: _native.Batches) -> None:
+        self._inner, self._heading = inner, inner.heading
+        self.notices = self._heading.notices
+        self._count = Result(inner.take(None)) if self._heading.is_count else None
+        self.changed = None if self._count is None else self._count.changed
+
+    def _take(self, batches: int | None) -> Result:
+        count, self._count = self._count, None
+        return Result(self._inner.take(batches)) if count is None else count
+
+    def next_rows(self) -> list[tuple[Any, ...]] | None:
+        """The next batch, or None at the end."""
+        return self._take(1).rows() or None
+
+    def next_result(self) -> Result:
+        """All rows that are left."""
+        return self._take(None)
+
+    def to_reader(self) -> Any:
+        """All rows that are left, as a `pyarrow.RecordBatchReader`. It reads through Python, so
+        that errors and Ctrl-C keep their class."""
+        reader = import_module("pyarrow").RecordBatchReader
+
+        def batches() -> Iterator[Any]:
+            while result := self._take(1):
+                yield from reader.from_stream(result)
+
+        return reader.from_batches(reader.from_stream(self).schema, batches())
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return (self._count._rows if self._count else self._inner).stream()
+
+
+class Statements:
+    _inner: _native.Index | _native.Database
+
+    def sql(self, statement: str, parameters: Parameters = None) -> Result:
+        """Runs one statement of any kind. `parameters` are the values of `?`, `$1` or `$name`."""
+        rows = self._inner.execute(statement, bind(parameters))
+        tell(rows.heading.notices)
+        return Result(rows)
+
+    def stream(self, statement: str, parameters: Parameters = None) -> Any:
+        """The same rows as a `pyarrow.RecordBatchReader`, which computes them as they are read."""
+        batches = self._batches(statement, parameters)
+        tell(batches.notices)
+        return batches.to_reader()
+
+    def interrupt(self) -> None:
+        """From another thread, stops this object's running statements and open streams. They
+        raise `bitsift.Error`, and later ones run as usual."""
+        self._inner.interrupt()
+
+    def _batches(self, statement: str, parameters: Parameters = None) -> Batches:
+        return Batches(self._inner.start(statement, bind(parameters)))
+
+    def _arrow_stream(self, statement: str, parameters: Parameters = None) -> Batches:
+        return self._batches(statement, parameters)
