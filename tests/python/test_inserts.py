@@ -4,7 +4,7 @@ import bitsift
 import duckdb
 import pytest
 
-START = """SELECT 1::bigint AS n, 'a' AS s, 1.25::decimal(10, 2) AS price, 0.5::double AS x,
+START = """SELECT 1::bigint AS n, 'a' AS s, 1.25::decimal(18, 2) AS price, 0.5::double AS x,
     DATE '2025-01-01' AS day"""
 
 
@@ -14,6 +14,7 @@ START = """SELECT 1::bigint AS n, 'a' AS s, 1.25::decimal(10, 2) AS price, 0.5::
         "(s) VALUES ('007'), (7), (1.5), (1.25), (DATE '2025-02-03'), (NULL)",
         "(n) VALUES (9007199254740993), (1e0), ('12'), (true)",
         "(price, x) VALUES ('1.5', '1.5'), (2, 2), (3.75, 2.5)",
+        "(price) VALUES (1234567890123456.78), (1.5e0)",
         "(day, s) VALUES ('2025-02-03', true), (TIMESTAMP '2025-02-04 05:00:00', 5)",
     ],
 )

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bitsift_value::{Batch, Column, DataType, Error, Result};
+use bitsift_value::{Batch, Cell, Column, DataType, Error, Result};
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
 use super::expression::ExprBinder;
@@ -215,7 +215,16 @@ fn for_target(values: Vec<Expr>, target: Option<&DataType>) -> Result<Vec<Expr>>
     let mut types = values.iter().filter(|it| !it.is_null()).map(|it| it.data_type);
     let is_mixed = types.next().is_some_and(|first| types.any(|it| it != first));
     let Some(&target) = target.filter(|_| is_mixed) else { return Ok(values) };
-    let stays = |it: &Expr| target.scale().unwrap_or(0) > 0 && it.data_type.is_number();
+    let is_long = |it: &Expr| {
+        it.data_type.scale().is_some()
+            && matches!(it.as_constant(), Some(Cell::Key(key)) if key.abs() >= 10_i128.pow(15))
+    };
+    // Beside a float, a long number would lose digits.
+    let takes_floats = !values.iter().any(is_long);
+    let stays = |it: &Expr| {
+        target.scale().unwrap_or(0) > 0
+            && (it.data_type.scale().is_some() || takes_floats && it.data_type.is_float())
+    };
     values.into_iter().map(|it| if stays(&it) { Ok(it) } else { cast(it, target) }).collect()
 }
 
