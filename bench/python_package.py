@@ -11,6 +11,7 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
+import dbapi
 import numpy as np
 import polars as pl
 import pyroaring
@@ -46,6 +47,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
             part.write_csv(folder / f"{number}.csv")
         del frame, part
         scale_out(report, folder)
+        dbapi.run(report, bitsift, parquet, folder)
 
 
 def count(report: Report, index: Any) -> None:

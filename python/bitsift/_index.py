@@ -97,6 +97,7 @@ class Index(Statements):
     """An indexed table, called `t` in SQL. Each call sees its latest version."""
 
     _inner: _native.Index
+    path: Path | None
 
     def __init__(self, inner: _native.Index, path: StrPath | None, paths: bool = True) -> None:
         self._inner, self._paths = inner if paths else inner.without_paths(), paths

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from importlib import import_module
-from typing import Any
+from typing import Any, Unpack
 
 from . import _native
-from ._common import tell
+from ._common import StrPath, tell
+from ._explorer import Explorer, Serving
 from ._parameters import Parameters, bind
 from ._result import Columns, Result
 
@@ -48,12 +49,14 @@ class Batches(Columns):
 
 class Statements:
     _inner: _native.Index | _native.Database
+    path: StrPath | None
 
     def sql(self, statement: str, parameters: Parameters = None) -> Result:
         """Runs one statement of any kind. `parameters` are the values of `?`, `$1` or `$name`."""
         rows = self._inner.execute(statement, bind(parameters))
+        self._note_change((result := Result(rows)).changed)
         tell(rows.heading.notices)
-        return Result(rows)
+        return result
 
     def stream(self, statement: str, parameters: Parameters = None) -> Any:
         """The same rows as a `pyarrow.RecordBatchReader`, which computes them as they are read."""
@@ -66,8 +69,17 @@ class Statements:
         raise `bitsift.Error`, and later ones run as usual."""
         self._inner.interrupt()
 
+    def explore(self, **serving: Unpack[Serving]) -> Explorer:
+        """Shows the tables in the browser, as `bitsift.explore` does."""
+        return Explorer(self._inner, self.path, None, **serving)
+
+    def _note_change(self, rows: int | None) -> None:
+        """Is told how many rows each statement has changed."""
+
     def _batches(self, statement: str, parameters: Parameters = None) -> Batches:
-        return Batches(self._inner.start(statement, bind(parameters)))
+        batches = Batches(self._inner.start(statement, bind(parameters)))
+        self._note_change(batches.changed)
+        return batches
 
     def _arrow_stream(self, statement: str, parameters: Parameters = None) -> Batches:
         return self._batches(statement, parameters)

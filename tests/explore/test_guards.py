@@ -150,6 +150,17 @@ def test_the_browser_is_given_a_code_that_works_once(opened):
     assert "only once" in explorer.get(path, stranger).refusal(403)
 
 
+def test_a_link_on_another_site_can_carry_the_code(opened, browser):
+    explorer, url = opened
+    link = f'<!doctype html><a href="{url.replace("/open/", "/?code=")}">explore</a>'
+    html = loopback.Reply(link.encode(), headers={"Content-Type": "text/html"})
+    with loopback.Server(lambda _: html) as notebook, browser.new_page() as page:
+        page.goto(notebook.url)
+        page.click("a")
+        page.wait_for_selector(".card")
+        assert page.url.startswith(explorer.url)
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can be another user")
 def test_another_user_cannot_use_the_code_first(opened):
     explorer, url = opened

@@ -18,6 +18,20 @@ enum Source<'py> {
     Path(PathBuf),
 }
 
+impl Source<'_> {
+    fn add_to(
+        self,
+        py: Python,
+        database: bitsift_table::Database,
+        name: &str,
+    ) -> Result<bitsift_table::Database> {
+        Ok(match self {
+            Source::Index(index) => database.with_index(name, index.get().latest(py)?)?,
+            Source::Path(path) => database.with_table(name, path)?,
+        })
+    }
+}
+
 #[pyclass(frozen, module = "bitsift._native")]
 pub struct Database(pub Session<bitsift_table::Database>);
 
@@ -34,10 +48,7 @@ impl Database {
     ) -> Result<Database> {
         let mut database = source.map_or(Ok(Default::default()), bitsift_table::Database::open)?;
         for (name, table) in tables {
-            database = match table {
-                Source::Index(index) => database.with_index(&name, index.get().latest(py)?)?,
-                Source::Path(path) => database.with_table(&name, path)?,
-            };
+            database = table.add_to(py, database, &name)?;
         }
         let builder = builder.0.clone();
         let database = builder.memory.into_iter().fold(database, |it, bytes| it.with_memory(bytes));
@@ -48,6 +59,16 @@ impl Database {
             .fold(database, |it, folder| it.with_temporary(folder));
         let database = database.with_replace(builder.replace).with_paths(paths);
         Ok(Database(database.with_reader(move |read| read(builder.clone())).into()))
+    }
+
+    /// A database with `table`, or none, in place of the one that was added as `name`. It is a new
+    /// one, since a running statement stores back the tables that it began with.
+    fn with_table(&self, py: Python, name: &str, table: Option<Source>) -> Result<Database> {
+        let mut database = self.0.seen(py).without_table(name);
+        if let Some(table) = table {
+            database = table.add_to(py, database, name)?;
+        }
+        Ok(Database(self.0.with(py, database)))
     }
 
     fn table_names(&self, py: Python) -> Result<Vec<String>> {

@@ -40,7 +40,7 @@ impl From<Failure> for PyErr {
         match failure {
             Failure::Raised(error) => *error,
             Failure::Statement { sqlstate, message } => Python::attach(|py| {
-                let error = Error::new_err(message);
+                let error = crate::exceptions::for_sqlstate(sqlstate, message);
                 error.value(py).setattr("sqlstate", sqlstate).err().unwrap_or(error)
             }),
         }

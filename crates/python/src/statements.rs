@@ -68,6 +68,11 @@ impl<T: Tables> Session<T> {
         self.locked(py).0 = tables;
     }
 
+    /// A session on other `tables`. Its [`interrupt`](Self::interrupt) also stops what this one has started.
+    pub fn with(&self, py: Python, tables: T) -> Self {
+        Session((tables, self.locked(py).1.clone()).into())
+    }
+
     pub fn latest(&self, py: Python) -> Result<T> {
         let mut tables = self.seen(py);
         py.detach(|| tables.refresh())?;
