@@ -12,7 +12,7 @@ from ._parameters import Parameters
 from ._polars_driver import offer_arrow_to_polars
 from ._statements import Statements
 
-Table = StrPath | Index | ArrowStream
+Table = StrPath | list[StrPath] | Index | ArrowStream
 Source = Table | Mapping[str, Table]
 
 
@@ -117,6 +117,8 @@ def _opened(table: Table, options: Options) -> StrPath | _native.Index:
         return anchored(table)
     if isinstance(table, Index):
         return table._inner
+    if isinstance(table, list | tuple) and all(isinstance(it, str | os.PathLike) for it in table):
+        return index(table, **options)._inner
     shared: Options = {"memory": options["memory"]} if "memory" in options else {}
     if "tmp" in options:
         shared["tmp"] = options["tmp"]

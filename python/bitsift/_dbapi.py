@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ._common import Notice, tell
 from ._inserts import as_one_insert
-from ._native import InterfaceError, OperationalError, ProgrammingError
+from ._native import DataError, InterfaceError, OperationalError, ProgrammingError
 from ._parameters import Parameters
 from ._result import Result
 from ._statements import Batches
@@ -235,6 +235,8 @@ class Cursor:
             self._forget()
             if isinstance(error, TypeError):
                 raise ProgrammingError(str(error)) from error
+            if isinstance(error, OverflowError):
+                raise DataError(str(error)) from error
             if isinstance(error, OSError | MemoryError):
                 raise OperationalError(str(error)) from error
             raise

@@ -43,6 +43,8 @@ class Explorer:
     ) -> None:
         if not 0 <= port < 1 << 16:
             raise ValueError("a port is a number from 0 to 65535")
+        if statement_timeout and statement_timeout < 0:
+            raise ValueError("statement_timeout is a number of seconds, or 0 for no limit")
         limit = timedelta(seconds=statement_timeout) if statement_timeout else None
         self._inner = _native.Explorer(tables, source, reader, port, limit)
         self._closed, self._process = threading.Event(), os.getpid()

@@ -1,6 +1,6 @@
 """Many runs of an `INSERT` as one statement, which commits once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 
 from ._native import ProgrammingError, insert_parts
 from ._parameters import Parameters
@@ -22,7 +22,9 @@ def as_one_insert(statement: str, runs: Sequence[Parameters]) -> tuple[str, list
         run = () if run is None else run
         if isinstance(run, Mapping):
             taken = [run[name] for name in names] if run.keys() == wanted else None
-        elif isinstance(run, str | bytes) or places is None:
+        elif (
+            isinstance(run, str | bytes | Set) or not isinstance(run, Collection) or places is None
+        ):
             taken = None
         else:
             given = tuple(run)

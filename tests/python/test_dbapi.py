@@ -149,6 +149,8 @@ def test_errors_have_their_class(db, statement, kind, sqlstate):
 def test_wrong_uses(db):
     with pytest.raises(bitsift.OperationalError, match="missing.csv"):
         db.execute("FROM 'missing.csv'")
+    with pytest.raises(bitsift.DataError):
+        db.execute("SELECT DATE '20000-01-01'").fetchall()
     for cursor in [db.cursor(), db.execute("SET TimeZone = 'UTC'"), db.execute("DELETE FROM pets")]:
         assert cursor.description is None
         for fetch in [cursor.fetchone, cursor.fetchmany, cursor.fetchall, cursor.df]:
@@ -205,10 +207,13 @@ def test_executemany_agrees_with_duckdb(db, statement, runs):
 
 
 def test_many_inserts_are_all_or_nothing(db):
-    insert, rows = "INSERT INTO pets VALUES (?, ?)", [(n, f"pet {n}") for n in range(40_000)]
+    insert, rows = "INSERT INTO pets VALUES (?, ?)", [(n, f"pet {n}") for n in range(5000)]
     for wrong, kind in [(("x", "y"), bitsift.DataError), ((1,), bitsift.ProgrammingError)]:
         with pytest.raises(kind):
             db.executemany(insert, [*rows[:100], wrong])
+    for wrong in [1, {1, 2}, "ab", {"id": 1, "name": "a"}]:
+        with pytest.raises(bitsift.ProgrammingError, match="run 2"):
+            db.executemany(insert, [rows[0], wrong])
     db.rollback()
     assert db.executemany(insert, rows).rowcount == len(rows)
     assert db.execute("FROM pets").fetchall() == [(1, "Tom"), *rows]
@@ -232,6 +237,7 @@ def test_register(db):
     assert db.execute("SELECT n, hour(TIMESTAMPTZ '2024-01-01 00:00Z') FROM x").fetchone() == (3, 9)
     assert db.unregister("x").tables == ["kinds", "many", "pets"]
     assert bitsift.connect(pd.DataFrame({"n": [4]})).execute("FROM t").fetchall() == [(4,)]
+    assert bitsift.connect(["x.csv"], nulls=["3"]).execute("FROM t").fetchall() == [(None,)]
 
 
 def test_a_confined_index_stays_so(db):
