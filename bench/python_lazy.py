@@ -21,10 +21,10 @@ def run(report: Report, index: Any, parquet: Path) -> None:
     def in_polars(scan: Callable[[], pl.LazyFrame]) -> pl.DataFrame:
         return scan().filter(**wanted).select("user_id").collect()
 
-    def in_duckdb(table: str) -> pl.DataFrame:
+    def in_duckdb(table: str) -> Any:
         return db.sql(f"SELECT user_id FROM {table} WHERE {where}").pl()
 
-    def in_duckdb_on_index() -> pl.DataFrame:
+    def in_duckdb_on_index() -> Any:
         db.register("events", index.lazy())
         return in_duckdb("events")
 

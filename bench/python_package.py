@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 import pyroaring
 import python_frames
+import python_lazy
 import rbloom
 import table_data
 from measure import BITSIFT, install_wheel, milliseconds, side_by_side
@@ -41,6 +42,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
     _, parquet = table_data.events(1_000_000 if options.quick else 20_000_000, options.seed)
     with tempfile.TemporaryDirectory(dir=parquet.parent) as name:
         python_frames.run(report, bitsift, parquet, Path(name))
+        python_lazy.run(report, bitsift.index(parquet, Path(name, "whole.sift")), parquet)
         frame, folder = pl.read_parquet(parquet), Path(name)
         count(report, bitsift.index(frame.head(100_000), folder / "small.sift"))
         for number, part in enumerate(frame.iter_slices(len(frame) // FILES)):

@@ -1,7 +1,7 @@
 import os
 import threading
 from collections.abc import Iterable, Mapping
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 from weakref import WeakSet
 
 from . import _native
@@ -11,6 +11,9 @@ from ._index import Index, Options, builder, index
 from ._parameters import Parameters
 from ._polars_driver import offer_arrow_to_polars
 from ._statements import Statements
+
+if TYPE_CHECKING:
+    import polars
 
 Table = StrPath | list[StrPath] | Index | ArrowStream
 Source = Table | Mapping[str, Table]
@@ -39,6 +42,12 @@ class Database(Statements):
     def tables(self) -> list[str]:
         """The names that `SHOW TABLES` lists."""
         return self._inner.table_names()
+
+    def lazy(self, table: str) -> "polars.LazyFrame":
+        """A table for Polars and DuckDB, whose filters and columns then reach its index."""
+        from ._lazy import scan
+
+        return scan(self, table)
 
     def register(self, name: str, table: Table) -> Self:
         """Adds a path, an index or a data frame as the table `name`, in place of any of that name.

@@ -2,7 +2,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from . import _native
 from ._bitmap import Bitmap
@@ -10,6 +10,9 @@ from ._common import ArrowStream, StrPath, budget, paths, tell
 from ._frames import as_frame, as_stream
 from ._parameters import Parameters, bind
 from ._statements import Statements
+
+if TYPE_CHECKING:
+    import polars
 
 Source = StrPath | Iterable[StrPath] | ArrowStream | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 _FOR_TEXT = {"nulls", "delimiter", "header", "quotes", "skip", "skip_empty_rows", "encoding"}
@@ -118,6 +121,12 @@ class Index(Statements):
         """The positions of the rows that meet a condition."""
         return Bitmap(self.sql(f"SELECT rowid FROM t WHERE ({condition}\n)", parameters))
 
+    def lazy(self) -> "polars.LazyFrame":
+        """The table for Polars and DuckDB, whose filters and columns then reach the index."""
+        from ._lazy import scan
+
+        return scan(self, "t")
+
     def append(
         self,
         source: Source,
@@ -153,6 +162,10 @@ class Index(Statements):
         if self.path is None:
             raise _native.Error("this index is temporary; give bitsift.index a path")
         return self.path
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """All rows and columns. A reader's filters reach the index only through `lazy`."""
+        return self._arrow_stream("FROM t").__arrow_c_stream__()
 
     def __len__(self) -> int:
         return self._inner.shape()[0]

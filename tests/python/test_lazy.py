@@ -165,6 +165,7 @@ def test_the_unit_of_times_does_not_depend_on_the_rows():
         assert found.schema == times.schema and found.equals(times.filter(id=id))
 
 
+@pytest.mark.filterwarnings("ignore::bitsift.Notice")
 def test_a_frame_sees_changes():
     index = bitsift.index(pl.DataFrame({"a": [1, 2], "b": [1, 2]}), "t.sift")
     lazy = index.lazy()

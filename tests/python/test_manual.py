@@ -32,7 +32,7 @@ def test_commands_print_what_the_readme_shows():
         assert shell(line) == shown
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/polars.md"])
 def test_python_examples(page):
     code = "\n".join(blocks(page, "python"))
     subprocess.run([sys.executable, "-c", code], check=True)

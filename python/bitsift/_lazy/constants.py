@@ -94,7 +94,8 @@ def members(node: Any) -> pl.Series:
     series = _computed(node)
     if not isinstance(series.dtype, pl.List) or series.has_nulls():
         raise Untranslatable
-    return series[0]
+    elements: pl.Series = series[0]
+    return elements
 
 
 def list_parameter(values: pl.Series) -> Sql:
