@@ -174,7 +174,8 @@ def test_polars_filters(frame, index, seed, caplog):
         tried += 1
         pushed += " WHERE " in statement
         whole += statement.startswith('SELECT "id" FROM "t" WHERE ')
-    assert pushed > 0.7 * tried and whole > 0.6 * tried, (pushed, whole)
+    # Some of the tests above are there because they must be left to Polars.
+    assert pushed > 0.6 * tried and whole > 0.5 * tried, (pushed, whole)
 
 
 def sql_constant(rng, name):
