@@ -75,7 +75,7 @@ def kill_once(client, task):
 def test_tables_also_when_workers_die(client, files):
     alone, killed = bitsift.index(files, tags={"tags": None}), kill_once(client, "_write")
     shared = bitsift.dask.index(files, "t.sift", tags={"tags": None})
-    assert killed.exists() and shared.columns == alone.columns | {"n": "decimal(20,1)"}
+    assert killed.exists() and shared.columns == alone.columns
     shared.verify()
     killed = kill_once(client, "_query")
     for query in QUERIES:

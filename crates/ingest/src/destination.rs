@@ -14,6 +14,7 @@ use super::sparse::{Piece, SparseBatch};
 use super::tags;
 
 /// A column of the table.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) struct Target {
     pub field: Field,
     /// Whether the user chose its type.

@@ -15,7 +15,7 @@ use crate::rules::Rules;
 pub(crate) const MOST_FIELDS: usize = 1000;
 
 /// What a file's reader makes of its objects. By default it takes none apart.
-#[derive(Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Nesting {
     /// For each of its columns, whether `fields` has all that its objects hold.
     pub are_split: Vec<bool>,
@@ -25,6 +25,7 @@ pub(crate) struct Nesting {
     pub fields: Vec<Nested>,
 }
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Nested {
     /// The file's column that it is in.
     pub root: usize,
@@ -72,10 +73,6 @@ impl Offer {
         let place = *self.places.entry(name.clone()).or_insert_with(new);
         self.fields.extend((place == self.fields.len()).then_some((name, None)));
         self.fields[place].1 = DataType::holding_both(self.fields[place].1, data_type);
-    }
-
-    pub fn fields(&self) -> &[(String, Option<DataType>)] {
-        &self.fields
     }
 
     /// For a table that has the `stored` columns, which have these `types` unless they have only NULLs.

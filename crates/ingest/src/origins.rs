@@ -229,6 +229,12 @@ impl OriginTracker {
         skipped as usize
     }
 
+    /// Adds rows of which only the `hashes` are at hand.
+    pub fn add_hashes(&mut self, hashes: Vec<u64>) {
+        let (tracker, _) = self.current.as_mut().expect("a file was begun");
+        tracker.add(hashes, &self.catalog, &self.origins);
+    }
+
     /// Ends the file that was begun.
     pub fn end(&mut self) -> Reading {
         let (tracker, _) = self.current.take().expect("a file was begun");
@@ -240,9 +246,13 @@ impl OriginTracker {
     /// The files of this load.
     pub fn take(&mut self) -> Vec<Origin> {
         let mut origins = self.origins.split_off(self.earlier);
-        origins.iter_mut().rev().skip(SAMPLED_FILES).for_each(|it| it.marks.clear());
+        drop_old_marks(&mut origins);
         origins
     }
+}
+
+pub(super) fn drop_old_marks(origins: &mut [Origin]) {
+    origins.iter_mut().rev().skip(SAMPLED_FILES).for_each(|it| it.marks.clear());
 }
 
 /// Follows the rows of one file.

@@ -58,17 +58,6 @@ impl Conventions {
         }
     }
 
-    /// Takes in those of another part of the same table.
-    pub fn join(&mut self, other: Conventions) {
-        self.symbols.extend(other.symbols);
-        self.arrays.extend(other.arrays);
-        self.has_letters |= other.has_letters;
-        self.has_respelled_fields |= other.has_respelled_fields;
-        if let Some(own) = &mut self.spellings {
-            own.keep_shared(&other.spellings.unwrap_or_default());
-        }
-    }
-
     pub(crate) fn has_commas(&self) -> bool {
         self.decimals.values().any(|&mark| mark == DecimalMark::Comma)
     }

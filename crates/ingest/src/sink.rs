@@ -3,6 +3,7 @@
 use bitsift_value::{DataType, Field, Result};
 
 use crate::origins::OriginTracker;
+use crate::parts::Trail;
 use crate::spellings::as_formerly;
 use crate::{Context, SparseBatch};
 
@@ -28,6 +29,8 @@ pub(crate) struct Output<'a> {
     pub notices: Vec<String>,
     /// By place: the type that a column had before it became text.
     pub former_types: Vec<Option<DataType>>,
+    /// If it is set, the rows go on from others, and it takes their hashes in place of `origins`.
+    pub trail: Option<Trail>,
     sink: &'a mut dyn Sink,
     fields: Vec<Field>,
 }
@@ -35,7 +38,7 @@ pub(crate) struct Output<'a> {
 impl<'a> Output<'a> {
     pub fn new(context: &'a Context<'a>, sink: &'a mut dyn Sink) -> Self {
         let (origins, notices, former_types, fields) = Default::default();
-        Output { context, origins, notices, former_types, sink, fields }
+        Output { context, origins, notices, former_types, trail: None, sink, fields }
     }
 
     /// See [`Sink::start`].
@@ -54,6 +57,10 @@ impl<'a> Output<'a> {
 
     /// Adds rows of the current file, less those that are passed over.
     pub fn push(&mut self, mut batch: SparseBatch) -> Result<()> {
+        if let Some(trail) = &mut self.trail {
+            trail.add(&self.fields, &batch)?;
+            return self.sink.push(batch);
+        }
         let former = |place: usize| self.former_types.get(place).copied().flatten();
         let widened: Vec<_> = batch.pieces.extract_if(.., |it| former(it.0).is_some()).collect();
         let others = batch.pieces.len();

@@ -50,6 +50,7 @@ pub struct Source {
     pub(crate) stamp: Option<(u64, u64)>,
     /// The columns that folders such as `year=2025` give all its rows.
     pub(crate) partition: Vec<(String, Option<String>)>,
+    pub(crate) share: crate::parts::Share,
 }
 
 impl Source {
@@ -272,6 +273,6 @@ pub(super) fn open_input(input: Input, path: &Path, temporary: &Path) -> Result<
         content => (Format::Csv, Some((content, temporary.to_owned()))),
     };
     let partition = path.parent().map(partition).unwrap_or_default();
-    let (batches, path, stamp) = (None, None, None);
-    Ok(Source { input, format, batches, packed, is_sheet: false, path, stamp, partition })
+    let (batches, path, stamp, share) = Default::default();
+    Ok(Source { input, format, batches, packed, is_sheet: false, path, stamp, partition, share })
 }

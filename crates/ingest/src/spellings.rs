@@ -37,10 +37,6 @@ impl Spellings {
         })
     }
 
-    pub fn keep_shared(&mut self, other: &Spellings) {
-        self.as_written.retain(|name, own| other.as_written.get(name) == Some(own));
-    }
-
     pub fn is_as_written(&self, Field { name, data_type }: &Field) -> bool {
         let prints_alike = |it: &DataType| {
             it == data_type || it.scale().is_some() && it.scale() == data_type.scale()

@@ -1,17 +1,21 @@
 //! A first pass over files of any formats, which finds the table's columns and types.
 
+mod parts;
+
 use std::collections::HashMap;
 
 use bitsift_io::Term;
 use bitsift_value::spelling::Moment;
 use bitsift_value::{Cell, Column, DataType, Error, Field, Result, fold_case, nesting};
 
+pub(crate) use self::parts::{Agreement, Placement};
 use super::csv::{Csv, Dialect};
 use super::destination::{Destination, Target};
 use super::json::Json;
 use super::naming::{Headers, Names, Renamed, seemingly_renamed};
 use super::nested_fields::{FieldsOut, Nesting};
 use super::origins::Reading;
+use super::parts::Findings;
 use super::rules::{Conventions, Rules};
 use super::schema::Found;
 use super::sink::Output;
@@ -74,6 +78,13 @@ impl<'a> NamedFiles<'a> {
             let number = counts[*format as usize];
             counts[*format as usize] += 1;
             let header = match format {
+                _ if let Some(Findings::Csv(found)) = source.share.findings() => {
+                    dialects.push_mut(found.dialect(rules, notices)?).names.clone()
+                }
+                _ if let Some(Findings::Typed(names, outline)) = source.share.findings() => {
+                    outlines.push(outline.clone());
+                    names.clone()
+                }
                 Format::Csv => {
                     let own = source.own_rules(rules);
                     let rules = own.as_ref().unwrap_or(rules);
@@ -327,7 +338,7 @@ impl<'a> Survey<'a> {
             match source.format {
                 Format::Csv => self.csv.write(*number, &destination, output)?,
                 Format::Json => self.json.write(*number, &destination, &fields, output)?,
-                Format::Parquet => parquet::write(&source.input, &destination, &fields, output)?,
+                Format::Parquet => parquet::write(source, &destination, &fields, output)?,
                 Format::Arrow => arrow::write(source.batches(), &destination, &fields, output)?,
             }
             output.context.end_file(source.input.size());

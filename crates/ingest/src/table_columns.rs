@@ -42,6 +42,7 @@ impl FileObjects<'_> {
 }
 
 /// The fields of a file that the table stores.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) struct KeptFields {
     /// Where they are among the file's, and in the table.
     pub own: Vec<usize>,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use bitsift_table::{ArrowRows, Built, Outline, Repeats};
+use bitsift_table::{ArrowRows, Built, Repeats};
 use pyo3::prelude::*;
 
 use crate::errors::Result;
@@ -97,40 +97,5 @@ impl Builder {
 
     fn compact(&self, py: Python, path: PathBuf) -> Result<()> {
         waiting::aside(py, || Ok(self.0.compact(path).map(drop)?))
-    }
-
-    fn outline(&self, py: Python, files: Vec<PathBuf>) -> Result<String> {
-        Ok(serde_json::to_string(&waiting::aside(py, || Ok(self.0.outline(&files)?))?)?)
-    }
-
-    #[staticmethod]
-    fn join_outlines(outlines: Vec<String>) -> Result<String> {
-        let outlines = outlines
-            .iter()
-            .map(|it| serde_json::from_str(it))
-            .collect::<serde_json::Result<Vec<_>>>()?;
-        Ok(serde_json::to_string(&Outline::join(outlines))?)
-    }
-
-    fn build_part(
-        &self,
-        py: Python,
-        files: Vec<PathBuf>,
-        outline: &str,
-        path: PathBuf,
-    ) -> Result<Vec<String>> {
-        waiting::aside(py, || {
-            Ok(self.0.build_part(&files, &serde_json::from_str(outline)?, path)?.notices)
-        })
-    }
-
-    fn join_parts(
-        &self,
-        py: Python,
-        sources: Vec<PathBuf>,
-        parts: Vec<PathBuf>,
-        path: PathBuf,
-    ) -> Result<()> {
-        waiting::aside(py, || Ok(self.0.join_parts(&sources, &parts, path).map(drop)?))
     }
 }

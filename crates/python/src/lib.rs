@@ -14,6 +14,7 @@ mod inserts;
 mod keys;
 mod lines;
 mod parameters;
+mod parts;
 mod result;
 mod sketch;
 mod statements;
@@ -70,7 +71,6 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(distributed::merge_parts, module)?)?;
     module.add_function(wrap_pyfunction!(inserts::insert_parts, module)?)?;
     module.add_function(wrap_pyfunction!(lines::write_file, module)?)?;
-    module.add_function(wrap_pyfunction!(table::data_files, module)?)?;
     module.add_class::<batches::Batches>()?;
     module.add_class::<bitmap::Bitmap>()?;
     module.add_class::<database::Database>()?;
@@ -79,6 +79,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<lines::Lines>()?;
     module.add_class::<parameters::Parameters>()?;
     module.add_class::<parameters::Typed>()?;
+    module.add_class::<parts::Parts>()?;
     module.add_class::<result::Heading>()?;
     module.add_class::<result::Rows>()?;
     module.add_class::<sketch::Sketch>()?;

@@ -1,6 +1,5 @@
 //! Querying indexes.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use bitsift_table::check_all_used;
@@ -12,15 +11,6 @@ use crate::parameters::Parameters;
 use crate::result::{Columns, Rows, columns};
 use crate::statements::Session;
 use crate::waiting;
-
-/// The files that `paths` stand for, and what the user should know.
-#[pyfunction]
-pub fn data_files(py: Python, paths: Vec<PathBuf>) -> Result<(Vec<OsString>, Vec<String>)> {
-    let mut notices = Vec::new();
-    let files = waiting::alone(py, || Ok(bitsift_table::data_files(&paths, &mut notices)?))?;
-    // Python's paths would change the slashes of a URL.
-    Ok((files.into_iter().map(PathBuf::into_os_string).collect(), notices))
-}
 
 #[pyclass(frozen, module = "bitsift._native")]
 pub struct Index(pub Session<bitsift_table::Index>);

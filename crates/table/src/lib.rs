@@ -32,7 +32,7 @@ mod number_keys;
 mod output;
 mod session;
 
-pub use bitsift_ingest::{ArrowRows, Outline, Progress, ReadOptions, Repeats, table_name};
+pub use bitsift_ingest::{ArrowRows, Progress, ReadOptions, Repeats, table_name};
 pub use bitsift_query::PostgresType;
 pub use bitsift_query::{
     Answer, ArrowStream, Cancel, Clock, Description, Effect, Parameter, ScalarFunction, Script,
@@ -44,7 +44,7 @@ pub use bitsift_value::{
     Batch, DataType, Diagnostic, Element, Error, Fault, Field, Interval, List, Place, Result,
     Shortage, Value, unique_names,
 };
-pub use build::{Builder, Built, data_files, readers_of};
+pub use build::{Builder, Built, PartSources, PartTask, Parts, data_files, readers_of};
 pub use change::{Appended, Upserted};
 pub use column_keys::ColumnKeys;
 pub use database::{Database, ReadFiles};

@@ -19,6 +19,15 @@ def connect(client: Any) -> Any:
         return _started[-1]
 
 
+def gather(client: Any, futures: list[Any]) -> list[Any]:
+    """After a failure or an interrupt, the tasks that have not started never do."""
+    try:
+        return list(client.gather(futures))
+    except BaseException:
+        client.cancel(futures)
+        raise
+
+
 def absolute(files: StrPath | Iterable[StrPath]) -> list[StrPath]:
     """Workers have other working directories."""
     if not (named := [anchored(file) for file in paths(files)]):

@@ -73,6 +73,16 @@ impl Batches {
         &self.columns
     }
 
+    /// Reads them to count their rows.
+    pub fn count_rows(&self, context: &Context) -> Result<u64> {
+        let mut count = 0;
+        self.for_each_slice(context, |rows, _| {
+            count += rows.len() as u64;
+            Ok(())
+        })?;
+        Ok(count)
+    }
+
     /// A copy in `spool`, and the input that it is read from.
     pub(super) fn spilled(
         &self,

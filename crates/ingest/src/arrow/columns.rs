@@ -9,7 +9,7 @@ use crate::nested_fields::{FieldsOut, Nested, Nesting};
 use crate::{Piece, SparseBatch};
 
 /// What a schema says of its columns.
-#[derive(Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Outline {
     /// Of each, unless it has only NULLs or is among the `blank_lists`, whose elements have no type.
     pub types: Vec<Option<DataType>>,

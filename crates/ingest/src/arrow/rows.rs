@@ -68,6 +68,7 @@ impl ArrowRows {
             is_sheet: false,
             path: None,
             stamp: None,
+            share: Default::default(),
             partition: Vec::new(),
         })
     }

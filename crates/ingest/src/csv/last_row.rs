@@ -1,5 +1,8 @@
 //! Notices a last row that fits the table, and yet may be a total or a remark.
 
+use std::path::Path;
+
+use bitsift_io::Term;
 use bitsift_value::{Cell, Column, DataType, float_of_key};
 
 use super::shape::is_marked;
@@ -9,8 +12,8 @@ const MOST_ROWS: usize = 1 << 20;
 const LABELS: [&str; 6] = ["total", "sum", "gesamt", "итого", "合計", "合计"];
 
 /// Follows the rows of one file.
-#[derive(Default)]
-pub(super) struct LastRow {
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct LastRow {
     rows: usize,
     /// For each column, in units of its last digit.
     sums: Vec<f64>,
@@ -51,8 +54,22 @@ impl LastRow {
         }
     }
 
-    /// What it seems to be, for a notice.
-    pub fn suspicion(&self) -> Option<&'static str> {
+    /// With the rows of the file's next stretch.
+    pub fn followed_by(self, mut later: LastRow) -> LastRow {
+        if later.rows == 0 {
+            return self;
+        }
+        later.sums.iter_mut().zip(self.sums).for_each(|(sum, earlier)| *sum += earlier);
+        LastRow { rows: self.rows + later.rows, ..later }
+    }
+
+    pub fn notice(&self, path: &Path) -> Option<String> {
+        let (path, option) = (path.display(), Term::SkipFooterOne);
+        Some(format!("{path}: the last row {}, {option} leaves it out", self.suspicion()?))
+    }
+
+    /// What it seems to be.
+    fn suspicion(&self) -> Option<&'static str> {
         match self.rows <= MOST_ROWS {
             true if self.is_the_sum() => Some("is the sum of the others; if it is a total"),
             true if self.is_remark => Some("has only some words; if they are a remark"),

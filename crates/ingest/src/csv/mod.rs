@@ -8,6 +8,7 @@ mod footer;
 mod last_row;
 mod log;
 mod parse;
+mod parts;
 mod plain;
 mod rows;
 mod sample;
@@ -19,17 +20,19 @@ use bitsift_io::{Input, Term};
 use bitsift_value::{Column, DataType, Field, Result, fold_case};
 
 pub(super) use self::dialect::Dialect;
-use self::last_row::LastRow;
+pub(super) use self::last_row::LastRow;
 use self::parse::{Parsed, Parser};
+pub(super) use self::parts::{Agreed, Findings, Heading, chunks};
 use self::rows::Irregular;
 use super::ReadOptions;
 use super::destination::Destination;
+use super::parts::{Findings as AnyFindings, Recalled};
 use super::rules::{Conventions, Rules};
 use super::schema::Schema;
 use super::sink::Output;
 use super::sources::Source;
 use super::text::{
-    Chunks, ColumnFormat, Decision, Evidence, FileConvention, Waves, decide, letter,
+    Chunks, ColumnFormat, Decision, Evidence, Example, FileConvention, Waves, decide, letter,
 };
 use crate::Context;
 
@@ -113,7 +116,13 @@ impl<'a> Csv<'a> {
     /// Reads every value to find the types.
     pub fn survey(&mut self, context: &Context, notices: &mut Vec<String>) -> Result<()> {
         for file in 0..self.files.len() {
-            self.survey_rest(self.scan(file, context)?, context)?;
+            let source = self.files[file].source;
+            match source.share.recalled.as_deref() {
+                Some(it @ Recalled { findings: AnyFindings::Csv(found), .. }) => {
+                    self.recall(file, it, found)
+                }
+                _ => self.survey_rest(self.scan(file, context)?, context)?,
+            }
         }
         self.settle(notices)
     }
@@ -128,17 +137,26 @@ impl<'a> Csv<'a> {
 
     /// Surveys what `scan` has left of its file.
     fn survey_rest(&mut self, mut scan: Scan, context: &Context) -> Result<()> {
+        self.survey_waves(&mut scan, context)?;
+        context.end_file(self.files[scan.file].input.size());
+        self.end_file(scan.file, &scan.evidence, scan.waves.footer());
+        Ok(())
+    }
+
+    fn survey_waves(&mut self, scan: &mut Scan, context: &Context) -> Result<()> {
         loop {
             let parser = self.parser(&self.files[scan.file], &scan.evidence, None);
-            let Some(wave) = scan.waves.next(|chunk| parser.parse(chunk))? else { break };
+            let Some(wave) = scan.waves.next(|chunk| parser.parse(chunk))? else { return Ok(()) };
             for Parsed { evidence, irregular, .. } in wave {
-                self.absorb_chunk(&mut scan, evidence, irregular);
+                self.absorb_chunk(scan, evidence, irregular);
             }
             context.report(scan.waves.position())?;
         }
-        let file = &self.files[scan.file];
-        context.end_file(file.input.size());
-        if let Some(footer) = scan.waves.footer() {
+    }
+
+    /// `evidence` is that of this `file` alone.
+    fn end_file(&mut self, file: usize, evidence: &[Evidence], footer: Option<&Example>) {
+        if let Some(footer) = footer {
             self.remarks.push(format!(
                 "{}: the lines from \"{}\" on line {} are skipped as a footer; {} sets their number",
                 footer.path.display(),
@@ -148,10 +166,9 @@ impl<'a> Csv<'a> {
             ));
         }
         if self.files.len() > 1 {
-            let alone = decide(&self.fields, &scan.evidence, file.dialect.syntax.delimiter);
-            self.file_conventions.extend(FileConvention::of_file(&scan.evidence, &alone));
+            let alone = decide(&self.fields, evidence, self.files[file].dialect.syntax.delimiter);
+            self.file_conventions.extend(FileConvention::of_file(evidence, &alone));
         }
-        Ok(())
     }
 
     fn absorb_chunk(&mut self, scan: &mut Scan, evidence: Vec<Evidence>, irregular: Irregular) {
@@ -275,15 +292,16 @@ impl<'a> Csv<'a> {
             }
             output.context.report(waves.position())?;
         }
-        output.notices.extend(self.notice_of(&last_row, file));
+        self.tell_of(last_row, file, output);
         Ok(())
     }
 
-    fn notice_of(&self, last_row: &LastRow, file: &File) -> Option<String> {
-        let is_open = file.dialect.log.is_none() && self.options.skip_footer.is_none();
-        let (path, option) = (file.input.name().display(), Term::SkipFooterOne);
-        let suspicion = last_row.suspicion().filter(|_| is_open)?;
-        Some(format!("{path}: the last row {suspicion}, {option} leaves it out"))
+    fn tell_of(&self, last_row: LastRow, file: &File, output: &mut Output) {
+        match &mut output.trail {
+            _ if file.dialect.log.is_some() || self.options.skip_footer.is_some() => {}
+            Some(trail) => trail.last_row = Some(last_row),
+            None => output.notices.extend(last_row.notice(file.input.name())),
+        }
     }
 }
 
@@ -295,7 +313,7 @@ impl<'a> File<'a> {
     }
 
     fn chunks(&self, context: &Context) -> Result<Chunks<'a>> {
-        let chunks = Chunks::open(self.input, self.dialect.framing(), context.chunk_bytes())?;
+        let chunks = Chunks::open(self.source, self.dialect.framing(), context.chunk_bytes())?;
         Ok(chunks.with_ending(self.dialect.footer.clone()))
     }
 

@@ -23,7 +23,7 @@ pub(super) struct Tile {
 }
 
 /// The rows that deserve a notice.
-#[derive(Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Irregular {
     /// Those that have only delimiters.
     pub empty_rows: u64,

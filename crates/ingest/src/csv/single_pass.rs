@@ -84,7 +84,7 @@ impl Csv<'_> {
                 return Ok(false);
             }
         }
-        output.notices.extend(self.notice_of(&last_row, &self.files[scan.file]));
+        self.tell_of(last_row, &self.files[scan.file], output);
         output.origins.end();
         Ok(true)
     }

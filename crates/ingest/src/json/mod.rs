@@ -4,6 +4,7 @@
 //! An object is kept as JSON text, and its fields are columns too.
 
 mod parse;
+mod parts;
 mod records;
 mod single_pass;
 mod survey;
@@ -16,11 +17,13 @@ use bitsift_value::nesting::{self, MOST_KEYS};
 use bitsift_value::{Cell, DataType, Error, Field, Interner, Result, fold_case};
 
 use self::parse::{Parsed, parse};
+pub(super) use self::parts::{Agreed, Findings};
 use self::survey::Survey;
 pub use self::survey::type_of_json;
 use self::values::ColumnParser;
 use super::destination::Destination;
 use super::nested_fields::{FieldsOut, Nested, Nesting};
+use super::parts::{Findings as AnyFindings, Recalled};
 use super::rules::Rules;
 use super::sink::Output;
 use super::sources::Source;
@@ -28,7 +31,7 @@ use super::sparse::Piece;
 use super::text::{
     Chunk, Chunks, ColumnFormat, Decision, Evidence, Framing, Waves, decide, find_encoding,
 };
-use crate::Context;
+use crate::{Context, ReadOptions};
 
 /// With more, the names are data.
 const MOST_COLUMNS: usize = 10_000;
@@ -123,7 +126,12 @@ impl<'a> Json<'a> {
         context: &Context,
     ) -> Result<()> {
         for source in sources {
-            self.survey_rest(self.scan(source, context)?, context)?;
+            match source.share.recalled.as_deref() {
+                Some(it @ Recalled { findings: AnyFindings::Json(found), .. }) => {
+                    self.recall(source, it, found, context)
+                }
+                _ => self.survey_rest(self.scan(source, context)?, context),
+            }?;
         }
         Ok(())
     }
@@ -224,32 +232,50 @@ impl<'a> Json<'a> {
             wave.into_iter().try_for_each(|parsed| self.absorb(&mut scan, parsed, context))?;
             context.report(scan.waves.position())?;
         }
-        if scan.open != 0 {
-            let problem = "its [ and ] do not pair up; is the file cut short?";
-            return Err(Error::input(source.input.name(), problem));
-        }
         context.end_file(source.input.size());
-        self.files.push(scan.file);
+        self.end_file(scan.file, scan.open)
+    }
+
+    /// It has left so many arrays `open`.
+    fn end_file(&mut self, file: File<'a>, open: i64) -> Result<()> {
+        if open != 0 {
+            let problem = "its [ and ] do not pair up; is the file cut short?";
+            return Err(Error::input(file.source.input.name(), problem));
+        }
+        self.files.push(file);
         Ok(())
     }
 
     fn absorb(&mut self, scan: &mut Scan, parsed: Parsed, context: &Context) -> Result<()> {
         scan.open += parsed.open;
         for (name, ColumnParser { survey, .. }) in parsed.columns {
-            let new = self.columns.find(&name).is_none().then(|| self.surveying(&name).survey);
-            let Some(place) = self.columns.place(&name, || new.expect("it is new")) else {
-                continue;
-            };
-            self.columns.surveys[place].absorb(survey);
-            let File { places, fields, .. } = &mut scan.file;
-            let own = if self.columns.parents[place].is_some() { fields } else { places };
-            own.extend(scan.seen.insert(place).then_some(place));
-        }
-        let width = self.columns.surveys.len() - self.columns.fields;
-        if width > MOST_COLUMNS {
-            return Err(too_wide(scan.file.source.input.name()));
+            self.absorb_column(&mut scan.file, &mut scan.seen, &name, survey);
         }
         scan.waves.resize(context.chunks_at_once(scan.seen.len()));
+        self.check_width(scan.file.source, context)
+    }
+
+    /// `seen` are the places that `file` has so far.
+    fn absorb_column(
+        &mut self,
+        file: &mut File,
+        seen: &mut HashSet<usize>,
+        name: &str,
+        survey: Survey,
+    ) {
+        let new = self.columns.find(name).is_none().then(|| self.surveying(name).survey);
+        let Some(place) = self.columns.place(name, || new.expect("it is new")) else { return };
+        self.columns.surveys[place].absorb(survey);
+        let File { places, fields, .. } = file;
+        let own = if self.columns.parents[place].is_some() { fields } else { places };
+        own.extend(seen.insert(place).then_some(place));
+    }
+
+    fn check_width(&self, source: &Source, context: &Context) -> Result<()> {
+        let width = self.columns.surveys.len() - self.columns.fields;
+        if width > MOST_COLUMNS {
+            return Err(too_wide(source.input.name()));
+        }
         context.check_width(width)
     }
 
@@ -359,15 +385,21 @@ impl<'a> Json<'a> {
     }
 
     fn waves(&self, source: &'a Source, columns: usize, context: &Context) -> Result<Waves<'a>> {
-        let (encoding, last_end) =
-            (find_encoding(&self.rules.options)?, Box::new(records::last_end));
-        let framing =
-            Framing { encoding, offset: 0, line: 1, line_end: b'\n', delimiter: b',', last_end };
-        Waves::new(
-            Chunks::open(&source.input, framing, context.chunk_bytes())?,
-            context.chunks_at_once(columns),
-        )
+        let chunks = chunks(source, &self.rules.options, context.chunk_bytes())?;
+        Waves::new(chunks, context.chunks_at_once(columns))
     }
+}
+
+/// The file's rows, in chunks of about `size` bytes.
+pub(super) fn chunks<'a>(
+    source: &'a Source,
+    options: &ReadOptions,
+    size: usize,
+) -> Result<Chunks<'a>> {
+    let (encoding, last_end) = (find_encoding(options)?, Box::new(records::last_end));
+    let framing =
+        Framing { encoding, offset: 0, line: 1, line_end: b'\n', delimiter: b',', last_end };
+    Chunks::open(source, framing, size)
 }
 
 fn too_wide(path: &Path) -> Error {

@@ -9,7 +9,7 @@ use crate::rules::Rules;
 use crate::text::{ColumnFormat, Decision, Evidence, Example, decide, way};
 
 /// What the values of a column have been.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) struct Survey {
     /// Of its single values, or of its lists' elements.
     pub evidence: Evidence,

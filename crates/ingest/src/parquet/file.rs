@@ -81,6 +81,24 @@ impl<'a> ParquetFile<'a> {
         groups.fold(0, |rows, group| rows.saturating_add(group.num_rows() as u64))
     }
 
+    /// The rows and the stored bytes of each.
+    pub fn row_groups(&self) -> Vec<(u64, u64)> {
+        let groups = self.metadata.metadata().row_groups().iter();
+        let sum = |it: &[ColumnChunkMetaData]| {
+            it.iter().map(|it| it.compressed_size() as u64).fold(0, u64::saturating_add)
+        };
+        groups.map(|it| (it.num_rows() as u64, sum(it.columns()))).collect()
+    }
+
+    /// As if it had no other row `groups`.
+    pub fn only(self, groups: Range<u64>) -> Result<Self> {
+        let all = self.metadata.metadata();
+        let kept = all.row_groups().iter().take(groups.end as usize).skip(groups.start as usize);
+        let kept = ParquetMetaData::new(all.file_metadata().clone(), kept.cloned().collect());
+        let metadata = ArrowReaderMetadata::try_new(Arc::new(kept), ArrowReaderOptions::new());
+        Ok(ParquetFile { metadata: metadata.map_err(|it| malformed(self.input, it))?, ..self })
+    }
+
     /// Its columns of single values.
     pub fn width(&self) -> usize {
         self.leaves.len()

@@ -12,6 +12,7 @@ use super::arrow::{Outline, Placed, Placer};
 use super::destination::Destination;
 use super::nested_fields::FieldsOut;
 use super::sink::Output;
+use super::sources::Source;
 
 /// About what a column takes while its decoder is open, beside its page.
 const DECODER_BYTES: u64 = 12 << 10;
@@ -23,14 +24,22 @@ pub(super) fn outline(input: &Input) -> Result<(Vec<String>, Outline)> {
     Ok(Outline::of(ParquetFile::open(input)?.columns()))
 }
 
+/// The rows and the stored bytes of each.
+pub(super) fn row_groups(input: &Input) -> Result<Vec<(u64, u64)>> {
+    Ok(ParquetFile::open(input)?.row_groups())
+}
+
 /// The file is opened anew, since the metadata of many would not fit in memory.
 pub(super) fn write(
-    input: &Input,
+    Source { input, share, .. }: &Source,
     destination: &Destination,
     fields: &FieldsOut,
     output: &mut Output,
 ) -> Result<()> {
-    let (file, context) = (ParquetFile::open(input)?, output.context);
+    let (mut file, context, mut before) = (ParquetFile::open(input)?, output.context, 0);
+    if let Some(stretch) = &share.stretch {
+        (file, before) = (file.only(stretch.range.clone())?, stretch.before);
+    }
     let (stays_open, batch_rows) = match context.check_room(file.width(), DECODER_BYTES) {
         Ok(()) => (true, file.rows_in(context.batch_bytes())),
         Err(refusal) => match file.rows_in(2 * context.batch_bytes()) {
@@ -46,7 +55,7 @@ pub(super) fn write(
             if !stays_open {
                 reader.close();
             }
-            columns.map(|(at, column)| placer.place(at, column, rows_read)).collect()
+            columns.map(|(at, column)| placer.place(at, column, before + rows_read)).collect()
         };
         let columns: Vec<Vec<Placed>> =
             readers.par_iter_mut().with_max_len(1).map(read).collect::<Result<_>>()?;

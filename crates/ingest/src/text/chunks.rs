@@ -8,6 +8,7 @@ use encoding_rs::Encoding;
 use rayon::prelude::*;
 
 use super::{Example, open_text};
+use crate::sources::{Format, Source};
 
 const LONGEST_ROW: usize = 128 << 20;
 
@@ -87,6 +88,11 @@ impl<'a> Waves<'a> {
         self.chunks.footer.as_ref()
     }
 
+    /// The number of the line after those that have been read.
+    pub fn line(&self) -> u64 {
+        self.chunks.line
+    }
+
     /// How many of the file's stored bytes have been read.
     pub fn position(&self) -> u64 {
         self.chunks.position.get()
@@ -104,32 +110,68 @@ pub(crate) struct Chunks<'a> {
     line: u64,
     ending: Option<Box<dyn Ending>>,
     footer: Option<Example>,
+    /// Whether more of the file follows the stretch that is read.
+    is_cut_short: bool,
+    /// Whether a stretch has still to show a row, and so that no header or footer reaches across it.
+    awaits_row: bool,
+    /// A parser of JSON itself fails if its text ends within a row.
+    is_json: bool,
 }
 
 impl<'a> Chunks<'a> {
-    /// Starts at the first row of data.
-    pub fn open(input: &'a Input, framing: Framing, size: usize) -> Result<Self> {
+    /// Starts at the first row of data, or of the source's stretch.
+    pub fn open(source: &'a Source, framing: Framing, size: usize) -> Result<Self> {
+        let (input, stretch) = (&source.input, source.share.stretch.as_ref());
         // A small file would be over before large buffers had paid for their page faults.
         let (position, size) =
             (Position::default(), size.min((input.size() as usize / 64).max(256 << 10)));
-        let mut reader = Box::new(open_text(input, framing.encoding, &position)?);
-        let mut above = reader.by_ref().take(framing.offset as u64);
-        io::copy(&mut above, &mut io::sink()).at("read", input.name())?;
+        let own = input.up_to(stretch.map_or(u64::MAX, |it| it.range.end));
+        let (reader, line): (Box<dyn Read + Send>, _) = match stretch {
+            Some(it) if it.range.start > 0 => {
+                (Box::new(own.stored(it.range.start)?), it.before + 1)
+            }
+            _ => {
+                let mut reader = open_text(&own, framing.encoding, &position)?;
+                let mut above = reader.by_ref().take(framing.offset as u64);
+                io::copy(&mut above, &mut io::sink()).at("read", input.name())?;
+                (Box::new(reader), framing.line)
+            }
+        };
         Ok(Chunks {
             input,
             reader,
-            line: framing.line,
+            line,
             framing,
             position,
             size,
             pending: Vec::new(),
             ending: None,
             footer: None,
+            is_cut_short: stretch.is_some_and(|it| !it.is_last),
+            awaits_row: stretch.is_some(),
+            is_json: source.format == Format::Json,
         })
+    }
+
+    /// Where in the decoded text the file's rows start.
+    pub fn first_offset(&self) -> usize {
+        self.framing.offset
+    }
+
+    /// Whether a `text` that starts with a row can end a stretch.
+    pub fn ends_with_row(&self, text: &[u8]) -> bool {
+        self.is_json
+            || (self.framing.last_end)(text) == Some(text.len())
+                && self.end_of_content(text) == text.len()
+    }
+
+    fn miscut(&self) -> Error {
+        Error::at_line(self.input.name(), self.line, "it cannot be cut into whole rows near here")
     }
 
     /// Leaves out the lines that `ending` finds.
     pub fn with_ending(self, ending: Option<impl Ending + 'static>) -> Self {
+        let ending = ending.filter(|_| !self.is_cut_short);
         Chunks { ending: ending.map(|it| Box::new(it) as _), ..self }
     }
 
@@ -157,7 +199,12 @@ impl<'a> Chunks<'a> {
         let end = loop {
             text.resize(wanted, 0);
             filled += self.fill(&mut text[filled..])?;
-            if filled < wanted {
+            if filled < wanted && self.is_cut_short {
+                if filled > 0 && !self.ends_with_row(&text[..filled]) {
+                    return Err(self.miscut());
+                }
+                break filled;
+            } else if filled < wanted {
                 // DOS programs end a file with Ctrl-Z.
                 filled -= usize::from(text[..filled].ends_with(b"\x1a"));
                 filled = self.without_footer(&text[..filled]);
@@ -176,6 +223,9 @@ impl<'a> Chunks<'a> {
                 end => break end,
             }
         };
+        if std::mem::take(&mut self.awaits_row) && end == 0 {
+            return Err(self.miscut());
+        }
         self.pending.clear();
         self.pending.extend_from_slice(&text[end..filled]);
         text.truncate(end);

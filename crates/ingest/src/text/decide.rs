@@ -15,7 +15,7 @@ const TYPED_FOR_SURPRISE: u64 = 2;
 const VERSION_DIGITS: u32 = 3;
 
 /// How to turn a column's text into values.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct ColumnFormat {
     pub data_type: DataType,
     pub mark: DecimalMark,

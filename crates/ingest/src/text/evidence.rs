@@ -8,6 +8,7 @@ use bitsift_value::spelling::{
     Amount, DateOrder, DecimalMark, Form, Moment, Number, ShortNumber, is_typed, parse_boolean,
 };
 use bitsift_value::{DataType, Error, excerpt};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::decide::ColumnFormat;
 
@@ -32,8 +33,31 @@ pub(crate) mod letter {
 const VALUES_AFTER_FIRST_TEXT: u8 = 20;
 
 /// A value and where it stands, for a message. Each column has room for several, so it is one word.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "SentExample", from = "SentExample")]
 pub(crate) struct Example(Arc<Occurrence>);
+
+/// Its path, line and text.
+type SentExample = (String, u64, String);
+
+impl From<Example> for SentExample {
+    fn from(it: Example) -> SentExample {
+        (it.path.to_string_lossy().into(), it.line, it.text.clone())
+    }
+}
+
+impl From<SentExample> for Example {
+    fn from((path, line, text): SentExample) -> Example {
+        Example(Arc::new(Occurrence { path: Path::new(&path).into(), line, text }))
+    }
+}
+
+/// One of those that [`Amount`] knows.
+type Symbol = &'static str;
+
+fn known_symbol<'de, D: Deserializer<'de>>(sent: D) -> Result<Option<Symbol>, D::Error> {
+    Ok(Option::<String>::deserialize(sent)?.and_then(|it| Amount::symbol(&it)))
+}
 
 impl std::ops::Deref for Example {
     type Target = Occurrence;
@@ -55,6 +79,12 @@ impl Example {
     pub fn new(path: &Path, line: u64, text: &[u8]) -> Example {
         let text = excerpt(&String::from_utf8_lossy(text));
         Example(Arc::new(Occurrence { path: path.into(), line, text }))
+    }
+
+    /// The same, so many `lines` further on.
+    pub fn moved_down(self, lines: u64) -> Example {
+        let (path, text) = (self.path.clone(), self.text.clone());
+        Example(Arc::new(Occurrence { path, line: self.line + lines, text }))
     }
 
     /// The error for a value that the type of its `column` does not hold.
@@ -82,7 +112,7 @@ impl Example {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Evidence {
     /// The type that it must have; then only the conventions are in question.
     pub forced: Option<DataType>,
@@ -109,7 +139,8 @@ pub(crate) struct Evidence {
     pub placeholders: u64,
     pub placeholder: Option<Example>,
     /// The currency or percent sign that its numbers may have, how many have it, and the first.
-    pub symbol: Option<&'static str>,
+    #[serde(deserialize_with = "known_symbol")]
+    pub symbol: Option<Symbol>,
     pub amounts: u64,
     pub amount: Option<Example>,
     /// Whether its numbers are added to others that they must be like, and whether those had `%`.
@@ -136,7 +167,7 @@ pub(crate) struct Evidence {
 }
 
 /// What a type must hold to keep every digit of some numbers.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Numbers {
     pub whole_digits: u32,
     pub scale: u32,
@@ -451,10 +482,35 @@ impl Evidence {
         self.is_untyped() && self.markers + self.placeholders == 0
     }
 
+    /// Whether both were gathered for the same given type.
+    pub fn has_rules_of(&self, other: &Evidence) -> bool {
+        (self.forced, self.is_chosen) == (other.forced, other.is_chosen)
+    }
+
+    /// The same, with its examples so many `lines` further on.
+    pub fn moved_down(mut self, lines: u64) -> Evidence {
+        let Evidence { marker, placeholder, amount, padded, grouped: [point, comma], .. } =
+            &mut self;
+        let firsts = [marker, placeholder, amount, padded, point, comma];
+        let move_down = |it: &mut Example| *it = it.clone().moved_down(lines);
+        firsts.into_iter().flatten().for_each(move_down);
+        let Evidence { locale_dependent, short_year, first_text, narrowings, .. } = &mut self;
+        [locale_dependent, short_year, first_text].into_iter().flatten().for_each(move_down);
+        narrowings.iter_mut().map(|it| &mut it.1).for_each(move_down);
+        self
+    }
+
     /// Adds what a later chunk showed.
     pub fn absorb(&mut self, later: Evidence) {
         if self.ways != 0 {
             self.values += later.values;
+            // All this may in turn be added to what came before it.
+            for (left, example) in &later.narrowings {
+                let before = self.narrowings.last().map_or(self.ways, |it| it.0);
+                if before & !left != 0 {
+                    self.narrowings.push((before & left, example.clone()));
+                }
+            }
             // A value can suit its own chunk, and not those before.
             let clash = later.narrowings.into_iter().find(|(left, _)| left & self.ways == 0);
             (self.first_text, self.typed_after) = match clash {

@@ -12,6 +12,7 @@ mod writer;
 
 pub use builder::{Builder, Built};
 pub use files::{data_files, readers_of};
+pub use parts::{PartSources, PartTask, Parts};
 pub(crate) use settings::BuildSettings;
 pub(crate) use stored::Stored;
 pub(crate) use writer::Writer;

@@ -1,10 +1,9 @@
 //! Names that repeat, or differ only in letter case, keep their values in every file.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array};
-use bitsift_table::{Builder, Index, Outline, Repeats};
+use bitsift_table::{Builder, Index, Repeats};
 
 use crate::parquet_files::named_parquet;
 use crate::{folder_with, rows};
@@ -35,12 +34,8 @@ fn assert_table(builder: &Builder, files: &[&[u8]], expected: &[&str]) {
     assert_eq!(table(&Index::open(at("appended")).unwrap()), expected, "appended");
 
     if builder.read.types.is_empty() {
-        let outline = Outline::join(files.iter().map(|file| builder.outline(&[file]).unwrap()));
-        let part = |file: &Path| file.with_extension("part");
-        files.iter().for_each(|it| drop(builder.build_part(&[it], &outline, part(it)).unwrap()));
-        let parts: Vec<_> = files.iter().map(|file| part(file)).collect();
         assert_eq!(
-            table(&builder.join_parts(&[], &parts, at("joined")).unwrap()),
+            table(&crate::parts::in_parts(builder, &files, at("joined"))),
             expected,
             "in parts"
         );

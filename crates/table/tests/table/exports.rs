@@ -312,13 +312,8 @@ fn stray_quotes_swallow_no_rows() {
 #[test]
 fn parts_with_other_units_join_as_text() {
     let folder = folder_with(&[("a.csv", "p,q,r\n$5,5%,$1\n"), ("b.csv", "p,q,r\n€5,0.5,2\n")]);
-    let [a, b, one, two, whole] =
-        ["a.csv", "b.csv", "1", "2", "t.sift"].map(|it| folder.path().join(it));
-    let builder = Builder::default();
-    let outline = bitsift_table::Outline::join([&a, &b].map(|it| builder.outline(&[it]).unwrap()));
-    builder.build_part(&[&a], &outline, &one).unwrap();
-    builder.build_part(&[&b], &outline, &two).unwrap();
-    let index = builder.join_parts(&[a, b], &[one, two], whole).unwrap();
+    let [a, b, whole] = ["a.csv", "b.csv", "t.sift"].map(|it| folder.path().join(it));
+    let index = crate::parts::in_parts(&Builder::default(), &[a, b], whole);
     assert_eq!(rows(&index, "FROM t"), ["$5|5%|1", "€5|0.5|2"]);
 }
 

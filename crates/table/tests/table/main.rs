@@ -19,6 +19,7 @@ mod logs;
 mod nested_fields;
 mod parameters;
 mod parquet_files;
+mod parts;
 mod plans;
 mod random;
 mod rotated_logs;

@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use bitsift_table::{Builder, Index, Outline, Repeats};
+use bitsift_table::{Builder, Index, Repeats};
 use fastrand::Rng;
 
 use crate::{assert_mentions, build_with, folder_with, index, rows, try_cells};
@@ -185,13 +185,8 @@ fn parts_agree_on_their_fields() {
         ("a.jsonl", r#"{"o":{"v":1,"w":1,"k":1},"p":{"x":1}}"#),
         ("b.jsonl", r#"{"O":{"v":2.5,"w":"x","K":2,"z":{"y":true}},"p":"{\"x\":2}"}"#),
     ]);
-    let [a, b, one, two, whole] =
-        ["a.jsonl", "b.jsonl", "1", "2", "t"].map(|it| folder.path().join(it));
-    let builder = Builder::default();
-    let outline = Outline::join([&a, &b].map(|it| builder.outline(&[it]).unwrap()));
-    builder.build_part(&[&a], &outline, &one).unwrap();
-    builder.build_part(&[&b], &outline, &two).unwrap();
-    let index = builder.join_parts(&[a, b], &[one, two], whole).unwrap();
+    let [a, b, whole] = ["a.jsonl", "b.jsonl", "t"].map(|it| folder.path().join(it));
+    let index = crate::parts::in_parts(&Builder::default(), &[a, b], whole);
     assert_eq!(stored(&index), "o.v decimal(20,1), o.w text, o.k bigint, o.z text, o.z.y boolean");
     assert_eq!(
         rows(&index, "SELECT o.v, o.w, o.k, o.\"K\", o.z.y, p.x FROM t"),

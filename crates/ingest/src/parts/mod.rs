@@ -1,0 +1,40 @@
+//! Reads one table on many machines, with the result that [`load`](crate::load) has on one.
+//!
+//! Tasks survey small files in groups and large ones in *stretches*, and report their *findings*. From
+//! those the [`Plan`] settles the table as a survey of all files would. More tasks then write runs of rows.
+//!
+//! Two things cannot be known before all that precedes is read: where a row starts, and the header
+//! that a file may go on from. Both are guessed and then checked, and a task that guessed wrongly is run again.
+
+mod cuts;
+mod files;
+mod findings;
+mod packing;
+mod plan;
+mod surveys;
+mod task;
+mod trail;
+
+use std::sync::Arc;
+
+pub(crate) use cuts::Stretch;
+pub(crate) use findings::{Findings, Recalled};
+pub use packing::Sharing;
+pub use plan::Plan;
+pub use task::{Report, Task};
+pub(crate) use trail::Trail;
+
+/// How a source differs from a file that is read whole.
+#[derive(Clone, Default)]
+pub(crate) struct Share {
+    /// All that is read of it.
+    pub stretch: Option<Stretch>,
+    /// What tasks have found in it, which a survey takes in place of reading it.
+    pub recalled: Option<Arc<Recalled>>,
+}
+
+impl Share {
+    pub fn findings(&self) -> Option<&Findings> {
+        self.recalled.as_ref().map(|it| &it.findings)
+    }
+}
