@@ -171,3 +171,16 @@ def test_partitions_share_a_segment(client, frame):
     alone = bitsift.index(frame, sort_by=["n"])
     assert segments(index) == 1 and index.columns == alone.columns
     assert index.sql("FROM t").rows() == alone.sql("FROM t").rows()
+
+
+def test_the_keys_of_one_file_are_shuffled_in_slices(client):
+    rng = random.Random(3)
+    for name in "ab":
+        keys = (f"{rng.randrange(50_000)}\t{'é' * 20}\n" for _ in range(60_000))
+        Path(name).write_text("".join(keys))
+    for job in ("top", "uniq", "intersect"):
+        assert getattr(bitsift.dask, job)(["a", "b"], memory="64M") == getattr(bitsift, job)(
+            ["a", "b"]
+        )
+    left = client.run(lambda dask_worker: list(Path(dask_worker.local_directory).glob("*bitsift*")))
+    assert not any(left.values())

@@ -1,31 +1,75 @@
 """Line jobs. Each file is counted on one worker, and Dask's shuffle brings equal keys together."""
 
 import copy
+import uuid
 from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
 import dask.dataframe as dd
+import distributed
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from .._common import StrPath, text
+from .. import _native
+from .._common import StrPath, budget, text
 from .._lines import Files, LineOptions, lines
-from ._cluster import absolute, connect, portable
+from ._cluster import absolute, connect, gather, portable
 
 Mergeable = TypeVar("Mergeable")
 _TOTALS = {"count": "sum", "files": "sum", "seen": "min"}
+# As a frame that is shuffled and grouped, a slice of short keys takes many times its bytes.
+_SLICES_A_BUDGET = 64
+_LARGEST_SLICE = 32 << 20
 
 
-def _frame(keys: list[str], counts: list[int], first: int) -> Any:
-    columns = {"key": pd.array(keys, dtype="string[pyarrow]"), "count": counts, "files": 1}
-    frame = pd.DataFrame(columns | {"seen": range(first, first + len(keys))})
-    return frame.astype(dict.fromkeys(_TOTALS, "int64"))
-
-
-def _count(numbered: tuple[int, StrPath], options: LineOptions) -> Any:
-    printed = lines(numbered[1], **options).run("counts", 0, None, False)[0]
+def _frame(printed: bytes, first: int) -> Any:
+    """Of lines that each have a count and a key."""
     # As Latin-1, any bytes are text that sorts as they do.
-    pairs = [line.split("\t", 1) for line in printed.decode("latin-1").split("\n")[:-1]]
-    return _frame([key for _, key in pairs], [int(count) for count, _ in pairs], numbered[0] << 40)
+    whole = pa.array([printed.decode("latin-1")], pa.large_string())
+    pairs = pc.split_pattern(pc.split_pattern(whole, "\n").flatten()[:-1], "\t", max_splits=1)
+    keys = pd.array(pc.list_element(pairs, 1), dtype="string[pyarrow]")
+    counts = pc.list_element(pairs, 0).cast(pa.int64()).to_numpy()
+    columns = {"key": keys, "count": counts, "files": 1, "seen": range(first, first + len(keys))}
+    return pd.DataFrame(columns).astype(dict.fromkeys(_TOTALS, "int64"))
+
+
+def _counts(job: str, number: int, file: StrPath, options: LineOptions) -> Path:
+    """The counts of a file's keys, on this worker's disk. A worker that lacks them counts anew."""
+    path = Path(distributed.get_worker().local_directory, f"{job}-{number}")
+    if not path.exists():
+        lines(file, **options).run("counts", 0, path, True)
+    return path
+
+
+def _count(numbered: tuple[int, StrPath], job: str, options: LineOptions) -> tuple[str, list[int]]:
+    """The worker that has the counts, and where to cut them into slices that fit its memory."""
+    path, cuts = _counts(job, *numbered, options), [0]
+    memory = budget(options.get("memory")) or _native.default_memory()
+    step, size = min(memory // _SLICES_A_BUDGET, _LARGEST_SLICE), path.stat().st_size
+    with path.open("rb") as counts:
+        while cuts[-1] + step < size:
+            cuts.append(counts.seek(cuts[-1] + step) + len(counts.readline()))
+    return distributed.get_worker().address, [*cuts, size]
+
+
+def _slice(
+    numbered: tuple[int, StrPath], job: str, options: LineOptions, start: int, end: int, size: int
+) -> Any:
+    path = _counts(job, *numbered, options)
+    if path.stat().st_size != size:
+        raise _native.Error(f"file {numbered[0] + 1} changed while it was read; try again")
+    with path.open("rb") as counts:
+        counts.seek(start)
+        return _frame(counts.read(end - start), (numbered[0] << 44) + start)
+
+
+def _forget(job: str, dask_worker: Any) -> None:
+    for path in Path(dask_worker.local_directory).glob(f"{job}-*"):
+        path.unlink()
 
 
 def _comparable(files: Files, options: LineOptions) -> list[StrPath]:
@@ -40,12 +84,21 @@ def _total(frame: Any) -> Any:
 
 def _job(files: Files, client: Any, options: LineOptions, pick: Callable[[Any], Any]) -> Any:
     """What `pick` leaves of each partition of the keys, whose rows have their totals."""
-    client, options, empty = connect(client), portable(options), _frame([], [], 0)
-    numbered = list(enumerate(_comparable(files, options)))
-    counted = client.map(_count, numbered, options=options, pure=False)
-    shuffled = dd.from_delayed(counted, meta=empty, verify_meta=False).shuffle("key")
-    picked = shuffled.map_partitions(lambda frame: pick(_total(frame)), meta=pick(empty))
-    return client.compute(picked).result()
+    client, options, empty = connect(client), portable(options), _frame(b"", 0)
+    numbered, job = list(enumerate(_comparable(files, options))), f"bitsift-{uuid.uuid4().hex}"
+    try:
+        counted = gather(client, client.map(_count, numbered, job=job, options=options, pure=False))
+        near = partial(client.submit, allow_other_workers=True, pure=False)
+        slices = [
+            near(_slice, file, job, options, start, end, cuts[-1], workers=[worker])
+            for file, (worker, cuts) in zip(numbered, counted, strict=True)
+            for start, end in pairwise(cuts)
+        ]
+        shuffled = dd.from_delayed(slices, meta=empty, verify_meta=False).shuffle("key")
+        picked = shuffled.map_partitions(lambda frame: pick(_total(frame)), meta=pick(empty))
+        return client.compute(picked).result()
+    finally:
+        client.run(_forget, job, on_error="ignore")
 
 
 def _keys(frame: Any) -> list[str]:
