@@ -15,6 +15,7 @@ import dbapi
 import numpy as np
 import polars as pl
 import pyroaring
+import python_dask_builds
 import python_frames
 import python_lazy
 import rbloom
@@ -39,7 +40,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
     report.heading({it: metadata.version(it) for it in ("bitsift", "rbloom", "pyroaring", "dask")})
     bitsift = import_module("bitsift")
     batches(report, bitsift, 200_000 if options.quick else 2_000_000, options.seed)
-    _, parquet = table_data.events(1_000_000 if options.quick else 20_000_000, options.seed)
+    csv, parquet = table_data.events(1_000_000 if options.quick else 20_000_000, options.seed)
     with tempfile.TemporaryDirectory(dir=parquet.parent) as name:
         python_frames.run(report, bitsift, parquet, Path(name))
         python_lazy.run(report, bitsift.index(parquet, Path(name, "whole.sift")), parquet)
@@ -49,6 +50,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
             part.write_csv(folder / f"{number}.csv")
         del frame, part
         scale_out(report, folder)
+        python_dask_builds.run(report, csv, folder)
         dbapi.run(report, bitsift, parquet, folder)
 
 
