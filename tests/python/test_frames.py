@@ -147,6 +147,18 @@ def test_dicts_of_columns_and_of_rows():
     assert bitsift.index([{"n": 1}, {"n": 2, "w": "x"}]).sql("FROM t").rows() == rows
 
 
+def test_a_null_row_is_null_in_columns_of_any_coding():
+    runs = pa.RunEndEncodedArray.from_arrays([4], ["a"])
+    others = [[True] * 4, [[1]] * 4, [{"x": 1}] * 4]
+    columns = [pa.nulls(4), runs, *map(pa.array, others)]
+    records = pa.StructArray.from_arrays(
+        columns, "abcde", mask=pa.array([False, False, True, False])
+    )
+    row = (None, "a", True, [1], '{"x":1}', 1)
+    found = bitsift.index(pa.chunked_array([records[1:]])).sql("SELECT *, e.x FROM t").rows()
+    assert found == [row, (None,) * 6, row]
+
+
 def test_a_null_struct_hides_its_lists():
     lists = pa.array([["shown"], ["hidden"]])
     records = pa.StructArray.from_arrays([lists], ["words"], mask=pa.array([False, True]))
@@ -212,6 +224,13 @@ def test_a_stream_is_pulled_by_its_own_thread_and_may_use_the_index():
     index.append(numbers(index.count() + n for n in (10, 20)))
     assert index.sql("FROM t").rows() == [(1,), (2,), (12,), (22,)]
     database.close()
+
+
+def test_a_result_streams_into_its_own_index():
+    index = bitsift.index(numbers([1, 2]), "t.sift")
+    assert index.append(index.stream("SELECT n + 2 AS n FROM t")) == 2
+    copy = bitsift.index(index.stream("SELECT -n FROM t"))
+    assert copy.sql("FROM t").rows() == [(-1,), (-2,), (-3,), (-4,)]
 
 
 def test_a_stream_is_not_spent_on_a_call_that_cannot_start():

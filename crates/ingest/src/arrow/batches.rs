@@ -4,7 +4,7 @@ use std::io::{BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use arrow_array::{Array, ArrayRef, RecordBatch, StructArray, new_empty_array};
+use arrow_array::{Array, RecordBatch, StructArray};
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{ArrowError, Field, FieldRef, Fields, Schema};
@@ -42,12 +42,12 @@ impl Batches {
         if given.is_empty() {
             return Err(Error::input(name, "it has no columns"));
         }
-        let column = |field: &FieldRef| {
-            let array = storable(field, &new_empty_array(field.data_type()), Views::Shared);
-            let array = array.map_err(|problem| Error::input(name, problem))?;
+        let none = StructArray::new_null(given.clone(), 0);
+        let column = |(at, field): (usize, &FieldRef)| {
+            let array = storable(&none, at, Views::Shared).map_err(|it| Error::input(name, it))?;
             Ok(Field::new(field.name(), array.data_type().clone(), true))
         };
-        let columns = given.iter().map(column).collect::<Result<Vec<_>>>()?.into();
+        let columns = given.iter().enumerate().map(column).collect::<Result<Vec<_>>>()?.into();
         Ok(Batches { name: name.into(), given, columns, place })
     }
 
@@ -142,11 +142,8 @@ impl Batches {
         let schema = Arc::new(Schema::new(self.columns.clone()));
         let mut writer = StreamWriter::try_new(output, &schema).map_err(failed)?;
         self.for_each_slice(context, |rows, _| {
-            let (fields, arrays) = rows.flatten();
-            let column = |(field, array): (&FieldRef, &ArrayRef)| {
-                storable(field, array, Views::Compact).map_err(|problem| self.refusal(&problem))
-            };
-            let columns = fields.iter().zip(&arrays).map(column).collect::<Result<_>>()?;
+            let column = |at| storable(&rows, at, Views::Compact).map_err(|it| self.refusal(&it));
+            let columns = (0..rows.num_columns()).map(column).collect::<Result<_>>()?;
             let rows = RecordBatch::try_new(schema.clone(), columns).map_err(failed)?;
             writer.write(&rows).map_err(failed)?;
             context.check()

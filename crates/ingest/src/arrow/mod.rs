@@ -32,19 +32,18 @@ pub(crate) fn write(
     let (placer, context) = (Placer::new(batches.columns(), destination, fields), output.context);
     let mut rows_read = 0;
     batches.for_each_slice(context, |rows, bytes_read| {
-        let (fields, arrays) = rows.flatten();
         let convert = |at: usize| {
-            let array = storable(&fields[at], &arrays[at], Views::Shared);
+            let array = storable(&rows, at, Views::Shared);
             let array = array.map_err(|problem| batches.refusal(&problem))?;
             let converted = nested::with_checked_fields(&array).ok_or_else(|| {
-                let name = excerpt(fields[at].name());
+                let name = excerpt(rows.fields()[at].name());
                 batches.refusal(&format!(
                     "column {name} has text that is not UTF-8; cast it to binary"
                 ))
             })?;
             placer.place(at, converted, rows_read)
         };
-        let columns = (0..arrays.len()).into_par_iter().with_max_len(1).map(convert);
+        let columns = (0..rows.num_columns()).into_par_iter().with_max_len(1).map(convert);
         output.push(placer.batch(columns.collect::<Result<_>>()?, rows.len()))?;
         rows_read += rows.len() as u64;
         context.report(bytes_read)

@@ -9,6 +9,7 @@ use arrow_array::types::*;
 use arrow_array::*;
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, FieldRef, IntervalUnit, TimeUnit};
+use arrow_select::nullif::nullif;
 use arrow_select::take::{TakeOptions, take};
 use bitsift_value::excerpt;
 
@@ -29,14 +30,23 @@ pub(super) enum Views {
     Compact,
 }
 
-/// The `array` of the column `field`, or why no column holds it.
+/// The column `at` of `rows`, or why no column holds it. It is NULL in the rows that are.
 pub(super) fn storable(
-    field: &Field,
-    array: &ArrayRef,
+    rows: &StructArray,
+    at: usize,
     views: Views,
 ) -> std::result::Result<ArrayRef, String> {
-    let column = Column { name: field.name(), views, depth: 0 };
-    column.storable(field, array).map_err(|problem| problem.to_string())
+    let field = &rows.fields()[at];
+    let convert = || -> Result<ArrayRef> {
+        let array =
+            Column { name: field.name(), views, depth: 0 }.storable(field, rows.column(at))?;
+        // Only now can any array be given NULLs, which runs cannot.
+        Ok(match rows.nulls() {
+            Some(nulls) => nullif(&array, &BooleanArray::new(!nulls.inner(), None))?,
+            None => array,
+        })
+    };
+    convert().map_err(|problem| problem.to_string())
 }
 
 /// The column that is being converted.
