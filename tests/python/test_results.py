@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-ENDLESS = "SELECT n FROM range(1000000000000) AS r(n)"
+ENDLESS = "SELECT n FROM range(100000000000) AS r(n)"
 
 
 def test_a_stream_has_the_rows_of_its_statement():

@@ -1,25 +1,4 @@
-//! A bitmap index over a CSV, JSON Lines or Parquet table that answers SQL with bit operations.
-//!
-//! ```
-//! use bitsift_table::{Builder, Index, Value};
-//!
-//! let folder = tempfile::tempdir()?;
-//! let (csv, sift) = (folder.path().join("pets.csv"), folder.path().join("pets.sift"));
-//! std::fs::write(&csv, "kind,age\ncat,3\ndog,7\ncat,11\n")?;
-//! Builder::default().build(&[csv], &sift)?;
-//!
-//! let index = Index::open(&sift)?;
-//! assert_eq!(index.count("kind = 'cat' AND age < 10")?, 1);
-//! for batch in index.query("SELECT kind, max(age) FROM pets GROUP BY kind ORDER BY kind")? {
-//!     assert_eq!(batch?.row(0).collect::<Vec<_>>(), [Value::Text("cat"), Value::Integer(11)]);
-//! }
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
-//!
-//! A [`Database`] joins several indexes and data files.
-//!
-//! Building takes bounded memory whatever the number of rows. A query maps the index and reads only
-//! the bitmaps that it needs; only groups, distinct values and sorted rows are held in memory.
+#![doc = include_str!("../README.md")]
 
 mod build;
 mod change;
