@@ -18,6 +18,7 @@ import pyroaring
 import python_dask_builds
 import python_frames
 import python_lazy
+import python_results
 import rbloom
 import table_data
 from measure import BITSIFT, install_wheel, milliseconds, side_by_side
@@ -44,6 +45,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory(dir=parquet.parent) as name:
         python_frames.run(report, bitsift, parquet, Path(name))
         python_lazy.run(report, bitsift.index(parquet, Path(name, "whole.sift")), parquet)
+        python_results.run(report, bitsift, parquet, Path(name))
         frame, folder = pl.read_parquet(parquet), Path(name)
         count(report, bitsift.index(frame.head(100_000), folder / "small.sift"))
         for number, part in enumerate(frame.iter_slices(len(frame) // FILES)):

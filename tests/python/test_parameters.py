@@ -73,6 +73,13 @@ def test_every_container_is_a_list(table, index, container):
         assert index.count(condition, [container(values)]) == index.count(condition, [values]) > 0
 
 
+def test_an_array_of_nothing_but_nulls(index):
+    for nulls in (pa.nulls(2), pl.Series([None]), pa.chunked_array([[{"a": None}, None]])):
+        assert index.count("id IN ?", [nulls]) == 0
+    with pytest.raises(bitsift.Error, match="a null is no key"):
+        bitsift.HyperLogLog().update(pa.chunked_array([[{"a": None}, None]]))
+
+
 def test_nanoseconds_in_arrays_are_kept():
     times = np.array([1, 2, 1001], "M8[ns]")
     index = bitsift.index(pa.table({"ts": times}))

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
-use arrow_array::{ArrayReader, StructArray};
+use arrow_array::{Array, ArrayReader, ArrayRef, StructArray};
 use arrow_schema::{DataType, Fields};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -37,4 +37,17 @@ pub fn read(
             })
         }),
     ))
+}
+
+/// The arrays of a stream that has one column, and `None` for any other.
+pub fn read_column(
+    source: &Bound<PyAny>,
+) -> Result<Option<impl Iterator<Item = Result<ArrayRef>> + use<>>> {
+    let (fields, batches) = read(source)?;
+    // `flatten` panics for an array that cannot take the NULLs of its rows, as it has no others.
+    let column = |rows: StructArray| match rows.column(0) {
+        column if column.logical_null_count() == column.len() => column.clone(),
+        _ => rows.flatten().1.remove(0),
+    };
+    Ok((fields.len() == 1).then(|| batches.map(move |rows| rows.map(column))))
 }

@@ -137,10 +137,9 @@ fn for_each(keys: &Bound<PyAny>, mut visit: impl FnMut(Key) -> Result<()>) -> Re
     } else if let Ok(lines) = keys.cast::<Lines>() {
         lines.get().for_each(keys.py(), |key| visit(Key::Bytes(key)))
     } else if keys.hasattr("__arrow_c_stream__")? {
-        crate::arrow::read(keys)?.1.try_for_each(|batch| match &batch?.flatten().1[..] {
-            [column] => in_arrow(column, &mut visit),
-            _ => Err(failure("keys are one column, and this table has several")),
-        })
+        let several = || failure("keys are one column, and this table has several");
+        let mut arrays = crate::arrow::read_column(keys)?.ok_or_else(several)?;
+        arrays.try_for_each(|array| in_arrow(&array?, &mut visit))
     } else {
         let done = numbers::<i64>(keys, &mut visit).or_else(|| numbers::<u64>(keys, &mut visit));
         let done = done

@@ -54,13 +54,9 @@ impl Typed {
     /// A list, from an Arrow stream of one column.
     #[staticmethod]
     fn column(stream: &Bound<PyAny>) -> Result<Typed> {
-        let (fields, batches) = crate::arrow::read(stream)?;
-        if fields.len() != 1 {
-            return Err(
-                PyTypeError::new_err("a table is a parameter only if it has one column").into()
-            );
-        }
-        let arrays = batches.map(|batch| Ok(batch?.flatten().1.remove(0)));
+        let arrays = crate::arrow::read_column(stream)?.ok_or_else(|| {
+            PyTypeError::new_err("a table is a parameter only if it has one column")
+        })?;
         let arrays = arrays.collect::<Result<Vec<_>>>()?;
         let values = arrays.iter().map(|it| values(it)).collect::<Result<Vec<_>>>()?;
         let all = arrays.iter().zip(&values).flat_map(|(array, value)| (0..array.len()).map(value));
