@@ -41,8 +41,10 @@ def as_stream(source: Any) -> Any:
         frame = (
             source.collect() if isinstance(source, polars.LazyFrame) else polars.DataFrame(source)
         )
-        typed = {name: _without_null(polars, kind) for name, kind in frame.schema.items()}
-        return frame if typed == dict(frame.schema) else frame.cast(typed)
+        kinds = [_without_null(polars, kind) for kind in frame.dtypes]
+        # By position, since Polars passes over the name "" and reads others as patterns.
+        casts = (polars.nth(at).cast(kind) for at, kind in enumerate(kinds))
+        return frame if kinds == frame.dtypes else frame.select(casts)
     if isinstance(source, Mapping):
         return _pyarrow().table(dict(source))
     if isinstance(source, list | tuple) and source and isinstance(source[0], dict):

@@ -45,10 +45,11 @@ def _simplified(value: Any) -> object:
             return str(value)
     if hasattr(value, "as_py"):
         return value.as_py()
-    if (column := _as_column(value)) is not None:
-        return column
-    if isinstance(value, Collection | Iterator) and not isinstance(value, _NO_LISTS):
-        return list(value)
+    if not isinstance(value, _NO_LISTS):
+        if (column := _as_column(value)) is not None:
+            return column
+        if isinstance(value, Collection | Iterator):
+            return list(value)
     raise TypeError(f"a {type(value).__name__} cannot be a parameter")
 
 
