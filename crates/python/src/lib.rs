@@ -66,16 +66,15 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(default_memory, module)?)?;
     module.add_function(wrap_pyfunction!(is_url, module)?)?;
     module.add_function(wrap_pyfunction!(frame::spool, module)?)?;
-    module.add_function(wrap_pyfunction!(distributed::split_task, module)?)?;
-    module.add_function(wrap_pyfunction!(distributed::query_part, module)?)?;
-    module.add_function(wrap_pyfunction!(distributed::merge_parts, module)?)?;
     module.add_function(wrap_pyfunction!(inserts::insert_parts, module)?)?;
+    module.add_function(wrap_pyfunction!(distributed::run_part, module)?)?;
     module.add_function(wrap_pyfunction!(lines::write_file, module)?)?;
     module.add_class::<batches::Batches>()?;
     module.add_class::<bitmap::Bitmap>()?;
     module.add_class::<database::Database>()?;
     module.add_class::<explore::Explorer>()?;
     module.add_class::<frame::Frame>()?;
+    module.add_class::<distributed::SharedQuery>()?;
     module.add_class::<lines::Lines>()?;
     module.add_class::<parameters::Parameters>()?;
     module.add_class::<parameters::Typed>()?;

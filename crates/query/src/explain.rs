@@ -21,21 +21,28 @@ pub(crate) fn explain(
     runtime: &Arc<Runtime>,
 ) -> Result<Vec<String>> {
     let subplans = query.arena.subplans.borrow();
-    let mut words = Words {
-        lineage: Lineage::of(&query.root.plan, &subplans),
-        subplans: &subplans,
-        filters,
-        runtime,
-        lines: Vec::new(),
-        depth: 0,
-        used: Vec::new(),
-    };
+    let mut words = Words::new(query, &subplans, filters, runtime);
     words.projection(&query.root)?;
     let mut next = 0;
     while let Some(&subplan) = words.used.get(next) {
         words.line(format!("subquery {}, run once:", subplan + 1));
         words.indented(|words| words.projection(&subplans[subplan]))?;
         next += 1;
+    }
+    Ok(words.lines)
+}
+
+/// Some parts of `query`, each under its heading.
+pub(crate) fn sections(
+    query: &Query,
+    sections: &[(String, &Projection)],
+    runtime: &Arc<Runtime>,
+) -> Result<Vec<String>> {
+    let (subplans, filters) = (query.arena.subplans.borrow(), Default::default());
+    let mut words = Words::new(query, &subplans, &filters, runtime);
+    for (heading, projection) in sections {
+        words.line(heading);
+        words.indented(|words| words.projection(projection))?;
     }
     Ok(words.lines)
 }
@@ -51,7 +58,17 @@ struct Words<'a> {
     used: Vec<usize>,
 }
 
-impl Words<'_> {
+impl<'a> Words<'a> {
+    fn new(
+        query: &'a Query,
+        subplans: &'a [Projection],
+        filters: &'a leaf::SharedFilters,
+        runtime: &'a Arc<Runtime>,
+    ) -> Self {
+        let lineage = Lineage::of(&query.root.plan, subplans);
+        Words { lineage, subplans, filters, runtime, lines: Vec::new(), depth: 0, used: Vec::new() }
+    }
+
     fn line(&mut self, text: impl AsRef<str>) {
         self.lines.push("  ".repeat(self.depth) + text.as_ref());
     }

@@ -173,7 +173,7 @@ impl Query {
         self.execute(&ordinals, filters, runtime)
     }
 
-    fn execute(
+    pub(crate) fn execute(
         self,
         ordinals: &[Arc<Ordinals>],
         filters: &SharedFilters,

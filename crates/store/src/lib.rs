@@ -7,6 +7,7 @@ mod derived;
 mod draft;
 mod manifest;
 mod new_files;
+mod packed;
 mod pages;
 mod revision;
 mod segment;

@@ -110,6 +110,10 @@ impl Pages {
         })
     }
 
+    pub fn file(&self) -> &[u8] {
+        &self.file
+    }
+
     pub fn file_bytes(&self) -> u64 {
         self.file.len() as u64
     }

@@ -143,6 +143,11 @@ impl Segment {
         (self.rows() as usize - block * BLOCK_BITS).min(BLOCK_BITS) as u32
     }
 
+    /// The bytes of the file that it was written as.
+    pub(crate) fn file(&self) -> &[u8] {
+        self.pages.file()
+    }
+
     /// The size of its files.
     pub fn file_bytes(&self) -> u64 {
         self.files().map(|it| it.file_bytes()).sum::<u64>()

@@ -27,6 +27,7 @@ pub use build::{Builder, Built, PartSources, PartTask, Parts, data_files, reader
 pub use change::{Appended, Upserted};
 pub use column_keys::ColumnKeys;
 pub use database::{Database, ReadFiles};
+pub use distributed::{SharedQuery, Worker};
 pub use index::Index;
 pub use info::{ColumnInfo, Info};
 pub use output::{FileFormat, print_row};

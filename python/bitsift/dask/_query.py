@@ -1,50 +1,110 @@
-"""Querying an index, a part on each worker."""
+"""Queries whose large tables the workers share, some segments each."""
 
-from functools import partial
-from itertools import pairwise
-from pathlib import Path
+import uuid
+import warnings
+from collections.abc import Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from .. import _native
 from .._common import StrPath, budget, tell
-from .._index import Index, open
+from .._database import Database, Table
+from .._database import connect as open_tables
+from .._index import Index
 from .._parameters import Parameters, bind
 from .._result import Result
 from ._cluster import connect
 
-_PARTS_A_WORKER = 4
+Source = Index | Database | StrPath | Mapping[str, Table]
+
+# Fewer bytes go with each task, which saves a round trip.
+_LEAST_SHARED = 32 << 10
+_MOST_KEPT_TABLES = 32
+# For each source, the futures of the tables that it has sent, by their versions.
+_sent: WeakKeyDictionary[Index | Database, dict[int, Any]] = WeakKeyDictionary()
 
 
-def _query(segments: tuple[int, int], path: Path, task: bytes) -> bytes:
-    return _native.query_part(_native.Index(path, budget(None)), task, *segments)
+def _query(task: bytes, round: bytes, tables: list[bytes], part: int, parts: int) -> bytes:
+    return _native.run_part(task, round, tables, (part, parts), budget(None))
+
+
+def _share(client: Any, data: bytes) -> Any:
+    """A future that each worker fetches once. Unlike scattered data, it outlives any worker."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(bytes, data, key=f"bitsift-shared-{uuid.uuid4().hex}")
+
+
+def _carried(client: Any, data: bytes) -> Any:
+    return data if len(data) < _LEAST_SHARED else _share(client, data)
+
+
+def _own_tables(client: Any, source: Index | Database, query: _native.SharedQuery) -> list[Any]:
+    """The indexes of frames and data files, which stay on the cluster for later queries."""
+    sent, tables = dict(_sent.get(source, {})), []
+    for version in query.own_tables():
+        table = sent.pop(version, None)
+        if table is None or table.client is not client or table.status in ("cancelled", "error"):
+            table = _share(client, query.pack(version))
+        sent[version] = table
+        tables.append(table)
+    _sent[source] = dict(list(sent.items())[-_MOST_KEPT_TABLES:])
+    return tables
+
+
+def _places(client: Any) -> list[str]:
+    """A worker for each thread, with each worker's first before any second."""
+    threads = client.nthreads()
+    places = sorted((turn, worker) for worker, count in threads.items() for turn in range(count))
+    return [worker for _, worker in places]
+
+
+def _run_round(client: Any, inputs: list[Any], places: list[str]) -> list[bytes]:
+    """A worker gets the same segments each time, and so has them open and in its cache."""
+    parts = max(len(places), 1)
+    tasks = [
+        client.submit(
+            _query,
+            *inputs,
+            part,
+            parts,
+            pure=False,
+            workers=places[part : part + 1] or None,
+            allow_other_workers=bool(places),
+        )
+        for part in range(parts)
+    ]
+    results: list[bytes] = client.gather(tasks)
+    return results
 
 
 def sql(
-    index: Index | StrPath, statement: str, parameters: Parameters = None, *, client: Any = None
+    index: Source, statement: str, parameters: Parameters = None, *, client: Any = None
 ) -> Result:
-    """What `Index.sql` returns. Workers answer for their segments, and this process merges that.
+    """What `sql` of an index or a database returns. A path or a dict is first given to `connect`.
 
-    A statement that cannot be split, such as one with a quantile, runs in this process.
+    Each worker answers for some segments of the large table, and this process merges that.
+    `EXPLAIN` tells what runs where.
     """
-    index = index if isinstance(index, Index) else open(index)
-    inner = index._inner
-    if not (task := _native.split_task(inner, statement, bind(parameters))):
-        return index.sql(statement, parameters)
-    client, segments = connect(client), inner.shape()[1]
-    parts = max(1, min(segments, _PARTS_A_WORKER * len(client.nthreads())))
-    ranges = list(pairwise(segments * part // parts for part in range(parts + 1)))
-    tasks = client.map(partial(_query, path=index._stored(), task=task), ranges, pure=False)
-    rows = _native.merge_parts(inner, task, client.gather(tasks))
+    source = index if isinstance(index, Index | Database) else open_tables(index)
+    if (query := _native.SharedQuery.of(source._inner, statement, bind(parameters))) is None:
+        return source.sql(statement, parameters)
+    if ready := query.next_round():
+        client = connect(client)
+        task, tables = _carried(client, query.task()), _own_tables(client, source, query)
+        places = _places(client)
+        while ready:
+            round, most_parts = ready
+            inputs = [task, _carried(client, round), tables]
+            query.take_parts(_run_round(client, inputs, places[:most_parts]))
+            ready = query.next_round()
+    rows = query.finish()
     tell(rows.heading.notices)
     return Result(rows)
 
 
 def count(
-    index: Index | StrPath,
-    condition: str = "true",
-    parameters: Parameters = None,
-    *,
-    client: Any = None,
+    index: Source, condition: str = "true", parameters: Parameters = None, *, client: Any = None
 ) -> int:
     """What `Index.count` returns."""
     statement = f"SELECT count(*) FROM t WHERE ({condition}\n)"

@@ -62,7 +62,11 @@ impl Accumulator {
             (Measure::Count, numbering) if aggregate.distinct => Accumulator::Distinct(Box::new(
                 Distinct::new(numbering.unwrap_or(Numbering::AS_MET)),
             )),
-            (Measure::Covariance { .. }, _) => Accumulator::CoSpread(Vec::new()),
+            _ if aggregate.is_weighted() => Accumulator::Tally(Tally::new(argument)),
+            (Measure::Moments, _) if aggregate.second.is_none() => Accumulator::Spread(Vec::new()),
+            (Measure::Covariance { .. } | Measure::Moments | Measure::Pooled { .. }, _) => {
+                Accumulator::CoSpread(Vec::new())
+            }
             (Measure::First | Measure::Last | Measure::List, _) => {
                 Accumulator::Ordered(Ordered::new(aggregate), Contenders::default())
             }
@@ -237,6 +241,15 @@ impl Accumulator {
                 let first = strip.values(first)?.clone();
                 CoSpread::add_each(spreads, [&first, strip.values(second)?], groups)
             }
+            (Accumulator::CoSpread(spreads), Some(states), None) => {
+                CoSpread::absorb_each(spreads, strip.values(states)?, groups)
+            }
+            (Accumulator::Tally(tally), Some(argument), Some(weights)) => {
+                let weights = strip.values(weights)?.clone();
+                tally.add_weighted((strip.values(argument)?.clone(), &weights), groups, |at| {
+                    strip.position(strip.rows[at])
+                })
+            }
             (Accumulator::Funnel(funnel), Some(time), Some(steps)) => {
                 funnel.add(&strip.values(time)?.clone(), strip.values(steps)?, groups)
             }
@@ -340,7 +353,9 @@ impl Accumulator {
         let (data_type, argument) = (aggregate.data_type(), aggregate.argument_type());
         let of_sample = matches!(
             aggregate.measure,
-            Measure::Variance { of_sample: true } | Measure::Covariance { of_sample: true }
+            Measure::Variance { of_sample: true }
+                | Measure::Covariance { of_sample: true }
+                | Measure::Pooled { of_sample: true }
         );
         let each = Results { data_type, groups };
         match self {
@@ -354,13 +369,20 @@ impl Accumulator {
             Accumulator::Collected(collected) => {
                 each.datum(|group| collected.value(group, aggregate))
             }
+            Accumulator::Spread(spreads) if aggregate.measure == Measure::Moments => {
+                each.datum(|it| Ok(Datum::Text(spreads[it].to_bytes())))
+            }
+            Accumulator::CoSpread(spreads) if aggregate.measure == Measure::Moments => {
+                each.datum(|it| Ok(Datum::Text(spreads[it].to_bytes())))
+            }
             Accumulator::Spread(spreads) => each.cell(|it| Ok(spreads[it].variance(of_sample))),
             Accumulator::CoSpread(spreads) => each.cell(|it| Ok(spreads[it].covariance(of_sample))),
             Accumulator::Ordered(ordered, _) => each.datum(|group| Ok(ordered.value(group))),
             Accumulator::Tally(all) => {
                 Ok(all.results(groups, data_type, |values| match aggregate.measure {
                     Measure::Mode => tally::mode(values, !aggregate.order.is_empty()),
-                    _ => tally::histogram(values, argument),
+                    Measure::Histogram => tally::histogram(values, argument),
+                    _ => tally::quantile(values, aggregate),
                 }))
             }
             Accumulator::Funnel(funnel) => {

@@ -1,9 +1,10 @@
-//! The aggregates that count each value: `mode` and `histogram`.
+//! The aggregates that count each value: `mode`, `histogram`, and quantiles of weighted values.
 
 use bitsift_bitmap::kernel;
 use bitsift_value::{Cell, Column, DataType, Datum, Value};
 
 use super::KeyTable;
+use crate::plan::{Aggregate, Measure};
 
 /// Up to this many pairs of a group and a value are found without hashing.
 const MOST_SLOTS: u64 = 1 << 16;
@@ -30,6 +31,17 @@ impl Tally {
 
     pub fn add(&mut self, values: Column, groups: &[u32], position: impl Fn(usize) -> u64) {
         self.count(values, groups, |row| (1, position(row)))
+    }
+
+    /// Each row stands for as many as it has in `weights`.
+    pub fn add_weighted(
+        &mut self,
+        (values, weights): (Column, &Column),
+        groups: &[u32],
+        position: impl Fn(usize) -> u64,
+    ) {
+        let weight = |row| if weights.is_null(row) { 0 } else { weights.cell(row).key() as u64 };
+        self.count(values, groups, |row| (weight(row), position(row)))
     }
 
     fn count(&mut self, values: Column, groups: &[u32], counted: impl Fn(usize) -> (u64, u64)) {
@@ -82,6 +94,24 @@ pub(super) fn mode(values: Vec<Counted>, in_order: bool) -> Datum {
     let best =
         values.iter().min_by_key(|it| (!it.count, in_order.then_some(it.value), it.first_row));
     best.map_or(Datum::Null, |it| it.value.into())
+}
+
+/// That of [`Measure::Quantile`] or [`Measure::NearQuantile`].
+pub(super) fn quantile(mut values: Vec<Counted>, aggregate: &Aggregate) -> Datum {
+    values.sort_unstable_by_key(|it| it.value);
+    let mut count = 0;
+    let ends = Vec::from_iter(values.iter().map(|it| {
+        count += it.count as usize;
+        count
+    }));
+    let nth = |rank: usize| Datum::from(values[ends.partition_point(|&end| end <= rank)].value);
+    let Measure::NearQuantile { units, scale, step } = aggregate.measure else {
+        return super::quantile(aggregate, count, nth);
+    };
+    let measure = Measure::Quantile { units, scale, continuous: false };
+    super::quantile(&Aggregate { measure, ..Aggregate::COUNT_ROWS }, count, |rank| {
+        nth(rank.saturating_add_signed(step.into()).min(count - 1))
+    })
 }
 
 /// As DuckDB prints a map: `{a=2, b=1}`.

@@ -56,6 +56,11 @@ impl Spread {
         }
     }
 
+    /// As [`CoSpread::to_bytes`], for each value paired with itself.
+    pub fn to_bytes(self) -> Vec<u8> {
+        CoSpread { count: self.count, means: [self.mean; 2], products: self.squares }.to_bytes()
+    }
+
     pub fn variance(self, of_sample: bool) -> Cell<'static> {
         let divisor = self.count - f64::from(u8::from(of_sample));
         if divisor > 0.0 { Cell::Key(float_key(self.squares / divisor)) } else { Cell::Null }
@@ -113,6 +118,21 @@ impl CoSpread {
             self.means = [0, 1].map(|at| self.means[at] + distances[at] * share);
             self.count += other.count;
         }
+    }
+
+    pub fn to_bytes(self) -> Vec<u8> {
+        [self.count, self.means[0], self.means[1], self.products].map(f64::to_ne_bytes).concat()
+    }
+
+    /// Adds each of `states`, which are such bytes or NULL, to the spread of its group.
+    pub fn absorb_each(spreads: &mut [CoSpread], states: &Column, groups: &[u32]) {
+        for_each_state(spreads, groups, |spread, row| {
+            if let Cell::Text(bytes) = states.cell(row) {
+                let [count, left, right, products] =
+                    bytemuck::pod_read_unaligned::<[f64; 4]>(bytes);
+                spread.absorb(CoSpread { count, means: [left, right], products });
+            }
+        })
     }
 
     pub fn covariance(self, of_sample: bool) -> Cell<'static> {

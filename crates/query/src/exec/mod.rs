@@ -35,7 +35,6 @@ use std::sync::Arc;
 use bitsift_value::Result;
 
 use self::held::Held;
-pub(crate) use self::held::concatenate;
 use self::join_filter::JoinFilter;
 use self::pipeline::Pipeline;
 use crate::expr::Expr;

@@ -5,12 +5,14 @@ use std::path::Path;
 
 use bitsift_io::{BitmapFile, Input, KeyKind, PathContext, Position};
 use bitsift_value::spelling::{DateOrder, Moment, is_null_marker};
-use bitsift_value::{Cell, Column, DataType, Error, Result, excerpt, fold_case};
+use bitsift_value::{Batch, Cell, Column, DataType, Error, Result, excerpt, fold_case};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::{KeyCollector, Keys};
 use crate::addresses::{notice_of_network, saved_networks};
+use crate::expr::KeySet;
 use crate::parameter::{BITMAP_NAME, open_bitmap};
+use crate::runtime::encoding::{Decoder, Encoder};
 
 const MEMBERS_AT_ONCE: usize = 1 << 16;
 
@@ -21,17 +23,48 @@ pub(crate) fn read_file(
     mut keys: KeyCollector,
     notices: &mut Vec<String>,
 ) -> Result<Keys> {
-    let input = Input::fetch(path, &std::env::temp_dir())?;
-    let path = if bitsift_io::remote::is_url(path) { input.name() } else { path };
-    let (bytes, subject) = (input.map()?, keys.waiting.data_type);
-    if let Some(networks) = saved_networks(&bytes, subject, path, |it| keys.claim.set(it))? {
-        keys.is_empty = networks.is_empty();
-        keys.set = crate::expr::KeySet::Networks(networks.into());
-        return keys.finish();
+    add_file(path, column, &mut keys, notices)?;
+    keys.finish()
+}
+
+/// What follows the first byte of a packed file.
+const SAVED: u8 = 0;
+const LISTED: u8 = 1;
+const NO_LINES: u8 = 2;
+
+/// The same keys, for another process to [unpack](unpack_file).
+pub(crate) fn pack_file(
+    path: &Path,
+    column: Option<&str>,
+    mut keys: KeyCollector,
+    notices: &mut Vec<String>,
+) -> Result<Vec<u8>> {
+    if let Some(saved) = add_file(path, column, &mut keys, notices)? {
+        return Ok([&[SAVED][..], &saved.map()?[..]].concat());
     }
-    match BitmapFile::open(&bytes, path)? {
-        Some(bitmap) => add_members(&bitmap, &mut keys, path)?,
-        None => add_lines(&input, column, &mut keys, notices)?,
+    keys.flush()?;
+    let listed = match &keys.set {
+        KeySet::Dense(bitmap) => {
+            Column::from_keys(keys.waiting.data_type, bitmap.members().collect(), Vec::new())
+        }
+        KeySet::Hashed(set) => set.to_columns().remove(0),
+        _ => unreachable!("only saved files make other sets"),
+    };
+    let mut encoder = Encoder::default();
+    encoder.bytes.push(if keys.is_empty { NO_LINES } else { LISTED });
+    encoder.write_batch(&Batch { rows: listed.len(), columns: vec![listed] });
+    Ok(encoder.bytes)
+}
+
+pub(crate) fn unpack_file(packed: &[u8], mut keys: KeyCollector) -> Result<Keys> {
+    let (kind, mut bytes) = (packed[0], &packed[1..]);
+    if kind == SAVED {
+        add_saved(bytes, "a file of keys".as_ref(), &mut keys)?;
+    } else {
+        let mut decoder = Decoder::new(&[keys.waiting.data_type], 0);
+        decoder.read_batch(&mut bytes);
+        keys.add_all(&decoder.finish().columns[0])?;
+        keys.is_empty = kind == NO_LINES;
     }
     keys.finish()
 }
@@ -40,6 +73,33 @@ pub(crate) fn read_file(
 pub(crate) fn read_bitmap(saved: &[u8], mut keys: KeyCollector) -> Result<Keys> {
     add_members(&open_bitmap(saved)?, &mut keys, Path::new(BITMAP_NAME))?;
     keys.finish()
+}
+
+/// Returns the file if it is a saved structure, and no list.
+fn add_file(
+    path: &Path,
+    column: Option<&str>,
+    keys: &mut KeyCollector,
+    notices: &mut Vec<String>,
+) -> Result<Option<Input>> {
+    let input = Input::fetch(path, &std::env::temp_dir())?;
+    let path = if bitsift_io::remote::is_url(path) { input.name() } else { path };
+    if add_saved(&input.map()?, path, keys)? {
+        return Ok(Some(input));
+    }
+    add_lines(&input, column, keys, notices).map(|()| None)
+}
+
+/// Returns false if `bytes` are neither saved networks nor a saved bitmap.
+fn add_saved(bytes: &[u8], path: &Path, keys: &mut KeyCollector) -> Result<bool> {
+    let subject = keys.waiting.data_type;
+    if let Some(networks) = saved_networks(bytes, subject, path, |it| keys.claim.set(it))? {
+        keys.is_empty = networks.is_empty();
+        keys.set = KeySet::Networks(networks.into());
+        return Ok(true);
+    }
+    let Some(bitmap) = BitmapFile::open(bytes, path)? else { return Ok(false) };
+    add_members(&bitmap, keys, path).map(|()| true)
 }
 
 fn add_members(
@@ -56,7 +116,7 @@ fn add_members(
     } else if own == DataType::Text && members.len() > super::MOST_RANGES as u64 {
         // Spelled out, they would take many times the room.
         keys.claim.set(200 * members.len().min(members.max().unwrap_or(0) >> 32) as usize)?;
-        keys.set = crate::expr::KeySet::Spelled {
+        keys.set = KeySet::Spelled {
             members: members.to_roaring(),
             are_addresses: *kind == KeyKind::Addresses,
         };

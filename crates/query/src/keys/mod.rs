@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bitsift_value::{Cell, Column, DataType, Result, Value};
 
-pub(crate) use self::file::{read_bitmap, read_file};
+pub(crate) use self::file::{pack_file, read_bitmap, read_file, unpack_file};
 use crate::expr::{EqualRange, Expr, Function, KeyBitmap, KeySet, Ranges, logic};
 use crate::runtime::{Budget, Claim};
 

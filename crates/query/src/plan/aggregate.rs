@@ -8,7 +8,8 @@ pub(crate) struct Aggregate {
     pub measure: Measure,
     /// `None` for `count(*)`.
     pub argument: Option<Expr>,
-    /// The other side of a covariance, or for a funnel a bit for each step that a row meets.
+    /// The other side of a covariance, or for a funnel a bit for each step that a row meets. For a
+    /// quantile, a mode or a histogram, the number of rows that this one stands for.
     pub second: Option<Expr>,
     /// Whether each value counts once.
     pub distinct: bool,
@@ -62,6 +63,18 @@ pub(crate) enum Measure {
     Covariance {
         of_sample: bool,
     },
+    /// The state of a variance or a covariance, as bytes.
+    Moments,
+    /// The variance or the covariance of the rows that have those.
+    Pooled {
+        of_sample: bool,
+    },
+    /// The value that is `step` ranks above a quantile which is not continuous. It is always weighted.
+    NearQuantile {
+        units: i128,
+        scale: u8,
+        step: i8,
+    },
     First,
     Last,
     List,
@@ -100,12 +113,14 @@ impl Aggregate {
             (Quantile { continuous: true, .. }, exact) if exact.scale().is_some() => {
                 DataType::Double
             }
-            (Min | Max | Quantile { .. } | First | Last | Mode, argument) => argument,
+            (Min | Max | Quantile { .. } | NearQuantile { .. } | First | Last | Mode, argument) => {
+                argument
+            }
             (Sum, argument) if !argument.is_float() => {
                 DataType::exact(argument.scale().unwrap_or(0))
             }
             (List, argument) => argument.list().unwrap_or(argument),
-            (Histogram, _) => DataType::Text,
+            (Histogram | Moments, _) => DataType::Text,
             _ => DataType::Double,
         }
     }
@@ -131,10 +146,18 @@ impl Aggregate {
         matches!(self.measure, Measure::First | Measure::Last | Measure::List | Measure::Mode)
     }
 
+    /// Whether each row stands for as many as its `second` says.
+    pub fn is_weighted(&self) -> bool {
+        use Measure::*;
+        self.second.is_some()
+            && matches!(self.measure, Quantile { .. } | NearQuantile { .. } | Mode | Histogram)
+    }
+
     /// Whether a group's state grows with its rows.
     pub fn keeps_values(&self) -> bool {
         use Measure::*;
         matches!(self.measure, Quantile { .. } | List | Mode | Histogram | Funnel { .. })
+            || self.is_weighted()
             || self.distinct && matches!(self.measure, Count | Sum | Avg)
     }
 
@@ -152,6 +175,8 @@ impl Aggregate {
         let measure = match self.measure {
             Measure::Estimate => "approx_count_distinct".into(),
             Measure::Quantile { .. } => "quantile".into(),
+            Measure::NearQuantile { .. } => "near_quantile".into(),
+            Measure::Pooled { .. } => "pooled".into(),
             Measure::Variance { .. } => "variance".into(),
             Measure::Covariance { .. } => "covariance".into(),
             Measure::Funnel { .. } => "window_funnel".into(),

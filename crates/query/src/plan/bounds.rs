@@ -4,10 +4,12 @@ use bitsift_store::{Coding, Table};
 use bitsift_value::Result;
 
 use super::{ColumnId, Measure, Plan, Projection};
-use crate::expr::{Expr, Function};
+use crate::expr::{Expr, Function, KeySet};
 
 /// The search gives up after so many operators, since shared subplans could double it at each level.
 const MOST_STEPS: u32 = 2000;
+/// Fewer given rows are hashed in no time.
+const FEWEST_GIVEN: usize = 4096;
 
 /// A range of keys, which is empty if its ends are the wrong way round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +87,16 @@ impl Search<'_> {
                 self.value(&ordinal, plan)
             }
             Plan::Scan(scan) => Bounds::of_column(&scan.table, id - scan.first),
+            Plan::Values { batch, columns } if batch.rows >= FEWEST_GIVEN => {
+                let own = columns.iter().position(|&it| it == id).map(|at| &batch.columns[at]);
+                let ends = own.filter(|it| !it.data_type.has_equal_keys()).and_then(KeySet::bounds);
+                Ok(ends.and_then(|(least, greatest)| {
+                    Some(Bounds {
+                        least: least.try_into().ok()?,
+                        greatest: greatest.try_into().ok()?,
+                    })
+                }))
+            }
             Plan::Project { input, columns, .. } | Plan::Aggregate { input, keys: columns, .. }
                 if let Some(value) = defined(columns) =>
             {

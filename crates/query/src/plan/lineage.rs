@@ -134,7 +134,10 @@ impl<'a> Lineage<'a> {
         // A column that is only handed on keeps its name, however far.
         for _ in 0..self.definitions.len() {
             let inner = |id| self.name_within(id, depth - 1);
-            match self.definitions.get(&id).and_then(|it| it.last()).filter(|_| depth > 0) {
+            // A split query hands a column on under its own id, and fills gaps with NULL.
+            let tells = |it: &&Definition| !matches!(it, Definition::Computed(it) if it.as_column() == Some(id) || it.is_null());
+            let all = self.definitions.get(&id).filter(|_| depth > 0);
+            match all.and_then(|all| all.iter().rfind(tells).or(all.last())) {
                 Some(Definition::Computed(expr)) if let Some(source) = expr.as_column() => {
                     id = source
                 }

@@ -44,12 +44,13 @@ struct Read {
 
 pub(super) fn choose(
     root: &mut Projection,
+    in_order: bool,
     subplans: &mut [Projection],
     arena: &Arena,
     budget: &Budget,
 ) -> Result<()> {
     let mut reads = vec![Read::default(); subplans.len()];
-    reads.push(Read { is_read: true, in_order: true, as_set: false });
+    reads.push(Read { is_read: true, in_order, as_set: false });
     // A subplan is read only by later ones, so all its readers have been seen before it is.
     for at in (0..reads.len()).rev() {
         let ((earlier, rest), read) = (subplans.split_at_mut(at), reads[at]);

@@ -15,7 +15,7 @@ pub(super) const UNKNOWN_SHARE: f64 = 0.3;
 const UNKNOWN_ROWS: f64 = 100.0;
 const ELEMENTS_A_LIST: f64 = 4.0;
 
-pub(super) struct Estimator<'a> {
+pub(crate) struct Estimator<'a> {
     subplans: &'a [Projection],
     /// The rows of each, once those have been estimated.
     known: RefCell<foldhash::HashMap<usize, f64>>,
@@ -168,7 +168,7 @@ impl<'a> Estimator<'a> {
         Ok(self.origin(value, input)?.values)
     }
 
-    pub fn key_side(&self, key: &Expr, input: &Plan) -> Result<KeySide> {
+    pub(super) fn key_side(&self, key: &Expr, input: &Plan) -> Result<KeySide> {
         let origin = self.origin(key, input)?;
         Ok(KeySide { origin, left_over: origin.values.min(self.rows(input)?) })
     }

@@ -34,7 +34,8 @@ use std::sync::Arc;
 use bitsift_value::Result;
 
 pub(crate) use self::conditions::conjuncts;
-use self::estimate::Estimator;
+pub(crate) use self::estimate::Estimator;
+pub(crate) use self::row_order::Order;
 use crate::ordinals::Ordinals;
 use crate::plan::{Plan, Query};
 use crate::runtime::Budget;
@@ -66,6 +67,15 @@ pub(crate) fn optimize(mut query: Query) -> Result<Query> {
 /// Then chooses how it treats its keys, by the values that the tables have and by the `budget`. Returns
 /// the ordinals that must be prepared before it runs.
 pub(crate) fn specialize(query: &mut Query, budget: &Budget) -> Result<Vec<Arc<Ordinals>>> {
+    specialize_for(query, true, budget)
+}
+
+/// The same for one whose rows may come in any order, unless they are wanted `in_order`.
+pub(crate) fn specialize_for(
+    query: &mut Query,
+    in_order: bool,
+    budget: &Budget,
+) -> Result<Vec<Arc<Ordinals>>> {
     if query.arena.subplans.get_mut().is_empty() && !has_choices(&query.root.plan) {
         return Ok(Vec::new());
     }
@@ -76,7 +86,7 @@ pub(crate) fn specialize(query: &mut Query, budget: &Budget) -> Result<Vec<Arc<O
         plan.try_rewrite(&mut |plan| less_work::simplify(plan, earlier, &query.arena))?;
     }
     let ordinals = ordinals::encode(&mut query.root, &mut subplans, &query.arena, budget)?;
-    dense_ids::choose(&mut query.root, &mut subplans, &query.arena, budget)?;
+    dense_ids::choose(&mut query.root, in_order, &mut subplans, &query.arena, budget)?;
     for projection in subplans.iter_mut().chain([&mut query.root]) {
         projection.plan.try_rewrite(&mut |plan| conditional_counts::count(plan, &query.arena))?;
         projection.plan.rewrite(&mut leaders::note);

@@ -8,7 +8,7 @@ use crate::plan::{Arena, ColumnId, Plan, SortKey};
 use crate::stack::deeper;
 
 #[derive(Clone)]
-pub(super) enum Order {
+pub(crate) enum Order {
     Unseen,
     /// Unless two rows differ in one of these columns, by which they are sorted later.
     Seen(Vec<ColumnId>),

@@ -66,7 +66,7 @@ fn add(step: &mut Vec<(ColumnId, Aggregate)>, aggregate: Aggregate, arena: &Aren
     column
 }
 
-fn mean(sum: Expr, count: Expr) -> Result<Expr> {
+pub(crate) fn mean(sum: Expr, count: Expr) -> Result<Expr> {
     let scale = sum.data_type.scale();
     let mean = RowFunction::keyed("mean", move |cells| {
         let (sum, count) = (cells[0], cells[1].key() as f64);

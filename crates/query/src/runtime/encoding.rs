@@ -1,4 +1,4 @@
-//! Batches as bytes, for a spill file. Only the process that wrote them reads them.
+//! Batches as bytes, for a spill file or a worker. They are never stored for another release to read.
 
 use bitsift_bitmap::kernel;
 use bitsift_value::{Batch, Column, DataType, Values};

@@ -2,11 +2,13 @@
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bitsift_ingest::{has_schema, table_name};
 use bitsift_io::remote::Url;
 use bitsift_io::{Input, PathContext};
 use bitsift_query::{Answer, Catalog, CatalogTable, TableName, quote_name};
+use bitsift_store::Table;
 use bitsift_value::{DataType, Error, Fault, Field, Result, Strings, excerpt, fold_case};
 use tempfile::TempPath;
 
@@ -70,9 +72,16 @@ impl<'a> Tables<'a> {
     }
 
     /// The notices and the files since this was last called.
-    pub(super) fn take_notes(&self) -> (Vec<String>, Vec<PathBuf>) {
+    pub fn take_notes(&self) -> (Vec<String>, Vec<PathBuf>) {
         let Seen { notices, files, .. } = &mut *self.seen.borrow_mut();
         (std::mem::take(notices), std::mem::take(files))
+    }
+
+    /// The directory of a `table` that it has given, unless that is transient.
+    pub fn path_of(&self, table: &Table) -> Option<PathBuf> {
+        let seen = self.seen.borrow();
+        let index = seen.indexes.iter().find(|it| Arc::ptr_eq(&it.table.segments, &table.segments));
+        index?.path.as_deref().map(Path::to_owned)
     }
 
     pub(super) fn index(&self, name: &TableName) -> Result<Index> {

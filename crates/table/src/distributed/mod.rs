@@ -1,108 +1,163 @@
 //! Runs a query on many machines: each answers for some segments, and one merges those answers.
 
-mod shared_files;
+mod recording;
+mod worker;
 
-use std::ops::Range;
-
-use bitsift_query::{Answer, Clock, Parameter, Settings, Split, Statement, is_change, prepare};
-use bitsift_value::{Batch, Cell, Column, Error, Field, Result};
+use bitsift_query::{
+    Answer, Clock, Parameter, Settings, Split, Statement, is_change, prepare, quote_name,
+};
+use bitsift_store::Table;
+use bitsift_value::{Result, excerpt};
 use serde::{Deserialize, Serialize};
 
-use self::shared_files::{Locations, SharedFiles};
+use self::recording::{Recorded, Recorder};
+pub use self::worker::Worker;
 use crate::database::Tables;
 use crate::{Database, Index};
 
-/// A statement, and what its meaning depends on beside its index.
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+/// A statement, and all that its meaning depends on. It is never stored.
 #[derive(Serialize, Deserialize)]
 struct Task {
+    release: String,
     statement: String,
     parameters: Vec<Parameter>,
     clock: Clock,
-    files: Locations,
+    catalog: Recorded,
+    /// That of the caller's steps.
+    fingerprint: u64,
 }
 
-/// The version of the index, and for each batch each column's keys and bytes. It is never stored.
-type Partial = (u64, Vec<Vec<Cells>>);
-type Cells = Vec<Option<(i128, Vec<u8>)>>;
+/// A query that [`Worker`]s take part in, as its caller holds it. They must see its stored indexes at the
+/// same paths. Moving the bytes between them is left to the program.
+///
+/// ```
+/// use bitsift_table::{Builder, Database, Value, Worker};
+///
+/// let folder = tempfile::tempdir()?;
+/// let (csv, path) = (folder.path().join("pets.csv"), folder.path().join("pets.sift"));
+/// std::fs::write(&csv, "kind,age\ncat,3\ndog,7\n")?;
+/// let database = Database::from(Builder::default().build(&[csv], path)?.index);
+///
+/// let mut query = database.share("SELECT max(age) FROM t", &[])?.expect("it only reads");
+/// let (task, worker) = (query.task(), Worker::default());
+/// while let Some((round, parts)) = query.next_round()? {
+///     let part = |at| worker.run(&task, &round, &[], (at, parts), None);
+///     query.take_parts(&(0..parts).map(part).collect::<Result<Vec<_>, _>>()?);
+/// }
+/// assert_eq!(query.finish()?.next().unwrap()?.value(0, 0), Value::Integer(7));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct SharedQuery {
+    task: Task,
+    /// Those of the task's catalog.
+    tables: Vec<Table>,
+    work: Work,
+    settings: Settings,
+    /// The notices and the files of its tables.
+    notes: (Vec<String>, Vec<std::path::PathBuf>),
+}
+
+enum Work {
+    Steps(Box<Split>),
+    Done(Answer),
+}
 
 impl Index {
     /// Its number of segments.
     pub fn segment_count(&self) -> usize {
         self.table.segments.len()
     }
+}
 
-    fn version(&self) -> u64 {
-        bitsift_sketch::hash(self.manifest.file_names().collect::<String>().as_bytes())
-    }
-
-    /// The task for [`query_part`](Self::query_part) and [`merge_parts`](Self::merge_parts), of the
-    /// same release. It holds this process's time, and the paths of the files that `statement` names.
-    /// There is none for a join, a window, a quantile, keys from a pipe, or any statement but a query.
-    pub fn split_task(&self, statement: &str, parameters: &[Parameter]) -> Result<Option<Vec<u8>>> {
+impl Database {
+    /// Prepares a query, or the `EXPLAIN` of how one would be shared. Any other statement gives `None`, and
+    /// is left to [`execute`](Self::execute).
+    pub fn share(&self, statement: &str, parameters: &[Parameter]) -> Result<Option<SharedQuery>> {
         if is_change(statement) {
             return Ok(None);
         }
-        let (statement, clock) = (statement.into(), self.session.settings()?.clock);
-        let mut task =
-            Task { statement, parameters: parameters.into(), clock, files: Locations::new() };
-        Ok(self.split(&mut task)?.map(|_| postcard::to_stdvec(&task).expect("maps have lengths")))
-    }
-
-    /// Adds to `task` the files that it does not have yet.
-    fn split(&self, task: &mut Task) -> Result<Option<(Split, Settings)>> {
-        let settings = Settings { clock: task.clock.clone(), ..self.session.settings()? };
-        let database = Database::from(self.clone());
-        let catalog = SharedFiles::new(Tables::new(&database), &mut task.files);
-        let prepared = prepare(&task.statement, &task.parameters, &catalog, &settings);
-        if catalog.is_local() {
-            return Ok(None);
-        }
-        let Statement::Query(query) = prepared? else { return Ok(None) };
-        Ok(Split::of(query, &self.table, &settings)?.map(|split| (split, settings)))
-    }
-
-    fn split_again(&self, task: &[u8]) -> Result<(Split, Settings)> {
-        let foreign = || Error::query("the workers have another release of bitsift");
-        self.split(&mut postcard::from_bytes(task).map_err(|_| foreign())?)?.ok_or_else(foreign)
-    }
-
-    /// What some `segments` add to the answer.
-    pub fn query_part(&self, task: &[u8], segments: Range<usize>) -> Result<Vec<u8>> {
-        let cells = |column: &Column| {
-            let cell = |it: Cell| (it != Cell::Null).then(|| (it.key(), it.bytes().to_vec()));
-            column.cells().map(cell).collect()
-        };
-        let (split, settings) = self.split_again(task)?;
-        let answer = split.run_part(segments, &settings).ok_or_else(changed)??;
-        let batches = answer.map(|batch| Ok(batch?.columns.iter().map(cells).collect()));
-        let partial: Partial = (self.version(), batches.collect::<Result<_>>()?);
-        Ok(postcard::to_stdvec(&partial).expect("vectors have lengths"))
-    }
-
-    /// The answer to `task`, from `parts` that cover all segments in their order.
-    pub fn merge_parts(&self, task: &[u8], parts: &[impl AsRef<[u8]>]) -> Result<Answer> {
-        let ((split, settings), mut batches) = (self.split_again(task)?, Vec::new());
-        for part in parts {
-            let partial = postcard::from_bytes::<Partial>(part.as_ref()).ok();
-            for columns in partial.filter(|it| it.0 == self.version()).ok_or_else(changed)?.1 {
-                let columns: Vec<Column> =
-                    columns.iter().zip(split.part_fields()).map(column).collect();
-                batches.push(Batch { rows: columns[0].len(), columns });
+        let (found, settings) = (Tables::new(self), self.session.settings()?);
+        let recorder = Recorder::new(&found);
+        let prepared = prepare(statement, parameters, &recorder, &settings)?;
+        let (catalog, tables) = recorder.finish();
+        let split = |query| Split::of(query, &|it| catalog.is_stored(it, &tables), &settings);
+        let work = match prepared {
+            Statement::Query(query) => Work::Steps(split(query)?.into()),
+            Statement::Explain { query, started: None } => {
+                let (split, mut sent) = (split(query)?, Vec::new());
+                for (source, table) in catalog.sources.iter().zip(&tables) {
+                    let (name, rows) = (excerpt(&quote_name(&source.name)), table.rows());
+                    let is_sent = split.is_shared() && source.path.is_none();
+                    sent.extend(is_sent.then(|| format!("the index of {name}, with {rows} rows")));
+                }
+                sent.extend(
+                    (split.is_shared() && !parameters.is_empty()).then(|| "the parameters".into()),
+                );
+                Work::Done(split.explain(&sent, &settings)?)
             }
-        }
-        split.merge(batches, &settings)
+            Statement::Explain { query, started } => {
+                let notice = "EXPLAIN ANALYZE runs and measures a statement in the caller alone";
+                Work::Done(query.explain(&settings, started)?.with(vec![notice.into()], Vec::new()))
+            }
+            _ => return Ok(None),
+        };
+        let task = Task {
+            release: RELEASE.into(),
+            statement: statement.into(),
+            parameters: parameters.into(),
+            clock: settings.clock.clone(),
+            catalog,
+            fingerprint: if let Work::Steps(split) = &work { split.fingerprint() } else { 0 },
+        };
+        Ok(Some(SharedQuery { task, tables, work, settings, notes: found.take_notes() }))
     }
 }
 
-fn column((cells, field): (&Cells, &Field)) -> Column {
-    let cells = cells.iter().map(|cell| match cell {
-        None => Cell::Null,
-        Some((_, bytes)) if field.data_type.has_bytes() => Cell::Text(bytes),
-        Some((key, _)) => Cell::Key(*key),
-    });
-    Column::from_cells(field.data_type, cells)
-}
+impl SharedQuery {
+    /// What every worker needs in every round: the statement, its parameters, its time and its tables' paths.
+    pub fn task(&self) -> Vec<u8> {
+        postcard::to_stdvec(&self.task).expect("its lists have lengths")
+    }
 
-fn changed() -> Error {
-    Error::query("the index was changed while the query ran; run it again")
+    /// The version of each table that only this process has, since it was made from a frame or data files.
+    pub fn own_tables(&self) -> Vec<u64> {
+        let own = self.task.catalog.sources.iter().filter(|it| it.path.is_none());
+        own.map(|it| it.version).collect()
+    }
+
+    /// One of those, for the workers.
+    pub fn pack(&self, version: u64) -> Option<Vec<u8>> {
+        let mut sources = self.task.catalog.sources.iter();
+        let at = sources.position(|it| it.path.is_none() && it.version == version)?;
+        Some(self.tables[at].pack())
+    }
+
+    /// Does what the caller can do so far. Unless only [`finish`](Self::finish) is left, returns a round
+    /// for the workers, and the most parts that it can be cut into.
+    pub fn next_round(&mut self) -> Result<Option<(Vec<u8>, usize)>> {
+        let Work::Steps(split) = &mut self.work else { return Ok(None) };
+        Ok(split.next_round(&self.settings)?.map(|round| (round, split.most_parts())))
+    }
+
+    /// Ends that round with what [`Worker::run`] gave for all its parts, in order.
+    ///
+    /// # Panics
+    ///
+    /// If they are other bytes.
+    pub fn take_parts(&mut self, parts: &[impl AsRef<[u8]>]) {
+        if let Work::Steps(split) = &mut self.work {
+            split.take_parts(parts);
+        }
+    }
+
+    /// The answer, once no round is left.
+    pub fn finish(self) -> Result<Answer> {
+        let answer = match self.work {
+            Work::Steps(split) => split.finish(&self.settings)?,
+            Work::Done(answer) => answer,
+        };
+        Ok(answer.with(self.notes.0, self.notes.1))
+    }
 }

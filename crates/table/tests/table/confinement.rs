@@ -61,7 +61,9 @@ fn no_statement_reaches_a_path_or_learns_whether_it_exists() {
     let condition = format!("id IN (FROM '{}')", paths[1]);
     assert!(matches!(index.count(&condition), Err(Error::Forbidden(_))));
     assert!(matches!(
-        index.split_task(&format!("SELECT count(*) FROM t WHERE {condition}"), &[]),
+        Database::from(index.clone())
+            .share(&format!("SELECT count(*) FROM t WHERE {condition}"), &[])
+            .map(drop),
         Err(Error::Forbidden(_))
     ));
     assert_eq!(index.with_paths(true).count(&condition).unwrap(), 1);

@@ -203,32 +203,3 @@ fn a_cancelled_change_leaves_the_index_as_it_was() {
     assert!(matches!(stopped, Err(Error::Interrupted)), "{stopped:?}");
     assert_eq!(Index::open(folder.path().join("pets.sift")).unwrap().rows(), 3);
 }
-
-#[test]
-fn parts_merge_to_the_whole_answer() {
-    let (folder, _) = zoo();
-    let index = Index::open(folder.path().join("pets.sift")).unwrap();
-    let among = format!(
-        "SELECT name FROM t WHERE kind IN (SELECT min(kind) FROM '{}')",
-        folder.path().join("kinds.csv").display()
-    );
-    for sql in [
-        "SELECT count(*) FROM t",
-        "SELECT kind, avg(kg), count(DISTINCT name) FROM t GROUP BY kind ORDER BY kind",
-        "SELECT name FROM t ORDER BY kg LIMIT 2 OFFSET 1",
-        "SELECT name FROM t WHERE kg < (SELECT avg(kg) FROM t)",
-        &among,
-    ] {
-        let task = index.split_task(sql, &[]).unwrap().expect(sql);
-        let parts = [0..1, 1..2].map(|segments| index.query_part(&task, segments).unwrap());
-        let [merged, whole] = [index.merge_parts(&task, &parts), index.query(sql)].map(|answer| {
-            let mut text = Vec::new();
-            FileFormat::CSV.write(answer.unwrap(), &mut text).unwrap().unwrap();
-            String::from_utf8(text).unwrap()
-        });
-        assert_eq!(merged, whole, "{sql}");
-    }
-    for sql in ["FROM t a JOIN t b USING (kind)", "DELETE FROM t", "SELECT 1", "EXPLAIN FROM t"] {
-        assert_eq!(index.split_task(sql, &[]).unwrap(), None, "{sql}");
-    }
-}

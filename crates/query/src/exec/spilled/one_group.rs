@@ -80,6 +80,8 @@ impl<'a> LargeGroup<'a> {
             aggregate_all(input, &[aggregate], &runtime.apart()).map(|mut it| it.remove(0))
         };
         match aggregate.measure {
+            _ if aggregate.is_weighted() => sole(self.input, aggregate.clone())
+                .map_err(|it| it.in_step("the values that the workers have counted")),
             Measure::Quantile { units, scale, .. } => {
                 let rows =
                     Rows { columns: vec![value.clone()], ..self.present(aggregate, &value)? };
