@@ -4,7 +4,7 @@ import argparse
 import os
 import shutil
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -38,7 +38,7 @@ def cluster(workers: int) -> Any:
     )
 
 
-def medians(calls: list[Callable[[], object]]) -> list[float]:
+def medians(calls: Sequence[Callable[[], object]]) -> list[float]:
     """They take turns, so that the machine's drift touches all."""
     turns = [[milliseconds(call) for call in calls] for _ in range(TURNS)]
     return [statistics.median(times) for times in zip(*turns, strict=True)]
@@ -58,7 +58,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
             expected = database.sql(sql).rows()
             if any(call().rows() != expected for call in calls):
                 raise RuntimeError(f"{name} has other rows on the workers than in one process")
-            on_two, on_one = medians([*calls])
+            on_two, on_one = medians(calls)
             times[name] = on_two, on_one
         (idle,) = medians([partial(shared, database, "SELECT count(*) FROM lineorder", client=two)])
     report.cases(f"SSB {scale:g} on two workers", "one worker", times)
