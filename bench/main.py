@@ -71,7 +71,7 @@ def main() -> None:
     parser.add_argument(
         "--queries",
         type=Path,
-        help="headline, sql, growth: the folder of query texts, with nycflights13 beside it",
+        help="headline, sql, growth, python: the folder of query texts, beside nycflights13",
     )
     parser.add_argument(
         "--only", help="; ".join(f"{name}: some of {','.join(it)}" for name, it in PARTS.items())
@@ -85,6 +85,7 @@ def main() -> None:
         "--against", type=Path, metavar="COMMAND", help="sql: time another build, not DuckDB"
     )
     parser.add_argument("--seconds", type=int, help="serve: of each load; soak: of the run")
+    parser.add_argument("--scale", type=float, help="python: of SSB on Dask's workers")
     options = parser.parse_args()
     if options.suite == "sql" and not (options.queries or options.against):
         parser.error("sql needs --queries or --against")

@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 import pyroaring
 import python_dask_builds
+import python_dask_queries
 import python_frames
 import python_lazy
 import python_results
@@ -54,6 +55,7 @@ def run(report: Report, options: argparse.Namespace) -> None:
         scale_out(report, folder)
         python_dask_builds.run(report, csv, folder)
         dbapi.run(report, bitsift, parquet, folder)
+    python_dask_queries.run(report, options)
 
 
 def count(report: Report, index: Any) -> None:
