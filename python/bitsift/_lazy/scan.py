@@ -14,7 +14,7 @@ from .._native import Error
 from .._statements import Statements
 from .conditions import condition
 from .sql import TRUE, Sql, all_of, fill, listed, name
-from .table import Table, changed
+from .table import Table
 from .values import Values
 
 _LOG = logging.getLogger("bitsift.lazy")
@@ -132,8 +132,13 @@ class _Source:
             if not table.is_ordinary(column):
                 raise Error(f"{column!r} changed while the frame was collected; collect it again")
         for batch in batches:
-            if batch.schema != self.schema:
-                raise changed(f"they are now {batch.schema}")
+            for column, dtype in batch.schema.items():
+                if dtype != self.schema[column]:
+                    table.check([column])
+                    raise Error(
+                        f"{column!r} has values that do not fit {self.schema[column]}, its type in "
+                        "lazy(); read it with sql()"
+                    )
             yield batch
 
 

@@ -49,8 +49,7 @@ class Table:
         now = pl.DataFrame(self._empty()).schema
         for column in columns:
             if (dtype := now.get(column, "gone")) != self.schema[column]:
-                raise changed(f"{column!r} was {self.schema[column]}, and is {dtype}")
-
-
-def changed(how: str) -> Error:
-    return Error(f"the table's columns have changed since lazy() was called: {how}; call it again")
+                raise Error(
+                    f"the table's columns have changed: {column!r} was {self.schema[column]}, "
+                    f"and is {dtype}; call lazy() again"
+                )
