@@ -3,10 +3,12 @@
 import sys
 from collections.abc import Mapping
 from importlib import import_module
+from itertools import accumulate
 from typing import Any
 
 from . import _native
 
+_LEAST_CHUNK_ROWS = 16_384
 _IN_MEMORY = {
     "pandas": ["DataFrame"],
     "polars": ["DataFrame"],
@@ -20,9 +22,22 @@ def as_frame(stream: Any) -> _native.Frame:
         # Arrow's C stream would keep only the text of an exception that the reader raises.
         empty = pyarrow.RecordBatchReader.from_batches(stream.schema, [])
         return _native.Frame(empty, (batch for batch in stream), False)
+    polars = sys.modules.get("polars")
+    if polars and isinstance(stream, polars.DataFrame) and (lengths := _chunks(polars, stream)):
+        chunks = map(stream.slice, accumulate(lengths, initial=0), lengths)
+        return _native.Frame(next(chunks), chunks, True)
     loaded = [(sys.modules.get(library), names) for library, names in _IN_MEMORY.items()]
     held = tuple(getattr(module, it) for module, names in loaded if module for it in names)
     return _native.Frame(stream, None, isinstance(stream, held))
+
+
+def _chunks(polars: Any, frame: Any) -> list[int]:
+    """The lengths of the chunks to export one by one, since Polars would first copy all into one.
+    That is better for small chunks, and where each might bring all of a column's categories."""
+    if any(it.is_nested() or it in (polars.Categorical, polars.Enum) for it in frame.dtypes):
+        return []
+    lengths: list[int] = frame.to_series().chunk_lengths() if frame.width else []
+    return lengths if len(lengths) * _LEAST_CHUNK_ROWS <= len(frame) else []
 
 
 def as_stream(source: Any) -> Any:

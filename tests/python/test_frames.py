@@ -131,6 +131,13 @@ def test_the_rows_are_those_that_duckdb_sees(make):
     assert bitsift.index(make(table)).sql(query).rows() == expected
 
 
+def test_a_polars_frame_is_read_chunk_by_chunk():
+    frame = pl.DataFrame({"n": range(50_000)}).with_columns(word=pl.col("n").cast(pl.String))
+    frame = pl.concat([frame[:20_000], frame[20_000:]], rechunk=False)
+    assert bitsift.index(frame).count("n = rowid AND word = n::text") == 50_000
+    assert frame.n_chunks() == 2
+
+
 def test_odd_names_and_no_rows():
     named = pa.table([[1], [2], [3], [4], [5]], ["a", "A", "", "a", "a.b"])
     for table in (named, sample(0)):

@@ -41,10 +41,6 @@ impl Frame {
     ) -> Result<T> {
         let (fields, mut current) = arrow::read(self.first.bind(py))?;
         let schema = Schema::new(fields);
-        if self.is_held {
-            let rows = ArrowRows::held(&schema, py.detach(|| current.collect::<Result<Vec<_>>>())?);
-            return waiting::aside(py, || work(rows.named("the data frame")));
-        }
         let mut pull = move || -> Result<Option<StructArray>> {
             loop {
                 let (batch, more) = (current.next().transpose()?, self.more.as_ref());
@@ -57,6 +53,11 @@ impl Frame {
                 current = next;
             }
         };
+        if self.is_held {
+            let all = || std::iter::from_fn(|| pull().transpose()).collect::<Result<Vec<_>>>();
+            let rows = ArrowRows::held(&schema, py.detach(all)?);
+            return waiting::aside(py, || work(rows.named("the data frame")));
+        }
         let ((ask, asked), (give, given)) = (mpsc::channel(), mpsc::channel());
         let batches = std::iter::from_fn(move || {
             // Only `None` ends the rows. A feeder that is gone has failed, and tells why.

@@ -44,7 +44,7 @@ impl Batches {
         }
         let none = StructArray::new_null(given.clone(), 0);
         let column = |(at, field): (usize, &FieldRef)| {
-            let array = storable(&none, at, Views::Shared).map_err(|it| Error::input(name, it))?;
+            let array = storable(&none, at, Views::Compact).map_err(|it| Error::input(name, it))?;
             Ok(Field::new(field.name(), array.data_type().clone(), true))
         };
         let columns = given.iter().enumerate().map(column).collect::<Result<Vec<_>>>()?.into();

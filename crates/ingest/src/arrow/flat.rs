@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrowPrimitiveType};
+use arrow_array::{Array, ArrowPrimitiveType, DictionaryArray, downcast_dictionary_array};
 use arrow_schema::{DataType as Arrow, TimeUnit};
 use bitsift_value::spelling::write_time;
 use bitsift_value::{
@@ -36,7 +36,7 @@ pub(super) fn data_type(arrow: &Arrow) -> Option<DataType> {
     })
 }
 
-/// Converts an array whose type [`data_type`] knows.
+/// Converts an array whose type [`data_type`] knows, or [coded text](is_coded_text).
 pub(super) fn column(array: &dyn Array) -> Column {
     let data_type = data_type(array.data_type()).unwrap_or(DataType::Text);
     let nanos = |unit: i64| {
@@ -95,6 +95,10 @@ pub(super) fn column(array: &dyn Array) -> Column {
         Arrow::Utf8 => texts(array.as_string::<i32>().iter(), intern),
         Arrow::LargeUtf8 => texts(array.as_string::<i64>().iter(), intern),
         Arrow::Utf8View => texts(array.as_string_view().iter(), intern),
+        Arrow::Dictionary(..) => downcast_dictionary_array! {
+            array => coded_texts(array),
+            other => unreachable!("{other} is a dictionary")
+        },
         Arrow::Binary => spelled(array.as_binary::<i32>().iter(), write_bytes),
         Arrow::LargeBinary => spelled(array.as_binary::<i64>().iter(), write_bytes),
         Arrow::BinaryView => spelled(array.as_binary_view().iter(), write_bytes),
@@ -102,6 +106,33 @@ pub(super) fn column(array: &dyn Array) -> Column {
         Arrow::Null => Column::from_cells(data_type, std::iter::repeat_n(Cell::Null, array.len())),
         other => unreachable!("{other} is neither decoded from Parquet nor storable"),
     }
+}
+
+/// Whether it is a sound dictionary of texts, with few enough that a table of them repays itself.
+pub(super) fn is_coded_text(array: &dyn Array) -> bool {
+    downcast_dictionary_array! {
+        array => {
+            let known = array.values().len();
+            matches!(array.values().data_type(), Arrow::Utf8 | Arrow::LargeUtf8 | Arrow::Utf8View)
+                && known <= 16 * array.len()
+                && array.keys_iter().flatten().all(|at| at < known)
+        },
+        _ => false
+    }
+}
+
+/// Each text that rows have is hashed once.
+fn coded_texts<K: ArrowDictionaryKeyType>(coded: &DictionaryArray<K>) -> Column {
+    let (values, nulls) = (coded.values(), coded.values().nulls());
+    let text = |at| match values.data_type() {
+        Arrow::Utf8 => values.as_string::<i32>().value(at),
+        Arrow::LargeUtf8 => values.as_string::<i64>().value(at),
+        _ => values.as_string_view().value(at),
+    };
+    let keys =
+        coded.keys_iter().map(|key| key.filter(|&at| nulls.is_none_or(|it| it.is_valid(at))));
+    let mut ids: Vec<Option<u32>> = vec![None; values.len()];
+    texts(keys, |at, texts| *ids[at].get_or_insert_with(|| texts.intern(text(at).as_bytes())))
 }
 
 /// Times of day, in units of so many nanoseconds. fastparquet stores durations as these, so they

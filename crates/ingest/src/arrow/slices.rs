@@ -7,21 +7,25 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::*;
 use arrow_schema::DataType;
+use rayon::prelude::*;
 
 const MOST_ROWS: usize = 1 << 18;
 /// What a value takes, beside its text or its elements.
 const VALUE_BYTES: usize = 8;
+const SHORT: usize = 64;
 
 /// About the bytes of some rows of one array.
-type Size<'a> = Box<dyn Fn(Range<usize>) -> usize + 'a>;
+type Size<'a> = Box<dyn Fn(Range<usize>) -> usize + Sync + 'a>;
 
 /// All of `batch` in order. Only a slice of one row may be over `most_bytes`.
 pub(super) fn slices(batch: &StructArray, most_bytes: usize) -> impl Iterator<Item = StructArray> {
-    let (size, mut start, mut step) = (size(batch), 0, MOST_ROWS);
+    let sizes: Vec<_> = batch.columns().iter().map(|it| size(it)).collect();
+    let (mut start, mut step) = (0, MOST_ROWS);
     std::iter::from_fn(move || {
         while start < batch.len() {
             let (first, rows) = (start, step.min(batch.len() - start));
-            let bytes = size(first..first + rows);
+            let bytes = sizes.par_iter().map(|size| size(first..first + rows));
+            let bytes = bytes.reduce(|| 0, usize::saturating_add);
             if bytes > most_bytes && rows > 1 {
                 step = rows.next_power_of_two() / 2;
                 continue;
@@ -105,6 +109,13 @@ fn list_view<O: OffsetSizeTrait>(lists: &GenericListViewArray<O>) -> Size<'_> {
 
 fn dictionary<K: ArrowDictionaryKeyType>(coded: &DictionaryArray<K>) -> Size<'_> {
     let known = coded.values().len();
+    // Where all values are short, the longest may stand for each, and no row need be looked at.
+    if known <= coded.len() {
+        let value = size(coded.values());
+        if let longest @ ..=SHORT = (0..known).map(|at| value(at..at + 1)).max().unwrap_or(0) {
+            return each(longest.max(VALUE_BYTES));
+        }
+    }
     picks(coded.values(), move |row| coded.key(row).filter(|&at| at < known).map(|at| at..at + 1))
 }
 
@@ -113,7 +124,10 @@ fn runs<R: RunEndIndexType>(runs: &RunArray<R>) -> Size<'_> {
 }
 
 /// Of rows that each `pick` any range of `values`, unless they are NULL.
-fn picks<'a>(values: &'a ArrayRef, pick: impl Fn(usize) -> Option<Range<usize>> + 'a) -> Size<'a> {
+fn picks<'a>(
+    values: &'a ArrayRef,
+    pick: impl Fn(usize) -> Option<Range<usize>> + Sync + 'a,
+) -> Size<'a> {
     let values = size(values);
     Box::new(move |rows| total(rows.map(|row| pick(row).map_or(0, &values).max(VALUE_BYTES))))
 }

@@ -22,9 +22,10 @@ const DAY: i128 = 86_400_000_000_000;
 const DAY_MILLIS: i64 = 86_400_000;
 const DEEPEST: usize = 128;
 
-/// What becomes of the buffers that views of text point into.
+/// What becomes of the texts that rows share, through views or a dictionary.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Views {
+    /// They stay where they are. The type of the result may then be that of a dictionary.
     Shared,
     /// Only the array's own texts are kept, since a slice would be written with all the others.
     Compact,
@@ -62,12 +63,17 @@ impl Column<'_> {
         format!("column {} has {what}; cast it to text", excerpt(self.name)).into()
     }
 
-    /// The type of the result depends on that of `array` alone.
+    /// The type of the result depends on that of `array` alone, if it is [compact](Views::Compact).
     fn storable(mut self, field: &Field, array: &ArrayRef) -> Result<ArrayRef> {
         self.depth += 1;
         match array.data_type() {
             _ if self.depth > DEEPEST => {
                 Err(self.refusal(&format!("values that nest over {DEEPEST} levels deep")))
+            }
+            DataType::Dictionary(..)
+                if self.views == Views::Shared && self.depth == 1 && flat::is_coded_text(array) =>
+            {
+                Ok(array.clone())
             }
             DataType::Dictionary(..) => {
                 let (coded, checked) =
