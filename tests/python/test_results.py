@@ -25,6 +25,15 @@ def test_a_stream_has_the_rows_of_its_statement():
         assert pl.DataFrame(source.stream("FROM t")).equals(pl.DataFrame(table))
 
 
+def test_a_stream_knows_of_nanoseconds_in_later_rows():
+    counts = [1000] * 200_000 + [1]
+    times = pa.array(counts, pa.timestamp("ns"))
+    table = pa.table({"ts": times, "list": pa.array([[it] for it in counts], pa.list_(times.type))})
+    index = bitsift.index(table)
+    assert index.stream("FROM t").read_all() == table
+    assert index.lazy().collect().equals(pl.DataFrame(table))
+
+
 def test_a_stream_computes_only_what_is_read():
     assert bitsift.connect().stream(ENDLESS).read_next_batch()["n"][1].as_py() == 1
 

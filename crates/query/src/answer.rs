@@ -158,9 +158,10 @@ impl Answer {
         let subplans = query.arena.subplans.borrow();
         let sources =
             Lineage::of(&query.root.plan, &subplans).sources(&query.root.outputs[at], &|_| true);
+        let has_times = |own: DataType| own.element().unwrap_or(own).is_timestamp();
         for (scan, column) in sources
             .into_iter()
-            .filter(|(scan, column)| scan.table.field(*column).data_type.is_timestamp())
+            .filter(|(scan, column)| has_times(scan.table.field(*column).data_type))
         {
             for segment in scan.table.segments.iter() {
                 if !segment.column(column)?.has_multiples_of(1000)? {

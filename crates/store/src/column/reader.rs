@@ -3,7 +3,7 @@ use std::ops::RangeInclusive;
 use bitsift_bitmap::kernel::{MOST_TESTED_BITS, as_run, spread_bits};
 use bitsift_bitmap::sliced::{Slicer, Slices};
 use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerView};
-use bitsift_value::{Cell, DataType, Result, float_key};
+use bitsift_value::{Cell, DataType, Result, float_key, sort_key};
 
 use super::coding::unscale;
 use super::counts::{ALWAYS_COUNTED, DeletedCounts};
@@ -339,8 +339,15 @@ impl ColumnReader {
         }
     }
 
-    /// Whether every key is a multiple of `unit`.
+    /// Whether every key is a multiple of `unit`. In a column of lists, those are the elements.
     pub fn has_multiples_of(&self, unit: i128) -> Result<bool> {
+        if let Coding::Text(dictionary) = self.header.coding {
+            let (mut lists, mut spare) = (self.decoder(), Vec::new());
+            let mut fits = |mut it: &[u8]| sort_key::read(&mut it, &mut spare).key() % unit == 0;
+            return (0..dictionary.texts).try_fold(true, |all, code| {
+                Ok(all && sort_key::split(lists.text(code)?).all(&mut fits))
+            });
+        }
         let is_even = matches!(self.header.coding, Coding::Offset { .. });
         let telling = if is_even { self.header.max_code.min(1) } else { self.header.max_code };
         (0..=telling).try_fold(true, |all, code| Ok(all && self.key(code)? % unit == 0))
