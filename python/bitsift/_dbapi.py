@@ -4,7 +4,6 @@ import datetime as dt
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ._common import Notice, tell
@@ -162,12 +161,7 @@ class Cursor:
     def to_arrow_reader(self, batch_size: int | None = None) -> Any:
         """All rows, as a `pyarrow.RecordBatchReader` that computes them as they are read. With a
         `batch_size`, each batch but the last has so many rows."""
-        if batch_size is not None and batch_size < 1:
-            raise ProgrammingError("a batch has at least one row")
-        reader = self._hand_over().to_reader()
-        if batch_size is None:
-            return reader
-        return type(reader).from_batches(reader.schema, _recut(reader, batch_size))
+        return self._hand_over().to_reader(batch_size)
 
     def to_pandas(self) -> Any:
         """Needs PyArrow too."""
@@ -269,17 +263,3 @@ class Cursor:
             result = batches.next_result()
         self.rowcount = len(result)
         return result
-
-
-def _recut(batches: Iterable[Any], size: int) -> Iterator[Any]:
-    joined = import_module("pyarrow").concat_batches
-    parts, lacking = list[Any](), size
-    for batch in batches:
-        while len(batch) >= lacking:
-            yield joined([*parts, batch[:lacking]]) if parts else batch[:lacking]
-            batch, parts, lacking = batch[lacking:], [], size
-        if len(batch):
-            parts.append(batch)
-            lacking -= len(batch)
-    if parts:
-        yield joined(parts)

@@ -1,7 +1,7 @@
 """Data frames as Arrow streams that have all their data, and nothing else."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from itertools import accumulate
 from typing import Any
@@ -40,18 +40,12 @@ def _chunks(polars: Any, frame: Any) -> list[int]:
     return lengths if len(lengths) * _LEAST_CHUNK_ROWS <= len(frame) else []
 
 
-def as_stream(source: Any) -> Any:
-    """Frames of pandas and Polars, and dicts of columns or rows. Anything else stays as it is."""
+def as_stream(source: Any, stored: Mapping[str, str] | None = None) -> Any:
+    """Frames of pandas and Polars, and dicts of columns or rows. Anything else stays as it is.
+    `stored` has the types of the table that the rows are for."""
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if pandas and isinstance(source, pandas.Series | pandas.DataFrame):
-        frame = pandas.DataFrame(source)
-        # A named index is data, which Arrow would drop if it is a range. An unnamed one is not.
-        named = [name for name in frame.index.names if name is not None and name not in frame]
-        frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
-        for name, kind in frame.dtypes.items():
-            if isinstance(kind, pandas.PeriodDtype):
-                frame[name] = frame[name].dt.to_timestamp()
-        return frame
+        return _from_pandas(pandas, pandas.DataFrame(source), stored or {})
     if polars and isinstance(source, polars.Series | polars.DataFrame | polars.LazyFrame):
         frame = (
             source.collect() if isinstance(source, polars.LazyFrame) else polars.DataFrame(source)
@@ -66,6 +60,52 @@ def as_stream(source: Any) -> Any:
         # As structs they have the keys of all rows, where a table would have those of the first.
         return _pyarrow().chunked_array([source])
     return source
+
+
+def _from_pandas(pandas: Any, frame: Any, stored: Mapping[str, str]) -> Any:
+    # An index is data, unless it has no name and only numbers the rows.
+    data = [name for name in frame.index.names if name is not None and name not in frame]
+    if frame.index.names == [None] and frame.index.dtype.kind not in "iu" and len(frame):
+        frame = frame.reset_index()
+    frame = (frame.reset_index(data) if data else frame).reset_index(drop=True)
+    stored = {name.lower(): kind for name, kind in stored.items()}
+    for at, (name, kind) in enumerate(frame.dtypes.items()):
+        if isinstance(kind, pandas.PeriodDtype):
+            frame.isetitem(at, frame.iloc[:, at].dt.to_timestamp())
+        elif kind == "float64" and (own := stored.get(str(name).lower(), "double")) != "double":
+            frame.isetitem(at, _as_meant(frame.iloc[:, at], own))
+    return frame
+
+
+def _as_meant(floats: Any, stored: str) -> Any:
+    """pandas makes floats of whole numbers beside a missing one, and of nothing but missing ones."""
+    known = floats.dropna()
+    if known.empty:
+        return floats.astype(object).where(floats.notna(), None)
+    are_whole = ((known % 1 == 0) & (known.abs() <= 2**53)).all()
+    return floats.astype("Int64") if are_whole and stored != "real" else floats
+
+
+def lost_meanings(frame: Any) -> Iterator[str]:
+    """Notices of what a frame's types mean, and an index's do not."""
+    library = type(frame).__module__.partition(".")[0]
+    if library == "pandas":
+        kinds = list(frame.dtypes.items())
+    elif library == "polars":
+        kinds = list(frame.schema.items())
+    elif library == "pyarrow" and hasattr(frame, "schema"):
+        kinds = [(it.name, it.type) for it in frame.schema]
+    else:
+        return
+    for name, kind in kinds:
+        zone = getattr(kind, "tz", None) or getattr(kind, "time_zone", None)
+        if zone and str(zone) not in ("UTC", "Etc/UTC", "+00:00"):
+            yield (
+                f"column {name} keeps its moments, and not the zone {zone}; its hours and days "
+                "are those of UTC until SET TimeZone, or dt.convert_time_zone in lazy()"
+            )
+        if getattr(kind, "ordered", False) or type(kind).__name__ == "Enum":
+            yield f"column {name} sorts by its values, and not in the order of its categories"
 
 
 def _pyarrow() -> Any:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 from . import _native
 from ._bitmap import Bitmap
 from ._common import ArrowStream, StrPath, budget, paths, tell
-from ._frames import as_frame, as_stream
+from ._frames import as_frame, as_stream, lost_meanings
 from ._parameters import Parameters, bind
 from ._statements import Statements
 
@@ -88,11 +88,15 @@ def builder(options: Options) -> _native.Builder:
     )
 
 
-def _input(source: Any, options: Options) -> list[StrPath] | _native.Frame:
-    if not hasattr(source := as_stream(source), "__arrow_c_stream__"):
+def _input(
+    source: Any, options: Options, stored: Mapping[str, str] | None = None
+) -> list[StrPath] | _native.Frame:
+    if not hasattr(source := as_stream(source, stored), "__arrow_c_stream__"):
         return paths(source)
     if for_text := options.keys() & _FOR_TEXT:
         raise TypeError(f"the option {min(for_text)!r} is for text files, not for a data frame")
+    if stored is None:
+        tell(lost_meanings(source))
     return as_frame(source)
 
 
@@ -141,7 +145,7 @@ class Index(Statements):
         With a `key` of columns, a row replaces the stored rows that have its values there, and
         nothing is refused as a repeat. Of the new rows with one key, only the last counts."""
         columns = None if key is None else [key] if isinstance(key, str) else list(key)
-        path, source_rows = self._stored(), _input(source, options)
+        path, source_rows = self._stored(), _input(source, options, self.columns)
         rows, notices = builder(options).append(source_rows, path, columns, resume)
         tell(notices)
         return rows

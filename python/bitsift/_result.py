@@ -56,6 +56,13 @@ class Result(Columns):
     def to_polars(self) -> Any:
         return import_module("polars").DataFrame(self)
 
+    def fetchone(self) -> tuple[Any, ...] | None:
+        """The first row, if there is one."""
+        return next(iter(self.rows(0, 1)), None)
+
+    # As DuckDB calls them.
+    fetchall, df, pl = rows, to_pandas, to_polars
+
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._rows.stream()
 

@@ -1,6 +1,6 @@
 """What an index and a database share: running statements."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from typing import Any, Unpack
 
@@ -32,16 +32,19 @@ class Batches(Columns):
         """All rows that are left."""
         return self._take(None)
 
-    def to_reader(self) -> Any:
+    def to_reader(self, batch_size: int | None) -> Any:
         """All rows that are left, as a `pyarrow.RecordBatchReader`. It reads through Python, so
         that errors and Ctrl-C keep their class."""
+        if batch_size is not None and batch_size < 1:
+            raise _native.ProgrammingError("a batch has at least one row")
         reader = import_module("pyarrow").RecordBatchReader
 
         def batches() -> Iterator[Any]:
             while result := self._take(1):
                 yield from reader.from_stream(result)
 
-        return reader.from_batches(reader.from_stream(self).schema, batches())
+        cut = batches() if batch_size is None else _recut(batches(), batch_size)
+        return reader.from_batches(reader.from_stream(self).schema, cut)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return (self._count._rows if self._count else self._inner).stream()
@@ -58,11 +61,14 @@ class Statements:
         tell(rows.heading.notices)
         return result
 
-    def stream(self, statement: str, parameters: Parameters = None) -> Any:
-        """The same rows as a `pyarrow.RecordBatchReader`, which computes them as they are read."""
+    def stream(
+        self, statement: str, parameters: Parameters = None, *, batch_size: int | None = None
+    ) -> Any:
+        """The same rows as a `pyarrow.RecordBatchReader`, which computes them as they are read.
+        With a `batch_size`, each batch but the last has so many rows."""
         batches = self._batches(statement, parameters)
         tell(batches.notices)
-        return batches.to_reader()
+        return batches.to_reader(batch_size)
 
     def interrupt(self) -> None:
         """From another thread, stops this object's running statements and open streams. They
@@ -83,3 +89,17 @@ class Statements:
 
     def _arrow_stream(self, statement: str, parameters: Parameters = None) -> Batches:
         return self._batches(statement, parameters)
+
+
+def _recut(batches: Iterable[Any], size: int) -> Iterator[Any]:
+    joined = import_module("pyarrow").concat_batches
+    parts, lacking = list[Any](), size
+    for batch in batches:
+        while len(batch) >= lacking:
+            yield joined([*parts, batch[:lacking]]) if parts else batch[:lacking]
+            batch, parts, lacking = batch[lacking:], [], size
+        if len(batch):
+            parts.append(batch)
+            lacking -= len(batch)
+    if parts:
+        yield joined(parts)

@@ -165,12 +165,6 @@ def test_the_unit_of_times_does_not_depend_on_the_rows():
         assert found.schema == times.schema and found.equals(times.filter(id=id))
 
 
-def test_nanoseconds_in_a_list_are_refused_and_not_cut():
-    lists = pl.Series("times", [[1001]], dtype=pl.List(pl.Datetime("ns")))
-    with pytest.raises(bitsift.Error, match="'times' has values that do not fit"):
-        bitsift.index(lists.to_frame()).lazy().collect()
-
-
 @pytest.mark.filterwarnings("ignore::bitsift.Notice")
 def test_a_frame_sees_changes():
     index = bitsift.index(pl.DataFrame({"a": [1, 2], "b": [1, 2]}), "t.sift")

@@ -20,6 +20,7 @@ def test_a_stream_has_the_rows_of_its_statement():
         assert isinstance(reader, pa.RecordBatchReader)
         assert reader.read_all() == table[5:]
         assert source.stream("FROM t WHERE n < 0").read_all() == table[:0]
+        assert list(map(len, source.stream("FROM t", batch_size=150_000))) == [150_000, 50_000]
         reader = source.stream("FROM t")
         assert duckdb.sql("SELECT sum(n) FROM reader").fetchall() == [(sum(range(200_000)),)]
         assert pl.DataFrame(source.stream("FROM t")).equals(pl.DataFrame(table))

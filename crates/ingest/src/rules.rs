@@ -24,6 +24,9 @@ pub struct Conventions {
     /// The columns of text that had only placeholders such as `..`, which are NULL once numbers follow.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) placeholders: BTreeSet<String>,
+    /// The columns that a typed file or a statement gave as text. In those, `NA` is text for good.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub stated_texts: BTreeSet<String>,
     /// Whether each file's first row is its header and all lines below are rows, as in format version 1.
     #[serde(default = "in_version_1")]
     pub(crate) takes_all_lines: bool,
@@ -53,6 +56,7 @@ impl Conventions {
         match () {
             // A field has to agree with its object's text.
             () if nesting::is_field(column) => |_| false,
+            () if self.stated_texts.contains(&fold_case(column)) => |_| false,
             () if self.placeholders.contains(&fold_case(column)) => is_missing,
             () => is_null_marker,
         }

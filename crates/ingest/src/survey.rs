@@ -2,6 +2,7 @@
 
 mod parts;
 
+use std::collections::BTreeSet;
 use std::collections::HashMap;
 
 use bitsift_io::Term;
@@ -297,6 +298,11 @@ impl<'a> Survey<'a> {
         conventions.renamed = Some(self.renamed.clone())
             .filter(|it| !it.is_empty() || !seemingly_renamed(&names).is_empty());
         self.csv.add_conventions(&mut conventions);
+        let is_typed = |it: &&File| matches!(it.source.format, Format::Parquet | Format::Arrow);
+        let places = self.files.iter().filter(is_typed).flat_map(|it| &it.places);
+        let fields = BTreeSet::from_iter(places).into_iter().map(|&at| &self.targets[at].field);
+        let texts = fields.filter(|it| it.data_type == DataType::Text);
+        conventions.stated_texts.extend(texts.map(|it| fold_case(&it.name)));
         for (name, evidence, format) in self.csv.columns().chain(self.json.columns()) {
             if evidence.locale_dependent.is_some() && format.data_type.is_moment() {
                 conventions.date_orders.entry(fold_case(name)).or_insert(format.order);

@@ -137,7 +137,13 @@ fn parameter(value: &Bound<PyAny>, simplify: &Bound<PyAny>, is_element: bool) ->
         if is_element {
             return Err(PyTypeError::new_err("a list of lists cannot be a parameter").into());
         }
-        list.iter().map(|it| parameter(&it, simplify, true)).collect::<Result<Parameter>>()?
+        // pandas has NaN for a missing text.
+        let has_texts = list.iter().any(|it| it.is_instance_of::<PyString>());
+        let element = |it: Bound<PyAny>| match it.cast::<PyFloat>() {
+            Ok(number) if has_texts && number.value().is_nan() => Ok(Value::Null.into()),
+            _ => parameter(&it, simplify, true),
+        };
+        list.iter().map(element).collect::<Result<Parameter>>()?
     } else {
         parameter(&simplify.call1((value,))?, simplify, is_element)?
     })

@@ -31,6 +31,10 @@ pub fn check_all_used(sql: &str, parameters: &[Parameter]) -> Result<()> {
     let Some(at) = is_used.iter().position(|it| !it) else { return Ok(()) };
     let name = parameters[at].name().map_or((at + 1).to_string(), excerpt);
     let error = Error::query(format!("the statement does not use parameter {name}"));
+    let error = match parameters[at].name() {
+        Some(_) => error.with_help(format!("its placeholder is ${name}")),
+        None => error.with_help("a placeholder is ? or $1"),
+    };
     Err(error.because(Fault::UnknownParameter))
 }
 

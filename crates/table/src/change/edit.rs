@@ -36,6 +36,10 @@ pub(crate) fn edit(
         }
         Change::Insert(edit) | Change::Update(edit) => {
             settings.clock.apply(|| widen(&mut fields, locked, &edit, settings, &mut notices))?;
+            let given = fields.iter().enumerate().filter(|it| !edit.is_null(it.0));
+            let texts = given.filter(|it| it.1.data_type == DataType::Text);
+            let stated = &mut revision.manifest.settings.conventions.stated_texts;
+            stated.extend(texts.map(|it| fold_case(&it.1.name)));
             let chosen = &locked.manifest.settings.read.types;
             let mut filler = FieldFiller::new(&fields, chosen, |column| edit.is_null(column));
             let (rows, context) = (edit.run(&fields, settings)?, builder.context());

@@ -204,6 +204,7 @@ impl<'a> Tables<'a> {
         error.with_help(match &listed[..] {
             [] if !self.has_paths() => "there are no tables".into(),
             [] => "a path goes in single quotes, as in FROM 'flights.csv'".into(),
+            [only] if only == "t" => "this one is called t".into(),
             [only] if self.database.main.is_some() => format!("this one is called t or {only}"),
             _ if guess.is_empty() => format!("the tables are {}", listed.join(", ")),
             _ => format!("{guess}The tables are {}", listed.join(", ")),
