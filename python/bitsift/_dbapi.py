@@ -176,7 +176,7 @@ class Cursor:
     pl = to_polars
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        # Readers may ask for one only to learn the schema, so the cursor keeps its rows.
+        # Readers may ask for one only to learn the schema, so rows stay until a reader takes them.
         self._batches, self._is_shared = self._hand_over(), True
         return self._batches.__arrow_c_stream__()
 

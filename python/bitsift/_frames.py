@@ -78,7 +78,7 @@ def _from_pandas(pandas: Any, frame: Any, stored: Mapping[str, str]) -> Any:
 
 
 def _as_meant(floats: Any, stored: str) -> Any:
-    """pandas makes floats of whole numbers beside a missing one, and of nothing but missing ones."""
+    """pandas makes floats of integers beside a missing one, and of nothing but missing values."""
     known = floats.dropna()
     if known.empty:
         return floats.astype(object).where(floats.notna(), None)

@@ -22,6 +22,8 @@ def _simplified(value: Any) -> object:
     """Something nearer to what `_native.Parameters` takes."""
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
+    if type(value).__module__.startswith("numpy.ma"):
+        return value.tolist()
     if type(value).__module__ == "numpy":
         return _from_numpy(value)
     match value:

@@ -73,6 +73,19 @@ def test_every_container_is_a_list(table, index, container):
         assert index.count(condition, [container(values)]) == index.count(condition, [values]) > 0
 
 
+@pytest.mark.parametrize("others", [1, 1023, 1024, 2000])
+@pytest.mark.parametrize("test", ["IN ?", "= ANY(?)"])
+def test_floats_in_a_list_round_no_integer(others, test):
+    index = bitsift.index(pa.table({"n": [2**53, 2**53 + 1]}))
+    floats = [float("nan")] + [it + 0.5 for it in range(others - 1)]
+    assert list(index.matching(f"n {test}", [[2**53 + 1, *floats]])) == [1]
+    assert list(index.matching(f"n {test}", [[2.0**53, *floats]])) == [0]
+
+
+def test_masked_values_are_null(index):
+    assert index.sql("SELECT ?", [np.ma.array([1, 2], mask=[0, 1])]).rows() == [([1, None],)]
+
+
 def test_an_array_of_nothing_but_nulls(index):
     for nulls in (pa.nulls(2), pl.Series([None]), pa.chunked_array([[{"a": None}, None]])):
         assert index.count("id IN ?", [nulls]) == 0

@@ -2,8 +2,7 @@
 
 mod parts;
 
-use std::collections::BTreeSet;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use bitsift_io::Term;
 use bitsift_value::spelling::Moment;

@@ -109,6 +109,11 @@ impl Parameter {
         }
     }
 
+    /// The elements of a list, if they may differ in type.
+    pub(crate) fn as_mixed_list(&self) -> Option<&[Parameter]> {
+        if let Given::List(elements) = &self.given { Some(elements) } else { None }
+    }
+
     pub(crate) fn as_bitmap(&self) -> Option<Arc<[u8]>> {
         if let Given::Bitmap(saved) = &self.given { Some(saved.clone()) } else { None }
     }

@@ -210,7 +210,13 @@ impl ExprBinder<'_> {
                         .collect::<Result<_>>()?,
                 )
             })?,
-            list => self.against_elements(self.bind(subject)?, wanted, self.bind(list)?)?,
+            written => {
+                let (subject, list) = (self.bind(subject)?, self.bind(written)?);
+                match self.unrounded_items(written, &list)? {
+                    Some(items) if wanted == Comparison::Equal => logic::among(subject, items)?,
+                    _ => self.against_elements(subject, wanted, list)?,
+                }
+            }
         };
         negated_if(is_all, any)
     }

@@ -6,6 +6,7 @@ use bitsift_value::{Batch, Cell, Column, DataType, Result, sort_key};
 use sqlparser::ast;
 
 use super::expression::ExprBinder;
+use crate::Parameter;
 use crate::expr::{self, Expr, Function, Ranges, Subquery, logic};
 use crate::plan::{Plan, Projection};
 
@@ -26,11 +27,15 @@ impl ExprBinder<'_> {
     /// As in DuckDB it is `contains(list, subject)`, for which a NULL in the list counts for nothing.
     pub(super) fn in_list(self, subject: &ast::Expr, list: &ast::Expr) -> Result<Expr> {
         let (binder, subject) = (self.scope.binder, self.bind(subject)?);
-        if let Some(saved) = binder.placeholders.bitmap(list) {
+        if let Some(saved) = binder.placeholders.given(list).and_then(Parameter::as_bitmap) {
             let slot = binder.arena.add(Projection::default());
             return logic::test(Function::Subquery(Subquery::InBitmap { slot, saved }), subject);
         }
-        let list = self.bind(list)?;
+        let (written, list) = (list, self.bind(list)?);
+        if let Some(mut items) = self.unrounded_items(written, &list)? {
+            items.retain(|it| !it.is_null());
+            return logic::among(subject, items);
+        }
         let Some(mut values) = elements(&list) else {
             return expr::call("contains", vec![list, subject]);
         };
@@ -44,6 +49,20 @@ impl ExprBinder<'_> {
         }
     }
 
+    /// The items of a `list` that is a parameter, if one float among them has made floats of all.
+    pub(super) fn unrounded_items(
+        self,
+        written: &ast::Expr,
+        list: &Expr,
+    ) -> Result<Option<Vec<Expr>>> {
+        if !list.data_type.element().is_some_and(DataType::is_float) {
+            return Ok(None);
+        }
+        let given = self.scope.binder.placeholders.given(written);
+        let items = given.and_then(Parameter::as_mixed_list).filter(|it| !it.is_empty());
+        items.map(|items| items.iter().map(|it| it.constant(0)).collect()).transpose()
+    }
+
     /// `subject IN (values)`.
     pub(super) fn among_values(self, subject: Expr, values: Column) -> Result<Expr> {
         if values.is_empty() {
@@ -54,10 +73,11 @@ impl ExprBinder<'_> {
             Cell::Null => Expr::null(DataType::Text),
             _ => Expr::constant(cell.into(), values.data_type),
         };
-        let is_alike = |own: DataType| {
-            own == values.data_type || own.is_number() && values.data_type.is_number()
-        };
-        if values.len() <= MOST_ITEMS || !is_alike(subject.data_type) {
+        // A subquery's floats would round the subject.
+        let own = subject.data_type;
+        let is_alike =
+            own == values.data_type || own.scale().and(values.data_type.scale()).is_some();
+        if values.len() <= MOST_ITEMS || !is_alike {
             return logic::among(subject, values.cells().map(item).collect());
         }
         let arena = &self.scope.binder.arena;

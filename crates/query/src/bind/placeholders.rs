@@ -5,7 +5,6 @@
 //! tells what it takes by the checks that it has anyway.
 
 use std::cell::{Cell, RefCell};
-use std::sync::Arc;
 
 use bitsift_value::{DataType, Datum, Error, Fault, Interval, Result, float_key, sort_key};
 use sqlparser::ast::BinaryOperator::{Minus, Plus};
@@ -88,10 +87,10 @@ impl<'a> Placeholders<'a> {
         }
     }
 
-    /// The saved form of the bitmap that `syntax` is the placeholder of, if it is one.
-    pub(super) fn bitmap(&self, syntax: &ast::Expr) -> Option<Arc<[u8]>> {
+    /// The parameter that `syntax` is the placeholder of.
+    pub(super) fn given(&self, syntax: &ast::Expr) -> Option<&Parameter> {
         let Placeholders::Values { values, .. } = self else { return None };
-        values[Parameter::position(values, written(syntax)?).ok()?].as_bitmap()
+        values.get(Parameter::position(values, written(syntax)?).ok()?)
     }
 
     pub(super) fn are_samples(&self) -> bool {
@@ -195,7 +194,7 @@ impl ExprBinder<'_> {
 }
 
 /// The placeholder that `syntax` is.
-pub(super) fn written(syntax: &ast::Expr) -> Option<&str> {
+fn written(syntax: &ast::Expr) -> Option<&str> {
     let ast::Expr::Value(value) = unwrap_parentheses(syntax) else { return None };
     if let ast::Value::Placeholder(written) = &value.value { Some(written) } else { None }
 }

@@ -2,7 +2,7 @@
 
 use bitsift_ingest::Sink;
 use bitsift_query::{Answer, Change, Edit, Settings, quote_name};
-use bitsift_value::{Error, Field, Result, fold_case};
+use bitsift_value::{DataType, Error, Field, Result, fold_case};
 
 use super::compact::tidy;
 use super::fields::FieldFiller;
