@@ -276,3 +276,14 @@ def test_notices_and_nanoseconds_are_those_of_one_process(client):
         bitsift.dask.count(index, "word = 'b'", client=client)
     ours = bitsift.dask.sql(index, statement, client=client)
     assert ours.to_arrow() == index.sql(statement).to_arrow()
+
+
+def test_rows_beyond_the_memory_are_left_to_the_caller(client):
+    bitsift.index(pd.DataFrame({"n": range(60_000)}), "wide.sift")
+    index = bitsift.open("wide.sift", memory="64M")
+    groups = "SELECT repeat('x', 400) || n AS k, count(*) AS c FROM t GROUP BY 1"
+    with pytest.warns(bitsift.Notice, match="the caller runs this query alone"):
+        result = bitsift.dask.sql(
+            index, f"SELECT sum(c), max(len(k)) FROM ({groups})", client=client
+        )
+    assert result.rows() == [(60_000, 405)]

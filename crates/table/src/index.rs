@@ -131,6 +131,11 @@ impl Index {
         self.table.rows()
     }
 
+    /// Its number of segments.
+    pub fn segment_count(&self) -> usize {
+        self.table.segments.len()
+    }
+
     /// Runs one statement that only reads on this version, on rayon's current thread pool.
     pub fn query(&self, statement: &str) -> Result<Answer> {
         Database::from(self.clone()).query(statement)

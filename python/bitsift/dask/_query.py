@@ -78,6 +78,19 @@ def _run_round(client: Any, inputs: list[Any], places: list[str]) -> list[bytes]
     return results
 
 
+def _run(query: _native.SharedQuery, source: Index | Database, client: Any) -> _native.Rows:
+    if ready := query.next_round():
+        client = connect(client)
+        task, tables = _carried(client, query.task()), _own_tables(client, source, query)
+        places = _places(client)
+        while ready:
+            round, most_parts = ready
+            inputs = [task, _carried(client, round), tables]
+            query.take_parts(_run_round(client, inputs, places[:most_parts]))
+            ready = query.next_round()
+    return query.finish()
+
+
 def sql(
     index: Source, statement: str, parameters: Parameters = None, *, client: Any = None
 ) -> Result:
@@ -89,16 +102,11 @@ def sql(
     source = index if isinstance(index, Index | Database) else open_tables(index)
     if (query := _native.SharedQuery.of(source._inner, statement, bind(parameters))) is None:
         return source.sql(statement, parameters)
-    if ready := query.next_round():
-        client = connect(client)
-        task, tables = _carried(client, query.task()), _own_tables(client, source, query)
-        places = _places(client)
-        while ready:
-            round, most_parts = ready
-            inputs = [task, _carried(client, round), tables]
-            query.take_parts(_run_round(client, inputs, places[:most_parts]))
-            ready = query.next_round()
-    rows = query.finish()
+    try:
+        rows = _run(query, source, client)
+    except MemoryError:
+        tell(["the rows of the workers do not fit in memory, so the caller runs this query alone"])
+        return source.sql(statement, parameters)
     tell(rows.heading.notices)
     return Result(rows)
 

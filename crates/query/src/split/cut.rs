@@ -53,7 +53,7 @@ impl Cutter<'_> {
         Estimator::new(&self.subplans)
     }
 
-    pub fn explain(&mut self, reason: &str) {
+    pub fn note_reason(&mut self, reason: &str) {
         if !self.reasons.iter().any(|it| it == reason) {
             self.reasons.push(reason.into());
         }
@@ -145,7 +145,7 @@ impl Cutter<'_> {
         match plan {
             Plan::Aggregate { input, keys, aggregates, .. } if self.flows(input)? => {
                 if let Some(obstacle) = obstacle_of(input, keys, aggregates) {
-                    self.explain(obstacle);
+                    self.note_reason(obstacle);
                 } else {
                     let in_order = order.is_promised(keys, input);
                     let branches = self.branches(std::mem::take(&mut **input), &needs)?;
@@ -170,15 +170,17 @@ impl Cutter<'_> {
                 needs = plan.input_needs(needed);
             }
             Plan::Draw { .. } => {
-                self.explain("a sample is drawn by the places of all rows");
+                self.note_reason("a sample is drawn by the places of all rows");
                 return Ok(());
             }
             Plan::Recursive { .. } => {
-                self.explain("each step of WITH RECURSIVE needs all rows of the one before");
+                self.note_reason("each step of WITH RECURSIVE needs all rows of the one before");
                 return Ok(());
             }
-            Plan::Window { .. } => self.explain("a window function needs all rows of a partition"),
-            Plan::Scan(_) | Plan::TagCounts { .. } => self.explain(
+            Plan::Window { .. } => {
+                self.note_reason("a window function needs all rows of a partition")
+            }
+            Plan::Scan(_) | Plan::TagCounts { .. } => self.note_reason(
                 "what needs many rows of a large table at once reads them from the index itself",
             ),
             _ => {}

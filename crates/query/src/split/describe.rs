@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::mem::discriminant;
 
 use bitsift_value::{Result, excerpt};
 
 use super::run::shared_scan;
 use super::{Place, Split, is_given, reached};
 use crate::expr::Subquery;
+use crate::plan::Plan;
 use crate::runtime::Runtime;
 use crate::{Answer, Settings, explain};
 
@@ -16,9 +18,15 @@ impl Split {
     pub fn fingerprint(&self) -> u64 {
         let (steps, mut words) = (self.query.arena.subplans.borrow(), String::new());
         for step in steps.iter() {
-            step.plan.for_each(&mut |it| _ = write!(words, "{:?}", std::mem::discriminant(it)));
+            step.plan.for_each(&mut |plan| {
+                _ = write!(words, "{:?}", discriminant(plan));
+                if let Plan::Join(join) = plan {
+                    _ = write!(words, "{:?}{}", discriminant(&join.kind), join.builds_left);
+                }
+            });
             step.for_each_expr(&mut |it| words += &it.describe(&|id| format!("#{id}")));
         }
+        self.places.iter().for_each(|it| _ = write!(words, "{:?}", discriminant(it)));
         bitsift_sketch::hash(words.as_bytes())
     }
 

@@ -65,7 +65,10 @@ impl Cutter<'_> {
             return self.outer_joined(join, needed, needs);
         }
         if self.reduce_right(&mut join, false, needs)? {
-            self.share(&mut join.right, &Needed::by(join.conditions.iter().chain(&join.tested)))?;
+            self.broadcast(
+                &mut join.right,
+                &Needed::by(join.conditions.iter().chain(&join.tested)),
+            )?;
         } else {
             self.hold(&mut join.right, needs)?;
         }
@@ -123,11 +126,11 @@ impl Cutter<'_> {
     /// Makes `side` one that every worker can have.
     fn hold(&mut self, side: &mut Plan, needs: &Needed) -> Result<()> {
         self.visit(side, needs, Order::SEEN, false)?;
-        self.share(side, needs)
+        self.broadcast(side, needs)
     }
 
     /// A worker reads a filtered table for itself, and so keeps its codes. Anything more is computed once.
-    fn share(&mut self, side: &mut Plan, needs: &Needed) -> Result<()> {
+    fn broadcast(&mut self, side: &mut Plan, needs: &Needed) -> Result<()> {
         let (mut has_join, mut is_plain) = (false, !side.is_volatile());
         side.for_each(&mut |plan| match plan {
             Plan::Scan(_) | Plan::Values { .. } | Plan::Shared { .. } | Plan::Series { .. } => {}
@@ -140,7 +143,9 @@ impl Cutter<'_> {
             let whole = Branch { plan: std::mem::take(side), is_shared: false };
             *side = self.rows_of(vec![whole], needs);
         } else if self.has_large(side) {
-            self.explain("a join holds many rows of a large table, which each worker reads whole");
+            self.note_reason(
+                "a join holds many rows of a large table, which each worker reads whole",
+            );
         }
         Ok(())
     }

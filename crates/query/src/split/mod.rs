@@ -59,22 +59,22 @@ enum Place {
 }
 
 impl Split {
-    /// `is_shared` tells the tables that the workers can open. The others must be sent to them.
+    /// `is_stored` tells the tables that the workers can open. The others must be sent to them.
     pub fn of(
         query: Query,
-        is_shared: &dyn Fn(&Table) -> bool,
+        is_stored: &dyn Fn(&Table) -> bool,
         settings: &Settings,
     ) -> Result<Split> {
-        settings.clock.apply(|| settings.cancel.apply(|| Split::cut(query, is_shared)))
+        settings.clock.apply(|| settings.cancel.apply(|| Split::cut(query, is_stored)))
     }
 
-    fn cut(query: Query, is_shared: &dyn Fn(&Table) -> bool) -> Result<Split> {
+    fn cut(query: Query, is_stored: &dyn Fn(&Table) -> bool) -> Result<Split> {
         let whole = rewrite::optimize(query)?;
         let mut query = whole.clone();
         let subplans = query.arena.subplans.take();
         let read = reached(&query.root, &subplans, &|_| true);
         let all = || read.iter().map(|&at| &subplans[at]).chain([&query.root]);
-        let (large, reasons) = match large_tables(all(), is_shared) {
+        let (large, reasons) = match large_tables(all(), is_stored) {
             Ok(large) => (large, Vec::new()),
             Err(reason) => (Vec::new(), vec![reason.into()]),
         };
@@ -117,7 +117,7 @@ impl Split {
 /// The tables whose segments are shared out, or why there is none.
 fn large_tables<'a>(
     projections: impl Iterator<Item = &'a Projection>,
-    is_shared: &dyn Fn(&Table) -> bool,
+    is_stored: &dyn Fn(&Table) -> bool,
 ) -> std::result::Result<Vec<Table>, &'static str> {
     let mut tables = Vec::<&Table>::new();
     for projection in projections {
@@ -127,9 +127,9 @@ fn large_tables<'a>(
             }
         });
     }
-    let (shared, own): (Vec<&Table>, Vec<&Table>) =
-        tables.into_iter().partition(|it| is_shared(it));
-    let Some(&largest) = shared.iter().max_by_key(|it| it.rows()).filter(|it| it.rows() > 0) else {
+    let (stored, own): (Vec<&Table>, Vec<&Table>) =
+        tables.into_iter().partition(|it| is_stored(it));
+    let Some(&largest) = stored.iter().max_by_key(|it| it.rows()).filter(|it| it.rows() > 0) else {
         return Err("the statement reads no rows of a stored index");
     };
     let segment = MAX_SEGMENT_ROWS as u64;
@@ -140,7 +140,7 @@ fn large_tables<'a>(
         let is_long = table.rows() > segment || LARGE_ONE_IN * table.rows() >= largest.rows();
         Arc::ptr_eq(&table.segments, &largest.segments) || table.segments.len() > 1 && is_long
     };
-    Ok(shared.iter().copied().filter(is_large).cloned().collect())
+    Ok(stored.iter().copied().filter(is_large).cloned().collect())
 }
 
 /// Drops the rows of a subplan that make no difference to what is `asked` of it. Returns who sees their order.

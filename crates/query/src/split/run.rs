@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bitsift_store::Table;
-use bitsift_value::{Batch, Result};
+use bitsift_value::{Batch, Error, Result};
 
 use super::{Place, Split, reached};
 use crate::expr::{Expr, Function, Subquery};
@@ -52,11 +52,12 @@ impl Split {
     }
 
     /// On a worker: one of so many `parts` of a `round`, which must be that of a split with the same
-    /// [`fingerprint`](Self::fingerprint).
+    /// [`fingerprint`](Self::fingerprint). It fails if its rows have over `most_bytes`.
     pub fn run_part(
         mut self,
         mut round: &[u8],
-        (part, parts): (usize, usize),
+        part: (usize, usize),
+        most_bytes: u64,
         settings: &Settings,
     ) -> Result<Vec<u8>> {
         let count = read_number(&mut round);
@@ -67,7 +68,8 @@ impl Split {
         }
         let mut results = Encoder::default();
         for at in steps {
-            let rows = settings.clock.apply(|| self.run_share(at, (part, parts), settings))?;
+            let room = most_bytes.saturating_sub(results.bytes.len() as u64);
+            let rows = settings.clock.apply(|| self.run_share(at, part, room, settings))?;
             write_bytes(&mut results, &rows);
         }
         Ok(results.bytes)
@@ -124,7 +126,13 @@ impl Split {
         Ok(rows.bytes)
     }
 
-    fn run_share(&self, step: usize, part: (usize, usize), settings: &Settings) -> Result<Vec<u8>> {
+    fn run_share(
+        &self,
+        step: usize,
+        part: (usize, usize),
+        most_bytes: u64,
+        settings: &Settings,
+    ) -> Result<Vec<u8>> {
         let mut own = self.query.arena.subplans.borrow()[step].clone();
         let table = &shared_scan(&own.plan).table;
         let Some(share) = table.with_segments(share_of(table, part)).filter(|it| it.rows() > 0)
@@ -141,6 +149,9 @@ impl Split {
         let mut rows = Encoder::default();
         for batch in Runtime::start(self.filled_step(own, settings)?, settings, false, start)? {
             rows.write_batch(&batch?);
+            if rows.bytes.len() as u64 > most_bytes {
+                return Err(Error::memory(most_bytes).in_step("the rows of one worker"));
+            }
         }
         Ok(rows.bytes)
     }

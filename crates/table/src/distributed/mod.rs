@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use self::recording::{Recorded, Recorder};
 pub use self::worker::Worker;
+use crate::Database;
 use crate::database::Tables;
-use crate::{Database, Index};
 
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
@@ -25,6 +25,8 @@ struct Task {
     parameters: Vec<Parameter>,
     clock: Clock,
     catalog: Recorded,
+    /// The caller's, which all parts of a round must fit.
+    memory: u64,
     /// That of the caller's steps.
     fingerprint: u64,
 }
@@ -62,13 +64,6 @@ pub struct SharedQuery {
 enum Work {
     Steps(Box<Split>),
     Done(Answer),
-}
-
-impl Index {
-    /// Its number of segments.
-    pub fn segment_count(&self) -> usize {
-        self.table.segments.len()
-    }
 }
 
 impl Database {
@@ -109,6 +104,7 @@ impl Database {
             parameters: parameters.into(),
             clock: settings.clock.clone(),
             catalog,
+            memory: settings.memory.unwrap_or_else(bitsift_io::default_memory),
             fingerprint: if let Work::Steps(split) = &work { split.fingerprint() } else { 0 },
         };
         Ok(Some(SharedQuery { task, tables, work, settings, notes: found.take_notes() }))

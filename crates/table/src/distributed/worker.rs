@@ -15,6 +15,9 @@ use crate::session::Session;
 /// Each holds its files, even once they have been removed.
 const MOST_KEPT: usize = 32;
 
+/// How often a part's rows are in memory at once.
+const COPIES: u64 = 4;
+
 /// Runs parts of any [`SharedQuery`](super::SharedQuery). Threads can share one.
 #[derive(Default)]
 pub struct Worker {
@@ -55,7 +58,10 @@ impl Worker {
         if split.fingerprint() != task.fingerprint {
             return Err(Error::query("a worker has made another plan than the caller"));
         }
-        split.run_part(round, part, &settings)
+        // Rows are copied on their way: here to be sent, and in the caller to be merged.
+        let own = memory.unwrap_or_else(bitsift_io::default_memory);
+        let most_bytes = own.min(task.memory / part.1.max(1) as u64) / COPIES;
+        split.run_part(round, part, most_bytes, &settings)
     }
 
     /// The table of `source`, from an earlier task or else from `open`.
