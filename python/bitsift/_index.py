@@ -88,15 +88,11 @@ def builder(options: Options) -> _native.Builder:
     )
 
 
-def _input(
-    source: Any, options: Options, stored: Mapping[str, str] | None = None
-) -> list[StrPath] | _native.Frame:
-    if not hasattr(source := as_stream(source, stored), "__arrow_c_stream__"):
+def _input(source: Any, options: Options) -> list[StrPath] | _native.Frame:
+    if not hasattr(source, "__arrow_c_stream__"):
         return paths(source)
     if for_text := options.keys() & _FOR_TEXT:
         raise TypeError(f"the option {min(for_text)!r} is for text files, not for a data frame")
-    if stored is None:
-        tell(lost_meanings(source))
     return as_frame(source)
 
 
@@ -145,7 +141,7 @@ class Index(Statements):
         With a `key` of columns, a row replaces the stored rows that have its values there, and
         nothing is refused as a repeat. Of the new rows with one key, only the last counts."""
         columns = None if key is None else [key] if isinstance(key, str) else list(key)
-        path, source_rows = self._stored(), _input(source, options, self.columns)
+        path, source_rows = self._stored(), _input(as_stream(source, self.columns), options)
         rows, notices = builder(options).append(source_rows, path, columns, resume)
         tell(notices)
         return rows
@@ -189,8 +185,9 @@ def index(
     """Indexes files, a folder, any Arrow stream such as a data frame, a dict of columns or a list
     of dicts. With no `path`, the index lasts as long as the object. Without `paths`, its statements
     reach no file, URL or `COPY`."""
+    source = as_stream(source)
     inner, notices = builder(options).build(_input(source, options), path)
-    tell(notices)
+    tell([*notices, *lost_meanings(source)])
     return Index(inner, path, paths)
 
 

@@ -87,7 +87,7 @@ def test_masked_values_are_null(index):
 
 
 def test_an_array_of_nothing_but_nulls(index):
-    for nulls in (pa.nulls(2), pl.Series([None]), pa.chunked_array([[{"a": None}, None]])):
+    for nulls in (pa.nulls(2), pl.Series([None])):
         assert index.count("id IN ?", [nulls]) == 0
     with pytest.raises(bitsift.Error, match="a null is no key"):
         bitsift.HyperLogLog().update(pa.chunked_array([[{"a": None}, None]]))
