@@ -52,28 +52,9 @@ def _own_tables(client: Any, source: Index | Database, query: _native.SharedQuer
     return tables
 
 
-def _places(client: Any) -> list[str]:
-    """A worker for each thread, with each worker's first before any second."""
-    threads = client.nthreads()
-    places = sorted((turn, worker) for worker, count in threads.items() for turn in range(count))
-    return [worker for _, worker in places]
-
-
-def _run_round(client: Any, inputs: list[Any], places: list[str]) -> list[bytes]:
-    """A worker gets the same segments each time, and so has them open and in its cache."""
-    parts = max(len(places), 1)
-    tasks = [
-        client.submit(
-            _query,
-            *inputs,
-            part,
-            parts,
-            pure=False,
-            workers=places[part : part + 1] or None,
-            allow_other_workers=bool(places),
-        )
-        for part in range(parts)
-    ]
+def _run_round(client: Any, inputs: list[Any], parts: int) -> list[bytes]:
+    """No task names a worker: if that died as the last one, Dask would wait for it for ever."""
+    tasks = [client.submit(_query, *inputs, part, parts, pure=False) for part in range(parts)]
     results: list[bytes] = client.gather(tasks)
     return results
 
@@ -82,11 +63,11 @@ def _run(query: _native.SharedQuery, source: Index | Database, client: Any) -> _
     if ready := query.next_round():
         client = connect(client)
         task, tables = _carried(client, query.task()), _own_tables(client, source, query)
-        places = _places(client)
+        threads = max(sum(client.nthreads().values()), 1)
         while ready:
             round, most_parts = ready
             inputs = [task, _carried(client, round), tables]
-            query.take_parts(_run_round(client, inputs, places[:most_parts]))
+            query.take_parts(_run_round(client, inputs, min(threads, most_parts)))
             ready = query.next_round()
     return query.finish()
 
