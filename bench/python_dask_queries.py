@@ -47,7 +47,7 @@ def medians(calls: Sequence[Callable[[], object]]) -> list[float]:
 def run(report: Report, options: argparse.Namespace) -> None:
     if not options.queries:
         return report.note("SSB on Dask is left out, since it needs --queries")
-    scale = options.scale or (1 if options.quick else 10)
+    scale = options.scale or (1 if options.quick else 30)
     folder = indexes(scale, options.seed)
     os.environ["RAYON_NUM_THREADS"] = "1"
     database, shared = import_module("bitsift").connect(folder), import_module("bitsift.dask").sql

@@ -13,7 +13,7 @@ from .._database import connect as open_tables
 from .._index import Index
 from .._parameters import Parameters, bind
 from .._result import Result
-from ._cluster import connect
+from ._cluster import connect, gather
 
 Source = Index | Database | StrPath | Mapping[str, Table]
 
@@ -55,8 +55,7 @@ def _own_tables(client: Any, source: Index | Database, query: _native.SharedQuer
 def _run_round(client: Any, inputs: list[Any], parts: int) -> list[bytes]:
     """No task names a worker: if that died as the last one, Dask would wait for it for ever."""
     tasks = [client.submit(_query, *inputs, part, parts, pure=False) for part in range(parts)]
-    results: list[bytes] = client.gather(tasks)
-    return results
+    return gather(client, tasks)
 
 
 def _run(query: _native.SharedQuery, source: Index | Database, client: Any) -> _native.Rows:
