@@ -1,7 +1,6 @@
 """One large CSV file on Dask: what a second worker gains, and the memory that a task takes."""
 
 import os
-import resource
 import subprocess
 from importlib import import_module
 from pathlib import Path
@@ -19,6 +18,11 @@ def workers(count: int, **options: Any) -> Any:
     return import_module("distributed").Client(host="127.0.0.1", **options)
 
 
+def peak_kib() -> int:
+    """`getrusage` would start from the peak of the worker's parent."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+
+
 def run(report: Report, csv: Path, folder: Path) -> None:
     cluster, path, seconds = import_module("bitsift.dask"), folder / "one-file.sift", []
     for count in (1, 2):
@@ -32,7 +36,7 @@ def run(report: Report, csv: Path, folder: Path) -> None:
     )
     with workers(2, memory_limit=LIMIT) as client:
         cluster.index(csv, path, force=True)
-        peaks = client.run(lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        peaks = client.run(peak_kib)
     report.note(
         f"one CSV file: a worker with a limit of {LIMIT} took {max(peaks.values()) >> 10} MiB"
     )

@@ -10,6 +10,9 @@ from ._explorer import Explorer, Serving
 from ._parameters import Parameters, bind
 from ._result import Columns, Result
 
+# Threads turn these into Arrow side by side.
+_BATCHES_AT_ONCE = 4
+
 
 class Batches(Columns):
     """A statement's rows, which are computed as they are read, and can be read once."""
@@ -40,7 +43,7 @@ class Batches(Columns):
         reader = import_module("pyarrow").RecordBatchReader
 
         def batches() -> Iterator[Any]:
-            while result := self._take(1):
+            while result := self._take(_BATCHES_AT_ONCE):
                 yield from reader.from_stream(result)
 
         cut = batches() if batch_size is None else _recut(batches(), batch_size)

@@ -53,6 +53,7 @@ mod rotation;
 mod row_hash;
 mod rules;
 mod schema;
+mod share;
 mod signature;
 mod sink;
 mod sources;

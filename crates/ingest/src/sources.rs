@@ -50,7 +50,7 @@ pub struct Source {
     pub(crate) stamp: Option<(u64, u64)>,
     /// The columns that folders such as `year=2025` give all its rows.
     pub(crate) partition: Vec<(String, Option<String>)>,
-    pub(crate) share: crate::parts::Share,
+    pub(crate) share: crate::share::Share,
 }
 
 impl Source {

@@ -15,7 +15,6 @@ use super::json::Json;
 use super::naming::{Headers, Names, Renamed, seemingly_renamed};
 use super::nested_fields::{FieldsOut, Nesting};
 use super::origins::Reading;
-use super::parts::Findings;
 use super::rules::{Conventions, Rules};
 use super::schema::Found;
 use super::sink::Output;
@@ -78,10 +77,12 @@ impl<'a> NamedFiles<'a> {
             let number = counts[*format as usize];
             counts[*format as usize] += 1;
             let header = match format {
-                _ if let Some(Findings::Csv(found)) = source.share.findings() => {
+                _ if let Some((_, found)) = source.share.findings::<crate::csv::Findings>() => {
                     dialects.push_mut(found.dialect(rules, notices)?).names.clone()
                 }
-                _ if let Some(Findings::Typed(names, outline)) = source.share.findings() => {
+                _ if let Some((_, (names, outline))) =
+                    source.share.findings::<(Vec<String>, arrow::Outline)>() =>
+                {
                     outlines.push(outline.clone());
                     names.clone()
                 }

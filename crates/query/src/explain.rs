@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use bitsift_value::{Result, excerpt};
 
+use crate::bounds::Bounds;
 use crate::expr::{Expr, Function, Subquery};
 use crate::keys::ALWAYS_DENSE_BYTES;
 use crate::leaf::{self, first_few};
 use crate::plan::{
-    Bounds, IdSets, Join, JoinKey, JoinKind, Lineage, ManyGroups, Plan, Projection, Query, Scan,
-    SortKey,
+    IdSets, Join, JoinKey, JoinKind, Lineage, ManyGroups, Plan, Projection, Query, Scan, SortKey,
 };
 use crate::runtime::Runtime;
 use crate::stack::deeper;

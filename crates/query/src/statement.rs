@@ -147,9 +147,7 @@ fn bind<T>(
 impl Query {
     /// Starts it. Whatever needs all its input, such as a sort, is done before this returns.
     pub fn run(self, settings: &Settings) -> Result<Answer> {
-        settings
-            .clock
-            .apply(|| Runtime::start(rewrite::optimize(self)?, settings, false, Query::start))
+        settings.clock.apply(|| rewrite::optimize(self)?.start_under(settings, false, Query::start))
     }
 
     /// Starts each in turn. A filter that several have is computed once.
@@ -158,8 +156,26 @@ impl Query {
             let queries = Vec::from_iter(queries.into_iter().map(rewrite::optimize));
             let filters = SharedFilters::of(queries.iter().flatten(), &settings.budget());
             let start = |query: Query, runtime| query.start_sharing(&filters, runtime);
-            queries.into_iter().map(|it| Runtime::start(it?, settings, false, start)).collect()
+            queries.into_iter().map(|it| it?.start_under(settings, false, start)).collect()
         })
+    }
+
+    /// Has `start` run it. Where memory is shared, it may have to wait and then start again.
+    pub(crate) fn start_under(
+        self,
+        settings: &Settings,
+        is_measured: bool,
+        start: impl Fn(Query, Arc<Runtime>) -> Result<Answer>,
+    ) -> Result<Answer> {
+        let start = |query, runtime| settings.cancel.apply(|| start(query, runtime));
+        let Some(shared) = &settings.shared else {
+            return start(self, Runtime::new(settings, is_measured));
+        };
+        let limit = settings.memory.unwrap_or(u64::MAX).min(shared.query_bytes());
+        let (answer, lease) = shared.run(limit, &settings.cancel, |grant| {
+            start(self.clone(), Runtime::with_grant(settings, is_measured, Some(grant)))
+        })?;
+        Ok(lease.into_iter().fold(answer, Answer::holding))
     }
 
     /// Starts one that has been optimized.
@@ -216,8 +232,8 @@ impl Query {
             let lines = explain::explain(&query, &filters, &Runtime::new(settings, false))?;
             Ok(Answer::of_plan(lines.into_iter().chain(analysis).collect()))
         };
-        settings.clock.apply(|| {
-            Runtime::start(rewrite::optimize(self)?, settings, started.is_some(), explain)
-        })
+        settings
+            .clock
+            .apply(|| rewrite::optimize(self)?.start_under(settings, started.is_some(), explain))
     }
 }

@@ -54,7 +54,10 @@ def _own_tables(client: Any, source: Index | Database, query: _native.SharedQuer
 
 def _run_round(client: Any, inputs: list[Any], parts: int) -> list[bytes]:
     """No task names a worker: if that died as the last one, Dask would wait for it for ever."""
-    tasks = [client.submit(_query, *inputs, part, parts, pure=False) for part in range(parts)]
+    # One call sends all at once. Dask would hold back a second one for 10 ms.
+    tasks = client.map(
+        _query, *([it] * parts for it in inputs), range(parts), [parts] * parts, pure=False
+    )
     return gather(client, tasks)
 
 

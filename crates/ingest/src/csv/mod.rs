@@ -26,7 +26,6 @@ pub(super) use self::parts::{Agreed, Findings, Heading, chunks};
 use self::rows::Irregular;
 use super::ReadOptions;
 use super::destination::Destination;
-use super::parts::{Findings as AnyFindings, Recalled};
 use super::rules::{Conventions, Rules};
 use super::schema::Schema;
 use super::sink::Output;
@@ -117,10 +116,8 @@ impl<'a> Csv<'a> {
     pub fn survey(&mut self, context: &Context, notices: &mut Vec<String>) -> Result<()> {
         for file in 0..self.files.len() {
             let source = self.files[file].source;
-            match source.share.recalled.as_deref() {
-                Some(it @ Recalled { findings: AnyFindings::Csv(found), .. }) => {
-                    self.recall(file, it, found)
-                }
+            match source.share.findings() {
+                Some((it, found)) => self.recall(file, it, found),
                 _ => self.survey_rest(self.scan(file, context)?, context)?,
             }
         }

@@ -11,8 +11,8 @@ use super::shape::Shape;
 use super::{Csv, Dialect, File, absorb};
 use crate::Context;
 use crate::naming::Headers;
-use crate::parts::Recalled;
 use crate::rules::Rules;
+use crate::share::Recalled;
 use crate::sources::Source;
 use crate::text::{Chunks, ColumnFormat, Evidence, Example};
 

@@ -23,7 +23,6 @@ pub use self::survey::type_of_json;
 use self::values::ColumnParser;
 use super::destination::Destination;
 use super::nested_fields::{FieldsOut, Nested, Nesting};
-use super::parts::{Findings as AnyFindings, Recalled};
 use super::rules::Rules;
 use super::sink::Output;
 use super::sources::Source;
@@ -126,10 +125,8 @@ impl<'a> Json<'a> {
         context: &Context,
     ) -> Result<()> {
         for source in sources {
-            match source.share.recalled.as_deref() {
-                Some(it @ Recalled { findings: AnyFindings::Json(found), .. }) => {
-                    self.recall(source, it, found, context)
-                }
+            match source.share.findings() {
+                Some((it, found)) => self.recall(source, it, found, context),
                 _ => self.survey_rest(self.scan(source, context)?, context),
             }?;
         }

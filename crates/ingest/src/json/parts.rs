@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::survey::Survey;
 use super::{File, Json};
 use crate::Context;
-use crate::parts::Recalled;
 use crate::rules::Rules;
+use crate::share::Recalled;
 use crate::sources::Source;
 use crate::text::ColumnFormat;
 

@@ -1,12 +1,11 @@
 //! Where a file is cut into stretches.
 
 use std::io::Read;
-use std::ops::Range;
 
 use bitsift_io::PathContext;
 use bitsift_value::Result;
-use serde::{Deserialize, Serialize};
 
+use crate::share::Stretch;
 use crate::signature::is_stored_compressed;
 use crate::sources::{Format, Source};
 use crate::text::{Chunks, find_encoding};
@@ -17,16 +16,6 @@ const MARGIN: u64 = 16 << 10;
 /// How far a row's start is looked for.
 const WINDOW: u64 = 64 << 10;
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
-
-/// Some whole rows of a file.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Stretch {
-    /// Bytes of text, or row groups of Parquet.
-    pub range: Range<u64>,
-    /// The lines, or the rows of Parquet, before it; 0 while those are not known.
-    pub before: u64,
-    pub is_last: bool,
-}
 
 fn read(source: &Source, from: u64, length: u64) -> Result<Vec<u8>> {
     let (input, mut bytes) = (&source.input, Vec::new());

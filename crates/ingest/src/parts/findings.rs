@@ -3,15 +3,14 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bitsift_io::Input;
 use bitsift_value::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Share;
 use crate::csv::Heading;
 use crate::rules::Rules;
+use crate::share::{Recalled, Share};
 use crate::sources::{Format, Source, open_input};
 use crate::{Context, arrow, csv, json, parquet};
 
@@ -38,28 +37,11 @@ pub(super) struct SurveyedTable {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Findings {
+pub(super) enum Findings {
     Csv(csv::Findings),
     Json(json::Findings),
     /// Its names, and the types that it states.
     Typed(Vec<String>, arrow::Outline),
-}
-
-/// Findings that stand in for their file.
-pub(crate) struct Recalled {
-    pub findings: Findings,
-    is_misread: AtomicBool,
-}
-
-impl Recalled {
-    /// A column that the table renames, or shares with a log, can have other rules than its file alone shows.
-    pub fn note_rules(&self, are_alike: bool) {
-        self.is_misread.fetch_or(!are_alike, Relaxed);
-    }
-
-    pub fn is_misread(&self) -> bool {
-        self.is_misread.load(Relaxed)
-    }
 }
 
 impl Findings {
@@ -132,13 +114,12 @@ impl SurveyedTable {
     /// A source that a survey does not read. Its bytes are those of an `empty` file.
     pub fn into_stand_in(self, empty: &Arc<File>) -> Result<Source> {
         let SurveyedTable { name, partition, is_sheet, findings, .. } = self;
-        let format = match findings {
-            Findings::Csv(_) => Format::Csv,
-            Findings::Json(_) => Format::Json,
-            Findings::Typed(..) => Format::Parquet,
+        let (format, recalled) = match findings {
+            Findings::Csv(found) => (Format::Csv, Recalled::new(found)),
+            Findings::Json(found) => (Format::Json, Recalled::new(found)),
+            Findings::Typed(names, outline) => (Format::Parquet, Recalled::new((names, outline))),
         };
-        let recalled = Some(Arc::new(Recalled { findings, is_misread: false.into() }));
-        let share = Share { stretch: None, recalled };
+        let share = Share { stretch: None, recalled: Some(recalled) };
         let input = Input::part_of(empty.clone(), 0..0, name.into());
         Ok(Source { input, format, partition, is_sheet, share, ..empty_source(empty)? })
     }

@@ -15,26 +15,7 @@ mod surveys;
 mod task;
 mod trail;
 
-use std::sync::Arc;
-
-pub(crate) use cuts::Stretch;
-pub(crate) use findings::{Findings, Recalled};
 pub use packing::Sharing;
 pub use plan::Plan;
 pub use task::{Report, Task};
 pub(crate) use trail::Trail;
-
-/// How a source differs from a file that is read whole.
-#[derive(Clone, Default)]
-pub(crate) struct Share {
-    /// All that is read of it.
-    pub stretch: Option<Stretch>,
-    /// What tasks have found in it, which a survey takes in place of reading it.
-    pub recalled: Option<Arc<Recalled>>,
-}
-
-impl Share {
-    pub fn findings(&self) -> Option<&Findings> {
-        self.recalled.as_ref().map(|it| &it.findings)
-    }
-}

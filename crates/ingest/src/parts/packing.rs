@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Stretch;
+use crate::share::Stretch;
 
 /// The bounds of a stretch's bytes, if the user sets none. Runs of stretches are written together.
 const STRETCH_BYTES: Range<u64> = 4 << 20..32 << 20;

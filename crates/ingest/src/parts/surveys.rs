@@ -5,12 +5,13 @@ use std::path::Path;
 
 use bitsift_value::Result;
 
-use super::cuts::{self, Stretch};
+use super::cuts;
 use super::files::PlannedFile;
 use super::findings::SurveyedFile;
 use super::packing::{Sharing, Unit};
 use super::task::{Outcome, Work};
 use crate::csv::{self, Heading};
+use crate::share::Stretch;
 use crate::{Context, ReadOptions};
 
 pub(super) struct Surveys {

@@ -6,12 +6,13 @@ use std::path::Path;
 use bitsift_value::{Error, Field, Result};
 use serde::{Deserialize, Serialize};
 
-use super::cuts::{self, Stretch};
+use super::cuts;
 use super::files::PlannedFile;
 use super::findings::{SurveyedFile, SurveyedTable};
 use super::trail::{Trail, WrittenTable};
 use crate::csv::Heading;
 use crate::rules::Rules;
+use crate::share::Stretch;
 use crate::sink::Output;
 use crate::sources::{Format, Source, while_unchanged};
 use crate::survey::{Agreement, Placement, Survey};

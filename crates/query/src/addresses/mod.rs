@@ -7,7 +7,6 @@ mod span;
 
 use std::path::Path;
 
-use bitsift_io::lines::logged_address;
 use bitsift_tree::Networks;
 use bitsift_value::{Cell, DataType, Error, Result, excerpt};
 
@@ -79,10 +78,6 @@ pub(crate) fn saved_networks(
     }
     claim(GROWTH * bytes.len())?;
     Networks::from_bytes(bytes).map(Some).map_err(|cause| Error::input(path, cause.to_string()))
-}
-
-pub(crate) fn is_among(networks: &Networks, text: Cell) -> bool {
-    logged_address(text.bytes()).is_some_and(|address| networks.contains(address))
 }
 
 /// What the user should know if a `key` after `IN` is a network, which no address equals.

@@ -23,8 +23,8 @@ use super::sum::{self, ExactTotal, FloatTotal, Total, is_linear};
 use super::tally::{self, Tally};
 use super::variance::{CoSpread, Spread};
 use crate::expr::{BlockRows, Cached, Expr, Source, rows_where};
-use crate::leaf::{Selection, Workspace, keep_present};
 use crate::plan::{Aggregate, Measure};
+use crate::selection::{Selection, Workspace, keep_present};
 
 /// A standard error of 0.81%, in at most 16 KiB a group.
 const ESTIMATE_PRECISION: u32 = 14;

@@ -4,10 +4,10 @@
 use bitsift_bitmap::kernel;
 use bitsift_value::{Column, DataType, Result};
 
-use super::KeyTable;
 use super::scatter::for_each_state;
 use crate::cutoff;
 use crate::expr::{Cached, STRIP, Source};
+use crate::key_table::KeyTable;
 use crate::plan::{Aggregate, Measure};
 
 /// For each group, the least *word* so far. A row that is ahead of another never has a greater one.

@@ -8,7 +8,7 @@ use bitsift_value::{Column, Interner, Result, Strings};
 use hashbrown::HashSet;
 
 use super::accumulator::StoredColumn;
-use crate::plan::Bounds;
+use crate::bounds::Bounds;
 
 /// A bitmap is at most about twice the size of a hash set that has one number in this many.
 const DENSE_FROM_ONE_IN: u64 = 256;

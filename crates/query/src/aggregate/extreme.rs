@@ -10,7 +10,7 @@ use bitsift_value::{Cell, Column, DataType, Datum, Result};
 use super::accumulator::StoredColumn;
 use super::scatter::{FewGroups, for_each_state};
 use super::slide::slide;
-use crate::leaf::{Selection, Workspace, keep_present};
+use crate::selection::{Selection, Workspace, keep_present};
 
 /// Below the key of every value, and below its complement.
 const NO_KEY: i128 = i128::MIN;

@@ -3,7 +3,8 @@
 use bitsift_bitmap::kernel::resize_in_huge_pages;
 use bitsift_value::{Batch, Column, DataType, Result};
 
-use super::{Accumulator, KeyTable};
+use super::Accumulator;
+use crate::key_table::KeyTable;
 use crate::plan::Aggregate;
 
 #[derive(Clone)]

@@ -3,7 +3,7 @@
 use bitsift_bitmap::kernel;
 use bitsift_value::{Cell, Column, DataType, Datum, Value};
 
-use super::KeyTable;
+use crate::key_table::KeyTable;
 use crate::plan::{Aggregate, Measure};
 
 /// Up to this many pairs of a group and a value are found without hashing.

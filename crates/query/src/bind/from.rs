@@ -13,9 +13,10 @@ use super::relation::Relation;
 use super::scope::{Scope, find_among};
 use super::{MOST_JOINED, Selected, literal, pivot, query, refuse_any, shown, table_function};
 use crate::TableName;
+use crate::expr::conjuncts;
 use crate::expr::{self, Comparison, Expr, logic};
 use crate::plan::{Arena, JoinKind, Plan, Scan, SortKey};
-use crate::rewrite::{conjuncts, decorrelate};
+use crate::rewrite::decorrelate;
 use crate::sql::{Sample, locate};
 
 /// The rows of all items, whose relations join `scope`.

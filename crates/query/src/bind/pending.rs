@@ -4,11 +4,12 @@
 use bitsift_value::{DataType, Error, Result};
 use foldhash::HashMap;
 
+use crate::expr::conjuncts;
 use crate::expr::{Expr, Function, zip};
 use crate::plan::{
     Aggregate, Arena, ColumnId, ColumnSet, JoinKind, Needed, Plan, Window, WindowFunction,
 };
-use crate::rewrite::{conjuncts, decorrelate};
+use crate::rewrite::decorrelate;
 
 /// The first so many are searched one by one.
 const FEW_AGGREGATES: usize = 16;

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use bitsift_value::{Batch, Cell, Result, excerpt};
 
 use super::Binder;
+use crate::expr::conjuncts;
 use crate::expr::{Comparison, Expr, Function, Uses};
 use crate::plan::{ColumnId, JoinKind, Plan};
 use crate::postgres::{Class, Rows, Schema, SystemTable, is_of_one_table};
-use crate::rewrite::conjuncts;
 
 /// One use of a system table.
 pub(super) struct SystemScan {

@@ -7,9 +7,9 @@ use bitsift_value::{Batch, Cell, Column};
 
 use super::chunk::Chunk;
 use super::join_filter::JoinFilter;
+use crate::expr::conjuncts;
 use crate::expr::{Comparison, EqualRange, Expr, Function, Ranges, evaluate};
 use crate::keys::Keys;
-use crate::rewrite::conjuncts;
 use crate::runtime::{self, Budget, Runtime};
 
 pub(super) struct Bands {

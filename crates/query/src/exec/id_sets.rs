@@ -7,10 +7,11 @@ use super::chunk::{CHUNK_ROWS, place};
 use super::join_filter::JoinFilter;
 use super::pipeline::{Pipeline, Source, Worker};
 use super::{Executor, held};
+use crate::bounds::Bounds;
 use crate::expr::{Expr, KeyBitmap, evaluate};
 use crate::keys::Keys;
 use crate::leaf::Grouping;
-use crate::plan::{Aggregate, Bounds, IdSets, Measure, Projection, SetFormula, SetOperation};
+use crate::plan::{Aggregate, IdSets, Measure, Projection, SetFormula, SetOperation};
 use crate::runtime::{Claim, Runtime, Stage, parallel};
 
 /// Testing a row costs half as much as adding it to a set. So one side filters the other only if it

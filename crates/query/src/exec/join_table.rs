@@ -3,9 +3,10 @@
 use bitsift_bitmap::kernel;
 use bitsift_value::{Cell, Column, Result};
 
-use crate::aggregate::{ABSENT, KeyTable, TextIds};
+use crate::bounds::Bounds;
 use crate::expr::{KeyBitmap, STRIP};
-use crate::plan::{Bounds, JoinKey};
+use crate::key_table::{ABSENT, KeyTable, TextIds};
+use crate::plan::JoinKey;
 use crate::runtime::{Claim, Runtime};
 
 /// A bitmap is taken while it has at most this many bits for each key, beyond some that are free.

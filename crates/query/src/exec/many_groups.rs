@@ -15,9 +15,10 @@ use super::partitions::{self, Dealer, Dealt, PARTITIONS, Piece};
 use super::pipeline::{self, Pipeline, Worker};
 use super::spilled::Deferred;
 use crate::aggregate::{Accumulator, Groups};
+use crate::bounds::Bounds;
 use crate::expr::{Cached, Expr, Source, logic};
 use crate::leaf::Grouping;
-use crate::plan::{Aggregate, Bounds};
+use crate::plan::Aggregate;
 use crate::runtime::{Claim, Runtime, Stage, locked, parallel};
 
 /// A range of ids has at least 2 to the power of this many.

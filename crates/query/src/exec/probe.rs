@@ -12,8 +12,8 @@ use super::held::Held;
 use super::join_table::{JoinTable, matchable};
 use super::pipeline::{Sink, StepState};
 use super::subquery::several_rows;
-use crate::aggregate::ABSENT;
 use crate::expr::{Expr, logic};
+use crate::key_table::ABSENT;
 use crate::plan::JoinKey;
 use crate::runtime::{Removed, Runtime};
 

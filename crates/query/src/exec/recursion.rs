@@ -6,7 +6,7 @@ use bitsift_value::{Batch, Error, Result};
 
 use super::Executor;
 use super::held::{self, Held};
-use crate::aggregate::KeyTable;
+use crate::key_table::KeyTable;
 use crate::plan::{ColumnId, Projection};
 
 const MOST_STEPS: usize = 1_000_000;

@@ -6,10 +6,12 @@ use super::Executor;
 use super::held::Held;
 use super::many_groups;
 use super::pipeline::{Pipeline, Source, Worker};
-use crate::aggregate::{Accumulator, Groups, KeyTable, Numbering};
+use crate::aggregate::{Accumulator, Groups, Numbering};
+use crate::bounds::Bounds;
 use crate::expr::{Cached, Expr};
+use crate::key_table::KeyTable;
 use crate::leaf::{self, Grouping};
-use crate::plan::{Aggregate, Bounds, ColumnId, ManyGroups, Plan, Scan};
+use crate::plan::{Aggregate, ColumnId, ManyGroups, Plan, Scan};
 use crate::runtime::Stage;
 
 /// With fewer rows, the groups are few whatever their keys.

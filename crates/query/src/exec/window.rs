@@ -10,8 +10,8 @@ use super::sort::sorted_rows;
 use super::window_aggregate::{aggregate_frames, values};
 use super::window_frames::{Layout, Place, mark_changes};
 use super::{Executor, spilled};
-use crate::aggregate::KeyTable;
 use crate::expr::{Expr, STRIP};
+use crate::key_table::KeyTable;
 use crate::plan::{ColumnId, Needed, SortKey, Window, WindowFunction};
 use crate::runtime::{Runtime, Stage, parallel};
 

@@ -12,8 +12,8 @@ use bitsift_value::{
 use super::functions::{ScalarFunction, function};
 use super::grain::Grain;
 use super::round::divide_rounding;
-use super::time::zone::Zone;
 use super::{Expr, Function, RowFunction, describe_value};
+use crate::clock::Zone;
 
 pub(super) const FUNCTIONS: &[ScalarFunction] =
     &[function(&["typeof"], "x", "The name of the type, such as `BIGINT` or `VARCHAR`", |call| {
@@ -53,7 +53,7 @@ pub(crate) fn convert(expr: Expr, to: DataType, lenient: bool) -> Result<Expr> {
         && to.element().is_some()
         && text.bytes().starts_with(b"{")
     {
-        crate::postgres::array_constant(text.text(), to)
+        super::lists::array_constant(text.text(), to)
     } else if !converts(from, to) {
         Err(Error::query(format!("a {from} cannot be cast to {to}")))
     } else if let Some(zone) = zone_between(from, to) {

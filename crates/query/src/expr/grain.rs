@@ -6,8 +6,8 @@ use bitsift_store::{Codes, Coding, ColumnReader};
 use bitsift_value::{Column, DataType, NANOS_PER_DAY, gcd};
 
 use super::arithmetic::WHOLE;
-use super::time::zone::Zone;
 use super::{Expr, Function, evaluate_codes};
+use crate::clock::Zone;
 
 /// With more grains in a block, an expression is taken to change there.
 const MOST_COMPARED: u64 = 32;

@@ -4,7 +4,7 @@ use bitsift_bitmap::kernel::{self, And, AndNot, Or};
 use bitsift_value::{Cell, Column, Datum};
 
 use super::Ranges;
-use crate::plan::Bounds;
+use crate::bounds::Bounds;
 
 #[derive(Clone, Default)]
 pub(crate) struct KeyBitmap {

@@ -1,12 +1,13 @@
 //! A set of keys, where they are too many to be ranges.
 
 use bitsift_bitmap::{Roaring64, kernel};
+use bitsift_io::lines::logged_address;
 use bitsift_value::{Cell, Column, DataType, Result};
 
 use super::evaluate::{test, truths};
-use super::{Comparison, EqualRange, KeyBitmap, Ranges, STRIP, compared_by_identity};
-use crate::addresses::is_among;
-use crate::aggregate::{ABSENT, KeyTable, TextIds};
+use super::{Comparison, EqualRange, KeyBitmap, Ranges, STRIP};
+use crate::identity::compared_by_identity;
+use crate::key_table::{ABSENT, KeyTable, TextIds};
 
 /// The least that a key takes in a hash table.
 const BYTES_A_KEY: usize = 32;
@@ -128,7 +129,9 @@ impl KeySet {
                 };
                 member.is_some_and(|member| members.contains(member))
             }),
-            KeySet::Networks(networks) => test(input, |cell| is_among(networks, cell)),
+            KeySet::Networks(networks) => test(input, |cell| {
+                logged_address(cell.bytes()).is_some_and(|it| networks.contains(it))
+            }),
             KeySet::Hashed(set) => {
                 let numbers =
                     set.find(std::slice::from_ref(input), input.len(), &mut TextIds::default());

@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use bitsift_value::sort_key::{self, Direction};
-use bitsift_value::{Cell, DataType, Error, Result, exact_mean, float_key, float_of_key};
+use bitsift_value::spelling::parse_array;
+use bitsift_value::{
+    Cell, DataType, Datum, Error, Result, exact_mean, excerpt, float_key, float_of_key,
+};
 
 use super::cast::{cast, unify};
 use super::functions::{ScalarFunction, function};
@@ -109,6 +112,20 @@ pub(crate) fn list_of(elements: Vec<Expr>) -> Result<Expr> {
         cells.iter().for_each(|&cell| sort_key::write_element(cell, output))
     });
     join.seeing_nulls().of(list_type(element)?, elements)
+}
+
+/// The list that a constant in PostgreSQL's form, such as `'{a,"b c",NULL}'`, spells.
+pub(super) fn array_constant(text: &str, to: DataType) -> Result<Expr> {
+    let elements = parse_array(text).ok_or_else(|| {
+        Error::query(format!("'{}' is no list", excerpt(text)))
+            .with_help("write [1, 2], or '{1,2}'")
+    })?;
+    let mut list = Vec::new();
+    for element in &elements {
+        let cell = element.as_ref().map_or(Cell::Null, |it| Cell::Text(it.as_bytes()));
+        sort_key::write_element(cell, &mut list);
+    }
+    cast(Expr::constant(Datum::Text(list), list_type(TEXT)?), to)
 }
 
 /// `||` if `strict`; else `list_concat`, which leaves out NULLs.

@@ -7,12 +7,12 @@ pub(crate) mod arithmetic;
 mod bits;
 mod captures;
 pub(crate) mod cast;
+mod chains;
 mod code_tables;
 mod evaluate;
 mod functions;
 mod grain;
 mod hash;
-mod identity;
 pub(crate) mod json;
 pub(crate) mod json_array;
 mod json_path;
@@ -48,7 +48,6 @@ pub use self::functions::ScalarFunction;
 pub(crate) use self::functions::{Call, call};
 pub(crate) use self::grain::Grains;
 pub(crate) use self::hash::hashed;
-pub(crate) use self::identity::compared_by_identity;
 pub(crate) use self::json::{Member, Reading};
 pub(crate) use self::json_path::Step;
 pub(crate) use self::key_bitmap::KeyBitmap;
@@ -58,10 +57,10 @@ pub(crate) use self::pattern::{Pattern, like};
 pub(crate) use self::ranges::{Comparison, EqualRange, Ranges};
 pub(crate) use self::row_function::RowFunction;
 pub(crate) use self::stored::{BlockRows, DECODED_ROWS, Evaluator, STRIP, evaluate_codes};
-pub use self::time::clock::Clock;
 pub(crate) use bitsift_value::describe_value;
 use bitsift_value::{Cell, DataType, Datum, Error, Result, excerpt};
 
+pub(crate) use self::chains::{conjuncts, disjuncts};
 use crate::ordinals::Ordinals;
 
 /// Evaluation recurses this deep at most. `a + b + c` has two levels.

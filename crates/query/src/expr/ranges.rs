@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use bitsift_value::spelling::{CastMoment, parse_number, parse_whole_number};
 use bitsift_value::{
-    Cell, DataType, Datum, Error, Interval, NANOS_PER_DAY, Result, Strings, Value,
+    Cell, Column, DataType, Datum, Error, Interval, NANOS_PER_DAY, Result, Strings, Value,
 };
 
 use super::cast::{convert_cell, moment_key, parse};
 use super::{Expr, describe_value, time};
+use crate::ordinals::Ordinals;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Comparison {
@@ -112,7 +113,7 @@ impl EqualRange {
             (DataType::Text, _) if data_type.is_moment() => exactly(moment_key(
                 CastMoment::parse(cell.text()).filter(|moment| !moment.has_short_year)?,
                 data_type,
-                time::zone::Zone::current(),
+                crate::clock::Zone::current(),
             )?),
             (DataType::Text, _) => exactly(parse(cell.text(), data_type)?),
             (DataType::Boolean, Some(0)) => exactly(cell.key()),
@@ -254,5 +255,20 @@ impl Ranges {
     /// Each range's start, and the value just beyond it unless it has no end.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (Cell<'_>, Option<Cell<'_>>)> {
         self.edges.chunks(2).map(|range| (range[0].cell(), range.get(1).map(Datum::cell)))
+    }
+}
+
+impl Ranges {
+    /// The values whose `ordinals` are in these.
+    pub fn as_values(&self, ordinals: &Ordinals) -> Result<Ranges> {
+        let count = i128::from(ordinals.bounds().len());
+        let edge = |cell: Cell| cell.key().clamp(0, count) as i64;
+        let spans =
+            self.iter().map(|(start, end)| [edge(start), end.map_or(count as i64, edge) - 1]);
+        let ends = spans.filter(|[first, last]| first <= last).flatten().collect();
+        let ends = ordinals.values(&Column::from_keys(DataType::BigInt, ends, Vec::new()))?;
+        let span =
+            |at: usize| Ranges::between(ends.cell(at), ends.cell(at + 1), ordinals.data_type);
+        Ok(Ranges::union((0..ends.len()).step_by(2).map(span)))
     }
 }

@@ -7,9 +7,9 @@ use bitsift_value::{Cell, Column, DataType, Error, Result, Strings};
 
 use super::evaluate::either_null;
 use super::grain::Grain;
-use super::time::zone::Zone;
 use super::{Expr, Function, Member, Needle};
 use crate::Cancel;
+use crate::clock::Zone;
 
 /// A single row may be slow, if it has a long text or its own pattern.
 const ROWS_A_CHECK: usize = 16;

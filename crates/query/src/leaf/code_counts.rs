@@ -6,8 +6,8 @@ use bitsift_value::Result;
 use super::Filter;
 use super::group_keys::SegmentKeys;
 use super::refine::refine;
-use super::selection::{Selection, Workspace};
 use crate::aggregate::Groups;
+use crate::selection::{Selection, Workspace};
 
 /// Looking up the size of a bitmap takes as long as decoding so many rows.
 const ROWS_A_BITMAP: usize = 16;

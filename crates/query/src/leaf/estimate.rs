@@ -5,9 +5,9 @@ use std::sync::Arc;
 use bitsift_store::{Codes, Coding, Segment, Table};
 use bitsift_value::{Cell, DataType, Result};
 
-use super::selection::Workspace;
 use super::{Filter, Predicate};
 use crate::expr::{Expr, Function, Uses, evaluate_codes};
+use crate::selection::Workspace;
 
 const SAMPLED_SEGMENTS: usize = 8;
 const SAMPLED_BLOCKS: usize = 4;

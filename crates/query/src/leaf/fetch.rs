@@ -5,9 +5,9 @@ use std::sync::Mutex;
 use bitsift_value::{Batch, Column, Result};
 
 use super::scan::{Scan, Task};
-use super::selection::Workspace;
 use crate::expr::{Evaluator, Expr, evaluate};
 use crate::runtime::{Stage, locked, parallel};
+use crate::selection::Workspace;
 
 /// A column of so many rows is worth waking a thread for, with no trial.
 const MANY_ROWS: usize = 8192;

@@ -7,9 +7,9 @@ use bitsift_store::{ColumnReader, Segment};
 use bitsift_value::{Cell, Result};
 
 use super::refine::refine;
-use super::selection::Workspace;
 use super::{CodeRange, Filter, Step};
 use crate::expr::{DECODED_ROWS, Expr, Function, Grains, STRIP, Uses, evaluate_codes};
+use crate::selection::Workspace;
 
 /// Grains pay if there is at most one for so many rows, or if they are very few.
 const ROWS_A_GRAIN: f64 = 8.0;

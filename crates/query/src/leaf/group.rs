@@ -8,13 +8,14 @@ use super::estimate::most_codes;
 use super::group_keys::SegmentKeys;
 use super::refine::refine;
 use super::scan::{Scan, Task};
-use super::selection::{Selection, Workspace};
 use super::subset::Subset;
 use super::{CodeRange, Filter, Predicate, code_counts, quantiles, total_by_slots};
 use crate::aggregate::{Accumulator, Groups, Numbering, StoredColumn};
+use crate::bounds::Bounds;
 use crate::expr::{Cached, DECODED_ROWS, Evaluator, Expr, Function};
-use crate::plan::{Aggregate, Bounds};
+use crate::plan::Aggregate;
 use crate::runtime::{Claim, Stage, parallel};
+use crate::selection::{Selection, Workspace};
 
 /// Costs in nanoseconds: one pass over a block's bits, and decoding and adding one value.
 const PASS_COST: u64 = 200;

@@ -5,10 +5,10 @@ use bitsift_bitmap::kernel;
 use bitsift_store::{Codes, Table};
 use bitsift_value::Result;
 
-use super::selection::Selection;
 use super::slots::Slots;
 use crate::aggregate::{Groups, StoredColumn};
 use crate::expr::{BlockRows, Expr, Function, Grains, Source, Uses, evaluate, evaluate_codes};
+use crate::selection::Selection;
 
 /// Up to this many combinations, a plain table has a slot for each; more with text, which takes
 /// longer to decode than a slot does to miss the cache.

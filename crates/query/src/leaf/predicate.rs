@@ -57,7 +57,7 @@ impl Predicate {
                         arguments[0].as_call()
                         && let Some(column) = stored.as_column() =>
                     {
-                        Predicate::In { column, values: ordinals.values_within(&values)? }
+                        Predicate::In { column, values: values.as_values(ordinals)? }
                     }
                     None => Predicate::Computed(logic::test(
                         Function::Within(values),

@@ -9,10 +9,11 @@ use bitsift_store::ColumnReader;
 use bitsift_value::{Batch, Column, Datum, Result};
 
 use super::scan::Task;
-use super::{Grouping, Scan, group, keep_present};
+use super::{Grouping, Scan, group};
 use crate::aggregate::quantile;
 use crate::plan::{Aggregate, Measure};
 use crate::runtime::{Stage, parallel};
+use crate::selection::keep_present;
 
 /// Fewer values are listed and ranked sooner.
 const FEWEST_ROWS: u64 = 50_000;

@@ -8,9 +8,10 @@ use bitsift_store::ColumnReader;
 use bitsift_value::Result;
 
 use super::code_test::bits_compared;
-use super::selection::Workspace;
 use super::{CodeRange, CodeTest, Filter, KeyTest, Method, Piece, Step, TagTest};
 use crate::expr::{DECODED_ROWS, Evaluator, Expr, are_true};
+use crate::selection::Workspace;
+use crate::selection::{keep, keep_present};
 
 /// Comparing slices with one more range takes as long as decoding this many rows.
 const ROWS_PER_RANGE: usize = 1000;
@@ -190,26 +191,12 @@ fn keep_any<P>(
 }
 
 #[inline]
-fn keep(container: ContainerView, rows: &mut Block, work: &mut Workspace) -> bool {
-    !container.bytes().is_empty() && work.with_block(|spare, _| rows.and(container.expand(spare)))
-}
-
-#[inline]
 fn remove(container: ContainerView, rows: &mut Block) -> bool {
     if let ContainerView::Bitset(bits) = container {
         return rows.and_not(bits);
     }
     container.remove_from(rows);
     true
-}
-
-pub(crate) fn keep_present(
-    reader: &ColumnReader,
-    block: usize,
-    rows: &mut Block,
-    work: &mut Workspace,
-) -> Result<bool> {
-    Ok(reader.present(block)?.is_none_or(|present| keep(present, rows, work)))
 }
 
 // Kept apart so that its buffers are not on the stack at every level of a deep filter.

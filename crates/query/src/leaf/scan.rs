@@ -6,10 +6,10 @@ use bitsift_value::Result;
 
 use super::explain::{column_name, first_few};
 use super::refine::refine;
-use super::selection::{Selection, Workspace};
 use super::{Filter, Predicate, SharedFilters, Step};
 use crate::expr::{CodeTables, Evaluator, Expr};
 use crate::runtime::{Removed, Runtime, Stage, parallel};
+use crate::selection::{Selection, Workspace};
 
 /// One block of one segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

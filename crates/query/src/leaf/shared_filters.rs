@@ -10,12 +10,13 @@ use foldhash::HashMap;
 
 use super::code_test::BITMAP_COST;
 use super::refine::refine;
-use super::selection::Workspace;
 use super::{Filter, Predicate};
 use crate::expr::Expr;
+use crate::expr::conjuncts;
 use crate::plan::{Plan, Query, Scan};
-use crate::rewrite::conjuncts;
 use crate::runtime::{Budget, parallel};
+use crate::selection::KeptRows;
+use crate::selection::Workspace;
 
 /// So many rows of a block are kept as a list, which is what their readers want.
 const MOST_LISTED: u32 = 1024;
@@ -45,12 +46,6 @@ pub(crate) struct SharedRows {
     segment: Arc<Segment>,
     /// Empty if the filter is as quick as a copy of its rows.
     blocks: Vec<OnceLock<KeptRows>>,
-}
-
-/// Those of one block, without the deleted ones.
-pub(super) enum KeptRows {
-    Listed(Vec<u16>),
-    Marked(Box<Block>, u32),
 }
 
 fn address(table: &Table) -> usize {

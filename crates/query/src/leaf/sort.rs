@@ -9,9 +9,8 @@ use bitsift_value::sort_key;
 use bitsift_value::{Batch, Datum, Result};
 
 use super::fetch::{Picked, batch_rows, fetch};
-use super::refine::{keep_present, refine};
+use super::refine::refine;
 use super::scan::{Scan, Task};
-use super::selection::{Selection, Workspace};
 use super::{Filter, Listing, Predicate};
 use crate::cutoff::rows_that_can_place;
 use crate::expr::{Comparison, EqualRange, Evaluator, Expr, Ranges, STRIP, Source, evaluate};
@@ -19,6 +18,8 @@ use crate::plan::SortKey;
 use crate::runtime::Claim;
 use crate::runtime::Stage;
 use crate::runtime::parallel;
+use crate::selection::keep_present;
+use crate::selection::{Selection, Workspace};
 use crate::sorter::{Sorter, first_value};
 
 /// Sorted rows lie in every block, so each batch reads the whole table: few large ones are best.

@@ -7,9 +7,9 @@ use bitsift_value::Result;
 
 use super::refine::refine;
 use super::scan::{Scan, Task};
-use super::selection::{Selection, Workspace};
 use super::{Filter, Predicate};
 use crate::runtime::{Stage, parallel};
+use crate::selection::{Selection, Workspace};
 
 /// Its blocks are numbered as the scan's tasks are.
 #[derive(Clone)]

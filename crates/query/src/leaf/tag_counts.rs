@@ -6,11 +6,11 @@ use bitsift_store::TagReader;
 use bitsift_value::{Batch, Cell, Column, DataType, Result, sort_key};
 
 use super::scan::{Scan, Task};
-use super::selection::{Selection, Workspace};
 use crate::aggregate::{Accumulator, Groups};
 use crate::expr::{Expr, STRIP, evaluate, lists};
 use crate::plan::Aggregate;
 use crate::runtime::{Claim, Stage, parallel};
+use crate::selection::{Selection, Workspace};
 
 /// Decoding one row's list takes as long as looking at so many bitmaps.
 const BITMAPS_A_ROW: usize = 8;

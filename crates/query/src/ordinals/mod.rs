@@ -13,8 +13,8 @@ use bitsift_store::{Codes, ColumnReader, Segment};
 use bitsift_value::{Cell, Column, DataType, Error, Result};
 use once_cell::race::OnceBox;
 
-use crate::expr::{Ranges, compared_by_identity};
-use crate::plan::Bounds;
+use crate::bounds::Bounds;
+use crate::identity::compared_by_identity;
 use crate::runtime::{Claim, Runtime};
 
 /// The most that making a numbering takes for each of its [`Ordinals::entries`].
@@ -247,18 +247,6 @@ impl Ordinals {
             }
         }
         Ok(None)
-    }
-
-    /// The values whose ordinals are in `ranges`.
-    pub fn values_within(&self, ranges: &Ranges) -> Result<Ranges> {
-        let count = i128::from(self.bounds().len());
-        let edge = |cell: Cell| cell.key().clamp(0, count) as i64;
-        let spans =
-            ranges.iter().map(|(start, end)| [edge(start), end.map_or(count as i64, edge) - 1]);
-        let ends = spans.filter(|[first, last]| first <= last).flatten().collect();
-        let ends = self.values(&Column::from_keys(DataType::BigInt, ends, Vec::new()))?;
-        let span = |at: usize| Ranges::between(ends.cell(at), ends.cell(at + 1), self.data_type);
-        Ok(Ranges::union((0..ends.len()).step_by(2).map(span)))
     }
 
     /// The values that `ordinals` stand for.

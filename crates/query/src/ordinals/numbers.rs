@@ -8,9 +8,9 @@ use bitsift_store::{Codes, Coding, ColumnReader};
 use bitsift_value::{Column, DataType, Result};
 
 use super::{Sources, Values};
-use crate::aggregate::KeyTable;
-use crate::leaf::Workspace;
+use crate::key_table::KeyTable;
 use crate::runtime::{Runtime, parallel};
+use crate::selection::Workspace;
 
 /// The ordinal of a row that is NULL.
 pub(super) const NULL: u32 = u32::MAX;

@@ -1,6 +1,7 @@
 use bitsift_value::DataType;
 
-use super::{Bounds, ColumnId, SortKey};
+use super::{ColumnId, SortKey};
+use crate::bounds::Bounds;
 use crate::expr::Expr;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

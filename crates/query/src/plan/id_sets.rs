@@ -2,7 +2,8 @@
 
 use bitsift_value::DataType;
 
-use super::{Aggregate, Bounds, ColumnId, Measure, Projection};
+use super::{Aggregate, ColumnId, Measure, Projection};
+use crate::bounds::Bounds;
 
 /// A row for each member of a set. NULL can be one.
 #[derive(Clone)]

@@ -19,7 +19,6 @@ use bitsift_store::Table;
 use bitsift_value::{Batch, DataType, Error, Field, Result};
 
 pub(crate) use self::aggregate::{Aggregate, Leaders, ManyGroups, Measure};
-pub(crate) use self::bounds::Bounds;
 pub(crate) use self::columns::{ColumnSet, Needed};
 pub(crate) use self::id_sets::{IdSets, SetFormula, SetOperation};
 pub(crate) use self::join::{Join, JoinKey, JoinKind};

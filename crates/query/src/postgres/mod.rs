@@ -14,7 +14,6 @@ use bitsift_value::DataType;
 pub(crate) use self::functions::{function, is_keyword_function, overload};
 pub(crate) use self::objects::{Class, OidAlias, Schema, System};
 pub(crate) use self::rows::is_of_one_table;
-pub(crate) use self::spelling::array_constant;
 pub(crate) use self::tables::{Rows, SystemTable};
 pub use self::types::PostgresType;
 

@@ -1,10 +1,5 @@
-//! Names, arrays and sizes as PostgreSQL writes them.
+//! Names and sizes as PostgreSQL writes them.
 
-use bitsift_value::spelling::parse_array;
-use bitsift_value::{Cell, DataType, Datum, Error, Result, excerpt, sort_key};
-
-use crate::expr::Expr;
-use crate::expr::cast::cast;
 use crate::sql::quote_name;
 
 /// The words that PostgreSQL takes as a name only in quotes.
@@ -47,20 +42,6 @@ pub(super) fn parse_ident(text: &str) -> Option<Vec<String>> {
         }
         rest = rest.trim_start().strip_prefix('.')?.trim_start();
     }
-}
-
-/// The list that a constant such as `'{a,"b c",NULL}'` spells.
-pub(crate) fn array_constant(text: &str, to: DataType) -> Result<Expr> {
-    let elements = parse_array(text).ok_or_else(|| {
-        Error::query(format!("'{}' is no list", excerpt(text)))
-            .with_help("write [1, 2], or '{1,2}'")
-    })?;
-    let mut list = Vec::new();
-    for element in &elements {
-        let cell = element.as_ref().map_or(Cell::Null, |it| Cell::Text(it.as_bytes()));
-        sort_key::write_element(cell, &mut list);
-    }
-    cast(Expr::constant(Datum::Text(list), super::texts()), to)
 }
 
 /// In the largest unit of which it is at least ten.

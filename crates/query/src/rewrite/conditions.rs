@@ -1,45 +1,17 @@
 //! What a condition implies.
 
-use bitsift_value::{Cell, Result};
+use bitsift_value::Result;
 
 use crate::expr::{Expr, Function, logic};
+use crate::expr::{conjuncts, disjuncts};
 use crate::plan::ColumnSet;
-
-/// The parts of a chain of one connective, however it is bracketed.
-fn operands(condition: &Expr, connective: &Function, parts: &mut Vec<Expr>) {
-    match condition.as_call() {
-        Some((function, inner)) if function == connective => {
-            inner.iter().for_each(|it| operands(it, connective, parts))
-        }
-        _ => parts.push(condition.clone()),
-    }
-}
-
-fn parts_of(condition: &Expr, connective: Function) -> Vec<Expr> {
-    let mut parts = Vec::new();
-    operands(condition, &connective, &mut parts);
-    parts
-}
-
-/// The conditions that all hold just where `condition` does.
-pub(crate) fn conjuncts(condition: &Expr) -> Vec<Expr> {
-    let mut parts = parts_of(condition, Function::And);
-    parts.retain(|part| part.as_constant() != Some(Cell::Key(1)));
-    parts
-}
-
-/// The branches of an OR.
-pub(super) fn disjuncts(condition: &Expr) -> Vec<Expr> {
-    parts_of(condition, Function::Or)
-}
 
 /// As [`conjuncts`], with what all branches of an OR share taken out of it: `(a AND b) OR (a AND c)` gives `a`
 /// and `b OR c`. So an equality in every branch becomes a join's key.
 pub(crate) fn factored(conditions: &[Expr]) -> Result<Vec<Expr>> {
     let mut factors = Vec::new();
     for condition in conditions.iter().flat_map(conjuncts) {
-        let branches: Vec<Vec<Expr>> =
-            parts_of(&condition, Function::Or).iter().map(conjuncts).collect();
+        let branches: Vec<Vec<Expr>> = disjuncts(&condition).iter().map(conjuncts).collect();
         let is_shared =
             |part: &&Expr| !part.is_volatile() && branches[1..].iter().all(|it| it.contains(part));
         let shared: Vec<Expr> = match &branches[..] {
@@ -63,7 +35,7 @@ pub(crate) fn factored(conditions: &[Expr]) -> Result<Vec<Expr>> {
 
 /// What an OR demands of `columns` alone, if each of its branches demands something.
 pub(super) fn implied(condition: &Expr, columns: &ColumnSet) -> Result<Option<Expr>> {
-    let (branches, mut demands) = (parts_of(condition, Function::Or), Vec::new());
+    let (branches, mut demands) = (disjuncts(condition), Vec::new());
     if branches.len() < 2 {
         return Ok(None);
     }

@@ -6,9 +6,10 @@ use super::estimate::Estimator;
 use super::id_flags::{FlagColumns, Flagged};
 use super::id_sets::{SetBuilder, is_distinct, sole_key};
 use super::row_order::{self, Order};
+use crate::bounds::Bounds;
 use crate::expr::{Expr, Subquery};
 use crate::plan::{
-    Aggregate, Arena, Bounds, JoinKind, ManyGroups, Measure, Needed, Plan, Projection, SetFormula,
+    Aggregate, Arena, JoinKind, ManyGroups, Measure, Needed, Plan, Projection, SetFormula,
 };
 use crate::runtime::Budget;
 use crate::stack::deeper;
@@ -261,7 +262,7 @@ fn without_lists(plan: &Plan, id: &Expr) -> Plan {
             it.has_subquery() && !it.is_volatile() && !it.reads_any(&|other| other != id)
         };
         let rest: Vec<Expr> =
-            scan.filter.iter().flat_map(super::conjuncts).filter(|it| !is_list(it)).collect();
+            scan.filter.iter().flat_map(crate::expr::conjuncts).filter(|it| !is_list(it)).collect();
         if rest.iter().all(Expr::cannot_fail) {
             scan.filter = rest;
         }

@@ -2,8 +2,8 @@
 
 use bitsift_value::{DataType, Result};
 
-use super::conditions::{conjuncts, disjuncts};
 use crate::expr::{self, Expr, logic};
+use crate::expr::{conjuncts, disjuncts};
 use crate::plan::{Arena, Join, JoinKey, JoinKind, Plan, Projection};
 
 const MOST_BRANCHES: usize = 8;

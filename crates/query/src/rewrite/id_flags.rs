@@ -4,9 +4,9 @@
 
 use bitsift_value::{Batch, Cell, Column, DataType, Result};
 
-use super::conjuncts;
 use super::id_sets::SetBuilder;
 use crate::expr::cast::cast;
+use crate::expr::conjuncts;
 use crate::expr::{Expr, Function, logic, rows_where};
 use crate::plan::{
     Aggregate, Arena, ColumnId, Measure, Needed, Plan, Scan, SetFormula, SetOperation,

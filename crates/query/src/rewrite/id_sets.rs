@@ -4,11 +4,12 @@
 use bitsift_value::Result;
 
 use super::estimate::Estimator;
-use super::{conjuncts, id_flags};
+use super::id_flags;
+use crate::bounds::Bounds;
+use crate::expr::conjuncts;
 use crate::expr::{Expr, Function, Subquery};
 use crate::plan::{
-    Bounds, ColumnId, IdSets, Join, JoinKey, JoinKind, Plan, Projection, Scan, SetFormula,
-    SetOperation,
+    ColumnId, IdSets, Join, JoinKey, JoinKind, Plan, Projection, Scan, SetFormula, SetOperation,
 };
 use crate::runtime::Budget;
 use crate::stack::deeper;

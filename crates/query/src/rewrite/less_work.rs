@@ -2,9 +2,10 @@
 
 use bitsift_value::{Cell, Result};
 
+use crate::bounds::Bounds;
 use crate::expr::arithmetic::{self, Operator};
 use crate::expr::{Expr, Function};
-use crate::plan::{Aggregate, Arena, Bounds, ColumnId, Measure, Plan, Projection};
+use crate::plan::{Aggregate, Arena, ColumnId, Measure, Plan, Projection};
 
 pub(super) fn simplify(plan: &mut Plan, subplans: &[Projection], arena: &Arena) -> Result<()> {
     let Plan::Aggregate { input, keys, aggregates, .. } = plan else { return Ok(()) };

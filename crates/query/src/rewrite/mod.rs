@@ -33,7 +33,6 @@ use std::sync::Arc;
 
 use bitsift_value::Result;
 
-pub(crate) use self::conditions::conjuncts;
 pub(crate) use self::estimate::Estimator;
 pub(crate) use self::row_order::Order;
 use crate::ordinals::Ordinals;

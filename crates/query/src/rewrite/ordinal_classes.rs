@@ -110,7 +110,7 @@ impl<'a> Survey<'a> {
         match plan {
             Plan::Scan(scan) => {
                 self.scans.push((scan, is_joined));
-                for condition in scan.filter.iter().flat_map(super::conjuncts) {
+                for condition in scan.filter.iter().flat_map(crate::expr::conjuncts) {
                     self.note_subjects(&condition);
                     if let Some((Function::Subquery(Subquery::In(subplan)), _)) =
                         condition.as_call()

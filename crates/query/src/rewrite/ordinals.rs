@@ -11,10 +11,11 @@ use foldhash::{HashMap, HashSet};
 
 use super::estimate::Estimator;
 use super::ordinal_classes::{Class, Classes};
+use crate::bounds::Bounds;
 use crate::expr::{Expr, Function, Subquery, logic};
 use crate::leaf;
 use crate::ordinals::{BYTES_AN_ENTRY, Ordinals};
-use crate::plan::{Arena, Bounds, ColumnId, Measure, Plan, Projection};
+use crate::plan::{Arena, ColumnId, Measure, Plan, Projection};
 use crate::runtime::Budget;
 
 /// With fewer values, a table groups by its own codes as fast, and scattered numbers hash in cache.

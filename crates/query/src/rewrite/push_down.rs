@@ -2,10 +2,11 @@
 
 use bitsift_value::{Cell, Result};
 
-use super::conditions::{conjuncts, factored, implied, rejects_nulls};
+use super::conditions::{factored, implied, rejects_nulls};
 use super::estimate::Estimator;
 use super::join_order;
 use crate::expr::Expr;
+use crate::expr::conjuncts;
 use crate::plan::{ColumnId, ColumnSet, Join, JoinKind, Plan, Scan};
 use crate::stack::deeper;
 

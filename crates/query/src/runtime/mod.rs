@@ -25,7 +25,7 @@ pub use self::shared::{Lease, SharedMemory};
 pub(crate) use self::sort::sort;
 use self::spill::SpillFiles;
 pub(crate) use self::stats::{Stage, Stats};
-use crate::{Answer, Clock, Query};
+use crate::clock::Clock;
 
 /// Rows that are computed as they are asked for.
 pub(crate) type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
@@ -84,25 +84,8 @@ impl Runtime {
         Runtime::with_grant(settings, is_measured, None)
     }
 
-    /// Has `start` run `query`. Where memory is shared, it may have to wait and then start again.
-    pub fn start(
-        query: Query,
-        settings: &Settings,
-        is_measured: bool,
-        start: impl Fn(Query, Arc<Runtime>) -> Result<Answer>,
-    ) -> Result<Answer> {
-        let start = |query, runtime| settings.cancel.apply(|| start(query, runtime));
-        let Some(shared) = &settings.shared else {
-            return start(query, Runtime::new(settings, is_measured));
-        };
-        let limit = settings.memory.unwrap_or(u64::MAX).min(shared.query_bytes());
-        let (answer, lease) = shared.run(limit, &settings.cancel, |grant| {
-            start(query.clone(), Runtime::with_grant(settings, is_measured, Some(grant)))
-        })?;
-        Ok(lease.into_iter().fold(answer, Answer::holding))
-    }
-
-    fn with_grant(
+    /// One whose memory is a `grant` of what statements share.
+    pub fn with_grant(
         settings: &Settings,
         is_measured: bool,
         grant: Option<Arc<Grant>>,

@@ -157,7 +157,7 @@ impl SharedMemory {
 
     /// Calls `start` until it has had the memory that it needs, up to `limit`. Returns with its result
     /// the lease for what that still holds.
-    pub(super) fn run<T>(
+    pub(crate) fn run<T>(
         &self,
         limit: u64,
         cancel: &Cancel,

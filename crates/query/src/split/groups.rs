@@ -9,8 +9,9 @@ use bitsift_value::{DataType, Result, float_key};
 use super::Place;
 use super::cut::{Branch, Cutter};
 use super::partials::{Partials, is_listed, obstacle, passing_value};
+use crate::bounds::Bounds;
 use crate::expr::{Expr, Function, RowFunction, Subquery, logic};
-use crate::plan::{Aggregate, Bounds, ColumnId, Measure, Needed, Plan, Projection};
+use crate::plan::{Aggregate, ColumnId, Measure, Needed, Plan, Projection};
 
 /// So many values are listed sooner than another round is made.
 const MOST_LISTED: f64 = 65_536.0;

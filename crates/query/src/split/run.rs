@@ -87,7 +87,7 @@ impl Split {
     pub fn finish(self, settings: &Settings) -> Result<Answer> {
         settings.clock.apply(|| {
             let last = self.filled(self.query.root.clone(), settings)?;
-            let answer = Runtime::start(last, settings, false, Query::start)?;
+            let answer = last.start_under(settings, false, Query::start)?;
             let (notices, budget) =
                 ([answer.notices(), &self.notices].concat(), answer.budget.clone());
             // Only the whole query tells which stored columns a result comes from.
@@ -115,8 +115,7 @@ impl Split {
             return keys::pack_file(path, column.as_deref(), keys, &mut self.notices);
         }
         let own = self.query.arena.subplans.borrow()[step].clone();
-        let answer =
-            Runtime::start(self.filled_step(own, settings)?, settings, false, Query::start)?;
+        let answer = self.filled_step(own, settings)?.start_under(settings, false, Query::start)?;
         self.notices.extend_from_slice(answer.notices());
         let (mut rows, mut claim) = (Encoder::default(), budget.claim());
         for batch in answer {
@@ -147,7 +146,7 @@ impl Split {
             query.execute(&ordinals, &filters, runtime)
         };
         let mut rows = Encoder::default();
-        for batch in Runtime::start(self.filled_step(own, settings)?, settings, false, start)? {
+        for batch in self.filled_step(own, settings)?.start_under(settings, false, start)? {
             rows.write_batch(&batch?);
             if rows.bytes.len() as u64 > most_bytes {
                 return Err(Error::memory(most_bytes).in_step("the rows of one worker"));
@@ -167,7 +166,7 @@ impl Split {
         let (runtime, mut notices) = (Runtime::new(settings, false), Vec::new());
         for scan in scans {
             let known =
-                scan.filter.iter().flat_map(rewrite::conjuncts).filter(|it| !it.has_subquery());
+                scan.filter.iter().flat_map(crate::expr::conjuncts).filter(|it| !it.has_subquery());
             let own = leaf::Predicate::of_all(&Vec::from_iter(known.map(|it| scan.localize(&it))))?;
             notices.extend(leaf::near_misses(&scan.table, &own, &runtime)?);
         }

@@ -81,7 +81,7 @@ impl Builder<'_> {
         self.fill(files, Draft::transient(self.temporary_directory()))
     }
 
-    pub(super) fn temporary_directory(&self) -> PathBuf {
+    pub(crate) fn temporary_directory(&self) -> PathBuf {
         self.temporary.clone().unwrap_or_else(std::env::temp_dir)
     }
 

@@ -1,6 +1,7 @@
 //! Changes to an index. Each is one [`Revision`](bitsift_store::Revision): all of it happens or none.
 
 mod append;
+mod arrow;
 mod compact;
 mod edit;
 mod fields;

@@ -1,20 +1,21 @@
 //! An append whose rows replace the stored rows with their keys. The new rows are first written as
 //! any others, and the rows that they supersede are then deleted.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bitsift_bitmap::Roaring64;
 use bitsift_ingest::{Repeats, Source, place_of};
 use bitsift_io::Term;
-use bitsift_query::Answer;
+use bitsift_query::{Answer, Catalog, CatalogTable, Settings, Statement, TableName, prepare};
 use bitsift_store::Table;
-use bitsift_value::{Column, Error, Result, excerpt};
+use bitsift_value::{Column, DataType, Error, Result, Strings, excerpt};
 
 use super::compact::tidy;
 use super::new_keys::NewKeys;
 use super::removed::Removed;
 use crate::index::Revision;
-use crate::{Builder, Database, Index};
+use crate::session::Session;
+use crate::{Builder, Index};
 
 /// A finished [`Builder::upsert`].
 #[derive(Debug)]
@@ -153,18 +154,49 @@ impl Builder<'_> {
             let place = key.iter().position(|&it| it == column);
             field.name = place.map_or_else(|| format!("other{column}"), |at| format!("key{at}"));
         }
-        let part = |segments: &[_]| Index {
-            table: Table { fields: fields[..].into(), segments: segments.into() },
-            // Else both would be taken for one version of one index.
-            path: None,
-            ..whole.clone()
-        };
+        let part = |segments: &[_]| Table { fields: fields[..].into(), segments: segments.into() };
         let (earlier, later) = whole.table.segments.split_at(stored);
-        let mut tables = Database::default()
-            .with_index("earlier", part(earlier))?
-            .with_index("later", part(later))?;
-        (tables.session.memory, tables.session.temporary) = (self.memory, self.temporary.clone());
-        tables.query(sql)
+        let tables = KeyTables { earlier: part(earlier), later: part(later) };
+        let (memory, temporary) = (self.memory, self.temporary.clone());
+        let settings = Settings { memory, temporary, ..Session::default().settings()? };
+        match prepare(sql, &[], &tables, &settings)? {
+            Statement::Query(query) => query.run(&settings),
+            _ => unreachable!("keys are only read"),
+        }
+    }
+}
+
+struct KeyTables {
+    earlier: Table,
+    later: Table,
+}
+
+impl Catalog for KeyTables {
+    fn table(&self, name: &TableName, _: &[String]) -> Result<CatalogTable> {
+        let (TableName::Plain(name) | TableName::Path(name)) = name;
+        Ok(CatalogTable {
+            table: if name == "earlier" { &self.earlier } else { &self.later }.clone(),
+            names: vec![name.clone()],
+            is_from_text: false,
+            has_verbatim_fields: false,
+            arrays: Default::default(),
+        })
+    }
+
+    fn has_paths(&self) -> bool {
+        false
+    }
+
+    fn table_names(&self) -> Result<Vec<String>> {
+        Ok(vec!["earlier".into(), "later".into()])
+    }
+
+    fn type_of_json(&self, _: &mut dyn Iterator<Item = Strings>) -> Option<DataType> {
+        None
+    }
+
+    fn key_file(&self, _: &str) -> Result<Option<PathBuf>> {
+        Ok(None)
     }
 }
 

@@ -4,8 +4,8 @@ use bitsift_value::spelling::Unit;
 use bitsift_value::{Cell, DataType, Error, Interval, Result};
 
 use super::difference::days_and_time;
-use super::zone::Zone;
 use super::{DAY, add_interval, finite, zone_of};
+use crate::clock::Zone;
 use crate::expr::arithmetic::Operator;
 use crate::expr::cast::{cast, common_type};
 use crate::expr::grain::Grain;

@@ -4,8 +4,8 @@ use bitsift_value::{Cell, DataType, Date, Error, Interval, Result, gcd};
 
 use super::arithmetic::{add_to, out_of_range};
 use super::parts::split;
-use super::zone::Zone;
 use super::{DAY, finite, timestamp_type};
+use crate::clock::Zone;
 use crate::expr::cast::cast;
 use crate::expr::grain::Grain;
 use crate::expr::{Call, Expr, RowFunction};

@@ -4,8 +4,8 @@ use bitsift_value::spelling::Unit;
 use bitsift_value::{Cell, DataType, Date, ENDLESS_DAYS, Error, Result};
 
 use super::arithmetic::{in_range, interval_of, whole};
-use super::zone::Zone;
 use super::{DAY, SECOND, finite};
+use crate::clock::Zone;
 use crate::expr::functions::{ScalarFunction, function};
 use crate::expr::{Call, Expr, RowFunction};
 

@@ -5,8 +5,8 @@ use bitsift_value::{DataType, Date, Interval, Result};
 
 use super::arithmetic::in_range;
 use super::parts::{self, Part, split, unit_named};
-use super::zone::Zone;
 use super::{DAY, add_interval, finite, now, timestamp_type, without_first, zone_of};
+use crate::clock::Zone;
 use crate::expr::arithmetic::{self, Operator};
 use crate::expr::cast::cast;
 use crate::expr::functions::{ScalarFunction, function};

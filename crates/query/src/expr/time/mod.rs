@@ -4,37 +4,31 @@
 
 pub(crate) mod arithmetic;
 mod bucket;
-pub(super) mod clock;
 pub(super) mod construct;
 pub(super) mod difference;
 mod format;
 mod parse;
 mod parts;
-pub(crate) mod zone;
 
 use std::borrow::Cow;
 
 use bitsift_value::spelling::Unit;
 use bitsift_value::{
-    Cell, DataType, Date, Datum, ENDLESS_NANOS, Error, Interval, NANOS_PER_DAY, NANOS_PER_SECOND,
-    Result, Value, float_key,
+    Cell, DataType, Date, Datum, Error, Interval, NANOS_PER_DAY, Result, Value, float_key,
 };
 
 use self::arithmetic::giving_interval;
-use self::clock::Clock;
 use self::format::Format;
 pub(crate) use self::parts::add_interval;
 use self::parts::{Part, unit_named};
-use self::zone::Zone;
 use super::cast::{cast, convert_in_zone, to_double, zone_between};
 use super::functions::{ScalarFunction, function};
 use super::grain::Grain;
 use super::math::fitting;
 use super::round::divide_rounding;
 use super::{Call, Expr, RowFunction};
-
-const DAY: i128 = NANOS_PER_DAY as i128;
-const SECOND: i128 = NANOS_PER_SECOND as i128;
+pub(super) use crate::clock::finite;
+use crate::clock::{Clock, DAY, SECOND, Zone};
 
 pub(super) const FUNCTIONS: &[ScalarFunction] = &[
     function(
@@ -134,10 +128,6 @@ pub(super) const FUNCTIONS: &[ScalarFunction] = &[
         parse::call(call, true)
     }),
 ];
-
-pub(super) fn finite(nanos: i128) -> Option<i128> {
-    (nanos.unsigned_abs() < ENDLESS_NANOS as u128).then_some(nanos)
-}
 
 /// The type that a call's moments are taken in: `timestamptz` if any is one, and else `timestamp`.
 pub(super) fn timestamp_type(call: &Call) -> DataType {

@@ -8,8 +8,8 @@ use bitsift_value::{
 };
 
 use super::format::{Format, Piece};
-use super::zone::Zone;
 use super::{DAY, SECOND};
+use crate::clock::Zone;
 use crate::expr::{Call, Expr, RowFunction};
 
 /// If `lenient`, a text that fits no format is NULL.

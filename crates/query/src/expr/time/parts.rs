@@ -3,8 +3,8 @@
 use bitsift_value::spelling::Unit;
 use bitsift_value::{Date, Error, Interval, Result, excerpt, iso_week, weekday};
 
-use super::zone::Zone;
 use super::{DAY, SECOND};
+use crate::clock::Zone;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Part {

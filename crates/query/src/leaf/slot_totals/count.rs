@@ -9,8 +9,9 @@ use super::totals::{Inputs, Totals};
 use super::{Counted, FEW_SLOTS};
 use crate::leaf::scan::Task;
 use crate::leaf::slots::Finder;
-use crate::leaf::{CodeRange, Scan, Selection, Workspace};
+use crate::leaf::{CodeRange, Scan};
 use crate::runtime::{Stage, locked, parallel};
+use crate::selection::{Selection, Workspace};
 
 /// If more of the rows pass, the others are counted.
 const MOST_PASSING: f64 = 0.55;

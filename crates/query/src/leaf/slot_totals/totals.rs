@@ -8,7 +8,7 @@ use bitsift_value::Result;
 
 use crate::aggregate::sum_codes;
 use crate::leaf::slots::{Finder, Slots, with_finder};
-use crate::leaf::{Selection, Workspace, keep_present};
+use crate::selection::{Selection, Workspace, keep_present};
 
 /// Costs in nanoseconds. A pass is over one stored bitmap.
 const PASS_COST: u64 = 450;

@@ -3,11 +3,9 @@
 use std::cell::RefCell;
 
 use bitsift_bitmap::sliced::Slicer;
-use bitsift_bitmap::{BLOCK_BITS, Block, Formula};
-use bitsift_store::{Codes, Segment};
+use bitsift_bitmap::{BLOCK_BITS, Block, ContainerView, Formula};
+use bitsift_store::{Codes, ColumnReader, Segment};
 use bitsift_value::Result;
-
-use super::shared_filters::KeptRows;
 
 /// Buffers that a thread keeps from block to block and from query to query.
 #[derive(Default)]
@@ -90,7 +88,7 @@ impl Selection {
     }
 
     /// Selects the rows of a block that have been `kept` for it.
-    pub(super) fn restore(&mut self, segment: &Segment, block: usize, kept: &KeptRows) {
+    pub fn restore(&mut self, segment: &Segment, block: usize, kept: &KeptRows) {
         self.enter(segment, block);
         match kept {
             KeptRows::Marked(rows, count) => {
@@ -165,4 +163,26 @@ impl Selection {
     pub fn first(&self) -> u64 {
         self.first_row + u64::from(self.rows.first().unwrap_or(0))
     }
+}
+
+/// The rows that a filter has passed in one block, without the deleted ones.
+pub(crate) enum KeptRows {
+    Listed(Vec<u16>),
+    Marked(Box<Block>, u32),
+}
+
+/// Leaves those of `rows` that `container` has. False if none is left.
+#[inline]
+pub(crate) fn keep(container: ContainerView, rows: &mut Block, work: &mut Workspace) -> bool {
+    !container.bytes().is_empty() && work.with_block(|spare, _| rows.and(container.expand(spare)))
+}
+
+/// The same for those that are not NULL.
+pub(crate) fn keep_present(
+    reader: &ColumnReader,
+    block: usize,
+    rows: &mut Block,
+    work: &mut Workspace,
+) -> Result<bool> {
+    Ok(reader.present(block)?.is_none_or(|present| keep(present, rows, work)))
 }

@@ -1,30 +1,32 @@
 //! Numbers distinct keys in the order that they are first seen: for groups, joins and partitions.
 
+mod direct_slots;
+
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use bitsift_bitmap::kernel::{self, prefetch, resize_in_huge_pages};
 use bitsift_value::{Cell, Column, DataType, Interner, Strings, Values};
 
-use super::direct_slots::DirectSlots;
+use self::direct_slots::DirectSlots;
 
 /// The number of a key that the table lacks.
 pub(crate) const ABSENT: u32 = u32::MAX;
 /// How many rows ahead a slot is prefetched.
-pub(super) const AHEAD: usize = 16;
+const AHEAD: usize = 16;
 
 const TEXTS_A_ROW: usize = 64;
 const CACHED_SLOTS: usize = 1 << 14;
 
 /// Each value is one *word*: a key itself, if it is one of 64 bits from `FIRST_PLAIN` on. The words
 /// below that stand for NULL, and for the texts and other keys that a column's interner has numbered.
-pub(super) const NULL: i64 = i64::MIN;
+const NULL: i64 = i64::MIN;
 const FIRST_INTERNED: i64 = NULL + 1;
 const UNKNOWN: i64 = FIRST_INTERNED + u32::MAX as i64;
-pub(super) const FIRST_PLAIN: i64 = UNKNOWN + 1;
+const FIRST_PLAIN: i64 = UNKNOWN + 1;
 
 /// Those of one column.
-pub(super) type Words<'a> = Cow<'a, [i64]>;
+type Words<'a> = Cow<'a, [i64]>;
 
 #[derive(Clone)]
 pub(crate) struct KeyTable {

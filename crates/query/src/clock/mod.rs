@@ -1,12 +1,22 @@
 //! The moment and the time zone of a statement.
 
+mod zone;
+
 use std::cell::RefCell;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use bitsift_value::Result;
+use bitsift_value::{ENDLESS_NANOS, NANOS_PER_DAY, NANOS_PER_SECOND, Result};
 use serde::{Deserialize, Serialize};
 
-use super::zone::Zone;
+pub(crate) use self::zone::Zone;
+
+pub(crate) const DAY: i128 = NANOS_PER_DAY as i128;
+pub(crate) const SECOND: i128 = NANOS_PER_SECOND as i128;
+
+/// `None` for an infinite moment.
+pub(crate) fn finite(nanos: i128) -> Option<i128> {
+    (nanos.unsigned_abs() < ENDLESS_NANOS as u128).then_some(nanos)
+}
 
 thread_local! {
     /// That of the statement which this thread is binding.
@@ -72,7 +82,7 @@ impl Clock {
         self.zone.is_utc()
     }
 
-    pub(super) fn nanos(&self) -> i128 {
+    pub(crate) fn nanos(&self) -> i128 {
         i128::from(self.micros) * 1000
     }
 }

@@ -2,8 +2,10 @@
 
 use bitsift_bitmap::kernel::{self, prefetch, resize_in_huge_pages};
 
-use super::key_table::{AHEAD, FIRST_PLAIN, NULL, Words};
+use super::{AHEAD, FIRST_PLAIN, NULL, Words};
 
+/// So many stay in the cache.
+const KEYS_AT_ONCE: usize = 4096;
 /// With several columns most combinations never occur, so their slots must stay in cache.
 const MOST_COMBINATIONS: u64 = 1 << 20;
 
@@ -91,7 +93,7 @@ impl DirectSlots {
         (self.axes, self.slots) = (axes, Vec::new());
         resize_in_huge_pages(&mut self.slots, length as usize + 1, 0);
         let (width, mut number) = (self.axes.len(), 0);
-        for keys in known.chunks(width * crate::expr::STRIP) {
+        for keys in known.chunks(width * KEYS_AT_ONCE) {
             let column = |at: usize| keys[at..].iter().step_by(width).copied().collect();
             for place in self.places(&Vec::from_iter((0..width).map(column)), keys.len() / width) {
                 number += 1;
