@@ -145,7 +145,7 @@ pub struct Reading {
     /// Leave out, and count, lines that do not fit the log's pattern or the number of columns
     #[arg(long)]
     skip_bad_lines: bool,
-    /// The sheet of a workbook
+    /// The workbook sheet to read [default: the first with data]
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
     /// Leave out rows that have only delimiters
@@ -157,7 +157,7 @@ pub struct Reading {
     /// Whether 03/04/2025 has the day or the month first
     #[arg(long, value_name = "ORDER", value_parser = PossibleValuesParser::new(["dmy", "mdy"]).map(date_order))]
     date_order: Option<DateOrder>,
-    /// The decimal mark
+    /// The decimal mark: a point or a comma
     #[arg(long, value_name = "MARK", value_parser = PossibleValuesParser::new([".", ","]).map(decimal_mark))]
     decimal: Option<DecimalMark>,
 }

@@ -16,13 +16,13 @@ pub struct Arguments {
     /// Files or folders with the new rows; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Let a row replace the stored rows that have its values in these columns; in the files, the last wins
+    /// Upsert: replace stored rows that match on these columns; if the files repeat a key, the last row wins
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
     key: Vec<String>,
-    /// Of a file that begins with the rows of an earlier one, take only the rest
+    /// Skip the rows that were already loaded, such as the start of a growing log
     #[arg(long, conflicts_with = "force")]
     resume: bool,
-    /// Take such a file whole, though that repeats rows
+    /// Load all rows, even of a file that was loaded before
     #[arg(long)]
     force: bool,
     #[command(flatten)]

@@ -13,15 +13,15 @@ use crate::saved::{self, Structure};
 pub struct Arguments {
     /// A file that `bitsift build words` made
     words: PathBuf,
-    /// What was typed
+    /// The prefix to complete, or with --whole-word the word to correct
     prefix: OsString,
-    /// How many words
+    /// How many words to print
     #[arg(short, value_name = "N", default_value_t = 10)]
     k: usize,
-    /// Allow so many characters to be inserted, deleted or replaced [default: 0, or 2 with --whole-word]
+    /// Allow up to N characters to be inserted, deleted or replaced [default: 0, or 2 with --whole-word]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(..=i64::from(MOST_EDITS)))]
     fuzzy: Option<u8>,
-    /// Compare with whole words, for spelling, and not with their beginnings
+    /// Match whole words instead of prefixes, to suggest spellings
     #[arg(long)]
     whole_word: bool,
 }

@@ -8,10 +8,10 @@ use crate::{interrupt, report};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// CSV, TSV, JSON Lines or Parquet files, or folders of them; - is standard input
+    /// Data files (CSV, JSON, Parquet, Arrow, xlsx or logs), folders or URLs; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The directory to make [default: the first file's stem + .sift]
+    /// The index directory to create [default: NAME.sift, if the first file is NAME.csv]
     #[arg(short, long, value_name = "INDEX")]
     output: Option<PathBuf>,
     /// Replace an existing index

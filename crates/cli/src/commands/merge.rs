@@ -10,13 +10,13 @@ use crate::saved::{self, Destination, Format, SavedFile, Structure, words};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Operation {
-    /// The members of any
+    /// Union: the members of any file
     Or,
-    /// The members of all
+    /// Intersection: the members of every file
     And,
-    /// The members of an odd number
+    /// The members of an odd number of the files
     Xor,
-    /// The members of the first and no other
+    /// Difference: the members of the first file and no other
     AndNot,
 }
 

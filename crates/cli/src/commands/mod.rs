@@ -23,41 +23,41 @@ mod verify;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Index CSV, TSV, JSON Lines or Parquet files as one table
+    /// Index data files (CSV, JSON, Parquet, Arrow, xlsx or logs) as one table
     Index(index::Arguments),
-    /// Answer SQL from an index or a data file, or DELETE, UPDATE and INSERT rows
+    /// Run SQL on indexes or data files; INSERT, UPDATE and DELETE change an index
     Query(query::Arguments),
     /// Print the number of rows that meet a condition
     Count(count::Arguments),
-    /// See tables in the browser: a chart for each column, and a click filters them all
+    /// Explore tables in the browser, with a chart for each column and click-to-filter
     Explore(explore::Arguments),
-    /// Serve tables to Postgres clients, such as dashboards and the drivers of any language
+    /// Serve tables over the Postgres protocol, to psql, dashboards and database drivers
     Serve(serve::Arguments),
-    /// Add the rows of files to an index, all or none
+    /// Add the rows of data files to an index, atomically
     Append(append::Arguments),
     /// Merge an index's small segments, erase its deleted rows, and update its format
     Compact(compact::Arguments),
     #[command(flatten)]
     LineJob(line_jobs::Command),
-    /// Save the keys of some lines as a structure
+    /// Build a bitmap, filter, sketch, word list or network list from lines, and save it
     Build(build::Arguments),
     /// Print the lines whose key is in a saved structure
     Match(matching::Arguments),
     /// Print each key with its estimated count, its weight, or the label of its network
     Lookup(lookup::Arguments),
-    /// Add keys to a saved structure, all or none
+    /// Add keys to a saved structure, atomically
     Add(change::Addition),
-    /// Remove keys from a saved structure, all or none
+    /// Remove keys from a saved structure, atomically
     ///
-    /// It takes a bitmap, words, networks, or a counting or cuckoo filter, from which each line takes one copy. Give a
-    /// filter only keys that were added: it cannot tell another key from a false positive, and would
-    /// give up the copy of a real key, which could then stop matching.
+    /// Works on a bitmap, words, networks, or a counting or cuckoo filter. In a filter, each line
+    /// removes one copy of its key. Remove only keys that were added: removing a false positive
+    /// takes away another key's entry, and that key may then stop matching.
     Remove(change::Arguments),
     /// Combine saved structures into one
     Merge(merge::Arguments),
-    /// Print the members of a bitmap, words or networks, or the leaders of a top-k
+    /// Print the members of a bitmap, words or networks, or the most frequent keys of a top-k
     List(list::Arguments),
-    /// Print the best words that start with a prefix, or that are spelled like a word
+    /// Autocomplete a prefix, or suggest spellings, from a saved word list
     Complete(complete::Arguments),
     /// Turn a table of ids and parents into a nested set, paths or a closure table
     Tree(tree::Arguments),

@@ -19,10 +19,10 @@ pub struct Arguments {
     /// One more table: an index, a data file, a folder or a pattern; may be repeated
     #[arg(long = "table", value_name = "NAME=SOURCE", value_parser = arguments::table)]
     tables: Vec<(String, PathBuf)>,
-    /// How to print rows [default: by the ending of -o; else table on a terminal, csv in a pipe]
+    /// How to print rows [default: by the extension of -o; else table on a terminal, csv in a pipe]
     #[arg(long)]
     format: Option<Format>,
-    /// On a terminal, show every row and column, and long texts whole
+    /// On a terminal, show every row and column, and do not shorten long texts
     #[arg(long)]
     all: bool,
     /// Write to this file, or to a new index if it ends in .sift

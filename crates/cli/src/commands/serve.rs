@@ -29,10 +29,10 @@ pub struct Arguments {
     /// The certificate's private key in PEM
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// Take clients without TLS on any address, though others can then read their queries and rows
+    /// Accept clients without TLS on any address, though others can then read their queries and rows
     #[arg(long)]
     unencrypted: bool,
-    /// The most clients at once
+    /// The maximum number of connected clients
     #[arg(long, value_name = "N", default_value = "100")]
     max_connections: NonZeroUsize,
     /// The longest message from a client, such as a statement with its parameters
@@ -41,7 +41,7 @@ pub struct Arguments {
     /// How long a client may take to log in
     #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = arguments::positive_seconds)]
     login_timeout: Duration,
-    /// How long a statement may take, with the sending of its rows; 0 is no limit
+    /// How long a statement may take, including sending its rows; 0 is no limit
     #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = arguments::seconds)]
     statement_timeout: Duration,
     #[command(flatten)]

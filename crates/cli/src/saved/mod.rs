@@ -21,17 +21,17 @@ use crate::report;
 pub enum Kind {
     /// An exact set of unsigned integers of up to 64 bits, or of IPv4 addresses
     Bitmap,
-    /// A filter of any keys, which takes more up to its capacity
+    /// A Bloom filter; keys can be added up to its capacity
     Bloom,
-    /// A filter that keys can be removed from, even if they repeat
+    /// A counting Bloom filter; keys can repeat and can be removed
     Counting,
-    /// A filter that grows without end
+    /// A Bloom filter that grows as keys are added, with no fixed capacity
     Scalable,
-    /// A small filter that grows, and that keys can be removed from
+    /// A cuckoo filter; it is small, grows, and keys can be removed
     Cuckoo,
     /// The smallest filter, for a set that never changes
     Fuse,
-    /// An estimate of the number of distinct keys
+    /// A HyperLogLog, which estimates the number of distinct keys
     Hll,
     /// An estimate of each key's count
     CountMin,
@@ -39,7 +39,7 @@ pub enum Kind {
     TopK,
     /// A dictionary for `complete`, from WORD or WORD<tab>WEIGHT
     Words,
-    /// IPv4 and IPv6 networks, from ADDRESS, CIDR or FIRST-LAST, and perhaps <tab>LABEL
+    /// IPv4 and IPv6 networks, from ADDRESS, CIDR or FIRST-LAST, optionally followed by <tab>LABEL
     Networks,
 }
 
@@ -54,7 +54,7 @@ impl Kind {
 /// How a structure is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
-    /// With a version and a checksum
+    /// bitsift's own format, with a version and a checksum
     Native,
     /// A bitmap in the portable format of Roaring libraries, of 32 bits if its members fit
     Roaring,
@@ -62,7 +62,7 @@ pub enum Format {
     Roaring64,
     /// A bitmap or hll as the string that Redis's SETBIT or PFADD works on
     Redis,
-    /// A bloom filter as it stands in a Parquet file
+    /// A Bloom filter in the split-block format that Parquet files embed
     Parquet,
 }
 
@@ -80,7 +80,7 @@ impl Format {
 
 #[derive(clap::Args, Clone, Copy, Default)]
 pub struct From {
-    /// Read a saved file that is in no other format as a Redis bitmap string
+    /// Read the saved file as a Redis bitmap string, unless it has another format's signature
     #[arg(long, value_name = "FORMAT")]
     from: Option<Unmarked>,
 }

@@ -23,10 +23,10 @@ pub struct Sizing {
     /// overcount of count-min or the undercount of top-k as a share of all lines [0.0001]
     #[arg(long, value_name = "P", value_parser = arguments::probability, allow_negative_numbers = true)]
     error: Option<f64>,
-    /// The keys that a filter has room for [default: the input and a quarter more]
+    /// How many keys a filter has room for [default: 25% more than the input has]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     capacity: Option<u64>,
-    /// For bloom: the blocked layout, which is faster, and larger by a tenth at 1% and by more below
+    /// For bloom: use the blocked layout, which is faster but 10% larger at an error of 1%, and more at lower errors
     #[arg(long)]
     blocked: bool,
     /// For counting: the bits of a counter, 4 or 8 [default: 4, or 8 if keys repeat often]
