@@ -49,7 +49,7 @@ fn tail(bytes: &[u8]) -> u64 {
 }
 
 /// MurmurHash64A, as Redis uses it.
-pub(crate) fn murmur64(key: &[u8], seed: u64) -> u64 {
+pub fn murmur64(key: &[u8], seed: u64) -> u64 {
     const M: u64 = 0xc6a4_a793_5bd1_e995;
     let stir = |word: u64| word ^ word >> 47;
     let (words, rest) = key.as_chunks();
@@ -63,7 +63,7 @@ pub(crate) fn murmur64(key: &[u8], seed: u64) -> u64 {
 }
 
 /// The 32-bit MurmurHash2.
-pub(crate) fn murmur32(key: &[u8], seed: u32) -> u32 {
+pub fn murmur32(key: &[u8], seed: u32) -> u32 {
     const M: u32 = 0x5bd1_e995;
     let (words, rest) = key.as_chunks();
     let mut state = words.iter().fold(seed ^ key.len() as u32, |state, &word| {

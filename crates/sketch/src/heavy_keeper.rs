@@ -90,28 +90,79 @@ impl HeavyKeeper {
             .map(move |row| row as usize * width as usize + (murmur32(key, row) % width) as usize)
     }
 
+    /// Its cells as bytes, row by row: each a fingerprint and a count of 32 bits. Then its random state.
+    pub fn state(&self) -> (&[u8], u64) {
+        (bytemuck::must_cast_slice(&self.cells), self.random)
+    }
+
+    /// The same, to change.
+    pub fn state_mut(&mut self) -> (&mut [u8], &mut u64) {
+        (bytemuck::must_cast_slice_mut(&mut self.cells), &mut self.random)
+    }
+
+    /// What a cell keeps of `key`.
+    pub fn fingerprint(key: &[u8]) -> u32 {
+        murmur32(key, FINGERPRINT_SEED)
+    }
+
+    /// Counts `key` without listing it, and returns its new [`estimate`](Self::estimate).
+    pub fn count(&mut self, key: &[u8], count: u32) -> u32 {
+        let (fingerprint, mut estimate) = (Self::fingerprint(key), 0);
+        for cell in self.cells_of(key) {
+            let [holder, held] = self.cells[cell];
+            let (held, left) =
+                if holder == fingerprint { (held, count) } else { self.wear(held, count) };
+            let holder = if left > 0 { fingerprint } else { holder };
+            self.cells[cell] = [holder, held.saturating_add(left)];
+            estimate = estimate.max(if holder == fingerprint { self.cells[cell][1] } else { 0 });
+        }
+        estimate
+    }
+
+    /// What remains of another key's count, and of the occurrences that wear it down. The one that
+    /// empties the cell counts for its new holder.
+    fn wear(&mut self, mut held: u32, mut left: u32) -> (u32, u32) {
+        const MOST_DRAWS: usize = 2;
+        for draws in 0.. {
+            if held == 0 || left == 0 {
+                break;
+            }
+            let chance = self.decay.powi(held.min(i32::MAX as u32) as i32);
+            if draws == MOST_DRAWS {
+                return self.wear_as_expected(held, left, chance);
+            }
+            self.random = self.random.wrapping_add(0x9e37_79b9_7f4a_7c15);
+            let uniform = ((remix(self.random) >> 11) + 1) as f64 / (1u64 << 53) as f64;
+            // The occurrences until the next success, drawn at once if there may be one.
+            left = match uniform <= 1.0 - chance * f64::from(left) {
+                true => 0,
+                false => left.saturating_sub((uniform.ln() / (-chance).ln_1p()) as u32),
+            };
+            held -= u32::from(left > 0);
+            left -= u32::from(left > 0 && held > 0);
+        }
+        (held, left)
+    }
+
+    /// The same in one step, however large the counts. On average, to take away `n` needs
+    /// `(1 - decay^n) / (chance * (1 - decay))` occurrences.
+    fn wear_as_expected(&self, held: u32, left: u32, chance: f64) -> (u32, u32) {
+        let rate = chance * (1.0 - self.decay);
+        let to_empty =
+            if self.decay == 1.0 { held } else { ((1.0 - chance) / rate).round() as u32 };
+        match left.checked_sub(to_empty.max(held)) {
+            Some(spare) => (0, spare + 1),
+            None if self.decay == 1.0 => (held - left, 0),
+            None => {
+                let worn = (-rate * f64::from(left)).ln_1p() / self.decay.ln();
+                (held - (worn.round() as u32).min(held - 1), 0)
+            }
+        }
+    }
+
     /// Adds `count` occurrences of `key`, and returns the key that this pushes off the list.
     pub fn add(&mut self, key: &[u8], count: u32) -> Option<Box<[u8]>> {
-        let fingerprint = murmur32(key, FINGERPRINT_SEED);
-        for cell in self.cells_of(key) {
-            let ([holder, mut held], mut left) = (self.cells[cell], u64::from(count));
-            while holder != fingerprint && held > 0 && left > 0 {
-                // The occurrences until the next success, drawn at once.
-                self.random = self.random.wrapping_add(0x9e37_79b9_7f4a_7c15);
-                let uniform = ((remix(self.random) >> 11) + 1) as f64 / (1u64 << 53) as f64;
-                let failures = (uniform.ln() / (-self.decay.powf(held.into())).ln_1p()) as u64;
-                left = left.saturating_sub(failures);
-                held -= u32::from(left > 0);
-                // The occurrence that empties the cell counts for its new holder.
-                left -= u64::from(left > 0 && held > 0);
-            }
-            self.cells[cell] = if left > 0 {
-                [fingerprint, held.saturating_add(left as u32)]
-            } else {
-                [holder, held]
-            };
-        }
-        let (estimate, is_full) = (self.estimate(key), self.listed.len() >= self.k as usize);
+        let (estimate, is_full) = (self.count(key, count), self.listed.len() >= self.k as usize);
         let least = self.by_count.first().filter(|_| is_full).map_or(1, |&(least, _)| least);
         if estimate >= least { self.list(key, estimate) } else { None }
     }
@@ -134,7 +185,7 @@ impl HeavyKeeper {
 
     /// About how often `key` occurred; too low if anything, unless fingerprints collide.
     pub fn estimate(&self, key: &[u8]) -> u32 {
-        let fingerprint = murmur32(key, FINGERPRINT_SEED);
+        let fingerprint = Self::fingerprint(key);
         let own = self
             .cells_of(key)
             .map(|cell| self.cells[cell])

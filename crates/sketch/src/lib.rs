@@ -39,7 +39,7 @@ pub use any::Sketch;
 pub use buffer::Buffer;
 pub use count_min::CountMin;
 pub use error::{Error, Result};
-pub use hash::{hash, parquet_hash, redis_hash};
+pub use hash::{hash, murmur32, murmur64, parquet_hash, redis_hash};
 pub use heavy_keeper::HeavyKeeper;
 pub use hll::HyperLogLog;
 pub use stored::Save;

@@ -43,6 +43,11 @@ impl<S: Scheme> ScalableBloom<Buffer, S> {
         self.layers[layer].0.as_bytes_mut()
     }
 
+    /// Adds an empty layer of the caller's making, in place of the [next](Self::next_layer).
+    pub fn push_layer(&mut self, layer: Bloom<Buffer, S>) {
+        self.layers.push((layer, 0));
+    }
+
     /// Adds a key unless it seems to be there, and says whether it did.
     #[inline]
     pub fn insert_new(&mut self, hash: S::Hash) -> Result<bool> {

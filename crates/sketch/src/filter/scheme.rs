@@ -1,5 +1,3 @@
-use std::f64::consts::LN_2;
-
 use super::{DEVIATIONS, least_size};
 use crate::hash::{murmur64, places};
 
@@ -55,6 +53,17 @@ impl Scheme for Native {
 #[derive(Clone, Copy, Debug)]
 pub struct RedisBloom;
 
+impl RedisBloom {
+    /// It has ln 2 and its square to 15 digits, which can mean one probe more than the exact ones do.
+    #[allow(clippy::approx_constant)]
+    const LN_2: [f64; 2] = [0.693_147_180_559_945, 0.480_453_013_918_201];
+
+    /// The bits that it gives each key at this error.
+    pub fn bits_a_key(error: f64) -> f64 {
+        -error.ln() / Self::LN_2[1]
+    }
+}
+
 impl Scheme for RedisBloom {
     type Hash = (u64, u64);
     const ID: u64 = 1;
@@ -71,8 +80,8 @@ impl Scheme for RedisBloom {
     }
 
     fn shape(capacity: u64, error: f64) -> Option<(u64, u32)> {
-        let bits_a_key = -error.ln() / (LN_2 * LN_2);
+        let bits_a_key = Self::bits_a_key(error);
         let bits = ((capacity as f64 * bits_a_key) as u64).max(1).checked_next_multiple_of(64)?;
-        Some((bits, (bits_a_key * LN_2).ceil() as u32))
+        Some((bits, (bits_a_key * Self::LN_2[0]).ceil() as u32))
     }
 }

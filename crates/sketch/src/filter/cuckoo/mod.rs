@@ -56,6 +56,11 @@ impl Cuckoo {
         Ok(filter)
     }
 
+    /// Stores a key if that moves no other, and says whether it did.
+    pub fn insert_hash_if_room(&mut self, hash: u64) -> bool {
+        self.layers.iter_mut().rev().any(|layer| layer.insert_if_room(hash))
+    }
+
     fn add_layer(&mut self, shape: Option<Shape>) -> Result<()> {
         let shape = shape.ok_or(Error::TooExact(self.promise))?;
         if shape.buckets() > MOST_BUCKETS {
