@@ -1,6 +1,7 @@
 /* A module that stands for RedisBloom and its like: it has the commands that its load arguments
- * name, and each answers 0. */
+ * name, and each answers 0. A name with a dash is that of a type. */
 #include <stddef.h>
+#include <string.h>
 
 typedef int Command(void *context, void **arguments, int count);
 
@@ -13,6 +14,9 @@ int RedisModule_OnLoad(void *context, void **names, int count) {
     void (*introduce)(void *context, const char *name, int version, int api_version);
     const char *(*text_of)(void *string, size_t *length);
     int (*create)(void *context, const char *name, Command *run, const char *flags, int, int, int);
+    void *(*create_type)(void *context, const char *name, int encoding, void *methods);
+    long long methods[8] = {1};
+    find("RedisModule_CreateDataType", &create_type);
     find("RedisModule_ReplyWithLongLong", &reply);
     find("RedisModule_SetModuleAttribs", &introduce);
     find("RedisModule_StringPtrLen", &text_of);
@@ -20,7 +24,10 @@ int RedisModule_OnLoad(void *context, void **names, int count) {
 
     introduce(context, "rival", 1, 1);
     for (int at = 0; at < count; at++) {
-        if (create(context, text_of(names[at], NULL), answer, "readonly", 1, 1, 1)) return 1;
+        const char *name = text_of(names[at], NULL);
+        if (strchr(name, '-') ? !create_type(context, name, 0, methods)
+                              : create(context, name, answer, "readonly", 1, 1, 1))
+            return 1;
     }
     return 0;
 }

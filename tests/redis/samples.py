@@ -1,5 +1,7 @@
 """A value of every type."""
 
+import struct
+
 KEYS = ["bf", "cf", "cms", "topk", "r", "r64", "sug"]
 
 
@@ -33,3 +35,19 @@ def stored_bytes(dump):
         start, length = (3, int.from_bytes(rest[1:3]) & 0x3FFF) if rest[1] >= 64 else (2, rest[1])
         joined, rest = joined + rest[start : start + length], rest[start + length :]
     return joined
+
+
+def crc_of_byte(crc):
+    for _ in range(8):
+        crc = crc >> 1 ^ 0x95AC9329AC4BC9B5 * (crc & 1)
+    return crc
+
+
+CRCS = [crc_of_byte(byte) for byte in range(256)]
+
+
+def with_crc64(payload):
+    crc = 0
+    for byte in payload:
+        crc = crc >> 8 ^ CRCS[crc & 255 ^ byte]
+    return payload + struct.pack("<Q", crc)

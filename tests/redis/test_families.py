@@ -58,6 +58,13 @@ def test_an_absent_family_has_no_commands_and_takes_no_values(start, rival, fami
                 assert server.client.type(key) == whole.client.type(key)
 
 
+def test_redisblooms_types_go_with_their_families(start, rival):
+    redisbloom = ["--loadmodule", rival, "bf.add", "MBbloom--", "CMSk-TYPE"]
+    families = {name.split(".")[0] for name in start(*redisbloom).commands()}
+    assert {"cf", "topk"} <= families and not {"bf", "cms"} & families
+    assert start(load=["families", "roaring", *redisbloom]).run("bf.add", "k", 1) == 0
+
+
 @pytest.mark.parametrize("kind", ["bloom", "scalable"])
 def test_a_filter_built_offline_is_refused_beside_redisbloom(start, rival, kind):
     server = start("--loadmodule", rival, "bf.add", "bf.exists")

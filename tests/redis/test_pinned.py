@@ -71,3 +71,31 @@ def test_the_second_file_has_every_item(pinned):
         == ["École".encode(), b"2.5", b"p", "écrou".encode(), b"1", None],
     }
     assert [name for name, is_whole in are_whole.items() if not is_whole] == []
+
+
+def fill_third(run):
+    """Under `layout redisbloom`."""
+    pairs = [part for pair in zip(ITEMS, COUNTS, strict=True) for part in pair]
+    # The header of an empty filter with the 32-bit hash, and a power of two of bits.
+    header = struct.pack("<QIIIQQQddIQB", 0, 1, 0, 2, 64, 512, 0, 0.001, 14.4, 10, 35, 9)
+    run("BF.LOADCHUNK", "early", 1, header)
+    run("BF.MADD", "early", *ITEMS)
+    run("CF.INSERT", "cf", "CAPACITY", 64, "ITEMS", *ITEMS)
+    run("CMS.INITBYDIM", "cms", 300, 5)
+    run("CMS.INCRBY", "cms", *pairs)
+    run("TOPK.RESERVE", "topk", 3, 100, 3, 0.9)
+    run("TOPK.INCRBY", "topk", *pairs[-20:])
+
+
+def test_the_third_file_has_every_item(start):
+    """Redis 7.0 rewrote its AOF, with no preamble, after `fill_third(run)`."""
+    server = start("--appendonly", "yes")
+    server.kill()
+    base = next(server.folder.glob("appendonlydir/*.base.*"))
+    shutil.copy(Path(__file__).parent / "pinned" / "3.aof", base)
+    server.start()
+    run = server.run
+    assert all(run("BF.MEXISTS", "early", *ITEMS)) and all(run("CF.MEXISTS", "cf", *ITEMS))
+    assert run("CMS.QUERY", "cms", *ITEMS) == COUNTS
+    assert run("topk.list", "topk") == ITEMS[:-4:-1]
+    assert run("TOPK.COUNT", "topk", *ITEMS[-3:]) == COUNTS[-3:]

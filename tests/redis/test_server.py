@@ -6,7 +6,7 @@ import zlib
 
 import pytest
 import redis
-from samples import KEYS, fill, state, stored_bytes
+from samples import KEYS, fill, state, stored_bytes, with_crc64
 from servers import until
 
 
@@ -154,15 +154,6 @@ def test_a_wrong_number_of_arguments_aborts_a_transaction(server):
     with pytest.raises(redis.ResponseError, match="wrong number of arguments"):
         server.pipeline().set("x", 1).execute_command("BF.ADD", "b").execute()
     assert server.get("x") is None
-
-
-def with_crc64(payload):
-    crc = 0
-    for byte in payload:
-        crc ^= byte
-        for _ in range(8):
-            crc = crc >> 1 ^ 0x95AC9329AC4BC9B5 * (crc & 1)
-    return payload + struct.pack("<Q", crc)
 
 
 def test_random_commands_and_damaged_payloads_leave_it_alive(start):

@@ -3,16 +3,28 @@
 use std::ops::RangeBounds;
 use std::str::FromStr;
 
-use crate::reply::{NOT_FOUND, WRONG_TYPE};
+use crate::reply::{NOT_FOUND, WRONG_TYPE, error};
 use crate::values::Kind;
-use crate::{Error, Keyspace, Result};
+use crate::{Error, Keyspace, Layout, Result, pace};
 
 pub struct Call<'a> {
     /// With the command's name first.
     pub arguments: &'a [&'a [u8]],
     pub keys: &'a mut dyn Keyspace,
-    /// How many of the arguments replicas must repeat. A batch that stops early lowers it.
+    pub replay: Replay,
+    /// About how many nanoseconds its items have taken.
+    pub spent: u64,
+}
+
+/// What replicas must repeat of a command.
+#[derive(Default)]
+pub struct Replay {
+    /// How many of its arguments. A batch that stops early lowers it.
     pub applied: usize,
+    /// Except those at these places, which ascend.
+    pub skipped: Vec<usize>,
+    /// That of a value which it made.
+    pub layout: Option<Layout>,
 }
 
 impl Call<'_> {
@@ -42,6 +54,36 @@ impl Call<'_> {
         let result = change(&mut value);
         self.set(1, value);
         Ok(result)
+    }
+
+    /// The layout for a value of `family` that is about to be made, here and on replicas.
+    pub fn choose_layout(&mut self, family: &str) -> Layout {
+        let spelled = Layout::spelled(self.arguments[0]);
+        *self.replay.layout.insert(spelled.unwrap_or_else(|| self.keys.layout(family)))
+    }
+
+    /// Refuses a batch of so many `items` if it would block the server at this [`pace`].
+    pub fn afford(&self, items: usize, pace: u64) -> Result<()> {
+        let is_quick = pace.saturating_mul(items as u64) <= pace::allowance(items);
+        if is_quick || items == 1 || self.keys.is_replayed() {
+            return Ok(());
+        }
+        let most = (pace::allowance(1) / pace).max(1);
+        Err(format!("ERR this batch would block the server; send at most {most} at once").into())
+    }
+
+    /// The same for the sources of a merge, which take `total` nanoseconds. A few may take any time.
+    pub fn afford_sources(&self, sources: usize, total: impl FnOnce() -> u64) -> Result<()> {
+        const FEW: usize = 1000;
+        if sources <= FEW { Ok(()) } else { self.afford(sources, total() / sources as u64) }
+    }
+
+    /// Ends a batch whose pace changes on the way, once it has `spent` its share of time.
+    pub fn keep_pace(&self) -> Result<()> {
+        if self.spent <= pace::allowance(self.arguments.len()) || self.keys.is_replayed() {
+            return Ok(());
+        }
+        Err(error("ERR this batch would block the server; send its other items again"))
     }
 
     /// Whether there is an argument `at`, and it is this word in any letter case.

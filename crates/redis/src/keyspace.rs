@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use crate::commands::{self, Command};
 use crate::reply::error;
-use crate::{Error, Reply, Result, Value};
+use crate::{Error, Layout, Reply, Result, Value};
 
 /// The default limit of one allocation for a value.
 pub(crate) const MOST_VALUE_BYTES: u64 = 2 << 30;
@@ -21,6 +21,11 @@ pub trait Keyspace {
     fn admit(&self, value: &Value) -> Result<()>;
     /// Fails unless so many more bytes may be allocated.
     fn reserve(&self, bytes: u64) -> Result<()>;
+    /// Whether the command has run before, and so must run whatever it takes: it comes from a primary,
+    /// an AOF or a migrating slot.
+    fn is_replayed(&self) -> bool;
+    /// The layout for a new value of this family.
+    fn layout(&self, family: &str) -> Layout;
 }
 
 pub(crate) fn past_limit(bytes: u64, limit: u64) -> Error {
@@ -33,6 +38,8 @@ pub(crate) fn past_limit(bytes: u64, limit: u64) -> Error {
 pub struct Memory {
     /// The values, by key.
     pub values: HashMap<Vec<u8>, Value>,
+    /// That of the filters and sketches that commands make.
+    pub layout: Layout,
 }
 
 struct Named<'a>(&'a mut Memory, &'a [&'a [u8]]);
@@ -82,5 +89,13 @@ impl Keyspace for Named<'_> {
 
     fn reserve(&self, bytes: u64) -> Result<()> {
         if bytes > MOST_VALUE_BYTES { Err(past_limit(bytes, MOST_VALUE_BYTES)) } else { Ok(()) }
+    }
+
+    fn is_replayed(&self) -> bool {
+        false
+    }
+
+    fn layout(&self, _family: &str) -> Layout {
+        self.0.layout
     }
 }

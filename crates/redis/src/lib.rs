@@ -13,11 +13,14 @@
 mod call;
 mod commands;
 mod keyspace;
+mod layout;
+mod pace;
 mod reply;
 #[allow(unsafe_code)]
 mod server;
 mod values;
 
 pub use keyspace::{Keyspace, Memory};
+pub use layout::Layout;
 pub use reply::{Error, Reply, Result};
 pub use values::Value;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use bitsift_redis::{Memory, Reply, Value};
+use bitsift_redis::{Layout, Memory, Reply, Value};
 
 /// The reply as RESP2 would have it, on one line.
 fn shown(reply: &Reply) -> String {
@@ -140,6 +140,40 @@ fn counting_sketches() {
 }
 
 #[test]
+fn a_batch_that_would_block_the_server_is_refused_whole() {
+    let items: String = (0..60_000).map(|item| format!(" {item}")).collect();
+    check(&format!(
+        "CMS.INITBYDIM deep 10 1024 => OK
+        CMS.QUERY deep{items} => -ERR this batch would block the server; send at most 36621 at once
+        TOPK.RESERVE t 3 10 64 1 => OK
+        TOPK.INCRBY t{items} => -ERR this batch would block...
+        TOPK.LIST t => []
+        TOPK.INCRBY t a 100000 b 100000 b 5 => [nil nil nil]"
+    ));
+}
+
+/// A large increment is taken in one step, and must wear a cell down as single items do.
+#[test]
+fn a_large_increment_wears_as_many_small_ones_do() {
+    for (decay, held, count) in
+        [(1.0, 300, 1000), (0.999, 500, 2000), (0.999, 2000, 3000), (0.9, 30, 900)]
+    {
+        let counts = |add: String| {
+            let mut keys = Memory::default();
+            run(&mut keys, &format!("TOPK.RESERVE t 2 1 1 {decay}"));
+            run(&mut keys, &format!("TOPK.INCRBY t a {held}"));
+            run(&mut keys, &add);
+            let Reply::Counts(counts) = keys.run(&["TOPK.COUNT", "t", "a", "b"]) else { panic!() };
+            counts[0] as f64 - counts[1] as f64
+        };
+        let at_once = counts(format!("TOPK.INCRBY t b {count}"));
+        let singly = counts(format!("TOPK.ADD t{}", " b".repeat(count)));
+        let tolerance = if decay == 1.0 { 0.0 } else { 0.15 * singly.abs() };
+        assert!((at_once - singly).abs() <= tolerance, "{decay}: {at_once} and {singly}");
+    }
+}
+
+#[test]
 fn suggestions() {
     check(
         "FT.SUGADD s Hello 2 PAYLOAD p => 1
@@ -238,8 +272,8 @@ fn random_commands_never_panic_and_stored_values_go_on_alike() {
         Memory::commands().filter(|it| !it.ends_with("array") && !it.ends_with("range")).collect(),
     );
     let mut random = fastrand::Rng::with_seed(2);
-    for _ in 0..12 {
-        let (mut primary, mut replica) = (Memory::default(), Memory::default());
+    for layout in [Layout::Bitsift, Layout::RedisBloom].repeat(6) {
+        let [mut primary, mut replica] = [(); 2].map(|()| Memory { layout, ..Memory::default() });
         for step in 0..1500 {
             let name = random.choice(&commands).unwrap();
             let arguments: Vec<_> =

@@ -133,10 +133,13 @@ fn count<B: Bitmap>(call: &mut Call) -> Result {
 
 fn clear_bits<B: Bitmap>(call: &mut Call) -> Result {
     let counts = call.is(call.arguments.len() - 1, "COUNT");
-    let members = members::<B>(call, call.arguments.len() - usize::from(counts), "offset")?;
+    let mut members = members::<B>(call, call.arguments.len() - usize::from(counts), "offset")?;
     let Some(set) = call.get_mut::<B>(1)? else { return Ok(Reply::Nil) };
-    let cleared = members.iter().filter(|&&member| set.put(member, false)).count();
-    Ok(if counts { Reply::Count(cleared as u64) } else { Reply::OK })
+    members.sort_unstable();
+    members.dedup();
+    members.retain(|&member| set.has(member));
+    set.put_all(&members, false);
+    Ok(if counts { Reply::Count(members.len() as u64) } else { Reply::OK })
 }
 
 fn replace<B: Bitmap>(call: &mut Call, members: &[u64]) -> Result {

@@ -1,5 +1,6 @@
 //! The commands on several bitmaps.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use bitsift_bitmap::ContainerKind;
@@ -114,6 +115,13 @@ pub fn store<B: Bitmap>(call: &mut Call, operation: Operation, target: usize) ->
     let empty = B::default();
     let sets = (target + 1..call.arguments.len()).map(|key| Ok(call.get(key)?.unwrap_or(&empty)));
     let sets = sets.collect::<Result<Vec<&B>>>()?;
+    call.afford_sources(sets.len(), || {
+        // Measuring takes time too, so a set that is named again is not measured again.
+        let mut sizes = HashMap::new();
+        let size =
+            |&set: &&B| *sizes.entry(std::ptr::from_ref(set)).or_insert_with(|| set.memory());
+        2 * sets.iter().map(size).sum::<usize>() as u64
+    })?;
     call.keys.reserve(likely_bytes(&sets))?;
     let (first, others) = (sets[0], || B::union(&sets[1..]));
     let result = match operation {
@@ -124,15 +132,22 @@ pub fn store<B: Bitmap>(call: &mut Call, operation: Operation, target: usize) ->
         Operation::Diff1 => B::difference(&[&others(), first]),
         Operation::AndOr => B::intersection(&[first, &others()]),
         Operation::One => {
-            let (mut seen, mut repeated) = (B::default(), B::default());
-            for &set in &sets {
-                repeated = B::union(&[&repeated, &B::intersection(&[&seen, set])]);
-                seen = B::union(&[&seen, set]);
-            }
+            let (seen, repeated) = seen_and_repeated(&sets);
             B::difference(&[&seen, &repeated])
         }
     };
     replace(call, target, result)
+}
+
+/// The members of at least one of `sets`, and of at least two. By halves, so that each is copied seldom.
+fn seen_and_repeated<B: Bitmap>(sets: &[&B]) -> (B, B) {
+    if sets.len() < 2 {
+        return (B::union(sets), B::default());
+    }
+    let (first, second) = sets.split_at(sets.len() / 2);
+    let (first, second) = (seen_and_repeated(first), seen_and_repeated(second));
+    let in_both = B::intersection(&[&first.0, &second.0]);
+    (B::union(&[&first.0, &second.0]), B::union(&[&first.1, &second.1, &in_both]))
 }
 
 /// A run that meets another kind of container can become a whole bitset. Otherwise a result is about as

@@ -1,19 +1,18 @@
 //! `BF.*`.
 
 use super::Access::{Insert, Read, Update};
-use super::{Command, Keys, MANY, add_each, command};
+use super::{Command, Keys, MANY, add_each, command, most_capacity};
 use crate::call::Call;
 use crate::reply::{BAD_DATA, EXISTS, NOT_FOUND, SYNTAX, error};
 use crate::values::{BloomValue, Header};
 use crate::{Reply, Result};
 
-const MOST_CAPACITY: i64 = 1 << 30;
 const MOST_EXPANSION: i64 = 32768;
 
 pub fn commands() -> Vec<Command> {
     vec![
         command("bf.reserve", Insert, 3..=6, reserve),
-        command("bf.add", Insert, 2..=2, |call| add(call, call.arguments[2], Settings::DEFAULT)),
+        command("bf.add", Insert, 2..=2, |call| Ok(Reply::Bool(add(call, call.arguments[2])?.0))),
         command("bf.madd", Insert, 2..=MANY, |call| add_all(call, 2, Settings::DEFAULT)),
         command("bf.insert", Insert, 3..=MANY, insert),
         command("bf.exists", Read, 2..=2, |call| {
@@ -21,6 +20,7 @@ pub fn commands() -> Vec<Command> {
         }),
         command("bf.mexists", Read, 2..=MANY, |call| {
             let items = &call.arguments[2..];
+            call.afford(items.len(), readable(call).map_or(0, BloomValue::pace))?;
             Ok(Reply::bools(
                 readable(call)
                     .map_or_else(|| vec![false; items.len()], |it| it.contains_each(items)),
@@ -48,11 +48,13 @@ struct Settings {
 impl Settings {
     const DEFAULT: Settings = Settings { error: 0.01, capacity: 100, expansion: 2 };
 
-    fn create(self, call: &Call) -> Result<BloomValue> {
+    fn create(self, call: &mut Call) -> Result<BloomValue> {
+        let layout = call.choose_layout("bloom");
         BloomValue::new(
             self.capacity as u64,
             self.error.min(0.25),
             self.expansion as u32,
+            layout,
             call.keys,
         )
     }
@@ -73,7 +75,7 @@ fn reserve(call: &mut Call) -> Result {
         return Err(error("ERR error rate must be in the range (0.000000, 1.000000)"));
     }
     let capacity = call.number(3).ok_or(error("ERR bad capacity"))?;
-    if !(1..=MOST_CAPACITY).contains(&capacity) {
+    if !(1..=most_capacity(call) as i64).contains(&capacity) {
         return Err(error("ERR capacity must be in the range [1, 1073741824]"));
     }
     let (mut at, mut expansion, mut is_fixed) = (4, None, false);
@@ -105,28 +107,37 @@ fn reserve(call: &mut Call) -> Result {
     Ok(Reply::OK)
 }
 
-fn add(call: &mut Call, item: &[u8], settings: Settings) -> Result {
+/// Whether `item` was new, and the filter's pace if it has grown.
+fn add(call: &mut Call, item: &[u8]) -> Result<(bool, Option<u64>)> {
     let Some(filter) = call.get_mut::<BloomValue>(1)? else {
-        let mut filter = settings.create(call)?;
+        let mut filter = Settings::DEFAULT.create(call)?;
         filter.add(item)?;
         call.set(1, filter);
-        return Ok(Reply::Bool(true));
+        return Ok((true, None));
     };
-    let is_new = match filter.growth_for(item)? {
-        None => filter.add(item),
-        Some(bytes) => {
-            call.keys.reserve(bytes).and_then(|()| call.subject::<BloomValue>()?.add(item))
-        }
-    };
-    is_new.map(Reply::Bool)
+    let Some(bytes) = filter.growth_for(item)? else { return Ok((filter.add(item)?, None)) };
+    call.keys.reserve(bytes)?;
+    let filter = call.subject::<BloomValue>()?;
+    Ok((filter.add_growing(item)?, Some(filter.pace())))
 }
 
 fn add_all(call: &mut Call, first: usize, settings: Settings) -> Result {
-    if call.get::<BloomValue>(1)?.is_none() {
-        let filter = settings.create(call)?;
-        call.set(1, filter);
-    }
-    add_each(call, first, |call, item| add(call, item, settings))
+    let mut pace = match call.get::<BloomValue>(1)?.map(BloomValue::pace) {
+        Some(pace) => call.afford(call.arguments.len() - first, pace).map(|()| pace)?,
+        None => {
+            let filter = settings.create(call)?;
+            let pace = filter.pace();
+            call.set(1, filter);
+            pace
+        }
+    };
+    add_each(call, first, |call, at| {
+        call.keep_pace()?;
+        call.spent += pace;
+        let (is_new, later_pace) = add(call, call.arguments[at])?;
+        pace = later_pace.unwrap_or(pace);
+        Ok(Reply::Bool(is_new))
+    })
 }
 
 fn insert(call: &mut Call) -> Result {
@@ -143,7 +154,7 @@ fn insert(call: &mut Call) -> Result {
             }
             b"CAPACITY" => {
                 settings.capacity =
-                    call.within(at, 1..=MOST_CAPACITY).ok_or(error("Bad capacity"))?
+                    call.within(at, 1..=most_capacity(call) as i64).ok_or(error("Bad capacity"))?
             }
             b"EXPANSION" => {
                 settings.expansion =
@@ -242,6 +253,7 @@ fn merge(call: &mut Call) -> Result {
         (2..call.arguments.len()).map(|key| call.get::<BloomValue>(key)?.ok_or(NOT_FOUND));
     let sources: Vec<_> =
         call.get(1).transpose().into_iter().chain(sources).collect::<Result<_>>()?;
+    call.afford_sources(sources.len(), || sources.iter().map(|it| it.size() as u64).sum())?;
     let union = BloomValue::union(&sources, call.keys)?;
     match call.get_mut(1)? {
         Some(filter) => *filter = union,

@@ -12,7 +12,7 @@ use std::ops::{Range, RangeInclusive};
 
 use bitsift_bitmap::{Roaring, Roaring64};
 
-use crate::call::{Call, parse};
+use crate::call::{Call, Replay, parse};
 use crate::reply::error;
 use crate::{Keyspace, Reply, Result, Value};
 
@@ -113,20 +113,21 @@ impl Command {
         Command { keys, ..self }
     }
 
-    /// The reply, and how many of the arguments replicas must repeat: none after an error.
+    /// The reply, and what replicas must repeat: nothing after an error.
     #[inline]
-    pub fn call(&self, arguments: &[&[u8]], keys: &mut dyn Keyspace) -> (Reply, usize) {
-        let mut call = Call {
-            arguments,
-            keys,
-            applied: if self.access == Access::Read { 0 } else { arguments.len() },
-        };
+    pub fn call(&self, arguments: &[&[u8]], keys: &mut dyn Keyspace) -> (Reply, Replay) {
+        let applied = if self.access == Access::Read { 0 } else { arguments.len() };
+        let replay = Replay { applied, ..Replay::default() };
+        let mut call = Call { arguments, keys, replay, spent: 0 };
         let result = if self.arity.contains(&(arguments.len() - 1)) {
             (self.run)(&mut call)
         } else {
             Err(call.wrong_arity())
         };
-        result.map_or_else(|error| (Reply::Error(error), 0), |reply| (reply, call.applied))
+        match result {
+            Ok(reply) => (reply, call.replay),
+            Err(error) => (Reply::Error(error), Replay::default()),
+        }
     }
 }
 
@@ -144,20 +145,25 @@ fn load(call: &mut Call) -> Result {
     Ok(Reply::OK)
 }
 
-/// Adds each argument from `first` on, up to an error that ends the batch. `add` may fail for want
-/// of memory, which a replica would not, so only what went before is replicated.
+/// Of a new filter. Older releases of RedisBloom had no limit, and what they did must be repeated.
+fn most_capacity(call: &Call) -> u64 {
+    if call.keys.is_replayed() { 1 << 40 } else { 1 << 30 }
+}
+
+/// Adds the argument at each place from `first` on, up to an error that ends the batch. `add` may fail
+/// for want of memory or time, which a replica would not, so only what went before is replicated.
 fn add_each(
     call: &mut Call,
     first: usize,
-    mut add: impl FnMut(&mut Call, &[u8]) -> Result,
+    mut add: impl FnMut(&mut Call, usize) -> Result,
 ) -> Result {
     let mut replies = Vec::with_capacity(call.arguments.len() - first);
-    for (at, item) in call.arguments.iter().enumerate().skip(first) {
-        let reply = add(call, item);
+    for at in first..call.arguments.len() {
+        let reply = add(call, at);
         let has_failed = reply.is_err();
         replies.push(reply.unwrap_or_else(Reply::Error));
         if has_failed {
-            call.applied = if at > first { at } else { 0 };
+            call.replay.applied = if at > first { at } else { 0 };
             break;
         }
     }

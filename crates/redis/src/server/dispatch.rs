@@ -7,11 +7,12 @@ use smallvec::SmallVec;
 
 use super::api::{self, CommandFunction, Handle, api, with_nul};
 use super::{MODULE, Module, key_specs};
+use crate::call::Replay;
 use crate::commands::{Access, Command};
 use crate::keyspace::past_limit;
 use crate::reply::{WRONG_TYPE, error};
 use crate::values::footprint;
-use crate::{Keyspace, Reply, Result, Value};
+use crate::{Keyspace, Layout, Reply, Result, Value};
 
 /// Smaller allocations are left to the server, which refuses commands once it is full.
 const LEAST_CHECKED: u64 = 64 << 10;
@@ -68,20 +69,17 @@ impl Request<'_> {
         {
             return self.declare_keys(command, &arguments);
         }
-        let (reply, applied) = command.call(&arguments, self);
+        let (reply, Replay { applied, skipped, layout }) = command.call(&arguments, self);
         // SAFETY: the format "v" takes an array of strings and its length, and "sl" a string and a number.
         unsafe {
-            if applied == arguments.len() {
+            if applied == arguments.len() && skipped.is_empty() && layout.is_none() {
                 (api.ReplicateVerbatim)(context);
-            } else if let Some(after_name) = self.strings.get(1..applied) {
-                with_nul(&command.name, |name| {
-                    (api.Replicate)(
-                        context,
-                        name,
-                        c"v".as_ptr(),
-                        after_name.as_ptr(),
-                        after_name.len(),
-                    )
+            } else if applied > 0 {
+                let kept = (1..applied).filter(|at| skipped.binary_search(at).is_err());
+                let kept: Vec<Handle> = kept.map(|at| self.strings[at]).collect();
+                let name = layout.map_or(command.name.clone(), |it| it.spell(&command.name));
+                with_nul(&name, |name| {
+                    (api.Replicate)(context, name, c"v".as_ptr(), kept.as_ptr(), kept.len())
                 });
             }
             if let Some((key, expiry)) = self.kept_expiry {
@@ -108,13 +106,6 @@ impl Request<'_> {
         }
     }
 
-    /// Whether the command has run before: it comes from a primary, an AOF or a migrating slot.
-    fn is_replayed(&self) -> bool {
-        // SAFETY: the context is the request's.
-        let must_obey = api().MustObeyClient.is_some_and(|ask| unsafe { ask(self.context) } != 0);
-        must_obey || self.flags() & (api::REPLICATED | api::LOADING) != 0
-    }
-
     fn flags(&self) -> c_int {
         // SAFETY: the context is the request's.
         unsafe { (api().GetContextFlags)(self.context) }
@@ -126,7 +117,9 @@ impl Request<'_> {
         // SAFETY: these calls take a null key, and a value of one of our types is a `Value`.
         unsafe {
             let key = (api.OpenKey)(self.context, self.strings[key], mode);
-            let is_ours = self.module.types.contains(&(api.ModuleTypeGetType)(key).addr());
+            let kind = (api.ModuleTypeGetType)(key).addr();
+            let is_ours = self.module.types.contains(&kind)
+                || self.module.families.foreign_types.contains(&Some(kind));
             let found = match is_ours {
                 true => Ok((api.ModuleTypeGetValue)(key).cast()),
                 false if (api.KeyType)(key) == api::EMPTY_KEY => Ok(std::ptr::null_mut()),
@@ -209,9 +202,8 @@ impl Keyspace for Request<'_> {
         self.with_key(key, |key| unsafe {
             match value {
                 Some(value) => {
-                    let kind = std::ptr::with_exposed_provenance_mut(
-                        self.module.types[value.type_number()],
-                    );
+                    self.module.layouts.note(&value);
+                    let kind = std::ptr::with_exposed_provenance_mut(self.module.type_of(&value));
                     (api.ModuleTypeSetValue)(key, kind, Box::into_raw(Box::new(value)).cast())
                 }
                 None => (api.DeleteKey)(key),
@@ -237,7 +229,20 @@ impl Keyspace for Request<'_> {
     }
 
     fn admit(&self, value: &Value) -> Result<()> {
+        if self.is_replayed() {
+            self.module.layouts.note_replayed(value, Layout::Bitsift);
+        }
         self.module.families.admit(value.family(), self.is_replayed())
+    }
+
+    fn is_replayed(&self) -> bool {
+        // SAFETY: the context is the request's.
+        let must_obey = api().MustObeyClient.is_some_and(|ask| unsafe { ask(self.context) } != 0);
+        must_obey || self.flags() & (api::REPLICATED | api::LOADING) != 0
+    }
+
+    fn layout(&self, family: &str) -> Layout {
+        self.module.layouts.choose(family, self.is_replayed())
     }
 
     fn reserve(&self, bytes: u64) -> Result<()> {

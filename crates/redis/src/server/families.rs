@@ -5,27 +5,48 @@
 
 use super::api::{self, Handle};
 use super::registration::is_taken;
+use super::types;
+use crate::values::{TYPES, redis_bloom};
 use crate::{Result, commands};
 
+#[derive(Default)]
 pub struct Families {
     served: Vec<&'static str>,
-    /// Those that were wanted, but of which the server had a command already.
+    /// Those that were wanted, but of which the server had a command or a type already.
     taken: Vec<&'static str>,
+    /// The addresses of the server's types, as in [`redis_bloom::TYPES`]. Only a family that is served
+    /// has one, so that RedisBloom can still be loaded beside the others.
+    pub foreign_types: [Option<usize>; redis_bloom::TYPES.len()],
 }
 
 impl Families {
     pub fn choose(context: Handle, wanted: &[&'static str]) -> Families {
-        let (served, taken) = wanted.iter().partition(|&&family| {
-            let clash =
-                commands::all().find(|it| it.family == family && is_taken(context, &it.name));
-            if let Some(commands::Command { name, .. }) = &clash {
-                let notice =
-                    format!("the {family} family is left out: the server has {name} already");
-                api::warn(context, &notice);
+        let mut families = Families::default();
+        for family in commands::FAMILIES.into_iter().filter(|it| wanted.contains(it)) {
+            match families.claim(context, family) {
+                Ok(()) => families.served.push(family),
+                Err(name) => {
+                    let notice =
+                        format!("the {family} family is left out: the server has {name} already");
+                    api::warn(context, &notice);
+                    families.taken.push(family);
+                }
             }
-            clash.is_none()
-        });
-        Families { served, taken }
+        }
+        families
+    }
+
+    /// Fails with the name of a command or a type that another module has.
+    fn claim(&mut self, context: Handle, family: &str) -> std::result::Result<(), String> {
+        let clash = commands::all().find(|it| it.family == family && is_taken(context, &it.name));
+        clash.map_or(Ok(()), |command| Err(command.name))?;
+        if let Some(number) = (0..self.foreign_types.len()).find(|&it| TYPES[it].1 == family) {
+            match types::register_foreign(context, number).expose_provenance() {
+                0 => return Err(format!("the type {:?}", redis_bloom::TYPES[number].name)),
+                address => self.foreign_types[number] = Some(address),
+            }
+        }
+        Ok(())
     }
 
     pub fn serves(&self, family: &str) -> bool {

@@ -5,7 +5,9 @@ mod api;
 mod dispatch;
 mod families;
 mod key_specs;
+mod layouts;
 mod registration;
+mod stream;
 mod types;
 
 use std::ffi::{CStr, c_int};
@@ -13,9 +15,11 @@ use std::sync::OnceLock;
 
 use self::api::{FAILED, Handle, OK};
 use self::families::Families;
+use self::layouts::Layouts;
 use crate::commands::{self, Command, FAMILIES};
 use crate::keyspace::MOST_VALUE_BYTES;
 use crate::values::TYPES;
+use crate::{Layout, Value};
 
 const NAME: &CStr = c"bitsift";
 
@@ -23,16 +27,27 @@ struct Module {
     /// Numbered as for [`dispatch::entry`].
     commands: Vec<Command>,
     families: Families,
+    layouts: Layouts,
     /// The addresses of the server's types, as in [`TYPES`].
     types: [usize; TYPES.len()],
     most_value_bytes: u64,
 }
 
+impl Module {
+    /// The address of the type for a new key with `value`.
+    fn type_of(&self, value: &Value) -> usize {
+        let number = value.type_number();
+        let foreign =
+            (value.layout() == Layout::RedisBloom).then(|| self.families.foreign_types[number]);
+        foreign.flatten().unwrap_or(self.types[number])
+    }
+}
+
 static MODULE: OnceLock<Module> = OnceLock::new();
 
-/// The families that are wanted, and the limit of a value.
-fn settings(arguments: &[&[u8]]) -> Result<(Vec<&'static str>, u64), String> {
-    let (mut families, mut limit) = (FAMILIES.to_vec(), MOST_VALUE_BYTES);
+/// The families that are wanted, the limit of a value, and the layout of new ones.
+fn settings(arguments: &[&[u8]]) -> Result<(Vec<&'static str>, u64, Option<Layout>), String> {
+    let (mut families, mut limit, mut layout) = (FAMILIES.to_vec(), MOST_VALUE_BYTES, None);
     for pair in arguments.chunks(2) {
         let value = String::from_utf8_lossy(pair.get(1).unwrap_or(&&[][..])).to_lowercase();
         let family = |name| FAMILIES.into_iter().find(|&it| it == name);
@@ -41,16 +56,20 @@ fn settings(arguments: &[&[u8]]) -> Result<(Vec<&'static str>, u64), String> {
                 value.split(',').map(family).collect::<Option<_>>().map(|named| families = named)
             }
             b"max-value-bytes" => value.parse().ok().map(|bytes| limit = bytes),
+            b"layout" => [("bitsift", Layout::Bitsift), ("redisbloom", Layout::RedisBloom)]
+                .into_iter()
+                .find(|&(name, _)| name == value)
+                .map(|(_, named)| layout = Some(named)),
             _ => None,
         };
         is_read.ok_or_else(|| {
             format!(
-                "the load arguments are `families {}` and `max-value-bytes N`",
+                "the load arguments are `families {}`, `max-value-bytes N`, and `layout bitsift` or `layout redisbloom`",
                 FAMILIES.join(",")
             )
         })?;
     }
-    Ok((families, limit))
+    Ok((families, limit, layout))
 }
 
 /// What the server calls when it loads the module.
@@ -85,8 +104,8 @@ pub unsafe extern "C" fn RedisModule_OnLoad(
 }
 
 fn load(context: Handle, arguments: &[&[u8]]) -> Result<(), String> {
-    let (wanted, most_value_bytes) = settings(arguments)?;
-    // Every type is there whatever the families, so that every stored value is recognised.
+    let (wanted, most_value_bytes, layout) = settings(arguments)?;
+    // Each of bitsift's types is there whatever the families, so that every stored value is recognised.
     let types = TYPES.map(|(name, _)| types::register(context, name).expose_provenance());
     if types.contains(&0) {
         return Err("another module has the name of one of bitsift's types".into());
@@ -98,6 +117,6 @@ fn load(context: Handle, arguments: &[&[u8]]) -> Result<(), String> {
         registration::register(context, command, number)?;
     }
     MODULE
-        .set(Module { commands, families, types, most_value_bytes })
+        .set(Module { commands, families, layouts: Layouts::new(layout), types, most_value_bytes })
         .or(Err("the module is loaded already".into()))
 }

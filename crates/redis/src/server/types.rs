@@ -6,15 +6,38 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::MODULE;
 use super::api::{self, Handle, TypeMethods, api, with_nul};
+use super::stream::Stream;
 use crate::reply::{BAD_DATA, error};
-use crate::{Result, Value, commands};
+use crate::values::redis_bloom::{self, fields::Source};
+use crate::{Layout, Result, Value, commands};
 
 /// In RDB, a value's bytes are strings of up to this length, and then an empty one.
 const PIECE_BYTES: usize = 1 << 20;
 const ENCODING: c_int = 1;
 
-/// Null if the name is taken.
+type Load = extern "C" fn(Handle, c_int) -> *mut c_void;
+type Save = extern "C" fn(Handle, *mut c_void);
+
+/// Adds one of bitsift's types, which can hold a value of either layout. Null if the name is taken.
 pub fn register(context: Handle, name: &CStr) -> Handle {
+    register_with(context, name, ENCODING, rdb_load, rdb_save)
+}
+
+/// The same for the type of this number in [`redis_bloom::TYPES`], which holds only that layout.
+pub fn register_foreign(context: Handle, number: usize) -> Handle {
+    let loads: [Load; 4] =
+        [load_foreign::<0>, load_foreign::<1>, load_foreign::<2>, load_foreign::<3>];
+    let redis_bloom::Type { name, encoding, .. } = redis_bloom::TYPES[number];
+    register_with(context, name, encoding as c_int, loads[number], save_foreign)
+}
+
+fn register_with(
+    context: Handle,
+    name: &CStr,
+    encoding: c_int,
+    rdb_load: Load,
+    rdb_save: Save,
+) -> Handle {
     let methods = TypeMethods {
         version: 3,
         rdb_load,
@@ -31,7 +54,7 @@ pub fn register(context: Handle, name: &CStr) -> Handle {
         defragment: 0,
     };
     // SAFETY: the server copies the table.
-    unsafe { (api().CreateDataType)(context, name.as_ptr(), ENCODING, &methods) }
+    unsafe { (api().CreateDataType)(context, name.as_ptr(), encoding, &methods) }
 }
 
 fn borrow<'a>(value: *const c_void) -> &'a Value {
@@ -66,6 +89,10 @@ extern "C" fn rdb_save(stream: Handle, value: *mut c_void) {
     let _ = buffered.get_mut().write(&[]);
 }
 
+extern "C" fn save_foreign(stream: Handle, value: *mut c_void) {
+    let _ = borrow(value).write_fields(&mut Stream::new(stream));
+}
+
 extern "C" fn digest(digest: Handle, value: *mut c_void) {
     let mut buffered = BufWriter::new(Pieces(digest, api().DigestAddStringBuffer));
     let _ = borrow(value).write_canonical_to(&mut buffered).and_then(|()| buffered.flush());
@@ -73,27 +100,13 @@ extern "C" fn digest(digest: Handle, value: *mut c_void) {
     unsafe { (api().DigestEndSequence)(digest) }
 }
 
-fn read_pieces(stream: Handle) -> Result<Vec<u8>> {
+fn read_pieces(stream: &mut Stream) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    loop {
-        let mut length = 0;
-        // SAFETY: a piece that is not null has that length, and is ours to free.
-        let has_room = unsafe {
-            let piece = (api().LoadStringBuffer)(stream, &mut length);
-            if piece.is_null() {
-                return Err(error("the value is cut short"));
-            }
-            let has_room = bytes
-                .try_reserve(length)
-                .map(|()| bytes.extend_from_slice(std::slice::from_raw_parts(piece, length)));
-            (api().Free)(piece);
-            has_room
-        };
-        has_room.or(Err(error("there is no memory for the value")))?;
-        if length == 0 {
-            return Ok(bytes);
-        }
+    while let piece @ [_, ..] = stream.string()? {
+        bytes.try_reserve(piece.len()).or(Err(error("there is no memory for the value")))?;
+        bytes.extend_from_slice(piece);
     }
+    Ok(bytes)
 }
 
 /// Whether a `RESTORE` comes from a primary, or from Redis's atomic import of a slot, which goes on
@@ -111,19 +124,35 @@ fn is_replayed(stream: Handle) -> bool {
     is_imported || api::server_flags() & api::REPLICA != 0
 }
 
-fn read_value(stream: Handle) -> Result<Value> {
-    let value = Value::from_bytes(&read_pieces(stream)?)?;
-    MODULE.get().ok_or(BAD_DATA)?.families.admit(value.family(), is_replayed(stream))?;
-    Ok(value)
-}
-
 extern "C" fn rdb_load(stream: Handle, encoding: c_int) -> *mut c_void {
-    let loaded = boxed(|| match encoding {
-        ENCODING => read_value(stream),
+    load(stream, Layout::Bitsift, |stream| match encoding {
+        ENCODING => Value::from_bytes(&read_pieces(stream)?),
         _ => Err(format!(
             "the value has encoding {encoding}, and this bitsift reads {ENCODING}; upgrade bitsift"
         )
         .into()),
+    })
+}
+
+extern "C" fn load_foreign<const TYPE: usize>(stream: Handle, encoding: c_int) -> *mut c_void {
+    load(stream, Layout::RedisBloom, |stream| Value::read_fields(TYPE, encoding as u64, stream))
+}
+
+/// Null, with a line in the log, if what `writer` has stored is refused.
+fn load(
+    stream: Handle,
+    writer: Layout,
+    read: impl FnOnce(&mut Stream) -> Result<Value>,
+) -> *mut c_void {
+    let loaded = boxed(|| {
+        let (module, value) = (MODULE.get().ok_or(BAD_DATA)?, read(&mut Stream::new(stream))?);
+        let is_replayed = is_replayed(stream);
+        module.families.admit(value.family(), is_replayed)?;
+        module.layouts.note(&value);
+        if is_replayed || api::server_flags() & api::LOADING != 0 {
+            module.layouts.note_replayed(&value, writer);
+        }
+        Ok(value)
     });
     loaded.unwrap_or_else(|problem| {
         // SAFETY: the format takes one C string.

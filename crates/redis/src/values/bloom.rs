@@ -6,13 +6,18 @@ use bitsift_envelope::Format;
 use bitsift_sketch::filter::{Bloom, Membership, Native, RedisBloom, ScalableBloom, Scheme};
 use bitsift_sketch::{Buffer, Merge};
 
-use super::bloom_header::{Header, Layer, MOST_LAYERS};
-use super::{CHUNK_BYTES, footprint};
+use super::bloom_header::{Hashing, Header, Layer, MOST_LAYERS};
+use super::redis_bloom::bloom::{self, EarlyRedisBloom};
+use super::{chunks, footprint};
 use crate::reply::{BAD_DATA, error};
-use crate::{Keyspace, Result};
+use crate::{Keyspace, Layout, Result, pace};
+
+/// Each layer slows every lookup. So after these, bitsift's double even under an expansion of 1.
+const MOST_EQUAL_LAYERS: usize = 64;
 
 pub struct BloomValue {
     layers: Layers,
+    is_rounded: bool,
     /// 0 for no growth.
     expansion: u32,
 }
@@ -20,6 +25,7 @@ pub struct BloomValue {
 enum Layers {
     Native(ScalableBloom),
     Foreign(ScalableBloom<Buffer, RedisBloom>),
+    Early(ScalableBloom<Buffer, EarlyRedisBloom>),
 }
 
 macro_rules! either {
@@ -27,12 +33,18 @@ macro_rules! either {
         match $layers {
             Layers::Native($filter) => $body,
             Layers::Foreign($filter) => $body,
+            Layers::Early($filter) => $body,
         }
     };
 }
 
 fn bytes_for(capacity: u64, error: f64) -> u64 {
     Native::shape(capacity, error).map_or(u64::MAX, |(bits, _)| bits / 8)
+}
+
+fn described<S: Scheme>((layer, items): &(Bloom<Buffer, S>, u64)) -> Layer {
+    let (bytes, probes, capacity) = (layer.bit_count() / 8, layer.probes(), layer.capacity());
+    Layer { bytes, items: *items, error: layer.promise(), probes, capacity }
 }
 
 /// The hash of `item`, with all its cache lines on their way, so that a call waits for memory once.
@@ -51,14 +63,25 @@ impl BloomValue {
         capacity: u64,
         error: f64,
         expansion: u32,
+        layout: Layout,
         keys: &dyn Keyspace,
     ) -> Result<BloomValue> {
         let error = if expansion == 0 { error } else { error / 2.0 };
-        keys.reserve(bytes_for(capacity, error))
-            .map_err(|cause| cause.0.replace("memory:", "memory to create filter:"))?;
+        let reserve = |bytes| {
+            keys.reserve(bytes)
+                .map_err(|cause| cause.0.replace("memory:", "memory to create filter:"))
+        };
+        if layout == Layout::RedisBloom {
+            let layers = vec![bloom::layer_for(capacity, error, false)?];
+            let header =
+                Header { hashing: Hashing::RedisBloom, is_rounded: false, expansion, layers };
+            reserve(header.bytes())?;
+            return BloomValue::blank(&header);
+        }
+        reserve(bytes_for(capacity, error))?;
         let layers =
             ScalableBloom::from_layers(vec![(Bloom::new(capacity, error)?, 0)], expansion.max(1))?;
-        Ok(BloomValue { layers: Layers::Native(layers), expansion })
+        Ok(BloomValue { layers: Layers::Native(layers), is_rounded: false, expansion })
     }
 
     /// One that `bitsift build bloom` made. It does not grow.
@@ -68,7 +91,7 @@ impl BloomValue {
     }
 
     pub fn of_layers(layers: ScalableBloom, expansion: u32) -> Result<BloomValue> {
-        let filter = BloomValue { layers: Layers::Native(layers), expansion };
+        let filter = BloomValue { layers: Layers::Native(layers), is_rounded: false, expansion };
         // What could not be loaded again is not taken in.
         let is_sane = either!(&filter.layers, it => it.count()) < 1 << 48;
         is_sane.then(|| Header::parse(&filter.header().to_bytes()).map(drop)).ok_or(BAD_DATA)??;
@@ -77,35 +100,57 @@ impl BloomValue {
 
     /// With no bit set.
     pub fn blank(header: &Header) -> Result<BloomValue> {
-        fn blank<S: Scheme>(header: &Header) -> bitsift_sketch::Result<ScalableBloom<Buffer, S>> {
-            let layer = |it: &Layer| {
-                Ok((
-                    Bloom::from_raw(Buffer::zeroed(it.bytes)?, it.probes, it.capacity, it.error)?,
-                    it.items,
-                ))
-            };
-            ScalableBloom::from_layers(
-                header.layers.iter().map(layer).collect::<bitsift_sketch::Result<_>>()?,
-                header.expansion.max(1),
-            )
+        let arrays = header.layers.iter().map(|layer| Ok(Buffer::zeroed(layer.bytes)?));
+        BloomValue::of_arrays(header, arrays.collect::<Result<_>>()?)
+    }
+
+    /// With the bits of each layer.
+    pub fn of_arrays(header: &Header, arrays: Vec<Buffer>) -> Result<BloomValue> {
+        fn filter<S: Scheme>(
+            header: &Header,
+            arrays: Vec<Buffer>,
+        ) -> Result<ScalableBloom<Buffer, S>> {
+            let layers = header.layers.iter().zip(arrays).map(|(it, bits)| {
+                Ok((Bloom::from_raw(bits, it.probes, it.capacity, it.error)?, it.items))
+            });
+            Ok(ScalableBloom::from_layers(layers.collect::<Result<_>>()?, header.expansion.max(1))?)
         }
-        let layers = if header.is_native {
-            Layers::Native(blank(header)?)
-        } else {
-            Layers::Foreign(blank(header)?)
+        let layers = match header.hashing {
+            Hashing::Bitsift => Layers::Native(filter(header, arrays)?),
+            Hashing::RedisBloom => Layers::Foreign(filter(header, arrays)?),
+            Hashing::EarlyRedisBloom => Layers::Early(filter(header, arrays)?),
         };
-        Ok(BloomValue { layers, expansion: header.expansion })
+        Ok(BloomValue { layers, is_rounded: header.is_rounded, expansion: header.expansion })
+    }
+
+    pub fn hashing(&self) -> Hashing {
+        match self.layers {
+            Layers::Native(_) => Hashing::Bitsift,
+            Layers::Foreign(_) => Hashing::RedisBloom,
+            Layers::Early(_) => Hashing::EarlyRedisBloom,
+        }
+    }
+
+    /// The number of layers, and the last of them.
+    fn last_layer(&self) -> (usize, Layer) {
+        either!(&self.layers, filter => {
+            let count = filter.layers().len();
+            (count, described(&filter.layers()[count - 1]))
+        })
+    }
+
+    /// The most nanoseconds for one item: a few probes in each layer, and all of them in one.
+    pub fn pace(&self) -> u64 {
+        let (count, last) = self.last_layer();
+        let probes = 3 * count as u64 + u64::from(last.probes);
+        probes * pace::of_access(count as u64 * last.bytes).min(10)
     }
 
     pub fn header(&self) -> Header {
-        let layers = either!(&self.layers, filter => filter.layers().iter().map(|(it, items)| {
-            Layer { bytes: it.bit_count() / 8, items: *items, error: it.promise(), probes: it.probes(), capacity: it.capacity() }
-        }).collect());
-        Header {
-            is_native: matches!(self.layers, Layers::Native(_)),
-            expansion: self.expansion,
-            layers,
-        }
+        let layers =
+            either!(&self.layers, filter => filter.layers().iter().map(described).collect());
+        let BloomValue { is_rounded, expansion, .. } = *self;
+        Header { hashing: self.hashing(), is_rounded, expansion, layers }
     }
 
     /// In bytes, and the same on every replica.
@@ -142,8 +187,35 @@ impl BloomValue {
             Some(_) if layers == MOST_LAYERS => {
                 Err(error("ERR the filter has 4096 layers; reserve one with a larger EXPANSION"))
             }
-            Some((capacity, error)) => Ok(Some(bytes_for(capacity, error))),
+            Some((capacity, error)) => Ok(Some(
+                self.special_layer()?.map_or_else(|| bytes_for(capacity, error), |it| it.bytes),
+            )),
         }
+    }
+
+    /// The next layer, where it is not the one that a [`ScalableBloom`] would add.
+    fn special_layer(&self) -> Result<Option<Layer>> {
+        let (count, last) = self.last_layer();
+        if self.hashing() != Hashing::Bitsift {
+            let capacity = last.capacity.saturating_mul(self.expansion.into());
+            return bloom::layer_for(capacity, last.error / 2.0, self.is_rounded).map(Some);
+        } else if count < MOST_EQUAL_LAYERS || self.expansion > 1 {
+            return Ok(None);
+        }
+        // By now a layer's error is no part of the whole, and need not halve.
+        let capacity = 2 * last.capacity;
+        let (bits, probes) =
+            Native::shape(capacity, last.error).ok_or(bitsift_sketch::Error::Memory)?;
+        Ok(Some(Layer { bytes: bits / 8, items: 0, probes, capacity, ..last }))
+    }
+
+    /// Adds an item that has a [`growth_for`](Self::growth_for) it.
+    pub fn add_growing(&mut self, item: &[u8]) -> Result<bool> {
+        if let Some(Layer { bytes, probes, capacity, error, .. }) = self.special_layer()? {
+            let bits = Buffer::zeroed(bytes)?;
+            either!(&mut self.layers, it => it.push_layer(Bloom::from_raw(bits, probes, capacity, error)?));
+        }
+        self.add(item)
     }
 
     /// Whether it was new. See [`growth_for`](Self::growth_for) first.
@@ -152,28 +224,18 @@ impl BloomValue {
         Ok(either!(&mut self.layers, filter => filter.insert_new(loading(filter, item)))?)
     }
 
-    fn arrays(&self) -> Vec<&[u8]> {
+    pub fn arrays(&self) -> Vec<&[u8]> {
         either!(&self.layers, filter => filter.layers().iter().map(|(layer, _)| layer.as_bytes()).collect())
-    }
-
-    /// The layer that holds this `offset` into the bits of all, and the offset there.
-    fn locate(&self, mut offset: u64) -> Option<(usize, usize)> {
-        let layer = self.arrays().iter().position(|bits| {
-            offset.checked_sub(bits.len() as u64).map(|rest| offset = rest).is_none()
-        })?;
-        Some((layer, offset as usize))
     }
 
     /// Empty at the end.
     pub fn chunk_at(&self, offset: u64) -> &[u8] {
-        let rest =
-            self.locate(offset).map_or(&[][..], |(layer, start)| &self.arrays()[layer][start..]);
-        &rest[..rest.len().min(CHUNK_BYTES)]
+        chunks::at(self.arrays().into_iter(), offset)
     }
 
     pub fn load_chunk(&mut self, offset: u64, chunk: &[u8]) -> Result<()> {
-        let (layer, start) =
-            self.locate(offset).ok_or(error("ERR invalid offset - no link found"))?;
+        let (layer, start) = chunks::locate(self.arrays().into_iter().map(<[u8]>::len), offset)
+            .ok_or(error("ERR invalid offset - no link found"))?;
         let bits = either!(&mut self.layers, filter => filter.layer_bytes_mut(layer));
         let place = bits
             .get_mut(start..start + chunk.len())
@@ -185,17 +247,20 @@ impl BloomValue {
     /// Of at least one. It grows as the first does.
     pub fn union(sources: &[&BloomValue], keys: &dyn Keyspace) -> Result<BloomValue> {
         keys.reserve(sources.iter().map(|it| it.size() as u64).max().unwrap_or(0))?;
-        let (mut native, mut foreign, expansion) = (Vec::new(), Vec::new(), sources[0].expansion);
+        let (mut native, mut foreign, mut early) = (Vec::new(), Vec::new(), Vec::new());
         sources.iter().for_each(|source| match &source.layers {
             Layers::Native(filter) => native.push(filter),
             Layers::Foreign(filter) => foreign.push(filter),
+            Layers::Early(filter) => early.push(filter),
         });
-        let layers = match (&native[..], &foreign[..]) {
-            (all, []) => Layers::Native(union(all, expansion)?),
-            ([], all) => Layers::Foreign(union(all, expansion)?),
+        let BloomValue { is_rounded, expansion, .. } = *sources[0];
+        let layers = match (&native[..], &foreign[..], &early[..]) {
+            (all, [], []) => Layers::Native(union(all, expansion)?),
+            ([], all, []) => Layers::Foreign(union(all, expansion)?),
+            ([], [], all) => Layers::Early(union(all, expansion)?),
             _ => return Err(bitsift_sketch::Error::Unlike.into()),
         };
-        Ok(BloomValue { layers, expansion })
+        Ok(BloomValue { layers, is_rounded, expansion })
     }
 
     pub fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {

@@ -1,184 +1,125 @@
-//! A cuckoo filter that takes any number of copies of an item.
+//! A cuckoo filter of either layout.
 
-use std::collections::BTreeMap;
-use std::io::{self, Write};
+use super::cuckoo_settings::CuckooSettings;
+use super::own_cuckoo::OwnCuckoo;
+use super::redis_bloom::cuckoo::Cuckoo;
+use crate::{Keyspace, Layout, Result, pace};
 
-use bitsift_envelope::Format;
-use bitsift_sketch::filter::{Cuckoo, Insert, Membership, Remove};
-use bitsift_sketch::{Error, Save, hash};
-
-use super::footprint;
-use crate::Result;
-use crate::reply::BAD_DATA;
-
-/// RedisBloom's default filter errs in 1.6% a layer.
-const ERROR: f64 = 0.01;
-/// More copies would crowd an item's buckets, and make the table grow while it is nearly empty.
-const COPIES_IN_TABLE: u64 = 2;
-
-/// As they were asked for. Only the capacity, and whether the expansion is 0, shape the filter.
-#[derive(Clone, Copy)]
-pub struct CuckooSettings {
-    pub capacity: u64,
-    pub bucket_size: u64,
-    pub iterations: u64,
-    pub expansion: u64,
+pub enum CuckooValue {
+    Own(OwnCuckoo),
+    RedisBloom(Cuckoo),
 }
 
-impl CuckooSettings {
-    pub const DEFAULT: CuckooSettings =
-        CuckooSettings { capacity: 1024, bucket_size: 2, iterations: 20, expansion: 1 };
+macro_rules! either {
+    ($value:expr, $filter:ident => $body:expr) => {
+        match $value {
+            CuckooValue::Own($filter) => $body,
+            CuckooValue::RedisBloom($filter) => $body,
+        }
+    };
 }
-
-pub struct CuckooValue {
-    pub settings: CuckooSettings,
-    pub deleted: u64,
-    table: Cuckoo,
-    /// By hash, the copies that are not in the table.
-    repeats: BTreeMap<u64, u64>,
-}
-
-/// The settings and the number of deletions, and the repeats.
-type Saved = ([u64; 5], BTreeMap<u64, u64>);
 
 impl CuckooValue {
-    /// The payload is a [`Saved`], and then the table as `bitsift build` saves it.
-    pub const FORMAT: Format = Format { name: "Redis cuckoo filter", tag: *b"RCUC", version: 1 };
-
-    pub fn new(settings: CuckooSettings) -> Result<CuckooValue> {
-        Ok(CuckooValue {
-            settings,
-            ..CuckooValue::of_table(Cuckoo::new(settings.capacity, ERROR)?)
+    pub fn new(settings: CuckooSettings, layout: Layout, keys: &dyn Keyspace) -> Result<Self> {
+        Ok(match layout {
+            Layout::Bitsift => {
+                keys.reserve(settings.capacity * 3 / 2)?;
+                CuckooValue::Own(OwnCuckoo::new(settings)?)
+            }
+            Layout::RedisBloom => {
+                keys.reserve(settings.buckets() * settings.bucket_size)?;
+                CuckooValue::RedisBloom(Cuckoo::new(settings)?)
+            }
         })
     }
 
-    pub fn of_table(table: Cuckoo) -> CuckooValue {
-        CuckooValue {
-            settings: CuckooSettings::DEFAULT,
-            deleted: 0,
-            table,
-            repeats: BTreeMap::new(),
-        }
+    pub fn settings(&self) -> CuckooSettings {
+        either!(self, it => it.settings)
     }
 
     pub fn items(&self) -> u64 {
-        self.repeats
-            .values()
-            .fold(self.table.count(), |total, &copies| total.saturating_add(copies))
+        match self {
+            CuckooValue::Own(it) => it.items(),
+            CuckooValue::RedisBloom(it) => it.items,
+        }
+    }
+
+    pub fn deleted(&self) -> u64 {
+        either!(self, it => it.deleted)
     }
 
     pub fn layers(&self) -> u64 {
-        self.table.layer_sizes().count() as u64
-    }
-
-    pub fn repeated_items(&self) -> usize {
-        self.repeats.len()
+        either!(self, it => it.layers())
     }
 
     /// In bytes, and the same on every replica.
     pub fn size(&self) -> usize {
-        self.table.layer_sizes().sum::<usize>() + 32 * self.repeats.len()
+        either!(self, it => it.size())
     }
 
     pub fn memory(&self) -> usize {
-        self.table.layer_sizes().map(footprint::of_buffer).sum::<usize>()
-            + footprint::of_tree::<u64, _>(self.repeats.values())
+        either!(self, it => it.memory())
+    }
+
+    /// The most nanoseconds for looking at one item's buckets. Bitsift's layers double, so are few.
+    pub fn pace(&self) -> u64 {
+        let CuckooValue::RedisBloom(it) = self else { return 0 };
+        let access = pace::of_access(it.layers() * it.last_size() as u64);
+        it.layers() * (2 * access + it.settings.bucket_size)
     }
 
     pub fn contains(&self, item: &[u8]) -> bool {
-        let hash = hash(item);
-        self.table.contains_hash(hash) || self.repeats.contains_key(&hash)
+        match self {
+            CuckooValue::Own(it) => it.contains(item),
+            CuckooValue::RedisBloom(it) => it.copies(item) > 0,
+        }
     }
 
     pub fn copies(&self, item: &[u8]) -> u64 {
-        let hash = hash(item);
-        self.table
-            .copies_of_hash(hash)
-            .saturating_add(self.repeats.get(&hash).map_or(0, |&copies| copies))
+        either!(self, it => it.copies(item))
     }
 
-    /// Whether there was room for `item`.
-    pub fn add_within(&mut self, item: &[u8]) -> bool {
-        let hash = hash(item);
-        if self.settings.expansion > 0 && self.table.copies_of_hash(hash) >= COPIES_IN_TABLE {
-            self.repeat(hash);
-            return true;
+    /// Whether `item` could be stored without moving another.
+    pub fn add_if_room(&mut self, item: &[u8]) -> bool {
+        either!(self, it => it.add_if_room(item))
+    }
+
+    /// If not, whether moving others made room, and about how many nanoseconds that took.
+    pub fn add_by_kicks(&mut self, item: &[u8]) -> (bool, u64) {
+        const OWN_FAILURE: u64 = 50_000;
+        match self {
+            CuckooValue::Own(it) => match it.add_by_kicks(item) {
+                true => (true, 0),
+                false => (false, OWN_FAILURE),
+            },
+            CuckooValue::RedisBloom(it) => {
+                let (is_stored, moves) = it.add_by_kicks(item);
+                let access = pace::of_dependent_access(it.last_size() as u64);
+                (is_stored, moves * (access + it.settings.bucket_size / 2))
+            }
         }
-        self.table.insert_hash_within(hash)
+    }
+
+    /// About the bytes that [`add_growing`](Self::add_growing) allocates.
+    pub fn growth(&self) -> u64 {
+        match self {
+            CuckooValue::Own(it) => 2 * it.size() as u64,
+            CuckooValue::RedisBloom(it) => it.growth().unwrap_or(u64::MAX),
+        }
     }
 
     pub fn add_growing(&mut self, item: &[u8]) -> Result<()> {
-        match self.table.insert(item) {
-            Err(Error::TooManyCopies) => self.repeat(hash(item)),
-            other => other?,
-        }
-        Ok(())
-    }
-
-    fn repeat(&mut self, hash: u64) {
-        let copies = self.repeats.entry(hash).or_default();
-        *copies = copies.saturating_add(1);
+        either!(self, it => it.add_growing(item))
     }
 
     pub fn remove(&mut self, item: &[u8]) -> bool {
-        let hash = hash(item);
-        let is_removed = match self.repeats.get_mut(&hash) {
-            Some(copies @ 2..) => {
-                *copies -= 1;
-                true
-            }
-            _ => self.repeats.remove(&hash).is_some() || self.table.remove_hash(hash),
-        };
-        self.deleted = self.deleted.saturating_add(is_removed.into());
-        is_removed
+        either!(self, it => it.remove(item))
     }
 
-    pub fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
-        let CuckooSettings { capacity, bucket_size, iterations, expansion } = self.settings;
-        Self::FORMAT.seal_to(output, |output| {
-            let saved =
-                ([capacity, bucket_size, iterations, expansion, self.deleted], &self.repeats);
-            postcard::to_io(&saved, &mut *output).map_err(io::Error::other)?;
-            self.table.write_to(output)
-        })
-    }
-
-    pub fn from_bytes(bytes: &[u8]) -> Result<CuckooValue> {
-        let (([capacity, bucket_size, iterations, expansion, deleted], repeats), table): (
-            Saved,
-            _,
-        ) = postcard::take_from_bytes(Self::FORMAT.open(bytes)?).or(Err(BAD_DATA))?;
-        let settings = CuckooSettings { capacity, bucket_size, iterations, expansion };
-        let is_sound = bucket_size > 0 && capacity <= 1 << 30;
-        is_sound
-            .then_some(CuckooValue {
-                settings,
-                deleted,
-                table: Cuckoo::open(table)?.to_mutable()?,
-                repeats,
-            })
-            .ok_or(BAD_DATA)
-    }
-}
-
-/// The chunks of a cuckoo filter that `CF.LOADCHUNK` has been given so far.
-pub struct Arriving {
-    pub total: u64,
-    pub bytes: Vec<u8>,
-}
-
-impl Arriving {
-    /// The payload is the total, and then the bytes. With none, it is the header of a dump.
-    pub const FORMAT: Format = Format { name: "Redis cuckoo dump", tag: *b"RCUD", version: 1 };
-
-    pub fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
-        Self::FORMAT.seal_to(output, |output| {
-            output.write_all(&self.total.to_le_bytes()).and_then(|()| output.write_all(&self.bytes))
-        })
-    }
-
-    pub fn from_bytes(bytes: &[u8]) -> Result<Arriving> {
-        let (&total, bytes) = Self::FORMAT.open(bytes)?.split_first_chunk().ok_or(BAD_DATA)?;
-        Ok(Arriving { total: u64::from_le_bytes(total), bytes: bytes.to_vec() })
+    /// In bitsift's layout, moving a fingerprint to an older layer would shorten it and raise the error.
+    pub fn compact(&mut self) {
+        if let CuckooValue::RedisBloom(it) = self {
+            it.compact(true);
+        }
     }
 }

@@ -44,12 +44,17 @@ fn of_nodes(leaves: usize, entry_bytes: usize) -> usize {
     leaves * of_bytes(leaf) + inner_nodes * of_bytes(leaf + links)
 }
 
+/// Of a `HashMap` with so many entries of type `T`.
+pub fn of_table<T>(entries: usize) -> usize {
+    of_bytes((entries * 8 / 7).next_power_of_two() * (size_of::<T>() + 1))
+}
+
 /// Each listed item is both in a hash table and in a B-tree.
 pub fn of_top_k(keeper: &HeavyKeeper) -> usize {
     const ENTRY_BYTES: usize = size_of::<(Box<[u8]>, u32)>();
     let ((_, width, depth, _), listed) = (keeper.shape(), keeper.leaders().count());
     of_bytes(8 * width as usize * depth as usize)
-        + of_bytes((listed * 8 / 7).next_power_of_two() * (ENTRY_BYTES + 1))
+        + of_table::<(Box<[u8]>, u32)>(listed)
         + of_nodes(listed.div_ceil(USUAL_NODE_ENTRIES), ENTRY_BYTES)
         + keeper.leaders().map(|(item, _)| 2 * of_bytes(item.len())).sum::<usize>()
 }

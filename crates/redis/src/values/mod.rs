@@ -3,26 +3,40 @@
 mod bitmap;
 mod bloom;
 mod bloom_header;
+pub mod chunks;
+mod count_min;
 mod cuckoo;
+mod cuckoo_settings;
 pub mod footprint;
+mod own_cuckoo;
+pub mod redis_bloom;
 mod suggestions;
+mod top_k;
 
 use std::io::{self, Write};
 
 use bitsift_bitmap::{Roaring, Roaring64};
+use bitsift_envelope::Format;
 use bitsift_sketch::filter::{Bloom, Cuckoo, ScalableBloom};
 use bitsift_sketch::{CountMin, HeavyKeeper, Save};
 use bitsift_tree::Dictionary;
 
 pub use self::bitmap::Bitmap;
 pub use self::bloom::BloomValue;
+use self::bloom_header::Hashing;
 pub use self::bloom_header::Header;
-pub use self::cuckoo::{Arriving, CuckooSettings, CuckooValue};
+pub use self::count_min::{CountMinValue, MOST_COUNT};
+pub use self::cuckoo::CuckooValue;
+pub use self::cuckoo_settings::CuckooSettings;
+pub use self::own_cuckoo::{Arriving, OwnCuckoo};
+use self::redis_bloom::fields::{Sink, Source};
 pub use self::suggestions::Suggestions;
-use crate::Result;
+pub use self::top_k::TopKValue;
+use crate::reply::BAD_DATA;
+use crate::{Layout, Result};
 
-/// The most that `SCANDUMP` returns at once.
-pub const CHUNK_BYTES: usize = 16 << 20;
+/// The payload is the number of RedisBloom's type, its encoding, and then its fields.
+const REDIS_BLOOM: Format = Format { name: "RedisBloom value", tag: *b"RBLV", version: 1 };
 
 /// What `TYPE` says, and the family of the type's commands. The names are stored in RDB files, and so
 /// never change.
@@ -79,9 +93,9 @@ values! {
     /// A cuckoo filter that is still being loaded.
     Arriving(Arriving) = 1,
     /// For `CMS.*`.
-    CountMin(CountMin) = 2,
+    CountMin(CountMinValue) = 2,
     /// For `TOPK.*`.
-    TopK(HeavyKeeper) = 3,
+    TopK(TopKValue) = 3,
     /// For `R.*` and `RB.*`.
     Bitmap(Roaring) = 4,
     /// For `R64.*`.
@@ -95,6 +109,54 @@ impl Value {
         TYPES[self.type_number()].1
     }
 
+    /// Whose hashes and stored form it has.
+    pub fn layout(&self) -> Layout {
+        match self {
+            Value::Bloom(it) if it.hashing() != Hashing::Bitsift => Layout::RedisBloom,
+            Value::Cuckoo(CuckooValue::RedisBloom(_))
+            | Value::CountMin(CountMinValue::RedisBloom(_))
+            | Value::TopK(TopKValue { heap: Some(_), .. }) => Layout::RedisBloom,
+            _ => Layout::Bitsift,
+        }
+    }
+
+    /// Reads what RedisBloom stores for the type of this number in [`redis_bloom::TYPES`].
+    pub(crate) fn read_fields(
+        number: usize,
+        encoding: u64,
+        fields: &mut dyn Source,
+    ) -> Result<Value> {
+        let redis_bloom::Type { name, newest, .. } =
+            redis_bloom::TYPES.get(number).ok_or(BAD_DATA)?;
+        Ok(match number {
+            _ if encoding > *newest => Err(format!(
+                "ERR the value has encoding {encoding} of RedisBloom's {name:?}, and this bitsift reads up to {newest}"
+            ))?,
+            0 => {
+                let (header, arrays) = redis_bloom::bloom::read(fields, encoding)?;
+                BloomValue::of_arrays(&header, arrays)?.into_value()
+            }
+            1 => CuckooValue::RedisBloom(redis_bloom::cuckoo::Cuckoo::read(fields, encoding)?)
+                .into_value(),
+            2 => {
+                CountMinValue::RedisBloom(redis_bloom::count_min::CountMin::read(fields, encoding)?)
+                    .into_value()
+            }
+            _ => TopKValue::read_fields(fields)?.into_value(),
+        })
+    }
+
+    /// Writes a value in RedisBloom's layout as RedisBloom would.
+    pub(crate) fn write_fields(&self, fields: &mut dyn Sink) -> io::Result<()> {
+        match self {
+            Value::Bloom(it) => redis_bloom::bloom::write(&it.header(), &it.arrays(), fields),
+            Value::Cuckoo(CuckooValue::RedisBloom(it)) => it.write(fields),
+            Value::CountMin(CountMinValue::RedisBloom(it)) => it.write(fields),
+            Value::TopK(it @ TopKValue { heap: Some(heap), .. }) => it.write_fields(heap, fields),
+            _ => Err(io::ErrorKind::Unsupported.into()),
+        }
+    }
+
     /// About the bytes that it takes of a server's memory.
     pub fn memory(&self) -> usize {
         footprint::of_bytes(size_of::<Value>())
@@ -102,8 +164,8 @@ impl Value {
                 Value::Bloom(it) => it.memory(),
                 Value::Cuckoo(it) => it.memory(),
                 Value::Arriving(it) => footprint::of_bytes(it.bytes.capacity()),
-                Value::CountMin(it) => footprint::of_buffer((8 * it.width() * it.depth()) as usize),
-                Value::TopK(it) => footprint::of_top_k(it),
+                Value::CountMin(it) => it.memory(),
+                Value::TopK(it) => it.memory(),
                 Value::Bitmap(it) => it.memory(),
                 Value::Bitmap64(it) => it.memory(),
                 Value::Suggestions(it) => it.memory(),
@@ -117,8 +179,9 @@ impl Value {
         const MANY_BYTES: usize = 32 << 20;
         let has_many_parts = match self {
             Value::Bloom(_) | Value::Arriving(_) | Value::CountMin(_) => false,
-            Value::Cuckoo(it) => it.repeated_items() > MANY_PARTS,
-            Value::TopK(it) => it.leaders().nth(MANY_PARTS).is_some(),
+            Value::Cuckoo(CuckooValue::Own(it)) => it.repeated_items() > MANY_PARTS,
+            Value::Cuckoo(it) => it.layers() > MANY_PARTS as u64,
+            Value::TopK(it) => it.lists_over(MANY_PARTS),
             Value::Bitmap(it) => it.kinds().nth(MANY_PARTS).is_some(),
             Value::Bitmap64(it) => it.kinds().nth(MANY_PARTS).is_some(),
             Value::Suggestions(it) => it.len() > MANY_PARTS,
@@ -140,10 +203,17 @@ impl Value {
     pub fn write_to(&self, output: &mut dyn Write) -> io::Result<()> {
         match self {
             Value::Bloom(it) => it.write_to(output),
-            Value::Cuckoo(it) => it.write_to(output),
+            Value::Cuckoo(CuckooValue::Own(it)) => it.write_to(output),
             Value::Arriving(it) => it.write_to(output),
-            Value::CountMin(it) => it.write_to(output),
-            Value::TopK(it) => it.write_to(output),
+            Value::CountMin(CountMinValue::Own(it)) => it.write_to(output),
+            Value::TopK(TopKValue { keeper, heap: None }) => keeper.write_to(output),
+            Value::Cuckoo(_) | Value::CountMin(_) | Value::TopK(_) => {
+                REDIS_BLOOM.seal_to(output, |mut output| {
+                    let number = self.type_number();
+                    output.numbers(&[number as u64, redis_bloom::TYPES[number].encoding])?;
+                    self.write_fields(&mut output)
+                })
+            }
             Value::Bitmap(it) => it.write_sealed(output),
             Value::Bitmap64(it) => it.write_sealed(output),
             Value::Suggestions(it) => it.write_to(output),
@@ -157,9 +227,10 @@ impl Value {
         bytes
     }
 
-    /// Reads those bytes, or a file that `bitsift build` made.
+    /// Reads those bytes, or a file that `bitsift build` made. Every kind of value has such bytes, and
+    /// RedisBloom's are read by the same code as in a server's files. `docs/redis.md` has the formats.
     pub fn from_bytes(bytes: &[u8]) -> Result<Value> {
-        let is = |format: bitsift_envelope::Format| format.recognises(bytes);
+        let is = |format: Format| format.recognises(bytes);
         Ok(match () {
             _ if is(BloomValue::FORMAT) => BloomValue::from_bytes(bytes)?.into_value(),
             _ if is(<Bloom>::FORMAT) => BloomValue::of_plain(&Bloom::open(bytes)?)?.into_value(),
@@ -167,13 +238,26 @@ impl Value {
                 let saved = ScalableBloom::open(bytes)?;
                 BloomValue::of_layers(saved.to_mutable()?, saved.expansion())?.into_value()
             }
-            _ if is(CuckooValue::FORMAT) => CuckooValue::from_bytes(bytes)?.into_value(),
+            _ if is(OwnCuckoo::FORMAT) => {
+                CuckooValue::Own(OwnCuckoo::from_bytes(bytes)?).into_value()
+            }
             _ if is(<Cuckoo>::FORMAT) => {
-                CuckooValue::of_table(Cuckoo::open(bytes)?.to_mutable()?).into_value()
+                CuckooValue::Own(OwnCuckoo::of_table(Cuckoo::open(bytes)?.to_mutable()?))
+                    .into_value()
             }
             _ if is(Arriving::FORMAT) => Arriving::from_bytes(bytes)?.into_value(),
-            _ if is(<CountMin>::FORMAT) => CountMin::open(bytes)?.to_mutable()?.into_value(),
-            _ if is(HeavyKeeper::FORMAT) => HeavyKeeper::open(bytes)?.into_value(),
+            _ if is(<CountMin>::FORMAT) => {
+                CountMinValue::Own(CountMin::open(bytes)?.to_mutable()?).into_value()
+            }
+            _ if is(HeavyKeeper::FORMAT) => {
+                TopKValue { keeper: HeavyKeeper::open(bytes)?, heap: None }.into_value()
+            }
+            _ if is(REDIS_BLOOM) => {
+                let mut fields = REDIS_BLOOM.open(bytes)?;
+                let (number, encoding) = (fields.narrow()? as usize, fields.number()?);
+                let value = Value::read_fields(number, encoding, &mut fields)?;
+                fields.is_empty().then_some(value).ok_or(BAD_DATA)?
+            }
             _ if is(Suggestions::FORMAT) => Suggestions::from_bytes(bytes)?.into_value(),
             _ if is(Dictionary::FORMAT) => {
                 Suggestions::of_dictionary(&Dictionary::open(bytes)?)?.into_value()
