@@ -1,4 +1,4 @@
-"""The redis suite: the module's commands against the same server's own, pipelined."""
+"""The redis suite: the module's commands against the same server's own, and its slowest batches."""
 
 import argparse
 import random
@@ -7,11 +7,14 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import redis
+import redis_batches
 from measure import ROOT, side_by_side
 from report import Report
 
@@ -32,16 +35,26 @@ def run(report: Report, options: argparse.Namespace) -> None:
     if not options.quick:
         programs += ["redis-server", SERVERS / "valkey/bin/valkey-server"]
     for program in programs:
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            port = listener.getsockname()[1]
-        command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-        command += ["--logfile", "log", "--loadmodule", MODULE]
-        with tempfile.TemporaryDirectory() as folder, subprocess.Popen(command, cwd=folder) as it:
-            try:
-                time.sleep(0.5)
-                measure(report, port, 100_000 if options.quick else 400_000)
-            finally:
-                it.kill()
+        with serving(program) as port:
+            measure(report, port, 100_000 if options.quick else 400_000)
+    for layout in [] if options.quick else ["bitsift", "redisbloom"]:
+        with serving(programs[0], "layout", layout) as port:
+            redis_batches.measure(report, redis.Redis("127.0.0.1", port, protocol=2), layout)
+
+
+@contextmanager
+def serving(program: str | Path, *load: str) -> Iterator[int]:
+    """The port of a new server with the module."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    command += ["--logfile", "log", "--loadmodule", MODULE, *load]
+    with tempfile.TemporaryDirectory() as folder, subprocess.Popen(command, cwd=folder) as it:
+        try:
+            time.sleep(0.5)
+            yield port
+        finally:
+            it.kill()
 
 
 def measure(report: Report, port: int, requests: int) -> None:
