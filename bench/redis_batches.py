@@ -51,11 +51,16 @@ def filters() -> Iterator[Case]:
 
 def sketches() -> Iterator[Case]:
     batches: list[list[Any]]
-    for width, depth in [(10, 1024), (10, 370), (100_000, 145)]:
+    for width, depth in [(10, 1024), (10, 250), (100_000, 62)]:
         batches = [["CMS.INCRBY", "k", *pairs(1)], ["CMS.QUERY", "k", *items(0)]]
         batches.append(["CMS.MERGE", "k", COUNT, *["k"] * COUNT])
         yield f"{width} {depth}", [["CMS.INITBYDIM", "k", width, depth]], batches
-    for settings in ["100000 8 7 1", "100000 10000 64 0.999", "100000 10000 17 0.999"]:
+    for settings in [
+        "100000 8 7 1",
+        "100000 10000 64 0.999",
+        "100000 10000 39 0.999",
+        "100000 10000 17 0.999",
+    ]:
         batches = [["TOPK.ADD", "k", *items(1)], ["TOPK.INCRBY", "k", *pairs(100)]]
         batches += [["TOPK.INCRBY", "k", *pairs(100_000)], ["TOPK.COUNT", "k", *items(0)]]
         yield settings, [["TOPK.RESERVE", "k", *settings.split()]], [*batches, ["TOPK.LIST", "k"]]
@@ -68,7 +73,7 @@ def bitmaps() -> Iterator[Case]:
         yield "scattered", [], [[f"{family}.{name}", "k", *scattered] for name in names]
         sources = ["k"] * COUNT
         batches = [[f"{family}.BITOP", it, "d", *sources] for it in ["AND", "OR", "XOR", "ONE"]]
-        yield "100,000 sources", [[f"{family}.SETINTARRAY", "k", *scattered[:20]]], batches
+        yield "100,000 sources", [[f"{family}.SETINTARRAY", "k", *scattered[:5]]], batches
 
 
 def measure(report: Report, client: Any, layout: str) -> None:
@@ -92,6 +97,7 @@ def measure(report: Report, client: Any, layout: str) -> None:
             except redis.ResponseError:
                 outcome = ", refused"
             milliseconds = client.slowlog_get(1)[0]["duration"] / 1000
-            report.figure(f"{batch[0]} on {name}{outcome}", milliseconds, "ms")
+            command = " ".join(batch[:2]) if "BITOP" in batch[0] else batch[0]
+            report.figure(f"{command} on {name}{outcome}", milliseconds, "ms")
             longest = max(longest, milliseconds)
     report.figure(f"the longest batch, in {layout}'s layout", longest, "ms")

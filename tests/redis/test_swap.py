@@ -276,12 +276,15 @@ def damage(server, values, rng):
             except redis.ResponseError:
                 refusals += 1
                 continue
+            assert server.client.memory_usage("k") < 20_000
             for command in USES[name]:
                 pipeline.execute_command(*command.split())
             assert "bitsift failed" not in str(pipeline.execute(False))
             server.client.restore("k", 0, server.client.dump("k"), replace=True)
         assert refusals > 0
-    assert server.client.info("memory")["used_memory_peak"] < 50_000_000
+    # The server itself reserves the length that a string claims, but never touches it.
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    assert int(status.split("VmHWM:")[1].split()[0]) < 100_000
 
 
 def test_damaged_values_are_refused_or_harmless(start):

@@ -86,6 +86,12 @@ fn a_union_never_passes_the_promise_and_equal_layers_never_run_out() {
             .contains("ERR")
     );
     assert!(!run(&mut keys, &format!("BF.MEXISTS e{}", items(0..2000))).contains('0'));
+    assert_eq!(run(&mut keys, "BF.INFO e FILTERS"), "[71]");
+    run(
+        &mut keys,
+        &format!("BF.INSERT steep CAPACITY 2000 EXPANSION 32768 ITEMS{}", items(0..2100)),
+    );
+    assert_eq!(run(&mut keys, "BF.INFO steep CAPACITY"), format!("[{}]", 2000 + (1 << 25)));
 }
 
 #[test]
@@ -144,7 +150,7 @@ fn a_batch_that_would_block_the_server_is_refused_whole() {
     let items: String = (0..60_000).map(|item| format!(" {item}")).collect();
     check(&format!(
         "CMS.INITBYDIM deep 10 1024 => OK
-        CMS.QUERY deep{items} => -ERR this batch would block the server; send at most 36621 at once
+        CMS.QUERY deep{items} => -ERR this batch would block the server; send at most 24414 at once
         TOPK.RESERVE t 3 10 64 1 => OK
         TOPK.INCRBY t{items} => -ERR this batch would block...
         TOPK.LIST t => []

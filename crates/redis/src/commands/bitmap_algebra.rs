@@ -120,7 +120,8 @@ pub fn store<B: Bitmap>(call: &mut Call, operation: Operation, target: usize) ->
         let mut sizes = HashMap::new();
         let size =
             |&set: &&B| *sizes.entry(std::ptr::from_ref(set)).or_insert_with(|| set.memory());
-        2 * sets.iter().map(size).sum::<usize>() as u64
+        let pace = if let Operation::One = operation { 8 } else { 2 };
+        pace * sets.iter().map(size).sum::<usize>() as u64
     })?;
     call.keys.reserve(likely_bytes(&sets))?;
     let (first, others) = (sets[0], || B::union(&sets[1..]));

@@ -12,7 +12,7 @@ const MOST_DEPTH: u32 = 64;
 const MOST_INCREMENT: u32 = 100_000;
 /// The nanoseconds that a row takes to find an item, to add one, and to add many of one.
 const FINDING: u64 = 8;
-const ADDING: u64 = 30;
+const ADDING: u64 = 60;
 const INCREASING: u64 = 160;
 const MISSING: Error = error("TopK: key does not exist");
 

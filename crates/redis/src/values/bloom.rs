@@ -14,6 +14,8 @@ use crate::{Keyspace, Layout, Result, pace};
 
 /// Each layer slows every lookup. So after these, bitsift's double even under an expansion of 1.
 const MOST_EQUAL_LAYERS: usize = 64;
+/// Clearing memory blocks the server. So beyond this capacity, bitsift's layers grow at most fourfold.
+const LARGE_LAYER: u64 = 1 << 25;
 
 pub struct BloomValue {
     layers: Layers,
@@ -196,17 +198,18 @@ impl BloomValue {
     /// The next layer, where it is not the one that a [`ScalableBloom`] would add.
     fn special_layer(&self) -> Result<Option<Layer>> {
         let (count, last) = self.last_layer();
+        let planned = last.capacity.saturating_mul(self.expansion.into());
         if self.hashing() != Hashing::Bitsift {
-            let capacity = last.capacity.saturating_mul(self.expansion.into());
-            return bloom::layer_for(capacity, last.error / 2.0, self.is_rounded).map(Some);
-        } else if count < MOST_EQUAL_LAYERS || self.expansion > 1 {
-            return Ok(None);
+            return bloom::layer_for(planned, last.error / 2.0, self.is_rounded).map(Some);
         }
-        // By now a layer's error is no part of the whole, and need not halve.
-        let capacity = 2 * last.capacity;
-        let (bits, probes) =
-            Native::shape(capacity, last.error).ok_or(bitsift_sketch::Error::Memory)?;
-        Ok(Some(Layer { bytes: bits / 8, items: 0, probes, capacity, ..last }))
+        let (capacity, error) = match self.expansion {
+            // By now a layer's error is no part of the whole, and need not halve.
+            1 if count >= MOST_EQUAL_LAYERS => (2 * last.capacity, last.error),
+            5.. if planned > LARGE_LAYER => (LARGE_LAYER.max(4 * last.capacity), last.error / 2.0),
+            _ => return Ok(None),
+        };
+        let (bits, probes) = Native::shape(capacity, error).ok_or(bitsift_sketch::Error::Memory)?;
+        Ok(Some(Layer { bytes: bits / 8, items: 0, error, probes, capacity }))
     }
 
     /// Adds an item that has a [`growth_for`](Self::growth_for) it.

@@ -60,7 +60,7 @@ impl CountMinValue {
 
     /// The most nanoseconds for one item.
     pub fn pace(&self) -> u64 {
-        self.shape().1 * (4 + pace::of_access(self.size()))
+        self.shape().1 * 3 * pace::of_access(self.size())
     }
 
     pub fn estimate(&self, item: &[u8]) -> u64 {
