@@ -92,7 +92,8 @@ def measure(report: Report, client: Any, layout: str) -> None:
         for batch in batches:
             try:
                 reply = client.execute_command(*batch)
-                is_cut = isinstance(reply, list) and isinstance(reply[-1], redis.ResponseError)
+                last = reply[-1] if reply and isinstance(reply, list) else None
+                is_cut = isinstance(last, redis.ResponseError)
                 outcome = f", cut at {len(reply)}" if is_cut else ""
             except redis.ResponseError:
                 outcome = ", refused"
