@@ -10,8 +10,8 @@ import threading
 import time
 
 import pytest
-from command import BITSIFT, ROOT, bitsift
-from processes import start_process
+from command import BITSIFT, bitsift
+from processes import start_process, with_faults
 
 # What is changed, and the command that changes it.
 CHANGES = {
@@ -64,9 +64,8 @@ class Change:
         shutil.copytree(self.start, self.folder)
 
     def spawn(self, **faults):
-        faults |= {"LD_PRELOAD": str(ROOT / "target" / "faults.so")}
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        return start_process(self.command, cwd=self.folder, env=os.environ | faults, **quiet)
+        return start_process(self.command, cwd=self.folder, env=with_faults(**faults), **quiet)
 
     def state(self):
         bitsift("verify", self.target)

@@ -31,12 +31,19 @@ LARGE = {
 }
 
 
+def is_large(tables):
+    """Whether trying every pair of rows would take too long."""
+    return tables["a"][0] > 100
+
+
 def distinct_keys(tables):
-    return 60_000 if tables is LARGE else 5
+    return tables["a"][0] * 2 // 5 if is_large(tables) else 5
 
 
-def write(folder, tables, seed):
-    def column(table, name):
+def select(tables, table, start, end):
+    """The rows with those ids, for a connection from `seeded`."""
+
+    def column(name):
         key = f"below(n, '{table} {name}', {distinct_keys(tables)})"
         half = f"(below(n, '{table} {name} half', 4) = 0)::INTEGER"
         value = {
@@ -50,14 +57,15 @@ def write(folder, tables, seed):
             "seen": f"TIMESTAMP '2024-02-27' + to_days({key}) + to_hours(12 * {half})",
         }[name]
         # NULL keys all meet under IS NOT DISTINCT FROM, so large tables have few.
-        nulls = 0 if name == "id" else 0.002 if tables is LARGE and name != "v" else 0.2
+        nulls = 0 if name == "id" else 0.002 if is_large(tables) and name != "v" else 0.2
         return f"if(fraction(n, '{table} {name} null') < {nulls}, NULL, {value}) AS {name}"
 
-    queries = {}
-    for table, (rows, names) in tables.items():
-        columns = [column(table, name) for name in names]
-        if tables is LARGE:
-            # Without it, the table would fit one segment at the least --memory.
-            columns.append(f"repeat('x', 100) || n AS padding_{table}")
-        queries[table] = f"SELECT {', '.join(columns)} FROM range({rows}) t(n)"
-    save(seeded(seed), folder, queries)
+    columns = [column(name) for name in tables[table][1]]
+    if tables is LARGE:
+        # Without it, the table would fit one segment at the least --memory.
+        columns.append(f"repeat('x', 100) || n AS padding_{table}")
+    return f"SELECT {', '.join(columns)} FROM range({start}, {end}) t(n)"
+
+
+def write(folder, tables, seed):
+    save(seeded(seed), folder, {it: select(tables, it, 0, tables[it][0]) for it in tables})

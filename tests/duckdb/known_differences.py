@@ -71,7 +71,10 @@ REASONS = {
         r"|^date_diff\('(day|week)'.*'(2011-12|2024-03-10|2024-11-03|2006-10)"
     ),
     "21,000 years": is_refused("interval is out of range"),
-    "before any row": is_refused("in the replacement"),
+    "before any row": lambda it: (
+        is_refused("in the replacement")(it)
+        or (is_refused("an interval has no ")(it) and it.theirs is None)
+    ),
 }
 
 

@@ -2,8 +2,8 @@
 
 import random
 
-TABLE = """
-CREATE TABLE t AS SELECT
+ROWS = """
+SELECT
     range AS id,
     CASE WHEN h % 11 > 0 THEN (h % 2001)::BIGINT - 1000 END AS i,
     (h // 7 % 9)::BIGINT AS small,
@@ -21,8 +21,9 @@ CREATE TABLE t AS SELECT
     CASE WHEN h % 29 > 0 THEN [['a', 'b', 'c d', 'e,f', NULL][(hash(h, n) % 5 + 1)::BIGINT]
         FOR n IN range((h // 23 % 4)::BIGINT)] END AS tags,
     [(hash(h, n) % 40)::BIGINT FOR n IN range((h // 29 % 3)::BIGINT)] AS numbers
-FROM (SELECT range, hash(range) AS h FROM range($rows))
+FROM (SELECT range, hash(range) AS h FROM range({numbers}))
 """
+TABLE = "CREATE TABLE t AS " + ROWS.format(numbers="$rows")
 
 # What each kind of value can be. The first line of each has no placeholders.
 GRAMMAR = {
@@ -102,15 +103,19 @@ GRAMMAR = {
 VALUES = ["int", "decimal", "float", "text", "date", "time", "bool", "tags"]
 
 
+def forms(lines):
+    return [form.strip() for line in lines for form in line.split(";")]
+
+
 class RandomExpressions:
-    def __init__(self, seed):
+    def __init__(self, seed, grammar=GRAMMAR):
         self.rng = random.Random(seed)
+        self.leaves = {kind: forms(text.splitlines()[:1]) for kind, text in grammar.items()}
+        self.forms = {kind: forms(text.splitlines()) for kind, text in grammar.items()}
 
     def make(self, kind, depth=2):
-        lines = GRAMMAR[kind].splitlines()
-        if depth <= 0 or self.rng.random() < 0.1:
-            lines = lines[:1]
-        form = self.rng.choice([form.strip() for line in lines for form in line.split(";")])
+        is_leaf = depth <= 0 or self.rng.random() < 0.1
+        form = self.rng.choice((self.leaves if is_leaf else self.forms)[kind])
         first, *holes = form.split("{")
         filled = (hole.split("}") for hole in holes)
         return first + "".join(self.make(inner, depth - 1) + rest for inner, rest in filled)

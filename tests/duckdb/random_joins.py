@@ -7,7 +7,7 @@ tables, each join and each correlation has an equality of columns with many valu
 import random
 from dataclasses import dataclass, field, replace
 
-from join_tables import KINDS, LARGE, distinct_keys
+from join_tables import KINDS, distinct_keys, is_large
 
 FAMILIES = {
     "bigint": "number",
@@ -69,7 +69,7 @@ class RandomJoins:
     def __init__(self, seed, tables):
         self.rng = random.Random(seed)
         self.tables = tables
-        self.large = tables is LARGE
+        self.large = is_large(tables)
         self.aliases = 0
         self.common_tables = {}
 

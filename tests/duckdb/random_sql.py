@@ -1,8 +1,13 @@
 """Random queries over any table, with literals drawn from its own values."""
 
 import random
+from decimal import Decimal
 
 NUMBERS = ("bigint", "ubigint", "decimal", "double")
+
+
+def quoted(text):
+    return "'" + text.replace("'", "''") + "'"
 
 
 class RandomSql:
@@ -23,8 +28,9 @@ class RandomSql:
         if self.rng.random() < 0.02:
             return "NULL"
         if self.is_number(name):
-            return str(int(float(value)) + 0.5) if self.rng.random() < 0.1 else value
-        return f"'{value}'"
+            between = int(Decimal(value)) + Decimal("0.5")
+            return str(between) if self.rng.random() < 0.1 else value
+        return quoted(value)
 
     def test(self):
         rng = self.rng
@@ -41,7 +47,7 @@ class RandomSql:
             value = rng.choice(self.samples[name])
             start, end = value[: rng.randrange(4)], value[-rng.randrange(1, 3) :]
             pattern = rng.choice([f"{start}%", f"%{end}", f"%{end}%", f"_{value[1:]}", value])
-            return f"{name} {negation}LIKE '{pattern}'"
+            return f"{name} {negation}LIKE {quoted(pattern)}"
         return f"{name} {rng.choice(['=', '<>', '<', '<=', '>', '>='])} {self.literal(name)}"
 
     def condition(self, depth=3):
