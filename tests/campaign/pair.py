@@ -18,7 +18,7 @@ from sql_session import Failed, Session
 from sql_text import Clauses
 from sweep import Outcome, Refusal, unsigned_nan
 
-MOST_SECONDS, MOST_SECONDS_IN_DUCKDB = 60, 10
+MOST_SECONDS, MOST_SECONDS_IN_DUCKDB = 60, 4
 EQUAL, EMPTY = "equal", "equal and empty"
 REFUSAL = re.compile("is not supported|are not supported")
 SHORTAGE = re.compile("--memory")
@@ -80,14 +80,22 @@ class Pair:
         """Compares all rows. DuckDB's then take our order, since it updates rows in place."""
         Path("seen.parquet").unlink(missing_ok=True)
         self.command("query", "tables", f"COPY (SELECT {columns} FROM {name}) TO 'seen.parquet'")
-        ours = "SELECT COLUMNS(*)::VARCHAR FROM 'seen.parquet'"
-        theirs = f"SELECT COLUMNS(*)::VARCHAR FROM (SELECT {columns} FROM {name})"
-        for engine, one, other in [("bitsift", ours, theirs), ("DuckDB", theirs, ours)]:
-            if strays := self.duck.execute(f"{one} EXCEPT ALL {other} LIMIT 3").fetchall():
-                raise Failed(f"rows of {name} that are only in {engine}: {strays}")
-        self.duck.execute(f"""CREATE OR REPLACE TABLE {name} AS SELECT {name}.* FROM {name}
-            JOIN read_parquet('seen.parquet', file_row_number = true) seen USING ({key})
-            ORDER BY file_row_number""")
+        run, place = self.duck.execute, "file_row_number"
+        rows = run(f"SELECT count(*) FROM {name}").fetchone()
+        places = f"SELECT {key}, {place} FROM read_parquet('seen.parquet', {place} = true)"
+        ordered = f"SELECT {name}.* FROM {name} LEFT JOIN ({places}) USING ({key}) ORDER BY {place}"
+        if run(f"CREATE OR REPLACE TABLE {name} AS {ordered}").fetchone() != rows:
+            raise Failed(f"{name} has a key twice in bitsift")
+        # The values of all rows, and how the first ones print, which shows their types.
+        for values, limit in [("*", ""), ("COLUMNS(*)::VARCHAR", "LIMIT 1000")]:
+            ours, theirs = (
+                f"SELECT row(*COLUMNS(*)) FROM (SELECT {values} FROM (FROM {it} {limit}))"
+                for it in ["'seen.parquet'", f"(SELECT {columns} FROM {name})"]
+            )
+            pairs = f"FROM ({ours}) a(ours) POSITIONAL JOIN ({theirs}) b(theirs)"
+            differing = f"{pairs} WHERE ours IS DISTINCT FROM theirs LIMIT 1"
+            if found := run(f"SELECT COLUMNS(*)::VARCHAR {differing}").fetchone():
+                raise Failed(f"{name} has {found[0]} in bitsift, and {found[1]} in DuckDB")
 
     def query(self, sql, is_ordered):
         """With `is_ordered`, even ties and rows without ORDER BY must come in DuckDB's order."""

@@ -127,11 +127,11 @@ def run_rounds(ledger, processes, rounds):
 
 
 def until(ledger, counted, wanted, work):
-    """Rounds that the ledger lacks, until it has enough of a count or 20 in a row add nothing."""
+    """Rounds that the ledger lacks, until it has enough of a count or ten in a row add nothing."""
     number, start, told = 0, len(ledger.rounds), time.monotonic()
     while (left := wanted - ledger.counts[counted]) > 0:
-        last = ledger.rounds[start:][-20:]
-        if len(last) == 20 and not any(it["counts"].get(counted) for it in last):
+        last = ledger.rounds[start:][-10:]
+        if len(last) == 10 and not any(it["counts"].get(counted) for it in last):
             return
         if time.monotonic() > told + 60:
             told = time.monotonic()

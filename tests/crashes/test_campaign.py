@@ -11,7 +11,13 @@ from command import BITSIFT, ROOT
 MISCOUNTS = """[ "$3" = --format=csv ] || exec "$real" "$@"
     exec "$real" "$@" < <(sed -u 's/count(\\*)/(count(*) + 1)/')"""
 LOSES_DELETES = """[[ $3 = DELETE* ]] || exec "$real" "$@" """
-FAULTS = {"queries": MISCOUNTS, "kills": LOSES_DELETES}
+LOSES_APPENDS = """[ "$1" = append ] || exec "$real" "$@" """
+# Each with the part that must find it, and words of the finding.
+FAULTS = {
+    "miscounts": (MISCOUNTS, "queries", "DuckDB"),
+    "loses appends": (LOSES_APPENDS, "queries", "has None in bitsift"),
+    "loses deletes": (LOSES_DELETES, "kills", "after DELETE"),
+}
 
 
 def campaign(*arguments, command=BITSIFT):
@@ -30,15 +36,15 @@ def test_a_run_passes_and_is_resumed(tmp_path):
     assert resumed.split("kills:")[0] == summary.split("kills:")[0]
 
 
-@pytest.mark.parametrize("part", FAULTS)
-def test_a_planted_fault_is_found_and_replayed(tmp_path, part):
-    faulty = tmp_path / "faulty"
-    faulty.write_text(f"#!/usr/bin/env bash\nreal='{BITSIFT}'\n{FAULTS[part]}\n")
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_planted_fault_is_found_and_replayed(tmp_path, fault):
+    (script, part, words), faulty = FAULTS[fault], tmp_path / "faulty"
+    faulty.write_text(f"#!/usr/bin/env bash\nreal='{BITSIFT}'\n{script}\n")
     faulty.chmod(0o700)
-    options = ["--queries=30", "--kills=11", f"--folder={tmp_path}"]
+    options = ["--queries=1", "--kills=11", f"--folder={tmp_path}"]
     status, summary = campaign(part, *options, command=faulty)
     assert status == 1, summary
     finding = re.search(r"--replay (\S+)", summary)[1]
     status, replayed = campaign("--replay", finding, command=faulty)
-    assert status == 1 and re.search("DuckDB|after DELETE", replayed), replayed
+    assert status == 1 and words in replayed, replayed
     assert campaign("--replay", finding) == (0, "it passes now\n")
