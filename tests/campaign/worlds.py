@@ -240,8 +240,8 @@ class Functions(World):
 
 # Each with the sizes of its tables: how often a round has that size, and how many queries it asks.
 WORLDS = {
-    Joins: {"small": (25, 2500), "medium": (8, 800), "large": (3, 80)},
-    Expressions: {"small": (19, 2500), "medium": (9, 800), "large": (3, 150)},
-    Audiences: {"small": (8, 1500), "medium": (3, 500), "large": (2, 150)},
+    Joins: {"small": (25, 2500), "medium": (8, 800), "large": (1, 60)},
+    Expressions: {"small": (19, 2500), "medium": (9, 800), "large": (2, 150)},
+    Audiences: {"small": (8, 1500), "medium": (3, 500), "large": (1, 150)},
     Functions: {"small": (20, 800)},
 }

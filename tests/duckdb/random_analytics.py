@@ -97,6 +97,9 @@ class RandomAnalytics(RandomJoins):
     def grouping_sets(self):
         rows = self.rows(0)
         keys = list(dict.fromkeys(self.some(rows.columns, 2 if self.large else 3)))
+        # After USING, `v` and `t.v` can be one column. DuckDB then blanks `v` in a set that has it.
+        bare = [it.sql for it in keys if "." not in it.sql]
+        keys = [it for it in keys if it.sql.partition(".")[2] not in bare]
         sets = [keys, *(self.some(keys, 2) for _ in range(self.pick(0, 1, 2)))]
         sets += [[]] * self.chance(0.5)
         groups = self.pick(
