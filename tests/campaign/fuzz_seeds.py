@@ -3,6 +3,7 @@
 The bytes before a file's content are the choices that its target reads first.
 """
 
+import io
 import json
 import random
 import re
@@ -120,6 +121,48 @@ def roaring(kind, step):
     return [it.serialize() for it in sets]
 
 
+def unpacked(lzf):
+    """The bytes of a string that Redis has compressed."""
+    plain, source = bytearray(), io.BytesIO(lzf)
+    while control := source.read(1):
+        length, high = divmod(control[0], 32)
+        if not length:
+            plain += source.read(high + 1)
+            continue
+        length += source.read(1)[0] if length == 7 else 0
+        distance = 256 * high + source.read(1)[0] + 1
+        for _ in range(length + 2):
+            plain.append(plain[-distance])
+    return bytes(plain)
+
+
+def module_values():
+    """The module's own values from a pinned RDB file, and a small one of each of RedisBloom's."""
+
+    def fields(*values):
+        forms = {int: struct.Struct("<Q").pack, float: struct.Struct("<d").pack}
+        forms[bytes] = lambda it: forms[int](len(it)) + it
+        return b"".join(forms[type(it)](it) for it in values)
+
+    yield b"\3" + fields(1, 1, 5, 2, 6, 0.01, 7, 9.585, 64, 0, b"\x7f" + bytes(7), 1)
+    yield b"\4" + fields(1, 4, 1, 0, 2, 20, 1, 4, b"\7" + bytes(7))
+    yield b"\5" + fields(2, 2, 0, bytes(16))
+    yield b"\7" + fields(1, 2, 2, 0.9, bytes(32), bytes(24), b"\0")
+    tags = [b"RBLM", b"RCUC", b"RCUD", b"CMIN", b"HEVY", b"RB64", b"RSUG"]
+    # A string's opcode and its length. LZF has a mark before that, and the plain length after it.
+    length = rb"[\0-\x3f]|[\x40-\x7f]."
+    string = re.compile(rb"\x05(\xc3)?(%b)(?(1)(?:%b|\x80....))" % (length, length), re.S)
+    saved = (ROOT / "tests/redis/pinned/2.rdb").read_bytes()
+    for first in re.finditer(string.pattern + rb"(?=.?bitsift\0)", saved, re.S):
+        at, sealed = first.start(), b""
+        while found := string.match(saved, at):
+            at = found.end() + int.from_bytes(found[2]) % (1 << 14)
+            stored = saved[found.end() : at]
+            sealed += unpacked(stored) if found[1] else stored
+        if sealed[8:12] in tags:
+            yield bytes([8 + tags.index(sealed[8:12])]) + sealed[16:-4]
+
+
 SKETCHES = ["blocked", "bloom", "count-min", "counting", "cuckoo", "fuse", "hll", "scalable"]
 NETWORKS = (
     b"10.0.0.0/8\n10.1.0.0 - 10.1.2.255\n10.1.2.3/255.255.0.0\n::ffff:10.1.2.3\n2001:db8::/32"
@@ -132,6 +175,7 @@ SEEDS = {
     "json_file": json_texts,
     "lines": lambda: [b"\0a 1\nb 10.0.0.1\r\n", b"\0" + "a 1\nb 2\n".encode("utf-16")],
     "logs": logs,
+    "module_values": module_values,
     "networks": lambda: [NETWORKS, b"::1-::2:5", *payloads("networks")],
     "roaring32": lambda: roaring(BitMap, 1 << 16),
     "roaring64": lambda: roaring(BitMap64, 1 << 32),
