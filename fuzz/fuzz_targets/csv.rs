@@ -36,7 +36,8 @@ fn write_and_read(text: &str, quotes_all: bool, line_end: &str) {
     let rows: Vec<Row> =
         cells.chunks_exact(NAMES.len()).map(|row| row.iter().map(cell).collect()).collect();
     let written = |cell: &Option<String>| match cell {
-        Some(it) if quotes_all || it.contains(['"', ',', '\r', '\n']) => {
+        // Blanks around a field are dropped unless it is quoted.
+        Some(it) if quotes_all || it.contains(['"', ',', '\r', '\n']) || it.trim() != it => {
             format!("\"{}\"", it.replace('"', "\"\""))
         }
         _ => cell.clone().unwrap_or_default(),

@@ -50,7 +50,8 @@ def launch(program, *arguments):
 
 def fault_in(messages):
     cause = CAUSE.search(messages)
-    return messages[cause.start() :][:2000] if cause else messages[-2000:]
+    fault = messages[cause.start() :][:4000] if cause else messages[-4000:]
+    return re.split(r"\n==\d+== ERROR", fault)[0]
 
 
 def prepare(corpus, target):
