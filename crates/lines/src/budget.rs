@@ -13,7 +13,7 @@ const PROGRAM: usize = 18 * MIB;
 /// A thread's stack and output buffer.
 const PER_THREAD: usize = 192 << 10;
 /// At worst, when every line is empty, a byte of a wave needs this many in reading and bookkeeping.
-const WAVE_EXPANSION: usize = 28;
+const WAVE_EXPANSION: usize = 34;
 /// A long line can be in this many buffers at once.
 const LINE_COPIES: usize = 6;
 

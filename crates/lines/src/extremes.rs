@@ -224,7 +224,14 @@ impl Best<'_> {
             self.in_runs = self.in_runs.min(self.count);
             let runs = std::mem::take(&mut self.runs);
             self.runs.push(write_run(temporary, |run| {
-                merge_files(runs, self.longest, self.count, self.context, run)
+                merge_files(
+                    runs,
+                    self.longest,
+                    self.count,
+                    self.context.budget.keys,
+                    temporary,
+                    run,
+                )
             })?);
         }
         Ok(())
@@ -236,6 +243,7 @@ impl Best<'_> {
         }
         self.spill()?;
         drop(self.entries);
-        merge_files(self.runs, self.longest, self.count, self.context, sink)
+        let Context { budget, temporary, .. } = self.context;
+        merge_files(self.runs, self.longest, self.count, budget.keys, temporary, sink)
     }
 }

@@ -5,15 +5,16 @@ use std::ops::Range;
 /// Puts the values of `items` into `sorted` by group, keeping their order within each, and where
 /// each group ends into `ends`.
 #[inline]
-pub fn sort(
-    items: impl Iterator<Item = (u8, u32)> + Clone,
-    sorted: &mut Vec<u32>,
+pub fn sort<T: Copy + Default>(
+    items: impl Iterator<Item = (u8, T)> + Clone,
+    sorted: &mut Vec<T>,
     ends: &mut Vec<u32>,
 ) {
     let mut next = [0u32; 256];
     items.clone().for_each(|(group, _)| next[usize::from(group)] += 1);
     let total = next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-    sorted.resize(total as usize, 0);
+    sorted.resize(total as usize, T::default());
+    let sorted = &mut sorted[..];
     for (group, value) in items {
         sorted[next[usize::from(group)] as usize] = value;
         next[usize::from(group)] += 1;

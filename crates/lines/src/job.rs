@@ -82,7 +82,7 @@ pub(crate) struct Context<'a> {
 impl Job {
     /// Runs on `inputs`, where `-` or none at all is standard input, and writes a line for each key.
     ///
-    /// Plain [`Uniq`](Job::Uniq) flushes new keys as they arrive, for as long as all fit in memory.
+    /// Plain [`Uniq`](Job::Uniq) flushes a pipe's new keys as they arrive, for as long as all fit in memory.
     pub fn run(
         self,
         inputs: &[impl AsRef<Path>],
@@ -107,7 +107,7 @@ impl Job {
         }
         let context = Context { rule: &options.rule, budget, temporary };
         let reader = LineReader::for_keys(inputs, options.format, budget.reading, &options.rule);
-        let plan = Plan::new(self, inputs.len().max(1) as u64, options);
+        let plan = Plan::new(self, inputs, options);
         let sink = Sink::output(output, plan.encoding);
         let skipped = match self {
             Job::Largest(count) => extremes::run(reader, true, count, &context, &sink)?,

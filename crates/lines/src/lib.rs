@@ -22,6 +22,7 @@ mod error;
 mod extremes;
 mod grouping;
 mod job;
+mod leaders;
 mod memory;
 mod numbers;
 mod plan;

@@ -1,5 +1,7 @@
 //! Every set job is one job: keep a state for each key, then pick and order the keys.
 
+use std::path::Path;
+
 use crate::sink::Encoding;
 use crate::{Job, Keep, Options};
 
@@ -30,10 +32,16 @@ pub struct Plan {
     pub tally: Tally,
     pub order: Order,
     pub encoding: Encoding,
+    /// Whether a key is written when it is first seen.
+    pub streams: bool,
+    /// Whether an input may be a pipe, whose lines come when they come.
+    may_be_live: bool,
 }
 
 impl Plan {
-    pub fn new(job: Job, inputs: u64, options: &Options) -> Plan {
+    pub fn new(job: Job, inputs: &[impl AsRef<Path>], options: &Options) -> Plan {
+        let is_file = |path: &Path| path != "-" && path.is_file();
+        let may_be_live = inputs.is_empty() || !inputs.iter().all(|path| is_file(path.as_ref()));
         let end = options.format.line_end();
         let (keys, counted) = (Encoding::Key { end }, Encoding::CountAndKey { end });
         let order = if options.unordered { Order::Any } else { Order::FirstSeen };
@@ -44,26 +52,23 @@ impl Plan {
             }
             Job::Distinct => (Tally::Seen, Order::Any, Encoding::Nothing),
             Job::Top(count) => (Tally::Count(Keep::All), Order::Frequency(count), counted),
-            Job::Intersect => (Tally::InAll(inputs), order, keys),
+            Job::Intersect => (Tally::InAll(inputs.len().max(1) as u64), order, keys),
             Job::Diff => (Tally::InFirstOnly, order, keys),
             Job::Largest(_) | Job::Smallest(_) => (Tally::Seen, order, Encoding::KeySuffix { end }),
         };
-        Plan { tally, order, encoding }
+        let streams = tally == Tally::Seen && encoding != Encoding::Nothing;
+        Plan { tally, order, encoding, streams, may_be_live }
     }
 
-    /// Whether a key can be written when it is first seen.
-    pub fn streams(self) -> bool {
-        self.tally == Tally::Seen && self.encoding != Encoding::Nothing
-    }
-
-    /// The words of a slot: two for the key, then the state and the first position if needed.
-    pub fn slot_words(self) -> usize {
-        if self.tally == Tally::Seen { 2 } else { 3 + usize::from(self.order == Order::FirstSeen) }
-    }
-
-    /// Whether two bits a key can do the job.
-    pub fn suits_bitmaps(self) -> bool {
-        self.order == Order::Any && !matches!(self.encoding, Encoding::CountAndKey { .. })
+    /// Whether [`numbers`](crate::numbers) can do the job. They come out only at the end, and have no
+    /// counts but those of the most frequent.
+    pub fn suits_numbers(self) -> bool {
+        match (self.order, self.encoding) {
+            (Order::Frequency(_), _) => true,
+            (_, Encoding::CountAndKey { .. }) => false,
+            (Order::Any, _) => true,
+            (Order::FirstSeen, _) => !(self.streams && self.may_be_live),
+        }
     }
 }
 

@@ -1,26 +1,24 @@
 //! Merges ordered sequences of records, from memory or from temporary files.
 
-use bitsift_envelope::varint;
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 
 use crate::Result;
-use crate::job::Context;
 use crate::sink::{Record, Sink, write_run};
 use crate::temporary::Temporary;
 
 const BUFFER: usize = 32 << 10;
 
 /// Records in order.
-pub trait Cursor {
+pub trait Cursor: Send {
     /// `None` at the end.
     fn current(&self) -> Option<Record<'_>>;
     fn advance(&mut self) -> Result<()>;
 }
 
 /// Writes the first `limit` of all the records, in order.
-pub fn merge(cursors: &mut [impl Cursor], limit: u64, sink: &Sink) -> Result<()> {
+pub fn merge(cursors: &mut [impl Cursor], mut limit: u64, sink: &Sink) -> Result<()> {
     // A tournament: each node holds the winner of the two below it, as its rank and its cursor.
     const ENDED: (u64, usize) = (u64::MAX, usize::MAX);
     let leaves = cursors.len().next_power_of_two();
@@ -32,11 +30,15 @@ pub fn merge(cursors: &mut [impl Cursor], limit: u64, sink: &Sink) -> Result<()>
         .rev()
         .for_each(|node| tree[node] = winner(tree[2 * node], tree[2 * node + 1], cursors));
 
-    sink.batch(|batch| {
-        for _ in 0..limit {
+    sink.stream(|bytes, enough| {
+        while bytes.len() < enough {
             let at = tree[1].1;
-            let Some(record) = cursors.get(at).and_then(Cursor::current) else { break };
-            batch.push(record)?;
+            let Some(record) = cursors.get(at).and_then(Cursor::current).filter(|_| limit > 0)
+            else {
+                return Ok(false);
+            };
+            sink.encoding.encode(record, bytes);
+            limit -= 1;
             cursors[at].advance()?;
             let (mut node, mut best) =
                 (leaves + at, cursors[at].current().map_or(ENDED, |record| (record.rank, at)));
@@ -47,7 +49,7 @@ pub fn merge(cursors: &mut [impl Cursor], limit: u64, sink: &Sink) -> Result<()>
                 tree[node] = best;
             }
         }
-        Ok(())
+        Ok(true)
     })
 }
 
@@ -61,23 +63,23 @@ fn winner(a: (u64, usize), b: (u64, usize), cursors: &[impl Cursor]) -> (u64, us
     if key(b).is_none_or(|other| key(a).is_some_and(|own| own <= other)) { a } else { b }
 }
 
-/// Merges the files that [`write_run`] made, none of whose keys is longer than `longest`.
+/// Merges the files that [`write_run`] made, none of whose keys is longer than `longest`, within `memory`.
 pub fn merge_files(
     mut runs: Vec<File>,
     longest: usize,
     limit: u64,
-    context: &Context,
+    memory: usize,
+    temporary: &Temporary,
     sink: &Sink,
 ) -> Result<()> {
     let merge_some = |runs: &mut dyn Iterator<Item = File>, sink: &Sink| {
-        let readers = runs.map(|run| RunReader::open(run, &context.temporary));
+        let readers = runs.map(|run| RunReader::open(run, temporary));
         merge(&mut readers.collect::<Result<Vec<_>>>()?, limit, sink)
     };
     // Each reader holds a whole record.
-    let at_once = (context.budget.keys / (BUFFER + 2 * longest)).max(2);
+    let at_once = (memory / (BUFFER + 2 * longest)).max(2);
     while runs.len() > at_once {
-        let merged =
-            write_run(&context.temporary, |run| merge_some(&mut runs.drain(..at_once), run))?;
+        let merged = write_run(temporary, |run| merge_some(&mut runs.drain(..at_once), run))?;
         runs.push(merged);
     }
     merge_some(&mut runs.into_iter(), sink)
@@ -103,10 +105,9 @@ impl<'a> RunReader<'a> {
     #[inline]
     fn parse(&self) -> Option<(u64, u64, Range<usize>)> {
         let mut bytes = &self.buffer[self.unread.clone()];
-        let (rank, count, length) =
-            (varint::read(&mut bytes)?, varint::read(&mut bytes)?, varint::read(&mut bytes)?);
-        let start = self.unread.end - bytes.len();
-        (length <= bytes.len() as u64).then(|| (rank, count, start..start + length as usize))
+        let Record { rank, count, key } = Record::decode(&mut bytes)?;
+        let end = self.unread.end - bytes.len();
+        Some((rank, count, end - key.len()..end))
     }
 
     /// Says whether there was more.

@@ -7,74 +7,99 @@ use rayon::prelude::*;
 use crate::Result;
 use crate::job::Context;
 use crate::numbers::{Numbers, Picked};
-use crate::plan::Plan;
+use crate::plan::{Order, Plan};
 use crate::sink::Sink;
 use crate::table::{Level, Piece};
 
 /// Returns the number of lines that lack the field.
-pub fn run(reader: LineReader, plan: Plan, context: &Context, sink: &Sink) -> Result<u64> {
-    match plan.slot_words() {
-        2 => run_with::<2>(reader, plan, context, sink),
-        3 => run_with::<3>(reader, plan, context, sink),
-        _ => run_with::<4>(reader, plan, context, sink),
-    }
-}
-
-fn run_with<const WORDS: usize>(
-    mut reader: LineReader,
-    plan: Plan,
-    context: &Context,
-    sink: &Sink,
-) -> Result<u64> {
-    let mut table = Level::<WORDS>::first(plan, context)?;
-    let (mut numbers, mut is_decided) = (None, !plan.suits_bitmaps());
+pub fn run(mut reader: LineReader, mut plan: Plan, context: &Context, sink: &Sink) -> Result<u64> {
+    let mut next = reader.next_wave()?;
+    let first = next.filter(|_| plan.suits_numbers());
+    let mut numbers = first.and_then(|wave| Numbers::if_suited(&wave[0], plan, context));
+    // Numbers come out at the end, so other keys must wait for their turn among them.
+    plan.streams &= numbers.is_none() || plan.order == Order::Any;
+    let mut table = Level::first(plan, context)?;
     let (mut pieces, mut picked) = (Vec::<Piece>::new(), Vec::<Picked>::new());
     let (mut position, mut skipped) = (0, 0);
-    let mut take = |wave: &[Chunk], numbers: &mut Option<Numbers<'_>>| -> Result<()> {
+    while let Some(wave) = next {
         pieces.resize_with(pieces.len().max(wave.len()), Piece::default);
         picked.resize_with(pieces.len(), Picked::default);
         let (pieces, picked) = (&mut pieces[..wave.len()], &mut picked[..wave.len()]);
-        for (piece, chunk) in pieces.iter_mut().zip(wave) {
-            piece.start(plan.tally.tag(chunk.input), position);
+        let mut positions = Vec::with_capacity(wave.len());
+        for chunk in wave {
+            positions.push(position);
             position += chunk.line_count as u64;
         }
-        let kind = numbers.as_ref().map(Numbers::kind);
-        let split = |((piece, picked), chunk): ((&mut Piece, &mut Picked), &Chunk)| {
-            let (mut lacking, text) = (0, chunk.text());
-            picked.start(chunk.input);
-            chunk.lines().for_each(|line| match context.rule.key(line) {
-                None => lacking += 1,
-                Some(key) => match kind.and_then(|kind| kind.parse(key)) {
-                    Some(number) => picked.push(number),
-                    None => piece.push(key, text, table.hasher()),
-                },
-            });
-            picked.sort();
-            piece.sort(table.hasher());
-            lacking
-        };
-        skipped += pieces
-            .par_iter_mut()
-            .zip(&mut *picked)
-            .zip(wave)
+        let splitter = Splitter { plan, context, table: &table, numbers: numbers.as_ref() };
+        skipped += (wave, positions, &mut *pieces, &mut *picked)
+            .into_par_iter()
             .with_max_len(1)
-            .map(split)
-            .sum::<u64>();
-        if let Some(numbers) = numbers {
+            .map(|(chunk, position, piece, picked)| splitter.split(chunk, position, piece, picked))
+            .sum::<Result<u64>>()?;
+        if let Some(numbers) = &mut numbers {
             numbers.take(picked, table.memory())?;
         }
         let texts: Vec<&[u8]> = wave.iter().map(Chunk::text).collect();
         table.take(pieces, &texts, numbers.as_ref().map_or(0, Numbers::memory), sink)?;
-        sink.flush()
-    };
-    while let Some(wave) = reader.next_wave()? {
-        if !std::mem::replace(&mut is_decided, true) {
-            numbers = Numbers::if_suited(wave, plan.tally, context);
-        }
-        take(wave, &mut numbers)?;
+        sink.flush()?;
+        next = reader.next_wave()?;
     }
     drop((reader, pieces, picked));
-    numbers.map_or(Ok(()), |numbers| numbers.finish(sink))?;
-    table.finish(sink)?;
+    match numbers {
+        Some(numbers) => numbers.finish(table, sink)?,
+        None => table.finish(0, sink)?,
+    }
     Ok(skipped)
+}
+
+struct Splitter<'s, 'a> {
+    plan: Plan,
+    context: &'a Context<'a>,
+    table: &'s Level<'a>,
+    numbers: Option<&'s Numbers<'a>>,
+}
+
+impl Splitter<'_, '_> {
+    /// Deals out the keys of `chunk`, whose first line has `position`. Returns how many lines lack the field.
+    fn split(
+        &self,
+        chunk: &Chunk,
+        position: u64,
+        piece: &mut Piece,
+        picked: &mut Picked,
+    ) -> Result<u64> {
+        let (tally, rule) = (self.plan.tally, self.context.rule);
+        let (mut lacking, text, hasher) = (0, chunk.text(), self.table.hasher());
+        piece.start(tally.tag(chunk.input));
+        if let Some(numbers) = self.numbers {
+            let kind = numbers.kind;
+            picked.start(if tally.compares_inputs() { chunk.input } else { 0 });
+            chunk.lines().fold(
+                0,
+                #[inline(always)]
+                |line, bytes| {
+                    match rule.key(bytes) {
+                        None => lacking += 1,
+                        Some(key) => match kind.parse(key) {
+                            Some(number) => picked.push(number, line),
+                            None => piece.push_at(position + line, key, text, hasher),
+                        },
+                    }
+                    line + 1
+                },
+            );
+            numbers.sort(picked, chunk, position)?;
+        } else {
+            piece.number_from(position);
+            chunk.lines().for_each(
+                #[inline(always)]
+                |line| match rule.key(line) {
+                    None => lacking += 1,
+                    Some(key) => piece.push(key, text, hasher),
+                },
+            );
+        }
+        piece.sort(hasher);
+        Ok(lacking)
+    }
 }

@@ -13,6 +13,8 @@ use crate::{Error, Result};
 
 /// A batch is written when it has so many bytes.
 const FULL: usize = 64 << 10;
+/// So many are worth handing to another thread to write.
+const WORTH_A_THREAD: usize = 512 << 10;
 
 /// One key of a result. Results are ordered by rank, and then by key.
 #[derive(Clone, Copy)]
@@ -20,6 +22,16 @@ pub struct Record<'a> {
     pub rank: u64,
     pub count: u64,
     pub key: &'a [u8],
+}
+
+impl<'a> Record<'a> {
+    /// Takes one off the front of `bytes`, as [`Encoding::Run`] wrote it, if it is all there.
+    #[inline]
+    pub fn decode(bytes: &mut &'a [u8]) -> Option<Self> {
+        let (rank, count, length) =
+            (varint::read(bytes)?, varint::read(bytes)?, varint::read(bytes)?);
+        Some(Record { rank, count, key: bytes.split_off(..length as usize)? })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +79,7 @@ impl Encoding {
 enum Target<'a> {
     Output(&'a mut (dyn Write + Send)),
     Run(Spool<'a>),
+    Call(&'a mut (dyn FnMut(Record) -> Result<()> + Send)),
 }
 
 /// Threads share it, each through a [`Batch`] of its own.
@@ -83,6 +96,11 @@ impl<'a> Sink<'a> {
         Self::new(Target::Output(output), encoding)
     }
 
+    /// Hands each record to `take`.
+    pub fn calling(take: &'a mut (dyn FnMut(Record) -> Result<()> + Send)) -> Self {
+        Self::new(Target::Call(take), Encoding::Run)
+    }
+
     fn new(target: Target<'a>, encoding: Encoding) -> Self {
         Sink {
             encoding,
@@ -93,17 +111,20 @@ impl<'a> Sink<'a> {
     }
 
     /// Writes `bytes`, which are whole encoded records.
-    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+    pub fn write(&self, mut bytes: &[u8]) -> Result<()> {
         match &mut *self.target.lock().unwrap_or_else(|poisoned| poisoned.into_inner()) {
             Target::Output(output) => output.write_all(bytes).map_err(Error::Output),
             Target::Run(spool) => spool.append(bytes).map(drop),
+            Target::Call(take) => {
+                std::iter::from_fn(|| Record::decode(&mut bytes)).try_for_each(take)
+            }
         }
     }
 
     pub fn flush(&self) -> Result<()> {
         match &mut *self.target.lock().unwrap_or_else(|poisoned| poisoned.into_inner()) {
             Target::Output(output) => output.flush().map_err(Error::Output),
-            Target::Run(_) => Ok(()),
+            _ => Ok(()),
         }
     }
 
@@ -114,6 +135,32 @@ impl<'a> Sink<'a> {
 
     pub fn counted(&self) -> u64 {
         self.counted.load(Ordering::Relaxed)
+    }
+
+    /// Calls `fill` until it says that no more follows. It appends records until the bytes are as many
+    /// as it is told. For the output, one thread writes while another fills.
+    pub fn stream(
+        &self,
+        mut fill: impl FnMut(&mut Vec<u8>, usize) -> Result<bool> + Send,
+    ) -> Result<()> {
+        let overlaps = self.encoding != Encoding::Run;
+        let enough = if overlaps { WORTH_A_THREAD } else { FULL };
+        let (mut ready, mut next) = (Vec::new(), Vec::new());
+        let mut has_more = fill(&mut ready, enough)?;
+        while has_more {
+            if overlaps {
+                let (filled, written) =
+                    rayon::join(|| fill(&mut next, enough), || self.write(&ready));
+                has_more = written.and(filled)?;
+                std::mem::swap(&mut ready, &mut next);
+                next.clear();
+            } else {
+                self.write(&ready)?;
+                ready.clear();
+                has_more = fill(&mut ready, enough)?;
+            }
+        }
+        self.write(&ready)
     }
 
     /// Lets `fill` push records, and writes the last of them.
@@ -130,7 +177,7 @@ pub fn write_run(temporary: &Temporary, fill: impl FnOnce(&Sink) -> Result<()>) 
     fill(&sink)?;
     match sink.target.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()) {
         Target::Run(spool) => spool.finish(),
-        Target::Output(_) => unreachable!("it was made as a run"),
+        _ => unreachable!("it was made as a run"),
     }
 }
 

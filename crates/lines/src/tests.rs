@@ -1,7 +1,9 @@
 //! Every job against a plain map, under budgets that no user could set.
 
 use std::collections::{HashMap, HashSet};
+use std::io::PipeReader;
 use std::net::Ipv4Addr;
+use std::path::PathBuf;
 
 use bitsift_io::lines::{KeyRule, ReadLimits};
 use fastrand::Rng;
@@ -11,6 +13,51 @@ use crate::{Job, Keep, Options, Summary};
 
 type Lines = Vec<Vec<u8>>;
 
+/// How inputs reach a job. None of it changes the answer.
+#[derive(Clone, Copy, Debug, Default)]
+struct Delivery {
+    has_returns: bool,
+    lacks_last_end: bool,
+    /// Each key is the second field, and some lines have none.
+    is_in_fields: bool,
+    is_piped: bool,
+}
+
+impl Delivery {
+    fn random(rng: &mut Rng) -> Delivery {
+        let [has_returns, lacks_last_end, is_in_fields, is_piped] =
+            [0; 4].map(|_| rng.u8(..3) == 0);
+        Delivery { has_returns, lacks_last_end, is_in_fields, is_piped }
+    }
+
+    fn text(self, lines: &Lines) -> Vec<u8> {
+        let (mut text, end) = (Vec::new(), if self.has_returns { &b"\r\n"[..] } else { b"\n" });
+        for (at, line) in lines.iter().enumerate() {
+            if self.is_in_fields {
+                text.extend(if at % 7 == 3 { &b"12\n1\x01"[..] } else { b"1\x01" });
+            }
+            text.extend(line);
+            if !self.lacks_last_end || at + 1 < lines.len() || line.is_empty() {
+                text.extend(end);
+            }
+        }
+        text
+    }
+
+    /// A path to `text`, and the pipe that must stay open for it, if it is one.
+    fn offer(self, text: Vec<u8>, file: PathBuf) -> (PathBuf, Option<PipeReader>) {
+        #[cfg(target_os = "linux")]
+        if self.is_piped {
+            use std::{io::Write, os::fd::AsRawFd};
+            let (reader, mut writer) = std::io::pipe().unwrap();
+            std::thread::spawn(move || writer.write_all(&text));
+            return (format!("/dev/fd/{}", reader.as_raw_fd()).into(), Some(reader));
+        }
+        std::fs::write(&file, text).unwrap();
+        (file, None)
+    }
+}
+
 fn run(
     job: Job,
     inputs: &[Lines],
@@ -18,15 +65,25 @@ fn run(
     budget: Budget,
     threads: usize,
 ) -> crate::Result<(Lines, Summary)> {
+    run_delivered(job, inputs, Delivery::default(), options, budget, threads)
+}
+
+fn run_delivered(
+    job: Job,
+    inputs: &[Lines],
+    delivery: Delivery,
+    options: &Options,
+    budget: Budget,
+    threads: usize,
+) -> crate::Result<(Lines, Summary)> {
     let folder = tempfile::tempdir().unwrap();
-    let paths: Vec<_> = (0..inputs.len()).map(|at| folder.path().join(at.to_string())).collect();
-    for (path, lines) in paths.iter().zip(inputs) {
-        std::fs::write(
-            path,
-            lines.iter().flat_map(|line| [line, &b"\n"[..]]).collect::<Vec<_>>().concat(),
-        )
-        .unwrap();
-    }
+    let offer = |(at, lines): (usize, &Lines)| {
+        delivery.offer(delivery.text(lines), folder.path().join(at.to_string()))
+    };
+    let (paths, _pipes): (Vec<_>, Vec<_>) = inputs.iter().enumerate().map(offer).unzip();
+    let rule =
+        if delivery.is_in_fields { KeyRule::field(2, Some(b"\x01")) } else { options.rule.clone() };
+    let options = &Options { rule, ..options.clone() };
     let (mut output, pool) =
         (Vec::new(), rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
     let summary = pool.install(|| job.run_within(budget, &paths, options, &mut output))?;
@@ -120,15 +177,22 @@ fn seeds(count: u64) -> impl Iterator<Item = (u64, Rng)> {
 /// Returns how many times the input's size was spilled.
 fn check_set_job(seed: u64, rng: &mut Rng, inputs: &[Lines], budget: Budget) -> u64 {
     let (job, options) = (random_job(rng), Options { unordered: rng.bool(), ..Options::default() });
-    let ((mut found, summary), mut expected) =
-        (run(job, inputs, &options, budget, rng.usize(1..4)).unwrap(), naive(job, inputs));
+    let (delivery, mut expected) = (Delivery::random(rng), naive(job, inputs));
+    let (mut found, summary) =
+        run_delivered(job, inputs, delivery, &options, budget, rng.usize(1..4)).unwrap();
+    let lacking = inputs.iter().map(|lines| (lines.len() as u64 + 3) / 7).sum::<u64>();
+    assert_eq!(summary.skipped, if delivery.is_in_fields { lacking } else { 0 }, "seed {seed}");
     if job == Job::Distinct {
         assert_eq!(summary.distinct, std::mem::take(&mut expected).len() as u64, "seed {seed}");
     } else if options.unordered && !matches!(job, Job::Top(_)) {
         found.sort();
         expected.sort();
     }
-    assert!(found == expected, "seed {seed}: {job:?}, unordered {}", options.unordered);
+    assert!(
+        found == expected,
+        "seed {seed}: {job:?}, {delivery:?}, unordered {}",
+        options.unordered
+    );
     summary.spilled / inputs.iter().flatten().map(|line| line.len() as u64 + 8).sum::<u64>().max(1)
 }
 
@@ -171,6 +235,56 @@ fn lists_of_numbers_turn_into_bitmaps_or_spill() {
                 "{job:?} in {keys}"
             );
         }
+    }
+}
+
+/// Few buckets get all the numbers, so their lists are condensed, grow and spill many times over.
+#[test]
+fn crowded_buckets_of_numbers_agree_with_a_map() {
+    for (seed, mut rng) in seeds(120) {
+        let (spread, odd_one_in) =
+            (*rng.choice(&[3, 60, 2000]).unwrap(), *rng.choice(&[4, 500, u32::MAX]).unwrap());
+        let are_addresses = rng.bool();
+        let key = |rng: &mut Rng| {
+            let (half, bucket) = (rng.u32(..spread), rng.u32(..2));
+            let number = half << 16 | half ^ bucket;
+            match rng.u32(..odd_one_in) {
+                0 => format!("0{half}"),
+                _ if are_addresses => Ipv4Addr::from_bits(number).to_string(),
+                _ => number.to_string(),
+            }
+        };
+        let inputs: Vec<Lines> = (0..rng.usize(1..7))
+            .map(|_| (0..rng.usize(..2500)).map(|_| key(&mut rng).into_bytes()).collect())
+            .collect();
+        let keys = *rng.choice(&[0, 100 << 10, 1 << 20, 4 << 20]).unwrap();
+        let budget = Budget { keys, ..small_budget(&mut rng) };
+        check_set_job(seed, &mut rng, &inputs, budget);
+    }
+}
+
+/// Results span several windows, with a stretch that has none, and text at both ends and between.
+#[test]
+fn long_inputs_of_numbers_keep_their_order() {
+    let mut rng = Rng::with_seed(2);
+    let mut line = |at: u32| match at {
+        0 | 131_072 | 131_073 | 300_000 | 459_999 => format!("line {at}"),
+        140_000..420_000 => "7".to_owned(),
+        _ => (rng.u32(..60_000) * 0x10001).to_string(),
+    };
+    let inputs =
+        [0..460_000, 1..50_000].map(|lines| lines.map(|at| line(at).into_bytes()).collect());
+    let uniq = |keep| Job::Uniq { counts: false, keep };
+    for (job, keys) in [
+        (uniq(Keep::Once), 64 << 20),
+        (uniq(Keep::All), 1 << 20),
+        (Job::Diff, 32 << 20),
+        (Job::Top(50_000), 64 << 20),
+    ] {
+        let budget = Budget { keys, ..Budget::new(None).unwrap() };
+        let (found, summary) = run(job, &inputs, &Options::default(), budget, 2).unwrap();
+        assert!(found == naive(job, &inputs), "{job:?}");
+        assert_eq!(summary.spilled > 0, keys == 1 << 20, "{job:?}");
     }
 }
 

@@ -1,3 +1,5 @@
+use std::cell::Cell;
+
 use bitsift_bitmap::kernel::{self, prefetch};
 
 use crate::memory::Pages;
@@ -27,6 +29,34 @@ fn bitmaps(tally: Tally) -> usize {
     1 + usize::from(matches!(tally, Tally::Count(_) | Tally::InAll(_)))
 }
 
+#[inline(always)]
+fn word(number: u64) -> usize {
+    number as usize / 64 % WORDS
+}
+
+/// Numbers that are filtered in place, without a branch.
+struct Kept<'a> {
+    numbers: &'a [Cell<u64>],
+    count: usize,
+}
+
+impl Kept<'_> {
+    #[inline(always)]
+    fn note(&mut self, number: u64, is_kept: bool) {
+        self.numbers[self.count].set(number);
+        self.count += usize::from(is_kept);
+    }
+}
+
+/// Lets `filter` note each of `numbers` in turn, and returns how many it kept.
+#[inline(always)]
+fn keep(numbers: &mut [u64], filter: impl FnOnce(&[Cell<u64>], &mut Kept)) -> usize {
+    let numbers = Cell::from_mut(numbers).as_slice_of_cells();
+    let mut kept = Kept { numbers, count: 0 };
+    filter(numbers, &mut kept);
+    kept.count
+}
+
 impl Bits {
     pub fn bytes(tally: Tally) -> usize {
         8 * WORDS * bitmaps(tally)
@@ -47,31 +77,101 @@ impl Bits {
     }
 
     /// Inputs come in order.
-    pub fn add(&mut self, input: usize, numbers: &[u32]) {
+    pub fn add<T: Copy + Into<u64>>(&mut self, input: usize, numbers: &[T]) {
+        self.add_each(input, numbers, |&number| number.into(), |_, _| {});
+    }
+
+    /// The same, but moves the numbers that change a bit to the front, and returns how many.
+    pub fn add_and_keep_changes(&mut self, input: usize, numbers: &mut [u64]) -> usize {
+        keep(numbers, |numbers, note| {
+            self.add_each(input, numbers, Cell::get, |it, kept| note.note(it, kept))
+        })
+    }
+
+    #[inline(always)]
+    fn add_each<T>(
+        &mut self,
+        input: usize,
+        items: &[T],
+        number: impl Fn(&T) -> u64,
+        note: impl FnMut(u64, bool),
+    ) {
         self.advance_to(input);
+        // Each says whether it has changed anything.
+        let set = |word: &mut u64, bit: u64| std::mem::replace(word, *word | bit) != *word;
         match self.tally {
-            Tally::InFirstOnly if input > 0 => self.update(numbers, |[seen], bit| *seen &= !bit),
-            Tally::Seen | Tally::InFirstOnly => self.update(numbers, |[seen], bit| *seen |= bit),
-            Tally::Count(_) => self.update(numbers, |[seen, twice], bit| {
-                (*twice, *seen) = (*twice | *seen & bit, *seen | bit)
+            Tally::InFirstOnly if input > 0 => self.update(items, number, note, |[seen], bit| {
+                std::mem::replace(seen, *seen & !bit) != *seen
+            }),
+            Tally::Seen | Tally::InFirstOnly => {
+                self.update(items, number, note, |[seen], bit| set(seen, bit))
+            }
+            Tally::Count(_) => self.update(items, number, note, |[seen, twice], bit| {
+                set(twice, *seen & bit) | set(seen, bit)
             }),
             Tally::InAll(_) if input > 0 => {
-                self.update(numbers, |[seen, current], bit| *current |= *seen & bit)
+                self.update(items, number, note, |[seen, current], bit| set(current, *seen & bit))
             }
-            Tally::InAll(_) => self.update(numbers, |[seen, _], bit| *seen |= bit),
+            Tally::InAll(_) => self.update(items, number, note, |[seen, _], bit| set(seen, bit)),
         }
     }
 
-    #[inline]
-    fn update<const N: usize>(&mut self, numbers: &[u32], update: impl Fn(&mut [u64; N], u64)) {
+    /// Gives `update` the words and the bit of each item's number, and `note` the number and the outcome.
+    #[inline(always)]
+    fn update<const N: usize, T>(
+        &mut self,
+        items: &[T],
+        number: impl Fn(&T) -> u64,
+        mut note: impl FnMut(u64, bool),
+        update: impl Fn(&mut [u64; N], u64) -> bool,
+    ) {
         let words = &mut self.words.as_chunks_mut().0[..WORDS];
-        let word = |number: u32| number as usize / 64 % WORDS;
-        numbers.iter().take(AHEAD).for_each(|&number| prefetch(&words[word(number)], 0));
-        for (at, &number) in numbers.iter().enumerate() {
-            numbers.get(at + AHEAD).into_iter().for_each(|&later| prefetch(&words[word(later)], 0));
+        items.iter().take(AHEAD).for_each(|item| prefetch(&words[word(number(item))], 0));
+        for (at, item) in items.iter().enumerate() {
+            if let Some(later) = items.get(at + AHEAD) {
+                prefetch(&words[word(number(later))], 0);
+            }
+            let number = number(item);
             self.touched[usize::from((number >> 16) as u8)] = true;
-            update(&mut words[word(number)], 1 << (number % 64));
+            note(number, update(&mut words[word(number)], 1 << (number % 64)));
         }
+    }
+
+    /// For an intersection, moves the numbers that are still candidates to the front, and returns how many.
+    pub fn keep_candidates(&mut self, numbers: &mut [u64]) -> usize {
+        keep(numbers, |numbers, kept| {
+            let note = |number, is_kept| kept.note(number, is_kept);
+            self.update(numbers, Cell::get, note, |[seen, _], bit| *seen & bit != 0)
+        })
+    }
+
+    /// Moves the numbers that are results to the front, and returns how many. It clears the bits of
+    /// each number, so only its first occurrence can be one.
+    pub fn take_results(&mut self, numbers: &mut [u64]) -> usize {
+        let take = |word: &mut u64, bit: u64| std::mem::replace(word, *word & !bit) & bit != 0;
+        keep(numbers, |numbers, kept| {
+            let note = |number, is_kept| kept.note(number, is_kept);
+            match self.tally {
+                Tally::Seen | Tally::InFirstOnly => {
+                    self.update(numbers, Cell::get, note, |[seen], bit| take(seen, bit))
+                }
+                tally => {
+                    let wants_twice = tally == Tally::Count(Keep::Repeated);
+                    self.update(numbers, Cell::get, note, |[seen, twice], bit| {
+                        take(seen, bit) & (take(twice, bit) == wants_twice)
+                    })
+                }
+            }
+        })
+    }
+
+    /// Starts again. Only `numbers` may still have bits.
+    pub fn clear(&mut self, numbers: &[u64]) {
+        let (step, words) = (bitmaps(self.tally), &mut *self.words);
+        for &number in numbers {
+            (words[step * word(number)], words[step * word(number) + step - 1]) = (0, 0);
+        }
+        (self.input, self.live, self.touched) = (0, None, [false; 256]);
     }
 
     /// Each block that had a number, with its first number.
@@ -82,7 +182,7 @@ impl Bits {
     }
 
     /// For an intersection, drops the candidates that an input before `input` lacks.
-    fn advance_to(&mut self, input: usize) {
+    pub fn advance_to(&mut self, input: usize) {
         let passed = input.saturating_sub(self.input.max(1));
         if matches!(self.tally, Tally::InAll(_)) && passed > 0 {
             // Past the first, they had no number here at all.

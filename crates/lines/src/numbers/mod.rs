@@ -1,23 +1,25 @@
-//! Keys that are 32-bit integers or IPv4 addresses, in at most two bits each.
-//!
-//! They are split by their top byte into buckets. A bucket is a plain list until that would be as
-//! large as its bitmaps, so few numbers take little memory. Lists spill if the budget is short.
+//! Keys that are 32-bit integers or IPv4 addresses. They are dealt to 256 buckets, each of which is
+//! small enough to be solved in the cache, by bitmaps of its 2^24 numbers or by a table of counts.
 
 mod bits;
-mod bucket;
+mod counter;
+mod entry;
+mod ledger;
+mod list;
+mod replay;
+mod unordered;
 
-use std::sync::Mutex;
-
+use bitsift_io::PathContext;
 use bitsift_io::lines::{Chunk, numeric};
-use rayon::prelude::*;
 
-use self::bits::Bits;
-use self::bucket::Bucket;
-use crate::Result;
+use self::ledger::Ledger;
+use self::replay::Replay;
+use self::unordered::Unordered;
 use crate::job::Context;
-use crate::plan::Tally;
+use crate::plan::{Order, Plan};
 use crate::sink::{Encoding, Sink};
-use crate::temporary::Spool;
+use crate::table::Level;
+use crate::{Result, grouping};
 
 const BUCKETS: usize = 256;
 const SAMPLE: usize = 1000;
@@ -37,22 +39,38 @@ impl Kind {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(self, number: u32, output: &mut Vec<u8>) {
         match self {
             Kind::Integers => numeric::write_integer(number.into(), output),
             Kind::Addresses => numeric::write_address(number, output),
         }
     }
+
+    /// A value that sorts as the number's text does.
+    #[inline]
+    fn text_order(self, number: u32, buffer: &mut Vec<u8>) -> u128 {
+        buffer.clear();
+        self.write(number, buffer);
+        numeric::pack(buffer).swap_bytes()
+    }
+}
+
+/// How many threads can each have so many `bytes` to work in, beside the lists.
+fn workers(bytes: usize, context: &Context) -> usize {
+    (context.budget.keys / 4 / bytes).clamp(1, rayon::current_num_threads())
 }
 
 /// The numbers of one chunk.
 #[derive(Default)]
 pub struct Picked {
+    /// Which input they are from, or 0 if that does not matter.
     input: usize,
-    found: Vec<u32>,
-    sorted: Vec<u32>,
-    /// Where each bucket's end in `sorted`.
+    /// Each under its line's number in the chunk.
+    found: Vec<u64>,
+    /// By bucket: plain for [`Unordered`], or as entries for a [`Ledger`].
+    numbers: Vec<u32>,
+    entries: Vec<u64>,
     ends: Vec<u32>,
 }
 
@@ -62,120 +80,118 @@ impl Picked {
         self.found.clear();
     }
 
-    #[inline]
-    pub fn push(&mut self, number: u32) {
-        self.found.push(number);
+    #[inline(always)]
+    pub fn push(&mut self, number: u32, line: u64) {
+        self.found.push(line << 32 | u64::from(number));
     }
 
-    /// Follows the last `push`.
-    pub fn sort(&mut self) {
-        crate::grouping::sort(
-            self.found.iter().map(|&number| ((number >> 24) as u8, number)),
-            &mut self.sorted,
-            &mut self.ends,
-        );
+    fn len(&self) -> usize {
+        self.found.len()
+    }
+
+    fn numbers(&self, bucket: usize) -> &[u32] {
+        &self.numbers[grouping::group(&self.ends, bucket)]
+    }
+
+    fn entries(&self, bucket: usize) -> &[u64] {
+        &self.entries[grouping::group(&self.ends, bucket)]
     }
 }
 
 pub struct Numbers<'a> {
-    kind: Kind,
-    tally: Tally,
-    context: &'a Context<'a>,
-    buckets: Vec<Bucket>,
-    spool: Option<Spool<'a>>,
+    pub kind: Kind,
+    store: Store<'a>,
+}
+
+enum Store<'a> {
+    Unordered(Unordered<'a>),
+    Ledger(Ledger<'a>),
 }
 
 impl<'a> Numbers<'a> {
-    /// Only if most of the first keys are numbers of one kind.
-    pub fn if_suited(wave: &[Chunk], tally: Tally, context: &'a Context) -> Option<Self> {
+    /// Only if most keys of the `first` chunk are numbers of one kind.
+    pub fn if_suited(first: &Chunk, plan: Plan, context: &'a Context) -> Option<Self> {
         let sample: Vec<&[u8]> =
-            wave[0].lines().filter_map(|line| context.rule.key(line)).take(SAMPLE).collect();
+            first.lines().filter_map(|line| context.rule.key(line)).take(SAMPLE).collect();
         let is_usual = |kind: &Kind| {
             2 * sample.iter().filter_map(|key| kind.parse(key)).count() > sample.len()
         };
         let kind = [Kind::Integers, Kind::Addresses].into_iter().find(is_usual)?;
-        let buckets = (0..BUCKETS).map(|_| Bucket::default()).collect();
-        Some(Numbers { kind, tally, context, buckets, spool: None })
-    }
-
-    pub fn kind(&self) -> Kind {
-        self.kind
-    }
-
-    /// How many threads can each have a bucket's bitmaps beside the lists.
-    fn workers(&self) -> usize {
-        (self.context.budget.keys / 4 / Bits::bytes(self.tally))
-            .clamp(1, rayon::current_num_threads())
+        let store = match plan.order {
+            Order::Any => Store::Unordered(Unordered::new(plan.tally, context)),
+            _ => Store::Ledger(Ledger::new(plan, kind, context)),
+        };
+        Some(Numbers { kind, store })
     }
 
     pub fn memory(&self) -> usize {
-        self.buckets.iter().map(Bucket::memory).sum::<usize>()
-            + self.workers() * Bits::bytes(self.tally)
+        match &self.store {
+            Store::Unordered(unordered) => unordered.memory(),
+            Store::Ledger(ledger) => ledger.memory(),
+        }
+    }
+
+    /// Follows the last `push` of the numbers of `chunk`, whose first line has `position`.
+    pub fn sort(&self, picked: &mut Picked, chunk: &Chunk, position: u64) -> Result<()> {
+        let Picked { found, numbers, entries, ends, .. } = picked;
+        let found = found.iter().map(|&both| (both as u32, both >> 32));
+        let Store::Ledger(ledger) = &self.store else {
+            grouping::sort(found.map(|(number, _)| ((number >> 24) as u8, number)), numbers, ends);
+            return Ok(());
+        };
+        if position + chunk.line_count as u64 >= entry::MOST_LINES {
+            let problem = "this job takes at most a trillion lines of numbers; split the input";
+            Err(std::io::Error::other(problem)).at("read", &chunk.name)?;
+        }
+        let (first, step) = if ledger.counts() { (1, 0) } else { (position, 1) };
+        let place =
+            |(number, line)| (entry::bucket(number), entry::new(number, first + step * line));
+        grouping::sort(found.map(place), entries, ends);
+        Ok(())
     }
 
     /// `others` bytes of the budget are in other hands.
     pub fn take(&mut self, picked: &[Picked], others: usize) -> Result<()> {
-        let (tally, bytes) = (self.tally, Bits::bytes(self.tally));
-        // The table must be able to go on too, and the lists grow by a wave before they are checked.
-        let limit =
-            self.context.budget.keys.saturating_sub(others.max(self.context.budget.keys / 64));
-        let group =
-            |picked: &'_ Picked, bucket: usize| crate::grouping::group(&picked.ends, bucket);
-        let incoming: usize = picked.iter().map(|picked| picked.sorted.len()).sum();
-        let may_stay =
-            if limit >= (BUCKETS + self.workers()) * bytes { BUCKETS } else { limit / 2 / bytes };
-        let mut staying = self.buckets.iter().filter(|bucket| bucket.is_dense()).count();
-        let spills_all = may_stay < BUCKETS && self.memory() + 4 * incoming > limit;
-        for (number, bucket) in self.buckets.iter_mut().enumerate() {
-            let overflows =
-                bucket.would_overflow(picked.iter().map(|it| group(it, number).len()).sum(), bytes);
-            if overflows && staying < may_stay && !bucket.has_spilled() {
-                bucket.make_dense(tally)?;
-                staying += 1;
-            } else if overflows || spills_all {
-                let spool = match &mut self.spool {
-                    Some(spool) => spool,
-                    none => none.insert(self.context.temporary.create()?),
-                };
-                bucket.spill(spool)?;
-            }
+        match &mut self.store {
+            Store::Unordered(unordered) => unordered.take(picked, others),
+            Store::Ledger(ledger) => ledger.take(picked, others),
         }
-        self.buckets.par_iter_mut().enumerate().try_for_each(|(number, bucket)| {
-            let capacity = (bytes / 4).max(incoming);
-            picked
-                .iter()
-                .try_for_each(|it| bucket.take(it.input, &it.sorted[group(it, number)], capacity))
-        })
     }
 
-    pub fn finish(mut self, sink: &Sink) -> Result<()> {
-        let (workers, spilled) =
-            (self.workers(), self.spool.take().map(Spool::finish).transpose()?.map(Mutex::new));
-        let waiting = Mutex::new((0..).zip(self.buckets).filter(|(_, bucket)| !bucket.is_empty()));
-        let next = || waiting.lock().ok()?.next();
-        (0..workers).into_par_iter().try_for_each(|_| {
-            let mut spare = None;
-            sink.batch(|batch| {
-                while let Some((number, bucket)) = next() {
-                    let mut bits = bucket.into_bits(
-                        spare.take(),
-                        self.tally,
-                        spilled.as_ref(),
-                        &self.context.temporary,
-                    )?;
-                    match sink.encoding {
-                        Encoding::Key { end } => bits.drain(|low| {
-                            batch.push_encoded(|_, bytes| {
-                                self.kind.write(number << 24 | low, bytes);
-                                bytes.push(end);
-                            })
-                        })?,
-                        _ => sink.count(bits.drain_count()),
-                    }
-                    spare = Some(bits);
+    /// Writes its results together with those of `table`, which has the other keys.
+    pub fn finish(self, mut table: Level, sink: &Sink) -> Result<()> {
+        let (kind, memory) = (self.kind, self.memory());
+        match (self.store, sink.encoding) {
+            (Store::Unordered(unordered), _) => {
+                unordered.finish(kind, sink)?;
+                table.finish(0, sink)
+            }
+            (Store::Ledger(ledger), Encoding::Key { end }) => {
+                let mut replay = Replay::new(ledger.settle()?, kind, end, sink)?;
+                table.finish(memory, &Sink::calling(&mut |record| replay.insert(record)))?;
+                replay.finish()
+            }
+            // The leaders of each bucket join the table, which ranks all keys.
+            (Store::Ledger(ledger), _) => {
+                let (lists, file) = ledger.settle()?;
+                let (mut text, mut counted) = (Vec::new(), Vec::new());
+                for (bucket, list) in lists.into_iter().enumerate() {
+                    list.read(&file, |_, entries| {
+                        for &entry in entries {
+                            kind.write(entry::number(entry, bucket), &mut text);
+                            counted.push((text.len(), entry::value(entry)));
+                            if counted.len() == 8 << 10 {
+                                table.take_counted(&text, &counted, memory, sink)?;
+                                text.clear();
+                                counted.clear();
+                            }
+                        }
+                        Ok(())
+                    })?;
                 }
-                Ok(())
-            })
-        })
+                table.take_counted(&text, &counted, memory, sink)?;
+                table.finish(0, sink)
+            }
+        }
     }
 }

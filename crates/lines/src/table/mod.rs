@@ -9,6 +9,7 @@ mod drain;
 mod key;
 mod partition;
 mod piece;
+mod records;
 mod spill;
 
 use std::sync::Mutex;
@@ -16,8 +17,9 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 
 use self::key::Hasher;
-use self::partition::Partition;
+use self::partition::{Partition, SLOT_BYTES};
 pub use self::piece::Piece;
+use self::records::{OVERHEAD, Records};
 use self::spill::{Spill, Spilled};
 use crate::Result;
 use crate::job::Context;
@@ -27,6 +29,8 @@ use crate::sink::{Sink, write_run};
 
 /// The share of slots in use at which a table grows, in sixteenths.
 const FULL: usize = 10;
+/// The share at which one that cannot grow is frozen.
+const CRAMMED: usize = 12;
 
 /// What a level may use.
 #[derive(Clone, Copy)]
@@ -41,20 +45,20 @@ impl Share {
     }
 }
 
-pub struct Level<'a, const WORDS: usize> {
+pub struct Level<'a> {
     plan: Plan,
     context: &'a Context<'a>,
     depth: usize,
     share: Share,
     hasher: Hasher,
     /// Threads work on one each, so none needs a lock.
-    partitions: Vec<Partition<WORDS>>,
+    partitions: Vec<Partition>,
     /// Once frozen.
     spill: Option<Spill<'a>>,
     longest_key: usize,
 }
 
-impl<'a, const WORDS: usize> Level<'a, WORDS> {
+impl<'a> Level<'a> {
     /// The level that takes the input itself.
     pub fn first(plan: Plan, context: &'a Context) -> Result<Self> {
         Self::new(plan, context, 0, Share::all(context), 0, 0)
@@ -74,9 +78,11 @@ impl<'a, const WORDS: usize> Level<'a, WORDS> {
         } else {
             (4 * share.threads).next_power_of_two().min(256)
         };
-        let slots = (2 * keys).min((share.memory / 2 / (8 * WORDS)) as u64) as usize / count;
+        let slots = (2 * keys).min((share.memory / 3 / SLOT_BYTES) as u64) as usize / count;
         let slab = (bytes / 4).min(share.memory as u64 / 16) as usize / count;
-        let partitions = (0..count).map(|_| Partition::new(slots, slab)).collect::<Result<_>>()?;
+        let records = || Records::new(plan, slab, share.memory / 64 / count);
+        let partitions =
+            (0..count).map(|_| Partition::new(slots, records())).collect::<Result<_>>()?;
         let hasher = Hasher::new(count, context.budget.hash_mask);
         Ok(Level { plan, context, depth, share, hasher, partitions, spill: None, longest_key: 0 })
     }
@@ -104,20 +110,21 @@ impl<'a, const WORDS: usize> Level<'a, WORDS> {
         self.longest_key =
             pieces.iter().fold(self.longest_key, |longest, piece| longest.max(piece.longest_key));
         let may_add = pieces.iter().any(|piece| piece.may_add(self.plan.tally));
-        let text_bytes: usize = texts.iter().map(|text| text.len()).sum();
-        if self.spill.is_none() && may_add && !self.make_room(others + text_bytes)? {
+        let incoming: usize =
+            pieces.iter().zip(texts).map(|(piece, text)| text.len() + OVERHEAD * piece.len()).sum();
+        if self.spill.is_none() && may_add && !self.make_room(others + incoming)? {
             self.spill = Some(Spill::new(
                 self.context.budget.fan_out[self.depth.min(1)],
                 &self.context.temporary,
             ));
         }
 
-        let (plan, hasher, is_frozen) = (self.plan, &self.hasher, self.spill.is_some());
+        let (plan, is_frozen) = (self.plan, self.spill.is_some());
         self.partitions.par_iter_mut().enumerate().with_max_len(1).try_for_each(
             |(number, partition)| {
                 let mut parts = pieces.iter().zip(texts);
                 parts.try_for_each(|(piece, text)| {
-                    partition.take(piece, number, text, plan, hasher, is_frozen)
+                    partition.take(piece, number, text, plan, is_frozen)
                 })
             },
         )?;
@@ -125,10 +132,10 @@ impl<'a, const WORDS: usize> Level<'a, WORDS> {
         let each_piece = pieces.par_iter_mut().zip(texts).with_max_len(1);
         if let Some(spill) = &mut self.spill {
             each_piece.for_each(|(piece, text)| {
-                piece.encode_marked_for_spill(text, plan, hasher, spill.fan_out())
+                piece.encode_marked_for_spill(text, plan, spill.fan_out())
             });
             spill.write(pieces)?;
-        } else if plan.streams() {
+        } else if plan.streams {
             each_piece.for_each(|(piece, text)| piece.encode_marked(text, sink.encoding));
             pieces.iter().try_for_each(|piece| sink.write(piece.encoded()))?;
         }
@@ -136,36 +143,51 @@ impl<'a, const WORDS: usize> Level<'a, WORDS> {
         Ok(())
     }
 
+    /// Takes in the keys that make up `text`, from where each ends and its count.
+    pub fn take_counted(
+        &mut self,
+        text: &[u8],
+        counted: &[(usize, u64)],
+        others: usize,
+        sink: &Sink,
+    ) -> Result<()> {
+        let mut piece = Piece::default();
+        piece.fill_counted(text, counted, &self.hasher);
+        self.take(&mut [piece], &[text], others, sink)
+    }
+
     /// Grows the table if it is due to, and says whether it can go on with `reserved` bytes less.
     fn make_room(&mut self, reserved: usize) -> Result<bool> {
-        let sum = |measure: fn(&Partition<WORDS>) -> usize| {
-            self.partitions.iter().map(measure).sum::<usize>()
-        };
+        let sum =
+            |measure: fn(&Partition) -> usize| self.partitions.iter().map(measure).sum::<usize>();
         let (keys, slots, memory) =
             (sum(Partition::len), sum(Partition::slots), sum(Partition::memory_soon));
         let limit = self.share.memory.saturating_sub(reserved);
-        if keys == 0 || 16 * keys < FULL * slots {
+        if self.partitions.iter().any(|partition| partition.records.is_full()) {
+            return Ok(false);
+        } else if keys == 0 || 16 * keys < FULL * slots {
             return Ok(keys == 0 || memory <= limit);
         }
-        // Long keys will grow with the slots, and each thread has an old partition while it works.
-        let old = slots * 8 * WORDS * self.share.threads.min(self.partitions.len())
+        // The records will grow with the slots, and each thread has an old partition while it works.
+        let old = slots * SLOT_BYTES * self.share.threads.min(self.partitions.len())
             / self.partitions.len();
-        let wanted = if slots < 1 << 20 { 4.0 } else { 2.0 };
+        let wanted = if slots < 1 << 23 { 4.0 } else { 2.0 };
         let factor = (limit.saturating_sub(old) as f64 / memory as f64).min(wanted);
         if factor < 1.25 {
-            return Ok(false);
+            return Ok(memory <= limit && 16 * keys < CRAMMED * slots);
         }
-        let (each, hasher) =
-            ((slots as f64 * factor) as usize / self.partitions.len(), &self.hasher);
+        let each = (slots as f64 * factor) as usize / self.partitions.len();
         self.partitions
             .par_iter_mut()
             .with_max_len(1)
-            .try_for_each(|partition| partition.grow(each, hasher))?;
+            .try_for_each(|partition| partition.grow(each))?;
         Ok(true)
     }
 
-    /// Writes the results of the table, and of all that it spilled.
-    pub fn finish(self, sink: &Sink) -> Result<()> {
+    /// Writes the results of the table, and of all that it spilled. `others` bytes of the budget are
+    /// still in other hands.
+    pub fn finish(mut self, others: usize, sink: &Sink) -> Result<()> {
+        self.share.memory = self.share.memory.saturating_sub(others);
         let Level { plan, context, depth, share, partitions, spill, longest_key, .. } = self;
         let Some(spill) = spill else { return drain::drain(partitions, plan, sink) };
         let (spilled, mut runs, mut limit) = (spill.finish()?, Vec::new(), u64::MAX);
@@ -176,8 +198,7 @@ impl<'a, const WORDS: usize> Level<'a, WORDS> {
             drain::drain(partitions, plan, sink)?;
         }
         // Files that surely fit side by side get a thread each, which spares all waiting on others.
-        let largest =
-            spilled.iter().map(|file| 2 * file.bytes + 4 * file.admitted * 8 * WORDS as u64).max();
+        let largest = spilled.iter().map(|file| 2 * file.bytes + 80 * file.admitted).max();
         let need =
             largest.unwrap_or(0) + 4 * (longest_key + context.budget.reading.chunk_bytes) as u64;
         let side_by_side = need.saturating_mul(share.threads as u64) <= share.memory as u64;
@@ -190,7 +211,7 @@ impl<'a, const WORDS: usize> Level<'a, WORDS> {
             let mut runs = Vec::new();
             while let Some(file) = waiting.lock().ok().and_then(|mut waiting| waiting.next()) {
                 let solve = |sink: &Sink| {
-                    Self::from_spilled(file, plan, context, depth + 1, each, sink)?.finish(sink)
+                    Self::from_spilled(file, plan, context, depth + 1, each, sink)?.finish(0, sink)
                 };
                 if plan.order == Order::Any {
                     solve(sink)?
@@ -208,7 +229,7 @@ impl<'a, const WORDS: usize> Level<'a, WORDS> {
                 .into_iter()
                 .flatten(),
         );
-        merge_files(runs, longest_key, limit, context, sink)
+        merge_files(runs, longest_key, limit, share.memory, &context.temporary, sink)
     }
 
     fn from_spilled(

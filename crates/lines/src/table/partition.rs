@@ -1,61 +1,85 @@
-//! One thread's part of a table: open addressing, with slots prefetched well ahead.
+//! One thread's part of a table: its records, and an index of them that is probed a cache line at a time.
 
 use std::hint::select_unpredictable;
 
 use bitsift_bitmap::kernel::prefetch;
+use bytemuck::{Pod, Zeroable};
 
 use super::Piece;
-use super::key::{Hasher, Key};
+use super::key::{Key, same};
+use super::records::{PLACE_BITS, Records};
 use crate::Result;
 use crate::memory::Pages;
 use crate::plan::Plan;
 
-const BATCH: usize = 2048;
-/// How many keys ahead slots are prefetched, and then the bytes of the long keys in them.
-const SLOTS_AHEAD: usize = 24;
-const BYTES_AHEAD: usize = 10;
-const FEWEST_SLOTS: usize = 16;
+const BATCH: usize = 1024;
+/// How many keys ahead groups are prefetched, and then the records that they point to.
+const GROUPS_AHEAD: usize = 32;
+const RECORDS_AHEAD: usize = 16;
+const SLOTS: usize = 7;
+/// About what a slot takes.
+pub const SLOT_BYTES: usize = size_of::<Group>().div_ceil(SLOTS);
+const PLACE: u64 = (1 << PLACE_BITS) - 1;
 
-/// The key's two words, then its state, then the position at which it was first seen.
-pub type Slot<const WORDS: usize> = [u64; WORDS];
-
-#[inline]
-pub fn key_of<const WORDS: usize>(slot: &Slot<WORDS>) -> &Key {
-    bytemuck::from_bytes(bytemuck::cast_slice(&slot[..2]))
+/// A cache line of the index. A key is in its home group or, if that is full, in a later one.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Group {
+    /// A byte of each slot's hash, and in the top byte the number of slots in use.
+    prints: u64,
+    /// The top bits of a hash, so that growing reads no record, and then a record's place.
+    slots: [u64; SLOTS],
 }
 
-#[inline]
-pub fn is_empty<const WORDS: usize>(slot: &Slot<WORDS>) -> bool {
-    slot[1] == 0
+/// It is never 0, which an unused slot has.
+#[inline(always)]
+fn print(hash: u64) -> u8 {
+    (hash >> 28) as u8 | 0x80
 }
 
-pub struct Partition<const WORDS: usize> {
-    pub slots: Pages<Slot<WORDS>>,
-    pub arena: Arena,
+/// A hash's home keeps its order, so growing moves through both indexes in sequence.
+#[inline(always)]
+fn home(hash: u64, groups: usize) -> usize {
+    (((hash >> PLACE_BITS) * groups as u64) >> (64 - PLACE_BITS)) as usize
+}
+
+impl Group {
+    #[inline(always)]
+    fn len(&self) -> usize {
+        (self.prints >> 56) as usize
+    }
+
+    /// A bit in the byte of each slot that may have `hash`.
+    #[inline(always)]
+    fn matches(&self, hash: u64) -> u64 {
+        const ONES: u64 = 0x0001_0101_0101_0101;
+        let differences = self.prints ^ (ONES * u64::from(print(hash)));
+        differences.wrapping_sub(ONES) & !differences & ONES << 7
+    }
+
+    /// The first of `matches`, or any slot if there is none.
+    #[inline(always)]
+    fn first(&self, matches: u64) -> u64 {
+        self.slots[(matches.trailing_zeros() as usize / 8).min(SLOTS - 1)]
+    }
+
+    #[inline(always)]
+    fn push(&mut self, print: u8, slot: u64) {
+        let at = self.len();
+        self.slots[at] = slot;
+        self.prints += u64::from(print) << (8 * at) | 1 << 56;
+    }
+}
+
+pub struct Partition {
+    pub groups: Pages<Group>,
+    pub records: Records,
     len: usize,
 }
 
-/// A hash's slot keeps its order, so growing moves through both tables in sequence.
-#[inline]
-fn home(hash: u64, slots: usize) -> usize {
-    ((u128::from(hash) * slots as u128) >> 64) as usize
-}
-
-/// A search seldom goes beyond the next cache line.
-#[inline]
-fn prefetch_near<const WORDS: usize>(slot: &Slot<WORDS>) {
-    prefetch(slot, 0);
-    prefetch(slot, 64);
-}
-
-impl<const WORDS: usize> Partition<WORDS> {
-    /// Long keys will start in a slab of about `slab` bytes.
-    pub fn new(slots: usize, slab: usize) -> Result<Self> {
-        Ok(Partition {
-            slots: Pages::huge(slots.max(FEWEST_SLOTS))?,
-            arena: Arena { first_slab: slab, ..Arena::default() },
-            len: 0,
-        })
+impl Partition {
+    pub fn new(slots: usize, records: Records) -> Result<Self> {
+        Ok(Partition { groups: Pages::huge((slots / SLOTS).max(2))?, records, len: 0 })
     }
 
     pub fn len(&self) -> usize {
@@ -63,32 +87,35 @@ impl<const WORDS: usize> Partition<WORDS> {
     }
 
     pub fn slots(&self) -> usize {
-        self.slots.len()
+        self.groups.len() * SLOTS
     }
 
     pub fn memory(&self) -> usize {
-        self.slots.bytes() + self.arena.bytes
+        self.groups.bytes() + self.records.memory()
     }
 
-    /// With the slab that the next long key may start.
+    /// With the slab that the next key may start.
     pub fn memory_soon(&self) -> usize {
-        self.memory() + if self.arena.bytes > 0 { self.arena.next_slab() } else { 0 }
+        self.memory() + self.records.next_slab()
     }
 
-    pub fn grow(&mut self, count: usize, hasher: &Hasher) -> Result<()> {
-        if count <= self.slots() {
+    pub fn grow(&mut self, slots: usize) -> Result<()> {
+        let count = slots / SLOTS;
+        if count <= self.groups.len() {
             return Ok(());
         }
-        let mut pages = Pages::<Slot<WORDS>>::huge(count)?;
-        let slots = &mut *pages;
-        for slot in self.slots.iter().filter(|slot| !is_empty(slot)) {
-            let mut at = home(hasher.hash(*key_of(slot)), count);
-            while !is_empty(&slots[at]) {
-                at = if at + 1 == count { 0 } else { at + 1 };
+        let mut pages = Pages::<Group>::huge(count)?;
+        let groups = &mut *pages;
+        for old in self.groups.iter() {
+            for (&slot, print) in old.slots[..old.len()].iter().zip(old.prints.to_le_bytes()) {
+                let mut at = home(slot, count);
+                while groups[at].len() == SLOTS {
+                    at = if at + 1 == count { 0 } else { at + 1 };
+                }
+                groups[at].push(print, slot);
             }
-            slots[at] = *slot;
         }
-        self.slots = pages;
+        self.groups = pages;
         Ok(())
     }
 
@@ -99,135 +126,92 @@ impl<const WORDS: usize> Partition<WORDS> {
         number: usize,
         text: &[u8],
         plan: Plan,
-        hasher: &Hasher,
         is_frozen: bool,
     ) -> Result<()> {
-        let (tally, marks_new, has_long_keys) = (plan.tally, plan.streams(), piece.has_long_keys());
-        let mut homes = Vec::new();
+        let mut keys = Vec::new();
         for batch in piece.partition(number).chunks(BATCH) {
             // Tables grow between waves. Only a small one can fill up within a wave.
             while !is_frozen
                 && 8 * (self.len + batch.len()) > 7 * self.slots()
-                && piece.may_add(tally)
+                && piece.may_add(plan.tally)
             {
-                self.grow(2 * self.slots(), hasher)?;
+                self.grow(2 * self.slots())?;
             }
-            let slots = &mut *self.slots;
-            homes.clear();
-            homes.extend(
-                batch.iter().map(|&number| home(hasher.hash(piece.key(number)), slots.len())),
-            );
-            homes.iter().take(SLOTS_AHEAD).for_each(|&home| prefetch_near(&slots[home]));
-            for (turn, (&home, &number)) in homes.iter().zip(batch).enumerate() {
-                homes
-                    .get(turn + SLOTS_AHEAD)
-                    .into_iter()
-                    .for_each(|&later| prefetch_near(&slots[later]));
-                if has_long_keys && let Some(&later) = batch.get(turn + BYTES_AHEAD) {
-                    let (wanted, near) =
-                        (piece.key(later).0[0], slots[homes[turn + BYTES_AHEAD]..].iter().take(4));
-                    // The slot with the same hash, if any, found without a branch on each.
-                    let held = near.map(key_of).fold(Key([0; 2]), |found, &held| {
-                        select_unpredictable(held.0[0] == wanted, held, found)
-                    });
-                    if held.is_long() {
-                        self.arena.prefetch(held.place());
-                    }
-                    prefetch(piece.bytes(later, text), 0);
-                    prefetch(piece.bytes(later, text), 48);
+            keys.clear();
+            keys.extend(batch.iter().map(|&number| piece.key(number)));
+            let (groups, records) = (&mut *self.groups, &mut self.records);
+            keys.iter().take(GROUPS_AHEAD).for_each(|&key| prefetch_group(groups, key, text));
+            keys.iter().take(RECORDS_AHEAD).for_each(|&key| prefetch_record(groups, key, records));
+            for (turn, (key, &number)) in keys.iter().zip(batch).enumerate() {
+                if let Some(&later) = keys.get(turn + GROUPS_AHEAD) {
+                    prefetch_group(groups, later, text);
                 }
-                let (key, mut at) = (piece.key(number), home);
-                let is_match = |held: Key| match key.is_long() {
-                    false => held == key,
-                    true => {
-                        held.0[0] == key.0[0]
-                            && held.is_long()
-                            && self.arena.get(held.place()) == piece.bytes(number, text)
-                    }
-                };
-                while !is_match(*key_of(&slots[at])) && !is_empty(&slots[at]) {
-                    at = if at + 1 == slots.len() { 0 } else { at + 1 };
+                if let Some(&later) = keys.get(turn + RECORDS_AHEAD) {
+                    prefetch_record(groups, later, records);
                 }
-                let slot = &mut slots[at];
-                if is_empty(slot) {
-                    if is_frozen || marks_new {
-                        piece.mark(number);
+                let (bytes, tag) = (key.bytes(text), piece.tag(number));
+                match find(groups, records, key.hash, bytes) {
+                    Ok(place) => records.update(place, |state| plan.tally.update(state, tag)),
+                    Err(at) => {
+                        if is_frozen || plan.streams {
+                            piece.mark(number);
+                        }
+                        if !is_frozen && plan.tally.admits(tag) {
+                            let state = plan.tally.update(0, tag);
+                            let place = records.push(bytes, state, || piece.position(number))?;
+                            groups[at].push(print(key.hash), key.hash & !PLACE | place);
+                            self.len += 1;
+                        }
                     }
-                    if is_frozen || !tally.admits(piece.tag(number)) {
-                        continue;
-                    }
-                    let kept = if key.is_long() {
-                        key.placed(self.arena.push(piece.bytes(number, text))?)
-                    } else {
-                        key
-                    };
-                    slot[..2].copy_from_slice(&kept.0);
-                    slot.get_mut(3).into_iter().for_each(|first| *first = piece.position(number));
-                    self.len += 1;
                 }
-                slot.get_mut(2)
-                    .into_iter()
-                    .for_each(|state| *state = tally.update(*state, piece.tag(number)));
             }
         }
         Ok(())
     }
 }
 
-/// The bytes of long keys, each after its length. A place is a slab's number and an offset.
-#[derive(Default)]
-pub struct Arena {
-    slabs: Vec<Pages<u8>>,
-    first_slab: usize,
-    used: usize,
-    bytes: usize,
+/// The place of the record of `key`, or else the group that has room for it.
+#[inline(always)]
+fn find(
+    groups: &[Group],
+    records: &Records,
+    hash: u64,
+    key: &[u8],
+) -> std::result::Result<u64, usize> {
+    let mut at = home(hash, groups.len());
+    loop {
+        let group = &groups[at];
+        let mut matches = group.matches(hash);
+        while matches != 0 {
+            let slot = group.first(matches);
+            if (slot ^ hash) & !PLACE == 0 && same(records.key(slot & PLACE), key) {
+                return Ok(slot & PLACE);
+            }
+            matches &= matches - 1;
+        }
+        if group.len() < SLOTS {
+            return Err(at);
+        }
+        at = if at + 1 == groups.len() { 0 } else { at + 1 };
+    }
 }
 
-impl Arena {
-    /// Slabs grow with the arena, so little is ever spare.
-    fn next_slab(&self) -> usize {
-        (self.bytes / 8).max(self.first_slab).clamp(4 << 10, 16 << 20).next_power_of_two()
-    }
+/// Also the key's own bytes, which another core may have read last.
+#[inline(always)]
+fn prefetch_group(groups: &[Group], key: Key, text: &[u8]) {
+    prefetch(groups, home(key.hash, groups.len()) * size_of::<Group>());
+    prefetch(text, key.start());
+    prefetch(text, key.start() + key.length());
+}
 
-    #[inline]
-    fn push(&mut self, key: &[u8]) -> Result<u64> {
-        let size = 4 + key.len();
-        if self.slabs.last().is_none_or(|slab| self.used + size > slab.bytes()) {
-            self.add_slab(size)?;
-        }
-        let (slab, offset) = (self.slabs.len() - 1, self.used);
-        let (length, bytes) = self.slabs[slab][offset..][..size].split_at_mut(4);
-        length.copy_from_slice(&(key.len() as u32).to_le_bytes());
-        bytes.copy_from_slice(key);
-        self.used += size;
-        Ok((slab as u64) << 32 | offset as u64)
-    }
-
-    #[cold]
-    fn add_slab(&mut self, least: usize) -> Result<()> {
-        let size = least.max(self.next_slab());
-        self.slabs.push(Pages::huge(size)?);
-        (self.used, self.bytes) = (0, self.bytes + size);
-        Ok(())
-    }
-
-    #[inline]
-    fn get(&self, place: u64) -> &[u8] {
-        let (length, rest) =
-            self.slabs[(place >> 32) as usize][place as u32 as usize..].split_at(4);
-        &rest[..u32::from_le_bytes(bytemuck::pod_read_unaligned(length)) as usize]
-    }
-
-    #[inline]
-    pub fn prefetch(&self, place: u64) {
-        let slab = &*self.slabs[(place >> 32) as usize];
-        prefetch(slab, place as u32 as usize);
-        prefetch(slab, place as u32 as usize + 56);
-    }
-
-    /// The bytes of a key of this partition.
-    #[inline]
-    pub fn bytes_of<'a>(&'a self, key: &'a Key) -> &'a [u8] {
-        if key.is_long() { self.get(key.place()) } else { key.inline() }
-    }
+/// Takes no branch on what the group holds, since none could be predicted.
+#[inline(always)]
+fn prefetch_record(groups: &[Group], key: Key, records: &Records) {
+    let group = &groups[home(key.hash, groups.len())];
+    let matches = group.matches(key.hash);
+    records.prefetch(
+        select_unpredictable(matches != 0, group.first(matches) & PLACE, 0),
+        key.length(),
+    );
+    prefetch(group, (group.len() + 1) / (SLOTS + 1) * size_of::<Group>());
 }

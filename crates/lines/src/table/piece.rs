@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bitsift_envelope::varint;
 use bitsift_io::lines::numeric::append;
 
-use super::key::{Hasher, Key};
+use super::key::{Hasher, Key, same};
 use crate::grouping;
 use crate::plan::{Order, Plan, Tally};
 use crate::sink::{Encoding, Record};
@@ -16,10 +16,8 @@ const RECENT: usize = 512;
 /// Its buffers are reused from chunk to chunk.
 #[derive(Default)]
 pub struct Piece {
-    /// In input order. A long key's place is its number in `spans`.
+    /// In input order.
     keys: Vec<Key>,
-    /// Where the long keys are in the text.
-    spans: Vec<(u32, u32)>,
     /// One for each key, or for a chunk of lines only the first, since the others follow from it.
     tags: Vec<u64>,
     positions: Vec<u64>,
@@ -54,43 +52,55 @@ impl Grouped {
 
 impl Piece {
     /// Begins a chunk of lines.
-    pub fn start(&mut self, tag: u64, position: u64) {
+    pub fn start(&mut self, tag: u64) {
         self.clear();
         self.tags.push(tag);
+    }
+
+    /// The keys that `push` adds have positions from this one up.
+    pub fn number_from(&mut self, position: u64) {
         self.positions.push(position);
     }
 
     fn clear(&mut self) {
         self.keys.clear();
-        self.spans.clear();
         self.tags.clear();
         self.positions.clear();
-        self.longest_key = 0;
     }
 
     /// `key` is a part of `text`.
     #[inline(always)]
     pub fn push(&mut self, key: &[u8], text: &[u8], hasher: &Hasher) {
-        let mut packed = Key::new(key, text, hasher);
-        if packed.is_long() {
-            self.spans.push((packed.place() as u32, key.len() as u32));
-            self.longest_key = self.longest_key.max(key.len());
-            packed = packed.placed(self.spans.len() as u64 - 1);
-        }
-        self.keys.push(packed);
+        self.keys.push(Key::new(key, text, hasher));
+    }
+
+    /// The same, in a piece whose keys each bring their position.
+    #[inline(never)]
+    pub fn push_at(&mut self, position: u64, key: &[u8], text: &[u8], hasher: &Hasher) {
+        self.push(key, text, hasher);
+        self.positions.push(position);
     }
 
     /// Follows the last `push`.
     pub fn sort(&mut self, hasher: &Hasher) {
-        self.grouped.groups.clear();
-        self.grouped.groups.extend(
-            self.keys
-                .iter()
-                .map(|&key| (hasher.hash(key) as usize & (hasher.partitions - 1)) as u8),
-        );
+        let (mask, groups) = (hasher.partitions - 1, &mut self.grouped.groups);
+        groups.clear();
+        groups.extend(self.keys.iter().map(|key| (key.hash as usize & mask) as u8));
+        self.longest_key = self.keys.iter().map(|key| key.length()).max().unwrap_or(0);
         self.grouped.sort();
         self.marks.clear();
         self.marks.resize_with(self.keys.len(), AtomicBool::default);
+    }
+
+    /// Takes in the keys that make up `text`, from where each ends and its count.
+    pub fn fill_counted(&mut self, text: &[u8], counted: &[(usize, u64)], hasher: &Hasher) {
+        self.clear();
+        let mut start = 0;
+        for &(end, count) in counted {
+            self.push(&text[std::mem::replace(&mut start, end)..end], text, hasher);
+            self.tags.push(count);
+        }
+        self.sort(hasher);
     }
 
     /// Takes in what [`encode_marked_for_spill`](Self::encode_marked_for_spill) made.
@@ -113,8 +123,8 @@ impl Piece {
         self.keys.is_empty()
     }
 
-    pub fn has_long_keys(&self) -> bool {
-        !self.spans.is_empty()
+    pub fn len(&self) -> usize {
+        self.keys.len()
     }
 
     /// Whether it could bring new keys.
@@ -133,13 +143,8 @@ impl Piece {
     }
 
     #[inline]
-    pub fn bytes<'a>(&'a self, number: u32, text: &'a [u8]) -> &'a [u8] {
-        let key = &self.keys[number as usize];
-        if !key.is_long() {
-            return key.inline();
-        }
-        let (start, length) = self.spans[key.place() as usize];
-        &text[start as usize..][..length as usize]
+    fn bytes<'a>(&self, number: u32, text: &'a [u8]) -> &'a [u8] {
+        self.key(number).bytes(text)
     }
 
     #[inline]
@@ -189,23 +194,17 @@ impl Piece {
     }
 
     /// Encodes the marked keys as a frame for each of `files`, a power of two.
-    pub fn encode_marked_for_spill(
-        &mut self,
-        text: &[u8],
-        plan: Plan,
-        hasher: &Hasher,
-        files: usize,
-    ) {
+    pub fn encode_marked_for_spill(&mut self, text: &[u8], plan: Plan, files: usize) {
         let (mut marked, mut recent) = (self.marked(), [u32::MAX; RECENT]);
         let mut tags: Vec<u64> = Vec::with_capacity(marked.len());
         let mut grouped = std::mem::take(&mut self.grouped);
         grouped.groups.clear();
         for at in 0..marked.len() {
-            let (number, hash) = (marked[at], hasher.hash(self.key(marked[at])));
+            let (number, hash) = (marked[at], self.key(marked[at]).hash);
             let (tag, slot) = (self.tag(number), &mut recent[(hash >> 16) as usize % RECENT]);
             let is_repeat = marked.get(*slot as usize).is_some_and(|&earlier| {
-                self.key(earlier).0[0] == self.key(number).0[0]
-                    && self.bytes(earlier, text) == self.bytes(number, text)
+                self.key(earlier).hash == hash
+                    && same(self.bytes(earlier, text), self.bytes(number, text))
                     && (!plan.tally.compares_inputs() || tags[*slot as usize] == tag)
             });
             if !is_repeat {
