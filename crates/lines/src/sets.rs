@@ -72,22 +72,12 @@ impl Splitter<'_, '_> {
         let (mut lacking, text, hasher) = (0, chunk.text(), self.table.hasher());
         piece.start(tally.tag(chunk.input));
         if let Some(numbers) = self.numbers {
-            let kind = numbers.kind;
-            picked.start(if tally.compares_inputs() { chunk.input } else { 0 });
-            chunk.lines().fold(
-                0,
-                #[inline(always)]
-                |line, bytes| {
-                    match rule.key(bytes) {
-                        None => lacking += 1,
-                        Some(key) => match kind.parse(key) {
-                            Some(number) => picked.push(number, line),
-                            None => piece.push_at(position + line, key, text, hasher),
-                        },
-                    }
-                    line + 1
-                },
-            );
+            let input = if tally.compares_inputs() { chunk.input } else { 0 };
+            let other = |line, key: Option<&[u8]>| match key {
+                None => lacking += 1,
+                Some(key) => piece.push_at(position + line, key, text, hasher),
+            };
+            picked.fill(chunk, input, rule, numbers.kind, other);
             numbers.sort(picked, chunk, position)?;
         } else {
             piece.number_from(position);

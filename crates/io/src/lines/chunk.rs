@@ -88,7 +88,7 @@ impl<'a> Iterator for Lines<'a> {
     }
 
     /// Keeps its place in registers, so this and `for_each` are faster than a loop.
-    #[inline]
+    #[inline(always)]
     fn fold<B, F: FnMut(B, &'a [u8]) -> B>(self, mut state: B, mut step: F) -> B {
         let (text, mut start, mut marks) = (self.text, self.start, [0; 64]);
         for (base, page) in

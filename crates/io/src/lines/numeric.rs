@@ -62,7 +62,7 @@ pub fn parse_integer(key: &[u8]) -> Option<u64> {
 }
 
 /// An IPv4 address, with its first part highest.
-#[inline]
+#[inline(always)]
 pub fn parse_address(key: &[u8]) -> Option<u32> {
     if !(7..=15).contains(&key.len()) {
         return None;
@@ -129,33 +129,47 @@ pub fn append(key: &[u8], output: &mut Vec<u8>) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn append_packed(bytes: u128, length: usize, output: &mut Vec<u8>) {
     let end = output.len() + length;
     output.extend_from_slice(&bytes.to_le_bytes());
     output.truncate(end);
 }
 
+/// The four digit values of each number below 10,000, the lowest byte being the first.
+static FOUR_DIGITS: [u32; 10_000] = {
+    let (mut table, mut number) = ([0; 10_000], 0);
+    while number < 10_000 {
+        table[number as usize] = (number / 1000)
+            | (number / 100 % 10) << 8
+            | (number / 10 % 10) << 16
+            | (number % 10) << 24;
+        number += 1;
+    }
+    table
+};
+
 /// The inverse of [`eight_digits`].
-#[inline]
-fn spread_digits(number: u64) -> u64 {
-    let fours = (number / 10_000) | ((number % 10_000) << 32);
-    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
-    let pairs = hundreds | ((fours - 100 * hundreds) << 16);
-    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
-    tens | ((pairs - 10 * tens) << 8)
+#[inline(always)]
+fn spread_digits(number: u32) -> u64 {
+    let four = |number: u32| u64::from(FOUR_DIGITS[number as usize]);
+    four(number / 10_000) | four(number % 10_000) << 32
 }
 
 /// The inverse of [`parse_integer`].
-#[inline]
+#[inline(always)]
 pub fn write_integer(number: u64, output: &mut Vec<u8>) {
     const HALF: u64 = 100_000_000;
-    if number >= HALF * HALF {
-        return output.extend_from_slice(number.to_string().as_bytes());
+    #[cold]
+    fn write_long(number: u64, output: &mut Vec<u8>) {
+        output.extend_from_slice(number.to_string().as_bytes())
     }
-    let values =
-        u128::from(spread_digits(number / HALF)) | u128::from(spread_digits(number % HALF)) << 64;
-    let zeros = (values.trailing_zeros() / 8).min(15);
+    if number >= HALF * HALF {
+        return write_long(number, output);
+    }
+    let (high, low) = ((number / HALF) as u32, (number % HALF) as u32);
+    let values = u128::from(spread_digits(high)) | u128::from(spread_digits(low)) << 64;
+    let zeros = (values | 1 << 120).trailing_zeros() / 8;
     append_packed(
         (values | u128::from_ne_bytes([b'0'; 16])) >> (8 * zeros),
         16 - zeros as usize,
@@ -166,15 +180,17 @@ pub fn write_integer(number: u64, output: &mut Vec<u8>) {
 /// The inverse of [`parse_address`].
 #[inline]
 pub fn write_address(address: u32, output: &mut Vec<u8>) {
-    for part in address.to_be_bytes().map(u32::from) {
-        let zeros = u32::from(part < 100) + u32::from(part < 10);
-        let digits = u32::from_le_bytes(*b"000.")
-            + (part / 100)
-            + ((part / 10 % 10) << 8)
-            + ((part % 10) << 16);
-        append_packed((digits >> (8 * zeros)).into(), 4 - zeros as usize, output);
+    let mut length = output.len();
+    output.extend_from_slice(&[0; 16]);
+    let text = &mut output[..];
+    for part in address.to_be_bytes() {
+        let values = FOUR_DIGITS[usize::from(part)] >> 8;
+        let zeros = (values | 1 << 16).trailing_zeros() / 8;
+        let digits = (values | u32::from_le_bytes(*b"000.")) >> (8 * zeros);
+        text[length..length + 4].copy_from_slice(&digits.to_le_bytes());
+        length += 4 - zeros as usize;
     }
-    output.pop();
+    output.truncate(length - 1);
 }
 
 #[cfg(test)]

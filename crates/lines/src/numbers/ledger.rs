@@ -5,6 +5,7 @@
 //! grow, or spill. So memory follows the distinct numbers, and each bucket is worked on in the cache. At the
 //! end each list is *settled*, which leaves only the entries of results.
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -35,7 +36,7 @@ struct Bucket {
 
 /// What a thread condenses and settles lists with.
 enum Tool {
-    Bits(Bits),
+    Bits(Box<Bits>),
     /// With how many of the most frequent numbers are wanted.
     Counter(Counter, u64),
 }
@@ -123,7 +124,7 @@ impl<'a> Ledger<'a> {
                     }
                     Tool::Counter(counter, most) => {
                         let kind = self.rules.kind;
-                        let text = std::cell::RefCell::new(Vec::new());
+                        let text = RefCell::new(Vec::new());
                         let order = |&entry: &u64| {
                             let number = entry::number(entry, number);
                             (
@@ -164,7 +165,7 @@ impl Rules {
             (none, Order::Frequency(most)) => {
                 none.insert(Tool::Counter(Counter::new(2 * self.most_capacity)?, most))
             }
-            (none, _) => none.insert(Tool::Bits(Bits::new(self.plan.tally)?)),
+            (none, _) => none.insert(Tool::Bits(Bits::new(self.plan.tally)?.into())),
         })
     }
 }

@@ -9,8 +9,9 @@ mod list;
 mod replay;
 mod unordered;
 
+use bitsift_bitmap::kernel::vectorized;
 use bitsift_io::PathContext;
-use bitsift_io::lines::{Chunk, numeric};
+use bitsift_io::lines::{Chunk, KeyRule, numeric};
 
 use self::ledger::Ledger;
 use self::replay::Replay;
@@ -75,14 +76,39 @@ pub struct Picked {
 }
 
 impl Picked {
-    pub fn start(&mut self, input: usize) {
+    /// Takes the numbers of `chunk`, as from `input`. `other` gets each other line's number and its key.
+    pub fn fill(
+        &mut self,
+        chunk: &Chunk,
+        input: usize,
+        rule: &KeyRule,
+        kind: Kind,
+        mut other: impl FnMut(u64, Option<&[u8]>),
+    ) {
         self.input = input;
-        self.found.clear();
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, number: u32, line: u64) {
-        self.found.push(line << 32 | u64::from(number));
+        self.found.resize(chunk.line_count, 0);
+        let found = &mut self.found[..];
+        let (_, count) = vectorized(
+            #[inline(always)]
+            move || {
+                chunk.lines().fold(
+                    (0, 0),
+                    #[inline(always)]
+                    |(line, count), bytes| {
+                        let key = rule.key(bytes);
+                        if let Some(key) = key
+                            && let Some(number) = kind.parse(key)
+                        {
+                            found[count] = line << 32 | u64::from(number);
+                            return (line + 1, count + 1);
+                        }
+                        other(line, key);
+                        (line + 1, count)
+                    },
+                )
+            },
+        );
+        self.found.truncate(count);
     }
 
     fn len(&self) -> usize {
@@ -131,7 +157,7 @@ impl<'a> Numbers<'a> {
         }
     }
 
-    /// Follows the last `push` of the numbers of `chunk`, whose first line has `position`.
+    /// Follows [`Picked::fill`] with `chunk`, whose first line has `position`.
     pub fn sort(&self, picked: &mut Picked, chunk: &Chunk, position: u64) -> Result<()> {
         let Picked { found, numbers, entries, ends, .. } = picked;
         let found = found.iter().map(|&both| (both as u32, both >> 32));

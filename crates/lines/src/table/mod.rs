@@ -28,9 +28,9 @@ use crate::runs::merge_files;
 use crate::sink::{Sink, write_run};
 
 /// The share of slots in use at which a table grows, in sixteenths.
-const FULL: usize = 10;
+const FULL: usize = 11;
 /// The share at which one that cannot grow is frozen.
-const CRAMMED: usize = 12;
+const CRAMMED: usize = 13;
 
 /// What a level may use.
 #[derive(Clone, Copy)]
@@ -171,7 +171,7 @@ impl<'a> Level<'a> {
         // The records will grow with the slots, and each thread has an old partition while it works.
         let old = slots * SLOT_BYTES * self.share.threads.min(self.partitions.len())
             / self.partitions.len();
-        let wanted = if slots < 1 << 23 { 4.0 } else { 2.0 };
+        let wanted = if slots < 1 << 20 { 4.0 } else { 2.0 };
         let factor = (limit.saturating_sub(old) as f64 / memory as f64).min(wanted);
         if factor < 1.25 {
             return Ok(memory <= limit && 16 * keys < CRAMMED * slots);
