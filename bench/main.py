@@ -58,6 +58,8 @@ PARTS = {
     "spill": [*spill.CASES],
     "serve": serve.PARTS,
     "explore": explore.PARTS,
+    "sketch": sketch.PARTS,
+    "tree": tree.PARTS,
 }
 
 

@@ -12,14 +12,23 @@ from measure import BITSIFT, process
 from report import Report
 
 PEERS = ["fastbloom", "sbbf-rs", "xorf", "qfilter", "cuckoofilter", "hyperloglockless"]
+PARTS = ["bloom", "blocked", "fuse", "cuckoo", "hll", "count-min", "top-k", "errors", "distinct"]
 MOST_MIB = 32
 
 
 def run(report: Report, options: argparse.Namespace) -> None:
     versions = rust.versions("bitsift-sketch", *PEERS, "datasketches")
     report.heading(versions | {"DuckDB": duckdb.__version__})
-    bits = 0.0
-    for case in rust.cases(options.quick, "sketch", str(options.seed)):
+    for part in options.only.split(",") if options.only else PARTS:
+        if part == "distinct":
+            estimate_distinct(report, options)
+        else:
+            against_libraries(report, options, part)
+
+
+def against_libraries(report: Report, options: argparse.Namespace, part: str) -> None:
+    bits, keys = 0.0, 2_000_000 if options.quick else 100_000_000
+    for case in rust.cases(options.quick, "sketch", str(options.seed), part, str(keys)):
         ours = case.figures.pop("bitsift")
         for peer, theirs in case.figures.items():
             report.row(f"{case.data}: {case.operation}", peer, ours, theirs, case.unit)
@@ -27,7 +36,6 @@ def run(report: Report, options: argparse.Namespace) -> None:
             bits = ours
         elif case.operation == "measured error":
             report.row(f"{case.data}: size", "log2(1/error)", bits, math.log2(100 / ours), "bits")
-    estimate_distinct(report, options)
 
 
 def estimate_distinct(report: Report, options: argparse.Namespace) -> None:

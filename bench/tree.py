@@ -14,6 +14,7 @@ from measure import BITSIFT, DATA, process
 from report import Report
 
 DEBIAN = DATA / "debian"
+PARTS = ["completion", "words", "urls", "networks", "match"]
 URLS = 10_000_000
 BLOCKED_COUNTRIES = ("CN", "RU")
 
@@ -39,19 +40,32 @@ def country_ranges() -> list[str]:
     return ranges
 
 
+def input_of(part: str, suite: lines.Suite) -> Path:
+    path = DATA / f"tree-{part}.txt"
+    DATA.mkdir(parents=True, exist_ok=True)
+    if part == "urls":
+        with suite.file("urls").open() as source, path.open("w") as target:
+            target.writelines(islice(source, URLS))
+    elif part == "networks":
+        path.write_text("".join(country_ranges()))
+    else:
+        path = from_debian("wamerican-huge", "usr/share/dict/american-english-huge")
+    return path
+
+
 def run(report: Report, options: argparse.Namespace) -> None:
     report.heading(rust.versions("bitsift-tree", "blart", "rart", "poptrie", "prefix-trie"))
-    suite, ranges = lines.Suite(report, options), country_ranges()
-    urls, countries = DATA / "tree-urls.txt", DATA / "tree-ranges.txt"
-    with suite.file("urls").open() as source, urls.open("w") as target:
-        target.writelines(islice(source, URLS))
-    countries.write_text("".join(ranges))
-    words = from_debian("wamerican-huge", "usr/share/dict/american-english-huge")
-    for case in rust.cases(options.quick, "tree", str(options.seed), words, urls, countries):
-        ours = case.figures.pop("bitsift")
-        for peer, theirs in case.figures.items():
-            report.row(f"{case.data}: {case.operation}", peer, ours, theirs, case.unit)
-    match(report, ranges, suite.file("addresses"))
+    suite = lines.Suite(report, options)
+    for part in options.only.split(",") if options.only else PARTS:
+        if part == "match":
+            match(report, country_ranges(), suite.file("addresses"))
+            continue
+        for case in rust.cases(
+            options.quick, "tree", str(options.seed), part, input_of(part, suite)
+        ):
+            ours = case.figures.pop("bitsift")
+            for peer, theirs in case.figures.items():
+                report.row(f"{case.data}: {case.operation}", peer, ours, theirs, case.unit)
 
 
 def match(report: Report, ranges: list[str], addresses: Path) -> None:

@@ -16,11 +16,12 @@ fn main() {
         [suite, seed, folders @ ..] if suite == "bitmap" => {
             bitmap::run(quick, seed.parse().expect("the seed is a number"), folders);
         }
-        [suite, seed] if suite == "sketch" => {
-            sketch::run(quick, seed.parse().expect("the seed is a number"))
+        [suite, seed, part, keys] if suite == "sketch" => {
+            let keys = keys.parse().expect("a number of keys");
+            sketch::run(quick, seed.parse().expect("the seed is a number"), part, keys)
         }
-        [suite, seed, words, urls, ranges] if suite == "tree" => {
-            tree::run(quick, seed.parse().expect("the seed is a number"), [words, urls, ranges])
+        [suite, seed, part, file] if suite == "tree" => {
+            tree::run(quick, seed.parse().expect("the seed is a number"), part, file)
         }
         [suite, seed, tables @ ..] if suite == "study" => {
             study::run(quick, seed.parse().expect("the seed is a number"), tables)
@@ -34,7 +35,7 @@ fn main() {
             );
         }
         _ => panic!(
-            "usage: rivals [--quick] bitmap SEED [FOLDER...] | sketch SEED | tree SEED WORDS URLS RANGES | study SEED TABLE TABLE | bandwidth | generate KIND LINES SEED"
+            "usage: rivals [--quick] bitmap SEED [FOLDER...] | sketch SEED PART KEYS | tree SEED PART FILE | study SEED TABLE TABLE | bandwidth | generate KIND LINES SEED"
         ),
     }
 }

@@ -12,13 +12,15 @@ use crate::race::{print, race};
 
 const PROBES: usize = 1_000_000;
 
-pub fn run(quick: bool, seed: u64, [words, urls, ranges]: [&String; 3]) {
-    let read = |path| std::fs::read_to_string(path).expect("the input is there");
+pub fn run(quick: bool, seed: u64, part: &str, file: &str) {
+    let text = std::fs::read_to_string(file).expect("the input is there");
     let mut random = fastrand::Rng::with_seed(seed);
-    completion(&read(words), quick, &mut random);
-    lookups("words", &read(words), quick, &mut random);
-    lookups("urls", &read(urls), quick, &mut random);
-    networks(&read(ranges), quick, &mut random);
+    match part {
+        "completion" => completion(&text, quick, &mut random),
+        "words" | "urls" => lookups(part, &text, quick, &mut random),
+        "networks" => networks(&text, quick, &mut random),
+        _ => panic!("there is no part {part}"),
+    }
 }
 
 fn size(data: &str, operation: &str, bytes: usize, text: usize, keys: usize) {

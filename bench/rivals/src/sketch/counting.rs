@@ -27,8 +27,12 @@ fn each<S, K>(sketch: &mut S, keys: &[K], mut call: impl FnMut(&mut S, &K)) -> f
     timed(keys.len(), work).0
 }
 
-pub fn run(quick: bool, seed: u64) {
-    let all = hashes(seed, 0..if quick { 200_000 } else { 4_000_000 });
+fn keys(quick: bool, seed: u64) -> Vec<u64> {
+    hashes(seed, 0..if quick { 200_000 } else { 4_000_000 })
+}
+
+pub fn hyperloglog(quick: bool, seed: u64) {
+    let all = keys(quick, seed);
     compare(
         "HyperLogLog",
         "insert",
@@ -40,7 +44,10 @@ pub fn run(quick: bool, seed: u64) {
             })
         },
     );
+}
 
+pub fn count_min(quick: bool, seed: u64) {
+    let all = keys(quick, seed);
     for (place, width) in
         [("in cache", 2719), ("out of cache", if quick { 300_000 } else { 6_000_000 })]
     {
@@ -71,8 +78,10 @@ pub fn run(quick: bool, seed: u64) {
             || each(&mut 0, &all, |sum, key| *sum += theirs.estimate(key)),
         );
     }
+}
 
-    let mut random = fastrand::Rng::with_seed(seed);
+pub fn top_k(quick: bool, seed: u64) {
+    let (all, mut random) = (keys(quick, seed), fastrand::Rng::with_seed(seed));
     let skewed: Vec<String> =
         all.iter().map(|_| format!("/items/{}", 1e7f64.powf(random.f64()) as u64)).collect();
     for (place, size) in [("in cache", 1 << 12), ("out of cache", 1 << 21)] {

@@ -117,7 +117,7 @@ impl Hasher for AlreadyHashed {
     }
 }
 
-pub fn run(place: &str, count: usize, turns: usize, seed: u64) {
+pub fn run(filter: &str, place: &str, count: usize, turns: usize, seed: u64) {
     let (keys, strangers, mut random) = (
         hashes(seed, 0..count),
         hashes(seed, count..count + QUERIES),
@@ -160,15 +160,6 @@ pub fn run(place: &str, count: usize, turns: usize, seed: u64) {
             || work.fill(sbbf_rs_safe::Filter::new(11, count), |it, hash| _ = it.insert_hash(hash));
         work.measure(build, |it, hash| it.contains_hash(hash), |it| it.as_bytes().len()).0
     };
-    compare(
-        "classic Bloom",
-        &[("bitsift", &|| work.inserted(Bloom::new, BLOOM_ERROR).0), ("fastbloom", &fastbloom)],
-    );
-    compare(
-        "blocked Bloom",
-        &[("bitsift", &|| work.inserted(BlockedBloom::new, BLOOM_ERROR).0), ("sbbf-rs", &sbbf)],
-    );
-
     let xorf = || {
         work.measure(
             || xorf::BinaryFuse8::try_from(&work.keys).unwrap(),
@@ -177,14 +168,6 @@ pub fn run(place: &str, count: usize, turns: usize, seed: u64) {
         )
         .0
     };
-    compare(
-        "fuse",
-        &[
-            ("bitsift", &|| work.ours(|| Fuse::from_hashes(&work.keys, FUSE_ERROR).unwrap()).0),
-            ("xorf", &xorf),
-        ],
-    );
-
     let qfilter = || {
         let build = || {
             work.fill(qfilter::Filter::new(count as u64, REMOVAL_ERROR).unwrap(), |it, hash| {
@@ -213,12 +196,24 @@ pub fn run(place: &str, count: usize, turns: usize, seed: u64) {
         let build = || work.fill(empty(), |filter, hash| filter.insert_hash(hash).unwrap());
         work.emptied(work.ours(build), Cuckoo::remove_hash)
     };
-    compare(
-        "cuckoo, full",
-        &[("bitsift", &|| cuckoo(count, REMOVAL_ERROR)), ("qfilter", &qfilter)],
-    );
     // cuckoofilter has fingerprints of 8 bits and a power of two of slots. Ours gets the same
     // table, and so the same error.
     let same_table = || cuckoo(count.next_power_of_two() / 100 * 94, 0.035);
-    compare("cuckoo, part full", &[("bitsift", &same_table), ("cuckoofilter", &cuckoofilter)]);
+    let classic = || work.inserted(Bloom::new, BLOOM_ERROR).0;
+    let blocked = || work.inserted(BlockedBloom::new, BLOOM_ERROR).0;
+    let fuse = || work.ours(|| Fuse::from_hashes(&work.keys, FUSE_ERROR).unwrap()).0;
+    let full = || cuckoo(count, REMOVAL_ERROR);
+    match filter {
+        "bloom" => compare("classic Bloom", &[("bitsift", &classic), ("fastbloom", &fastbloom)]),
+        "blocked" => compare("blocked Bloom", &[("bitsift", &blocked), ("sbbf-rs", &sbbf)]),
+        "fuse" => compare("fuse", &[("bitsift", &fuse), ("xorf", &xorf)]),
+        "cuckoo" => {
+            compare("cuckoo, full", &[("bitsift", &full), ("qfilter", &qfilter)]);
+            compare(
+                "cuckoo, part full",
+                &[("bitsift", &same_table), ("cuckoofilter", &cuckoofilter)],
+            );
+        }
+        _ => panic!("there is no part {filter}"),
+    }
 }

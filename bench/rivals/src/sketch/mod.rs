@@ -34,9 +34,16 @@ fn median(mut figures: Vec<f64>) -> f64 {
     figures[figures.len() / 2]
 }
 
-pub fn run(quick: bool, seed: u64) {
-    filters::run("in cache", 100_000, if quick { 3 } else { 15 }, seed);
-    filters::run("out of cache", if quick { 2_000_000 } else { 100_000_000 }, 1, seed);
-    counting::run(quick, seed);
-    accuracy::run(quick, seed);
+/// A filter that is out of cache gets `many` keys.
+pub fn run(quick: bool, seed: u64, part: &str, many: usize) {
+    match part {
+        "hll" => counting::hyperloglog(quick, seed),
+        "count-min" => counting::count_min(quick, seed),
+        "top-k" => counting::top_k(quick, seed),
+        "errors" => accuracy::run(quick, seed),
+        filter => {
+            filters::run(filter, "in cache", 100_000, if quick { 3 } else { 15 }, seed);
+            filters::run(filter, "out of cache", many, 1, seed);
+        }
+    }
 }
