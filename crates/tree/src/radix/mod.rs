@@ -3,8 +3,10 @@ pub(crate) mod nodes;
 
 use std::ops::{Bound, RangeBounds};
 
+use bitsift_bitmap::kernel;
+
 pub use self::entries::Entries;
-use self::nodes::{Link, NO_VALUE, Nodes, ROOT};
+use self::nodes::{Link, NO_VALUE, Nodes, ROOT, is_leaf};
 
 /// An ordered map from any bytes: a trie whose chains are one node, and whose nodes are as small as
 /// their children allow.
@@ -82,15 +84,30 @@ impl<V> Radix<V> {
         }
     }
 
+    /// As [`descend`](Self::descend), with no branch at the leaf that is hard to foresee.
+    #[inline(always)]
+    fn place_of(&self, mut key: &[u8]) -> Option<u32> {
+        let mut node = self.nodes.get(ROOT);
+        while !is_leaf(node) {
+            self.nodes.prefetch(node);
+            let parts = self.nodes.parts(node);
+            key = strip(key, self.nodes.label(parts))?;
+            let Some(&first) = key.split_off_first() else { return Some(parts.value) };
+            node = self.nodes.get(self.nodes.link(parts, first)?);
+        }
+        let leaf = self.nodes.parts(node);
+        (key == self.nodes.label(leaf)).then_some(leaf.value)
+    }
+
     /// The value of `key`.
     #[inline]
     pub fn get(&self, key: &[u8]) -> Option<&V> {
-        self.value(self.descend(key, |_, _, _| {})?)
+        self.value(self.place_of(key)?)
     }
 
     /// The same, to change.
     pub fn get_mut(&mut self, key: &[u8]) -> Option<&mut V> {
-        let place = self.descend(key, |_, _, _| {})?;
+        let place = self.place_of(key)?;
         self.values.get_mut(place as usize)?.as_mut()
     }
 
@@ -116,6 +133,11 @@ impl<V> Radix<V> {
             return old.replace(value);
         }
         let place = self.free.pop().unwrap_or_else(|| {
+            if self.values.len() == self.values.capacity() {
+                let mut larger = kernel::vec_in_huge_pages((2 * self.values.len()).max(4));
+                larger.append(&mut self.values);
+                self.values = larger;
+            }
             self.values.push(None);
             self.values.len() as u32 - 1
         });

@@ -1,11 +1,15 @@
 //! The nodes of a radix tree, end to end in one vector, so that a lookup reads one or two cache
 //! lines for each, and dropping the tree walks nothing.
 //!
-//! A node is its header, the first bytes of its children in order, their numbers, and its label:
-//! the bytes that all its keys have after its own first one. It has room for a power of two of
-//! children, and past 32 a place for each byte.
+//! A node is the length of its label, the place of its value, perhaps a mark, and last its label:
+//! the bytes that all its keys have after its own first one. Before the label, a node that is no
+//! leaf has the count of its children and its room for them, their first bytes in order, and their
+//! numbers. Past 32 children it has a number for each byte instead.
 
-/// A node's offset, in units of four bytes. 0 is no node, since the root's number is kept there.
+use bitsift_bitmap::kernel;
+
+/// A node's offset in units of four bytes, which is even, plus 1 for a leaf. 0 is no node, since
+/// the root's number is kept there.
 pub(crate) type Node = u32;
 /// The offset of the four bytes that hold a node's number.
 pub(crate) type Link = usize;
@@ -14,11 +18,24 @@ pub(crate) const ROOT: Link = 0;
 pub(crate) const NO_VALUE: u32 = u32::MAX;
 const MOST_LISTED: usize = 32;
 const DIRECT: usize = 256;
+/// Every node starts at a multiple of this.
+const ALIGNMENT: usize = 8;
+
+/// Known before the node is loaded, so the CPU can go on to the next lookup while it waits for it.
+#[inline(always)]
+pub(crate) fn is_leaf(node: Node) -> bool {
+    node & 1 != 0
+}
+
+#[inline(always)]
+fn start_of(node: Node) -> usize {
+    4 * (node & !1) as usize
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Nodes {
     bytes: Vec<u8>,
-    /// 12, or 20 if nodes have a mark.
+    /// What leaves have too: 8, or 16 if nodes have a mark.
     header: usize,
     /// The bytes of nodes that are no longer linked.
     garbage: usize,
@@ -39,7 +56,7 @@ pub(crate) struct Parts {
 impl Nodes {
     pub fn new(has_marks: bool) -> Nodes {
         let mut nodes =
-            Nodes { bytes: vec![0; 4], header: if has_marks { 20 } else { 12 }, garbage: 0 };
+            Nodes { bytes: vec![0; ALIGNMENT], header: if has_marks { 16 } else { 8 }, garbage: 0 };
         let root = nodes.add(&[], NO_VALUE, &[]);
         nodes.set(ROOT, root);
         nodes
@@ -61,9 +78,14 @@ impl Nodes {
 
     #[inline(always)]
     pub fn parts(&self, node: Node) -> Parts {
-        let start = 4 * node as usize;
-        let [a, b, c, d, e, f, g, h, i, j, k, l] = self.read(start);
-        let (room, firsts) = (usize::from(u16::from_le_bytes([k, l])), start + self.header);
+        let start = start_of(node);
+        let [a, b, c, d, e, f, g, h] = self.read(start);
+        let ([i, j, k, l], firsts) = if is_leaf(node) {
+            ([0; 4], start + self.header)
+        } else {
+            (self.read(start + self.header), start + self.header + 4)
+        };
+        let room = usize::from(u16::from_le_bytes([k, l]));
         Parts {
             label_length: u32::from_le_bytes([a, b, c, d]) as usize,
             value: u32::from_le_bytes([e, f, g, h]),
@@ -73,6 +95,12 @@ impl Nodes {
             firsts,
             links: firsts + room % DIRECT,
         }
+    }
+
+    /// Starts loading the node's second cache line, which would else wait for its first.
+    #[inline(always)]
+    pub fn prefetch(&self, node: Node) {
+        kernel::prefetch(&self.bytes[..], start_of(node) + 56);
     }
 
     #[inline(always)]
@@ -127,46 +155,50 @@ impl Nodes {
     }
 
     pub fn set_value(&mut self, node: Node, value: u32) {
-        self.set(4 * node as usize + 4, value);
+        self.set(start_of(node) + 4, value);
     }
 
     /// A number that the tree's user keeps with each node.
     #[inline]
     pub fn mark(&self, node: Node) -> u64 {
-        u64::from_le_bytes(self.read(4 * node as usize + 12))
+        u64::from_le_bytes(self.read(start_of(node) + 8))
     }
 
     pub fn set_mark(&mut self, node: Node, mark: u64) {
-        self.bytes[4 * node as usize + 12..][..8].copy_from_slice(&mark.to_le_bytes());
+        self.bytes[start_of(node) + 8..][..8].copy_from_slice(&mark.to_le_bytes());
     }
 
     /// `children` are in order.
     pub fn add(&mut self, label: &[u8], value: u32, children: &[(u8, Node)]) -> Node {
-        let node =
-            Node::try_from(self.bytes.len() / 4).expect("a radix tree has at most 16 GiB of nodes");
+        let start = self.bytes.len();
+        let node = Node::try_from(start / 4).expect("a radix tree has at most 16 GiB of nodes")
+            | Node::from(children.is_empty());
+        let length = u32::try_from(label.len()).expect("a key has at most 4 GiB");
         let room = match children.len() {
-            0 => 0,
-            count @ ..=MOST_LISTED => count.next_power_of_two().max(2),
+            1 | 2 => 2,
+            count @ ..=MOST_LISTED => count.next_multiple_of(4),
             _ => DIRECT,
         };
-        let (start, length) =
-            (self.bytes.len(), u32::try_from(label.len()).expect("a key has at most 4 GiB"));
-        let label_start = start + self.header + room % DIRECT + 4 * room;
-        bitsift_bitmap::kernel::resize_in_huge_pages(
-            &mut self.bytes,
-            (label_start + label.len()).next_multiple_of(4),
-            0,
-        );
-        self.bytes[start..][..12].copy_from_slice(
-            [length, value, (room as u32) << 16].map(u32::to_le_bytes).as_flattened(),
-        );
+        let for_children = if room == 0 { 0 } else { 4 + room % DIRECT + 4 * room };
+        let label_start = start + self.header + for_children;
+        let end = (label_start + label.len()).next_multiple_of(ALIGNMENT);
+        kernel::resize_in_huge_pages(&mut self.bytes, end, 0);
+        self.set(start, length);
+        self.set_value(node, value);
         self.bytes[label_start..][..label.len()].copy_from_slice(label);
-        self.fill(self.parts(node), children);
+        if room > 0 {
+            self.set(start + self.header, (room as u32) << 16);
+            self.fill(self.parts(node), children);
+        }
         node
     }
 
+    fn set_count(&mut self, parts: Parts, count: usize) {
+        self.bytes[parts.start + self.header..][..2].copy_from_slice(&(count as u16).to_le_bytes());
+    }
+
     fn fill(&mut self, parts: Parts, children: &[(u8, Node)]) {
-        self.bytes[parts.start + 8..][..2].copy_from_slice(&(children.len() as u16).to_le_bytes());
+        self.set_count(parts, children.len());
         self.bytes[parts.firsts..parts.links + 4 * parts.room].fill(0);
         for (at, &(first, child)) in children.iter().enumerate() {
             if parts.room == DIRECT {
@@ -183,7 +215,7 @@ impl Nodes {
         let parts = self.parts(self.get(link));
         let count = if child.is_some() { parts.count + 1 } else { parts.count - 1 };
         if parts.room == DIRECT && count > MOST_LISTED / 2 {
-            self.bytes[parts.start + 8..][..2].copy_from_slice(&(count as u16).to_le_bytes());
+            self.set_count(parts, count);
             return self.set(parts.links + 4 * usize::from(first), child.unwrap_or(0));
         }
         let (mut children, mut filled) = ([(0, 0); MOST_LISTED + 1], 0);
@@ -204,7 +236,7 @@ impl Nodes {
     /// A node like this one with another `label`. This one is discarded.
     pub fn relabel(&mut self, parts: Parts, label: &[u8]) -> Node {
         let node = self.add(label, parts.value, &self.children(parts).collect::<Vec<_>>());
-        self.bytes.copy_within(parts.start + 12..parts.firsts, 4 * node as usize + 12);
+        self.bytes.copy_within(parts.start + 8..parts.start + self.header, start_of(node) + 8);
         self.discard(parts);
         node
     }
@@ -222,19 +254,17 @@ impl Nodes {
 
     pub fn compact(&mut self) {
         let mut copy = Nodes {
-            bytes: Vec::with_capacity(self.bytes.len() - self.garbage),
+            bytes: kernel::vec_in_huge_pages(self.bytes.len() - self.garbage),
             header: self.header,
             garbage: 0,
         };
-        copy.bytes.extend(self.read::<4>(ROOT));
+        copy.bytes.extend(self.read::<ALIGNMENT>(ROOT));
         let mut pending = vec![ROOT];
         while let Some(link) = pending.pop() {
-            let (parts, node) = (self.parts(copy.get(link)), (copy.bytes.len() / 4) as Node);
+            let (parts, start) = (self.parts(copy.get(link)), copy.bytes.len());
             copy.bytes.extend_from_slice(&self.bytes[parts.start..][..parts.size()]);
-            copy.set(link, node);
-            let links = (0..parts.room)
-                .rev()
-                .map(|at| 4 * node as usize + parts.links - parts.start + 4 * at);
+            copy.set(link, (start / 4) as Node | Node::from(parts.room == 0));
+            let links = (0..parts.room).rev().map(|at| start + parts.links - parts.start + 4 * at);
             pending.extend(links.filter(|&link| copy.get(link) != 0));
         }
         *self = copy;
@@ -247,6 +277,6 @@ impl Nodes {
 
 impl Parts {
     fn size(self) -> usize {
-        (self.links + 4 * self.room + self.label_length - self.start).next_multiple_of(4)
+        (self.links + 4 * self.room + self.label_length - self.start).next_multiple_of(ALIGNMENT)
     }
 }
