@@ -3,10 +3,14 @@
 
 use std::ops::{Range, Shr};
 
-pub(super) const NO_MATCH: u32 = u32::MAX;
-/// A table's slot leads to so many intervals, which are compared without a branch, or else to a table.
+pub(super) const NO_MATCH: u32 = IS_ANSWER - 1;
+/// A slot leads to at most so many intervals' ends, which are compared without a branch.
 const COMPARED: usize = 4;
 const IS_TABLE: u32 = 1 << 31;
+const IS_ANSWER: u32 = 1 << 30;
+/// A table has about 2 to this power of slots at most, a megabyte. A larger one saves fewer loads
+/// than it pushes out of cache.
+const MOST_SLOT_BITS: u32 = 18;
 
 pub(super) trait Address: Copy + Ord + Into<u128> + Shr<u32, Output = Self> {
     fn of(wide: u128) -> Self;
@@ -35,7 +39,8 @@ pub(super) struct Intervals<A> {
     /// Each one's last address, and its network.
     intervals: Vec<(A, u32)>,
     tables: Vec<Table<A>>,
-    /// The first interval that may hold a slot's addresses, or its table under [`IS_TABLE`].
+    /// The first interval that may hold a slot's addresses; or their network under [`IS_ANSWER`],
+    /// if they are all in one interval; or a finer table under [`IS_TABLE`], if they are in many.
     slots: Vec<u32>,
 }
 
@@ -88,21 +93,28 @@ impl<A: Address> Intervals<A> {
     }
 
     fn add_table(&mut self, mut ends: Range<usize>, wanted: &mut Vec<Range<usize>>) {
-        let (base, top) = (self.intervals[ends.start].0, self.intervals[ends.end - 1].0);
-        let spread: u128 = top.distance_above(base).into();
-        let shift = (u128::BITS - spread.leading_zeros()).saturating_sub(ends.len().ilog2() + 1);
+        let [bottom, top]: [u128; 2] =
+            [ends.start, ends.end - 1].map(|at| self.intervals[at].0.into());
+        let bits = (ends.len().ilog2() + 1).min(MOST_SLOT_BITS);
+        let shift = (u128::BITS - (top - bottom).leading_zeros()).saturating_sub(bits);
+        // Aligned as networks are, so that a wide one fills its slots whole.
+        let base = bottom >> shift << shift;
         let table = Table {
-            base,
+            base: A::of(base),
             shift,
             first_slot: self.slots.len() as u32,
-            last: (spread >> shift) as u32,
+            last: ((top - base) >> shift) as u32,
         };
         for slot in 0..=table.last as usize {
             let own = self.intervals[ends.clone()]
                 .iter()
                 .take_while(|it| table.slot(it.0) == slot)
                 .count();
-            if own > COMPARED {
+            let (last, network) = self.intervals[ends.start];
+            // The last slot also has all the addresses beyond the table.
+            if slot < table.last as usize && table.slot(A::of(last.into() + 1)) > slot {
+                self.slots.push(IS_ANSWER | network);
+            } else if own > COMPARED {
                 self.slots.push(IS_TABLE | wanted.len() as u32);
                 wanted.push(ends.start..ends.start + own);
             } else {
@@ -116,10 +128,13 @@ impl<A: Address> Intervals<A> {
     /// The number of the longest network that holds `address`, or [`NO_MATCH`].
     #[inline]
     pub fn find(&self, address: A) -> u32 {
-        let mut next = IS_TABLE;
+        let mut next = self.slots[self.tables[0].slot(address)];
         while next >= IS_TABLE {
             let table = &self.tables[(next - IS_TABLE) as usize];
             next = self.slots[table.first_slot as usize + table.slot(address)];
+        }
+        if next >= IS_ANSWER {
+            return next - IS_ANSWER;
         }
         let near = &self.intervals[next as usize..][..COMPARED + 1];
         near[near[..COMPARED].iter().filter(|&&(last, _)| last < address).count()].1

@@ -5,14 +5,14 @@ use std::net::IpAddr;
 use bitsift_envelope::Format;
 use ipnet::{IpNet, IpSubnets, Ipv4Net, Ipv4Subnets, Ipv6Subnets};
 
-use self::intervals::Intervals;
+use self::intervals::{Intervals, NO_MATCH};
 use crate::error::MALFORMED;
 use crate::{Error, Result};
 
 /// IPv4 and IPv6 networks with labels, for finding the longest that holds an address.
 ///
 /// The two families never match each other, but an IPv4-mapped address or network counts as IPv4.
-/// To change the set, collect a new one.
+/// To change the set, collect a new one. Collecting more than 500 million networks panics.
 ///
 /// ```
 /// use bitsift_tree::{Networks, parse_networks};
@@ -120,6 +120,7 @@ impl Networks {
         networks.sort_by_key(|&(network, _)| network);
         networks
             .dedup_by(|later, earlier| (later.0 == earlier.0).then(|| *earlier = *later).is_some());
+        assert!(networks.len() < NO_MATCH as usize / 2, "there are at most 500 million networks");
         let family = |is_v4: bool| {
             let own = (0..).zip(&networks).filter(move |(_, (it, _))| it.addr().is_ipv4() == is_v4);
             own.map(|(at, (it, _))| (number(it.network()), number(it.broadcast()), at))

@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::net::IpAddr;
 
 use bitsift_tree::{IpNet, Networks, parse_networks};
@@ -41,6 +42,25 @@ fn lookups_agree_with_a_scan() {
             );
             assert_eq!(networks.contains(address), longest.is_some());
         }
+    }
+}
+
+#[test]
+fn more_networks_than_a_table_has_slots() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let network =
+        |address: u32, length| IpNet::new(IpAddr::V4(address.into()), length).unwrap().trunc();
+    let draw =
+        |_| network(random.u32(..) >> random.u32(..4), 32 - random.u8(..20) / random.u8(1..4));
+    let all: HashSet<IpNet> = (0..200_000).map(draw).collect();
+    let networks: Networks = all.iter().map(|&it| (it, "")).collect();
+    for _ in 0..20_000 {
+        // Often the last address of a slot, or the first.
+        let address =
+            (random.u32(..) | ((1 << random.u32(..16)) - 1)).wrapping_add(random.u32(..2));
+        let longest =
+            (13..=32).rev().map(|length| network(address, length)).find(|it| all.contains(it));
+        assert_eq!(networks.lookup(IpAddr::V4(address.into())).map(|it| it.0), longest);
     }
 }
 
