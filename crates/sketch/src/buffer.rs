@@ -20,6 +20,12 @@ impl Buffer {
         Ok(Buffer { lines: zeroed(length.div_ceil(64))?, length })
     }
 
+    /// Its whole 64-bit words.
+    #[inline]
+    pub(crate) fn words_mut(&mut self) -> &mut [u64] {
+        &mut bytemuck::must_cast_slice_mut(&mut self.lines)[..self.length / 8]
+    }
+
     pub(crate) fn copy_of(bytes: &[u8]) -> Result<Buffer> {
         let mut buffer = Buffer::zeroed(bytes.len() as u64)?;
         buffer.as_mut().copy_from_slice(bytes);
@@ -33,6 +39,13 @@ pub(crate) fn zeroed<T: Zeroable>(count: usize) -> Result<Vec<T>> {
     zeros.try_reserve_exact(count).map_err(|_| Error::Memory)?;
     bitsift_bitmap::kernel::prefer_huge_pages(zeros.spare_capacity_mut());
     zeros.resize_with(count, T::zeroed);
+    Ok(zeros)
+}
+
+/// The same for plain numbers, whose pages the system clears when they are first used.
+pub(crate) fn untouched<T: Zeroable>(count: usize) -> Result<Vec<T>> {
+    let mut zeros = bytemuck::try_zeroed_vec(count).map_err(|()| Error::Memory)?;
+    bitsift_bitmap::kernel::prefer_huge_pages(&mut zeros);
     Ok(zeros)
 }
 

@@ -31,6 +31,26 @@ pub(crate) fn remix(hash: u64) -> u64 {
     (once ^ once >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9)
 }
 
+/// The multiplier of the linear congruential generator behind [`places`].
+const STEP: u64 = 0xd134_2543_de82_ef95;
+/// More would need more constants than there are registers.
+pub(crate) const MOST_STEPS: usize = 4;
+
+/// That generator's state after up to [`MOST_STEPS`] steps, by a single product.
+#[inline(always)]
+pub(crate) fn state_after(state: u64, steps: usize) -> u64 {
+    const JUMPS: [(u64, u64); MOST_STEPS + 1] = {
+        let (mut jumps, mut steps) = ([(1u64, 0u64); MOST_STEPS + 1], 1);
+        while steps < jumps.len() {
+            let (factor, term) = jumps[steps - 1];
+            jumps[steps] = (factor.wrapping_mul(STEP), term.wrapping_mul(STEP).wrapping_add(1));
+            steps += 1;
+        }
+        jumps
+    };
+    state.wrapping_mul(JUMPS[steps].0).wrapping_add(JUMPS[steps].1)
+}
+
 /// Places below `count` that all depend on the whole hash. Adding a stride, as double hashing
 /// does, gives so few patterns that a small filter misses its error by orders of magnitude.
 #[inline]
@@ -38,7 +58,7 @@ pub(crate) fn places(hash: u64, count: u64) -> impl Iterator<Item = u64> + Clone
     let mut state = hash;
     std::iter::repeat_with(move || {
         let place = reduce(state, count);
-        state = state.wrapping_mul(0xd134_2543_de82_ef95).wrapping_add(1);
+        state = state.wrapping_mul(STEP).wrapping_add(1);
         place
     })
 }

@@ -248,10 +248,9 @@ impl<D: AsRef<[u8]>, S: Scheme> Membership for Bloom<D, S> {
 }
 
 impl<S: Scheme> Insert for Bloom<Buffer, S> {
-    #[inline]
+    #[inline(always)]
     fn insert_hash(&mut self, hash: S::Hash) -> Result<()> {
-        let (bits, bytes) = (self.bits_of(hash), self.bits.as_mut());
-        bits.for_each(|bit| bytes[(bit / 8) as usize] |= 1 << (bit % 8));
+        S::set_bits(hash, self.probes, self.bits.words_mut());
         Ok(())
     }
 

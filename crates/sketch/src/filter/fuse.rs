@@ -1,10 +1,11 @@
+use std::hint::select_unpredictable;
 use std::io::{self, Write};
 
 use bitsift_bitmap::kernel;
 use bitsift_envelope::Format;
 
-use super::{CACHED_BYTES, Membership};
-use crate::buffer::zeroed;
+use super::{AHEAD, CACHED_BYTES, Membership, test_ahead};
+use crate::buffer::untouched;
 use crate::error::check_filter_rate;
 use crate::hash::{reduce, remix};
 use crate::stored::{self, require};
@@ -97,7 +98,7 @@ impl Fuse {
         Fuse::from_hashes(&hashes, error)
     }
 
-    /// The same from their [hashes](crate::hash). Building takes about 21 bytes a key.
+    /// The same from their [hashes](crate::hash). Building takes about 20 bytes a key.
     pub fn from_hashes(hashes: &[u64], error: f64) -> Result<Fuse> {
         check_filter_rate(hashes.len() as u64, error)?;
         let width = Some((-error.log2()).ceil() as u32)
@@ -129,64 +130,101 @@ impl Fuse {
     }
 }
 
-/// Peels off, again and again, a key that is alone in a slot; then fills those slots in reverse.
-fn solve(shape: Shape, hashes: &[u64]) -> Result<Option<Buffer>> {
-    // Sorted roughly by first slot, the keys sweep through memory instead of jumping about it.
+/// The mixed hashes in the order of their top bits, and the number of those bits. That is roughly by
+/// first slot, so they sweep through memory instead of jumping about it.
+fn sort_roughly(shape: Shape, hashes: &[u64]) -> Result<(Vec<u64>, u32)> {
     let bits = (shape.span / shape.segment).next_power_of_two().ilog2().max(1);
-    let (mut order, mut next) = (zeroed::<u64>(hashes.len())?, vec![0; 1 << bits]);
+    let (mut order, mut next) = (untouched::<u64>(hashes.len())?, vec![0; 1 << bits]);
     hashes.iter().for_each(|&hash| next[(shape.mix(hash) >> (64 - bits)) as usize] += 1);
     next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
     for mixed in hashes.iter().map(|&hash| shape.mix(hash)) {
         let place = &mut next[(mixed >> (64 - bits)) as usize];
+        kernel::prefetch(&order[..], 8 * *place + 64);
         order[*place] = mixed;
         *place += 1;
     }
+    Ok((order, bits))
+}
 
+/// Peels off, again and again, a key that is alone in a slot. Leaves the keys in that order, and
+/// returns which of its three slots each had to itself; or `None` if some are never alone.
+fn peel(shape: Shape, order: &mut [u64], sorted_bits: u32) -> Result<Option<Vec<u8>>> {
     // For each slot, the XOR of its keys; and four times their number, plus the XOR of which of
     // their three slots it is.
     let slot_count = shape.slot_count() as usize;
-    let (mut keys, mut tallies, mut is_crowded) =
-        (zeroed::<u64>(slot_count)?, zeroed::<u8>(slot_count)?, false);
-    for &mixed in &order {
-        for (which, slot) in (0..).zip(shape.slots_of(mixed).map(|slot| slot as usize)) {
-            (keys[slot], tallies[slot]) =
-                (keys[slot] ^ mixed, tallies[slot].wrapping_add(4) ^ which);
-            is_crowded |= tallies[slot] < 4;
-        }
-    }
-    if is_crowded {
-        return Ok(None);
-    }
-    // Peeling follows the scan through memory, a stretch at a time, so that it stays in cache. The
-    // queue is first in, first out: the next keys do not depend on this one, and their loads overlap.
-    let (mut alone, mut owners, mut peeled) = (Vec::new(), zeroed::<u8>(hashes.len())?, 0);
+    let (mut keys, mut tallies) = (untouched::<u64>(slot_count)?, untouched::<u8>(slot_count)?);
+    let (keys, tallies) = (&mut keys[..slot_count], &mut tallies[..slot_count]);
+    let (mut alone, mut owners) =
+        (vec![0; slot_count.min(STRETCH) + 1], untouched::<u8>(order.len())?);
+    let (mut added, mut peeled, mut is_crowded) = (0, 0, false);
+    let is_large = 9 * slot_count > 4 * CACHED_BYTES;
+    let load = |keys: &[u64], tallies: &[u8], slot: usize| {
+        kernel::prefetch(keys, 8 * slot);
+        kernel::prefetch(tallies, slot);
+    };
+    // A stretch at a time, keys are added and then peeled, while their slots are still in cache.
     for start in (0..slot_count).step_by(STRETCH) {
-        let (end, mut taken, mut queued) = (slot_count.min(start + STRETCH), 0, 0);
-        alone.resize(alone.len().max(STRETCH + 1), 0);
+        let end = slot_count.min(start + STRETCH);
+        let may_reach =
+            |&&mixed: &&u64| reduce(mixed & !(u64::MAX >> sorted_bits), shape.span) < end as u64;
+        for &mixed in order[added..].iter().take_while(may_reach) {
+            if is_large && let Some(&later) = order.get(added + AHEAD) {
+                shape
+                    .slots_of(later)
+                    .iter()
+                    .for_each(|&slot| kernel::prefetch(keys, 8 * slot as usize));
+            }
+            for (which, slot) in (0..).zip(shape.slots_of(mixed).map(|slot| slot as usize)) {
+                keys[slot] ^= mixed;
+                tallies[slot] = tallies[slot].wrapping_add(4) ^ which;
+                is_crowded |= tallies[slot] < 4;
+            }
+            added += 1;
+        }
+        if is_crowded {
+            return Ok(None);
+        }
+        let (mut taken, mut queued) = (0, 0);
         for (slot, tally) in (start..).zip(&tallies[start..end]) {
             alone[queued] = slot;
             queued += usize::from(tally / 4 == 1);
         }
+        // First in, first out: the next keys do not depend on this one, so their slots can be loaded.
         while taken < queued {
+            if is_large && taken + 2 * AHEAD < queued {
+                load(keys, tallies, alone[taken + 2 * AHEAD]);
+            }
+            if is_large && taken + AHEAD < queued {
+                let later = shape.slots_of(keys[alone[taken + AHEAD]]);
+                later.iter().for_each(|&slot| load(keys, tallies, slot as usize));
+            }
             let (mixed, tally) = (keys[alone[taken]], tallies[alone[taken]]);
             taken += 1;
             if tally / 4 != 1 {
                 continue;
-            } else if queued + 3 > alone.len() {
+            } else if queued + 2 > alone.len() {
                 alone.resize(2 * queued, 0);
             }
-            (order[peeled], owners[peeled], peeled) = (mixed, tally % 4, peeled + 1);
-            for (which, slot) in (0..).zip(shape.slots_of(mixed).map(|slot| slot as usize)) {
-                (keys[slot], tallies[slot]) = (keys[slot] ^ mixed, (tallies[slot] - 4) ^ which);
+            let (owner, [a, b, c]) = (tally % 4, shape.slots_of(mixed));
+            (order[peeled], owners[peeled], peeled) = (mixed, owner, peeled + 1);
+            // Its own slot is never read again.
+            let lower = (u8::from(owner == 0), select_unpredictable(owner == 0, b, a) as usize);
+            let upper = (2 - u8::from(owner == 2), select_unpredictable(owner == 2, b, c) as usize);
+            for (which, slot) in [lower, upper] {
+                keys[slot] ^= mixed;
+                tallies[slot] = (tallies[slot] - 4) ^ which;
                 alone[queued] = slot;
                 queued += usize::from((tallies[slot] / 4 == 1) & (slot < end));
             }
         }
     }
-    if peeled < hashes.len() {
-        return Ok(None);
-    }
+    Ok((peeled == order.len()).then_some(owners))
+}
 
+/// Peels the keys, and then fills their slots in reverse.
+fn solve(shape: Shape, hashes: &[u64]) -> Result<Option<Buffer>> {
+    let (mut order, sorted_bits) = sort_roughly(shape, hashes)?;
+    let Some(owners) = peel(shape, &mut order, sorted_bits)? else { return Ok(None) };
     let mut buffer = Buffer::zeroed(shape.bytes())?;
     let slots = buffer.as_mut();
     for (&mixed, &owner) in order.iter().zip(&owners).rev() {
@@ -252,7 +290,25 @@ impl<D: AsRef<[u8]>> Membership for Fuse<D> {
 
     #[inline]
     fn contains_hash(&self, hash: u64) -> bool {
-        (self.shape.mismatch(self.slots.as_ref(), self.shape.mix(hash)) == 0) & (self.count > 0)
+        self.count > 0 && self.shape.mismatch(self.slots.as_ref(), self.shape.mix(hash)) == 0
+    }
+
+    fn contains_hashes(&self, hashes: &[u64], found: &mut Vec<bool>) {
+        let (shape, slots, start) = (self.shape, self.slots.as_ref(), found.len());
+        found.resize(start + hashes.len(), false);
+        if self.count == 0 {
+            return;
+        } else if slots.len() <= CACHED_BYTES {
+            for (found, &hash) in found[start..].iter_mut().zip(hashes) {
+                *found = shape.mismatch(slots, shape.mix(hash)) == 0;
+            }
+            return;
+        }
+        let load = |hash| {
+            self.prefetch(hash);
+            shape.mix(hash)
+        };
+        test_ahead(hashes, &mut found[start..], load, |mixed| shape.mismatch(slots, mixed) == 0);
     }
 
     #[inline]

@@ -1,5 +1,15 @@
 use super::{DEVIATIONS, least_size};
-use crate::hash::{murmur64, places};
+use crate::hash::{MOST_STEPS, murmur64, places, state_after};
+
+/// Each bit of a little-endian word. Without BMI2, a load is quicker than a shift by a variable.
+const MASKS: [u64; 64] = {
+    let (mut masks, mut bit) = ([0; 64], 0);
+    while bit < 64 {
+        masks[bit] = (1u64 << bit).to_le();
+        bit += 1;
+    }
+    masks
+};
 
 /// How a classic Bloom filter is sized, and how it turns a key into bits.
 pub trait Scheme: Copy {
@@ -12,6 +22,13 @@ pub trait Scheme: Copy {
     fn hash(key: &[u8]) -> Self::Hash;
     /// A key's bits, without end, among so many.
     fn bits(hash: Self::Hash, count: u64) -> impl Iterator<Item = u64> + Clone;
+    /// Sets the first `probes` of those among all the bits of little-endian `words`.
+    #[inline]
+    fn set_bits(hash: Self::Hash, probes: u32, words: &mut [u64]) {
+        for bit in Self::bits(hash, 64 * words.len() as u64).take(probes as usize) {
+            words[(bit / 64) as usize] |= MASKS[(bit % 64) as usize];
+        }
+    }
     /// The number of bits, a multiple of 64, and how many a key sets; `None` if too many.
     fn shape(capacity: u64, error: f64) -> Option<(u64, u32)>;
 }
@@ -32,6 +49,23 @@ impl Scheme for Native {
     #[inline]
     fn bits(hash: u64, count: u64) -> impl Iterator<Item = u64> + Clone {
         places(hash, count)
+    }
+
+    /// Several probes at a time, so that none waits for the one before.
+    #[inline(always)]
+    fn set_bits(hash: u64, probes: u32, words: &mut [u64]) {
+        let (mut state, mut left) = (hash, probes as usize);
+        loop {
+            for probe in 0..MOST_STEPS {
+                if probe == left {
+                    return;
+                }
+                // The upper half of the product is the word, and its next six bits are the bit.
+                let product = u128::from(state_after(state, probe)) * words.len() as u128;
+                words[(product >> 64) as usize] |= MASKS[(product as u64 >> 58) as usize];
+            }
+            (state, left) = (state_after(state, MOST_STEPS), left - MOST_STEPS);
+        }
     }
 
     fn shape(capacity: u64, error: f64) -> Option<(u64, u32)> {

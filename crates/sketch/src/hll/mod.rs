@@ -35,6 +35,9 @@ pub struct HyperLogLog {
     registers: Vec<u8>,
     /// Each entry is a register at the sparse precision, above six bits of rank. They may repeat.
     sparse: Vec<u32>,
+    /// So many more keys store their register whether or not they raise it, since a branch on that
+    /// is hard to foresee at first. Later few keys raise one, and a store costs more than a branch.
+    early_keys: u32,
 }
 
 /// A hash's register is its lowest bits, and its rank the place of the next set bit, as in Redis.
@@ -61,7 +64,13 @@ impl HyperLogLog {
         if !(4..=18).contains(&precision) {
             return Err(Error::Size("the precision of a HyperLogLog is from 4 to 18"));
         }
-        Ok(HyperLogLog { precision, is_redis: false, registers: Vec::new(), sparse: Vec::new() })
+        Ok(HyperLogLog {
+            precision,
+            is_redis: false,
+            registers: Vec::new(),
+            sparse: Vec::new(),
+            early_keys: 16 << precision,
+        })
     }
 
     /// The smallest sketch with at most this standard error, which can be as low as 0.21%.
@@ -121,10 +130,17 @@ impl HyperLogLog {
     /// Adds a key with this hash.
     #[inline]
     pub fn insert_hash(&mut self, hash: u64) {
-        let (register, rank) = split(hash, self.precision);
-        match self.registers.get_mut(register) {
-            Some(highest) => *highest = rank.max(*highest),
-            None => self.insert_sparse(hash),
+        if self.registers.is_empty() {
+            return self.insert_sparse(hash);
+        }
+        // As `split`, with the mask from the length: that spares a shift and a check of bounds.
+        let register = hash as usize & (self.registers.len() - 1);
+        let rank = ((hash ^ register as u64).trailing_zeros() + 1 - self.precision) as u8;
+        let highest = &mut self.registers[register];
+        if self.early_keys > 0 {
+            (*highest, self.early_keys) = (rank.max(*highest), self.early_keys - 1);
+        } else if rank > *highest {
+            *highest = rank;
         }
     }
 
@@ -133,19 +149,33 @@ impl HyperLogLog {
         let (register, rank) = split(hash, SPARSE_PRECISION);
         self.sparse.push((register as u32) << 6 | u32::from(rank));
         // The list is settled when it is as large as the registers, and given up if it stays large.
-        if 4 * self.sparse.len() >= 1 << self.precision {
+        if 4 * self.sparse.len() < 1 << self.precision {
+            return;
+        }
+        // It has at least as many entries as it fills registers, which mostly spares the sort.
+        let (least, registers) =
+            ((1usize << self.precision).div_ceil(6), self.sparse_as_registers());
+        if registers.iter().filter(|&&rank| rank != 0).count() < least {
             settle(&mut self.sparse);
-            if 6 * self.sparse.len() >= 1 << self.precision {
-                self.densify();
-            }
+        }
+        if self.sparse.len() >= least {
+            (self.registers, self.sparse) = (registers, Vec::new());
         }
     }
 
+    fn sparse_as_registers(&self) -> Vec<u8> {
+        let mut registers = vec![0; 1 << self.precision];
+        for &entry in &self.sparse {
+            let (register, rank) = split(hash_of(entry), self.precision);
+            registers[register] = rank.max(registers[register]);
+        }
+        registers
+    }
+
     fn densify(&mut self) {
-        self.registers.resize(1 << self.precision, 0);
-        std::mem::take(&mut self.sparse)
-            .into_iter()
-            .for_each(|entry| self.insert_hash(hash_of(entry)));
+        if self.registers.is_empty() {
+            (self.registers, self.sparse) = (self.sparse_as_registers(), Vec::new());
+        }
     }
 
     fn settled(&self) -> Vec<u32> {

@@ -65,6 +65,26 @@ fn merged_hyperloglogs_count_the_union() {
 }
 
 #[test]
+fn hyperloglog_has_the_highest_rank_of_each_register() {
+    // Repeats keep the sketch sparse at first, and the last keys come long after it has filled.
+    let hashes =
+        (0..30_000).map(|at| bitsift_sketch::hash(&key(if at < 500 { at % 30 } else { at })));
+    let (mut sketch, mut ranks) = (HyperLogLog::new(8).unwrap(), [0; 256]);
+    for (at, hash) in hashes.enumerate() {
+        sketch.insert_hash(hash);
+        let highest = &mut ranks[hash as usize % 256];
+        *highest = ((hash >> 8).trailing_zeros() + 1).max(*highest);
+        if at % 1000 == 999 {
+            let bytes = sketch.to_bytes();
+            let bit = |bit: usize| u32::from(bytes[64 + bit / 8] >> (bit % 8) & 1);
+            let stored =
+                |register: usize| (0..6).map(|at| bit(6 * register + at) << at).sum::<u32>();
+            assert_eq!(std::array::from_fn(stored), ranks);
+        }
+    }
+}
+
+#[test]
 fn count_min_never_undercounts_and_seldom_passes_its_error() {
     let (keys, counts) = skewed(1);
     let plain = CountMin::new(0.002, 0.01).unwrap();

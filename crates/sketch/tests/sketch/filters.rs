@@ -107,6 +107,14 @@ fn batches_on_a_large_filter_agree_with_single_calls() {
         filter.contains_hashes(&hashes, &mut found);
         assert!(hashes.iter().map(|&hash| filter.contains_hash(hash)).eq(found.drain(1..)));
     }
+    for (count, error) in [(0, 0.1), (1000, 0.004), (450_000, 1e-6)] {
+        let (filter, mut found) = (Fuse::from_hashes(&hashes[..count], error).unwrap(), vec![true]);
+        filter.contains_hashes(&hashes[..500_000], &mut found);
+        assert!(found[..=count].iter().all(|&it| it));
+        assert!(
+            hashes[..500_000].iter().map(|&hash| filter.contains_hash(hash)).eq(found.drain(1..))
+        );
+    }
 }
 
 #[test]

@@ -74,6 +74,37 @@ fn version_one_is_frozen() {
     );
 }
 
+/// The same for the paths that only larger filters take: several stretches of peeling, every load of
+/// a cuckoo table, long walks of kicks, and each number of probes. A replica must place keys alike.
+#[test]
+fn larger_filters_are_frozen_too() {
+    fn checksum(filter: &impl Save) -> u32 {
+        u32::from_le_bytes(*filter.to_bytes().last_chunk().unwrap())
+    }
+    let hashes: Vec<u64> = (0..300_000).map(|number| bitsift_sketch::hash(&key(number))).collect();
+    let fuses = [0.004, 1e-4].map(|error| checksum(&Fuse::from_hashes(&hashes, error).unwrap()));
+    let cuckoos = [(20_000, 0.03), (20_000, 3e-4), (20_000, 1e-6), (900_000, 0.01)].map(
+        |(capacity, error)| {
+            let mut filter = Cuckoo::new(capacity, error).unwrap();
+            for batch in hashes.chunks(10_000) {
+                filter.insert_hashes(batch).unwrap();
+                assert!(batch.iter().step_by(3).all(|&hash| filter.remove_hash(hash)));
+            }
+            assert!(hashes[1..10_000].iter().step_by(3).all(|&hash| filter.remove_hash(hash)));
+            checksum(&filter)
+        },
+    );
+    let blooms = (1..=20).fold(0, |all, probes| {
+        let mut filter = Bloom::with_bits(100_003, probes).unwrap();
+        filter.insert_hashes(&hashes[..3000]).unwrap();
+        all ^ checksum(&filter)
+    });
+    assert_eq!(
+        (fuses, cuckoos, blooms),
+        ([2572521162, 4203916361], [1427737342, 2780980424, 896593095, 2179971486], 1863185471)
+    );
+}
+
 #[test]
 fn damage_is_refused_and_forgery_never_panics() {
     for (format, bytes, reads) in samples() {

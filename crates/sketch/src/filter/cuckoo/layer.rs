@@ -88,6 +88,13 @@ impl<D: AsRef<[u8]>> Layer<D> {
 
     #[inline(always)]
     pub fn place(&self, hash: u64) -> Place {
+        let (fingerprint, bucket) = self.first_place(hash);
+        Place(fingerprint, [bucket, self.other_bucket(bucket, fingerprint)])
+    }
+
+    /// A key's fingerprint and its first bucket.
+    #[inline(always)]
+    fn first_place(&self, hash: u64) -> (u32, u64) {
         let Shape { first_width, width, doublings, .. } = self.shape;
         // Never 0, which marks an empty slot.
         let mut fingerprint = 1 + reduce(hash.wrapping_mul(SCATTER), self.first_bits) as u32;
@@ -96,8 +103,7 @@ impl<D: AsRef<[u8]>> Layer<D> {
             fingerprint |= (hash << first_width) as u32 & ((1 << width) - 1);
             buckets <<= doublings;
         }
-        let bucket = reduce(hash, buckets);
-        Place(fingerprint, [bucket, self.other_bucket(bucket, fingerprint)])
+        (fingerprint, reduce(hash, buckets))
     }
 
     /// The bucket's first byte, and its first bit there.
@@ -113,14 +119,38 @@ impl<D: AsRef<[u8]>> Layer<D> {
         bytemuck::pod_read_unaligned::<u128>(&self.bytes.as_ref()[byte..byte + 16]) >> shift
     }
 
+    #[inline(always)]
+    fn read_narrow(&self, bucket: u64) -> u64 {
+        let (byte, shift) = self.locate(bucket);
+        bytemuck::pod_read_unaligned::<u64>(&self.bytes.as_ref()[byte..byte + 8]) >> shift
+    }
+
+    #[inline(always)]
+    fn fingerprints(&self, bucket: u64) -> [u32; 4] {
+        let width = self.shape.width;
+        let (low, high) = if self.is_narrow() {
+            (self.read_narrow(bucket), self.read_narrow(bucket) >> (2 * width))
+        } else {
+            (self.read(bucket) as u64, (self.read(bucket) >> (2 * width)) as u64)
+        };
+        [low, low >> width, high, high >> width].map(|bits| bits as u32 & ((1 << width) - 1))
+    }
+
     /// Whether a bucket fits 64 bits: nearly every filter, and half the work.
     #[inline]
     fn is_narrow(&self) -> bool {
         self.shape.width <= 15
     }
 
+    /// Whether it is a narrow first layer. In code that is inlined under this test, the compiler
+    /// drops what only other layers need.
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        self.shape.doublings == 0 && self.is_narrow()
+    }
+
     /// Not 0 if a slot holds `value`; then its lowest bit is the top bit of the first such slot.
-    #[inline]
+    #[inline(always)]
     fn matches(&self, bucket: u64, value: u32) -> u128 {
         if self.is_narrow() {
             return self.narrow_matches(bucket, value).into();
@@ -131,9 +161,8 @@ impl<D: AsRef<[u8]>> Layer<D> {
 
     #[inline(always)]
     fn narrow_matches(&self, bucket: u64, value: u32) -> u64 {
-        let ((byte, shift), lowest) = (self.locate(bucket), self.lowest as u64);
-        let slots = bytemuck::pod_read_unaligned::<u64>(&self.bytes.as_ref()[byte..byte + 8]);
-        let differences = slots >> shift ^ (lowest * u64::from(value));
+        let lowest = self.lowest as u64;
+        let differences = self.read_narrow(bucket) ^ (lowest * u64::from(value));
         differences.wrapping_sub(lowest) & !differences & self.highest as u64
     }
 
@@ -147,13 +176,9 @@ impl<D: AsRef<[u8]>> Layer<D> {
     }
 
     pub fn copies(&self, hash: u64) -> u64 {
-        let (Place(fingerprint, [first, second]), width) = (self.place(hash), self.shape.width);
-        let held = |bucket| {
-            [0, 1, 2, 3]
-                .map(|slot| (self.read(bucket) >> (slot * width)) as u32 & ((1 << width) - 1))
-        };
+        let Place(fingerprint, [first, second]) = self.place(hash);
         let buckets = [first].into_iter().chain((second != first).then_some(second));
-        buckets.flat_map(held).filter(|&it| it == fingerprint).count() as u64
+        buckets.flat_map(|it| self.fingerprints(it)).filter(|&it| it == fingerprint).count() as u64
     }
 
     #[inline(always)]
@@ -174,11 +199,12 @@ impl Layer<Buffer> {
     }
 
     /// Flips `bits` in the slot that starts at bit `start` of a bucket.
-    #[inline]
+    #[inline(always)]
     fn flip(&mut self, bucket: u64, start: u32, bits: u32) {
         let (byte, shift) = self.locate(bucket);
-        let start = shift + start;
-        self.flip_word(byte + start as usize / 8, u64::from(bits) << (start % 8));
+        // A narrow bucket's own word is in cache, and its address does not wait for what was read.
+        let skipped = if self.is_narrow() { 0 } else { (shift + start) / 8 };
+        self.flip_word(byte + skipped as usize, u64::from(bits) << (shift + start - 8 * skipped));
     }
 
     /// Puts `new` in a slot of the bucket that holds `old`, if one does.
@@ -189,10 +215,7 @@ impl Layer<Buffer> {
         }
         let found = self.narrow_matches(bucket, old);
         if found != 0 {
-            // The address does not depend on what was loaded, so later calls need not wait for it.
-            let (byte, shift) = self.locate(bucket);
-            let start = shift + found.trailing_zeros() + 1 - self.shape.width;
-            self.flip_word(byte, u64::from(old ^ new) << start);
+            self.flip(bucket, found.trailing_zeros() + 1 - self.shape.width, old ^ new);
         }
         found != 0
     }
@@ -206,38 +229,84 @@ impl Layer<Buffer> {
         found != 0
     }
 
+    /// Puts a key's fingerprint in an empty slot, or takes it out; in its first bucket if it can.
+    ///
+    /// Out of cache, calls overlap as far as their instructions fit the CPU's window. So the
+    /// commonest case is short and inlined, and all others are a call.
+    #[inline(always)]
+    fn change<const IS_INSERT: bool>(&mut self, hash: u64) -> bool {
+        if self.is_plain() {
+            let (fingerprint, first) = self.first_place(hash);
+            // Past 75% full, the second bucket is needed often enough to load it beside the first.
+            if self.count > 3 * self.shape.buckets() {
+                let second = self.other_bucket(first, fingerprint);
+                kernel::prefetch(self.bytes.as_ref(), self.locate(second).0);
+            }
+            if self.change_bucket::<IS_INSERT>(first, fingerprint) {
+                return true;
+            }
+        }
+        self.change_rest::<IS_INSERT>(hash)
+    }
+
+    /// Tries the buckets that [`change`](Self::change) has not.
+    #[inline(never)]
+    fn change_rest<const IS_INSERT: bool>(&mut self, hash: u64) -> bool {
+        let place @ Place(fingerprint, [first, second]) = self.place(hash);
+        if self.is_plain() {
+            return self.change_bucket::<IS_INSERT>(second, fingerprint);
+        }
+        self.prefetch(place);
+        self.change_bucket::<IS_INSERT>(first, fingerprint)
+            || self.change_bucket::<IS_INSERT>(second, fingerprint)
+    }
+
+    #[inline(always)]
+    fn change_bucket<const IS_INSERT: bool>(&mut self, bucket: u64, fingerprint: u32) -> bool {
+        let (old, new) = if IS_INSERT { (0, fingerprint) } else { (fingerprint, 0) };
+        self.replace(bucket, old, new)
+    }
+
     /// Stores a key if one of its buckets has room.
     #[inline(always)]
     pub fn insert_if_room(&mut self, hash: u64) -> bool {
-        let place @ Place(fingerprint, [first, second]) = self.place(hash);
-        self.prefetch(place);
-        let is_stored = self.replace(first, 0, fingerprint) || self.replace(second, 0, fingerprint);
+        let is_stored = self.change::<true>(hash);
         self.count += u64::from(is_stored);
         is_stored
     }
 
     /// Stores a key by moving others along. If that finds no room, every move is undone.
     pub fn insert_by_kicks(&mut self, hash: u64) -> bool {
+        if self.is_plain() { self.kick(hash) } else { self.kick_in_any_layer(hash) }
+    }
+
+    #[inline(never)]
+    fn kick_in_any_layer(&mut self, hash: u64) -> bool {
+        self.kick(hash)
+    }
+
+    #[inline(always)]
+    fn kick(&mut self, hash: u64) -> bool {
         let (Place(mut homeless, buckets), width) = (self.place(hash), self.shape.width);
         let (mut bucket, mut random, mut moves) = (buckets[hash as usize % 2], hash, Vec::new());
         for _ in 0..MOST_KICKS {
-            let slots = self.read(bucket);
-            let held =
-                [0, 1, 2, 3].map(|slot| (slots >> (slot * width)) as u32 & ((1 << width) - 1));
-            let others = held.map(|fingerprint| self.other_bucket(bucket, fingerprint));
             // Looking at all four first overlaps their loads, and shortens the walk by much.
-            let with_room =
-                others.map(|other| self.matches(other, 0)).iter().position(|&room| room != 0);
+            let (held, mut others, mut with_room) = (self.fingerprints(bucket), [0; 4], 0u32);
+            for slot in 0..4 {
+                others[slot] = self.other_bucket(bucket, held[slot]);
+                with_room |= u32::from(self.matches(others[slot], 0) != 0) << slot;
+            }
             random = remix(random.wrapping_add(1));
-            let slot = with_room.unwrap_or((random >> 62) as usize);
-            let (start, bits) = (slot as u32 * width, held[slot] ^ homeless);
-            self.flip(bucket, start, bits);
-            if with_room.is_some() && self.replace(others[slot], 0, held[slot]) {
+            let slot =
+                if with_room == 0 { (random >> 62) as u32 } else { with_room.trailing_zeros() };
+            let (kicked, other) = (held[slot as usize], others[slot as usize]);
+            self.flip(bucket, slot * width, kicked ^ homeless);
+            if with_room != 0 && self.replace(other, 0, kicked) {
                 self.count += 1;
                 return true;
             }
-            moves.push((bucket, start, bits));
-            (homeless, bucket) = (held[slot], others[slot]);
+            moves.push((bucket, slot * width, kicked ^ homeless));
+            (homeless, bucket) = (kicked, other);
         }
         moves.into_iter().for_each(|(bucket, start, bits)| self.flip(bucket, start, bits));
         false
@@ -245,10 +314,7 @@ impl Layer<Buffer> {
 
     #[inline(always)]
     pub fn remove(&mut self, hash: u64) -> bool {
-        let place @ Place(fingerprint, [first, second]) = self.place(hash);
-        self.prefetch(place);
-        let is_removed =
-            self.replace(first, fingerprint, 0) || self.replace(second, fingerprint, 0);
+        let is_removed = self.change::<false>(hash);
         self.count = self.count.saturating_sub(is_removed.into());
         is_removed
     }

@@ -72,14 +72,22 @@ impl Cuckoo {
 
     /// Stores a key if that needs no new layer, and says whether it did.
     pub fn insert_hash_within(&mut self, hash: u64) -> bool {
-        self.layers.iter_mut().rev().any(|layer| layer.insert_if_room(hash))
-            || self.layers.last_mut().is_some_and(|last| last.insert_by_kicks(hash))
+        self.layers.last_mut().is_some_and(|last| last.insert_if_room(hash))
+            || self.insert_elsewhere(hash)
+    }
+
+    /// For a key whose buckets in the last layer are full: an earlier layer, or else kicks.
+    fn insert_elsewhere(&mut self, hash: u64) -> bool {
+        self.layers.split_last_mut().is_some_and(|(last, earlier)| {
+            earlier.iter_mut().rev().any(|layer| layer.insert_if_room(hash))
+                || last.insert_by_kicks(hash)
+        })
     }
 
     /// Stores a key whose buckets in the last layer are full.
     #[inline(never)]
     fn make_room_for(&mut self, hash: u64) -> Result<()> {
-        if self.insert_hash_within(hash) {
+        if self.insert_elsewhere(hash) {
             return Ok(());
         }
         self.grow_for(hash)?;
@@ -210,7 +218,7 @@ fn any_contains(layers: &[Layer<impl AsRef<[u8]>>], hash: u64) -> bool {
 }
 
 impl Insert for Cuckoo {
-    #[inline]
+    #[inline(always)]
     fn insert_hash(&mut self, hash: u64) -> Result<()> {
         if self.layers.last_mut().is_some_and(|last| last.insert_if_room(hash)) {
             return Ok(());
@@ -220,12 +228,19 @@ impl Insert for Cuckoo {
 }
 
 impl Remove for Cuckoo {
-    #[inline]
+    #[inline(always)]
     fn remove_hash(&mut self, hash: u64) -> bool {
         // Newest first. If that takes another key's copy, this key's own, in a layer that tells
         // less apart, stands in for it.
-        self.layers.iter_mut().rev().any(|layer| layer.remove(hash))
+        self.layers
+            .split_last_mut()
+            .is_some_and(|(last, earlier)| last.remove(hash) || remove_from_any(earlier, hash))
     }
+}
+
+#[inline(never)]
+fn remove_from_any(layers: &mut [Layer<Buffer>], hash: u64) -> bool {
+    layers.iter_mut().rev().any(|layer| layer.remove(hash))
 }
 
 impl<D: AsRef<[u8]>> Save for Cuckoo<D> {
