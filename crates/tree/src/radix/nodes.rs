@@ -245,9 +245,10 @@ impl Nodes {
         self.garbage += parts.size();
     }
 
-    /// Once a third of the bytes are garbage, copies the rest, each node before its children.
+    /// Once an eighth of the bytes are garbage, copies the rest, each node before its children. Inserts
+    /// leave garbage too, so a growing tree keeps most nodes near their parents, where lookups want them.
     pub fn collect(&mut self) {
-        if 3 * self.garbage > self.bytes.len() + 1024 {
+        if 8 * self.garbage > self.bytes.len() + 1024 {
             self.compact();
         }
     }
