@@ -71,7 +71,7 @@ impl Shape {
     }
 
     /// The XOR of a key's slots and its fingerprint, which is 0 for a member.
-    #[inline]
+    #[inline(always)]
     fn mismatch(self, slots: &[u8], mixed: u64) -> u64 {
         let ([a, b, c], fingerprint) =
             (self.slots_of(mixed), mixed.wrapping_mul(0xbf58_476d_1ce4_e5b9));
