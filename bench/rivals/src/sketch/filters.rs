@@ -37,10 +37,14 @@ impl Work {
     /// A library without batch calls makes single ones in their place.
     fn measure<F>(
         &self,
-        build: impl FnOnce() -> F,
+        build: impl Fn() -> F,
         contains: impl Fn(&F, u64) -> bool,
         bytes: impl Fn(&F) -> usize,
     ) -> (Figures, F) {
+        // The entrant before has pushed the keys out of cache, so a small filter is first built untimed.
+        if self.keys.len() < QUERIES {
+            std::hint::black_box(build());
+        }
         let (insert, filter) = timed(self.keys.len(), build);
         let hits = |hashes: &[u64]| hashes.iter().filter(|&&hash| contains(&filter, hash)).count();
         let sample = &self.keys[..self.keys.len().min(QUERIES)];
@@ -58,7 +62,7 @@ impl Work {
         filter
     }
 
-    fn ours<F: Membership<Hash = u64> + Save>(&self, build: impl FnOnce() -> F) -> (Figures, F) {
+    fn ours<F: Membership<Hash = u64> + Save>(&self, build: impl Fn() -> F) -> (Figures, F) {
         let (mut figures, filter) =
             self.measure(build, F::contains_hash, |filter| filter.to_bytes().len());
         let mut found = Vec::new();
