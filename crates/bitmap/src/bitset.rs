@@ -293,15 +293,12 @@ impl<S: Store> From<&Roaring64<S>> for Bitset {
     fn from(set: &Roaring64<S>) -> Bitset {
         let (mut bits, mut spare) =
             (Bitset::with_len(set.max().map_or(0, |max| max.saturating_add(1))), Block::boxed());
-        for (high, bucket) in set.buckets() {
-            for (key, container) in bucket.containers() {
-                let block =
-                    usize::try_from(u64::from(high) << 16 | u64::from(key)).unwrap_or(usize::MAX);
-                if let Some(place) = bits.bytes_mut().chunks_mut(BLOCK_BYTES).nth(block) {
-                    place.copy_from_slice(&container.expand(&mut spare)[..place.len()]);
-                }
+        set.for_each_container(|key, container| {
+            let block = usize::try_from(key).unwrap_or(usize::MAX);
+            if let Some(place) = bits.bytes_mut().chunks_mut(BLOCK_BYTES).nth(block) {
+                place.copy_from_slice(&container.expand(&mut spare)[..place.len()]);
             }
-        }
+        });
         bits
     }
 }

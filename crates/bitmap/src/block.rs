@@ -3,7 +3,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use crate::kernel::{self, And, AndNot, Operation, Or};
-use crate::words;
+use crate::{Run, words};
 
 /// The number of bits in a block.
 pub const BLOCK_BITS: usize = 1 << 16;
@@ -126,6 +126,20 @@ impl Block {
     #[inline]
     pub(crate) fn apply_to_range<O: Operation>(&mut self, range: Range<u32>) {
         words::update_range(&mut self.words, range.start.into()..range.end.into(), O::apply);
+    }
+
+    /// The same for a run, where `O` leaves other bits alone.
+    #[inline]
+    pub(crate) fn apply_to_run<O: Operation>(&mut self, run: Run) {
+        if run.more >= 64 {
+            return self.apply_to_range::<O>(run.range());
+        }
+        // Always changing two words costs less than guessing whether it reaches the second.
+        let (bits, at, shift) =
+            (u64::MAX >> (63 - run.more), usize::from(run.first / 64), run.first % 64);
+        let next = (at + 1) % BLOCK_WORDS;
+        self.words[at] = O::apply(self.words[at], bits << shift);
+        self.words[next] = O::apply(self.words[next], bits >> 1 >> (63 - shift));
     }
 
     /// The number of set bits.

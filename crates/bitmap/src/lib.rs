@@ -3,8 +3,8 @@
 //! | Type | Members | Memory | Suits |
 //! |---|---|---|---|
 //! | [`Roaring`] | `u32` | at most about 2 bytes a member or 1 bit a possible member, less for runs | most sets |
-//! | [`Roaring64`] | `u64` | the same, and about 200 bytes for each distinct upper half | large ids |
-//! | [`RoaringView`], [`Roaring64View`] | | they read stored bytes in place; the second takes about 150 bytes for each upper half | mapped files |
+//! | [`Roaring64`] | `u64` | the same where members lie close together, and 8 to 12 bytes for each scattered one | large ids |
+//! | [`RoaringView`], [`Roaring64View`] | | they read stored bytes in place; the second takes about 100 bytes for each upper half, or 8 a member if that is less | mapped files |
 //! | [`Bitset`] | `u64` | 1 bit a possible member | dense sets, id allocators, Redis's bitmaps |
 //! | [`Wah`] | `u64` | a word for each run or mixed group of bits | long runs, read in order |
 //!

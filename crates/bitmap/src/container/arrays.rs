@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::view::write_run;
-use super::{Members, Run};
+use super::{Members, Run, last_at_most};
 use crate::kernel::{self, Buffer, COUNT_SHARED, KEEP_SHARED, KEEP_UNSHARED, MOST_MEMBERS, Packed};
 use crate::{Block, BlockBytes};
 
@@ -55,15 +55,10 @@ pub fn contains(members: &[Packed], member: u16) -> bool {
     // Halves down to a window that one vector compare settles.
     const WINDOW: usize = 16;
     let Some(last_window) = members.len().checked_sub(WINDOW) else {
-        return members.contains(&member.to_le_bytes());
+        let at = last_at_most(members, 1, |&it| u16::from_le_bytes(it) <= member);
+        return members.get(at) == Some(&member.to_le_bytes());
     };
-    let (mut start, mut length) = (0, members.len());
-    while length > WINDOW {
-        let half = length / 2;
-        let is_beyond = u16::from_le_bytes(members[start + half]) <= member;
-        (start, length) =
-            (std::hint::select_unpredictable(is_beyond, start + half, start), length - half);
-    }
+    let start = last_at_most(members, WINDOW, |&it| u16::from_le_bytes(it) <= member);
     let window = &members[start.min(last_window)..][..WINDOW];
     window.iter().fold(false, |found, &it| found | (u16::from_le_bytes(it) == member))
 }

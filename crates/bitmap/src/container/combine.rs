@@ -36,9 +36,8 @@ impl Container {
             (Runs(a), Runs(b)) => runs::merge::<O>(a, b),
             (Runs(a), Array(b)) | (Array(b), Runs(a)) => runs::merge::<O>(a, b),
             (Bitset(a), Bitset(b)) => {
-                let mut block = Block::copy_of(a);
-                let count = kernel::combine_and_count::<O>(block.bytes_mut(), b);
-                Container::of_bits(block, count as u32)
+                let (block, count) = kernel::combined::<O>(a, b);
+                Container::of_bits(block, count)
             }
             (_, Bitset(_)) if is_symmetric => on_bits::<O>(right, left.0),
             _ => on_bits::<O>(left, right.0),

@@ -11,7 +11,7 @@ use std::alloc::Layout;
 use bytemuck::{Pod, Zeroable};
 use smallvec::SmallVec;
 
-pub(crate) use self::overlap::skip_while;
+pub(crate) use self::overlap::{last_at_most, skip_while};
 pub use self::view::ContainerView;
 use crate::kernel::{self, MOST_MEMBERS};
 use crate::{BLOCK_BITS, BLOCK_BYTES, Block, words};
@@ -248,7 +248,9 @@ impl Container {
     pub(crate) fn remove(&mut self, member: u16) -> bool {
         match &mut self.0 {
             Storage::Array(members) => {
-                return members.binary_search(&member).map(|at| members.remove(at)).is_ok();
+                let Ok(at) = members.binary_search(&member) else { return false };
+                members.remove(at);
+                trim(members);
             }
             Storage::Bitset(block, count) if block.contains(member) => {
                 block.remove(member);
@@ -260,6 +262,7 @@ impl Container {
                     return false;
                 }
                 *count = count.saturating_sub(1);
+                trim(runs);
             }
         }
         self.reconsider();
@@ -289,6 +292,14 @@ impl Container {
             Storage::Bitset(block, _) => Container::from_block(block, Container::SMALLEST),
             Storage::Runs(runs, _) => Container::of_runs(runs),
         };
+    }
+}
+
+/// Gives spare capacity back once removals have left two thirds of it unused.
+#[inline]
+fn trim<A: smallvec::Array>(list: &mut SmallVec<A>) {
+    if list.capacity() > 3 * list.len() {
+        list.shrink_to_fit();
     }
 }
 

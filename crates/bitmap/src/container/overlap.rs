@@ -1,6 +1,6 @@
 //! What two containers share, found without building it.
 
-use std::hint::black_box;
+use std::hint::{black_box, select_unpredictable};
 use std::ops::Range;
 
 use super::{ContainerView, Run, arrays};
@@ -23,6 +23,11 @@ impl ContainerView<'_> {
                     words::count_range(bits, run.range().start.into()..run.range().end.into())
                 };
                 runs.iter().map(count).sum::<u64>() as u32
+            }
+            (Array(few), many @ Runs(runs)) | (many @ Runs(runs), Array(few))
+                if 16 * few.len() <= runs.len() =>
+            {
+                few.iter().map(|&member| u32::from(many.contains(u16::from_le_bytes(member)))).sum()
             }
             (Array(members), Runs(runs)) | (Runs(runs), Array(members)) => {
                 let mut count = 0;
@@ -59,6 +64,23 @@ fn count_set(members: &[Packed], bits: &BlockBytes) -> u32 {
         counts[0] += has(member);
     }
     counts[0] + counts[1]
+}
+
+/// The start of a `window` that holds the last item that `is_at_most` what is sought, or else 0. It
+/// takes no branch on the items.
+#[inline(always)]
+pub(crate) fn last_at_most<T>(
+    items: &[T],
+    window: usize,
+    is_at_most: impl Fn(&T) -> bool,
+) -> usize {
+    let (mut start, mut length) = (0, items.len());
+    while length > window {
+        let middle = start + length / 2;
+        start = select_unpredictable(is_at_most(&items[middle]), middle, start);
+        length -= length / 2;
+    }
+    start
 }
 
 /// The first place from `from` on whose item is not `below`: a few steps, and then doubling ones.
@@ -103,7 +125,10 @@ pub(super) fn for_each_stretch(
 /// Visits the start and end of each stretch that is in a run of both sides.
 #[inline(always)]
 pub(super) fn for_each_overlap(left: &[Run], right: &[Run], mut visit: impl FnMut(u32, u32)) {
-    let (mut i, mut j) = (0, 0);
+    let (few, many) = (left.len().min(right.len()), left.len().max(right.len()));
+    let is_worth_vectors = few >= 8 && many < 32 * few;
+    let (mut i, mut j) =
+        if is_worth_vectors { kernel::overlaps(left, right, &mut visit) } else { (0, 0) };
     while let (Some(a), Some(b)) =
         (left.get(i).map(|run| run.range()), right.get(j).map(|run| run.range()))
     {

@@ -56,8 +56,10 @@ fn collect(most: usize, find: impl FnOnce(&mut Found)) -> Container {
 }
 
 pub fn intersection(left: &[Run], right: &[Run]) -> Container {
-    collect(left.len() + right.len(), |found| {
-        for_each_overlap(left, right, |start, end| found.add_if(true, start, end));
+    let most = left.len() + right.len();
+    collect(most, |found| {
+        // Only damaged runs overlap more often.
+        for_each_overlap(left, right, |start, end| found.add_if(found.count < most, start, end));
     })
 }
 

@@ -84,8 +84,9 @@ impl<'a> ContainerView<'a> {
             Self::Array(members) => super::arrays::contains(members, member),
             Self::Bitset(bits) => bits[usize::from(member / 8)] >> (member % 8) & 1 != 0,
             Self::Runs(runs) => {
-                let started = &runs[..runs.partition_point(|run| run.first <= member)];
-                started.last().is_some_and(|run| member.wrapping_sub(run.first) <= run.more)
+                // Below a run, the difference wraps round to more than its length.
+                let run = runs.get(super::last_at_most(runs, 1, |run| run.first <= member));
+                run.is_some_and(|run| member.wrapping_sub(run.first) <= run.more)
             }
         }
     }
@@ -196,7 +197,7 @@ impl<'a> ContainerView<'a> {
                 }
             }
             Self::Bitset(bits) => _ = kernel::combine::<O>(block.bytes_mut(), bits),
-            Self::Runs(runs) => runs.iter().for_each(|run| block.apply_to_range::<O>(run.range())),
+            Self::Runs(runs) => runs.iter().for_each(|&run| block.apply_to_run::<O>(run)),
         }
     }
 

@@ -1,13 +1,17 @@
+use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x32, u64x4, u64x8};
 
-use super::{And, Operation, READ_AHEAD, dispatch, is_avx512, load, prefetch, read_ahead, stripes};
-use crate::{Block, BlockBytes};
+use super::{
+    And, Operation, READ_AHEAD, Stripe, dispatch, is_avx512, load, prefetch, read_ahead, store,
+    stripes,
+};
+use crate::{BLOCK_BYTES, Block, BlockBytes};
 
 /// The number of set bits.
 pub fn count(bits: &[u8]) -> u64 {
     // The compiler sees that `x & x` is `x`, and loads once.
-    dispatch!(simd => count_with::<_, And>(simd, bits, bits))
+    dispatch!(simd => count_with::<_, true>(simd, bits, bits))
 }
 
 /// The number of bits set in both.
@@ -16,7 +20,7 @@ pub fn count(bits: &[u8]) -> u64 {
 /// If the lengths differ.
 pub fn count_and(left: &[u8], right: &[u8]) -> u64 {
     assert_eq!(left.len(), right.len());
-    dispatch!(simd => count_with::<_, And>(simd, left, right))
+    dispatch!(simd => count_with::<_, false>(simd, left, right))
 }
 
 /// Replaces `target` with `target O other`, and returns the number of its set bits.
@@ -25,6 +29,48 @@ pub fn count_and(left: &[u8], right: &[u8]) -> u64 {
 /// If the lengths differ.
 pub fn combine_and_count<O: Operation>(target: &mut [u8], other: &[u8]) -> u64 {
     if super::combine::<O>(target, other) { count(target) } else { 0 }
+}
+
+/// `left O right` in a new block, and the number of its set bits.
+pub(crate) fn combined<O: Operation>(left: &BlockBytes, right: &BlockBytes) -> (Box<Block>, u32) {
+    let in_one_pass = dispatch!(simd => match is_avx512(simd) {
+        true => None,
+        false => Some(combined_with::<_, O>(simd, left, right)),
+    });
+    in_one_pass.unwrap_or_else(|| {
+        let mut block = Block::copy_of(left);
+        let count = combine_and_count::<O>(block.bytes_mut(), right);
+        (block, count as u32)
+    })
+}
+
+/// A vector of these can become a block, so no byte of that is written twice.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct AlignedRound(Round);
+
+/// Counts each round while it is still in registers.
+#[inline(always)]
+fn combined_with<S: Simd, O: Operation>(
+    simd: S,
+    left: &BlockBytes,
+    right: &BlockBytes,
+) -> (Box<Block>, u32) {
+    let (left, right): (&[Round], &[Round]) = (left.as_chunks().0, right.as_chunks().0);
+    let (mut rounds, mut counter) = (Vec::with_capacity(left.len()), Adders::new(simd));
+    for (left, right) in left.iter().zip(right) {
+        let (left, right): (&[Stripe], &[Stripe]) = (left.as_chunks().0, right.as_chunks().0);
+        let mut round = [[0; 64]; 4];
+        for at in 0..4 {
+            store(O::apply(load(simd, &left[at]), load(simd, &right[at])), &mut round[at]);
+        }
+        let round: Round = bytemuck::must_cast(round);
+        rounds.push(AlignedRound(round));
+        counter.add::<And>(simd, &round, &round);
+    }
+    let rounds: Box<[AlignedRound; BLOCK_BYTES / size_of::<Round>()]> =
+        rounds.try_into().unwrap_or_else(|_| unreachable!("a block has so many rounds"));
+    (bytemuck::cast_box(rounds), counter.total() as u32)
 }
 
 /// The number of unbroken runs of set bits.
@@ -42,22 +88,26 @@ fn count_run_starts(words: &[u64]) -> u32 {
 }
 
 #[inline(always)]
-fn count_with<S: Simd, O: Operation>(simd: S, mut left: &[u8], mut right: &[u8]) -> u64 {
+fn count_with<S: Simd, const IS_ONE_STREAM: bool>(
+    simd: S,
+    mut left: &[u8],
+    mut right: &[u8],
+) -> u64 {
     let mut total = 0;
     if !is_avx512(simd) {
         let ((left_rounds, left_rest), (right_rounds, right_rest)) =
             (left.as_chunks(), right.as_chunks());
-        total += count_by_adders::<S, O>(simd, left_rounds, right_rounds);
+        total += count_by_adders::<S, IS_ONE_STREAM>(simd, left_rounds, right_rounds);
         (left, right) = (left_rest, right_rest);
     }
     let ((left, left_tail), (right, right_tail)) = (left.as_chunks(), right.as_chunks());
     let mut counts = u64x8::splat(simd, 0);
     for (left, right) in left.iter().zip(right) {
         prefetch(right, READ_AHEAD);
-        counts += O::apply(load(simd, left), load(simd, right)).count_ones();
+        counts += (load(simd, left) & load(simd, right)).count_ones();
     }
     for (&left, &right) in left_tail.iter().zip(right_tail) {
-        total += u64::from(O::apply(left, right).count_ones());
+        total += u64::from((left & right).count_ones());
     }
     total + counts.reduce_sum()
 }
@@ -103,11 +153,17 @@ fn count_each_by_adders<S: Simd>(simd: S, rows: &BlockBytes, blocks: &[&BlockByt
 }
 
 #[inline(always)]
-fn count_by_adders<S: Simd, O: Operation>(simd: S, left: &[Round], right: &[Round]) -> u64 {
+fn count_by_adders<S: Simd, const IS_ONE_STREAM: bool>(
+    simd: S,
+    left: &[Round],
+    right: &[Round],
+) -> u64 {
     let mut counter = Adders::new(simd);
     for (left, right) in left.iter().zip(right) {
-        (0..4).for_each(|line| prefetch(right, READ_AHEAD + 64 * line));
-        counter.add::<O>(simd, left, right);
+        if IS_ONE_STREAM {
+            (0..4).for_each(|line| prefetch(right, READ_AHEAD + 64 * line));
+        }
+        counter.add::<And>(simd, left, right);
     }
     counter.total()
 }

@@ -14,6 +14,7 @@ mod formula;
 mod huge_pages;
 mod lanes;
 mod members;
+mod overlaps;
 mod packed;
 mod prefetch;
 mod search;
@@ -26,8 +27,8 @@ use fearless_simd::{u8x64, u64x8};
 pub use among::{SIEVE_BITS, has_sieve, keep_among};
 pub use bitwise::{And, AndNot, Operation, Or, Xor, combine};
 pub(crate) use compare::{Bound, SLICES_PER_PASS, Ties, compare_pass};
-pub(crate) use count::count_in_each;
 pub use count::{combine_and_count, count, count_and, count_runs};
+pub(crate) use count::{combined, count_in_each};
 pub(crate) use formula::{PlainTerm, keep_satisfying};
 pub use huge_pages::{prefer_huge_pages, resize_in_huge_pages, vec_in_huge_pages};
 pub use lanes::{
@@ -36,6 +37,7 @@ pub use lanes::{
 };
 pub(crate) use members::write_members;
 pub use members::{Member, members};
+pub(crate) use overlaps::overlaps;
 pub use packed::{
     MOST_TESTED_BITS, for_each_packed, keep_packed_between, packed_at, sum_packed, unpack,
 };

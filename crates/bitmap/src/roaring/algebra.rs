@@ -69,8 +69,29 @@ impl<S: Store> Roaring<S> {
     }
 
     /// The number of members of `self & other`, without building it.
+    #[inline]
     pub fn intersection_len<T: Store>(&self, other: &Roaring<T>) -> u64 {
-        self.shared_counts(other).map(u64::from).sum()
+        if self.0.sieve().may_meet(other.0.sieve()) { self.count_shared(other) } else { 0 }
+    }
+
+    fn count_shared(&self, other: &Roaring<impl Store>) -> u64 {
+        /// From this ratio of sizes, looking each key up beats walking both lists.
+        const SKEW: usize = 4;
+        fn by_look_ups<S: Store>(few: &S, many: &impl Store) -> u64 {
+            let shared = |(i, &head): (usize, &S::Head)| {
+                let j = many.look_up(S::key_of(head))?;
+                Some(u64::from(few.view(i).count_shared(many.view(j))))
+            };
+            few.heads().iter().enumerate().filter_map(shared).sum()
+        }
+        let (own, others) = (self.0.heads().len(), other.0.heads().len());
+        if SKEW * own <= others {
+            by_look_ups(&self.0, &other.0)
+        } else if SKEW * others <= own {
+            by_look_ups(&other.0, &self.0)
+        } else {
+            self.shared_counts(other).map(u64::from).sum()
+        }
     }
 
     /// Whether they share a member.

@@ -3,7 +3,7 @@
 use std::ops::RangeBounds;
 
 use super::store::sealed::Containers;
-use super::{Owned, Roaring, split};
+use super::{Owned, Roaring, Store, split};
 use crate::container::skip_while;
 use crate::kernel::{self, AndNot, Member, Operation, Or, Xor};
 use crate::{BLOCK_BITS, Container, Run, words};
@@ -75,6 +75,7 @@ impl Roaring {
     pub fn insert(&mut self, member: u32) -> bool {
         let (key, low) = split(member);
         let at = self.0.find(key).unwrap_or_else(|at| {
+            self.0.sieve.add(key);
             self.0.keys.insert(at, key);
             self.0.containers.insert(at, Container::default());
             at
@@ -92,6 +93,17 @@ impl Roaring {
             self.0.containers.remove(at);
         }
         was_there
+    }
+
+    /// The container of `key`, which must not be left empty.
+    #[inline]
+    pub(crate) fn container_mut(&mut self, key: u16) -> Option<&mut Container> {
+        self.0.look_up(key).map(|at| &mut self.0.containers[at])
+    }
+
+    /// Gives the spare room for containers back, if that is most of it.
+    pub(crate) fn trim(&mut self) {
+        self.0.trim();
     }
 
     /// Takes out all of `members`. [`Extend`] adds many.
@@ -139,6 +151,13 @@ impl Roaring {
     }
 }
 
+impl<S: Store> Roaring<S> {
+    /// Gives up the containers with fewer than `least` members, unless it is a view.
+    pub(crate) fn split_sparse(&mut self, least: usize) -> Roaring {
+        Roaring(self.0.split_sparse(least as u32))
+    }
+}
+
 /// Shows `take` the members in batches that ascend without repeats. Batches grow, so that the
 /// number of passes over a set stays small.
 pub(crate) fn batches<T: Member>(members: impl IntoIterator<Item = T>, mut take: impl FnMut(&[T])) {
@@ -147,16 +166,21 @@ pub(crate) fn batches<T: Member>(members: impl IntoIterator<Item = T>, mut take:
     loop {
         batch.extend(members.by_ref().take(size));
         let is_last = batch.len() < size;
-        if !kernel::is_ascending(&batch, |member| member) {
-            batch.sort_unstable();
-            batch.dedup();
-        }
+        put_in_order(&mut batch);
         take(&batch);
         if is_last {
             return;
         }
         batch.clear();
         size = LARGEST.min(2 * size);
+    }
+}
+
+/// Makes `members` ascend without repeats.
+pub(crate) fn put_in_order<T: Member>(members: &mut Vec<T>) {
+    if !kernel::is_ascending(members, |member| member) {
+        members.sort_unstable();
+        members.dedup();
     }
 }
 

@@ -2,13 +2,16 @@
 
 mod algebra;
 mod change;
+mod gathered;
 pub(crate) mod header;
 mod many;
 mod portable;
 mod read;
+mod sieve;
 mod store;
 
-pub(crate) use self::change::batches;
+pub(crate) use self::change::{batches, put_in_order};
+pub(crate) use self::gathered::{Gathered, Part};
 pub use self::portable::Stored;
 pub use self::store::{Owned, Store};
 

@@ -27,8 +27,14 @@ impl<S: Store> Roaring<S> {
     /// Whether `member` is one.
     #[inline]
     pub fn contains(&self, member: u32) -> bool {
+        self.0.sieve().may_have(split(member).0) && self.search(member)
+    }
+
+    /// Kept out of line, so that the test before it is small enough to go into each caller's loop.
+    #[inline(never)]
+    fn search(&self, member: u32) -> bool {
         let (key, low) = split(member);
-        self.0.find(key).is_ok_and(|at| self.0.view(at).contains(low))
+        self.0.search(key).is_some_and(|at| self.0.view(at).contains(low))
     }
 
     /// Whether every number in `range` is a member.
@@ -102,6 +108,17 @@ impl<S: Store> Roaring<S> {
         &self,
     ) -> impl ExactSizeIterator<Item = (u16, ContainerView<'_>)> + DoubleEndedIterator {
         self.0.heads().iter().enumerate().map(|(at, &head)| (S::key_of(head), self.0.view(at)))
+    }
+
+    /// The same, with the number of members in each.
+    pub(crate) fn counted_containers(&self) -> impl Iterator<Item = (u16, ContainerView<'_>, u32)> {
+        self.containers().enumerate().map(|(at, (key, view))| (key, view, self.0.count(at)))
+    }
+
+    /// The container of `key`.
+    #[inline]
+    pub(crate) fn container(&self, key: u16) -> Option<ContainerView<'_>> {
+        self.0.look_up(key).map(|at| self.0.view(at))
     }
 
     /// [`Members::write_ascending`], with `base` added to each member.

@@ -2,6 +2,7 @@ use std::alloc::Layout;
 
 use smallvec::SmallVec;
 
+use super::sieve::Sieve;
 use crate::container::spilled;
 use crate::{Container, ContainerView, Roaring};
 
@@ -12,7 +13,7 @@ pub trait Store: sealed::Containers {}
 impl<S: sealed::Containers> Store for S {}
 
 pub(super) mod sealed {
-    use super::{Container, ContainerView};
+    use super::{Container, ContainerView, Owned, Sieve};
     use crate::container::skip_while;
 
     /// Containers, none of them empty, in the order of their keys.
@@ -38,6 +39,34 @@ pub(super) mod sealed {
         #[inline]
         fn copy(&self, at: usize) -> Container {
             Container::copy_of(self.view(at), self.count(at))
+        }
+
+        #[inline]
+        fn sieve(&self) -> Sieve {
+            Sieve::OPEN
+        }
+
+        /// The place of `key`, if it is there.
+        #[inline(always)]
+        fn look_up(&self, key: u16) -> Option<usize> {
+            if self.sieve().may_have(key) { self.search(key) } else { None }
+        }
+
+        /// The same without the sieve.
+        #[inline(always)]
+        fn search(&self, key: u16) -> Option<usize> {
+            let heads = self.heads();
+            let (first, last) = (Self::key_of(*heads.first()?), Self::key_of(*heads.last()?));
+            if usize::from(last.wrapping_sub(first)) == heads.len() - 1 {
+                Some(usize::from(key.wrapping_sub(first))).filter(|&at| at < heads.len())
+            } else {
+                heads.binary_search_by_key(&key, |&head| Self::key_of(head)).ok()
+            }
+        }
+
+        /// Gives up the containers with fewer than `least` members, if it can be changed.
+        fn split_sparse(&mut self, _least: u32) -> Owned {
+            Owned::default()
         }
 
         /// The number of containers with lower keys.
@@ -75,23 +104,34 @@ pub(super) mod sealed {
 pub struct Owned {
     pub(super) keys: SmallVec<[u16; 8]>,
     pub(super) containers: Vec<Container>,
+    /// Of every key that it has had.
+    pub(super) sieve: Sieve,
 }
 
 impl Clone for Owned {
     fn clone(&self) -> Self {
-        Owned { keys: SmallVec::from_slice(&self.keys), containers: self.containers.clone() }
+        Owned {
+            keys: SmallVec::from_slice(&self.keys),
+            containers: self.containers.clone(),
+            sieve: self.sieve,
+        }
     }
 }
 
 impl Owned {
     pub(super) fn with_capacity(capacity: usize) -> Owned {
-        Owned { keys: SmallVec::with_capacity(capacity), containers: Vec::with_capacity(capacity) }
+        Owned {
+            keys: SmallVec::with_capacity(capacity),
+            containers: Vec::with_capacity(capacity),
+            sieve: Sieve::default(),
+        }
     }
 
     /// Adds a container with a key above the others, unless it is empty.
     #[inline]
     pub(super) fn push(&mut self, key: u16, container: Container) {
         if container.count() > 0 {
+            self.sieve.add(key);
             self.keys.push(key);
             self.containers.push(container);
         }
@@ -100,13 +140,16 @@ impl Owned {
     /// Adds copies of the containers of `other` that are at `places`.
     #[inline]
     pub(super) fn push_copies<S: Store>(&mut self, other: &S, places: std::ops::Range<usize>) {
-        self.keys.extend(other.heads()[places.clone()].iter().map(|&head| S::key_of(head)));
+        let keys = other.heads()[places.clone()].iter().map(|&head| S::key_of(head));
+        keys.clone().for_each(|key| self.sieve.add(key));
+        self.keys.extend(keys);
         self.containers.extend(places.map(|at| other.copy(at)));
     }
 
     /// Adds the containers of `other`, whose keys are not here yet.
     pub(super) fn interleave(&mut self, other: Owned) {
         let (mut unmoved, total) = (self.keys.len(), self.keys.len() + other.keys.len());
+        other.keys.iter().for_each(|&key| self.sieve.add(key));
         self.keys.resize(total, 0);
         self.containers.resize_with(total, Container::default);
         let mut free = total;
@@ -118,6 +161,14 @@ impl Owned {
             }
             free -= 1;
             (self.keys[free], self.containers[free]) = (key, container);
+        }
+    }
+
+    /// Gives spare capacity back, if that is most of it.
+    pub(super) fn trim(&mut self) {
+        if self.containers.capacity() > 2 * self.containers.len() {
+            self.containers.shrink_to_fit();
+            self.keys.shrink_to_fit();
         }
     }
 
@@ -137,7 +188,7 @@ impl Roaring {
     /// assert_eq!(bitsift_bitmap::Roaring::new().allocations().count(), 0);
     /// ```
     pub fn allocations(&self) -> impl Iterator<Item = Layout> {
-        let Owned { keys, containers } = &self.0;
+        let Owned { keys, containers, .. } = &self.0;
         let list = Layout::array::<Container>(containers.capacity()).ok();
         let lists = spilled(keys).into_iter().chain(list.filter(|list| list.size() > 0));
         lists.chain(containers.iter().filter_map(Container::allocation))
@@ -165,5 +216,24 @@ impl sealed::Containers for Owned {
     #[inline]
     fn view(&self, at: usize) -> ContainerView<'_> {
         self.containers[at].view()
+    }
+
+    #[inline]
+    fn sieve(&self) -> Sieve {
+        self.sieve
+    }
+
+    fn split_sparse(&mut self, least: u32) -> Owned {
+        let mut sparse = Owned::default();
+        if self.containers.iter().any(|container| container.count() < least) {
+            for (&key, container) in self.keys.iter().zip(&mut self.containers) {
+                if container.count() < least {
+                    sparse.push(key, std::mem::take(container));
+                }
+            }
+            self.drop_empty();
+        }
+        self.trim();
+        sparse
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use super::read::copy_with;
 use super::{Roaring64, Roaring64View};
 use crate::{BucketWriter, Error, RoaringView, Store};
 
@@ -34,43 +35,46 @@ impl<'a> Roaring64View<'a> {
     fn parse(bytes: &'a [u8], check: bool) -> Result<Self, Error> {
         let (&count, mut rest) = bytes.split_first_chunk().ok_or(Error::Truncated)?;
         let count = u32::try_from(u64::from_le_bytes(count)).map_err(|_| Error::Signature)?;
-        let mut buckets: Vec<(u32, RoaringView)> = Vec::new();
-        for _ in 0..count {
-            let high;
-            (high, rest) = rest
-                .split_first_chunk()
-                .map(|(&high, rest)| (u32::from_le_bytes(high), rest))
-                .ok_or(Error::Truncated)?;
-            if buckets.last().is_some_and(|&(before, _)| before >= high) {
+        let mut before = None;
+        let mut next = || {
+            let (&high, after) = rest.split_first_chunk().ok_or(Error::Truncated)?;
+            let high = u32::from_le_bytes(high);
+            rest = after;
+            if before.replace(high) >= Some(high) {
                 return Err(Error::Order);
             }
-            buckets.push((high, RoaringView::open_prefix(&mut rest, check)?));
-        }
-        if check && !rest.is_empty() {
-            Err(Error::Trailing)
-        } else {
-            Ok(Roaring64::from_buckets(buckets.into_iter()))
+            Ok((high, RoaringView::open_prefix(&mut rest, check)?))
+        };
+        let mut fault = None;
+        let buckets = (0..count).map_while(|_| next().map_err(|error| fault = Some(error)).ok());
+        let view = Roaring64::from_buckets(buckets);
+        match fault {
+            Some(error) => Err(error),
+            None if check && !rest.is_empty() => Err(Error::Trailing),
+            None => Ok(view),
         }
     }
 }
 
 impl From<Roaring64View<'_>> for Roaring64 {
     fn from(view: Roaring64View) -> Roaring64 {
-        view.to_roaring()
+        copy_with(&view.buckets, view.loose)
     }
 }
 
 impl Roaring64 {
     /// Reads the portable format, with the checks of [`Roaring64View::open`].
     pub fn from_bytes(bytes: &[u8]) -> Result<Roaring64, Error> {
-        Roaring64View::open(bytes).map(|view| view.to_roaring())
+        Roaring64View::open(bytes).map(Roaring64::from)
     }
 }
 
 impl<S: Store> Roaring64<S> {
     /// The number of bytes in the portable format.
     pub fn serialized_size(&self) -> usize {
-        8 + self.buckets.values().map(|bucket| 4 + bucket.serialized_size()).sum::<usize>()
+        let mut size = 8;
+        self.for_each_bucket(|_, bucket| size += 4 + bucket.serialized_size());
+        size
     }
 
     /// The portable format. See [`optimize`](Roaring64::optimize) for the smallest.
@@ -82,17 +86,17 @@ impl<S: Store> Roaring64<S> {
 
     /// Writes the portable format, in many small pieces: buffer a file.
     pub fn write_to(&self, output: impl Write) -> io::Result<()> {
-        let mut writer = BucketWriter::new(output, self.buckets.len() as u64)?;
-        self.buckets().try_for_each(|(high, bucket)| writer.write(high, bucket))?;
+        let mut writer = BucketWriter::new(output, self.bucket_count())?;
+        self.try_for_each_bucket(|high, bucket| writer.write(high, bucket))?;
         writer.finish()
     }
 
     /// Writes the 32-bit format, which more libraries read, if every member fits it, and
     /// otherwise the 64-bit one. [`Roaring64View::open_either`] reads both.
-    pub fn write_narrowest_to(&self, output: impl Write) -> io::Result<()> {
-        match self.buckets.last_key_value() {
+    pub fn write_narrowest_to(&self, mut output: impl Write) -> io::Result<()> {
+        match self.max().map(|max| max >> 32) {
             None => crate::Roaring::new().write_to(output),
-            Some((0, only)) => only.write_to(output),
+            Some(0) => self.try_for_each_bucket(|_, only| only.write_to(&mut output)),
             Some(_) => self.write_to(output),
         }
     }

@@ -1,29 +1,33 @@
 //! Questions about one bitmap.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::RangeBounds;
 
-use super::{Roaring64, join, low_range, split};
+use super::{Loose, Roaring64, join, key_of, low_range, split};
 use crate::iter::{self, Members};
 use crate::{Iter, Roaring, Store, words};
 
 impl<S: Store> Roaring64<S> {
     /// The number of members. It takes a step for each container.
     pub fn len(&self) -> u64 {
-        self.buckets.values().map(Roaring::len).sum()
+        self.buckets.values().map(Roaring::len).sum::<u64>() + self.loose.len()
     }
 
     /// Whether it has no members.
     pub fn is_empty(&self) -> bool {
-        self.buckets.is_empty()
+        self.buckets.is_empty() && self.loose.is_empty()
     }
 
     /// Whether `member` is one.
     #[inline]
     pub fn contains(&self, member: u64) -> bool {
-        let (high, low) = split(member);
-        self.buckets.get(&high).is_some_and(|bucket| bucket.contains(low))
+        let bucket = self.buckets.get(&split(member).0);
+        match bucket.and_then(|bucket| bucket.container(key_of(member) as u16)) {
+            Some(container) => container.contains(member as u16),
+            None => !self.loose.is_empty() && self.loose.contains(member),
+        }
     }
 
     /// Whether every number in `range` is a member.
@@ -44,21 +48,27 @@ impl<S: Store> Roaring64<S> {
 
     /// The member that has `rank` others below it, so the lowest for 0.
     pub fn select(&self, mut rank: u64) -> Option<u64> {
-        self.buckets.iter().find_map(|(&high, bucket)| {
-            let found = bucket.select(rank).map(|low| join(high, low));
-            rank = rank.saturating_sub(bucket.len());
-            found
-        })
+        for (key, group) in self.groups() {
+            match rank.checked_sub(group.count().into()) {
+                Some(rest) => rank = rest,
+                None => {
+                    return Some(key << 16 | u64::from(group.to_part().view().select(rank as u32)?));
+                }
+            }
+        }
+        None
     }
 
     /// The lowest member.
     pub fn min(&self) -> Option<u64> {
-        self.buckets.first_key_value().and_then(|(&high, bucket)| Some(join(high, bucket.min()?)))
+        self.select(0)
     }
 
     /// The highest member.
     pub fn max(&self) -> Option<u64> {
-        self.buckets.last_key_value().and_then(|(&high, bucket)| Some(join(high, bucket.max()?)))
+        let last = self.buckets.last_key_value();
+        let contained = last.and_then(|(&high, bucket)| Some(join(high, bucket.max()?)));
+        contained.max(self.loose.descending(u64::MAX).next())
     }
 
     /// The members, ascending.
@@ -78,17 +88,33 @@ impl<S: Store> Roaring64<S> {
 
     /// A copy on the heap, which can be changed.
     pub fn to_roaring(&self) -> Roaring64 {
-        Roaring64 {
-            buckets: self.buckets().map(|(high, bucket)| (high, bucket.to_roaring())).collect(),
-        }
+        copy_with(&self.buckets, self.loose.clone())
     }
+}
 
-    /// Each upper half in use, ascending, with the lower halves of its members.
-    pub fn buckets(
-        &self,
-    ) -> impl ExactSizeIterator<Item = (u32, &Roaring<S>)> + DoubleEndedIterator {
-        self.buckets.iter().map(|(&high, bucket)| (high, bucket))
-    }
+/// A set of copies of `buckets`, and of `loose`, which has none of their keys.
+pub(super) fn copy_with(buckets: &BTreeMap<u32, Roaring<impl Store>>, loose: Loose) -> Roaring64 {
+    Roaring64::from_parts(buckets.iter().map(|(&high, bucket)| (high, bucket.to_roaring())), loose)
+}
+
+/// Merges `loose` with the first `written` members of `output`, as far as there is room, and
+/// returns how many it then has. Both are in the order of `precedes`.
+fn interleave(
+    output: &mut [u64],
+    written: usize,
+    loose: impl Iterator<Item = u64>,
+    precedes: impl Fn(&u64, &u64) -> bool,
+) -> usize {
+    let mut loose = loose.peekable();
+    let Some(first) = loose.peek() else { return written };
+    let start = output[..written].partition_point(|member| precedes(member, first));
+    let displaced = output[start..written].to_vec();
+    let mut contained = displaced.into_iter().peekable();
+    let merged = std::iter::from_fn(|| match (loose.peek(), contained.peek()) {
+        (Some(own), other) if other.is_none_or(|other| precedes(own, other)) => loose.next(),
+        _ => contained.next(),
+    });
+    start + output[start..].iter_mut().zip(merged).map(|(slot, member)| *slot = member).count()
 }
 
 impl<S: Store> Members for Roaring64<S> {
@@ -103,7 +129,7 @@ impl<S: Store> Members for Roaring64<S> {
                 &mut output[written..],
             );
         }
-        written
+        interleave(output, written, self.loose.between(from, u64::MAX), u64::lt)
     }
 
     fn write_descending(&self, from: u64, output: &mut [u64]) -> usize {
@@ -115,12 +141,14 @@ impl<S: Store> Members for Roaring64<S> {
                 &mut output[written..],
             );
         }
-        written
+        interleave(output, written, self.loose.descending(from), u64::gt)
     }
 
     fn count_between(&self, first: u64, last: u64) -> u64 {
         let buckets = self.buckets.range(split(first).0..=split(last).0);
-        buckets.map(|(&high, bucket)| bucket.range_len(low_range(high, first, last))).sum()
+        let contained =
+            buckets.map(|(&high, bucket)| bucket.range_len(low_range(high, first, last)));
+        contained.chain(self.loose.slices(first, last).map(|slice| slice.len() as u64)).sum()
     }
 }
 
@@ -150,6 +178,6 @@ impl<S: Store> fmt::Debug for Roaring64<S> {
 
 impl<S: Store> Hash for Roaring64<S> {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.buckets.hash(hasher);
+        self.for_each_bucket(|high, bucket| (high, bucket).hash(hasher));
     }
 }
