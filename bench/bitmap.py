@@ -20,10 +20,10 @@ def run(report: Report, options: argparse.Namespace) -> None:
         report.note("synthetic sets only; --data names the folder of real-roaring-datasets")
     timed = []
     for case in rust.cases(options.quick, "bitmap", str(options.seed), *folders):
-        for peer in PEERS:
+        for peer in [name for name in [*PEERS, "limit"] if name in case.figures]:
             figures = case.figures["bitsift"], case.figures[peer]
             report.row(f"{case.data}: {case.operation}", peer, *figures, case.unit)
-        timed += [case] * (case.unit == "us")
+        timed += [case] * (case.unit == "us" and "limit" not in case.figures)
 
     for operation in [*dict.fromkeys(case.operation for case in timed), "all operations"]:
         chosen = [case for case in timed if operation in (case.operation, "all operations")]

@@ -25,6 +25,22 @@ pub fn run() {
     print("memory", "read", "GB/s", [("all cores", best)].into_iter());
 }
 
+/// Reads each of `sets` with the next and writes a result as large, as a set operation must, on one
+/// core. It allocates and counts nothing, so only memory sets the pace.
+pub fn pass_over_pairs(sets: &[Vec<u64>], result: &mut [u64]) {
+    for pair in sets.windows(2) {
+        bitsift_bitmap::kernel::vectorized(
+            #[inline(always)]
+            || {
+                for ((word, left), right) in result.iter_mut().zip(&pair[0]).zip(&pair[1]) {
+                    *word = left & right;
+                }
+            },
+        );
+        black_box(&mut *result);
+    }
+}
+
 /// One word of each cache line, so that only memory sets the pace.
 fn fold(lines: &[[u64; 8]]) -> u64 {
     // Streams a power of two apart would share cache sets.

@@ -8,11 +8,15 @@ pub type Runner<'a> = (&'static str, Box<dyn Fn() -> u64 + 'a>);
 
 /// Runs them in turns, checks that they agree, and prints each one's median in microseconds.
 pub fn race(data: &str, operation: &str, quick: bool, runners: &[Runner]) {
-    let (turns, least) =
-        if quick { (3, Duration::from_millis(3)) } else { (9, Duration::from_millis(15)) };
     let digests: Vec<u64> = runners.iter().map(|(_, work)| work()).collect();
     assert!(digests.iter().all(|&it| it == digests[0]), "{data}, {operation}: {digests:?} differ");
+    time(data, operation, quick, runners);
+}
 
+/// The same for work whose results differ.
+pub fn time(data: &str, operation: &str, quick: bool, runners: &[Runner]) {
+    let (turns, least) =
+        if quick { (3, Duration::from_millis(3)) } else { (9, Duration::from_millis(15)) };
     let mut times = vec![Vec::new(); runners.len()];
     for _ in 0..turns {
         for ((_, work), times) in runners.iter().zip(&mut times) {

@@ -1,5 +1,6 @@
 //! Roaring against CRoaring and the `roaring` crate, on run-optimised bitmaps.
 
+mod dense;
 mod libraries;
 mod sets;
 
@@ -97,4 +98,5 @@ pub fn run(quick: bool, seed: u64, folders: &[String]) {
             [ours.kilobytes(), c.kilobytes(), rust.kilobytes()].into_iter(),
         );
     }
+    dense::run(quick, &mut rng);
 }
