@@ -59,13 +59,7 @@ fn bitmap_facts(Opened { format, kind, members }: Opened, bytes: usize) -> Value
         Ok(address) if kind == KeyKind::Addresses => json!(Ipv4Addr::from_bits(address)),
         _ => json!(member),
     };
-    let containers = |wanted| {
-        members
-            .buckets()
-            .flat_map(|(_, bucket)| bucket.containers())
-            .filter(|(_, it)| it.kind() == wanted)
-            .count()
-    };
+    let containers = |wanted| members.container_kinds().filter(|&kind| kind == wanted).count();
     json!({
         "kind": "bitmap",
         "format": format.name(),

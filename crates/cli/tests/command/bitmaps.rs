@@ -200,7 +200,7 @@ fn a_result_of_crowded_and_scattered_ids_spills_or_is_refused() {
         let bytes = fs::read(folder.path().join(name)).unwrap();
         assert!(roaring::RoaringTreemap::deserialize_from(&bytes[..]).unwrap() == expected);
     }
-    let narrow = "SELECT column0 % 4294967296 FROM t";
+    let narrow = "SELECT column0 % 1000003 * 4000 FROM t";
     let refusal = folder.run(&["query", "ids.sift", narrow, "--memory", "1M", "-o", "c.roaring"]);
     assert!(stderr(refusal.code(1)).contains("raise --memory"));
 }

@@ -115,11 +115,10 @@ fn add_members(
         ));
     } else if own == DataType::Text && members.len() > super::MOST_RANGES as u64 {
         // Spelled out, they would take many times the room.
-        keys.claim.set(200 * members.len().min(members.max().unwrap_or(0) >> 32) as usize)?;
-        keys.set = KeySet::Spelled {
-            members: members.to_roaring(),
-            are_addresses: *kind == KeyKind::Addresses,
-        };
+        keys.claim.set(members.serialized_size().min(8 * members.len() as usize))?;
+        let members = members.to_roaring();
+        keys.claim.set(members.allocations().map(|block| block.size()).sum())?;
+        keys.set = KeySet::Spelled { members, are_addresses: *kind == KeyKind::Addresses };
         keys.is_empty = false;
         return Ok(());
     } else if own != DataType::Text && members.max().is_some_and(|it| i64::try_from(it).is_ok()) {

@@ -48,7 +48,7 @@ pub trait Bitmap: Kind + Default + Clone + PartialEq {
 }
 
 macro_rules! bitmap {
-    ($set:ty, $member:ty, $tag:literal, $memory:ident, |$it:ident| $buckets:expr) => {
+    ($set:ty, $member:ty, $tag:literal, |$it:ident| $kinds:expr) => {
         impl Bitmap for $set {
             const BITS: u32 = <$member>::BITS;
             const FORMAT: Format = Format { name: "Redis bitmap", tag: *$tag, version: 1 };
@@ -105,9 +105,7 @@ macro_rules! bitmap {
             }
             fn kinds(&self) -> impl Iterator<Item = ContainerKind> {
                 let $it = self;
-                $buckets
-                    .flat_map(|bucket| bucket.containers())
-                    .map(|(_, container)| container.kind())
+                $kinds
             }
             fn portable_size(&self) -> usize {
                 self.serialized_size()
@@ -116,23 +114,14 @@ macro_rules! bitmap {
                 Self::FORMAT.seal_to(output, |output| self.write_to(output))
             }
             fn memory(&self) -> usize {
-                $memory(self)
+                self.allocations().map(footprint::of_layout).sum()
             }
         }
     };
 }
 
-bitmap!(Roaring, u32, b"RB32", narrow_memory, |set| std::iter::once(set));
-bitmap!(Roaring64, u64, b"RB64", wide_memory, |set| set.buckets().map(|(_, bucket)| bucket));
-
-fn narrow_memory(set: &Roaring) -> usize {
-    set.allocations().map(footprint::of_layout).sum()
-}
-
-fn wide_memory(set: &Roaring64) -> usize {
-    let buckets = || set.buckets().map(|(_, bucket)| bucket);
-    footprint::of_tree::<u32, _>(buckets()) + buckets().map(narrow_memory).sum::<usize>()
-}
+bitmap!(Roaring, u32, b"RB32", |set| set.containers().map(|(_, container)| container.kind()));
+bitmap!(Roaring64, u64, b"RB64", |set| set.container_kinds());
 
 /// A stored value, or a bitmap's file. That is of 32 bits if its members fit and its format may be.
 pub fn from_bytes(bytes: &[u8]) -> Result<Value> {

@@ -1,11 +1,12 @@
-//! Gathers the members of a new bitmap. In a `Roaring64`, one that is far from all others takes over
-//! a hundred bytes, so those are kept apart, and join the rest only as the file is written.
+//! Gathers the members of a new bitmap within a budget of memory. Scattered ones are kept apart,
+//! where they can spill to disk, and join the rest only as the file is written.
 
+use std::alloc::Layout;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use bitsift_bitmap::{BucketWriter, Roaring, Roaring64, Store};
+use bitsift_bitmap::{BucketWriter, Roaring, Roaring64};
 use bitsift_io::{BitmapFile, KeyKind};
 
 use super::file::{self, too_high_for_redis};
@@ -14,8 +15,8 @@ use crate::saved::Format;
 
 /// From so many members, a container takes less memory than they do as plain numbers.
 const CROWD: usize = 16;
-/// About what a container takes in memory beside its members.
-const CONTAINER_BYTES: u64 = 64;
+/// About what an allocator adds to each block.
+const BLOCK_HEADER_BYTES: usize = 16;
 const MOST_SCATTERED_BYTES: u64 = 128 << 20;
 const MOST_BATCHED: u64 = 1 << 23;
 
@@ -71,13 +72,14 @@ impl Collector {
     }
 
     fn crowded_bytes(&self) -> u64 {
-        self.crowded.buckets().map(|(_, bucket)| bytes_of(bucket)).sum()
+        bytes_of(self.crowded.allocations())
     }
 
     /// Writes the 64-bit format, which takes a first pass to count the upper halves.
     fn write_portable(&mut self, output: &mut dyn Write) -> Result<()> {
         let (held, memory, batch_size) = (self.crowded_bytes(), self.memory, self.batch_size());
-        let highs: Vec<u32> = self.crowded.buckets().map(|(high, _)| high).collect();
+        let crowded: Vec<_> = std::mem::take(&mut self.crowded).into_buckets().collect();
+        let highs: Vec<u32> = crowded.iter().map(|(high, _)| *high).collect();
         let (mut count, mut last) = (highs.len() as u64, None);
         self.scattered.for_each(|member| {
             let high = (member >> 32) as u32;
@@ -87,7 +89,7 @@ impl Collector {
         })?;
         let mut writer = BucketWriter::new(output, count)?;
 
-        let mut crowded = self.crowded.buckets().peekable();
+        let mut crowded = crowded.iter().map(|(high, bucket)| (*high, bucket)).peekable();
         let mut write_up_to = |next: Option<(u32, Roaring)>| -> io::Result<()> {
             let is_due = |high| next.as_ref().is_none_or(|(next, _)| high < *next);
             while let Some((high, bucket)) = crowded.next_if(|&(high, _)| is_due(high)) {
@@ -105,7 +107,7 @@ impl Collector {
             let Some((_, bucket)) = open else { return Ok(()) };
             *bucket |= &Roaring::from_slice(lows);
             lows.clear();
-            check_room(held + bytes_of(bucket), memory)
+            check_room(held + bytes_of(bucket.allocations()), memory)
         };
         self.scattered.for_each(|member| {
             let high = (member >> 32) as u32;
@@ -127,11 +129,11 @@ impl Collector {
     }
 }
 
-fn bytes_of(bucket: &Roaring<impl Store>) -> u64 {
-    bucket.serialized_size() as u64 + CONTAINER_BYTES * (1 + bucket.containers().len() as u64)
+fn bytes_of(blocks: impl Iterator<Item = Layout>) -> u64 {
+    blocks.map(|block| (block.size() + BLOCK_HEADER_BYTES) as u64).sum()
 }
 
-/// The other half is for batches, and for arrays that have grown by doubling.
+/// The other half is for batches.
 fn check_room(bytes: u64, memory: u64) -> Result<()> {
     if bytes > memory / 2 {
         bail!(bitsift_table::Error::memory(memory));
