@@ -52,7 +52,9 @@ impl<S: Store> Roaring64<S> {
             match rank.checked_sub(group.count().into()) {
                 Some(rest) => rank = rest,
                 None => {
-                    return Some(key << 16 | u64::from(group.to_part().view().select(rank as u32)?));
+                    return Some(
+                        key << 16 | u64::from(group.to_part().view().select(rank as u32)?),
+                    );
                 }
             }
         }

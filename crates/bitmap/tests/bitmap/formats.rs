@@ -114,6 +114,26 @@ fn damaged_bytes_are_judged_as_croaring_judges_them_and_never_panic() {
     });
 }
 
+#[test]
+fn damaged_wide_bytes_never_panic() {
+    on_every_level(100, |rng| {
+        let id =
+            |_| (rng.u64(..6).pow(3) / 32) << 32 | (rng.u64(..4).pow(2) / 2) << 16 | rng.u64(..40);
+        let mut sound: Roaring64 = (0..150).map(id).collect();
+        sound.optimize();
+        let mut bytes = sound.to_bytes();
+        for _ in 0..3 {
+            let at = rng.usize(8..bytes.len());
+            bytes[at] ^= 1 << rng.u8(..8);
+            if let Ok(view) = Roaring64View::open_unchecked(&bytes) {
+                let mut mixed = (&view ^ &sound) | (&sound - &view) | (sound.clone() & &view);
+                mixed.flip(5..70_000);
+                std::hint::black_box((view.iter().rev().last(), view.to_bytes(), mixed.to_bytes()));
+            }
+        }
+    });
+}
+
 fn public_file(name: &str) -> Vec<u8> {
     let folder =
         PathBuf::from(std::env::var_os("BITSIFT_DATA").expect("BITSIFT_DATA names the folder"));

@@ -25,7 +25,19 @@ pub fn of_buffer(bytes: usize) -> usize {
     of_bytes(bytes.next_multiple_of(CACHE_LINE) + CACHE_LINE)
 }
 
-/// Of the nodes of a B-tree.
+/// Of the nodes of a `BTreeMap` with keys of type `K`, given its values in order.
+///
+/// The order of insertion leaves nodes anywhere from half to wholly full, so they are counted: a
+/// leaf's values are neighbours in memory, and one value of an inner node parts each two leaves.
+pub fn of_tree<'a, K, V: 'a>(values: impl Iterator<Item = &'a V>) -> usize {
+    let (mut next, mut stretches) = (std::ptr::null(), 0usize);
+    for value in values.map(std::ptr::from_ref) {
+        stretches += usize::from(value != next);
+        next = value.wrapping_add(1);
+    }
+    of_nodes(stretches.div_ceil(2), size_of::<K>() + size_of::<V>())
+}
+
 fn of_nodes(leaves: usize, entry_bytes: usize) -> usize {
     let (leaf, links) = (2 * WORD + NODE_ENTRIES * entry_bytes, (NODE_ENTRIES + 1) * WORD);
     let inner_nodes = leaves.saturating_sub(1).div_ceil(USUAL_NODE_ENTRIES);
