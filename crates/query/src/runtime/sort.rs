@@ -37,6 +37,9 @@ pub(crate) fn sort<T: Copy + Send>(
             halves.into_iter().flatten().partition(|piece| piece.len() > most);
         small.extend(done);
         large = still;
+        if large.is_empty() {
+            break;
+        }
     }
     small.extend(large);
     let finish = |piece: &mut [T]| runtime.check().map(|()| piece.sort_unstable_by(&order));
