@@ -12,6 +12,18 @@ use crate::Parameter;
 /// How deep conditions and brackets may nest. A chain of ANDs or ORs is one level.
 pub(super) const MAX_NESTING: usize = 256;
 
+/// Their lambdas would be a syntax error, or be read as the JSON operator `->`.
+const TAKING_LAMBDAS: [&str; 8] = [
+    "list_transform",
+    "list_apply",
+    "list_filter",
+    "list_reduce",
+    "array_transform",
+    "array_apply",
+    "array_filter",
+    "array_reduce",
+];
+
 pub(super) fn too_deep() -> Error {
     Error::query(format!("the expression nests more than {MAX_NESTING} levels deep"))
 }
@@ -224,6 +236,13 @@ impl<I: Iterator<Item = TokenWithSpan>> Rewriter<I> {
                 }) =>
             {
                 return Err(Error::unsupported("EXCLUDE in a window's frame"));
+            }
+            _ if is_name
+                && !self.follows(1, |it| keyword_of(it) == AS)
+                && let Some(name) = TAKING_LAMBDAS.iter().find(|it| is_word(&token, it)) =>
+            {
+                let error = Error::unsupported(format!("{name}, which takes a lambda,"));
+                return Err(error.with_help("unnest the list, and make a new one with list()"));
             }
             UNPIVOT if is_first => return Err(Error::unsupported("UNPIVOT")),
             JOIN if self.follows(1, |it| is_word(it, "positional")) => {

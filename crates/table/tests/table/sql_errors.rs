@@ -177,3 +177,12 @@ fn a_comment_ends_at_a_carriage_return() {
         bitsift_table::Database::default().query("SELECT 1 -- all\r WHERE false").unwrap();
     assert!(rows.next().is_none());
 }
+
+#[test]
+fn a_lambda_is_refused_by_name() {
+    for lambda in ["x -> x + 1", "lambda x: x + 1"] {
+        let sql = format!("SELECT LIST_TRANSFORM([1], {lambda})");
+        let error = bitsift_table::Database::default().query(&sql).unwrap_err().to_string();
+        assert!(error.starts_with("list_transform, which takes a lambda, is not"), "{error}");
+    }
+}
