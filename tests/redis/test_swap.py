@@ -179,6 +179,24 @@ def test_the_log_of_an_earlier_release_makes_values_like_its_stored_ones(start):
     assert server.run("cms.query", "new", "x") == [3]
 
 
+def test_the_log_of_an_earlier_release_with_no_snapshot_loses_no_item(start):
+    server = start("--appendonly", "yes")
+    server.kill()
+    commands = [
+        ["CF.RESERVE", "f", 1000, "EXPANSION", 0],
+        ["CF.INSERT", "f", "ITEMS", *range(1000)],
+    ]
+    next(server.folder.glob("appendonlydir/*.incr.aof")).write_bytes(resp(commands))
+    server.start()
+    assert all(server.run("cf.mexists", "f", *range(1000)))
+
+
+def test_a_client_chooses_no_layout_by_its_letter_case(start):
+    server = start(*PLAIN, load=["layout", "redisbloom"])
+    server.client.execute_command("bf.reservE", "f", 0.01, 100)
+    assert server.client.type("f") == b"MBbloom--"
+
+
 def test_its_sketches_merge_with_new_ones(start):
     server, twin = start(*PLAIN), twins.CountMin(20, 3)
     for key in ["empty", "own"]:

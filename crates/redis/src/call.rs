@@ -58,7 +58,7 @@ impl Call<'_> {
 
     /// The layout for a value of `family` that is about to be made, here and on replicas.
     pub fn choose_layout(&mut self, family: &str) -> Layout {
-        let spelled = Layout::spelled(self.arguments[0]);
+        let spelled = Layout::spelled(self.arguments[0]).filter(|_| self.keys.is_replayed());
         *self.replay.layout.insert(spelled.unwrap_or_else(|| self.keys.layout(family)))
     }
 

@@ -1,7 +1,8 @@
 //! Chooses the layout of a new value.
 //!
 //! A replayed command that does not [spell](Layout::spell) its layout was first run by RedisBloom or by
-//! an earlier release of this module. The stored values that came before it tell which.
+//! an earlier release of this module. The stored values that came before it tell which. With none it is
+//! taken as this module's, since a full filter in RedisBloom's layout would drop items that ours had taken.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,7 +14,7 @@ use crate::{Layout, Value};
 pub struct Layouts {
     /// By the load argument.
     wanted: Option<Layout>,
-    follows_bitsift: AtomicBool,
+    follows_redis_bloom: AtomicBool,
     has_foreign_sketch: AtomicBool,
 }
 
@@ -32,13 +33,13 @@ impl Layouts {
     /// Takes note of a value from a file or a primary, which was stored in the form of `writer`.
     pub fn note_replayed(&self, value: &Value, writer: Layout) {
         if value.type_number() < redis_bloom::TYPES.len() {
-            self.follows_bitsift.store(writer == Layout::Bitsift, Relaxed);
+            self.follows_redis_bloom.store(writer == Layout::RedisBloom, Relaxed);
         }
     }
 
     pub fn choose(&self, family: &str, is_replayed: bool) -> Layout {
         let is_foreign = match is_replayed {
-            true => !self.follows_bitsift.load(Relaxed),
+            true => self.follows_redis_bloom.load(Relaxed),
             // Only sketches of one layout merge, and RedisBloom's users merge new ones with old.
             false => family == "cms" && self.has_foreign_sketch.load(Relaxed),
         };
