@@ -166,10 +166,8 @@ fn changes_and_operations_agree_with_a_plain_set() {
                 (set.rank(last), set.select(rank)),
                 (rank, model.iter().nth(rank as usize).copied())
             );
-            let lent: Vec<(u32, Roaring)> =
-                set.buckets().map(|(high, it)| (high, it.clone())).collect();
-            assert!(set.clone().into_buckets().eq(lent.iter().cloned()));
-            let members = lent.iter().flat_map(|(high, lows)| {
+            let buckets: Vec<(u32, Roaring)> = set.clone().into_buckets().collect();
+            let members = buckets.iter().flat_map(|(high, lows)| {
                 lows.iter().map(|low| u64::from(*high) << 32 | u64::from(low))
             });
             assert!(members.eq(model.iter().copied()));

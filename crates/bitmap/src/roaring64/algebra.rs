@@ -114,7 +114,6 @@ impl<S: Store> Roaring64<S> {
 impl Roaring64 {
     fn apply<O: Operation>(&mut self, other: &Roaring64<impl Store>) {
         if O::KEEPS_LEFT {
-            self.lent.take();
             other.buckets.iter().for_each(|(&high, other)| self.apply_bucket::<O>(high, other));
             return self.apply_loose_of::<O>(other);
         }

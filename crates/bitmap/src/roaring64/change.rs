@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeBounds;
-use std::sync::OnceLock;
 
 use super::parts::Group;
 use super::{CROWD, Loose, Roaring64, by_container, join, key_of, low_range, split, stretches};
@@ -16,7 +15,7 @@ const LOOSE_BATCH: usize = 4096;
 impl Roaring64 {
     /// An empty set. It allocates nothing.
     pub fn new() -> Roaring64 {
-        Roaring64 { buckets: BTreeMap::new(), loose: Loose::default(), lent: OnceLock::new() }
+        Roaring64 { buckets: BTreeMap::new(), loose: Loose::default() }
     }
 
     /// The set of `members`, which may repeat and have any order. Ascending ones are fastest.
@@ -34,7 +33,6 @@ impl Roaring64 {
     /// Adds `member`, and says whether it was absent.
     #[inline]
     pub fn insert(&mut self, member: u64) -> bool {
-        self.lent.take();
         if let Some(container) = self.container_mut(member) {
             return container.insert(member as u16);
         }
@@ -46,7 +44,6 @@ impl Roaring64 {
 
     /// Takes `member` out, and says whether it was there.
     pub fn remove(&mut self, member: u64) -> bool {
-        self.lent.take();
         let Some(container) = self.container_mut(member) else { return self.loose.remove(member) };
         let was_there = container.remove(member as u16);
         if (container.count() as usize) < CROWD {
@@ -67,7 +64,6 @@ impl Roaring64 {
 
     /// Replaces it with `self O members`. Here and below, `O` is not AND.
     pub(super) fn apply_ascending<O: Operation>(&mut self, members: &[u64]) {
-        self.lent.take();
         let mut loose = Vec::new();
         for under in stretches(members, 32) {
             let high = split(under[0]).0;
@@ -166,7 +162,6 @@ impl Roaring64 {
 
     fn apply_range<O: Operation>(&mut self, range: impl RangeBounds<u64>) {
         let Some((first, last)) = words::inclusive(range, u64::MAX) else { return };
-        self.lent.take();
         for high in split(first).0..=split(last).0 {
             self.apply_new_bucket::<O>(high, Roaring::from_range(low_range(high, first, last)));
         }
@@ -175,7 +170,6 @@ impl Roaring64 {
     /// Takes out all numbers in `range`, which may have any length.
     pub fn remove_range(&mut self, range: impl RangeBounds<u64>) {
         let Some((first, last)) = words::inclusive(range, u64::MAX) else { return };
-        self.lent.take();
         self.loose.remove_range(first, last);
         let is_emptied = |&high: &u32, bucket: &mut Roaring| match low_range(high, first, last) {
             whole if whole == (0..=u32::MAX) => true,
@@ -197,7 +191,6 @@ impl Roaring64 {
 
     /// Stores each container in the smallest way, as [`Roaring::optimize`] does.
     pub fn optimize(&mut self) {
-        self.lent.take();
         self.buckets.values_mut().for_each(Roaring::optimize);
         self.loose.shrink();
     }
@@ -227,7 +220,7 @@ impl<S: Store> Roaring64<S> {
         });
         let buckets = buckets.collect();
         add_loose(&mut loose, &mut members);
-        Roaring64 { buckets, loose, lent: OnceLock::new() }
+        Roaring64 { buckets, loose }
     }
 }
 

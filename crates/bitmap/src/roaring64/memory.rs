@@ -20,12 +20,9 @@ impl Roaring64 {
     /// ```
     pub fn allocations(&self) -> impl Iterator<Item = Layout> {
         let leaves = &self.loose.leaves;
-        let lent = self.lent.get().map_or(&[][..], |lent| lent);
-        let buckets = self.buckets.values().chain(lent.iter().map(|(_, bucket)| bucket));
         (nodes(leaves).chain(nodes(&self.buckets)))
             .chain(leaves.values().filter_map(|leaf| Layout::array::<u64>(leaf.capacity()).ok()))
-            .chain((!lent.is_empty()).then(|| Layout::for_value(lent)))
-            .chain(buckets.flat_map(|bucket| bucket.allocations()))
+            .chain(self.buckets.values().flat_map(|bucket| bucket.allocations()))
     }
 }
 

@@ -9,7 +9,6 @@ mod portable;
 mod read;
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
 
 use self::loose::Loose;
 use crate::{Owned, Roaring, Stored};
@@ -36,13 +35,12 @@ const CROWD: usize = 16;
 /// assert_eq!(Roaring64View::open(&bytes)?.to_vec(), [7, 1 << 40, u64::MAX]);
 /// # Ok::<(), bitsift_bitmap::Error>(())
 /// ```
+#[derive(Clone)]
 pub struct Roaring64<S = Owned> {
     /// By upper half. None is empty, and an owned container has at least `CROWD` members.
     buckets: BTreeMap<u32, Roaring<S>>,
     /// The members that have no container in `buckets`.
     loose: Loose,
-    /// What [`buckets`](Self::buckets) has lent out. Every change drops it.
-    lent: OnceLock<Box<[(u32, Roaring)]>>,
 }
 
 /// A [`Roaring64`] that is read in place from the portable format, at any alignment.
@@ -50,16 +48,6 @@ pub struct Roaring64<S = Owned> {
 /// The format has no table of its upper halves, so opening makes one. An upper half with under 16
 /// members is copied, which takes less memory than its entry would.
 pub type Roaring64View<'a> = Roaring64<Stored<'a>>;
-
-impl<S: Clone> Clone for Roaring64<S> {
-    fn clone(&self) -> Self {
-        Roaring64 {
-            buckets: self.buckets.clone(),
-            loose: self.loose.clone(),
-            lent: OnceLock::new(),
-        }
-    }
-}
 
 #[inline]
 fn split(member: u64) -> (u32, u32) {

@@ -90,19 +90,6 @@ impl<S: Store> Roaring64<S> {
     pub fn container_kinds(&self) -> impl Iterator<Item = ContainerKind> {
         self.groups().map(|(_, group)| group.to_part().view().kind())
     }
-
-    /// Each upper half in use, ascending, with the lower halves of its members.
-    ///
-    /// The set is not held in this form. So this makes a copy, which takes about 100 bytes for each
-    /// scattered member and is kept until the set changes. [`Roaring64::into_buckets`] makes none.
-    pub fn buckets(&self) -> impl ExactSizeIterator<Item = (u32, &Roaring)> + DoubleEndedIterator {
-        let copies = self.lent.get_or_init(|| {
-            let mut copies = Vec::new();
-            self.for_each_bucket(|high, bucket| copies.push((high, bucket.to_roaring())));
-            copies.into()
-        });
-        copies.iter().map(|(high, bucket)| (*high, bucket))
-    }
 }
 
 impl Roaring64 {
