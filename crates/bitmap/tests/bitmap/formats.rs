@@ -128,7 +128,11 @@ fn damaged_wide_bytes_never_panic() {
             if let Ok(view) = Roaring64View::open_unchecked(&bytes) {
                 let mut mixed = (&view ^ &sound) | (&sound - &view) | (sound.clone() & &view);
                 mixed.flip(5..70_000);
-                std::hint::black_box((view.iter().rev().last(), view.to_bytes(), mixed.to_bytes()));
+                std::hint::black_box((
+                    view.iter().rev().fold(0, u64::max),
+                    view.to_bytes(),
+                    mixed.to_bytes(),
+                ));
             }
         }
     });
