@@ -28,6 +28,7 @@ __all__ = [
     "Parts",
     "ProgrammingError",
     "Rows",
+    "SharedQuery",
     "Sketch",
     "Typed",
     "Words",
@@ -36,6 +37,7 @@ __all__ = [
     "insert_parts",
     "is_url",
     "main",
+    "run_part",
     "spool",
     "write_file",
 ]
