@@ -165,7 +165,7 @@ class Index(Statements):
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """All rows and columns. A reader's filters reach the index only through `lazy`."""
-        return self._arrow_stream("FROM t").__arrow_c_stream__()
+        return self._batches("FROM t").__arrow_c_stream__()
 
     def __len__(self) -> int:
         return self._inner.shape()[0]

@@ -90,9 +90,6 @@ class Statements:
         self._note_change(batches.changed)
         return batches
 
-    def _arrow_stream(self, statement: str, parameters: Parameters = None) -> Batches:
-        return self._batches(statement, parameters)
-
 
 def _recut(batches: Iterable[Any], size: int) -> Iterator[Any]:
     joined = import_module("pyarrow").concat_batches

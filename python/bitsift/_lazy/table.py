@@ -20,7 +20,7 @@ class Table:
         self.schema = dict(pl.DataFrame(empty).schema)
 
     def _start(self, statement: Sql) -> Batches:
-        return self._statements._arrow_stream(*statement)
+        return self._statements._batches(*statement)
 
     def _empty(self) -> Batches:
         return self._start(fill("FROM {} LIMIT 0", self.name))
