@@ -6,7 +6,7 @@ use fst::Streamer;
 use fst::raw::{Builder, CompiledAddr, Fst};
 
 use super::search::{Trie, search};
-use super::{Completion, Query, Words};
+use super::{Completion, Query, Words, states};
 use crate::Result;
 use crate::error::MALFORMED;
 
@@ -38,14 +38,15 @@ impl<'a> Dictionary<'a> {
     /// The envelope of its bytes.
     pub const FORMAT: Format = bitsift_envelope::formats::WORDS;
 
-    /// Reads what [`Words::to_bytes`] made.
+    /// Reads what [`Words::to_bytes`] made, and checks all of it.
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
         let (count, rest) = Self::FORMAT.open(bytes)?.split_first_chunk().ok_or(MALFORMED)?;
         let length =
             usize::try_from(u64::from_le_bytes(*count).saturating_mul(8)).or(Err(MALFORMED))?;
         let (weights, words) = rest.split_at_checked(length).ok_or(MALFORMED)?;
-        let words = Fst::new(words).ok().filter(|words| words.verify().is_ok()).ok_or(MALFORMED)?;
-        Ok(Dictionary { weights: weights.as_chunks().0, words })
+        let weights = weights.as_chunks().0;
+        let words = states::open_checked(words, weights.len() as u64).ok_or(MALFORMED)?;
+        Ok(Dictionary { weights, words })
     }
 
     /// The number of words.

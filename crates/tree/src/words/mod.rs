@@ -2,6 +2,7 @@ mod dictionary;
 mod edits;
 mod plain;
 mod search;
+mod states;
 
 pub use self::dictionary::Dictionary;
 use self::search::Trie;

@@ -76,3 +76,43 @@ fn a_word_may_be_a_megabyte_or_no_text() {
     assert_eq!(words.complete(&Query { edits: 3, ..Query::new(b"", 1) }), Err(Error::TooManyEdits));
     assert!((0..bytes.len()).step_by(40_009).all(|end| Dictionary::open(&bytes[..end]).is_err()));
 }
+
+/// Under a sound checksum, so that the damage reaches the states.
+#[test]
+fn changed_states_are_refused_or_can_be_searched() {
+    let mut words = Words::new();
+    for (weight, word) in ["tea", "teal", "team", "té", "steam", ""].into_iter().enumerate() {
+        words.insert(word.as_bytes(), weight as f64, ());
+    }
+    for last in 0..40 {
+        words.insert(&[b'x', 5 * last], f64::from(last % 3), ());
+    }
+    let bytes = words.to_bytes();
+    let (payload, mut refused) = (Dictionary::FORMAT.open(&bytes).unwrap(), 0);
+    for (at, bit) in (0..payload.len()).flat_map(|at| (0..8).map(move |bit| (at, bit))) {
+        let mut changed = payload.to_vec();
+        changed[at] ^= 1 << bit;
+        let sealed = Dictionary::FORMAT.seal(&changed);
+        let Ok(saved) = Dictionary::open(&sealed) else {
+            refused += 1;
+            continue;
+        };
+        let listed = saved.to_words();
+        assert!(listed.iter().all(|(word, _)| saved.get(&word).is_some()), "{at}, {bit}");
+        for edits in [0, 2] {
+            let found = saved.complete(&Query { edits, ..Query::new(b"", 60) }).unwrap();
+            assert_eq!(found.len(), listed.len().min(60), "{at}, {bit}");
+        }
+    }
+    assert!(refused > 500);
+}
+
+#[test]
+fn any_byte_may_follow_and_there_may_be_no_word() {
+    let mut words = Words::new();
+    for word in [&[][..]].into_iter().chain(Vec::from_iter(0..=255).chunks(1)) {
+        assert_eq!(Dictionary::open(&words.to_bytes()).unwrap().to_words().len(), words.len());
+        words.insert(word, 1.0, ());
+    }
+    assert_eq!(Dictionary::open(&words.to_bytes()).unwrap().get(&[255]), Some(1.0));
+}
