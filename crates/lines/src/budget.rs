@@ -12,8 +12,8 @@ pub const LEAST_MEMORY: u64 = 64 << 20;
 const PROGRAM: usize = 18 * MIB;
 /// A thread's stack and output buffer.
 const PER_THREAD: usize = 192 << 10;
-/// At worst, when every line is empty, a byte of a wave needs this many in reading and bookkeeping.
-const WAVE_EXPANSION: usize = 34;
+/// At worst, when empty lines follow numbers, a byte of a wave needs this many in reading and bookkeeping.
+const WAVE_EXPANSION: usize = 52;
 /// A long line can be in this many buffers at once.
 const LINE_COPIES: usize = 6;
 
@@ -38,7 +38,7 @@ impl Budget {
         let (memory, threads) =
             (usize::try_from(memory).unwrap_or(usize::MAX), rayon::current_num_threads());
         // A wave should stay in the cache between its passes, and have a few chunks a thread.
-        let wave = (memory / 192).min(threads.max(2) * MIB);
+        let wave = (memory / 256).min(threads.max(2) * MIB);
         let wave_chunks = (wave / (32 << 10)).min(6 * threads.max(2));
         let longest_line = (memory / 64).min(16 * MIB).max(memory / 256).min(1024 * MIB);
         let others = PROGRAM

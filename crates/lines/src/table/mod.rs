@@ -119,12 +119,12 @@ impl<'a> Level<'a> {
             ));
         }
 
-        let (plan, is_frozen) = (self.plan, self.spill.is_some());
+        let (plan, hasher, is_frozen) = (self.plan, &self.hasher, self.spill.is_some());
         self.partitions.par_iter_mut().enumerate().with_max_len(1).try_for_each(
             |(number, partition)| {
                 let mut parts = pieces.iter().zip(texts);
                 parts.try_for_each(|(piece, text)| {
-                    partition.take(piece, number, text, plan, is_frozen)
+                    partition.take(piece, number, text, plan, hasher, is_frozen)
                 })
             },
         )?;
@@ -132,7 +132,7 @@ impl<'a> Level<'a> {
         let each_piece = pieces.par_iter_mut().zip(texts).with_max_len(1);
         if let Some(spill) = &mut self.spill {
             each_piece.for_each(|(piece, text)| {
-                piece.encode_marked_for_spill(text, plan, spill.fan_out())
+                piece.encode_marked_for_spill(text, plan, hasher, spill.fan_out())
             });
             spill.write(pieces)?;
         } else if plan.streams {

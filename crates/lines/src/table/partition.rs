@@ -6,7 +6,7 @@ use bitsift_bitmap::kernel::prefetch;
 use bytemuck::{Pod, Zeroable};
 
 use super::Piece;
-use super::key::{Key, same};
+use super::key::{Hasher, Key};
 use super::records::{PLACE_BITS, Records};
 use crate::Result;
 use crate::memory::Pages;
@@ -126,6 +126,7 @@ impl Partition {
         number: usize,
         text: &[u8],
         plan: Plan,
+        hasher: &Hasher,
         is_frozen: bool,
     ) -> Result<()> {
         let mut keys = Vec::new();
@@ -138,19 +139,21 @@ impl Partition {
                 self.grow(2 * self.slots())?;
             }
             keys.clear();
-            keys.extend(batch.iter().map(|&number| piece.key(number)));
+            keys.extend(
+                batch.iter().map(|&number| piece.key(number)).map(|key| (key, hasher.hash(key))),
+            );
             let (groups, records) = (&mut *self.groups, &mut self.records);
             keys.iter().take(GROUPS_AHEAD).for_each(|&key| prefetch_group(groups, key, text));
             keys.iter().take(RECORDS_AHEAD).for_each(|&key| prefetch_record(groups, key, records));
-            for (turn, (key, &number)) in keys.iter().zip(batch).enumerate() {
+            for (turn, (&(key, hash), &number)) in keys.iter().zip(batch).enumerate() {
                 if let Some(&later) = keys.get(turn + GROUPS_AHEAD) {
                     prefetch_group(groups, later, text);
                 }
                 if let Some(&later) = keys.get(turn + RECORDS_AHEAD) {
                     prefetch_record(groups, later, records);
                 }
-                let (bytes, tag) = (key.bytes(text), piece.tag(number));
-                match find(groups, records, key.hash, bytes) {
+                let tag = piece.tag(number);
+                match find(groups, hash, |place| records.holds(place, key, text)) {
                     Ok(place) => records.update(place, |state| plan.tally.update(state, tag)),
                     Err(at) => {
                         if is_frozen || plan.streams {
@@ -158,8 +161,9 @@ impl Partition {
                         }
                         if !is_frozen && plan.tally.admits(tag) {
                             let state = plan.tally.update(0, tag);
-                            let place = records.push(bytes, state, || piece.position(number))?;
-                            groups[at].push(print(key.hash), key.hash & !PLACE | place);
+                            let place =
+                                records.push(key, text, state, || piece.position(number))?;
+                            groups[at].push(print(hash), hash & !PLACE | place);
                             self.len += 1;
                         }
                     }
@@ -170,13 +174,12 @@ impl Partition {
     }
 }
 
-/// The place of the record of `key`, or else the group that has room for it.
+/// The place of the record that `is_sought`, or else the group that has room for it.
 #[inline(always)]
 fn find(
     groups: &[Group],
-    records: &Records,
     hash: u64,
-    key: &[u8],
+    is_sought: impl Fn(u64) -> bool,
 ) -> std::result::Result<u64, usize> {
     let mut at = home(hash, groups.len());
     loop {
@@ -184,7 +187,7 @@ fn find(
         let mut matches = group.matches(hash);
         while matches != 0 {
             let slot = group.first(matches);
-            if (slot ^ hash) & !PLACE == 0 && same(records.key(slot & PLACE), key) {
+            if (slot ^ hash) & !PLACE == 0 && is_sought(slot & PLACE) {
                 return Ok(slot & PLACE);
             }
             matches &= matches - 1;
@@ -196,19 +199,21 @@ fn find(
     }
 }
 
-/// Also the key's own bytes, which another core may have read last.
+/// Also a long key's own bytes, which another core may have read last.
 #[inline(always)]
-fn prefetch_group(groups: &[Group], key: Key, text: &[u8]) {
-    prefetch(groups, home(key.hash, groups.len()) * size_of::<Group>());
-    prefetch(text, key.start());
-    prefetch(text, key.start() + key.length());
+fn prefetch_group(groups: &[Group], (key, hash): (Key, u64), text: &[u8]) {
+    prefetch(groups, home(hash, groups.len()) * size_of::<Group>());
+    if key.inline().is_none() {
+        prefetch(text, key.start());
+        prefetch(text, key.start() + key.length());
+    }
 }
 
 /// Takes no branch on what the group holds, since none could be predicted.
 #[inline(always)]
-fn prefetch_record(groups: &[Group], key: Key, records: &Records) {
-    let group = &groups[home(key.hash, groups.len())];
-    let matches = group.matches(key.hash);
+fn prefetch_record(groups: &[Group], (key, hash): (Key, u64), records: &Records) {
+    let group = &groups[home(hash, groups.len())];
+    let matches = group.matches(hash);
     records.prefetch(
         select_unpredictable(matches != 0, group.first(matches) & PLACE, 0),
         key.length(),

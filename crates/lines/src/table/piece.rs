@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bitsift_envelope::varint;
 use bitsift_io::lines::numeric::append;
 
-use super::key::{Hasher, Key, same};
+use super::key::{Hasher, Key};
 use crate::grouping;
 use crate::plan::{Order, Plan, Tally};
 use crate::sink::{Encoding, Record};
@@ -85,7 +85,7 @@ impl Piece {
     pub fn sort(&mut self, hasher: &Hasher) {
         let (mask, groups) = (hasher.partitions - 1, &mut self.grouped.groups);
         groups.clear();
-        groups.extend(self.keys.iter().map(|key| (key.hash as usize & mask) as u8));
+        groups.extend(self.keys.iter().map(|&key| (hasher.hash(key) as usize & mask) as u8));
         self.longest_key = self.keys.iter().map(|key| key.length()).max().unwrap_or(0);
         self.grouped.sort();
         self.marks.clear();
@@ -143,8 +143,8 @@ impl Piece {
     }
 
     #[inline]
-    fn bytes<'a>(&self, number: u32, text: &'a [u8]) -> &'a [u8] {
-        self.key(number).bytes(text)
+    fn bytes<'a>(&'a self, number: u32, text: &'a [u8]) -> &'a [u8] {
+        self.keys[number as usize].bytes(text)
     }
 
     #[inline]
@@ -194,17 +194,22 @@ impl Piece {
     }
 
     /// Encodes the marked keys as a frame for each of `files`, a power of two.
-    pub fn encode_marked_for_spill(&mut self, text: &[u8], plan: Plan, files: usize) {
+    pub fn encode_marked_for_spill(
+        &mut self,
+        text: &[u8],
+        plan: Plan,
+        hasher: &Hasher,
+        files: usize,
+    ) {
         let (mut marked, mut recent) = (self.marked(), [u32::MAX; RECENT]);
         let mut tags: Vec<u64> = Vec::with_capacity(marked.len());
         let mut grouped = std::mem::take(&mut self.grouped);
         grouped.groups.clear();
         for at in 0..marked.len() {
-            let (number, hash) = (marked[at], self.key(marked[at]).hash);
+            let (number, hash) = (marked[at], hasher.hash(self.key(marked[at])));
             let (tag, slot) = (self.tag(number), &mut recent[(hash >> 16) as usize % RECENT]);
             let is_repeat = marked.get(*slot as usize).is_some_and(|&earlier| {
-                self.key(earlier).hash == hash
-                    && same(self.bytes(earlier, text), self.bytes(number, text))
+                self.key(earlier).equals(self.key(number), text)
                     && (!plan.tally.compares_inputs() || tags[*slot as usize] == tag)
             });
             if !is_repeat {

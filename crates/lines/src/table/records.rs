@@ -4,8 +4,8 @@
 //! record before. The state and the position are left out where the job has no use for them.
 
 use bitsift_bitmap::kernel::prefetch;
-use bitsift_io::lines::numeric::pack;
 
+use super::key::{Key, MOST_INLINE};
 use crate::Result;
 use crate::memory::Pages;
 use crate::plan::{Order, Plan, Tally};
@@ -16,7 +16,8 @@ const OFFSET_BITS: u32 = 24;
 pub const PLACE_BITS: u32 = 36;
 /// Well below what a place can name, since a wave may add some more.
 const MOST_SLABS: usize = 3000;
-/// The most that a record takes beside its key.
+const HUGE_PAGE: usize = 2 << 20;
+/// The most that a record takes beside its key. It also lets an inline key be read as 16 bytes.
 pub const OVERHEAD: usize = 8 + 2 * 9;
 
 pub struct Records {
@@ -87,14 +88,21 @@ impl Records {
 
     /// Slabs grow with the records, and soon reach the size of a huge page if memory is ample.
     pub fn next_slab(&self) -> usize {
-        let wanted = (self.bytes / 8).max(self.bytes.min(self.spare)).max(self.first_slab);
+        let eager = (8 * self.bytes).min(HUGE_PAGE).min(self.spare);
+        let wanted = (self.bytes / 8).max(eager).max(self.first_slab);
         wanted.clamp(4 << 10, 1 << OFFSET_BITS).next_power_of_two()
     }
 
     /// Returns the record's place.
     #[inline(always)]
-    pub fn push(&mut self, key: &[u8], state: u64, position: impl FnOnce() -> u64) -> Result<u64> {
-        let most = OVERHEAD + key.len();
+    pub fn push(
+        &mut self,
+        key: Key,
+        text: &[u8],
+        state: u64,
+        position: impl FnOnce() -> u64,
+    ) -> Result<u64> {
+        let most = OVERHEAD + key.length();
         if self.slabs.last().is_none_or(|slab| slab.used + most > slab.pages.bytes()) {
             self.add_slab(most)?;
         }
@@ -102,13 +110,15 @@ impl Records {
         let Slab { pages, used } = &mut self.slabs[number];
         let (place, bytes) = ((number as u64) << OFFSET_BITS | *used as u64, &mut pages[*used..]);
         bytes[..8].copy_from_slice(&state.to_le_bytes());
-        let start = write_number(key.len() as u64, bytes, self.state_bytes);
-        let mut end = start + key.len();
-        if key.len() <= 16 {
-            bytes[start..start + 16].copy_from_slice(&pack(key).to_le_bytes());
+        let mut end = self.state_bytes;
+        if let Some(inline) = key.inline() {
+            bytes[end..end + 16].copy_from_slice(&inline);
+            end += 1;
         } else {
-            bytes[start..end].copy_from_slice(key);
+            end = write_number(key.length() as u64, bytes, end);
+            bytes[end..][..key.length()].copy_from_slice(key.bytes(text));
         }
+        end += key.length();
         if self.has_positions {
             let position = position();
             end = write_number(position - self.last_position, bytes, end);
@@ -125,6 +135,17 @@ impl Records {
         self.slabs.push(Slab { pages: Pages::huge(size)?, used: 0 });
         self.bytes += size;
         Ok(())
+    }
+
+    /// Whether the record is that of `key`, which is from `text`.
+    #[inline(always)]
+    pub fn holds(&self, place: u64, key: Key, text: &[u8]) -> bool {
+        if key.inline().is_none() {
+            return self.key(place) == key.bytes(text);
+        }
+        let (slab, offset) = split(place);
+        let record = self.slabs[slab].pages[offset + self.state_bytes..].first_chunk();
+        record.is_some_and(|&record| key.begins(record))
     }
 
     #[inline(always)]
@@ -149,13 +170,13 @@ impl Records {
         }
     }
 
-    /// Both ends of the record, if its key has `length` bytes.
+    /// Both ends of what is read of the record, if its key has `length` bytes.
     #[inline(always)]
     pub fn prefetch(&self, place: u64, length: usize) {
         let (slab, offset) = split(place);
         if let Some(slab) = self.slabs.get(slab) {
             prefetch(&*slab.pages, offset);
-            prefetch(&*slab.pages, offset + self.state_bytes + length);
+            prefetch(&*slab.pages, offset + self.state_bytes + length.max(MOST_INLINE));
         }
     }
 
