@@ -61,6 +61,6 @@ pub use iter::{Iter, Members};
 pub use kernel::Member;
 pub use level::Level;
 pub use roaring::{Owned, Roaring, RoaringView, Store, Stored};
-pub use roaring64::{Roaring64, Roaring64View};
+pub use roaring64::{CROWD, Roaring64, Roaring64View};
 pub use stream::{BucketWriter, ContainerReader};
 pub use wah::{Wah, Word};

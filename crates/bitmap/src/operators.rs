@@ -123,3 +123,38 @@ macro_rules! counts_and_tests {
     };
 }
 pub(crate) use counts_and_tests;
+
+/// Defines the operations on many sets that take away from the first, one set after the other.
+macro_rules! whittling {
+    ($set:ident) => {
+        /// The members of all of `sets`; none if there are no sets.
+        pub fn intersection_of<'a, S: Store + 'a>(
+            sets: impl IntoIterator<Item = &'a $set<S>>,
+        ) -> $set {
+            let mut sets = Vec::from_iter(sets);
+            sets.sort_by_cached_key(|set| set.len());
+            Self::whittle::<$crate::kernel::And, S>(sets)
+        }
+
+        /// The members of the first of `sets` that are in no other.
+        pub fn difference_of<'a, S: Store + 'a>(
+            sets: impl IntoIterator<Item = &'a $set<S>>,
+        ) -> $set {
+            Self::whittle::<$crate::kernel::AndNot, S>(sets)
+        }
+
+        fn whittle<'a, O: $crate::kernel::Operation, S: Store + 'a>(
+            sets: impl IntoIterator<Item = &'a $set<S>>,
+        ) -> $set {
+            let mut sets = sets.into_iter();
+            let Some(first) = sets.next() else { return $set::new() };
+            let mut result =
+                sets.next().map_or_else(|| first.to_roaring(), |second| first.combine::<O>(second));
+            while let Some(next) = sets.next().filter(|_| !result.is_empty()) {
+                result.apply::<O>(next);
+            }
+            result
+        }
+    };
+}
+pub(crate) use whittling;

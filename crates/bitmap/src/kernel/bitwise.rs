@@ -3,7 +3,8 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 use fearless_simd::prelude::*;
 use fearless_simd::u64x8;
 
-use super::{any_set, dispatch, load, store};
+use super::{any_set, dispatch, load, store, stripes, stripes_mut};
+use crate::{Block, BlockBytes};
 
 /// A set operation, as a type so that each gets its own loop.
 pub trait Operation {
@@ -83,4 +84,17 @@ fn combine_with<S: Simd, O: Operation>(simd: S, target: &mut [u8], other: &[u8])
         seen_in_tail |= *target;
     }
     any_set(simd, seen) || seen_in_tail != 0
+}
+
+/// Applies `O` to `block` and each of `others` in turn, in one pass.
+pub(crate) fn combine_four<O: Operation>(block: &mut Block, others: [&BlockBytes; 4]) {
+    dispatch!(simd => {
+        for (at, target) in stripes_mut(block).iter_mut().enumerate() {
+            let mut bits = load(simd, target);
+            for other in others {
+                bits = O::apply(bits, load(simd, &stripes(other)[at]));
+            }
+            store(bits, target);
+        }
+    })
 }

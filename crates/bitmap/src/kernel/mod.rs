@@ -25,6 +25,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{u8x64, u64x8};
 
 pub use among::{SIEVE_BITS, has_sieve, keep_among};
+pub(crate) use bitwise::combine_four;
 pub use bitwise::{And, AndNot, Operation, Or, Xor, combine};
 pub(crate) use compare::{Bound, SLICES_PER_PASS, Ties, compare_pass};
 pub use count::{combine_and_count, count, count_and, count_runs};

@@ -141,8 +141,8 @@ fn lanes_among<S: Simd>(simd: S, members: u16x16<S>, others: &[Packed]) -> u32 {
         straight |= members.simd_eq(pair);
         crossed |= swapped.simd_eq(pair);
     }
-    let crossed = crossed.to_bitmask() as u32;
-    straight.to_bitmask() as u32 | (crossed & 0x5555) << 1 | (crossed >> 1) & 0x5555
+    let (ones, zeros) = (u16x16::splat(simd, u16::MAX), u16x16::splat(simd, 0));
+    (straight | swap(crossed.select(ones, zeros)).simd_eq(ones)).to_bitmask() as u32
 }
 
 /// Writes the union or, unless `KEEP_BOTH`, the symmetric difference, and returns its size.

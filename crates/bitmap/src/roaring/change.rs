@@ -152,9 +152,13 @@ impl Roaring {
 }
 
 impl<S: Store> Roaring<S> {
-    /// Gives up the containers with fewer than `least` members, unless it is a view.
-    pub(crate) fn split_sparse(&mut self, least: usize) -> Roaring {
-        Roaring(self.0.split_sparse(least as u32))
+    /// Gives up the containers of `keys` with fewer than `least` members, unless it is a view.
+    pub(crate) fn split_sparse(
+        &mut self,
+        least: usize,
+        keys: std::ops::RangeInclusive<u16>,
+    ) -> Roaring {
+        Roaring(self.0.split_sparse(least as u32, keys))
     }
 }
 

@@ -2,7 +2,7 @@
 //! container is built in one cached block and counted once.
 
 use super::{Owned, Roaring, Store};
-use crate::kernel::{And, AndNot, MOST_MEMBERS, Operation, Or, Xor};
+use crate::kernel::{self, MOST_MEMBERS, Operation, Or, Xor};
 use crate::{Block, Container, ContainerView, words};
 
 /// While the containers of a key have up to this many bytes times their number, merging them one
@@ -30,34 +30,7 @@ impl Roaring {
         accumulate::<Xor, S>(sets)
     }
 
-    /// The members of all of `sets`; none if there are no sets.
-    pub fn intersection_of<'a, S: Store + 'a>(
-        sets: impl IntoIterator<Item = &'a Roaring<S>>,
-    ) -> Roaring {
-        let mut sets: Vec<&Roaring<S>> = sets.into_iter().collect();
-        sets.sort_by_cached_key(|set| set.len());
-        whittle::<And, S>(sets)
-    }
-
-    /// The members of the first of `sets` that are in no other.
-    pub fn difference_of<'a, S: Store + 'a>(
-        sets: impl IntoIterator<Item = &'a Roaring<S>>,
-    ) -> Roaring {
-        whittle::<AndNot, S>(sets)
-    }
-}
-
-fn whittle<'a, O: Operation, S: Store + 'a>(
-    sets: impl IntoIterator<Item = &'a Roaring<S>>,
-) -> Roaring {
-    let mut sets = sets.into_iter();
-    let Some(first) = sets.next() else { return Roaring::new() };
-    let mut result =
-        sets.next().map_or_else(|| first.to_roaring(), |second| first.combine::<O>(second));
-    while let Some(next) = sets.next().filter(|_| !result.is_empty()) {
-        result.apply::<O>(next);
-    }
-    result
+    crate::operators::whittling!(Roaring);
 }
 
 fn accumulate<'a, O: Operation, S: Store + 'a>(
@@ -77,23 +50,38 @@ fn accumulate<'a, O: Operation, S: Store + 'a>(
             }
             _ => {
                 let block = block.get_or_insert_with(Block::boxed);
-                block.clear();
-                for part in alike {
-                    part.view.apply_to::<O>(block);
-                    // A full union can gain nothing.
-                    if O::KEEPS_BOTH
-                        && part.count as usize > MOST_MEMBERS
-                        && words::next_bit(block.bytes(), 0, false).is_none()
-                    {
-                        break;
-                    }
-                }
+                fill::<O>(block, alike);
                 Container::copy_of_bits(block, block.count())
             }
         };
         result.push(alike[0].key, container);
     }
     Roaring(result)
+}
+
+/// Makes `block` the result of `O`, whose order does not matter, on `parts`.
+fn fill<O: Operation>(block: &mut Block, mut parts: &[Part]) {
+    use ContainerView::Bitset;
+    block.clear();
+    while let [first, rest @ ..] = parts {
+        // Memory delivers several streams faster than one.
+        if let Some([Bitset(a), Bitset(b), Bitset(c), Bitset(d)]) =
+            parts.first_chunk().map(|four: &[Part; 4]| four.map(|part| part.view))
+        {
+            kernel::combine_four::<O>(block, [a, b, c, d]);
+            parts = &parts[4..];
+        } else {
+            first.view.apply_to::<O>(block);
+            parts = rest;
+        }
+        // A full union can gain nothing.
+        if O::KEEPS_BOTH
+            && first.count as usize > MOST_MEMBERS
+            && words::next_bit(block.bytes(), 0, false).is_none()
+        {
+            break;
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -64,8 +64,8 @@ pub(super) mod sealed {
             }
         }
 
-        /// Gives up the containers with fewer than `least` members, if it can be changed.
-        fn split_sparse(&mut self, _least: u32) -> Owned {
+        /// Gives up the containers of `keys` with fewer than `least` members, if it can be changed.
+        fn split_sparse(&mut self, _least: u32, _keys: std::ops::RangeInclusive<u16>) -> Owned {
             Owned::default()
         }
 
@@ -223,16 +223,20 @@ impl sealed::Containers for Owned {
         self.sieve
     }
 
-    fn split_sparse(&mut self, least: u32) -> Owned {
-        let mut sparse = Owned::default();
-        if self.containers.iter().any(|container| container.count() < least) {
-            for (&key, container) in self.keys.iter().zip(&mut self.containers) {
-                if container.count() < least {
-                    sparse.push(key, std::mem::take(container));
-                }
+    fn split_sparse(&mut self, least: u32, keys: std::ops::RangeInclusive<u16>) -> Owned {
+        let (mut sparse, start) = (Owned::default(), self.place(*keys.start()));
+        let (mut kept, end) = (start, self.keys.partition_point(|key| key <= keys.end()));
+        for at in start..end {
+            if self.count(at) < least {
+                sparse.push(self.keys[at], std::mem::take(&mut self.containers[at]));
+            } else {
+                self.keys[kept] = self.keys[at];
+                self.containers.swap(kept, at);
+                kept += 1;
             }
-            self.drop_empty();
         }
+        self.keys.drain(kept..end);
+        self.containers.drain(kept..end);
         self.trim();
         sparse
     }

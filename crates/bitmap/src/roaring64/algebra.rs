@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Roaring64, join, split};
-use crate::kernel::{And, AndNot, Operation, Or, Xor};
+use crate::kernel::{Operation, Or, Xor};
 use crate::operators::{counts_and_tests, set_operators};
 use crate::{Roaring, Store};
 
@@ -143,34 +143,7 @@ impl Roaring64 {
         accumulate::<Xor, S>(sets, Roaring::symmetric_difference_of)
     }
 
-    /// The members of all of `sets`; none if there are no sets.
-    pub fn intersection_of<'a, S: Store + 'a>(
-        sets: impl IntoIterator<Item = &'a Roaring64<S>>,
-    ) -> Roaring64 {
-        let mut sets: Vec<&Roaring64<S>> = sets.into_iter().collect();
-        sets.sort_by_cached_key(|set| set.len());
-        whittle::<And, S>(sets)
-    }
-
-    /// The members of the first of `sets` that are in no other.
-    pub fn difference_of<'a, S: Store + 'a>(
-        sets: impl IntoIterator<Item = &'a Roaring64<S>>,
-    ) -> Roaring64 {
-        whittle::<AndNot, S>(sets)
-    }
-}
-
-fn whittle<'a, O: Operation, S: Store + 'a>(
-    sets: impl IntoIterator<Item = &'a Roaring64<S>>,
-) -> Roaring64 {
-    let mut sets = sets.into_iter();
-    let Some(first) = sets.next() else { return Roaring64::new() };
-    let mut result =
-        sets.next().map_or_else(|| first.to_roaring(), |second| first.combine::<O>(second));
-    while let Some(next) = sets.next().filter(|_| !result.is_empty()) {
-        result.apply::<O>(next);
-    }
-    result
+    crate::operators::whittling!(Roaring64);
 }
 
 /// `combine` applies `O` to the buckets of one upper half.

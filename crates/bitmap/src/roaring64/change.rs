@@ -138,9 +138,12 @@ impl Roaring64 {
     fn settle(&mut self, high: u32, keys: impl IntoIterator<Item = u16>) {
         let Some(bucket) = self.buckets.get_mut(&high) else { return };
         let is_sparse = |container: &mut Container| (container.count() as usize) < CROWD;
-        if keys.into_iter().any(|key| bucket.container_mut(key).is_some_and(is_sparse)) {
+        let sparse =
+            keys.into_iter().filter(|&key| bucket.container_mut(key).is_some_and(is_sparse));
+        let (first, last) = sparse.fold((u16::MAX, 0), |it, key| (key.min(it.0), key.max(it.1)));
+        if first <= last {
             let mut members = Vec::new();
-            list(high, &bucket.split_sparse(CROWD), &mut members);
+            list(high, &bucket.split_sparse(CROWD, first..=last), &mut members);
             add_loose(&mut self.loose, &mut members);
         }
         bucket.trim();
@@ -215,7 +218,7 @@ impl<S: Store> Roaring64<S> {
             if list_if_few(high, &bucket, &mut members) {
                 return None;
             }
-            list(high, &bucket.split_sparse(CROWD), &mut members);
+            list(high, &bucket.split_sparse(CROWD, 0..=u16::MAX), &mut members);
             (!bucket.is_empty()).then_some((high, bucket))
         });
         let buckets = buckets.collect();

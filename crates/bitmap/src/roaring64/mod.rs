@@ -13,8 +13,9 @@ use std::collections::BTreeMap;
 use self::loose::Loose;
 use crate::{Owned, Roaring, Stored};
 
-/// From so many members a container saves memory, even if it has a bucket to itself.
-const CROWD: usize = 16;
+/// How many numbers must share all but their lowest 16 bits for a [`Roaring64`] to give them a
+/// container. From so many that saves memory, even if it has an upper half to itself.
+pub const CROWD: usize = 16;
 
 /// A compressed set of `u64`s.
 ///

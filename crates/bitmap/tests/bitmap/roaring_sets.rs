@@ -93,6 +93,18 @@ macro_rules! suite {
             }
 
             #[test]
+            fn operations_on_many_dense_sets() {
+                on_every_level(3, |rng| {
+                    let mut dense = |_| Model::from_iter((0..rng.usize(4000..20_000)).map(|_| rng.u16(..).into()));
+                    let models = Vec::from_iter((0..11).map(&mut dense));
+                    let sets = Vec::from_iter(models.iter().map($set::from_iter));
+                    let fold = |step: fn(&Model, &Model) -> Model| models.iter().fold(Model::new(), |a, b| step(&a, b));
+                    assert_holds(&$set::union_of(&sets), &fold(|a, b| a | b));
+                    assert_holds(&$set::symmetric_difference_of(&sets), &fold(|a, b| a ^ b));
+                });
+            }
+
+            #[test]
             fn changes() {
                 on_every_level(10, |rng| {
                     let (mut set, mut model) = random(rng);

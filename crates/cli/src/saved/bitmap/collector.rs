@@ -6,15 +6,13 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use bitsift_bitmap::{BucketWriter, Roaring, Roaring64};
+use bitsift_bitmap::{BucketWriter, CROWD, Roaring, Roaring64};
 use bitsift_io::{BitmapFile, KeyKind};
 
 use super::file::{self, too_high_for_redis};
 use super::scattered::Scattered;
 use crate::saved::Format;
 
-/// From so many members, a container takes less memory than they do as plain numbers.
-const CROWD: usize = 16;
 /// About what an allocator adds to each block.
 const BLOCK_HEADER_BYTES: usize = 16;
 const MOST_SCATTERED_BYTES: u64 = 128 << 20;
