@@ -49,6 +49,15 @@ def filters() -> Iterator[Case]:
     yield "1000000 EXPANSION 0", [["CF.RESERVE", "k", 1_000_000, "EXPANSION", 0]], batches
 
 
+def compaction() -> Iterator[Case]:
+    """Over a tenth of the items are deleted, at which RedisBloom's layout moves the others up."""
+    makers: list[list[Any]] = [["CF.RESERVE", "k", 1 << 18]]
+    makers += [["CF.INSERT", "k", "ITEMS", *items(batch)] for batch in range(80)]
+    deleting = "for item = 0, ARGV[1] - 1 do redis.call('CF.DEL', KEYS[1], item) end"
+    makers.append(["EVAL", deleting, 1, "k", 80 * COUNT // 11])
+    yield "8 million items", makers, [["CF.DEL", "k", 80 * COUNT - 1]]
+
+
 def sketches() -> Iterator[Case]:
     batches: list[list[Any]]
     for width, depth in [(10, 1024), (10, 250), (100_000, 62)]:
@@ -83,6 +92,7 @@ def measure(report: Report, client: Any, layout: str) -> None:
     longest = 0.0
     for name, makers, batches in [
         *filters(),
+        *compaction(),
         *sketches(),
         *(bitmaps() if layout == "bitsift" else []),
     ]:

@@ -215,6 +215,19 @@ def test_its_sketches_merge_with_new_ones(start):
         server.run("cms.merge", "new", 2, "old", "own")
 
 
+def test_its_bloom_filters_merge_into_an_empty_one_of_ours(start):
+    server, twin = start(*PLAIN), twins.Bloom(0.01, 100)
+    twin.add(b"x")
+    server.client.restore("old", 0, payload(stored(twin)))
+    for key in ["empty", "own"]:
+        server.run("bf.reserve", key, 0.01, 100)
+    server.run("bf.merge", "empty", "old")
+    check(server, {"empty": twin})
+    server.run("bf.add", "own", "y")
+    with pytest.raises(redis.ResponseError, match="only structures of the same size"):
+        server.run("bf.merge", "own", "old")
+
+
 def test_older_and_newer_encodings(start):
     server = start(*PLAIN)
     for encoding, flags in [(1, 0), (2, 0), (3, 4), (4, 4)]:

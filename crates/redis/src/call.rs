@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::reply::{NOT_FOUND, WRONG_TYPE, error};
 use crate::values::Kind;
-use crate::{Error, Keyspace, Layout, Result, pace};
+use crate::{Error, Keyspace, Layout, Result, Value, pace};
 
 pub struct Call<'a> {
     /// With the command's name first.
@@ -43,6 +43,16 @@ impl Call<'_> {
 
     pub fn set(&mut self, key: usize, value: impl Kind) {
         self.keys.set(key, Some(value.into_value()));
+    }
+
+    /// Gives a key a value of the kind that it has, if it has any, and keeps its expiry.
+    pub fn replace(&mut self, key: usize, value: Value) -> Result<()> {
+        match self.keys.get_mut(key)? {
+            Some(old) if old.layout() == value.layout() => *old = value,
+            // The layout decides the key's type.
+            _ => self.keys.overwrite(key, value),
+        }
+        Ok(())
     }
 
     /// Runs `change` on the first key's value, which is made if there is none.

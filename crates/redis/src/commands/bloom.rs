@@ -4,7 +4,7 @@ use super::Access::{Insert, Read, Update};
 use super::{Command, Keys, MANY, add_each, command, most_capacity};
 use crate::call::Call;
 use crate::reply::{BAD_DATA, EXISTS, NOT_FOUND, SYNTAX, error};
-use crate::values::{BloomValue, Header};
+use crate::values::{BloomValue, Header, Kind};
 use crate::{Reply, Result};
 
 const MOST_EXPANSION: i64 = 32768;
@@ -251,13 +251,14 @@ fn load_chunk(call: &mut Call) -> Result {
 fn merge(call: &mut Call) -> Result {
     let sources =
         (2..call.arguments.len()).map(|key| call.get::<BloomValue>(key)?.ok_or(NOT_FOUND));
-    let sources: Vec<_> =
-        call.get(1).transpose().into_iter().chain(sources).collect::<Result<_>>()?;
+    let mut sources: Vec<_> = sources.collect::<Result<_>>()?;
+    // An empty destination takes on the layout of its sources.
+    let counts = |it: &&BloomValue| it.hashing() == sources[0].hashing() || it.header().items() > 0;
+    if let Some(destination) = call.get(1)?.filter(counts) {
+        sources.insert(0, destination);
+    }
     call.afford_sources(sources.len(), || sources.iter().map(|it| it.size() as u64).sum())?;
     let union = BloomValue::union(&sources, call.keys)?;
-    match call.get_mut(1)? {
-        Some(filter) => *filter = union,
-        None => call.set(1, union),
-    }
+    call.replace(1, union.into_value())?;
     Ok(Reply::OK)
 }

@@ -108,11 +108,6 @@ fn merge(call: &mut Call) -> Result {
     call.afford_sources(terms.len(), || terms.iter().map(|(it, _)| it.size()).sum())?;
     call.keys.reserve(terms.iter().map(|(it, _)| it.size()).max().unwrap_or(0))?;
     let sum = CountMinValue::weighted_sum(&terms)?;
-    if sum.layout() == target.layout() {
-        *call.subject()? = sum;
-    } else {
-        // The layout decides the key's type.
-        call.keys.overwrite(1, sum.into_value());
-    }
+    call.replace(1, sum.into_value())?;
     Ok(Reply::OK)
 }

@@ -11,7 +11,7 @@ use crate::values::{Arriving, CuckooSettings, CuckooValue, Kind, OwnCuckoo, chun
 use crate::{Error, Reply, Result, Value, pace};
 
 /// Only RedisBloom's layout gets so far. It stops at 32 by default, which its users can raise.
-const MOST_LAYERS: u64 = 1024;
+const MOST_GROWN_LAYERS: u64 = 1024;
 const CAPACITY_RANGE: Error = error("Capacity must be in the range [2 * BUCKETSIZE, 1073741824]");
 const NOT_LOADED: Error = error("Couldn't load chunk!");
 
@@ -130,7 +130,7 @@ fn add(call: &mut Call, at: usize, only_new: bool) -> Result<Option<bool>> {
     let growth = (stored.is_none() && !is_fixed).then(|| (filter.layers(), filter.growth()));
     call.spent += looking + kicking;
     let Some((layers, bytes)) = growth else { return Ok(stored) };
-    if layers >= MOST_LAYERS && !call.keys.is_replayed() {
+    if layers >= MOST_GROWN_LAYERS && !call.keys.is_replayed() {
         return Err(error("Maximum expansions reached"));
     }
     call.keys.reserve(bytes)?;

@@ -119,7 +119,7 @@ impl Request<'_> {
             let key = (api.OpenKey)(self.context, self.strings[key], mode);
             let kind = (api.ModuleTypeGetType)(key).addr();
             let is_ours = self.module.types.contains(&kind)
-                || self.module.families.foreign_types.contains(&Some(kind));
+                || self.module.families.redis_bloom_types.contains(&Some(kind));
             let found = match is_ours {
                 true => Ok((api.ModuleTypeGetValue)(key).cast()),
                 false if (api.KeyType)(key) == api::EMPTY_KEY => Ok(std::ptr::null_mut()),

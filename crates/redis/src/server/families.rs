@@ -16,7 +16,7 @@ pub struct Families {
     taken: Vec<&'static str>,
     /// The addresses of the server's types, as in [`redis_bloom::TYPES`]. Only a family that is served
     /// has one, so that RedisBloom can still be loaded beside the others.
-    pub foreign_types: [Option<usize>; redis_bloom::TYPES.len()],
+    pub redis_bloom_types: [Option<usize>; redis_bloom::TYPES.len()],
 }
 
 impl Families {
@@ -40,10 +40,10 @@ impl Families {
     fn claim(&mut self, context: Handle, family: &str) -> std::result::Result<(), String> {
         let clash = commands::all().find(|it| it.family == family && is_taken(context, &it.name));
         clash.map_or(Ok(()), |command| Err(command.name))?;
-        if let Some(number) = (0..self.foreign_types.len()).find(|&it| TYPES[it].1 == family) {
-            match types::register_foreign(context, number).expose_provenance() {
+        if let Some(number) = (0..self.redis_bloom_types.len()).find(|&it| TYPES[it].1 == family) {
+            match types::register_redis_bloom(context, number).expose_provenance() {
                 0 => return Err(format!("the type {:?}", redis_bloom::TYPES[number].name)),
-                address => self.foreign_types[number] = Some(address),
+                address => self.redis_bloom_types[number] = Some(address),
             }
         }
         Ok(())

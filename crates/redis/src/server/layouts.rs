@@ -15,7 +15,7 @@ pub struct Layouts {
     /// By the load argument.
     wanted: Option<Layout>,
     follows_redis_bloom: AtomicBool,
-    has_foreign_sketch: AtomicBool,
+    has_redis_bloom_sketch: AtomicBool,
 }
 
 impl Layouts {
@@ -26,7 +26,7 @@ impl Layouts {
     /// Takes note of a value that a key is given.
     pub fn note(&self, value: &Value) {
         if matches!(value, Value::CountMin(_)) && value.layout() == Layout::RedisBloom {
-            self.has_foreign_sketch.store(true, Relaxed);
+            self.has_redis_bloom_sketch.store(true, Relaxed);
         }
     }
 
@@ -38,11 +38,11 @@ impl Layouts {
     }
 
     pub fn choose(&self, family: &str, is_replayed: bool) -> Layout {
-        let is_foreign = match is_replayed {
+        let is_redis_bloom = match is_replayed {
             true => self.follows_redis_bloom.load(Relaxed),
             // Only sketches of one layout merge, and RedisBloom's users merge new ones with old.
-            false => family == "cms" && self.has_foreign_sketch.load(Relaxed),
+            false => family == "cms" && self.has_redis_bloom_sketch.load(Relaxed),
         };
-        self.wanted.unwrap_or(if is_foreign { Layout::RedisBloom } else { Layout::Bitsift })
+        self.wanted.unwrap_or(if is_redis_bloom { Layout::RedisBloom } else { Layout::Bitsift })
     }
 }

@@ -37,9 +37,9 @@ impl Module {
     /// The address of the type for a new key with `value`.
     fn type_of(&self, value: &Value) -> usize {
         let number = value.type_number();
-        let foreign =
-            (value.layout() == Layout::RedisBloom).then(|| self.families.foreign_types[number]);
-        foreign.flatten().unwrap_or(self.types[number])
+        let theirs =
+            (value.layout() == Layout::RedisBloom).then(|| self.families.redis_bloom_types[number]);
+        theirs.flatten().unwrap_or(self.types[number])
     }
 }
 

@@ -24,11 +24,15 @@ pub fn register(context: Handle, name: &CStr) -> Handle {
 }
 
 /// The same for the type of this number in [`redis_bloom::TYPES`], which holds only that layout.
-pub fn register_foreign(context: Handle, number: usize) -> Handle {
-    let loads: [Load; 4] =
-        [load_foreign::<0>, load_foreign::<1>, load_foreign::<2>, load_foreign::<3>];
+pub fn register_redis_bloom(context: Handle, number: usize) -> Handle {
+    let loads: [Load; 4] = [
+        load_redis_bloom::<0>,
+        load_redis_bloom::<1>,
+        load_redis_bloom::<2>,
+        load_redis_bloom::<3>,
+    ];
     let redis_bloom::Type { name, encoding, .. } = redis_bloom::TYPES[number];
-    register_with(context, name, encoding as c_int, loads[number], save_foreign)
+    register_with(context, name, encoding as c_int, loads[number], save_redis_bloom)
 }
 
 fn register_with(
@@ -89,7 +93,7 @@ extern "C" fn rdb_save(stream: Handle, value: *mut c_void) {
     let _ = buffered.get_mut().write(&[]);
 }
 
-extern "C" fn save_foreign(stream: Handle, value: *mut c_void) {
+extern "C" fn save_redis_bloom(stream: Handle, value: *mut c_void) {
     let _ = borrow(value).write_fields(&mut Stream::new(stream));
 }
 
@@ -134,7 +138,7 @@ extern "C" fn rdb_load(stream: Handle, encoding: c_int) -> *mut c_void {
     })
 }
 
-extern "C" fn load_foreign<const TYPE: usize>(stream: Handle, encoding: c_int) -> *mut c_void {
+extern "C" fn load_redis_bloom<const TYPE: usize>(stream: Handle, encoding: c_int) -> *mut c_void {
     load(stream, Layout::RedisBloom, |stream| Value::read_fields(TYPE, encoding as u64, stream))
 }
 

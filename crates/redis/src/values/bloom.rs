@@ -26,7 +26,7 @@ pub struct BloomValue {
 
 enum Layers {
     Native(ScalableBloom),
-    Foreign(ScalableBloom<Buffer, RedisBloom>),
+    RedisBloom(ScalableBloom<Buffer, RedisBloom>),
     Early(ScalableBloom<Buffer, EarlyRedisBloom>),
 }
 
@@ -34,7 +34,7 @@ macro_rules! either {
     ($layers:expr, $filter:ident => $body:expr) => {
         match $layers {
             Layers::Native($filter) => $body,
-            Layers::Foreign($filter) => $body,
+            Layers::RedisBloom($filter) => $body,
             Layers::Early($filter) => $body,
         }
     };
@@ -119,7 +119,7 @@ impl BloomValue {
         }
         let layers = match header.hashing {
             Hashing::Bitsift => Layers::Native(filter(header, arrays)?),
-            Hashing::RedisBloom => Layers::Foreign(filter(header, arrays)?),
+            Hashing::RedisBloom => Layers::RedisBloom(filter(header, arrays)?),
             Hashing::EarlyRedisBloom => Layers::Early(filter(header, arrays)?),
         };
         Ok(BloomValue { layers, is_rounded: header.is_rounded, expansion: header.expansion })
@@ -128,7 +128,7 @@ impl BloomValue {
     pub fn hashing(&self) -> Hashing {
         match self.layers {
             Layers::Native(_) => Hashing::Bitsift,
-            Layers::Foreign(_) => Hashing::RedisBloom,
+            Layers::RedisBloom(_) => Hashing::RedisBloom,
             Layers::Early(_) => Hashing::EarlyRedisBloom,
         }
     }
@@ -250,16 +250,16 @@ impl BloomValue {
     /// Of at least one. It grows as the first does.
     pub fn union(sources: &[&BloomValue], keys: &dyn Keyspace) -> Result<BloomValue> {
         keys.reserve(sources.iter().map(|it| it.size() as u64).max().unwrap_or(0))?;
-        let (mut native, mut foreign, mut early) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut native, mut theirs, mut early) = (Vec::new(), Vec::new(), Vec::new());
         sources.iter().for_each(|source| match &source.layers {
             Layers::Native(filter) => native.push(filter),
-            Layers::Foreign(filter) => foreign.push(filter),
+            Layers::RedisBloom(filter) => theirs.push(filter),
             Layers::Early(filter) => early.push(filter),
         });
         let BloomValue { is_rounded, expansion, .. } = *sources[0];
-        let layers = match (&native[..], &foreign[..], &early[..]) {
+        let layers = match (&native[..], &theirs[..], &early[..]) {
             (all, [], []) => Layers::Native(union(all, expansion)?),
-            ([], all, []) => Layers::Foreign(union(all, expansion)?),
+            ([], all, []) => Layers::RedisBloom(union(all, expansion)?),
             ([], [], all) => Layers::Early(union(all, expansion)?),
             _ => return Err(bitsift_sketch::Error::Unlike.into()),
         };

@@ -85,10 +85,10 @@ impl CountMinValue {
 
     /// Of at least one, all of one shape. An empty sketch goes with either layout.
     pub fn weighted_sum(terms: &[(&CountMinValue, i64)]) -> Result<CountMinValue> {
-        let (mut own, mut foreign) = (Vec::new(), Vec::new());
+        let (mut own, mut theirs) = (Vec::new(), Vec::new());
         terms.iter().for_each(|&(term, weight)| match term {
             Self::Own(it) => own.push((it, weight)),
-            Self::RedisBloom(it) => foreign.push((it, weight)),
+            Self::RedisBloom(it) => theirs.push((it, weight)),
         });
         let has_counts =
             |layout| terms.iter().any(|(it, _)| it.layout() == layout && it.total() > 0);
@@ -96,8 +96,8 @@ impl CountMinValue {
             (true, true) => Err(error(
                 "CMS: a sketch in RedisBloom's layout cannot be merged with one in bitsift's",
             ))?,
-            (false, _) if !foreign.is_empty() => {
-                redis_bloom::count_min::CountMin::weighted_sum(&foreign)?.map(Self::RedisBloom)
+            (false, _) if !theirs.is_empty() => {
+                redis_bloom::count_min::CountMin::weighted_sum(&theirs)?.map(Self::RedisBloom)
             }
             _ => CountMin::weighted_sum(&own, MOST_COUNT)?.map(Self::Own),
         };

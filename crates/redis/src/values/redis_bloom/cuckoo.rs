@@ -13,7 +13,7 @@ use crate::values::{chunks, footprint};
 
 const EMPTY: u8 = 0;
 /// RedisBloom counts them in 16 bits.
-const MOST_LAYERS: u64 = u16::MAX as u64;
+const MOST_STORED_LAYERS: u64 = u16::MAX as u64;
 
 pub struct Cuckoo {
     pub settings: CuckooSettings,
@@ -88,13 +88,23 @@ impl Layer {
         None
     }
 
-    /// Moves what it can to `older` layers, and says whether that was all.
-    fn drain_into(&mut self, older: &mut [Layer]) -> bool {
+    /// Moves each item to the first of the `older` layers with room, and says whether all have moved.
+    /// `full` has, for each bucket of the largest, how many layers in a row are known to have none.
+    fn drain_into(&mut self, older: &mut [Layer], full: &mut [u16]) -> bool {
+        let mut first_with_room = |entry: Entry, older: &[Layer]| {
+            let known = &mut full[entry.1 as usize & (full.len() - 1)];
+            let unknown = older.iter().skip(usize::from(*known));
+            *known += unknown
+                .take_while(|it| it.bucket(entry).iter().all(|&it| it != EMPTY))
+                .count() as u16;
+            usize::from(*known)
+        };
         let mut is_drained = true;
         for (bucket, slots) in (0..).zip(self.slots.chunks_mut(self.bucket_size)) {
             for slot in slots.iter_mut().filter(|slot| **slot != EMPTY) {
                 let entry = Entry(*slot, bucket);
-                match older.iter_mut().any(|layer| layer.insert_if_room(entry)) {
+                let at = first_with_room(entry, older).min(first_with_room(entry.moved(), older));
+                match older.get_mut(at).is_some_and(|layer| layer.insert_if_room(entry)) {
                     true => *slot = EMPTY,
                     false => is_drained = false,
                 }
@@ -126,7 +136,7 @@ impl Header {
             && (1..=255).contains(&bucket_size)
             && (iterations | expansion) <= u16::MAX.into()
             && (expansion.is_power_of_two() || expansion == 0 && layers == 1)
-            && (1..=MOST_LAYERS).contains(&layers)
+            && (1..=MOST_STORED_LAYERS).contains(&layers)
             && header.bytes().is_some_and(|slots| items <= slots);
         is_sound.then_some(header).ok_or(BAD_DATA)
     }
@@ -167,7 +177,7 @@ impl Cuckoo {
 
     /// The bytes of the next layer, if there can be one.
     pub fn growth(&self) -> Option<u64> {
-        layer_bytes(self.settings, self.layers()).filter(|_| self.layers() < MOST_LAYERS)
+        layer_bytes(self.settings, self.layers()).filter(|_| self.layers() < MOST_STORED_LAYERS)
     }
 
     fn grow(&mut self) -> Result<&mut Layer> {
@@ -241,9 +251,12 @@ impl Cuckoo {
     /// Moves items to older layers, and frees those at the end that become empty. Unless it
     /// `is_thorough`, it stops after the first layer that does not.
     pub fn compact(&mut self, is_thorough: bool) {
+        let buckets = self.layers.iter().rev().nth(1).map_or(0, |layer| layer.buckets);
+        // Without this memory the items stay where they are, and are still found.
+        let Ok(mut full) = blank(Some(buckets)) else { return };
         for at in (1..self.layers.len()).rev() {
             let (older, later) = self.layers.split_at_mut(at);
-            let is_drained = later[0].drain_into(older);
+            let is_drained = later[0].drain_into(older, &mut full);
             if is_drained && later.len() == 1 {
                 self.layers.pop();
             } else if !is_thorough {
