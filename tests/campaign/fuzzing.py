@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import sys
-import time
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -19,6 +18,8 @@ COVERAGE = ["level=4", "inline-8bit-counters", "pc-table", "trace-compares"]
 FLAGS = [f"-Cllvm-args=-sanitizer-coverage-{it}" for it in COVERAGE]
 FLAGS += ["-Cpasses=sancov-module", "--cfg=fuzzing", "-Cdebug-assertions", "-Coverflow-checks"]
 LIMITS = ["-timeout=30", "-rss_limit_mb=4096"]
+# The engine has so many branches that weighing the rare ones would take two thirds of the time.
+SEARCH = ["-entropic=0", "-len_control=20", "-print_final_stats=1"]
 # The place of a panic, or else libFuzzer's word for what happened.
 CAUSE = re.compile(r"panicked at (\S+)|overflowed its stack|ERROR: libFuzzer: [a-z -]+")
 
@@ -65,16 +66,22 @@ def prepare(corpus, target):
     return ["-dict=words"] * bool(entries)
 
 
+def processor_time():
+    """Of the programs that have ended. Other work on the machine does not shorten a run by it."""
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def fuzz(ledger, program, seconds):
     """Starts again after each finding, and keeps the shortest input for each cause."""
     target, counts, shortest = program.name, Counter(), {}
     corpus, found = ledger.folder / f"corpus-{target}", Path("found")
-    options = [*prepare(corpus, target), "-print_final_stats=1", f"-exact_artifact_path={found}"]
+    options = [*prepare(corpus, target), *SEARCH, f"-exact_artifact_path={found}"]
     while (left := seconds - counts[f"seconds: {target}"]) > 0:
-        began, seed = time.monotonic(), hash((ledger.seed, left, len(ledger.rounds))) % 2**31 + 1
+        began, seed = processor_time(), hash((ledger.seed, left, len(ledger.rounds))) % 2**31 + 1
         limit = f"-max_total_time={int(left) + 1}"
         status, messages = launch(program, corpus, limit, f"-seed={seed}", *options)
-        counts[f"seconds: {target}"] += time.monotonic() - began
+        counts[f"seconds: {target}"] += processor_time() - began
         runs = re.search(r"number_of_executed_units: (\d+)", messages)
         counts[f"runs: {target}"] += int(runs[1]) if runs else 0
         if status == 0:

@@ -23,7 +23,7 @@ def parse():
     add("parts", nargs="*", metavar="PART", help="queries, kills or fuzz; by default all")
     add("--queries", type=int, default=1_000_000, metavar="N", help="answers to compare")
     add("--kills", type=int, default=10_000, metavar="N", help="changes to kill")
-    add("--seconds", type=int, default=600, metavar="N", help="time for each fuzz target")
+    add("--seconds", type=int, default=600, metavar="N", help="CPU time for each fuzz target")
     add("--target", action="append", metavar="NAME", help="fuzz only this; may be repeated")
     add("--seed", type=int, default=0, metavar="N", help="another number gives other rounds")
     add("--processes", type=int, default=2, metavar="N", help="rounds to run at once")
