@@ -1,6 +1,6 @@
 //! Set operations on ascending arrays of 16-bit members, without a branch that depends on them.
 
-use std::hint::select_unpredictable;
+use std::hint::{black_box, select_unpredictable};
 
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u8x32, u16x8, u16x16, u32x8};
@@ -97,17 +97,28 @@ fn filter_with<S: Simd, const MODE: u8>(
     // Writing is left to a second pass: a store whose place depends on the comparison would hold
     // up the next loads on CPUs that do not speculate past it.
     let mut shared = [0u16; MOST_MEMBERS / 16];
+    let mut note = |i: usize, found: u32, is_last_of_left: bool| {
+        if MODE == COUNT_SHARED {
+            written += (found & !matched).count_ones() as usize;
+        } else {
+            shared[i / 16 % shared.len()] = (matched | found) as u16;
+        }
+        matched = select_unpredictable(is_last_of_left, 0, matched | found);
+    };
+    // Each step waits for the last members alone. `black_box` has them loaded by themselves, which
+    // takes a third of the time of picking them from the vectors.
+    let (lasts, other_lasts) = black_box((&left[15..], &right[15..]));
+    let (lasts, other_lasts) = (&lasts[..left.len() - 15], &other_lasts[..right.len() - 15]);
+    while let (Some(&last), Some(&other_last)) = (lasts.get(i), other_lasts.get(j)) {
+        let (last, other_last) = (u16::from_le_bytes(last), u16::from_le_bytes(other_last));
+        note(i, lanes_among(simd, &left[i..i + 16], &right[j..j + 16]), last <= other_last);
+        i = select_unpredictable(last <= other_last, i + 16, i);
+        j = select_unpredictable(other_last <= last, j + 16, j);
+    }
     while i < left.len() && j < right.len() {
         let ((own, lanes), others) = (vector_at(i), &right[j.min(right.len() - 16)..][..16]);
-        let members: u16x16<S> = u8x32::from_slice(simd, own.as_flattened()).bitcast();
-        let new = lanes_among(simd, members, others) & lanes & !matched;
-        if MODE == COUNT_SHARED {
-            written += new.count_ones() as usize;
-        } else {
-            shared[i / 16 % shared.len()] = (matched | new) as u16;
-        }
         let (last, other_last) = (u16::from_le_bytes(own[15]), u16::from_le_bytes(others[15]));
-        matched = select_unpredictable(last <= other_last, 0, matched | new);
+        note(i, lanes_among(simd, own, others) & lanes, last <= other_last);
         i += 16 * usize::from(last <= other_last);
         j += 16 * usize::from(other_last <= last);
     }
@@ -126,23 +137,24 @@ fn filter_with<S: Simd, const MODE: u8>(
     written
 }
 
-/// The lanes of `members` that equal any of 16 `others`.
+/// The lanes of 16 `members` that equal any of 16 `others`.
 #[inline(always)]
-fn lanes_among<S: Simd>(simd: S, members: u16x16<S>, others: &[Packed]) -> u32 {
+fn lanes_among<S: Simd>(simd: S, members: &[Packed], others: &[Packed]) -> u32 {
     // Broadcasting 32 bits is a plain load, so `others` come in pairs and meet both orders.
     let swap = |lanes: u16x16<S>| -> u16x16<S> {
         let pairs: u32x8<S> = lanes.bitcast();
         (pairs << 16 | pairs >> 16).bitcast()
     };
-    let (swapped, none) = (swap(members), u16x16::splat(simd, 0).simd_eq(1));
-    let (mut straight, mut crossed) = (none, none);
+    let members: u16x16<S> = u8x32::from_slice(simd, members.as_flattened()).bitcast();
+    // The least XOR of each lane, which is 0 where it has met its equal.
+    let (swapped, most) = (swap(members), u16x16::splat(simd, u16::MAX));
+    let (mut straight, mut crossed) = (most, most);
     for &pair in &others.as_flattened().as_chunks().0[..8] {
         let pair: u16x16<S> = u32x8::splat(simd, u32::from_le_bytes(pair)).bitcast();
-        straight |= members.simd_eq(pair);
-        crossed |= swapped.simd_eq(pair);
+        straight = straight.min(members ^ pair);
+        crossed = crossed.min(swapped ^ pair);
     }
-    let (ones, zeros) = (u16x16::splat(simd, u16::MAX), u16x16::splat(simd, 0));
-    (straight | swap(crossed.select(ones, zeros)).simd_eq(ones)).to_bitmask() as u32
+    straight.min(swap(crossed)).simd_eq(0).to_bitmask() as u32
 }
 
 /// Writes the union or, unless `KEEP_BOTH`, the symmetric difference, and returns its size.
