@@ -1,5 +1,6 @@
 """The sets of tables that rounds of queries run on, each with its generators from tests/duckdb."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -65,6 +66,7 @@ class Joins(World):
         ("k", "DOUBLE", "k + 0.5"),
         ("born", "TIMESTAMP", "born + INTERVAL 12 HOUR"),
     ]
+    CHAINED_USING = re.compile(r"USING \([\w, ]+\) [A-Z ]*JOIN \w+ \w+ USING")
 
     def __init__(self, rng, size):
         medium = {name: (2000, columns) for name, (_, columns) in join_tables.LARGE.items()}
@@ -85,17 +87,18 @@ class Joins(World):
         ]
 
     def look(self, duck):
-        # The manual lists how DuckDB matches the values of a PIVOT once they have fractions.
-        types = duck.execute(
-            "SELECT typeof(max(k) + max(v)) FROM (FROM a UNION ALL BY NAME FROM b)"
-        )
-        self.are_whole = types.fetchone() == ("BIGINT",)
+        rows = " UNION ALL BY NAME ".join(f"FROM {it.name}" for it in self.tables)
+        whole = f"SELECT typeof(max(k) + max(v)) FROM ({rows})"
+        self.are_whole = duck.execute(whole).fetchone() == ("BIGINT",)
 
     def draw(self):
         (topic,) = self.rng.choices(list(self.topics), list(self.topics.values()))
         sql = self.queries.draw(topic)
+        # The manual lists how DuckDB differs in these, once a key has fractions.
         if topic == "pivots" and not self.are_whole:
             sql = sql.replace(" IN (1, 3, 9)", "")
+        while not self.are_whole and self.CHAINED_USING.search(sql) and "FULL" in sql:
+            sql = self.queries.draw(topic)
         return topic.replace("_", " "), ("query", sql, False)
 
     def edit(self, verb):

@@ -429,7 +429,10 @@ class RandomJoins:
         parts = [self.recursive()] if self.chance(0.3) else []
         while not parts or (len(parts) < 3 and self.chance(0.3)):
             name, inner = f"w{len(parts)}", self.nested(0)
-            parts.append(f"{name} AS {self.pick('', '', '', 'MATERIALIZED ')}({inner.sql})")
+            # The manual lists which types DuckDB gives a bare UNION under RECURSIVE.
+            is_bare = "RECURSIVE" in "".join(parts) and inner.sql.startswith("(")
+            sql = f"FROM ({inner.sql})" if is_bare else inner.sql
+            parts.append(f"{name} AS {self.pick('', '', '', 'MATERIALIZED ')}({sql})")
             self.common_tables[name] = inner.values
         body = self.pick(self.joins, self.joins, self.subqueries, self.set_operations)()
         if f" w{len(parts) - 1} " not in body.sql:

@@ -49,6 +49,18 @@ def test_the_first_row_of_each_id(tables, session, key, order):
         assert "row_number" not in plan(session, sql)
 
 
+@pytest.mark.parametrize("key", KEYS)
+def test_the_first_rows_of_a_table_with_two_readers(tables, session, key):
+    """One reader joins on the column, which could so become ordinals, and the other picks values."""
+    agree(
+        tables,
+        session,
+        f"""WITH w AS (SELECT n, device, {key} AS id FROM events JOIN users USING ({key}))
+        SELECT id, (SELECT count(*) FROM w JOIN users ON id = {key}) AS known
+        FROM (SELECT DISTINCT ON (device) id FROM w ORDER BY n)""",
+    )
+
+
 @pytest.mark.parametrize("rows", ["true", "step IS NULL", "false"])
 @pytest.mark.parametrize("groups", ["", "GROUP BY device", "GROUP BY dense"])
 def test_sums_with_constants(tables, session, rows, groups):

@@ -48,6 +48,8 @@ struct Survey<'a> {
     read: BTreeMap<ColumnId, DataType>,
     /// Each column with one that it hands on.
     handed_on: Vec<(ColumnId, ColumnId)>,
+    /// The same for the columns of shared rows, which must be in the form that their subplan gives.
+    shared_as_is: Vec<(ColumnId, ColumnId)>,
     /// The columns that have any other definition.
     computed: HashSet<ColumnId>,
     /// Pairs that are compared, and how.
@@ -135,9 +137,11 @@ impl<'a> Survey<'a> {
             }
             Plan::Shared { subplan, columns } => {
                 self.shared.insert(*subplan);
-                columns
-                    .iter()
-                    .for_each(|&(id, at)| self.define(id, &subplans[*subplan].outputs[at]));
+                for &(id, at) in columns {
+                    let output = &subplans[*subplan].outputs[at];
+                    self.define(id, output);
+                    self.shared_as_is.extend(output.as_column().map(|source| (id, source)));
+                }
             }
             Plan::Union { inputs, columns } => {
                 let outputs = inputs.iter().flat_map(|input| columns.iter().zip(&input.outputs));
@@ -187,6 +191,7 @@ impl<'a> Survey<'a> {
         while let Some(id) = pending.pop() {
             if found.remove(&id).is_some() {
                 pending.extend(readers_of(id));
+                pending.extend(self.shared_as_is.iter().filter(|it| it.0 == id).map(|it| it.1));
             }
         }
         found
