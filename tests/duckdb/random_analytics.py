@@ -37,6 +37,9 @@ class RandomAnalytics(RandomJoins):
             before,
             after,
         )
+        if unit == "RANGE" and end == f"{distance(0)} PRECEDING":
+            # The manual lists how DuckDB leaves out peers there.
+            end = "CURRENT ROW"
         if self.chance(0.1):
             return f"{unit} {self.pick('UNBOUNDED PRECEDING', before[0], 'CURRENT ROW')}"
         return f"{unit} BETWEEN {start} AND {end}"
