@@ -38,7 +38,11 @@ fn chunks_of_any_size_give_the_same_lines() {
                 .map(|_| *b"\n\r\0".get(rng.usize(..rarely)).unwrap_or(&b'x'))
                 .collect()
         };
-        let contents: [Vec<u8>; 2] = [content(), content()];
+        let mut contents: [Vec<u8>; 2] = [content(), content()];
+        for content in contents.iter_mut().filter(|it| it.contains(&b'\r') && !it.contains(&b'\n'))
+        {
+            content.push(b'\n');
+        }
         let mut expected = Vec::new();
         for line in contents
             .iter()
@@ -91,6 +95,18 @@ fn a_line_over_the_limit_is_named() {
         assert_eq!(read(100, end).unwrap()[1].len(), 100);
         assert!(read(102, end).unwrap_err().to_string().contains("line 2"));
     }
+}
+
+#[test]
+fn lines_that_end_with_cr_alone_are_refused() {
+    let (text, raw) = (LineFormat::default(), LineFormat { raw: true, zero: false });
+    let short = ReadLimits { chunk_bytes: 4, wave_chunks: 2, longest_line: 8 };
+    for (bytes, limits) in [(&b"a\rb\r"[..], ReadLimits::default()), (b"a\rb\rc\rd\re\rf", short)] {
+        assert!(read(&[bytes], text, limits).unwrap_err().to_string().contains("CR alone"));
+    }
+    assert_eq!(read(&[b"a\rb"], raw, short).unwrap(), [b"a\rb"]);
+    assert_eq!(read(&[b"a\rb\n", b"a\rb\r\n"], text, short).unwrap(), [b"a\rb"; 2]);
+    assert_eq!(read(&[b"a\r"], text, short).unwrap(), [b"a"]);
 }
 
 #[test]

@@ -194,6 +194,9 @@ impl Cutter {
                 },
                 Ok(read) => read,
             };
+            if read == 0 && whole == 0 && first_line == 1 {
+                self.check_sole_line(&buffer[..filled]).at("read", &source.name)?;
+            }
             let mut added = filled..filled + read;
             if read == 0 && filled > whole && room > 0 {
                 buffer[filled] = line_end;
@@ -205,6 +208,9 @@ impl Cutter {
             }
             filled = added.end;
             if whole == 0 && filled > self.limits.longest_line + 1 {
+                if first_line == 1 {
+                    self.check_sole_line(&buffer[..filled]).at("read", &source.name)?;
+                }
                 let (path, limit) = (source.name.to_path_buf(), self.limits.longest_line);
                 return Err(Some(Error::LongLine { path, line: first_line, limit }));
             }
@@ -239,6 +245,18 @@ impl Cutter {
                 return Ok(());
             }
         }
+    }
+
+    /// Fails if `text`, which has no LF, is several lines that end with CR.
+    fn check_sole_line(&self, text: &[u8]) -> std::io::Result<()> {
+        let is_text = !(self.format.raw || self.format.zero || self.column.is_some());
+        if is_text && text.strip_suffix(b"\r").unwrap_or(text).contains(&b'\r') {
+            return Err(std::io::Error::other(format!(
+                "its lines end with CR alone; pipe it through tr '\\r' '\\n', or pass {} to read it as one line",
+                crate::Term::Raw
+            )));
+        }
+        Ok(())
     }
 
     /// Waits while two waves are out, which bounds the memory however long lines are.
