@@ -59,6 +59,7 @@ class Joins(World):
         "ordered_aggregates": 6,
         "distinct_on": 4,
         "pivots": 1,
+        "compositions": 30,
     }
     WIDENINGS = [
         ("d", "DECIMAL(14, 3)", "d"),
@@ -72,8 +73,8 @@ class Joins(World):
         medium = {name: (2000, columns) for name, (_, columns) in join_tables.LARGE.items()}
         shapes = {"small": join_tables.SMALL, "medium": medium, "large": join_tables.LARGE}[size]
         self.rng, self.queries = rng, RandomAnalytics(rng.random(), shapes)
-        # A pivot has a column for each key.
-        self.topics = self.TOPICS | {"pivots": int(size == "small")}
+        # A pivot has a column for each key, and stacked joins multiply their rows.
+        self.topics = self.TOPICS | ({} if size == "small" else {"pivots": 0, "compositions": 0})
         self.tables = [
             Table(
                 name,

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from random_compositions import composition
 from random_joins import OUTER_JOINS, RandomJoins, Select, Source, Value, listed, named
 
 
@@ -165,3 +166,6 @@ class RandomAnalytics(RandomJoins):
         values = [*keys, *(call() for _ in range(self.pick(1, 2)))]
         grouping = f" GROUP BY {listed(keys)}" if keys else ""
         return Select(f"SELECT {named(values)} {rows.sql}{grouping}", values)
+
+    def compositions(self):
+        return Select(composition(self.rng), [])

@@ -26,6 +26,7 @@ TOPICS = {
     "ordered_aggregates": (90, 3),
     "distinct_on": (40, 2),
     "pivots": (20, 0),
+    "compositions": (250, 0),
 }
 SIZES = {"small": join_tables.SMALL, "large": join_tables.LARGE}
 SHOWN_FAILURES = 5

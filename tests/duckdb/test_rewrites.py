@@ -50,14 +50,21 @@ def test_the_first_row_of_each_id(tables, session, key, order):
 
 
 @pytest.mark.parametrize("key", KEYS)
-def test_the_first_rows_of_a_table_with_two_readers(tables, session, key):
-    """One reader joins on the column, which could so become ordinals, and the other picks values."""
+@pytest.mark.parametrize(
+    "firsts",
+    [
+        "(SELECT DISTINCT ON (device) id FROM w ORDER BY n)",
+        "(SELECT 'tv' AS d), LATERAL (SELECT id FROM w WHERE device = d ORDER BY n LIMIT 1)",
+    ],
+)
+def test_the_first_rows_of_a_table_with_two_readers(tables, session, key, firsts):
+    """One reader could take the column as ordinals, and the other needs its values."""
     agree(
         tables,
         session,
         f"""WITH w AS (SELECT n, device, {key} AS id FROM events JOIN users USING ({key}))
         SELECT id, (SELECT count(*) FROM w JOIN users ON id = {key}) AS known
-        FROM (SELECT DISTINCT ON (device) id FROM w ORDER BY n)""",
+        FROM {firsts}""",
     )
 
 
