@@ -296,3 +296,17 @@ fn random_commands_never_panic_and_stored_values_go_on_alike() {
         }
     }
 }
+
+#[test]
+fn a_word_list_that_miscounts_its_words_is_refused() {
+    use bitsift_tree::{Dictionary, Words};
+    let mut words = Words::new();
+    ["tea", "teal"].iter().for_each(|word| words.add(word.as_bytes(), 1.0).unwrap());
+    let mut payload = Dictionary::FORMAT.open(&words.to_bytes()).unwrap().to_vec();
+    let at = payload.len() - 20;
+    for (count, is_loaded) in [(2u64, true), (1, false), (1 << 40, false)] {
+        payload[at..at + 8].copy_from_slice(&count.to_le_bytes());
+        let loaded = bitsift_redis::Value::from_bytes(&Dictionary::FORMAT.seal(&payload));
+        assert_eq!(loaded.is_ok(), is_loaded, "{count}");
+    }
+}

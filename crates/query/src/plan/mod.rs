@@ -1,7 +1,8 @@
 //! What a query asks, as a tree of operators. Its leaves are tables, and rows flow to its root.
 //!
-//! Every column has a [`ColumnId`], so an expression means the same wherever a rewrite moves it. A copy
-//! of a plan repeats its ids, and must be under a projection, an aggregate or a union that hides them.
+//! Every column has a [`ColumnId`], so an expression means the same wherever a rewrite moves it. An id may
+//! be defined more than once: a copy of a plan repeats its ids, and a rewrite may give its result the ids
+//! of what it replaces. So an analysis must follow the tree, or hold for every definition.
 
 mod aggregate;
 mod bounds;

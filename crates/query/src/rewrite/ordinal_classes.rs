@@ -155,8 +155,11 @@ impl<'a> Survey<'a> {
                     keys.filter_map(|key| Some([key.left.as_column()?, key.right.as_column()?]));
                 self.compared.extend(pairs.map(|pair| (pair, how)));
             }
-            Plan::Values { .. } | Plan::Series { .. } | Plan::TagCounts { .. } => {
+            Plan::Values { .. } | Plan::Series { .. } => {
                 self.computed.extend(plan.columns().iter())
+            }
+            Plan::TagCounts { scan, .. } => {
+                self.computed.extend(plan.columns().iter().chain(scan.ids()))
             }
             Plan::Recursive { columns, .. } | Plan::Working { columns, .. } => {
                 self.computed.extend(columns)

@@ -7,7 +7,8 @@ use bitsift_tree::{Dictionary, Query, Words};
 
 use super::footprint;
 use crate::Result;
-use crate::reply::BAD_DATA;
+use crate::keyspace::MOST_VALUE_BYTES;
+use crate::reply::{BAD_DATA, error};
 
 #[derive(Clone, Default)]
 pub struct Suggestions {
@@ -83,8 +84,17 @@ impl Suggestions {
     }
 
     pub fn of_dictionary(dictionary: &Dictionary) -> Result<Suggestions> {
+        // A few bytes of a dictionary can spell any number of words.
+        const LEAST_ENTRY_BYTES: u64 = 64;
+        let mut bytes = LEAST_ENTRY_BYTES.saturating_mul(dictionary.len() as u64);
         let mut all = Suggestions::default();
         dictionary.try_for_each(|word, weight| {
+            bytes = bytes.saturating_add(word.len() as u64);
+            if all.len() == dictionary.len() {
+                return Err(BAD_DATA);
+            } else if bytes > MOST_VALUE_BYTES {
+                return Err(error("ERR the words would take over 2 GiB of memory"));
+            }
             weight.is_finite().then(|| all.insert(word, weight, None)).ok_or(BAD_DATA)
         })?;
         Ok(all)

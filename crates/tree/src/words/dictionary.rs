@@ -38,7 +38,7 @@ impl<'a> Dictionary<'a> {
     /// The envelope of its bytes.
     pub const FORMAT: Format = bitsift_envelope::formats::WORDS;
 
-    /// Reads what [`Words::to_bytes`] made, and checks all of it.
+    /// Reads what [`Words::to_bytes`] made. It checks every state, so no bytes make a later call panic.
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
         let (count, rest) = Self::FORMAT.open(bytes)?.split_first_chunk().ok_or(MALFORMED)?;
         let length =

@@ -92,7 +92,8 @@ impl Layer {
     /// `full` has, for each bucket of the largest, how many layers in a row are known to have none.
     fn drain_into(&mut self, older: &mut [Layer], full: &mut [u16]) -> bool {
         let mut first_with_room = |entry: Entry, older: &[Layer]| {
-            let known = &mut full[entry.1 as usize & (full.len() - 1)];
+            let (bucket, mut none) = (entry.1 as usize & full.len().wrapping_sub(1), 0);
+            let known = full.get_mut(bucket).unwrap_or(&mut none);
             let unknown = older.iter().skip(usize::from(*known));
             *known += unknown
                 .take_while(|it| it.bucket(entry).iter().all(|&it| it != EMPTY))
@@ -252,8 +253,8 @@ impl Cuckoo {
     /// `is_thorough`, it stops after the first layer that does not.
     pub fn compact(&mut self, is_thorough: bool) {
         let buckets = self.layers.iter().rev().nth(1).map_or(0, |layer| layer.buckets);
-        // Without this memory the items stay where they are, and are still found.
-        let Ok(mut full) = blank(Some(buckets)) else { return };
+        // Without this memory it is slower, and gives the same result.
+        let mut full = blank(Some(buckets)).unwrap_or_default();
         for at in (1..self.layers.len()).rev() {
             let (older, later) = self.layers.split_at_mut(at);
             let is_drained = later[0].drain_into(older, &mut full);
