@@ -22,10 +22,10 @@ pub struct KeyOptions {
     #[arg(long, value_name = "NAME", conflicts_with = "raw")]
     column: Option<String>,
     /// The key is this field, from 1, and not the whole line
-    #[arg(short, long, value_name = "FIELD", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(short, long, value_name = "FIELD", value_parser = field)]
     field: Option<u32>,
     /// What separates fields; tab for a tab [default: runs of blanks; for --column, detected]
-    #[arg(short = 'd', long = "delimiter", value_name = "DELIMITER", requires = "picked", allow_hyphen_values = true, value_parser = delimiter)]
+    #[arg(short = 'd', long = "delimiter", value_name = "DELIMITER", allow_hyphen_values = true, value_parser = delimiter)]
     separator: Option<String>,
     /// Keep a CR before LF, and a byte-order mark, as part of the line, and split quoted fields as cut does
     #[arg(long)]
@@ -55,6 +55,11 @@ pub fn as_column_type(types: Arg) -> Arg {
     types.long("column-type")
 }
 
+fn field(text: &str) -> Result<u32, &'static str> {
+    let number = text.parse().ok().filter(|&number| number > 0);
+    number.ok_or("fields are numbered from 1; --column takes a name")
+}
+
 fn delimiter(text: &str) -> Result<String, &'static str> {
     match text {
         "" => Err("it cannot be empty"),
@@ -76,7 +81,11 @@ impl KeyOptions {
         let delimiter = self.separator.as_deref().map(str::as_bytes);
         let Some(name) = &self.column else {
             if self.reading != Reading::default() {
-                bail!(WrongUsage("the options for reading data files go with --column".into()));
+                let problem = "--header, --skip and the other options for reading data files go with --column";
+                bail!(WrongUsage(problem.into()));
+            } else if delimiter.is_some() && self.field.is_none() {
+                let problem = "-d says what separates fields, and goes with --field or --column; uniq --repeated prints the keys that repeat";
+                bail!(WrongUsage(problem.into()));
             }
             let of_field = |field| KeyRule::field(field as usize, delimiter);
             return Ok(self.field.map_or_else(KeyRule::default, of_field));

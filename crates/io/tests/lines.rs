@@ -110,6 +110,18 @@ fn lines_that_end_with_cr_alone_are_refused() {
 }
 
 #[test]
+fn a_tar_archive_is_refused() {
+    for (mark, zero) in [(b"ustar\x0000", false), (b"ustar  \0", true)] {
+        let mut archive = vec![0; 1024];
+        archive[..24].copy_from_slice(b"exports/all-the-keys.txt");
+        archive[257..265].copy_from_slice(mark);
+        archive[512..516].copy_from_slice(b"a\nb\n");
+        let lines = read(&[&archive], LineFormat { zero, raw: false }, ReadLimits::default());
+        assert!(lines.unwrap_err().to_string().contains("tar archive"));
+    }
+}
+
+#[test]
 fn fields() {
     for (line, number, delimiter, expected) in [
         (" a \t b ", 2, None, Some("b")),

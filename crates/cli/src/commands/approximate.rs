@@ -23,8 +23,8 @@ pub struct Approximation {
     /// Estimate, in far less memory and with no temporary files
     #[arg(long)]
     pub approx: bool,
-    /// The share of new keys that uniq may drop [default: 0.0001], the standard error of distinct
-    /// [0.0082], or the undercount of top as a share of all lines [0.0001]
+    /// How far --approx may be off. uniq may drop this share of new keys [default: 0.0001]. For
+    /// distinct it is the standard error [0.0082]. top may undercount by this share of all lines [0.0001]
     #[arg(long, value_name = "P", requires = "approx", value_parser = arguments::probability, allow_negative_numbers = true)]
     error: Option<f64>,
 }

@@ -11,8 +11,9 @@ use super::members::Members;
 use crate::compression::GZIP;
 use crate::{BitmapFormat, Term};
 
-/// Every signature is within so many bytes.
+/// Every signature but tar's is within so many bytes.
 const SIGNATURE: usize = 16;
+const TAR_MARK: std::ops::Range<usize> = 257..265;
 /// Room for Roaring's largest header and its largest container.
 const LOOKAHEAD: usize = 800 << 10;
 
@@ -37,6 +38,13 @@ pub(super) fn recognise(
     let is_live_line = |head: &[u8]| head.contains(&lines.line_end()) && has_paused();
     let mut has_ended = read_ahead(&mut stream, &mut head, SIGNATURE, is_live_line)?;
     let mut found = signed(&head, lines.zero).map_err(io::Error::other)?;
+    if found.is_none() {
+        let is_text = |head: &[u8]| head.contains(&b'\n') || is_live_line(head);
+        has_ended = has_ended || read_ahead(&mut stream, &mut head, TAR_MARK.end, is_text)?;
+        if matches!(head.get(TAR_MARK), Some(b"ustar\x0000" | b"ustar  \0")) {
+            return Err(io::Error::other("it is a tar archive; `tar -xOf` pipes its files"));
+        }
+    }
     let candidates = portable_formats(&head);
     if found.is_none() && !candidates.is_empty() {
         let is_live_text = |head: &[u8]| !head.contains(&0) && is_live_line(head);
