@@ -45,6 +45,7 @@ mod level;
 mod operators;
 mod roaring;
 mod roaring64;
+mod run;
 #[cfg(feature = "serde")]
 mod serde;
 pub mod sliced;
@@ -54,13 +55,14 @@ mod words;
 
 pub use bitset::Bitset;
 pub use block::{BLOCK_BITS, BLOCK_BYTES, Block, BlockBytes};
-pub use container::{Container, ContainerKind, ContainerView, Run};
+pub use container::{Container, ContainerKind, ContainerView};
 pub use error::Error;
 pub use formula::Formula;
 pub use iter::{Iter, Members};
 pub use kernel::Member;
 pub use level::Level;
 pub use roaring::{Owned, Roaring, RoaringView, Store, Stored};
-pub use roaring64::{CROWD, Roaring64, Roaring64View};
+pub use roaring64::{Roaring64, Roaring64View};
+pub use run::Run;
 pub use stream::{BucketWriter, ContainerReader};
 pub use wah::{Wah, Word};

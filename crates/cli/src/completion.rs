@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use bitsift_table::{Database, function_names, pieces, quote_name};
 
-use crate::output::escape;
+use crate::terminal::escape;
 
 const STARTS: &str = "SELECT FROM WITH VALUES PIVOT EXPLAIN DESCRIBE SUMMARIZE SHOW SET COPY \
     INSERT DELETE UPDATE";

@@ -1,10 +1,9 @@
 //! What the command and the Python package both add to the explorer's server.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use bitsift_io::remote::without_secrets;
 use bitsift_server::explorer::Options;
 use bitsift_table::Answer;
 
@@ -18,13 +17,6 @@ pub fn options(memory: Option<u64>, temporary: PathBuf) -> Options {
         notice.map(Vec::from_iter).map_err(|error| format!("{error:#}"))
     };
     Options { temporary, write_roaring: Some(Arc::new(write_roaring)), ..Options::default() }
-}
-
-/// What the page calls `source`: its last part.
-pub fn source_name(source: &Path) -> String {
-    let source = without_secrets(source);
-    let whole = std::path::absolute(&source).unwrap_or_default();
-    whole.file_name().unwrap_or(source.as_os_str()).to_string_lossy().into()
 }
 
 /// Starts the user's browser, and does not wait for it. Other users can read its command line.

@@ -13,6 +13,7 @@ mod report;
 mod saved;
 mod session;
 mod source;
+mod terminal;
 
 use std::borrow::Cow;
 use std::ffi::OsString;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::output::escape;
+use crate::terminal::escape;
 
 pub fn line(text: impl Display) {
     let mut text = format!("{text}\n");

@@ -88,7 +88,7 @@ impl ServedTables {
     /// The last part of the source, or else the tables' names.
     pub fn name(&self) -> String {
         let names = || Vec::from_iter(self.tables.iter().map(|it| it.0.as_str())).join(", ");
-        self.source.as_deref().map_or_else(names, crate::explorer::source_name)
+        self.source.as_deref().map_or_else(names, source_name)
     }
 }
 
@@ -326,4 +326,11 @@ impl TableOptions {
         let index = self.files.tmp.iter().cloned().fold(index, Index::with_temporary);
         Ok(self.files.memory.into_iter().fold(index, Index::with_memory))
     }
+}
+
+/// What the page calls `source`: its last part.
+fn source_name(source: &Path) -> String {
+    let source = bitsift_io::remote::without_secrets(source);
+    let whole = std::path::absolute(&source).unwrap_or_default();
+    whole.file_name().unwrap_or(source.as_os_str()).to_string_lossy().into()
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use bitsift_io::Term;
 use bitsift_value::{Cell, Column, DataType, float_of_key};
 
-use super::shape::is_marked;
+use crate::remarks::is_marked;
 
 /// Such rows come from spreadsheets, which have no more rows than this.
 const MOST_ROWS: usize = 1 << 20;

@@ -3,8 +3,8 @@
 use bitsift_value::{DataType, Field, Result};
 
 use crate::origins::OriginTracker;
-use crate::parts::Trail;
 use crate::spellings::as_formerly;
+use crate::trail::Trail;
 use crate::{Context, SparseBatch};
 
 /// Takes the rows of a table, in their order.

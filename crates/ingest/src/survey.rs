@@ -1,6 +1,7 @@
 //! A first pass over files of any formats, which finds the table's columns and types.
 
 mod parts;
+mod spellings;
 
 use std::collections::{BTreeSet, HashMap};
 

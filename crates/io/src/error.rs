@@ -64,7 +64,7 @@ pub enum Error {
     },
     /// A table's column could not be read as keys.
     #[error("{0}")]
-    Column(crate::lines::ColumnError),
+    Column(ColumnError),
     /// A bitmap's members are read as integers, and would be compared with addresses.
     #[error(
         "{addresses} has IPv4 addresses, but the members of {bitmap} are read as integers, since it does not record \
@@ -128,3 +128,6 @@ impl<T> PathContext<T> for io::Result<T> {
         })
     }
 }
+
+/// Why a table's column could not be read.
+pub type ColumnError = Box<dyn std::error::Error + Send + Sync>;

@@ -6,7 +6,7 @@ use std::fs::File;
 use bitsift_io::lines::{Chunk, LineReader, excerpt};
 use rayon::prelude::*;
 
-use crate::job::Context;
+use crate::context::Context;
 use crate::runs::merge_files;
 use crate::sink::{Record, Sink, write_run};
 use crate::{Error, Result};

@@ -18,6 +18,7 @@
 //! Whole keys are compared, never hashes alone. Work runs on rayon's current thread pool.
 
 mod budget;
+mod context;
 mod error;
 mod extremes;
 mod grouping;
@@ -29,6 +30,7 @@ mod plan;
 mod runs;
 mod sets;
 mod sink;
+mod start;
 mod table;
 mod temporary;
 #[cfg(test)]

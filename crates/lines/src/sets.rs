@@ -5,7 +5,7 @@ use bitsift_io::lines::{Chunk, LineReader};
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::job::Context;
+use crate::context::Context;
 use crate::numbers::{Numbers, Picked};
 use crate::plan::{Order, Plan};
 use crate::sink::Sink;

@@ -14,13 +14,15 @@ mod call;
 mod commands;
 mod keyspace;
 mod layout;
+mod memory;
 mod pace;
 mod reply;
 #[allow(unsafe_code)]
 mod server;
 mod values;
 
-pub use keyspace::{Keyspace, Memory};
+pub use keyspace::Keyspace;
 pub use layout::Layout;
+pub use memory::Memory;
 pub use reply::{Error, Reply, Result};
 pub use values::Value;

@@ -8,7 +8,7 @@ use bitsift_ingest::Progress;
 use bitsift_query::{Cancel, Clock, Settings, SharedMemory};
 use bitsift_value::{Error, Result};
 
-use crate::{Builder, Database};
+use crate::Builder;
 
 #[derive(Clone, Default)]
 pub(crate) struct Session {
@@ -70,19 +70,5 @@ impl Session {
     pub fn set_zone(&mut self, name: &str) -> Result<()> {
         self.zone = Some(Clock::now().in_zone(name)?.zone_name());
         Ok(())
-    }
-}
-
-impl Database {
-    /// Sets what `current_setting(name)` and `pg_settings` give. It changes nothing else about how
-    /// statements run. `database`, `session_authorization` and `pid` are also the values of
-    /// `current_database()`, `current_user` and `pg_backend_pid()`.
-    pub fn set_variable(&mut self, name: &str, value: &str) {
-        Arc::make_mut(&mut self.session.variables).insert(name.to_ascii_lowercase(), value.into());
-    }
-
-    /// What [`set_variable`](Self::set_variable) has set, under a name in any letter case.
-    pub fn variable(&self, name: &str) -> Option<&str> {
-        self.session.variables.get(&name.to_ascii_lowercase()).map(String::as_str)
     }
 }

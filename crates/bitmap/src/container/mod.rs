@@ -8,37 +8,12 @@ mod view;
 
 use std::alloc::Layout;
 
-use bytemuck::{Pod, Zeroable};
 use smallvec::SmallVec;
 
 pub(crate) use self::overlap::{last_at_most, skip_while};
 pub use self::view::ContainerView;
 use crate::kernel::{self, MOST_MEMBERS};
-use crate::{BLOCK_BITS, BLOCK_BYTES, Block, words};
-
-/// Consecutive members, stored as in Roaring's portable format and at any alignment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C, packed)]
-pub struct Run {
-    /// The first member.
-    pub first: u16,
-    /// How many members follow it.
-    pub more: u16,
-}
-
-impl Run {
-    /// The members from `start` up to `end`, which is beyond it.
-    #[inline]
-    pub(crate) fn between(start: u32, end: u32) -> Run {
-        Run { first: start as u16, more: end.wrapping_sub(start).wrapping_sub(1) as u16 }
-    }
-
-    /// The members.
-    #[inline]
-    pub fn range(self) -> std::ops::Range<u32> {
-        self.first.into()..u32::from(self.first) + u32::from(self.more) + 1
-    }
-}
+use crate::{BLOCK_BITS, BLOCK_BYTES, Block, Run, words};
 
 /// The three ways to store a container.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

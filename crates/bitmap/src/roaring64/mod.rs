@@ -13,9 +13,8 @@ use std::collections::BTreeMap;
 use self::loose::Loose;
 use crate::{Owned, Roaring, Stored};
 
-/// How many numbers must share all but their lowest 16 bits for a [`Roaring64`] to give them a
-/// container. From so many that saves memory, even if it has an upper half to itself.
-pub const CROWD: usize = 16;
+/// From so many members a container saves memory, even if it has a bucket to itself.
+const CROWD: usize = 16;
 
 /// A compressed set of `u64`s.
 ///
@@ -49,6 +48,12 @@ pub struct Roaring64<S = Owned> {
 /// The format has no table of its upper halves, so opening makes one. An upper half with under 16
 /// members is copied, which takes less memory than its entry would.
 pub type Roaring64View<'a> = Roaring64<Stored<'a>>;
+
+impl Roaring64 {
+    /// How many members must share all but their lowest 16 bits to get a container. Fewer take less
+    /// memory as plain numbers.
+    pub const FEWEST_IN_CONTAINER: usize = CROWD;
+}
 
 #[inline]
 fn split(member: u64) -> (u32, u32) {

@@ -6,6 +6,8 @@ use std::io::{self, Write};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
+use crate::terminal::escape;
+
 /// What a column takes beside its text: a blank at each side, and a line.
 pub const MARGIN: usize = 3;
 /// Ends a line of a cell that goes on in the next.
@@ -165,21 +167,6 @@ fn start(text: &str, room: usize) -> &str {
     let before = start.trim_end_matches(|it: char| it.is_ascii_digit() || ".,+-".contains(it));
     let is_inside = after.next().is_some_and(|it| it.is_ascii_digit());
     if is_inside && !before.is_empty() { before } else { start }
-}
-
-/// Keeps data from steering the terminal, or turning the line around.
-pub fn escape(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control()
-            || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ use bitsift_table::{Answer, FileFormat};
 use crate::arguments::WrongUsage;
 use crate::source::TableOptions;
 pub use destination::Destination;
-pub use grid::{escape, grid};
+pub use grid::grid;
 pub use screen::Extent;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

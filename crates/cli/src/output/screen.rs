@@ -10,9 +10,10 @@ use indicatif::{HumanCount, ProgressBar, ProgressFinish};
 use terminal_size::{Height, Width, terminal_size_of};
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::grid::{Cell, Column, Grid, MARGIN, Tone, escape, width};
+use super::grid::{Cell, Column, Grid, MARGIN, Tone, width};
 use super::table::PAGE_ROWS;
 use crate::report::counted;
+use crate::terminal::escape;
 
 /// The most rows that are shown from each end. A result of twice as many is shown whole.
 const END_ROWS: usize = 20;

@@ -70,7 +70,7 @@ impl Dialect {
             Some(_) => Box::new(move |text| memchr::memrchr(line_end, text).map(|at| at + 1)),
             None => Box::new(move |text| syntax.last_row_end(text)),
         };
-        Framing { encoding, offset, line, line_end, delimiter, last_end }
+        Framing { encoding, offset, line, line_end, delimiter, last_end, is_json: false }
     }
 
     /// The file joins a table with the `known` columns, after a `previous` file.

@@ -5,7 +5,6 @@ mod access_log;
 mod dialect;
 mod fields;
 mod footer;
-mod last_row;
 mod log;
 mod parse;
 mod parts;
@@ -20,7 +19,6 @@ use bitsift_io::{Input, Term};
 use bitsift_value::{Column, DataType, Field, Result, fold_case};
 
 pub(super) use self::dialect::Dialect;
-pub(super) use self::last_row::LastRow;
 use self::parse::{Parsed, Parser};
 pub(super) use self::parts::{Agreed, Findings, Heading, chunks};
 use self::rows::Irregular;
@@ -34,6 +32,7 @@ use super::text::{
     Chunks, ColumnFormat, Decision, Evidence, Example, FileConvention, Waves, decide, letter,
 };
 use crate::Context;
+use crate::last_row::LastRow;
 
 /// One input, with what its first lines told.
 struct File<'a> {
@@ -310,7 +309,12 @@ impl<'a> File<'a> {
     }
 
     fn chunks(&self, context: &Context) -> Result<Chunks<'a>> {
-        let chunks = Chunks::open(self.source, self.dialect.framing(), context.chunk_bytes())?;
+        let chunks = Chunks::open(
+            &self.source.input,
+            &self.source.share,
+            self.dialect.framing(),
+            context.chunk_bytes(),
+        )?;
         Ok(chunks.with_ending(self.dialect.footer.clone()))
     }
 

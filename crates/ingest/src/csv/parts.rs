@@ -94,7 +94,8 @@ pub(crate) fn chunks<'a>(
     size: usize,
 ) -> Result<Chunks<'a>> {
     let dialect = detect(source, previous, rules, &mut Vec::new())?;
-    Ok(Chunks::open(source, dialect.framing(), size)?.with_ending(dialect.footer))
+    Ok(Chunks::open(&source.input, &source.share, dialect.framing(), size)?
+        .with_ending(dialect.footer))
 }
 
 /// What a file, or a stretch of one, adds to a survey.

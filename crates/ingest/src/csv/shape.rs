@@ -5,6 +5,7 @@
 //! unlike them, is a title or a footer.
 
 use super::sample::{Kind, Row};
+use crate::remarks::is_marked;
 
 const MOST_FOOTER_ROWS: usize = 30;
 const YEARS: std::ops::RangeInclusive<i64> = 1900..=2100;
@@ -120,15 +121,6 @@ impl Shape {
 
 pub(super) fn has_words(row: &Row) -> bool {
     row.kinds[0] == Kind::Text && row.fields[0].contains(' ')
-}
-
-/// Such as `(2 rows)`, `* estimated` or `Source: census`.
-pub(super) fn is_marked(cell: &str) -> bool {
-    cell.starts_with(|first: char| !first.is_alphanumeric()) || is_labelled(cell)
-}
-
-pub(super) fn is_labelled(cell: &str) -> bool {
-    cell.contains(": ") || cell.ends_with(':')
 }
 
 /// `rows` without those at their end that may be a footer.

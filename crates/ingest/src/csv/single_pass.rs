@@ -5,9 +5,9 @@
 use bitsift_io::Term;
 use bitsift_value::{Field, Result};
 
-use super::last_row::LastRow;
 use super::parse::Parsed;
 use super::{Csv, Scan, absorb};
+use crate::last_row::LastRow;
 use crate::schema::by_column;
 use crate::sink::Output;
 use crate::text::ColumnFormat;

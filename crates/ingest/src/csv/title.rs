@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 
 use super::sample::{Kind, Row};
-use super::shape::{
-    FirstRow, Shape, has_words, is_labelled, numbered_names, usual_width, without_remarks,
-};
+use super::shape::{FirstRow, Shape, has_words, numbered_names, usual_width, without_remarks};
+use crate::remarks::is_labelled;
 
 /// Not counting comments.
 const MOST_TITLE_ROWS: usize = 30;

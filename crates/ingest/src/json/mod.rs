@@ -394,9 +394,16 @@ pub(super) fn chunks<'a>(
     size: usize,
 ) -> Result<Chunks<'a>> {
     let (encoding, last_end) = (find_encoding(options)?, Box::new(records::last_end));
-    let framing =
-        Framing { encoding, offset: 0, line: 1, line_end: b'\n', delimiter: b',', last_end };
-    Chunks::open(source, framing, size)
+    let framing = Framing {
+        encoding,
+        offset: 0,
+        line: 1,
+        line_end: b'\n',
+        delimiter: b',',
+        last_end,
+        is_json: true,
+    };
+    Chunks::open(&source.input, &source.share, framing, size)
 }
 
 fn too_wide(path: &Path) -> Error {

@@ -9,13 +9,12 @@
 mod cuts;
 mod files;
 mod findings;
+mod origin;
 mod packing;
 mod plan;
 mod surveys;
 mod task;
-mod trail;
 
 pub use packing::Sharing;
 pub use plan::Plan;
 pub use task::{Report, Task};
-pub(crate) use trail::Trail;

@@ -3,39 +3,19 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::Read;
+use std::path::Path;
 
 use bitsift_io::PathContext;
-use bitsift_value::{Error, Field, Result};
+use bitsift_value::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::csv::LastRow;
+use crate::last_row::LastRow;
 use crate::origins::OriginTracker;
-use crate::row_hash::add_rows;
 use crate::sink::Output;
-use crate::{Context, Origin, Source, SparseBatch};
+use crate::{Context, Origin, Source};
 
 const READ_BYTES: u64 = 1 << 20;
-
-pub(crate) struct Trail {
-    file: File,
-    path: PathBuf,
-    /// If the file is one that may end in a total.
-    pub last_row: Option<LastRow>,
-}
-
-impl Trail {
-    pub fn create(path: PathBuf) -> Result<Trail> {
-        Ok(Trail { file: File::create(&path).at("create", &path)?, path, last_row: None })
-    }
-
-    pub fn add(&mut self, fields: &[Field], batch: &SparseBatch) -> Result<()> {
-        let hashes = add_rows(None, fields, batch, 0..fields.len());
-        let bytes: Vec<_> = hashes.into_iter().map(u64::to_le_bytes).collect();
-        Ok(self.file.write_all(bytes.as_flattened()).at("write", &self.path)?)
-    }
-}
 
 /// What a task tells of a table, or of a stretch of one, that it has written.
 #[derive(Serialize, Deserialize)]

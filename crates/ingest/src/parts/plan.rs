@@ -10,10 +10,10 @@ use rayon::prelude::*;
 
 use super::files::PlannedFile;
 use super::findings::empty_source;
+use super::origin::{WrittenTable, follow};
 use super::packing::{Sharing, Unit};
 use super::surveys::Surveys;
 use super::task::{Outcome, Report, Run, Task, Work, new_rules};
-use super::trail::{WrittenTable, follow};
 use crate::origins::drop_old_marks;
 use crate::rules::Rules;
 use crate::sources::while_unchanged;

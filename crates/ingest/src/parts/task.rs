@@ -9,13 +9,14 @@ use serde::{Deserialize, Serialize};
 use super::cuts;
 use super::files::PlannedFile;
 use super::findings::{SurveyedFile, SurveyedTable};
-use super::trail::{Trail, WrittenTable};
+use super::origin::WrittenTable;
 use crate::csv::Heading;
 use crate::rules::Rules;
 use crate::share::Stretch;
 use crate::sink::Output;
 use crate::sources::{Format, Source, while_unchanged};
 use crate::survey::{Agreement, Placement, Survey};
+use crate::trail::Trail;
 use crate::unpack::unpack;
 use crate::{Context, Conventions, ReadOptions, Sink, SparseBatch, csv, json, parquet};
 

@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use rayon::prelude::*;
 
 use super::{Example, open_text};
-use crate::sources::{Format, Source};
+use crate::share::Share;
 
 const LONGEST_ROW: usize = 128 << 20;
 
@@ -30,6 +30,8 @@ pub(crate) struct Framing {
     pub delimiter: u8,
     /// Where the last row ends that a text, which starts with a row, holds whole.
     pub last_end: Box<LastEnd>,
+    /// A parser of JSON itself fails if its text ends within a row.
+    pub is_json: bool,
 }
 
 pub(crate) type LastEnd = dyn Fn(&[u8]) -> Option<usize> + Send;
@@ -114,14 +116,12 @@ pub(crate) struct Chunks<'a> {
     is_cut_short: bool,
     /// Whether a stretch has still to show a row, and so that no header or footer reaches across it.
     awaits_row: bool,
-    /// A parser of JSON itself fails if its text ends within a row.
-    is_json: bool,
 }
 
 impl<'a> Chunks<'a> {
-    /// Starts at the first row of data, or of the source's stretch.
-    pub fn open(source: &'a Source, framing: Framing, size: usize) -> Result<Self> {
-        let (input, stretch) = (&source.input, source.share.stretch.as_ref());
+    /// Starts at the first row of data, or of the share's stretch.
+    pub fn open(input: &'a Input, share: &Share, framing: Framing, size: usize) -> Result<Self> {
+        let stretch = share.stretch.as_ref();
         // A small file would be over before large buffers had paid for their page faults.
         let (position, size) =
             (Position::default(), size.min((input.size() as usize / 64).max(256 << 10)));
@@ -149,7 +149,6 @@ impl<'a> Chunks<'a> {
             footer: None,
             is_cut_short: stretch.is_some_and(|it| !it.is_last),
             awaits_row: stretch.is_some(),
-            is_json: source.format == Format::Json,
         })
     }
 
@@ -160,7 +159,7 @@ impl<'a> Chunks<'a> {
 
     /// Whether a `text` that starts with a row can end a stretch.
     pub fn ends_with_row(&self, text: &[u8]) -> bool {
-        self.is_json
+        self.framing.is_json
             || (self.framing.last_end)(text) == Some(text.len())
                 && self.end_of_content(text) == text.len()
     }

@@ -348,7 +348,7 @@ impl Evidence {
     ) -> Option<i128> {
         let mut key = None;
         let mut readable = 0;
-        self.is_respelled = self.is_respelled || !crate::spellings::is_printed_form(text);
+        self.is_respelled = self.is_respelled || !super::printed_form::is_printed_form(text);
         if self.ways & way::NUMBER != 0 {
             readable |= self.observe_number(text, format, example, &mut key);
         }

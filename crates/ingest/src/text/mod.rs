@@ -4,6 +4,7 @@ mod chunks;
 mod decide;
 mod encoding;
 mod evidence;
+mod printed_form;
 
 pub(super) use chunks::{Chunk, Chunks, Ending, Framing, LastEnd, Waves};
 pub(super) use decide::{ColumnFormat, Decision, FileConvention, decide};

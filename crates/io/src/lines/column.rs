@@ -7,9 +7,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use crate::Error;
-
-/// Why a table's column could not be read.
-pub type ColumnError = Box<dyn std::error::Error + Send + Sync>;
+use crate::error::ColumnError;
 
 /// Reads one column of any table, for [`KeyRule::column`](super::KeyRule::column).
 pub trait KeyColumn: Debug + Send + Sync {

@@ -31,9 +31,10 @@ mod stored;
 mod utf16;
 mod zipped;
 
+pub use crate::error::ColumnError;
 pub use address::logged_address;
 pub use chunk::{Chunk, Lines};
-pub use column::{ColumnError, KeyColumn};
+pub use column::KeyColumn;
 pub use key::{KeyRule, excerpt};
 pub use notation::check_comparable;
 pub use reader::{LineFormat, LineReader, ReadLimits};

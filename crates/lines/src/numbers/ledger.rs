@@ -17,7 +17,7 @@ use super::counter::Counter;
 use super::entry::{self, INDEX};
 use super::list::{List, SpillReader, SpillWriter};
 use super::{BUCKETS, Kind, Picked, replay, workers};
-use crate::job::Context;
+use crate::context::Context;
 use crate::memory::Pages;
 use crate::plan::{Order, Plan, Tally};
 use crate::{Result, leaders};

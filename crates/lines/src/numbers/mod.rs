@@ -16,7 +16,7 @@ use bitsift_io::lines::{Chunk, KeyRule, numeric};
 use self::ledger::Ledger;
 use self::replay::Replay;
 use self::unordered::Unordered;
-use crate::job::Context;
+use crate::context::Context;
 use crate::plan::{Order, Plan};
 use crate::sink::{Encoding, Sink};
 use crate::table::Level;

@@ -11,7 +11,7 @@ use super::bits::Bits;
 use super::list::{List, SpillWriter};
 use super::{BUCKETS, Kind, Picked, workers};
 use crate::Result;
-use crate::job::Context;
+use crate::context::Context;
 use crate::memory::Pages;
 use crate::plan::Tally;
 use crate::sink::{Encoding, Sink};

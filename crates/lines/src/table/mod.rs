@@ -22,7 +22,7 @@ pub use self::piece::Piece;
 use self::records::{OVERHEAD, Records};
 use self::spill::{Spill, Spilled};
 use crate::Result;
-use crate::job::Context;
+use crate::context::Context;
 use crate::plan::{Order, Plan};
 use crate::runs::merge_files;
 use crate::sink::{Sink, write_run};

@@ -3,8 +3,10 @@
 mod cache;
 mod catalog;
 mod folder;
+mod one_index;
 mod pinned;
 mod statements;
+mod variables;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

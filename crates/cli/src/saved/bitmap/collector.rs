@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use bitsift_bitmap::{BucketWriter, CROWD, Roaring, Roaring64};
+use bitsift_bitmap::{BucketWriter, Roaring, Roaring64};
 use bitsift_io::{BitmapFile, KeyKind};
 
 use super::file::{self, too_high_for_redis};
@@ -42,7 +42,8 @@ impl Collector {
     pub fn add_sorted(&mut self, members: &[u64]) -> Result<()> {
         let containers = || members.chunk_by(|a, b| a >> 16 == b >> 16);
         let is_crowd = |members: &&[u64]| {
-            members[0] >> 32 == 0 || members.chunk_by(u64::eq).nth(CROWD - 1).is_some()
+            members[0] >> 32 == 0
+                || members.chunk_by(u64::eq).nth(Roaring64::FEWEST_IN_CONTAINER - 1).is_some()
         };
         self.crowded.extend(containers().filter(is_crowd).flatten());
         let mut others = containers().filter(|members| !is_crowd(members));
