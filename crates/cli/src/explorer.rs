@@ -8,6 +8,7 @@ use bitsift_server::explorer::Options;
 use bitsift_table::Answer;
 
 use crate::output::roaring;
+pub use crate::source::source_name;
 
 /// The default options, with every format of export. Those keep to `memory`, and wait in `temporary`.
 pub fn options(memory: Option<u64>, temporary: PathBuf) -> Options {

@@ -329,7 +329,7 @@ impl TableOptions {
 }
 
 /// What the page calls `source`: its last part.
-fn source_name(source: &Path) -> String {
+pub fn source_name(source: &Path) -> String {
     let source = bitsift_io::remote::without_secrets(source);
     let whole = std::path::absolute(&source).unwrap_or_default();
     whole.file_name().unwrap_or(source.as_os_str()).to_string_lossy().into()
