@@ -1,7 +1,6 @@
 """The python suite: what calls from Python cost, and what a second Dask worker gains."""
 
 import argparse
-import os
 import statistics
 import subprocess
 import tempfile
@@ -26,7 +25,6 @@ from measure import BITSIFT, install_wheel, milliseconds, side_by_side
 from report import Report
 
 CONDITION = "country = 'C003' AND device = 'ios'"
-FILES = 8
 
 
 def median(call: Callable[[], object], rounds: int = 5) -> float:
@@ -47,12 +45,8 @@ def run(report: Report, options: argparse.Namespace) -> None:
         python_frames.run(report, bitsift, parquet, Path(name))
         python_lazy.run(report, bitsift.index(parquet, Path(name, "whole.sift")), parquet)
         python_results.run(report, bitsift, parquet, Path(name))
-        frame, folder = pl.read_parquet(parquet), Path(name)
-        count(report, bitsift.index(frame.head(100_000), folder / "small.sift"))
-        for number, part in enumerate(frame.iter_slices(len(frame) // FILES)):
-            part.write_csv(folder / f"{number}.csv")
-        del frame, part
-        scale_out(report, folder)
+        first_rows, folder = pl.read_parquet(parquet, n_rows=100_000), Path(name)
+        count(report, bitsift.index(first_rows, folder / "small.sift"))
         python_dask_builds.run(report, csv, folder)
         dbapi.run(report, bitsift, parquet, folder)
     python_dask_queries.run(report, options)
@@ -101,17 +95,3 @@ def compare_tests(report: Report, case: str, peer: str, ours: Any, theirs: Any, 
     """Neither peer has a batch call for this."""
     times = time_both(lambda: ours.contains(keys), lambda: [key in theirs for key in keys])
     report.row(case, peer, *times, "ms")
-
-
-def scale_out(report: Report, folder: Path) -> None:
-    os.environ["RAYON_NUM_THREADS"] = "1"
-    cluster, seconds = import_module("bitsift.dask"), []
-    files, path = sorted(folder.glob("*.csv")), folder / "events.sift"
-    query = f"SELECT count(*), avg(amount) FROM t WHERE {CONDITION}"
-    for workers in (1, 2):
-        options = {"n_workers": workers, "threads_per_worker": 1, "dashboard_address": None}
-        with import_module("distributed").Client(host="127.0.0.1", **options):
-            seconds.append(milliseconds(lambda: cluster.index(files, path, force=True)) / 1000)
-            mean = median(lambda: cluster.sql(path, query))
-            report.note(f"{workers} worker(s): a filtered mean in {mean:.1f} ms")
-    report.row("events: index on two workers", "one worker", seconds[1], seconds[0], "s")

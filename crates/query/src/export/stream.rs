@@ -32,11 +32,6 @@ impl Answer {
 }
 
 impl ArrowStream {
-    /// The answer that it reads, for its fields and notices.
-    pub fn answer(&self) -> &Answer {
-        &self.answer
-    }
-
     /// The next rows, not yet turned into Arrow.
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
         if self.bytes_read > BYTES_BETWEEN_RELEASES {
