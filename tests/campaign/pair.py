@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 from collections import Counter
+from decimal import Decimal
 from pathlib import Path
 
 import duckdb
@@ -20,6 +21,7 @@ from sweep import Outcome, Refusal, unsigned_nan
 
 MOST_SECONDS, MOST_SECONDS_IN_DUCKDB = 60, 4
 EQUAL, EMPTY = "equal", "equal and empty"
+LISTED = "a difference that the manual lists"
 REFUSAL = re.compile("is not supported|are not supported")
 SHORTAGE = re.compile("--memory")
 
@@ -106,6 +108,8 @@ class Pair:
                 try:
                     closely(ours)
                 except Failed:
+                    if self._differs_in_wide_scales(sql, ours.rows, theirs):
+                        return LISTED
                     if self._holds_by_another_plan(lambda: closely(ours)):
                         return "DuckDB disagrees with itself"
                     raise
@@ -132,7 +136,7 @@ class Pair:
 
         def excuse(ours, theirs):
             reason = reason_for(Outcome(written_out, ours, unsigned_nan(theirs[0][0])))
-            return reason and "a difference that the manual lists"
+            return reason and LISTED
 
         def judge(ours, theirs):
             if ours.rows == [(unsigned_nan(it),) for (it,) in theirs]:
@@ -172,6 +176,17 @@ class Pair:
                 return known
             raise
         return "DuckDB gave an error" if theirs is None else judge(ours, theirs)
+
+    def _differs_in_wide_scales(self, sql, ours, theirs):
+        """Whether only trailing zeros differ, in columns where DuckDB has used up all 38 digits."""
+        are_wide = [str(it).startswith("DECIMAL(38,") for it in self.duck.sql(sql).types]
+
+        def values(row):
+            cells = zip(row, are_wide, strict=True)
+            return tuple(Decimal(it) if it and is_wide else it for it, is_wide in cells)
+
+        is_reordered = Counter(ours) == Counter(theirs)
+        return not is_reordered and Counter(map(values, ours)) == Counter(map(values, theirs))
 
     def _same_count(self, ours, theirs):
         if ours.rows != [(str(theirs[0][0]),)]:
