@@ -215,6 +215,30 @@ fn keys_are_told_apart_when_every_hash_is_the_same() {
 }
 
 #[test]
+fn counts_and_inputs_past_a_byte_are_told_apart() {
+    let key = |number: usize| format!("key {number}").into_bytes();
+    let agrees = |job, inputs: &[Lines]| {
+        let found = run(job, inputs, &Options::default(), Budget::new(None).unwrap(), 2);
+        assert_eq!(found.unwrap().0, naive(job, inputs), "{job:?} on {} inputs", inputs.len());
+    };
+    let repeated = [1, 2, 255, 256, 257, 513].map(|times| vec![key(times); times]).concat();
+    for keep in [Keep::Once, Keep::Repeated] {
+        agrees(Job::Uniq { counts: false, keep }, std::slice::from_ref(&repeated));
+        agrees(Job::Uniq { counts: true, keep }, std::slice::from_ref(&repeated));
+    }
+    for count in [255, 256, 257] {
+        // Each key is in the first input, and is missing from one other, or is in one other only.
+        let inputs = |is_in_others: bool| -> Vec<Lines> {
+            let has = |input, number| input == 0 || (input != number) == is_in_others;
+            let input = |input| (0..300).filter(|&number| has(input, number)).map(key).collect();
+            (0..count).map(input).collect()
+        };
+        agrees(Job::Intersect, &inputs(true));
+        agrees(Job::Diff, &inputs(false));
+    }
+}
+
+#[test]
 fn lists_of_numbers_turn_into_bitmaps_or_spill() {
     let mut rng = Rng::with_seed(1);
     let mut numbers =

@@ -35,9 +35,12 @@ impl KeyRule {
     }
 
     /// The key of `line`; `None` if it lacks the field.
-    #[inline]
+    #[inline(always)]
     pub fn key<'a>(&self, line: &'a [u8]) -> Option<&'a [u8]> {
-        self.skip.map_or(Some(line), |skip| self.field_of(line, skip))
+        match self.skip {
+            None => Some(line),
+            Some(skip) => self.field_of(line, skip),
+        }
     }
 
     fn field_of<'a>(&self, mut rest: &'a [u8], skip: usize) -> Option<&'a [u8]> {

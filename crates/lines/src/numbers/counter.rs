@@ -3,9 +3,13 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
+use bitsift_bitmap::kernel::prefetch;
+
 use super::entry::INDEX;
 use crate::Result;
 use crate::memory::Pages;
+
+const AHEAD: usize = 16;
 
 pub struct Counter {
     /// Entries, or 0.
@@ -38,12 +42,20 @@ impl Counter {
         const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
         let (slots, shift) = (&mut self.slots[..self.size], 64 - self.size.ilog2());
         let (mut len, seed) = (self.len, self.seed);
-        for &entry in entries.iter().filter(|&entry| indexes.contains(&(entry & INDEX))) {
-            if 2 * len > slots.len() {
+        let home = |entry: u64| {
+            let mixed = (entry & INDEX ^ seed).wrapping_mul(ODD);
+            ((mixed ^ mixed >> 32).wrapping_mul(ODD) >> shift) as usize
+        };
+        for (turn, &entry) in entries.iter().enumerate() {
+            if let Some(&later) = entries.get(turn + AHEAD) {
+                prefetch(slots, 8 * home(later));
+            }
+            if !indexes.contains(&(entry & INDEX)) {
+                continue;
+            } else if 2 * len > slots.len() {
                 break;
             }
-            let mixed = (entry & INDEX ^ seed).wrapping_mul(ODD);
-            let mut at = ((mixed ^ mixed >> 32).wrapping_mul(ODD) >> shift) as usize;
+            let mut at = home(entry);
             // One test for a slot that is empty or the entry's own, since which cannot be predicted.
             while slots[at].min((slots[at] ^ entry) & INDEX) != 0 {
                 at = (at + 1) & (slots.len() - 1);

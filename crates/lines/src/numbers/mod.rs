@@ -6,6 +6,8 @@ mod counter;
 mod entry;
 mod ledger;
 mod list;
+mod parse;
+mod print;
 mod replay;
 mod unordered;
 
@@ -14,6 +16,7 @@ use bitsift_io::PathContext;
 use bitsift_io::lines::{Chunk, KeyRule, numeric};
 
 use self::ledger::Ledger;
+use self::parse::{BATCH, Batch};
 use self::replay::Replay;
 use self::unordered::Unordered;
 use crate::context::Context;
@@ -32,8 +35,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    #[inline(always)]
-    pub fn parse(self, key: &[u8]) -> Option<u32> {
+    fn parse(self, key: &[u8]) -> Option<u32> {
         match self {
             Kind::Integers => numeric::parse_integer(key)?.try_into().ok(),
             Kind::Addresses => numeric::parse_address(key),
@@ -45,6 +47,17 @@ impl Kind {
         match self {
             Kind::Integers => numeric::write_integer(number.into(), output),
             Kind::Addresses => numeric::write_address(number, output),
+        }
+    }
+
+    /// Appends up to [`print::BATCH`] `numbers`, each with a `line_end`.
+    fn write_lines(self, numbers: &[u32], line_end: u8, output: &mut Vec<u8>) {
+        match self {
+            Kind::Integers => print::integers(numbers, line_end, output),
+            Kind::Addresses => numbers.iter().for_each(|&address| {
+                numeric::write_address(address, output);
+                output.push(line_end);
+            }),
         }
     }
 
@@ -86,29 +99,31 @@ impl Picked {
         mut other: impl FnMut(u64, Option<&[u8]>),
     ) {
         self.input = input;
-        self.found.resize(chunk.line_count, 0);
-        let found = &mut self.found[..];
-        let (_, count) = vectorized(
+        self.found.clear();
+        self.found.reserve_exact(chunk.line_count);
+        let mut batch = Batch::new(chunk.text());
+        let lines = vectorized(
             #[inline(always)]
-            move || {
+            || {
                 chunk.lines().fold(
-                    (0, 0),
+                    0,
                     #[inline(always)]
-                    |(line, count), bytes| {
-                        let key = rule.key(bytes);
-                        if let Some(key) = key
-                            && let Some(number) = kind.parse(key)
-                        {
-                            found[count] = line << 32 | u64::from(number);
-                            return (line + 1, count + 1);
+                    |line, bytes| {
+                        batch.set(line % BATCH, rule.key(bytes));
+                        if (line + 1) % BATCH == 0 {
+                            batch.parse(
+                                kind,
+                                line + 1 - BATCH..line + 1,
+                                &mut self.found,
+                                &mut other,
+                            );
                         }
-                        other(line, key);
-                        (line + 1, count)
+                        line + 1
                     },
                 )
             },
         );
-        self.found.truncate(count);
+        batch.parse(kind, lines - lines % BATCH..lines, &mut self.found, other);
     }
 
     fn len(&self) -> usize {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::list::{List, SpillReader};
-use super::{Kind, entry};
+use super::{Kind, entry, print};
 use crate::Result;
 use crate::sink::{Record, Sink};
 
@@ -75,15 +75,22 @@ impl Window<'_> {
 
     fn print(&self, Range { start, end }: Range<usize>, output: &mut Vec<u8>) {
         let mut text = std::mem::take(output);
+        let (mut batch, mut count) = ([0; print::BATCH], 0);
         for first in (start / 64 * 64..end).step_by(64) {
             let before_end = u64::MAX >> (first + 64).saturating_sub(end);
             let mut word =
                 self.present[first / 64] & before_end & u64::MAX << start.saturating_sub(first);
-            while word != 0 {
-                self.kind.write(self.numbers[first + word.trailing_zeros() as usize], &mut text);
-                text.push(self.line_end);
-                word &= word - 1;
+            if count + word.count_ones() as usize > print::BATCH {
+                self.kind.write_lines(&batch[..count], self.line_end, &mut text);
+                count = 0;
             }
+            while word != 0 {
+                batch[count] = self.numbers[first + word.trailing_zeros() as usize];
+                (count, word) = (count + 1, word & (word - 1));
+            }
+        }
+        if count > 0 {
+            self.kind.write_lines(&batch[..count], self.line_end, &mut text);
         }
         *output = text;
     }

@@ -21,16 +21,52 @@ pub fn drain(mut partitions: Vec<Partition>, plan: Plan, sink: &Sink) -> Result<
         Order::Any => partitions.par_iter().with_max_len(1).try_for_each(|partition| {
             sink.batch(|batch| kept(partition, plan).try_for_each(|record| batch.push(record)))
         }),
-        Order::FirstSeen => {
-            let each = partitions.iter().map(|partition| Ahead::of(kept(partition, plan)));
-            merge(&mut each.collect::<Vec<_>>(), u64::MAX, sink)
-        }
+        Order::FirstSeen => in_first_seen_order(&partitions, plan, sink),
         Order::Frequency(most) => {
             let each = partitions.par_iter_mut().with_max_len(1);
             let each = each.map(|partition| Ahead::of(most_frequent(partition, most)));
             merge(&mut each.collect::<Vec<_>>(), most, sink)
         }
     }
+}
+
+/// Each partition has its records in this order, and no two records have the same position. So a
+/// window of positions at a time is filled from all partitions, with no comparison between them.
+fn in_first_seen_order(partitions: &[Partition], plan: Plan, sink: &Sink) -> Result<()> {
+    const WINDOW: usize = 2048;
+    let mut each: Vec<_> = partitions
+        .iter()
+        .map(|it| Ahead::of(it.records.iter().map(|(_, record)| record)))
+        .collect();
+    let mut window = vec![Record { rank: 0, count: 0, key: &[] }; WINDOW];
+    // A bit for each position of the window whose record is still to be written.
+    let mut due = [0u64; WINDOW / 64];
+    sink.stream(|bytes, enough| {
+        loop {
+            for (word, records) in due.iter_mut().zip(window.chunks(64)) {
+                while *word != 0 {
+                    if bytes.len() >= enough {
+                        return Ok(true);
+                    }
+                    sink.encoding.encode(records[word.trailing_zeros() as usize], bytes);
+                    *word &= *word - 1;
+                }
+            }
+            let Some(start) = each.iter().filter_map(|it| Some(it.current?.rank)).min() else {
+                return Ok(false);
+            };
+            for ahead in &mut each {
+                let Ahead { mut current, mut rest } = ahead.clone();
+                while let Some(record) = current.filter(|it| it.rank - start < WINDOW as u64) {
+                    let at = (record.rank - start) as usize;
+                    window[at] = record;
+                    due[at / 64] |= u64::from(plan.tally.keeps(record.count)) << (at % 64);
+                    current = rest.next();
+                }
+                *ahead = Ahead { current, rest };
+            }
+        }
+    })
 }
 
 fn kept(partition: &Partition, plan: Plan) -> impl Iterator<Item = Record<'_>> {
@@ -52,6 +88,7 @@ fn most_frequent(partition: &mut Partition, most: u64) -> impl Iterator<Item = R
 }
 
 /// An iterator that has been read one record ahead.
+#[derive(Clone)]
 struct Ahead<'a, I> {
     current: Option<Record<'a>>,
     rest: I,

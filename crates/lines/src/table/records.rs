@@ -6,10 +6,10 @@
 use bitsift_bitmap::kernel::prefetch;
 
 use super::key::{Key, MOST_INLINE};
-use crate::Result;
 use crate::memory::Pages;
 use crate::plan::{Order, Plan, Tally};
-use crate::sink::Record;
+use crate::sink::{Encoding, Record};
+use crate::{Keep, Result};
 
 /// A place is a slab's number, and then an offset of so many bits.
 const OFFSET_BITS: u32 = 24;
@@ -33,6 +33,34 @@ pub struct Records {
 struct Slab {
     pages: Pages<u8>,
     used: usize,
+}
+
+/// A state of one byte stops at 255, so it is for the jobs that tell no higher ones apart.
+fn state_bytes(plan: Plan) -> usize {
+    match (plan.tally, plan.encoding) {
+        (Tally::Seen, _) => 0,
+        (Tally::InAll(..=255) | Tally::InFirstOnly, _) => 1,
+        (Tally::Count(Keep::Once | Keep::Repeated), Encoding::Key { .. }) => 1,
+        _ => 8,
+    }
+}
+
+#[inline(always)]
+fn read_state(bytes: &[u8], at: usize, state_bytes: usize) -> u64 {
+    match state_bytes {
+        0 => 0,
+        1 => bytes[at].into(),
+        _ => read_word(bytes, at),
+    }
+}
+
+#[inline(always)]
+fn write_state(state: u64, bytes: &mut [u8], at: usize, state_bytes: usize) {
+    match state_bytes {
+        0 => {}
+        1 => bytes[at] = state.min(255) as u8,
+        _ => bytes[at..at + 8].copy_from_slice(&state.to_le_bytes()),
+    }
 }
 
 /// One byte if it is small, as most are. Returns where it ends.
@@ -69,7 +97,7 @@ impl Records {
     pub fn new(plan: Plan, first_slab: usize, spare: usize) -> Records {
         Records {
             slabs: Vec::new(),
-            state_bytes: if plan.tally == Tally::Seen { 0 } else { 8 },
+            state_bytes: state_bytes(plan),
             has_positions: plan.order == Order::FirstSeen && !plan.streams,
             last_position: 0,
             first_slab,
@@ -109,7 +137,7 @@ impl Records {
         let number = self.slabs.len() - 1;
         let Slab { pages, used } = &mut self.slabs[number];
         let (place, bytes) = ((number as u64) << OFFSET_BITS | *used as u64, &mut pages[*used..]);
-        bytes[..8].copy_from_slice(&state.to_le_bytes());
+        write_state(state, bytes, 0, self.state_bytes);
         let mut end = self.state_bytes;
         if let Some(inline) = key.inline() {
             bytes[end..end + 16].copy_from_slice(&inline);
@@ -159,14 +187,14 @@ impl Records {
     #[inline(always)]
     pub fn state(&self, place: u64) -> u64 {
         let (slab, offset) = split(place);
-        if self.state_bytes == 0 { 0 } else { read_word(&self.slabs[slab].pages, offset) }
+        read_state(&self.slabs[slab].pages, offset, self.state_bytes)
     }
 
     #[inline(always)]
     pub fn update(&mut self, place: u64, update: impl FnOnce(u64) -> u64) {
         if self.state_bytes > 0 {
             let ((slab, offset), state) = (split(place), update(self.state(place)));
-            self.slabs[slab].pages[offset..offset + 8].copy_from_slice(&state.to_le_bytes());
+            write_state(state, &mut self.slabs[slab].pages, offset, self.state_bytes);
         }
     }
 
@@ -186,6 +214,7 @@ impl Records {
 }
 
 /// Each record's place, and the record with its position as its rank.
+#[derive(Clone)]
 pub struct Iter<'a> {
     records: &'a Records,
     /// Of the last slab taken.
@@ -208,7 +237,7 @@ impl<'a> Iterator for Iter<'a> {
         }
         let (bytes, offset) = (self.bytes, self.offset);
         prefetch(bytes, offset + 1024);
-        let count = if *state_bytes == 0 { 0 } else { read_word(bytes, offset) };
+        let count = read_state(bytes, offset, *state_bytes);
         let (length, start) = read_number(bytes, offset + state_bytes);
         let key = &bytes[start..][..length as usize];
         self.offset = start + key.len();
