@@ -13,7 +13,8 @@ pub fn sort<T: Copy + Default>(
     let mut next = [0u32; 256];
     items.clone().for_each(|(group, _)| next[usize::from(group)] += 1);
     let total = next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-    // Another core has read it last, and writing it in sequence takes it back far sooner.
+    // Clearing makes `resize` write all of `sorted` in sequence. That takes its cache lines back from
+    // the core that read them last, far sooner than scattered writes do.
     sorted.clear();
     sorted.resize(total as usize, T::default());
     let sorted = &mut sorted[..];

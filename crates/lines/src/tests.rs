@@ -239,6 +239,15 @@ fn counts_and_inputs_past_a_byte_are_told_apart() {
 }
 
 #[test]
+fn keys_that_are_far_apart_keep_their_order() {
+    let key = |line: usize| format!("key {}", if line % 997 < 1 { line } else { 0 }).into_bytes();
+    let (job, inputs) =
+        (Job::Uniq { counts: true, keep: Keep::All }, [(0..50_000).map(key).collect()]);
+    let found = run(job, &inputs, &Options::default(), Budget::new(None).unwrap(), 2);
+    assert_eq!(found.unwrap().0, naive(job, &inputs));
+}
+
+#[test]
 fn lists_of_numbers_turn_into_bitmaps_or_spill() {
     let mut rng = Rng::with_seed(1);
     let mut numbers =

@@ -9,6 +9,7 @@ use super::entry::INDEX;
 use crate::Result;
 use crate::memory::Pages;
 
+/// How many entries ahead slots are prefetched, since only the outer caches hold the table.
 const AHEAD: usize = 16;
 
 pub struct Counter {
@@ -42,15 +43,16 @@ impl Counter {
         const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
         let (slots, shift) = (&mut self.slots[..self.size], 64 - self.size.ilog2());
         let (mut len, seed) = (self.len, self.seed);
+        let is_wanted = |entry: &u64| indexes.contains(&(entry & INDEX));
         let home = |entry: u64| {
             let mixed = (entry & INDEX ^ seed).wrapping_mul(ODD);
             ((mixed ^ mixed >> 32).wrapping_mul(ODD) >> shift) as usize
         };
         for (turn, &entry) in entries.iter().enumerate() {
-            if let Some(&later) = entries.get(turn + AHEAD) {
+            if let Some(&later) = entries.get(turn + AHEAD).filter(|&it| is_wanted(it)) {
                 prefetch(slots, 8 * home(later));
             }
-            if !indexes.contains(&(entry & INDEX)) {
+            if !is_wanted(&entry) {
                 continue;
             } else if 2 * len > slots.len() {
                 break;

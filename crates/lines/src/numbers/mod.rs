@@ -16,7 +16,7 @@ use bitsift_io::PathContext;
 use bitsift_io::lines::{Chunk, KeyRule, numeric};
 
 use self::ledger::Ledger;
-use self::parse::{BATCH, Batch};
+use self::parse::{KEYS, Keys};
 use self::replay::Replay;
 use self::unordered::Unordered;
 use crate::context::Context;
@@ -26,7 +26,6 @@ use crate::table::Level;
 use crate::{Result, grouping};
 
 const BUCKETS: usize = 256;
-const SAMPLE: usize = 1000;
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -35,13 +34,6 @@ pub enum Kind {
 }
 
 impl Kind {
-    fn parse(self, key: &[u8]) -> Option<u32> {
-        match self {
-            Kind::Integers => numeric::parse_integer(key)?.try_into().ok(),
-            Kind::Addresses => numeric::parse_address(key),
-        }
-    }
-
     #[inline(always)]
     fn write(self, number: u32, output: &mut Vec<u8>) {
         match self {
@@ -50,12 +42,14 @@ impl Kind {
         }
     }
 
-    /// Appends up to [`print::BATCH`] `numbers`, each with a `line_end`.
+    /// Appends up to [`print::MOST`] `numbers`, each with a `line_end`.
     fn write_lines(self, numbers: &[u32], line_end: u8, output: &mut Vec<u8>) {
         match self {
-            Kind::Integers => print::integers(numbers, line_end, output),
-            Kind::Addresses => numbers.iter().for_each(|&address| {
-                numeric::write_address(address, output);
+            Kind::Integers if numbers.len() >= print::FEWEST => {
+                print::integers(numbers, line_end, output)
+            }
+            _ => numbers.iter().for_each(|&number| {
+                self.write(number, output);
                 output.push(line_end);
             }),
         }
@@ -101,7 +95,7 @@ impl Picked {
         self.input = input;
         self.found.clear();
         self.found.reserve_exact(chunk.line_count);
-        let mut batch = Batch::new(chunk.text());
+        let mut keys = Keys::new(chunk.text());
         let lines = vectorized(
             #[inline(always)]
             || {
@@ -109,11 +103,11 @@ impl Picked {
                     0,
                     #[inline(always)]
                     |line, bytes| {
-                        batch.set(line % BATCH, rule.key(bytes));
-                        if (line + 1) % BATCH == 0 {
-                            batch.parse(
+                        keys.set(line % KEYS, rule.key(bytes));
+                        if (line + 1) % KEYS == 0 {
+                            keys.parse(
                                 kind,
-                                line + 1 - BATCH..line + 1,
+                                line + 1 - KEYS..line + 1,
                                 &mut self.found,
                                 &mut other,
                             );
@@ -123,7 +117,7 @@ impl Picked {
                 )
             },
         );
-        batch.parse(kind, lines - lines % BATCH..lines, &mut self.found, other);
+        keys.parse(kind, lines - lines % KEYS..lines, &mut self.found, other);
     }
 
     fn len(&self) -> usize {
@@ -152,10 +146,11 @@ enum Store<'a> {
 impl<'a> Numbers<'a> {
     /// Only if most keys of the `first` chunk are numbers of one kind.
     pub fn if_suited(first: &Chunk, plan: Plan, context: &'a Context) -> Option<Self> {
-        let sample: Vec<&[u8]> =
-            first.lines().filter_map(|line| context.rule.key(line)).take(SAMPLE).collect();
-        let is_usual = |kind: &Kind| {
-            2 * sample.iter().filter_map(|key| kind.parse(key)).count() > sample.len()
+        let is_usual = |&kind: &Kind| {
+            let (mut picked, mut others) = (Picked::default(), 0);
+            picked
+                .fill(first, 0, context.rule, kind, |_, key| others += usize::from(key.is_some()));
+            picked.len() > others
         };
         let kind = [Kind::Integers, Kind::Addresses].into_iter().find(is_usual)?;
         let store = match plan.order {

@@ -7,31 +7,32 @@ use bitsift_bitmap::kernel::vectorized;
 
 use super::Kind;
 
-pub const BATCH: usize = 256;
+/// The keys of a batch.
+pub const KEYS: usize = 256;
 /// In place of the length of a line that has no key.
 const NO_KEY: u32 = u32::MAX;
 
 /// Keys of one text, on their way to numbers.
-pub struct Batch<'a> {
+pub struct Keys<'a> {
     text: &'a [u8],
     /// The 16 bytes up to each key's end, so that its last digit is always in the same place.
-    windows: [[u32; 4]; BATCH],
-    ends: [u32; BATCH],
-    lengths: [u32; BATCH],
-    numbers: [u32; BATCH],
-    are_numbers: [bool; BATCH],
+    windows: [[u32; 4]; KEYS],
+    ends: [u32; KEYS],
+    lengths: [u32; KEYS],
+    numbers: [u32; KEYS],
+    are_numbers: [bool; KEYS],
 }
 
-impl<'a> Batch<'a> {
+impl<'a> Keys<'a> {
     /// `text` is shorter than 4 GiB.
     pub fn new(text: &'a [u8]) -> Self {
-        Batch {
+        Keys {
             text,
-            windows: [[0; 4]; BATCH],
-            ends: [0; BATCH],
-            lengths: [0; BATCH],
-            numbers: [0; BATCH],
-            are_numbers: [false; BATCH],
+            windows: [[0; 4]; KEYS],
+            ends: [0; KEYS],
+            lengths: [0; KEYS],
+            numbers: [0; KEYS],
+            are_numbers: [false; KEYS],
         }
     }
 
@@ -87,7 +88,7 @@ impl<'a> Batch<'a> {
     #[inline(always)]
     fn parse_each(&mut self, kind: Kind, count: usize) -> bool {
         let mut are_all_numbers = true;
-        for at in 0..count.min(BATCH) {
+        for at in 0..count.min(KEYS) {
             let (window, length) = (self.windows[at].map(u32::from_le), self.lengths[at]);
             (self.numbers[at], self.are_numbers[at]) = match kind {
                 Kind::Integers => integer(window, length),
@@ -119,7 +120,7 @@ fn not_digits(values: u32) -> u32 {
 
 /// The number that four digit values make, the lowest byte being the first.
 #[inline(always)]
-fn four_digits(values: u32) -> u32 {
+fn number_of_digits(values: u32) -> u32 {
     let pairs = (values.wrapping_mul(1 + (10 << 8)) >> 8) & 0x00ff_00ff;
     pairs.wrapping_mul(1 + (100 << 16)) >> 16
 }
@@ -131,12 +132,12 @@ fn integer(window: [u32; 4], length: u32) -> (u32, bool) {
         let values = (window[word as usize] ^ each(b'0')) & among_last(length, word);
         faults |= not_digits(values);
         first_digit |= values & !among_last(length.wrapping_sub(1), word);
-        fours[word as usize] = four_digits(values);
+        fours[word as usize] = number_of_digits(values);
     }
     let (high, low) = (fours[1], fours[2] * 10_000 + fours[3]);
     let (most_high, most_low) = (u32::MAX / 100_000_000, u32::MAX % 100_000_000);
-    let fits = (high < most_high) | (high == most_high) & (low <= most_low);
-    let is_plain = (length == 1) | (first_digit != 0) & (length <= 10);
+    let fits = (high < most_high) | ((high == most_high) & (low <= most_low));
+    let is_plain = (length == 1) | ((first_digit != 0) & (length <= 10));
     (high.wrapping_mul(100_000_000).wrapping_add(low), (faults == 0) & fits & is_plain)
 }
 
@@ -149,7 +150,7 @@ fn address(mut window: [u32; 4], length: u32) -> (u32, bool) {
         let last = window[3] ^ each(b'0');
         let has = |digits: u32| match part {
             3 => rest == digits,
-            _ => last & 0xff << (24 - 8 * digits) == DOT << (24 - 8 * digits),
+            _ => (last >> (24 - 8 * digits)) & 0xff == DOT,
         };
         let (bits, least) = match (has(1), has(2)) {
             (true, _) => (8, 0),
@@ -157,7 +158,7 @@ fn address(mut window: [u32; 4], length: u32) -> (u32, bool) {
             _ => (24, 100),
         };
         let values = last & !(u32::MAX >> bits);
-        let value = four_digits(values);
+        let value = number_of_digits(values);
         is_sound &= (has(1) | has(2) | has(3)) & (least <= value);
         faults |= not_digits(values) | value >> 8;
         (address, rest) = (address | value << (8 * part), rest.wrapping_sub(bits / 8 + 1));
@@ -199,12 +200,12 @@ mod tests {
     fn a_batch_reads_what_the_standard_library_prints_back() {
         let mut rng = fastrand::Rng::with_seed(1);
         for level in Level::supported().into_iter().flat_map(|level| [level; 300]) {
-            let count = rng.usize(..=BATCH);
+            let count = rng.usize(..=KEYS);
             let keys: Vec<_> =
                 (0..count).map(|_| (rng.u8(..) > 5).then(|| random_key(&mut rng))).collect();
             // With nothing between them, each window has another key's digits too.
             let text: Vec<u8> = keys.iter().flatten().flatten().copied().collect();
-            let (mut batch, mut rest) = (Batch::new(&text), &text[..]);
+            let (mut batch, mut rest) = (Keys::new(&text), &text[..]);
             for (at, key) in keys.iter().enumerate() {
                 batch.set(at, key.as_ref().and_then(|key| rest.split_off(..key.len())));
             }

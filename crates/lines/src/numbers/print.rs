@@ -2,11 +2,13 @@
 
 use bitsift_bitmap::kernel::vectorized;
 
-pub const BATCH: usize = 64;
+/// The numbers of a batch, and the fewest that are worth one.
+pub const MOST: usize = 64;
+pub const FEWEST: usize = 8;
 
 /// The text of a number below 10,000, with leading zeros, the lowest byte being the first.
 #[inline(always)]
-fn four_digits(number: u32) -> u32 {
+fn text_of_number(number: u32) -> u32 {
     // Multiplying and shifting divides by 100, and then both halves by 10.
     let hundreds = (number * 5243) >> 19;
     let pairs = hundreds | (number - 100 * hundreds) << 16;
@@ -14,17 +16,17 @@ fn four_digits(number: u32) -> u32 {
     tens | (pairs - 10 * tens) << 8 | u32::from_ne_bytes([b'0'; 4])
 }
 
-/// Appends up to [`BATCH`] `numbers`, each with a `line_end`.
+/// Appends up to [`MOST`] `numbers`, each with a `line_end`.
 pub fn integers(numbers: &[u32], line_end: u8, output: &mut Vec<u8>) {
     // Twelve digits and the line end for each. A copy of 16 bytes may reach into the next.
-    let (mut padded, mut zeros) = ([[0u32; 4]; BATCH + 1], [0u32; BATCH]);
+    let (mut padded, mut zeros) = ([[0u32; 4]; MOST + 1], [0u32; MOST]);
     vectorized(
         #[inline(always)]
         || {
             for ((&number, padded), zeros) in numbers.iter().zip(&mut padded).zip(&mut zeros) {
                 let (high, upper) = (number / 100_000_000, number / 10_000);
                 let [first, second, third] =
-                    [high, upper - 10_000 * high, number - 10_000 * upper].map(four_digits);
+                    [high, upper - 10_000 * high, number - 10_000 * upper].map(text_of_number);
                 *padded = [first, second, third, line_end.into()].map(u32::to_le);
                 *zeros = 2;
                 for power in 1..10 {
@@ -58,7 +60,7 @@ mod tests {
         let expected: String = numbers.iter().map(|number| format!("{number}\n")).collect();
         for level in Level::supported() {
             let mut text = Vec::new();
-            level.run(|| numbers.chunks(BATCH).for_each(|batch| integers(batch, b'\n', &mut text)));
+            level.run(|| numbers.chunks(MOST).for_each(|batch| integers(batch, b'\n', &mut text)));
             assert_eq!(String::from_utf8(text).unwrap(), expected);
         }
     }

@@ -75,12 +75,12 @@ impl Window<'_> {
 
     fn print(&self, Range { start, end }: Range<usize>, output: &mut Vec<u8>) {
         let mut text = std::mem::take(output);
-        let (mut batch, mut count) = ([0; print::BATCH], 0);
+        let (mut batch, mut count) = ([0; print::MOST], 0);
         for first in (start / 64 * 64..end).step_by(64) {
             let before_end = u64::MAX >> (first + 64).saturating_sub(end);
             let mut word =
                 self.present[first / 64] & before_end & u64::MAX << start.saturating_sub(first);
-            if count + word.count_ones() as usize > print::BATCH {
+            if count + word.count_ones() as usize > print::MOST {
                 self.kind.write_lines(&batch[..count], self.line_end, &mut text);
                 count = 0;
             }

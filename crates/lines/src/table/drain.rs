@@ -10,6 +10,8 @@ use crate::runs::{Cursor, merge};
 use crate::sink::{Encoding, Record, Sink};
 use crate::{Result, leaders};
 
+const WINDOW: usize = 2048;
+
 pub fn drain(mut partitions: Vec<Partition>, plan: Plan, sink: &Sink) -> Result<()> {
     if plan.encoding == Encoding::Nothing {
         sink.count(partitions.iter().map(|partition| partition.len() as u64).sum());
@@ -21,7 +23,11 @@ pub fn drain(mut partitions: Vec<Partition>, plan: Plan, sink: &Sink) -> Result<
         Order::Any => partitions.par_iter().with_max_len(1).try_for_each(|partition| {
             sink.batch(|batch| kept(partition, plan).try_for_each(|record| batch.push(record)))
         }),
-        Order::FirstSeen => in_first_seen_order(&partitions, plan, sink),
+        Order::FirstSeen if fills_windows(&partitions) => by_windows(&partitions, plan, sink),
+        Order::FirstSeen => {
+            let each = partitions.iter().map(|partition| Ahead::of(kept(partition, plan)));
+            merge(&mut each.collect::<Vec<_>>(), u64::MAX, sink)
+        }
         Order::Frequency(most) => {
             let each = partitions.par_iter_mut().with_max_len(1);
             let each = each.map(|partition| Ahead::of(most_frequent(partition, most)));
@@ -30,14 +36,17 @@ pub fn drain(mut partitions: Vec<Partition>, plan: Plan, sink: &Sink) -> Result<
     }
 }
 
-/// Each partition has its records in this order, and no two records have the same position. So a
+/// Whether a window has more records than it takes visits to partitions. A spill file's may not.
+fn fills_windows(partitions: &[Partition]) -> bool {
+    let records: usize = partitions.iter().map(Partition::len).sum();
+    let positions = partitions.iter().map(|it| it.records.last_position()).max().unwrap_or(0);
+    positions / WINDOW as u64 <= (records / partitions.len()) as u64
+}
+
+/// Each partition has its records in first-seen order, and no two have the same position. So a
 /// window of positions at a time is filled from all partitions, with no comparison between them.
-fn in_first_seen_order(partitions: &[Partition], plan: Plan, sink: &Sink) -> Result<()> {
-    const WINDOW: usize = 2048;
-    let mut each: Vec<_> = partitions
-        .iter()
-        .map(|it| Ahead::of(it.records.iter().map(|(_, record)| record)))
-        .collect();
+fn by_windows(partitions: &[Partition], plan: Plan, sink: &Sink) -> Result<()> {
+    let mut each: Vec<_> = partitions.iter().map(|it| Ahead::of(all(it))).collect();
     let mut window = vec![Record { rank: 0, count: 0, key: &[] }; WINDOW];
     // A bit for each position of the window whose record is still to be written.
     let mut due = [0u64; WINDOW / 64];
@@ -56,6 +65,7 @@ fn in_first_seen_order(partitions: &[Partition], plan: Plan, sink: &Sink) -> Res
                 return Ok(false);
             };
             for ahead in &mut each {
+                // A copy stays in registers.
                 let Ahead { mut current, mut rest } = ahead.clone();
                 while let Some(record) = current.filter(|it| it.rank - start < WINDOW as u64) {
                     let at = (record.rank - start) as usize;
@@ -69,9 +79,12 @@ fn in_first_seen_order(partitions: &[Partition], plan: Plan, sink: &Sink) -> Res
     })
 }
 
+fn all(partition: &Partition) -> impl Iterator<Item = Record<'_>> + Clone {
+    partition.records.iter().map(|(_, record)| record)
+}
+
 fn kept(partition: &Partition, plan: Plan) -> impl Iterator<Item = Record<'_>> {
-    let records = partition.records.iter().map(|(_, record)| record);
-    records.filter(move |record| plan.tally.keeps(record.count))
+    all(partition).filter(move |record| plan.tally.keeps(record.count))
 }
 
 /// They are picked and sorted in the memory of the index, which has a word for each key.

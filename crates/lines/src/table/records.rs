@@ -35,7 +35,7 @@ struct Slab {
     used: usize,
 }
 
-/// A state of one byte stops at 255, so it is for the jobs that tell no higher ones apart.
+/// One byte saturates at 255, so it serves the jobs whose answer is the same for all higher states.
 fn state_bytes(plan: Plan) -> usize {
     match (plan.tally, plan.encoding) {
         (Tally::Seen, _) => 0,
@@ -108,6 +108,10 @@ impl Records {
 
     pub fn memory(&self) -> usize {
         self.bytes
+    }
+
+    pub fn last_position(&self) -> u64 {
+        self.last_position
     }
 
     pub fn is_full(&self) -> bool {
