@@ -7,9 +7,10 @@ import subprocess
 import pytest
 from command import BITSIFT, ROOT
 
-# Each is a script that stands in for the command, which is `$real`.
+# Each is a script that stands in for the command, which is `$real`. After an error the
+# messages are read to their end, so `sed` must not keep them open.
 MISCOUNTS = """[ "$3" = --format=csv ] || exec "$real" "$@"
-    exec "$real" "$@" < <(sed -u 's/count(\\*)/(count(*) + 1)/')"""
+    exec "$real" "$@" < <(sed -u 's/count(\\*)/(count(*) + 1)/' 2>&-)"""
 LOSES_DELETES = """[[ $3 = DELETE* ]] || exec "$real" "$@" """
 LOSES_APPENDS = """[ "$1" = append ] || exec "$real" "$@" """
 # Each with the part that must find it, and words of the finding.
