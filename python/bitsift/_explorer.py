@@ -76,7 +76,9 @@ class Explorer:
             return
         with suppress(KeyboardInterrupt):
             if not _is_interactive():
-                print(self.url, "Ctrl-C ends the explorer.", sep="\n", file=sys.stderr, flush=True)
+                # One write, so that Ctrl-C cannot cut it short.
+                sys.stderr.write(f"{self.url}\nCtrl-C ends the explorer.\n")
+                sys.stderr.flush()
             self._closed.wait()
         self.close()
 
