@@ -95,7 +95,9 @@ impl Segment {
         data.extend(checksums);
         fs::write(folder.path().join(file_name(entry, entry, "segment")), data).unwrap();
         if let Some(deleted) = &self.deleted {
-            fs::copy(deleted, folder.path().join(deleted.file_name().unwrap())).unwrap();
+            // `fs::copy` fails if libFuzzer's timer interrupts it.
+            let copy = folder.path().join(deleted.file_name().unwrap());
+            fs::write(copy, fs::read(deleted).unwrap()).unwrap();
         }
         let format = Format { version: self.version, ..formats::INDEX };
         fs::write(folder.path().join("manifest"), format.seal(manifest.to_string().as_bytes()))

@@ -1,11 +1,15 @@
+use bitsift_bitmap::BLOCK_BITS;
+use bitsift_bitmap::kernel::MOST_TESTED_BITS;
+use bitsift_value::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::bitmaps::Bitmaps;
 use super::bloom::Blooms;
+use super::counts::ALWAYS_COUNTED;
 use super::lengths::Lengths;
 use super::tags::Tags;
 use super::trigrams::Trigrams;
-use super::{Bin, Coding, Layout};
+use super::{Bin, Coding, Layout, packed};
 use crate::Span;
 
 /// What is parsed when a column is first used; all else is read in place.
@@ -42,6 +46,25 @@ impl Header {
         postcard::from_bytes(&[bytes, &[0; 3]].concat()).ok()
     }
 
+    /// Whether its parts agree. Readers hold stored codes to `max_code`, and then index by them.
+    pub(super) fn is_sound(&self, rows: u32, data_type: DataType) -> bool {
+        let most_packed =
+            if self.slices.bytes() > 0 { packed::MOST_BITS } else { MOST_TESTED_BITS as u32 };
+        let has_values = self.max_code > 0 || self.zones.iter().any(|zone| zone.present > 0);
+        let suits_coding = match self.coding {
+            Coding::Text(dictionary) => {
+                data_type.has_bytes() && (self.max_code < dictionary.texts || !has_values)
+            }
+            _ => !data_type.has_bytes(),
+        };
+        self.coding.is_sound()
+            && suits_coding
+            && (self.counts.is_none() || self.max_code < rows.max(ALWAYS_COUNTED as u32).into())
+            && (self.packed.is_none() || (1..1 << most_packed).contains(&self.max_code))
+            && self.zones.len() == (rows as usize).div_ceil(BLOCK_BITS)
+            && self.zones.iter().all(|zone| zone.min <= zone.max && zone.max <= self.max_code)
+    }
+
     /// The size of all that it names.
     pub fn bytes(&self) -> u64 {
         let bitmaps = [self.present, self.slices, self.bin_bitmaps].map(|it| it.bytes());
@@ -68,4 +91,23 @@ pub struct Zone {
     pub max: u64,
     /// The sum of their codes.
     pub total: u128,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::dictionary::Dictionary;
+    use super::*;
+
+    #[test]
+    fn a_text_column_has_a_text_for_each_code() {
+        let is_sound = |max_code, texts, present| {
+            let mut dictionary = Dictionary::default();
+            dictionary.texts = texts;
+            let (coding, zones) =
+                (Coding::Text(dictionary), vec![Zone { present, ..Zone::default() }]);
+            Header { coding, max_code, zones, ..Header::default() }.is_sound(9, DataType::Text)
+        };
+        assert!(is_sound(3, 4, 9) && is_sound(0, 0, 0));
+        assert!(!is_sound(4, 4, 9) && !is_sound(1, 0, 0) && !is_sound(0, 0, 9));
+    }
 }

@@ -1,15 +1,15 @@
 use std::ops::RangeInclusive;
 
-use bitsift_bitmap::kernel::{MOST_TESTED_BITS, as_run, spread_bits};
+use bitsift_bitmap::kernel::{as_run, spread_bits};
 use bitsift_bitmap::sliced::{Slicer, Slices};
 use bitsift_bitmap::{BLOCK_BITS, Block, Container, ContainerView};
 use bitsift_value::{Cell, DataType, Result, float_key, sort_key};
 
 use super::coding::unscale;
-use super::counts::{ALWAYS_COUNTED, DeletedCounts};
+use super::counts::DeletedCounts;
 use super::dictionary::Cursor;
 use super::header::Header;
-use super::packed::{self, Packed};
+use super::packed::Packed;
 use super::row_numbers::RowNumbers;
 use super::symbols::Symbols;
 use super::tags::TagReader;
@@ -81,23 +81,9 @@ impl ColumnReader {
 
     /// Reads and checks the `header` of a column of `data_type`.
     pub fn open(region: Region, header: Span, rows: u32, data_type: DataType) -> Result<Self> {
-        let is_sound = |header: &Header| {
-            let most_packed =
-                if header.slices.bytes() > 0 { packed::MOST_BITS } else { MOST_TESTED_BITS as u32 };
-            header.coding.is_sound()
-                && matches!(header.coding, Coding::Text(_)) == data_type.has_bytes()
-                && (header.counts.is_none()
-                    || header.max_code < rows.max(ALWAYS_COUNTED as u32).into())
-                && (header.packed.is_none() || (1..1 << most_packed).contains(&header.max_code))
-                && header.zones.len() == (rows as usize).div_ceil(BLOCK_BITS)
-                && header
-                    .zones
-                    .iter()
-                    .all(|zone| zone.min <= zone.max && zone.max <= header.max_code)
-        };
         let malformed = || region.damaged("a column's header is malformed");
         let parsed = Header::parse(region.read(header, 0, header.length)?);
-        let header = parsed.filter(is_sound).ok_or_else(malformed)?;
+        let header = parsed.filter(|it| it.is_sound(rows, data_type)).ok_or_else(malformed)?;
         let symbols = header.symbols.map(|it| region.entry::<Symbols>(it, 0)).transpose()?;
         if symbols.as_ref().is_some_and(|it| !it.is_sound()) {
             return Err(malformed());
