@@ -218,5 +218,8 @@ fn prefetch_record(groups: &[Group], (key, hash): (Key, u64), records: &Records)
         select_unpredictable(matches != 0, group.first(matches) & PLACE, 0),
         key.length(),
     );
-    prefetch(group, (group.len() + 1) / (SLOTS + 1) * size_of::<Group>());
+    // The group after a full one is often full too.
+    let next = (group.len() + 1) / (SLOTS + 1) * size_of::<Group>();
+    prefetch(group, next);
+    prefetch(group, 2 * next);
 }
