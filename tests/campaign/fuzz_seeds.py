@@ -105,6 +105,14 @@ def sql_words():
     return [f" {it} " for it in sorted(words | edges) if len(it) < 60]
 
 
+DAMAGED_V1 = [
+    # More codes than texts.
+    "c0fafafafafafafb01fafafafa005bfdfd02000000fdfdfdf6245d807a897a892e37f4fffd006e756d7269",
+    # A malformed bitmap of the rows that are not NULL, which shares more than all deleted rows.
+    "65ae6d618aaa9212482f21752c",
+]
+
+
 def segments():
     """No damage, for each column of each segment."""
     return [bytes([at, column, at + column] + [0] * 5) for at in range(7) for column in range(23)]
@@ -180,7 +188,7 @@ SEEDS = {
     "roaring32": lambda: roaring(BitMap, 1 << 16),
     "roaring64": lambda: roaring(BitMap64, 1 << 32),
     "saved_words": lambda: payloads("words"),
-    "segment_v1": segments,
+    "segment_v1": lambda: [*segments(), *map(bytes.fromhex, DAMAGED_V1)],
     "segment_v2": segments,
     "sketches": lambda: payloads(*SKETCHES, "top-k"),
     "sql": sql,

@@ -107,6 +107,6 @@ fn live_nulls(segment: &Segment, column: &ColumnReader) -> Result<u64> {
     (0..segment.blocks()).try_fold(column.nulls(), |nulls, block| {
         let deleted = segment.deleted_in(block)?;
         let present = column.present(block)?.map_or(deleted.count(), |it| it.count_shared(deleted));
-        Ok(nulls.saturating_sub((deleted.count() - present).into()))
+        Ok(nulls.saturating_sub(deleted.count().saturating_sub(present).into()))
     })
 }
