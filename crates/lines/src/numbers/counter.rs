@@ -3,14 +3,9 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use bitsift_bitmap::kernel::prefetch;
-
 use super::entry::INDEX;
 use crate::Result;
 use crate::memory::Pages;
-
-/// How many entries ahead slots are prefetched, since only the outer caches hold the table.
-const AHEAD: usize = 16;
 
 pub struct Counter {
     /// Entries, or 0.
@@ -43,21 +38,12 @@ impl Counter {
         const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
         let (slots, shift) = (&mut self.slots[..self.size], 64 - self.size.ilog2());
         let (mut len, seed) = (self.len, self.seed);
-        let is_wanted = |entry: &u64| indexes.contains(&(entry & INDEX));
-        let home = |entry: u64| {
-            let mixed = (entry & INDEX ^ seed).wrapping_mul(ODD);
-            ((mixed ^ mixed >> 32).wrapping_mul(ODD) >> shift) as usize
-        };
-        for (turn, &entry) in entries.iter().enumerate() {
-            if let Some(&later) = entries.get(turn + AHEAD).filter(|&it| is_wanted(it)) {
-                prefetch(slots, 8 * home(later));
-            }
-            if !is_wanted(&entry) {
-                continue;
-            } else if 2 * len > slots.len() {
+        for &entry in entries.iter().filter(|&entry| indexes.contains(&(entry & INDEX))) {
+            if 2 * len > slots.len() {
                 break;
             }
-            let mut at = home(entry);
+            let mixed = (entry & INDEX ^ seed).wrapping_mul(ODD);
+            let mut at = ((mixed ^ mixed >> 32).wrapping_mul(ODD) >> shift) as usize;
             // One test for a slot that is empty or the entry's own, since which cannot be predicted.
             while slots[at].min((slots[at] ^ entry) & INDEX) != 0 {
                 at = (at + 1) & (slots.len() - 1);
