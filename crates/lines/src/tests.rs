@@ -214,13 +214,14 @@ fn keys_are_told_apart_when_every_hash_is_the_same() {
     }
 }
 
+fn agrees(job: Job, inputs: &[Lines]) {
+    let found = run(job, inputs, &Options::default(), Budget::new(None).unwrap(), 2);
+    assert_eq!(found.unwrap().0, naive(job, inputs), "{job:?} on {} inputs", inputs.len());
+}
+
 #[test]
 fn counts_and_inputs_past_a_byte_are_told_apart() {
     let key = |number: usize| format!("key {number}").into_bytes();
-    let agrees = |job, inputs: &[Lines]| {
-        let found = run(job, inputs, &Options::default(), Budget::new(None).unwrap(), 2);
-        assert_eq!(found.unwrap().0, naive(job, inputs), "{job:?} on {} inputs", inputs.len());
-    };
     let repeated = [1, 2, 255, 256, 257, 513].map(|times| vec![key(times); times]).concat();
     for keep in [Keep::Once, Keep::Repeated] {
         agrees(Job::Uniq { counts: false, keep }, std::slice::from_ref(&repeated));
@@ -240,11 +241,10 @@ fn counts_and_inputs_past_a_byte_are_told_apart() {
 
 #[test]
 fn keys_that_are_far_apart_keep_their_order() {
-    let key = |line: usize| format!("key {}", if line % 997 < 1 { line } else { 0 }).into_bytes();
-    let (job, inputs) =
-        (Job::Uniq { counts: true, keep: Keep::All }, [(0..50_000).map(key).collect()]);
-    let found = run(job, &inputs, &Options::default(), Budget::new(None).unwrap(), 2);
-    assert_eq!(found.unwrap().0, naive(job, &inputs));
+    let key = |line: usize| {
+        format!("key {}", if line.is_multiple_of(997) { line } else { 0 }).into_bytes()
+    };
+    agrees(Job::Uniq { counts: true, keep: Keep::All }, &[(0..50_000).map(key).collect()]);
 }
 
 #[test]

@@ -63,6 +63,7 @@ impl<'a> Keys<'a> {
         mut other: impl FnMut(u64, Option<&[u8]>),
     ) {
         let placed = |(line, &number): (u64, &u32)| line << 32 | u64::from(number);
+        // A constant kind gives each its own loop, with no branch in it.
         let are_all_numbers = vectorized(
             #[inline(always)]
             || match kind {

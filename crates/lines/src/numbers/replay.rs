@@ -89,9 +89,7 @@ impl Window<'_> {
                 (count, word) = (count + 1, word & (word - 1));
             }
         }
-        if count > 0 {
-            self.kind.write_lines(&batch[..count], self.line_end, &mut text);
-        }
+        self.kind.write_lines(&batch[..count], self.line_end, &mut text);
         *output = text;
     }
 }
